@@ -1,0 +1,68 @@
+/**
+ * What Reprise asks of Git. Every adapter keeps this contract, and one test suite holds them to it.
+ * Failures are `RepriseError`s with the codes in `lib/protocol/codes/git.ts`.
+ *
+ * @module
+ */
+
+/** A Git object id, in lower-case hexadecimal. */
+export type Oid = string;
+
+/** What a commit object says. */
+export interface CommitInfo {
+  oid: Oid;
+  tree: Oid;
+  parents: Oid[];
+  message: string;
+}
+
+/** The repository whose refs count: a local one, or a remote seen through a private cache. */
+export type Authority =
+  | { kind: "local"; gitDir: string }
+  | { kind: "remote"; url: string; cacheDir: string; token?: string };
+
+/** Reads an authority. */
+export interface GitReader {
+  /**
+   * Asks the authority for the branch's head now, and makes that commit and its ancestors readable.
+   * Undefined means that a listing succeeded and the branch was not in it.
+   */
+  head(branch: string): Promise<Oid | undefined>;
+  /** Reads a commit. Undefined means that the object is not there. */
+  commit(oid: Oid): Promise<CommitInfo | undefined>;
+  /** Reads a file of a commit. Undefined means that the commit has no such file. */
+  file(commit: Oid, path: string): Promise<Uint8Array | undefined>;
+  /** Ends any process or handle that the adapter holds. */
+  close(): Promise<void>;
+}
+
+/** A commit to put on a branch. */
+export interface Proposal {
+  branch: string;
+  /** The only parent, and the exact head to replace. Undefined creates the branch. */
+  expected: Oid | undefined;
+  /** New contents by path, applied to the parent's tree. Null deletes a file. */
+  changes: ReadonlyMap<string, Uint8Array | null>;
+  message: string;
+  /** The author and committer time, in milliseconds since the epoch. */
+  timeMs: number;
+}
+
+/** How a compare-and-swap ended. A definite refusal or outage is thrown instead. */
+export type Publication =
+  /** The commit is on the branch, and durable. */
+  | { kind: "published"; oid: Oid }
+  /** The head was not the expected one, so nothing changed. */
+  | { kind: "lost" }
+  /** The push may have landed: only a fresh read can tell. */
+  | { kind: "unknown"; cause: string };
+
+/** Reads and writes an authority. */
+export interface GitWriter extends GitReader {
+  /** Builds the commit and swaps it in for the expected head. */
+  publish(proposal: Proposal): Promise<Publication>;
+  /** The remote's clock minus ours at its last answer, if it is an HTTP remote that sent a date. */
+  clockSkewMs(): number | undefined;
+  /** Bounds loose objects and caches. It is cheap when nothing is due, and safe beside other processes. */
+  maintain(branch: string): Promise<void>;
+}

@@ -1,0 +1,11 @@
+/** Failures of a repository or a remote, each with its meaning. */
+export const GIT_CODES = {
+  not_a_repository: "The directory is not inside a Git repository",
+  git_missing: "The step needs the `git` program, and none is on the PATH",
+  git_failed: "The repository could not be read or written",
+  storage_full: "The disk is full or read-only; nothing was acknowledged",
+  branch_checked_out: "The branch is checked out, and Reprise never moves such a branch",
+  remote_invalid: "The remote is unknown, or its URL is malformed or holds a credential",
+  remote_unreachable: "The remote did not answer, or answered with a passing fault",
+  remote_refused: "The remote rejected the credential or the push",
+} as const;

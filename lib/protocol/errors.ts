@@ -1,0 +1,39 @@
+import type { FORGE_CODES } from "./codes/forge.ts";
+import type { GIT_CODES } from "./codes/git.ts";
+import type { INPUT_CODES } from "./codes/input.ts";
+import type { QUEUE_CODES } from "./codes/queue.ts";
+import type { RUNTIME_CODES } from "./codes/runtime.ts";
+
+/** The stable name of a failure. Programs match on this and never on the message. */
+export type ErrorCode =
+  | keyof typeof FORGE_CODES
+  | keyof typeof GIT_CODES
+  | keyof typeof INPUT_CODES
+  | keyof typeof QUEUE_CODES
+  | keyof typeof RUNTIME_CODES;
+
+/** A failure that Reprise expected and can name. Anything else that is thrown is a bug. */
+export class RepriseError extends Error {
+  override readonly name: string = "RepriseError";
+  /** The stable name of the failure. */
+  readonly code: ErrorCode;
+  /** The next step, usually a command. */
+  readonly hint: string | undefined;
+
+  /** The message gives the cause, as one sentence with no final full stop. */
+  constructor(code: ErrorCode, message: string, hint?: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+    this.hint = hint;
+  }
+}
+
+/** Whether `error` is a {@link RepriseError}, with one of `codes` if any are given. */
+export function isRepriseError(error: unknown, ...codes: ErrorCode[]): error is RepriseError {
+  return error instanceof RepriseError && (codes.length === 0 || codes.includes(error.code));
+}
+
+/** The message of anything that was thrown. */
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
