@@ -1,0 +1,8 @@
+/** Failures while running an activation, each with its meaning. */
+export const RUNTIME_CODES = {
+  assignment_invalid: "The assignment is not one that the ledger granted",
+  engine_unavailable: "The worker's engine cannot start: its program or a variable is missing",
+  input_resolution: "State that a Claim refers to cannot be read",
+  work_failed: "Work failed or ran out of attempts",
+  usage: "The command line is wrong",
+} as const;

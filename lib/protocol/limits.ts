@@ -1,0 +1,45 @@
+/**
+ * Every limit of the protocol, with its unit last. Byte counts are of canonical UTF-8 JSON.
+ *
+ * @module
+ */
+
+/** The only protocol version that this release reads or writes. */
+export const PROTOCOL_VERSION = 4;
+
+export const MAX_RESULT_BYTES = 16_384;
+export const MAX_PAYLOAD_BYTES = 16_384;
+export const MAX_SCHEMA_BYTES = 16_384;
+export const MAX_DESCRIPTOR_BYTES = 4_096;
+export const MAX_ASSIGNMENT_BYTES = 49_152;
+/** Work ids and fairness keys. It keeps a Claim with every edge inside one assignment. */
+export const MAX_NAME_BYTES = 200;
+export const MAX_DATA_DEPTH_LEVELS = 32;
+/** User data at its deepest, plus the records that wrap it. */
+export const MAX_RECORD_DEPTH_LEVELS = 48;
+
+export const MAX_WORK_EDGES = 64;
+export const MAX_CLAIM_OUTPUTS = 128;
+export const MAX_DISPATCH_CLAIMS = 16;
+export const MAX_IDLE_YIELDS = 5;
+export const MAX_ENGINE_FAILURES = 5;
+export const MAX_BUFFERED_SIGNALS = 16;
+export const MAX_SIGNAL_BYTES = 4_096;
+export const MAX_SHOWN_ANSWERS = 64;
+export const MAX_DETAIL_CHARS = 500;
+
+/** Operations past this size leave the line for digest-bound parts. */
+export const MAX_LINE_BYTES = 262_144;
+/** GitHub recommends at most 1 MB for an object. */
+export const MAX_BLOB_BYTES = 1_000_000;
+
+export const DISPATCH_GRACE_MS = 300_000;
+export const DELIVERY_WINDOW_MS = 300_000;
+export const MAX_CLOCK_SKEW_MS = 300_000;
+
+export const DEFAULT_PRIORITY = 3;
+export const DEFAULT_KEY = "default";
+export const DEFAULT_POOL = "default";
+export const DEFAULT_POOL_SLOTS = 16;
+export const DEFAULT_BUDGET_ACTIVATIONS = 200;
+export const DEFAULT_TIMEOUT_MS = 1_200_000;

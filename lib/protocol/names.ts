@@ -1,0 +1,13 @@
+/** The branch that holds the ledger, unless the config names another. */
+export const DEFAULT_BRANCH = "work-queue";
+
+/** The live file of the ledger. */
+export const LEDGER_FILE = "work-queue.jsonl";
+
+/** The tool that stages an inline result, unless the worker file names another. */
+export const DEFAULT_RESULT_TOOL = "set_work_queue_result";
+
+/** The path of a file of operations that were too many for their line. */
+export function partPath(digest: string): string {
+  return `parts/${digest}.jsonl`;
+}

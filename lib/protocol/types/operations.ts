@@ -1,0 +1,292 @@
+import type { FrozenInputs, Run } from "./assignment.ts";
+import type { Contract, Descriptor, InventoryItem } from "./outputs.ts";
+import type { Policy } from "./policy.ts";
+import type {
+  ClaimId,
+  CommitId,
+  Count,
+  Detail,
+  Digest,
+  DispatchId,
+  GateId,
+  GitOid,
+  Json,
+  JsonObject,
+  Label,
+  Milliseconds,
+  Name,
+  Positive,
+  Priority,
+  RepositoryName,
+} from "./scalars.ts";
+import type { Question, Wait } from "./waiting.ts";
+import type { ForgeSubject, WorkDefinition } from "./work.ts";
+
+/** Installs or replaces the policy. */
+export interface PolicyOp {
+  type: "Policy";
+  policy: Policy;
+}
+
+/** A worker's revision, as far as the queue needs to know it. */
+export interface Deployment {
+  worker: Name;
+  revision: Digest;
+  contract: Contract;
+  pool: Name;
+  /** @maximum 16 */
+  max_claims: Positive;
+  max_activations: Positive;
+  timeout_ms: Milliseconds;
+}
+
+/** Makes a revision the worker's current one. */
+export interface DeploymentOp extends Deployment {
+  type: "Deployment";
+}
+
+/** What can be paused. */
+export type PauseTarget = { scope: "admission" | "grants" } | { scope: "worker"; worker: Name };
+
+/**
+ * An operator's order.
+ * @discriminator action
+ */
+export type Control =
+  | { action: "pause" | "resume"; target: PauseTarget }
+  | { action: "extend"; work_id: Label; activations: Positive }
+  | { action: "move"; to: Detail }
+  | { action: "arrive" };
+
+/** Pauses, resumes, extends a budget, or hands the queue to another repository. */
+export interface ControlOp {
+  type: "Control";
+  control: Control;
+}
+
+/** Admits Work. */
+export interface WorkOp {
+  type: "Work";
+  work: WorkDefinition;
+  pool: Name;
+  contract: Digest;
+  /** The Claim whose output this Work is. */
+  claim_id?: ClaimId;
+}
+
+/** Replaces Work that cannot go on. */
+export interface SupersedeOp {
+  type: "Supersede";
+  work_id: Label;
+  replacement_id: Label;
+}
+
+/** Moves unclaimed Work to another class. */
+export interface WorkPriorityOp {
+  type: "WorkPriority";
+  work_id: Label;
+  priority: Priority;
+}
+
+/** Grants the next fair winner. */
+export interface ClaimOp extends FrozenInputs {
+  type: "Claim";
+  claim_id: ClaimId;
+  work_id: Label;
+  dispatch_id: DispatchId;
+}
+
+/**
+ * A step in the launch of a dispatch.
+ * @discriminator state
+ */
+export type DispatchStep =
+  | { state: "reserved"; pool: Name; worker: Name; owner: Run }
+  | { state: "started"; nonce: Label }
+  | { state: "uncertain" }
+  | { state: "bound"; run: Run; worker_agent_id: Label };
+
+/** Reserves a native slot, marks the one launch, or binds the run. */
+export interface DispatchOp {
+  type: "Dispatch";
+  dispatch_id: DispatchId;
+  step: DispatchStep;
+}
+
+/** Finishes a Claim and raises the delivery barrier. */
+export interface CompletionOp {
+  type: "Completion";
+  claim_id: ClaimId;
+  outcome: "yielded" | "completed";
+  /** @maxItems 128 */
+  inventory: InventoryItem[];
+  wait?: Wait;
+  /** Why publication refused what was staged. Such a delivery can only fail. */
+  refused?: Detail;
+}
+
+/** Stores the inline result of a Claim. Only a Result makes it resumable. */
+export interface ClaimResultOp {
+  type: "ClaimResult";
+  claim_id: ClaimId;
+  result: JsonObject;
+}
+
+/** Settles a Claim as verified. */
+export interface ResultOp {
+  type: "Result";
+  claim_id: ClaimId;
+  completion_id: CommitId;
+  descriptor: Descriptor;
+}
+
+/** Settles a Claim as failed. */
+export interface DeliveryFailureOp {
+  type: "DeliveryFailure";
+  claim_id: ClaimId;
+  completion_id: CommitId;
+  /** Readback proved the delivery wrong, or could not tell before the deadline. */
+  cause: "refuted" | "unverified";
+  detail: Detail;
+}
+
+/** Why a Claim ended without a Completion. */
+export type CancellationCause =
+  | "cancelled"
+  | "missing_finish"
+  | "engine_failed"
+  | "timeout"
+  | "setup_failed"
+  | "input_resolution"
+  | "launch_failed"
+  | "run_lost"
+  | "interrupted"
+  | "branch_moved"
+  | "branch_checked_out"
+  | "replaced";
+
+/** Ends a Claim with its outputs suppressed. */
+export interface ClaimCancellationOp {
+  type: "ClaimCancellation";
+  claim_id: ClaimId;
+  cause: CancellationCause;
+  detail?: Detail;
+}
+
+/** Ends a Work for good. */
+export interface WorkCancellationOp {
+  type: "WorkCancellation";
+  work_id: Label;
+  cause: "operator" | "expired";
+  detail?: Detail;
+}
+
+/** Frees the native slot of a dispatch. */
+export interface ReleaseOp {
+  type: "Release";
+  dispatch_id: DispatchId;
+  evidence: "never_launched" | "run_ended" | "deadline_passed";
+}
+
+/** A trusted reading of an Issue or pull request that Work waits for. */
+export interface ObservationOp {
+  type: "Observation";
+  subject: ForgeSubject;
+  state: "ready" | "pending" | "failed" | "unknown";
+}
+
+/** Opens a gate on an open Claim. */
+export interface GateOp {
+  type: "Gate";
+  gate_id: GateId;
+  claim_id: ClaimId;
+  gate: Question;
+}
+
+/** Closes a gate with a person's answer, or with its timeout. */
+export interface GateAnswerOp {
+  type: "GateAnswer";
+  gate_id: GateId;
+  source: "person" | "timeout";
+  /** Absent when the gate timed out with no default. */
+  option?: Label;
+  /** @maxLength 2000 */
+  note?: string;
+}
+
+/** Sends a named signal to a Work. */
+export interface SignalOp {
+  type: "Signal";
+  work_id: Label;
+  name: Name;
+  data: Json;
+}
+
+/** The digests of the sections that a worker has shown it received, by section name. */
+export type DeliveryRecord = Record<string, Digest>;
+
+/** Stops a worker at its gate. The Claim stays open and holds no slot. */
+export interface SuspendOp {
+  type: "Suspend";
+  dispatch_id: DispatchId;
+  epoch: Positive;
+  delivered: DeliveryRecord;
+}
+
+/** Continues the suspended worker, under the identity that its dispatch bound. */
+export interface ResumeOp {
+  type: "Resume";
+  dispatch_id: DispatchId;
+  epoch: Positive;
+  run: Run;
+}
+
+/** Names the Issue that mirrors a Work. */
+export interface IssueLinkOp {
+  type: "IssueLink";
+  work_id: Label;
+  repository: RepositoryName;
+  number: Positive;
+}
+
+/** Folds the history before it. It is the only operation of the first line of the live file. */
+export interface CheckpointOp {
+  type: "Checkpoint";
+  /** The Git commit whose ledger it folds, which must be the real parent. */
+  parent: GitOid;
+  /** How many queue commits it folds, checkpoints aside. */
+  commits: Positive;
+  /** The running digest of every line before it. */
+  history: Digest;
+  /** The root of the tree of shards. */
+  state: { shard: Count; digest: Digest };
+}
+
+/**
+ * Everything that can be written to the ledger.
+ * @discriminator type
+ */
+export type Operation =
+  | PolicyOp
+  | DeploymentOp
+  | ControlOp
+  | WorkOp
+  | SupersedeOp
+  | WorkPriorityOp
+  | ClaimOp
+  | DispatchOp
+  | CompletionOp
+  | ClaimResultOp
+  | ResultOp
+  | DeliveryFailureOp
+  | ClaimCancellationOp
+  | WorkCancellationOp
+  | ReleaseOp
+  | ObservationOp
+  | GateOp
+  | GateAnswerOp
+  | SignalOp
+  | SuspendOp
+  | ResumeOp
+  | IssueLinkOp
+  | CheckpointOp;

@@ -1,0 +1,158 @@
+import type { Assignment, CheckoutRef, InlineRef, ResultRef, YieldRef } from "./assignment.ts";
+import type { DeliveryRecord } from "./operations.ts";
+import type { Contract, Descriptor, OutputRequirement } from "./outputs.ts";
+import type {
+  ClaimId,
+  Count,
+  GateId,
+  GitOid,
+  Json,
+  JsonObject,
+  Label,
+  Name,
+  Positive,
+  Priority,
+  RefName,
+  RepositoryName,
+  Timestamp,
+} from "./scalars.ts";
+
+/** Where a Work stands, as people and scripts see it. */
+export type WorkState =
+  | "queued"
+  | "blocked"
+  | "waiting"
+  | "running"
+  | "verifying"
+  | "failed"
+  | "done"
+  | "cancelled";
+
+/** Why something is not happening: a stable code, and a sentence for people. */
+export interface Reason {
+  code: string;
+  message: string;
+}
+
+/** One line of a listing. It never holds a payload or a result. */
+export interface WorkSummary {
+  id: Label;
+  state: WorkState;
+  worker: Name;
+  pool: Name;
+  priority: Priority;
+  key: Label;
+  activations: Count;
+  /** What the Work waits for, or why it ended badly. */
+  reason?: Reason;
+}
+
+/** A verified inline result with its bytes. */
+export interface ResolvedResult extends InlineRef {
+  value: JsonObject;
+}
+
+/** Where a Claim resumes. */
+export interface ResumeView {
+  kind: "fresh" | "inline" | "carried_forward" | "branch_only";
+  yield_result?: YieldRef;
+  result?: ResolvedResult;
+}
+
+/** What a predecessor returned. */
+export interface PredecessorView extends ResultRef {
+  descriptor: Descriptor;
+  value?: JsonObject;
+}
+
+/** A closed gate of the Work. */
+export interface AnswerView {
+  gate_id: GateId;
+  question: string;
+  source: "person" | "timeout";
+  /** Absent when nobody answered and there was no default. */
+  option?: Label;
+  note?: string;
+  by?: Label;
+}
+
+/** The private checkout that trusted code prepared. */
+export interface CheckoutView {
+  path: string;
+  /** What is checked out. Absent in a repository with no commits. */
+  commit?: GitOid;
+  /** The Work's target, and its tip at activation if it exists. */
+  repository?: RepositoryName;
+  branch?: RefName;
+  tip?: GitOid;
+  /** A local ref for the tip, present when the checkout does not contain it yet. */
+  merge?: string;
+  /** Commits that an earlier Claim made and could not deliver. Nothing has verified them. */
+  unverified?: { claim_id: ClaimId; commit: GitOid; ref: string };
+}
+
+/** Everything that a worker may know about one of its Claims. */
+export interface ClaimView {
+  claim_handle: string;
+  claim_id: ClaimId;
+  work_id: Label;
+  payload: Json;
+  /** Work that the Claim submits inherits these. */
+  priority: Priority;
+  key: Label;
+  branch?: RefName;
+  base?: RefName;
+  pull_request?: Positive;
+  issue?: Positive;
+  outputs?: OutputRequirement[];
+  /** Which activation this is, and how many the Work may use. */
+  activation: Positive;
+  max_activations: Positive;
+  result_refs: PredecessorView[];
+  resume: ResumeView;
+  checkout_ref?: CheckoutRef;
+  replaces?: { work_id: Label; resume: ResumeView; checkout_ref?: CheckoutRef };
+  answers: AnswerView[];
+  signals: { name: Name; data: Json }[];
+  /** The signal that the last yield waited for in vain. */
+  timed_out?: Name;
+}
+
+/** The part of the queue that a worker can list. */
+export interface QueueView {
+  /** How much Work there is in all. `work` holds only the newest when there is too much. */
+  total: Count;
+  work: WorkSummary[];
+  /** The deployed workers, to which Work can be submitted. */
+  workers: Name[];
+}
+
+/** All that the agent's server sees. It is a copy: nothing in it grants authority. */
+export interface Snapshot {
+  version: 4;
+  assignment: Assignment;
+  worker_agent_id: Label;
+  /** Zero at first. It rises with each Suspend and each Resume. */
+  epoch: Count;
+  deadline: Timestamp;
+  contract: Contract;
+  /** The name of the tool that stages a result. */
+  result_tool: string;
+  claims: ClaimView[];
+  delivered: DeliveryRecord;
+  queue: QueueView;
+  /** The queue's own repository on its forge. */
+  repository?: RepositoryName;
+  checkout?: CheckoutView;
+}
+
+/** One accepted tool call. The agent can alter the file that holds these, so none is trusted. */
+export interface Intent {
+  version: 4;
+  epoch: Count;
+  /** The tool's standard name, whatever the worker file calls it. */
+  tool: string;
+  arguments: JsonObject;
+  /** What the server saw during the call, such as the checkout's HEAD or the sections it sent. */
+  observed?: JsonObject;
+}

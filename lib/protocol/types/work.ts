@@ -1,0 +1,72 @@
+import type { OutputRequirement } from "./outputs.ts";
+import type {
+  Json,
+  Label,
+  Name,
+  Positive,
+  Priority,
+  RefName,
+  RepositoryName,
+  Timestamp,
+} from "./scalars.ts";
+
+/** An Issue that must be completed, or a pull request that must be merged. */
+export interface ForgeSubject {
+  kind: "issue" | "pull_request";
+  number: Positive;
+  /** Absent for the queue's own repository. */
+  repository?: RepositoryName;
+}
+
+/** What a Work waits for: other Work, by id, or something on the forge. */
+export type Edge = Label | ForgeSubject;
+
+/** Work as a producer writes it. */
+export interface WorkInput {
+  worker: Name;
+  /** The default derives from the worker and the payload. */
+  id?: Label;
+  /** The immutable input. The default is an empty object. */
+  payload?: Json;
+  /** @maxItems 64 */
+  after?: Edge[];
+  priority?: Priority;
+  /** The fairness key. */
+  key?: Label;
+  /** The branch that the Work delivers to. */
+  branch?: RefName;
+  /** Where the checkout starts while there is no such branch. */
+  base?: RefName;
+  /** The pull request whose head branch the Work delivers to. */
+  pull_request?: Positive;
+  /** @maxItems 6 */
+  outputs?: OutputRequirement[];
+  /** The Work's budget, in place of its worker's. */
+  max_activations?: Positive;
+  /**
+   * An ISO 8601 time with a zone, after which the Work is cancelled instead of granted.
+   * @maxLength 40
+   */
+  expires_at?: string;
+  /** The number of an existing Issue that mirrors the Work. */
+  issue?: Positive;
+}
+
+/** Work as the ledger holds it, with every default filled in. It never changes. */
+export interface WorkDefinition {
+  id: Label;
+  worker: Name;
+  payload: Json;
+  priority: Priority;
+  key: Label;
+  /** @maxItems 64 */
+  after: Edge[];
+  branch?: RefName;
+  base?: RefName;
+  pull_request?: Positive;
+  /** @maxItems 6 */
+  outputs?: OutputRequirement[];
+  max_activations?: Positive;
+  expires_at?: Timestamp;
+  issue?: Positive;
+}

@@ -1,0 +1,96 @@
+import type { JsonObject, Name, Positive, RefName, RepositoryName } from "./scalars.ts";
+
+/**
+ * A program and its arguments. No shell reads it.
+ * @minItems 1
+ */
+export type Command = string[];
+
+/** The coding agents that Reprise knows how to start. */
+export type EnginePreset = "claude" | "codex" | "copilot";
+
+/** How to start the agent. Give either `command` or `preset`. */
+export interface EngineSettings {
+  command?: Command;
+  /** Continues the same agent after a gate. */
+  resume?: Command;
+  preset?: EnginePreset;
+  /** Further arguments for a preset, such as a model. */
+  args?: string[];
+  /** Variables passed on beyond PATH, HOME, locale and the like. */
+  env?: string[];
+}
+
+/** The inline result that the worker may emit. */
+export interface ResultSettings {
+  /**
+   * The tool's name. The default is set_work_queue_result.
+   * @pattern ^[A-Za-z0-9_-]{1,64}$
+   */
+  name?: string;
+  /** @maximum 16384 */
+  "max-bytes"?: Positive;
+  schema: JsonObject;
+}
+
+/** What the worker may change outside the queue. A key with no value takes its defaults. */
+export interface SafeOutputSettings {
+  "push-to-pull-request-branch"?: null | {
+    /** Globs. `.github/` and `.reprise/` are refused unless a glob names them. */
+    paths?: string[];
+    squash?: boolean;
+    sign?: "local" | "forge";
+    /** The repository's default branch is refused unless it is named here. */
+    "default-branch"?: RefName;
+  };
+  "add-comment"?: null | {
+    max?: Positive;
+    target?: "work" | "*" | Positive;
+    "target-repo"?: RepositoryName;
+  };
+  "create-issue"?: null | {
+    max?: Positive;
+    "target-repo"?: RepositoryName;
+    "title-prefix"?: string;
+    labels?: string[];
+  };
+  "create-pull-request"?: null | {
+    "base-branch"?: RefName;
+    "title-prefix"?: string;
+    draft?: boolean;
+  };
+}
+
+/** The front matter of `.reprise/workers/NAME.md`. */
+export interface WorkerFile {
+  description?: string;
+  engine: EnginePreset | EngineSettings;
+  /** False gives the agent an empty directory. */
+  checkout?: boolean | { sparse?: string[]; depth?: Positive };
+  /** Runs in the checkout before the agent, without credentials. */
+  setup?: Command;
+  pool?: Name;
+  /**
+   * @exclusiveMinimum 0
+   * @maximum 10080
+   */
+  "timeout-minutes"?: number;
+  "max-activations"?: Positive;
+  /**
+   * How many Claims one run may take. Above 1 it needs `checkout: false` and no resume command.
+   * @maximum 16
+   */
+  "max-claims"?: Positive;
+  /** The runner label on GitHub Actions. */
+  "runs-on"?: string;
+  /** What the agent's job may read on GitHub Actions. */
+  permissions?: Record<string, "read" | "none">;
+  tools?: {
+    "work-queue"?: null | {
+      worker?: true;
+      "require-assignment"?: true;
+      result?: ResultSettings;
+    };
+  };
+  "safe-outputs"?: null | SafeOutputSettings;
+}

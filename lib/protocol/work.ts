@@ -1,0 +1,94 @@
+import { assertStrictJson, canonicalBytes, digestOf } from "./canonical.ts";
+import { RepriseError } from "./errors.ts";
+import { DEFAULT_KEY, DEFAULT_PRIORITY, MAX_NAME_BYTES, MAX_PAYLOAD_BYTES } from "./limits.ts";
+import { parseTime } from "./time.ts";
+import type { Label, Priority, WorkDefinition, WorkInput } from "./types/mod.ts";
+
+const DERIVED_ID_HEX_CHARS = 12;
+
+/** Fills in the defaults. Work that a worker submits takes its Claim's priority and key instead. */
+export function defineWork(
+  input: WorkInput,
+  inherited?: { priority: Priority; key: Label },
+): WorkDefinition {
+  const payload = input.payload === undefined ? {} : input.payload;
+  assertStrictJson(payload, "payload");
+  const work: WorkDefinition = {
+    ...input,
+    id: input.id ??
+      `${input.worker}-${digestOf([input.worker, payload]).slice(0, DERIVED_ID_HEX_CHARS)}`,
+    payload,
+    priority: inherited?.priority ?? input.priority ?? DEFAULT_PRIORITY,
+    key: inherited?.key ?? input.key ?? DEFAULT_KEY,
+    after: [...new Map(input.after?.map((edge) => [digestOf(edge), edge])).values()],
+  };
+  if (input.expires_at !== undefined) work.expires_at = parseTime(input.expires_at, "expires_at");
+  assertWorkBounds(work);
+  return work;
+}
+
+/** The limits of a definition that a schema cannot express. */
+export function assertWorkBounds(work: WorkDefinition): void {
+  const name = `Work ${JSON.stringify(work.id)}`;
+  assertStrictJson(work.payload, `${name}: payload`);
+  const limits = [
+    ["payload", MAX_PAYLOAD_BYTES],
+    // The quotes around a name are not part of it.
+    ["id", MAX_NAME_BYTES + 2],
+    ["key", MAX_NAME_BYTES + 2],
+  ] as const;
+  for (const [field, limit] of limits) {
+    const bytes = canonicalBytes(work[field]);
+    if (bytes <= limit) continue;
+    throw new RepriseError(
+      "input_too_large",
+      `${name}: ${field} is ${bytes} bytes of canonical JSON, and the limit is ${limit}`,
+      field === "payload" ? "commit large input to the repository and pass its path" : undefined,
+    );
+  }
+  if (work.branch !== undefined && work.pull_request !== undefined) {
+    throw new RepriseError("input_invalid", `${name} names both a branch and a pull request`);
+  }
+}
+
+/**
+ * Orders Work so that each follows the ones it waits for, and otherwise keeps the given order.
+ * Edges to Work outside the batch are left for the queue to check.
+ */
+export function inEdgeOrder(batch: WorkDefinition[]): WorkDefinition[] {
+  const byId = new Map(batch.toReversed().map((work) => [work.id, work]));
+  const ordered = new Set<WorkDefinition>();
+  // The stack is explicit because a chain can be as long as the batch.
+  const path: { work: WorkDefinition; next: number }[] = [];
+  const onPath = new Set<WorkDefinition>();
+  const enter = (work: WorkDefinition | undefined): void => {
+    if (work === undefined || ordered.has(work)) return;
+    if (onPath.has(work)) throw cycle(path.map((step) => step.work), work);
+    onPath.add(work);
+    path.push({ work, next: 0 });
+  };
+  for (const work of batch) {
+    enter(work);
+    for (let step = path.at(-1); step !== undefined; step = path.at(-1)) {
+      const edge = step.work.after[step.next++];
+      if (typeof edge === "string") enter(byId.get(edge));
+      if (edge !== undefined) continue;
+      ordered.add(step.work);
+      onPath.delete(step.work);
+      path.pop();
+    }
+  }
+  return [...ordered];
+}
+
+const MAX_CYCLE_SHOWN_WORK = 20;
+
+function cycle(path: WorkDefinition[], repeated: WorkDefinition): RepriseError {
+  const ids = path.slice(path.indexOf(repeated)).map((work) => work.id);
+  if (ids.length > MAX_CYCLE_SHOWN_WORK) ids.splice(MAX_CYCLE_SHOWN_WORK, Infinity, "…");
+  return new RepriseError(
+    "edge_cycle",
+    `Work cannot wait for itself: ${[...ids, repeated.id].join(" -> ")}`,
+    "remove one of these `after` edges",
+  );
+}
