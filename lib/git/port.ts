@@ -19,7 +19,36 @@ export interface CommitInfo {
 /** The repository whose refs count: a local one, or a remote seen through a private cache. */
 export type Authority =
   | { kind: "local"; gitDir: string }
-  | { kind: "remote"; url: string; cacheDir: string; token?: string };
+  | {
+    kind: "remote";
+    url: string;
+    cacheDir: string;
+    token?: string;
+    /** A local repository whose own SSH, HTTP and credential settings apply to the remote. */
+    gitDir?: string;
+  };
+
+/** An authority on this machine. */
+export type LocalAuthority = Extract<Authority, { kind: "local" }>;
+
+/** An authority behind a URL. */
+export type RemoteAuthority = Extract<Authority, { kind: "remote" }>;
+
+/** The embedded adapter needs no `git` program; the system adapter runs one. */
+export type Adapter = "embedded" | "system";
+
+/** How to open an authority. */
+export interface OpenOptions {
+  /** Overrides the rule that chooses the adapter. */
+  adapter?: Adapter;
+  /** How long a remote may stay silent, or another process may hold the branch's lock. */
+  timeoutMs?: number;
+  /** Variables for the `git` program, over those of this process. */
+  env?: Readonly<Record<string, string>>;
+}
+
+/** The default of {@link OpenOptions.timeoutMs}. */
+export const GIT_TIMEOUT_MS = 60_000;
 
 /** Reads an authority. */
 export interface GitReader {

@@ -1,0 +1,61 @@
+/** File access that expects `git gc` to remove things at any moment. @module */
+
+import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
+
+const ABSENT = new Set(["ENOENT", "ENOTDIR", "EISDIR"]);
+const FULL = new Set(["ENOSPC", "EDQUOT", "EROFS", "EFBIG"]);
+
+/** The system's name for a failure, such as `ENOENT`. */
+export function errnoOf(error: unknown): string {
+  return (error as { code?: string } | undefined)?.code ?? "";
+}
+
+/** Runs a file operation. Undefined means that its file was not there. */
+export function ifPresent<T>(operation: () => T): T | undefined {
+  try {
+    return operation();
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound || ABSENT.has(errnoOf(error))) return undefined;
+    throw error;
+  }
+}
+
+/** The text of a file, if it exists. */
+export function readText(path: string): string | undefined {
+  return ifPresent(() => Deno.readTextFileSync(path));
+}
+
+/** The names in a directory; none if it does not exist. */
+export function listNames(dir: string): string[] {
+  return ifPresent(() => Array.from(Deno.readDirSync(dir), (entry) => entry.name)) ?? [];
+}
+
+/** Whether anything is at the path. */
+export function exists(path: string): boolean {
+  return ifPresent(() => Deno.statSync(path)) !== undefined;
+}
+
+/** Removes a file or a directory, if it exists. */
+export function remove(path: string): void {
+  ifPresent(() => Deno.removeSync(path, { recursive: true }));
+}
+
+/** Names a failure of the disk under `dir`. A failure that has a name keeps it. */
+export function storageError(error: unknown, dir: string): RepriseError {
+  if (isRepriseError(error)) return error;
+  const cause = messageOf(error);
+  if (FULL.has(errnoOf(error)) || /No space left|quota exceeded|Read-only file/i.test(cause)) {
+    const hint = "Free some space, then run the command again";
+    return new RepriseError("storage_full", `Cannot write to ${dir}: ${cause}`, hint);
+  }
+  return new RepriseError("git_failed", `Cannot use ${dir}: ${cause}`, undefined, { cause: error });
+}
+
+/** Runs an operation on `dir`, and names its failure. */
+export async function onDisk<T>(dir: string, operation: () => T | Promise<T>): Promise<T> {
+  try {
+    return await operation();
+  } catch (error) {
+    throw storageError(error, dir);
+  }
+}

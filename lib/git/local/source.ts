@@ -1,0 +1,32 @@
+/** Reads a local repository, with or without the `git` program. @module */
+
+import { RepriseError } from "../../protocol/errors.ts";
+import { onDisk } from "../files.ts";
+import { localHead } from "../locate.ts";
+import { openDatabase } from "../objects/database.ts";
+import type { ReadObject } from "../objects/format.ts";
+import type { GitReader, OpenOptions } from "../port.ts";
+import type { Layout } from "./layout.ts";
+
+/** The heads and objects of a repository. */
+export interface Source extends Pick<GitReader, "head" | "close"> {
+  read: ReadObject;
+}
+
+/** Opens the repository with the adapter that its layout needs. */
+export async function openLocalSource(layout: Layout, options: OpenOptions): Promise<Source> {
+  const { gitDir, needsGit } = layout;
+  if (needsGit !== undefined) {
+    throw new RepriseError(
+      "git_failed",
+      `The embedded adapter cannot read ${needsGit}`,
+      options.adapter,
+    );
+  }
+  const database = await openDatabase(`${gitDir}/objects`);
+  return {
+    head: (branch) => onDisk(gitDir, () => localHead(gitDir, branch) ?? undefined),
+    read: (oid) => onDisk(gitDir, () => database.read(oid)),
+    close: () => Promise.resolve(database.close()),
+  };
+}

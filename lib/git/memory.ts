@@ -1,0 +1,46 @@
+/** An authority in memory, for tests and simulation. It uses no clock and no randomness. @module */
+
+import { Buffer } from "node:buffer";
+import { branchRef } from "./branch_name.ts";
+import { buildCommit } from "./objects/build.ts";
+import type { GitObject } from "./objects/format.ts";
+import { openHistory } from "./objects/history.ts";
+import type { GitWriter, Oid, Publication } from "./port.ts";
+
+/** A handle on a repository in memory. Its commits have the ids that they would have on disk. */
+export interface MemoryRepository extends GitWriter {
+  /** Another handle on the same repository. */
+  open(): MemoryRepository;
+  /** Moves a branch by force, as a rewind would. Undefined deletes it. */
+  setHead(branch: string, oid: Oid | undefined): void;
+}
+
+/** Makes an empty repository. */
+export function memoryRepository(): MemoryRepository {
+  const objects = new Map<Oid, GitObject>();
+  const refs = new Map<string, Oid | undefined>();
+  const history = openHistory((oid) => objects.get(oid));
+  const open = (): MemoryRepository => ({
+    open,
+    setHead: (branch, oid) => void refs.set(branchRef(branch), oid),
+    head: (branch) => Promise.try(() => refs.get(branchRef(branch))),
+    commit: history.commit,
+    file: history.file,
+    async publish(proposal): Promise<Publication> {
+      const ref = branchRef(proposal.branch);
+      if (refs.get(ref) !== proposal.expected) return { kind: "lost" };
+      const built = await buildCommit(history, proposal, "sha1");
+      if (refs.get(ref) !== proposal.expected) return { kind: "lost" };
+      for (const { oid, type, body } of built.objects) {
+        objects.set(oid, { type, body: Buffer.from(body) });
+      }
+      history.remember(built.commit, built.trees);
+      refs.set(ref, built.commit.oid);
+      return { kind: "published", oid: built.commit.oid };
+    },
+    clockSkewMs: () => undefined,
+    maintain: () => Promise.resolve(),
+    close: () => Promise.resolve(),
+  });
+  return open();
+}

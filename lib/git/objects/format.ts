@@ -1,0 +1,79 @@
+/** Git's objects as bytes. @module */
+
+import { Buffer } from "node:buffer";
+import { createHash } from "node:crypto";
+import type { CommitInfo, Oid } from "../port.ts";
+
+/** The hash that names a repository's objects. */
+export type ObjectFormat = "sha1" | "sha256";
+
+/** The length of a binary object id. */
+export const OID_BYTES: Record<ObjectFormat, number> = { sha1: 20, sha256: 32 };
+
+/** An object's content. */
+export interface GitObject {
+  type: "commit" | "tree" | "blob" | "tag";
+  body: Buffer;
+}
+
+/** An object with its id. */
+export interface NamedObject extends GitObject {
+  oid: Oid;
+  /** The object that this one replaces at its path, which makes a good base for a delta. */
+  replaces?: Oid;
+}
+
+/** Reads an object. Undefined means that it is not there. */
+export type ReadObject = (oid: Oid) => GitObject | undefined | Promise<GitObject | undefined>;
+
+/** A tree's entries by name. Names are Latin-1, so that any bytes survive and sort as in Git. */
+export type Tree = ReadonlyMap<string, { mode: string; oid: Oid }>;
+
+/** The mode of a tree entry that is itself a tree. */
+export const TREE_MODE = "40000";
+
+/** The format that an id belongs to. */
+export function formatOf(oid: Oid): ObjectFormat {
+  return oid.length === 2 * OID_BYTES.sha1 ? "sha1" : "sha256";
+}
+
+/** What precedes the body in a loose object, and in the hash. */
+export function objectHeader({ type, body }: GitObject): Buffer {
+  return Buffer.from(`${type} ${body.length}\0`);
+}
+
+/** The id of an object. */
+export function hashObject(object: GitObject, format: ObjectFormat): Oid {
+  return createHash(format).update(objectHeader(object)).update(object.body).digest("hex");
+}
+
+/** The names along a path, as a {@link Tree} spells them. */
+export function pathNames(path: string): string[] {
+  return Buffer.from(path).toString("latin1").split("/");
+}
+
+/** Reads the body of a commit. */
+export function parseCommit(oid: Oid, body: Buffer): CommitInfo {
+  const text = body.toString();
+  const blank = text.indexOf("\n\n");
+  const headers = (blank < 0 ? text : text.slice(0, blank)).split("\n");
+  const values = (key: string): string[] =>
+    headers.filter((line) => line.startsWith(key)).map((line) => line.slice(key.length));
+  const message = blank < 0 ? "" : text.slice(blank + 2);
+  return { oid, tree: values("tree ")[0] ?? "", parents: values("parent "), message };
+}
+
+/** Reads the body of a tree. */
+export function parseTree(body: Buffer, format: ObjectFormat): Tree {
+  const tree = new Map<string, { mode: string; oid: Oid }>();
+  for (let at = 0; at < body.length;) {
+    const space = body.indexOf(0x20, at);
+    const nul = body.indexOf(0, space);
+    if (space < 0 || nul < 0) throw new Error("a tree is malformed");
+    const mode = body.toString("latin1", at, space).replace(/^0/, "");
+    at = nul + 1 + OID_BYTES[format];
+    const oid = body.toString("hex", nul + 1, at);
+    tree.set(body.toString("latin1", space + 1, nul), { mode, oid });
+  }
+  return tree;
+}

@@ -1,0 +1,30 @@
+/** A cache that forgets what was used longest ago. */
+export interface Recent<K, V> {
+  get(key: K): V | undefined;
+  set(key: K, value: V, weight: number): void;
+}
+
+/** Makes a cache whose weights add up to at most `capacity`. */
+export function recent<K, V>(capacity: number): Recent<K, V> {
+  const entries = new Map<K, { value: V; weight: number }>();
+  let total = 0;
+  return {
+    get(key): V | undefined {
+      const entry = entries.get(key);
+      if (entry === undefined) return undefined;
+      entries.delete(key);
+      entries.set(key, entry);
+      return entry.value;
+    },
+    set(key, value, weight): void {
+      if (entries.has(key) || weight > capacity) return;
+      entries.set(key, { value, weight });
+      total += weight;
+      for (const [oldest, entry] of entries) {
+        if (total <= capacity) break;
+        entries.delete(oldest);
+        total -= entry.weight;
+      }
+    },
+  };
+}

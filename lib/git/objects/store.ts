@@ -1,0 +1,38 @@
+/** Puts objects on disk. Nothing here moves a ref. @module */
+
+import { type Disk, finishAll, flush, flushAndClose, moveInto, writeNew } from "../disk.ts";
+import { wholeEntry } from "../packs/encode.ts";
+import { writePack } from "../packs/write.ts";
+import type { NamedObject } from "./format.ts";
+import { encodeLoose, loosePath } from "./loose.ts";
+
+/** From this many objects on, one pack costs less than a file for each. */
+export const MIN_PACKED_OBJECTS = 100;
+
+/** Stores objects so that they survive a power cut. The caller clears the staging directory. */
+export async function storeDurably(disk: Disk, objects: NamedObject[]): Promise<void> {
+  if (objects.length >= MIN_PACKED_OBJECTS) return await storePacked(disk, objects);
+  const staged = (object: NamedObject): string => `${disk.stagingDir}/${object.oid}`;
+  // Each fsync starts at once, and runs while the next object is compressed.
+  await finishAll(objects.map(async (object) => {
+    await flushAndClose(writeNew(disk, staged(object), encodeLoose(object)));
+  }));
+  // An existing copy is replaced: it may be damaged, or old enough for `git gc` to prune.
+  await flush(objects.flatMap((o) => moveInto(disk, staged(o), loosePath(disk.objectsDir, o.oid))));
+}
+
+/** Stores objects in a cache, where a torn file costs only a fetch. */
+export async function storeDisposably(disk: Disk, objects: NamedObject[]): Promise<void> {
+  if (objects.length >= MIN_PACKED_OBJECTS) return await storePacked(disk, objects);
+  for (const object of objects) {
+    const staged = `${disk.stagingDir}/${crypto.randomUUID()}`;
+    writeNew(disk, staged, encodeLoose(object)).close();
+    moveInto(disk, staged, loosePath(disk.objectsDir, object.oid));
+  }
+}
+
+async function storePacked(disk: Disk, objects: NamedObject[]): Promise<void> {
+  await writePack(disk, objects.length, async (sink) => {
+    for (const object of objects) await sink.add(object.oid, wholeEntry(object));
+  });
+}

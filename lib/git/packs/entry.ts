@@ -1,0 +1,69 @@
+/** One entry of a pack, read where it lies so that a pack of any size costs little memory. @module */
+
+import { Buffer } from "node:buffer";
+import { readSync } from "node:fs";
+import { inflateSync } from "node:zlib";
+import { type GitObject, type ObjectFormat, OID_BYTES } from "../objects/format.ts";
+import type { Oid } from "../port.ts";
+
+/** The signature, the version and the number of entries. */
+export const PACK_HEADER_BYTES = 12;
+/** Object types, in the order of their codes from 1. */
+export const PACK_TYPES: readonly GitObject["type"][] = ["commit", "tree", "blob", "tag"];
+/** The code of a delta whose base is named by its distance. */
+export const OFFSET_DELTA = 6;
+/** The code of a delta whose base is named by its id. */
+export const ID_DELTA = 7;
+
+const MAX_ENTRY_HEADER_BYTES = 64;
+
+/** A whole object, or a delta on the base at an offset or with an id. */
+export type Entry =
+  & { data: Buffer; stored: Buffer }
+  & ({ type: GitObject["type"] } | { type: "delta"; base: number | Oid });
+
+/** Reads `length` bytes at an offset, or fewer at the end of the file. */
+export function readAt(fd: number, offset: number, length: number): Buffer {
+  const bytes = Buffer.allocUnsafe(length);
+  let filled = 0;
+  while (filled < length) {
+    const count = readSync(fd, bytes, filled, length - filled, offset + filled);
+    if (count === 0) break;
+    filled += count;
+  }
+  return bytes.subarray(0, filled);
+}
+
+/** Reads and inflates the entry at an offset. */
+export function readEntry(fd: number, offset: number, format: ObjectFormat): Entry {
+  const header = readAt(fd, offset, MAX_ENTRY_HEADER_BYTES);
+  let at = 0;
+  let byte = header.readUInt8(at++);
+  const code = (byte >> 4) & 7;
+  let size = byte & 0x0f;
+  for (let scale = 16; byte >= 0x80; scale *= 128) {
+    size += ((byte = header.readUInt8(at++)) & 0x7f) * scale;
+  }
+  let base: number | Oid | undefined;
+  if (code === ID_DELTA) base = header.toString("hex", at, at += OID_BYTES[format]);
+  if (code === OFFSET_DELTA) {
+    let distance = -1;
+    do distance = (distance + 1) * 128 + ((byte = header.readUInt8(at++)) & 0x7f); while (
+      byte >= 0x80
+    );
+    base = offset - distance;
+  }
+
+  // The stored length is not recorded, so read the most that deflate can make of this size.
+  const window = readAt(fd, offset, at + size + Math.ceil(size / 7) + 128);
+  const options = { info: true, chunkSize: size + 64, maxOutputLength: size + 1 };
+  const { buffer: data, engine } = inflateSync(window.subarray(at), options) as unknown as {
+    buffer: Buffer;
+    engine: { bytesWritten: number };
+  };
+  const stored = window.subarray(0, at + engine.bytesWritten);
+  const type = PACK_TYPES[code - 1];
+  if (data.length === size && base !== undefined) return { type: "delta", base, data, stored };
+  if (data.length === size && type !== undefined) return { type, data, stored };
+  throw new Error("a pack entry is malformed");
+}

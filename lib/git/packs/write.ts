@@ -1,0 +1,84 @@
+/** Writes a pack and its index, one entry at a time. @module */
+
+import type { Buffer } from "node:buffer";
+import { createHash } from "node:crypto";
+import { closeSync, openSync, writeFileSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
+import { crc32 } from "node:zlib";
+import { type Disk, flush, moveInto, writeNew } from "../disk.ts";
+import { remove } from "../files.ts";
+import type { Oid } from "../port.ts";
+import { packHeader } from "./encode.ts";
+import { encodeIndex, type IndexRow } from "./index_file.ts";
+
+/** Marks the packs that Reprise made, which are the only ones that it ever removes. */
+export const OWN_PACK_PREFIX = "pack-reprise-";
+
+const TURN_MS = 4;
+
+/** A pack that is being written. */
+export interface PackSink {
+  /** Where the next entry will start. */
+  offset(): number;
+  /** Appends one entry. */
+  add(oid: Oid, entry: Buffer): Promise<void>;
+  /** Appends bytes of another pack, with the rows of any entries at their new offsets. */
+  copy(bytes: Buffer, rows?: IndexRow[]): Promise<void>;
+}
+
+/** Makes a function that lets other tasks run, if this one has run for a while. */
+export function takeTurns(): () => Promise<void> {
+  let since = performance.now();
+  return async () => {
+    if (performance.now() - since < TURN_MS) return;
+    await setImmediate();
+    since = performance.now();
+  };
+}
+
+/** Durably adds a pack of the `count` entries that `fill` gives. Returns its path, less extension. */
+export async function writePack(
+  disk: Disk,
+  count: number,
+  fill: (sink: PackSink) => Promise<void>,
+): Promise<string> {
+  const temporary = `${disk.stagingDir}/${crypto.randomUUID()}`;
+  const hash = createHash(disk.format);
+  const rows: IndexRow[] = [];
+  const turn = takeTurns();
+  let offset = 0;
+  writeNew(disk, `${temporary}.pack`, new Uint8Array()).close();
+  const fd = openSync(`${temporary}.pack`, "a");
+
+  function copy(bytes: Buffer, added: IndexRow[] = []): Promise<void> {
+    for (const row of added) rows.push(row);
+    writeFileSync(fd, bytes);
+    hash.update(bytes);
+    offset += bytes.length;
+    return turn();
+  }
+
+  try {
+    await copy(packHeader(count));
+    await fill({
+      offset: () => offset,
+      add: (oid, entry) => copy(entry, [{ oid, offset, crc: crc32(entry) }]),
+      copy,
+    });
+    if (rows.length !== count) throw new Error(`a pack has ${rows.length} of ${count} entries`);
+    const checksum = hash.digest();
+    writeFileSync(fd, checksum);
+    writeNew(disk, `${temporary}.idx`, encodeIndex(rows, checksum, disk.format)).close();
+    await flush([`${temporary}.pack`, `${temporary}.idx`]);
+
+    // Readers find a pack by its index, so that comes last.
+    const path = `${disk.objectsDir}/pack/${OWN_PACK_PREFIX}${checksum.toString("hex")}`;
+    const changed = moveInto(disk, `${temporary}.pack`, `${path}.pack`);
+    await flush([...changed, ...moveInto(disk, `${temporary}.idx`, `${path}.idx`)]);
+    return path;
+  } finally {
+    closeSync(fd);
+    remove(`${temporary}.pack`);
+    remove(`${temporary}.idx`);
+  }
+}
