@@ -7,4 +7,7 @@ export const INPUT_CODES = {
   worker_invalid: "A worker file is malformed",
   schema_unsupported: "A result schema uses a keyword outside the supported set",
   intent_invalid: "A tool call, or the intent that records it, is not allowed",
+  file_unreadable: "A file is missing, is not a regular file, or is not UTF-8 text",
+  tool_unknown: "The worker has no tool of that name",
+  push_refused: "The checkout's commits cannot be delivered as they are",
 } as const;

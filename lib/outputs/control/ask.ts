@@ -1,0 +1,35 @@
+import type { JsonObject, Question } from "../../protocol/types/mod.ts";
+import { claimArguments, QUESTION, TIMEOUT_SECONDS } from "../schema.ts";
+import { invalidCall, type StagingTool } from "../tool.ts";
+import { withWait } from "./wait.ts";
+
+const { timeout_ms: _inSeconds, ...FIELDS } = QUESTION.properties as JsonObject;
+
+/** Puts a question to a person. The gate opens when the worker stops or yields. */
+export const ask: StagingTool<Omit<Question, "timeout_ms"> & { timeout_seconds?: number }> = {
+  kind: "staging",
+  name: "work_queue_ask",
+  description: "Ask a person to choose an option. It returns at once, with no answer: then " +
+    'either stop, to be resumed with the answer, or finish with the outcome "yielded".',
+  inputSchema: claimArguments({
+    ...FIELDS,
+    timeout_seconds: { ...TIMEOUT_SECONDS, description: "When to stop waiting for an answer." },
+  }, ["question", "options"]),
+
+  stage({ claim, args }) {
+    const gate: Question = { question: args.question, options: args.options };
+    if (args.default !== undefined) {
+      if (!args.options.includes(args.default)) throw invalidCall("default must be one of options");
+      gate.default = args.default;
+    }
+    const seconds = args.timeout_seconds;
+    if (seconds !== undefined) gate.timeout_ms = Math.ceil(seconds * 1000);
+    return withWait(claim, { kind: "gate", gate });
+  },
+
+  reply: () => ({
+    staged: "question",
+    next: "Either end your turn now without finishing, and you will be resumed with the answer; " +
+      'or finish with the outcome "yielded", and the next Claim will get it.',
+  }),
+};

@@ -1,0 +1,54 @@
+import { messageOf, RepriseError } from "../../protocol/errors.ts";
+import { assertOutputCounts } from "../../protocol/outputs.ts";
+import { claimArguments } from "../schema.ts";
+import type { StagedClaim } from "../staged.ts";
+import { type Call, invalidCall, type StagingTool } from "../tool.ts";
+
+/** Ends the Claim. It takes no value, as results have one channel only. */
+export const finish: StagingTool<Pick<StagedClaim, "outcome">> = {
+  kind: "staging",
+  name: "work_queue_claim_finish",
+  description: 'End this Claim, as your last call. "completed" (the default) ends the Work for ' +
+    'good. "yielded" delivers what you staged and continues in a later Claim. "cancelled" drops ' +
+    "what you staged and spends an attempt.",
+  inputSchema: claimArguments({
+    outcome: { type: "string", enum: ["completed", "yielded", "cancelled"] },
+  }),
+
+  stage(call) {
+    const { claim, args: { outcome = "completed" } } = call;
+    if (claim.outcome === outcome) return claim;
+    if (claim.outcome !== undefined) {
+      const message = `outcome cannot change: the Claim has already finished as ${claim.outcome}`;
+      throw new RepriseError("claim_closed", message);
+    }
+    if (outcome === "cancelled") {
+      const { wait: _dropped, ...rest } = claim;
+      return { ...rest, outcome, outputs: [], dispatch_next: [] };
+    }
+    // A refused Claim delivers nothing, and its finish is what lets that failure be recorded.
+    if (claim.refused === undefined) assertComplete(call, outcome);
+    return { ...claim, outcome };
+  },
+
+  reply: ({ claim }) => ({
+    claim_id: claim.claim_id,
+    outcome: claim.outcome!,
+    outputs: claim.outputs.map((output) => output.type),
+  }),
+};
+
+function assertComplete({ snapshot, view, claim }: Call<unknown>, outcome: string): void {
+  if (outcome === "completed" && claim.wait !== undefined) {
+    throw invalidCall(
+      `outcome cannot be "completed" while the Claim waits for a ${claim.wait.kind}`,
+      'finish with "yielded", or call work_queue_discard with {"type": "wait"} first',
+    );
+  }
+  try {
+    assertOutputCounts(snapshot.contract, view.outputs, claim.outputs, "finished");
+  } catch (error) {
+    const hint = 'stage what is missing and finish again, or finish with "cancelled"';
+    throw new RepriseError("output_contract", messageOf(error), hint);
+  }
+}

@@ -1,0 +1,81 @@
+import type { DeliveryRecord, Snapshot } from "../../protocol/types/mod.ts";
+import { sectionDigests, SECTIONS } from "../delivery.ts";
+import { summaryOf } from "../queue_view.ts";
+import { claimArguments, LABEL } from "../schema.ts";
+import { claimIndex, invalidCall, type QueryTool } from "../tool.ts";
+
+const DEFAULT_PAGE_WORK = 50;
+const MAX_PAGE_WORK = 200;
+
+type Read = {
+  claim_handle?: string;
+  work?: string;
+  full?: boolean;
+  list?: boolean;
+  limit?: number;
+  offset?: number;
+};
+
+/** Shows an assigned Claim in full, or other Work in summary. */
+export const read: QueryTool<Read> = {
+  kind: "query",
+  name: "work_queue_read",
+  description: "Read your Claim: its payload, its predecessors' results, where it resumes, and " +
+    'any answers and signals. After a gate, a section that you hold reads {"unchanged": hash}.',
+  inputSchema: claimArguments({
+    work: { ...LABEL, description: "A Work's id. Work that is not yours is only summarised." },
+    full: { type: "boolean", description: "Send everything again, with your instructions." },
+    list: { type: "boolean", description: "List the queue instead." },
+    limit: { type: "integer", minimum: 1, maximum: MAX_PAGE_WORK },
+    offset: { type: "integer", minimum: 0 },
+  }),
+
+  answer({ snapshot, claims, args }, { prompt, resumable }) {
+    const index = select(snapshot, args);
+    if (args.list) return { reply: page(snapshot, args) };
+    if (index === -1) return { reply: { work_id: args.work, ...summaryOf(snapshot, args.work!) } };
+
+    const view = snapshot.claims[index]!;
+    // Only a worker with one Claim is ever continued.
+    const sent = resumable !== false && claims.length === 1 ? sectionDigests(view) : undefined;
+    const reply = {
+      ...view,
+      ...snapshot.epoch > 0 && !args.full && unchanged(sent ?? {}, snapshot.delivered),
+      worker_agent_id: snapshot.worker_agent_id,
+      deadline: snapshot.deadline,
+      checkout: snapshot.checkout,
+      staged: claims[index]!.outputs.map((output) => output.type),
+      prompt: args.full ? prompt : undefined,
+    };
+    return { reply, sent };
+  },
+};
+
+/** The position of the Claim to show, or -1 when the call is about other Work. */
+function select(snapshot: Snapshot, args: Read): number {
+  const stray = (args.list ? ["work"] as const : ["limit", "offset"] as const)
+    .find((key) => args[key] !== undefined);
+  if (stray !== undefined) {
+    throw invalidCall(`${stray} ${args.list ? "cannot go with" : "needs"} "list": true`);
+  }
+  const owner = snapshot.claims.findIndex((claim) => claim.work_id === args.work);
+  if (args.claim_handle === undefined && (args.list || args.work !== undefined)) return owner;
+  const index = claimIndex(snapshot, args.claim_handle);
+  if (args.work === undefined || owner === index) return index;
+  throw invalidCall("work is not the Work of claim_handle", "give only one of the two");
+}
+
+function page({ queue }: Snapshot, { limit = DEFAULT_PAGE_WORK, offset = 0 }: Read): object {
+  const end = offset + limit;
+  return {
+    total: queue.total,
+    work: queue.work.slice(offset, end),
+    next_offset: end < queue.work.length ? end : undefined,
+    workers: queue.workers,
+  };
+}
+
+function unchanged(digests: DeliveryRecord, held: DeliveryRecord): object {
+  const same = SECTIONS.filter((name) => name in digests && digests[name] === held[name]);
+  return Object.fromEntries(same.map((name) => [name, { unchanged: digests[name] }]));
+}

@@ -1,0 +1,111 @@
+import fs from "node:fs";
+import { join } from "node:path";
+import git from "isomorphic-git";
+import { isRepriseError, RepriseError } from "../../../protocol/errors.ts";
+import type { CheckoutView, GitOid, PushDeclaration } from "../../../protocol/types/mod.ts";
+import { MAX_PUSH_BYTES } from "../limits.ts";
+import { forbiddenPath } from "../paths.ts";
+import { type Change, changesOf, diffTrees, newCommits } from "./history.ts";
+import { type Objects, openObjects } from "./objects.ts";
+import { uncommitted } from "./status.ts";
+
+/**
+ * The checkout's HEAD, unless there is a fault that the agent can still mend. This is advice:
+ * whatever cannot be read here is let through, because publication checks everything again.
+ */
+export async function inspectCheckout(
+  checkout: CheckoutView,
+  declaration: PushDeclaration,
+): Promise<GitOid> {
+  const gitdir = join(checkout.path, ".git");
+  const head = await resolveHead(gitdir);
+  const objects = openObjects(gitdir);
+  for (const check of [assertCommitted, assertHistory]) {
+    try {
+      await check({ objects, head, checkout, declaration });
+    } catch (error) {
+      if (isRepriseError(error)) throw error;
+    }
+  }
+  return head;
+}
+
+interface Inspection {
+  objects: Objects;
+  head: GitOid;
+  checkout: CheckoutView;
+  declaration: PushDeclaration;
+}
+
+async function resolveHead(gitdir: string): Promise<GitOid> {
+  try {
+    return await git.resolveRef({ fs, gitdir, ref: "HEAD" });
+  } catch {
+    throw refused("The checkout's HEAD does not name a commit", "commit your changes first");
+  }
+}
+
+async function assertCommitted({ objects, head, checkout }: Inspection): Promise<void> {
+  const changes = await uncommitted(checkout.path, (await objects.commit(head)).tree);
+  if (changes.length === 0) return;
+  throw refused(
+    `The checkout has uncommitted changes, such as ${changes.join(", ")}`,
+    "see `git status`; commit them, remove them or list them in .git/info/exclude, and call again",
+  );
+}
+
+async function assertHistory({ objects, head, checkout, declaration }: Inspection): Promise<void> {
+  const base = checkout.tip ?? checkout.commit;
+  if (head === base) return;
+  const commits = await newCommits(objects, head, checkout);
+  if (commits === undefined) {
+    throw refused(
+      `HEAD does not descend from ${base}, ${
+        checkout.tip ? "the branch's tip" : "where the checkout started"
+      }`,
+      `run \`git merge ${checkout.merge ?? base}\`, and call again`,
+    );
+  }
+  const changes: Change[][] = [];
+  for (const commit of commits) changes.push(await changesOf(objects, commit));
+  assertPaths(declaration, changes.flat());
+  if (base !== undefined && commits.some((commit) => commit.parent.length > 1)) {
+    // A merge that keeps its own side of a file undoes the tip's change without showing one.
+    const [before, after] = [await objects.commit(base), await objects.commit(head)];
+    assertPaths(declaration, await diffTrees(objects, before.tree, after.tree));
+  }
+  await assertSize(objects, changes.toReversed());
+}
+
+function assertPaths(declaration: PushDeclaration, changes: Change[]): void {
+  for (const { path } of changes) {
+    const cause = forbiddenPath(declaration, path);
+    if (cause === undefined) continue;
+    throw refused(
+      `A new commit changes ${JSON.stringify(path)}, which ${cause}`,
+      "rewrite your new commits so that none touches it; a later revert is not enough",
+    );
+  }
+}
+
+/** The commits come oldest first. A blob that only moved, or came back, is not new. */
+async function assertSize(objects: Objects, commits: Change[][]): Promise<void> {
+  const seen = new Set<string | undefined>();
+  let bytes = 0;
+  for (const changes of commits) {
+    for (const { before } of changes) seen.add(before);
+    for (const { after } of changes) {
+      if (after !== undefined && !seen.has(after)) bytes += await objects.blobBytes(after);
+      seen.add(after);
+      if (bytes <= MAX_PUSH_BYTES) continue;
+      throw refused(
+        `The new commits add at least ${bytes} bytes, and the limit is ${MAX_PUSH_BYTES}`,
+        "rewrite them without the large files, or deliver them over several yields",
+      );
+    }
+  }
+}
+
+function refused(message: string, hint: string): RepriseError {
+  return new RepriseError("push_refused", message, hint);
+}

@@ -1,0 +1,43 @@
+import { canonicalBytes, sameJson } from "../protocol/canonical.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
+import { assertResult } from "../protocol/result.ts";
+import type { Json } from "../protocol/types/mod.ts";
+import { claimArguments } from "./schema.ts";
+import type { StagingTool } from "./tool.ts";
+
+/** Stages the Claim's one inline result. */
+export const setResult: StagingTool<{ result: Json }> = {
+  kind: "staging",
+  name: DEFAULT_RESULT_TOOL,
+  declared: "result",
+  description: "Stage this Claim's one result: the state that the next Claim resumes from, or " +
+    "the Work's return value. It is optional, and is saved only after you finish.",
+  // The declared schema is checked by `assertResult`, as it is on replay.
+  inputSchema: claimArguments({ result: {} }, ["result"]),
+
+  advertise({ contract, result_tool }) {
+    const { schema, max_bytes } = contract.result!;
+    return {
+      name: result_tool,
+      description: `${setResult.description} At most ${max_bytes} bytes of JSON.`,
+      inputSchema: claimArguments({ result: schema }, ["result"]),
+    };
+  },
+
+  stage({ snapshot, claim, args: { result } }) {
+    assertResult(snapshot.contract.result!, result);
+    const earlier = claim.outputs.find((output) => output.type === "result");
+    if (earlier === undefined) {
+      return { ...claim, outputs: [...claim.outputs, { type: "result", value: result }] };
+    }
+    if (sameJson(earlier.value, result)) return claim;
+    throw new RepriseError(
+      "result_exists",
+      "result differs from the one that this Claim has staged, and a Claim has only one",
+      'call work_queue_discard with {"type": "result"} first',
+    );
+  },
+
+  reply: ({ args }) => ({ staged: "result", bytes: canonicalBytes(args.result) }),
+};

@@ -1,0 +1,46 @@
+import { SCHEMAS } from "../protocol/shapes.ts";
+import type { Json, JsonObject } from "../protocol/types/mod.ts";
+
+/** Many models' clients do not follow `$ref`, so a tool's schema spells each definition out. */
+function inline(schema: Json, definitions: JsonObject): Json {
+  if (typeof schema !== "object" || schema === null) return schema;
+  if (Array.isArray(schema)) return schema.map((item) => inline(item, definitions));
+  const { $ref, $schema: _dialect, definitions: _definitions, ...rest } = schema;
+  const name = typeof $ref === "string" ? $ref.split("/").at(-1)! : undefined;
+  // Json refers to itself, and allows anything.
+  const base = name === undefined || name === "Json" ? {} : inline(definitions[name]!, definitions);
+  const own = Object.entries(rest).map(([key, value]) => [key, inline(value, definitions)]);
+  return { ...base as JsonObject, ...Object.fromEntries(own) };
+}
+
+function published(shape: keyof typeof SCHEMAS, name?: string): JsonObject {
+  const root = SCHEMAS[shape] as { definitions: JsonObject };
+  const schema = name === undefined ? root : root.definitions[name]!;
+  return inline(schema, root.definitions) as JsonObject;
+}
+
+export const NAME: JsonObject = published("work", "Name");
+export const LABEL: JsonObject = published("work", "Label");
+export const GIT_OID: JsonObject = published("commit", "GitOid");
+export const DIGEST: JsonObject = published("commit", "Digest");
+export const WORK_INPUT: JsonObject = published("work");
+export const QUESTION: JsonObject = published("commit", "Question");
+
+/** Ten years, which is the longest span that the ledger holds. */
+const MAX_TIMEOUT_SECONDS = 315_360_000;
+export const TIMEOUT_SECONDS: JsonObject = {
+  type: "number",
+  minimum: 0,
+  maximum: MAX_TIMEOUT_SECONDS,
+};
+
+/** The schema of an object that has no other keys. */
+export function closed(properties: JsonObject, required: string[] = []): JsonObject {
+  return { type: "object", properties, required, additionalProperties: false };
+}
+
+/** The arguments of a tool that acts for one Claim. */
+export function claimArguments(properties: JsonObject, required: string[] = []): JsonObject {
+  const claim_handle = { type: "string", description: "Needed only with several Claims." };
+  return closed({ ...properties, claim_handle }, required);
+}

@@ -1,0 +1,84 @@
+import { RepriseError } from "../protocol/errors.ts";
+import type {
+  ClaimView,
+  DeliveryRecord,
+  JsonObject,
+  OutputType,
+  Snapshot,
+} from "../protocol/types/mod.ts";
+import type { StagedClaim } from "./staged.ts";
+
+/** A tool as `tools/list` shows it. */
+export interface ToolDescription {
+  name: string;
+  description: string;
+  inputSchema: JsonObject;
+}
+
+/** What a session knows beyond its snapshot. */
+export interface SessionOptions {
+  /** The worker's prompt, which a read with `full: true` sends again. */
+  prompt?: string;
+  /** False when no continuation can follow, so that reads need not be digested or recorded. */
+  resumable?: boolean;
+  /** The clock, in milliseconds since the epoch. */
+  now?: () => number;
+}
+
+/** A call for one Claim, with arguments that fit the tool's schema. */
+export interface Call<A> {
+  snapshot: Snapshot;
+  view: ClaimView;
+  claim: StagedClaim;
+  args: A;
+}
+
+/** A tool that changes what a Claim has staged. */
+export interface StagingTool<A = JsonObject> extends ToolDescription {
+  kind: "staging";
+  /** The output that a worker must declare to have this tool. */
+  declared?: OutputType;
+  /** Whatever of the description depends on the worker. */
+  advertise?(snapshot: Snapshot): Partial<ToolDescription>;
+  /** Looks outside the snapshot, in a live call only. The intent records what it returns. */
+  observe?(call: Call<A>, options: SessionOptions): JsonObject | Promise<JsonObject>;
+  /**
+   * The Claim after the call, or the same object for a repeat. It is pure, and is the only check of
+   * a live call and of a stored intent alike, so it cannot trust `observed`.
+   */
+  stage(call: Call<A>, observed: JsonObject): StagedClaim;
+  /** The answer to the agent. The call's Claim is the one that `stage` returned. */
+  reply(call: Call<A>): JsonObject;
+}
+
+/** A tool that only reads the snapshot. */
+export interface QueryTool<A = JsonObject> extends ToolDescription {
+  kind: "query";
+  /** The answer, and the digests of the sections in it. */
+  answer(
+    query: { snapshot: Snapshot; claims: StagedClaim[]; args: A },
+    options: SessionOptions,
+  ): { reply: object; sent?: DeliveryRecord };
+}
+
+/** Any tool. */
+export type Tool = StagingTool | QueryTool;
+
+/** The position of the Claim that a handle selects. */
+export function claimIndex({ claims }: Snapshot, handle: unknown): number {
+  if (handle === undefined && claims.length === 1) return 0;
+  const index = claims.findIndex((claim) => claim.claim_handle === handle);
+  if (index !== -1) return index;
+  const handles = claims.map((claim) => claim.claim_handle).join(", ");
+  throw invalidCall(
+    handle === undefined
+      ? "claim_handle is required, as this assignment has several Claims"
+      : "claim_handle is not a Claim of this assignment",
+    `use one of ${handles}`,
+  );
+}
+
+/** The refusal of a call. The message starts with the argument's path, and never has its value. */
+export function invalidCall(message: string, hint?: string): RepriseError {
+  return new RepriseError("intent_invalid", message, hint);
+}

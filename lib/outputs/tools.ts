@@ -1,0 +1,43 @@
+import { declaredMax } from "../protocol/outputs.ts";
+import type { Snapshot } from "../protocol/types/mod.ts";
+import { ask } from "./control/ask.ts";
+import { discard } from "./control/discard.ts";
+import { dispatchNext } from "./control/dispatch_next.ts";
+import { explain } from "./control/explain.ts";
+import { finish } from "./control/finish.ts";
+import { read } from "./control/read.ts";
+import { wait } from "./control/wait.ts";
+import { addComment } from "./forge/add_comment.ts";
+import { createIssue } from "./forge/create_issue.ts";
+import { createPullRequest } from "./forge/create_pull_request.ts";
+import { push } from "./push/stage.ts";
+import { setResult } from "./result.ts";
+import type { Tool } from "./tool.ts";
+import { submit } from "./work.ts";
+
+const ALL = [
+  read,
+  explain,
+  submit,
+  dispatchNext,
+  setResult,
+  push,
+  addComment,
+  createIssue,
+  createPullRequest,
+  ask,
+  wait,
+  discard,
+  finish,
+];
+
+/** Every tool, by its standard name. Arguments reach one only after they fit its schema. */
+export const TOOLS: ReadonlyMap<string, Tool> = new Map(
+  ALL.map((tool) => [tool.name, tool as Tool]),
+);
+
+/** Whether the snapshot's worker has a tool. */
+export function isOffered(tool: Tool, snapshot: Snapshot): boolean {
+  if (tool.kind === "query" || tool.declared === undefined) return true;
+  return declaredMax(snapshot.contract, tool.declared) > 0;
+}

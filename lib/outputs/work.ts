@@ -1,0 +1,130 @@
+import { sameJson } from "../protocol/canonical.ts";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
+import { MAX_CLAIM_OUTPUTS } from "../protocol/limits.ts";
+import { declaredMax } from "../protocol/outputs.ts";
+import type { WorkDefinition, WorkInput } from "../protocol/types/mod.ts";
+import { defineWork, inEdgeOrder } from "../protocol/work.ts";
+import { isComplete, listedWork } from "./queue_view.ts";
+import { claimArguments, WORK_INPUT } from "./schema.ts";
+import { type Call, invalidCall, type StagingTool } from "./tool.ts";
+
+/** Any worker may submit Work for a branch under this prefix. */
+const OPEN_BRANCH_PREFIX = "reprise/";
+
+type Node = Partial<WorkInput>;
+type Submission = Call<{ nodes: Node[] }>;
+
+/** Stages new Work as an output of the Claim. */
+export const submit: StagingTool<Submission["args"]> = {
+  kind: "staging",
+  name: "work_queue_submit",
+  description: "Stage new Work, which is admitted when this Claim finishes. `worker` defaults " +
+    "to your own, and priority and key are inherited. `after` may name other nodes or queued Work.",
+  inputSchema: claimArguments({
+    nodes: {
+      type: "array",
+      minItems: 1,
+      maxItems: MAX_CLAIM_OUTPUTS,
+      items: { ...WORK_INPUT, required: [] },
+    },
+  }, ["nodes"]),
+
+  stage(call) {
+    const { claim } = call;
+    const staged = new Map(
+      claim.outputs.flatMap((output) =>
+        output.type === "work" ? [[output.work.id, output.work] as const] : []
+      ),
+    );
+    const stagedBefore = staged.size;
+    const nodes = eachNode(call.args.nodes, (node) => {
+      const work = define(call, node);
+      assertAllowed(call, node, work);
+      assertNoConflict(call, work, staged.get(work.id));
+      staged.set(work.id, work);
+      return work;
+    });
+    eachNode(nodes, (work) => assertEdges(call, work, staged));
+    inEdgeOrder([...staged.values()]);
+    if (staged.size === stagedBefore) return claim;
+    const added = [...staged.values()].slice(stagedBefore);
+    return {
+      ...claim,
+      outputs: [...claim.outputs, ...added.map((work) => ({ type: "work" as const, work }))],
+    };
+  },
+
+  reply: (call) => ({
+    staged: "work",
+    work_ids: call.args.nodes.map((node) => define(call, node).id),
+  }),
+};
+
+/** Maps over the nodes, and puts the failing node's path in front of an error. */
+function eachNode<T, R>(nodes: T[], visit: (node: T) => R): R[] {
+  return nodes.map((node, index) => {
+    try {
+      return visit(node);
+    } catch (error) {
+      if (!isRepriseError(error)) throw error;
+      const cause = error.message.replace(/^Work "(?:[^"\\]|\\.)*"/, "").replace(/^: /, "");
+      const path = `nodes[${index}]${cause.startsWith(" ") ? "" : "."}`;
+      throw new RepriseError(error.code, path + cause, error.hint);
+    }
+  });
+}
+
+function define({ snapshot, view }: Submission, node: Node): WorkDefinition {
+  return defineWork({ ...node, worker: node.worker ?? snapshot.assignment.worker }, view);
+}
+
+/** A worker cannot reach, through Work that it submits, what its own Work could not. */
+function assertAllowed({ snapshot, view }: Submission, node: Node, work: WorkDefinition): void {
+  const isOwnWorker = work.worker === snapshot.assignment.worker;
+  if (!isOwnWorker && !snapshot.queue.workers.includes(work.worker)) {
+    const hint = `use one of ${snapshot.queue.workers.join(", ")}`;
+    throw new RepriseError("worker_unknown", "worker is not a deployed worker", hint);
+  }
+  for (const field of ["priority", "key", "pull_request", "issue"] as const) {
+    if (node[field] === undefined || node[field] === view[field]) continue;
+    throw invalidCall(`${field} must be the same as your own Work's`, "leave it out");
+  }
+  const prefixes = [OPEN_BRANCH_PREFIX, ...view.branch === undefined ? [] : [`${view.branch}-`]];
+  const { branch } = work;
+  if (branch && branch !== view.branch && !prefixes.some((prefix) => branch.startsWith(prefix))) {
+    throw invalidCall(`branch must be your own Work's, or start with ${prefixes.join(" or ")}`);
+  }
+  for (const [index, { type, min = 0, max = Infinity }] of (work.outputs ?? []).entries()) {
+    if (min <= Math.min(max, isOwnWorker ? declaredMax(snapshot.contract, type) : max)) continue;
+    throw invalidCall(`outputs[${index}].min is more than its max, or than the worker declares`);
+  }
+}
+
+/** A listing does not hold definitions, so only a conflict that it shows can be refused here. */
+function assertNoConflict(
+  { snapshot, view }: Submission,
+  work: WorkDefinition,
+  staged: WorkDefinition | undefined,
+): void {
+  const queued = listedWork(snapshot).get(work.id);
+  const conflicts = work.id === view.work_id || (staged !== undefined && !sameJson(staged, work)) ||
+    (queued !== undefined && (queued.worker !== work.worker || queued.key !== work.key));
+  if (!conflicts) return;
+  throw new RepriseError("work_conflict", "id belongs to different Work", "give it another id");
+}
+
+function assertEdges(
+  { snapshot }: Submission,
+  work: WorkDefinition,
+  staged: Map<string, WorkDefinition>,
+): void {
+  const missing = work.after.findIndex((edge) =>
+    typeof edge === "string" && !staged.has(edge) && !listedWork(snapshot).has(edge)
+  );
+  if (missing === -1 || !isComplete(snapshot)) return;
+  throw new RepriseError(
+    "edge_missing",
+    `after[${missing}] names Work that is neither queued nor staged`,
+    "submit that Work first, or in the same call",
+  );
+}

@@ -1,0 +1,35 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { findNodeAtLocation, parseTree, stripComments } from "jsonc-parser";
+import { RepriseError } from "../protocol/errors.ts";
+import { parseJson } from "../protocol/parse.ts";
+import { SCHEMAS } from "../protocol/shapes.ts";
+import type { Config } from "../protocol/types/mod.ts";
+import { findViolation, formatViolation } from "../protocol/validate.ts";
+import { lineAt } from "./place.ts";
+import { readText } from "./text.ts";
+
+/** Where the config is, from the root of the work tree. */
+export const CONFIG_FILE = ".reprise/config.jsonc";
+export const MAX_CONFIG_BYTES = 1_048_576;
+
+/** Reads the config of the work tree at `root`. Every key is optional, and so is the file. */
+export function loadConfig(root: string): Config {
+  const path = resolve(root, CONFIG_FILE);
+  return existsSync(path) ? parseConfig(readText(path, CONFIG_FILE, MAX_CONFIG_BYTES)) : {};
+}
+
+/** Reads the text of a config file. */
+export function parseConfig(text: string, source: string = CONFIG_FILE): Config {
+  if (stripComments(text).trim() === "") return {};
+  const value = parseJson(text, source, { jsonc: true });
+  const violation = findViolation(SCHEMAS.config, value);
+  if (violation === undefined) return value as Config;
+  const tree = parseTree(text)!;
+  const node = findNodeAtLocation(tree, [...violation.keys]) ??
+    findNodeAtLocation(tree, violation.keys.slice(0, -1)) ?? tree;
+  throw new RepriseError(
+    "config_invalid",
+    `${source}:${lineAt(text, node.offset)}: ${formatViolation(violation, "")}`,
+  );
+}

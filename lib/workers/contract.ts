@@ -1,0 +1,62 @@
+import { globFault } from "../outputs/push/paths.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import { MAX_RESULT_BYTES } from "../protocol/limits.ts";
+import { assertResultSchema } from "../protocol/result.ts";
+import type {
+  Contract,
+  OutputDeclarations,
+  SafeOutputSettings,
+  WorkerFile,
+} from "../protocol/types/mod.ts";
+
+/** What a worker may deliver, in the ledger's spelling. */
+export function defineContract(settings: Omit<WorkerFile, "engine">): Contract {
+  const result = settings.tools?.["work-queue"]?.result;
+  if (result !== undefined) assertResultSchema(result.schema, "tools.work-queue.result.schema");
+  const contract: Contract = {
+    result: result && { schema: result.schema, max_bytes: result["max-bytes"] ?? MAX_RESULT_BYTES },
+    outputs: defineOutputs(settings["safe-outputs"] ?? {}),
+    permissions: settings.permissions,
+  };
+  // The copy drops absent keys, and a caller who changes its settings later cannot reach it.
+  return JSON.parse(JSON.stringify(contract));
+}
+
+function defineOutputs(settings: SafeOutputSettings): OutputDeclarations {
+  const declared = <S, D>(given: S | null | undefined, define: (given: Partial<S>) => D) =>
+    given === undefined ? undefined : define(given ?? {});
+  return {
+    push_to_pull_request_branch: declared(settings["push-to-pull-request-branch"], (push) => ({
+      paths: push.paths?.map(checkedGlob),
+      squash: push.squash || undefined,
+      sign: push.sign,
+      default_branch: push["default-branch"],
+    })),
+    add_comment: declared(settings["add-comment"], (comment) => ({
+      max: comment.max ?? 1,
+      target: comment.target ?? "work",
+      repository: comment["target-repo"],
+    })),
+    create_issue: declared(settings["create-issue"], (issue) => ({
+      max: issue.max ?? 1,
+      repository: issue["target-repo"],
+      title_prefix: issue["title-prefix"],
+      labels: issue.labels,
+    })),
+    create_pull_request: declared(settings["create-pull-request"], (pull) => ({
+      base: pull["base-branch"],
+      title_prefix: pull["title-prefix"],
+      draft: pull.draft ?? true,
+    })),
+  };
+}
+
+function checkedGlob(glob: string, index: number): string {
+  const fault = globFault(glob);
+  if (fault === undefined) return glob;
+  throw new RepriseError(
+    "worker_invalid",
+    `safe-outputs.push-to-pull-request-branch.paths[${index}] ${fault}`,
+    "write a glob from the repository's root, such as src/**",
+  );
+}

@@ -1,0 +1,61 @@
+import type { EngineSettings, WorkerFile } from "../protocol/types/mod.ts";
+import { PRESETS } from "./presets.ts";
+import { invalidWorker } from "./worker.ts";
+
+/** How to start an agent. The commands still hold their placeholders. */
+export type Engine = {
+  command: string[];
+  /** Continues the same agent after a gate. */
+  resume?: string[];
+  /** The variables that are passed on, if they are set. */
+  env: string[];
+};
+
+/** What each `{name}` in a command stands for. */
+export type Placeholders = {
+  worker_dir: string;
+  mcp_config: string;
+  worker_agent_id: string;
+  /** The MCP server's program and arguments as JSON, for an engine that reads no config file. */
+  mcp_command_json?: string;
+  mcp_args_json?: string;
+};
+
+/** Fills in the placeholders. Other braces stay, and what is filled in is not read again. */
+export function expandCommand(command: string[], values: Placeholders): string[] {
+  const known = new Map(Object.entries(values));
+  return command.map((word) =>
+    word.replace(/\{(\w+)\}/g, (whole, name: string) => known.get(name) ?? whole)
+  );
+}
+
+/** The commands that a worker file gives, or those of its preset. */
+export function defineEngine(engine: WorkerFile["engine"]): Engine {
+  const settings: EngineSettings = typeof engine === "string" ? { preset: engine } : engine;
+  const { command, resume, preset, args, env = [] } = settings;
+  env.forEach(assertPassable);
+  if (preset !== undefined) {
+    if (command !== undefined) throw invalidWorker("engine.command cannot go with engine.preset");
+    const known = PRESETS[preset];
+    return {
+      command: known.command(args ?? []),
+      resume: resume ?? known.resume(args ?? []),
+      env: [...new Set([...known.env, ...env])],
+    };
+  }
+  if (command === undefined) throw invalidWorker("engine needs a command or a preset");
+  if (args !== undefined) {
+    throw invalidWorker("engine.args is for a preset", "put the arguments in engine.command");
+  }
+  return resume === undefined ? { command, env } : { command, resume, env };
+}
+
+function assertPassable(name: string, index: number): void {
+  if (!/^[A-Za-z_]\w*$/.test(name)) {
+    throw invalidWorker(`engine.env[${index}] must be the name of a variable, with no value`);
+  }
+  // Windows ignores the case of a variable's name.
+  if (/^REPRISE_(\w*_)?TOKEN(_FILE)?$/i.test(name)) {
+    throw invalidWorker(`engine.env[${index}] names ${name}, which an agent must never hold`);
+  }
+}

@@ -1,0 +1,111 @@
+import { existsSync, readdirSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { messageOf, RepriseError } from "../protocol/errors.ts";
+import { defineEngine, type Engine } from "./engine.ts";
+import { atPlace, lineAt } from "./place.ts";
+import { readText } from "./text.ts";
+import { assertWorkerFile, describeWorker, invalidWorker, type Worker } from "./worker.ts";
+import { yamlReader } from "./yaml.ts";
+
+/** Where worker files are, from the root of the work tree. */
+export const WORKERS_DIR = ".reprise/workers";
+export const MAX_WORKER_FILE_BYTES = 1_048_576;
+export const MAX_FRONT_MATTER_CHARS = 131_072;
+
+/** A worker that a Markdown file defines. */
+export interface FileWorker extends Worker {
+  /** The absolute paths of the file and of its directory. */
+  file: string;
+  dir: string;
+  engine: Engine;
+}
+
+/** The names of the worker files, in order. A README and editors' hidden files are not workers. */
+export function workerNames(root: string): string[] {
+  const dir = resolve(root, WORKERS_DIR);
+  try {
+    return (existsSync(dir) ? readdirSync(dir) : [])
+      .filter((file) => file.endsWith(".md") && !file.startsWith(".") && file !== "README.md")
+      .map((file) => file.slice(0, -".md".length))
+      .sort();
+  } catch (error) {
+    throw new RepriseError("file_unreadable", `Cannot read ${WORKERS_DIR}: ${messageOf(error)}`);
+  }
+}
+
+/** Reads one worker file from the work tree at `root`. */
+export function loadWorker(root: string, name: string): FileWorker {
+  const names = workerNames(root);
+  if (names.includes(name)) return readWorker(root, name);
+  throw new RepriseError(
+    "worker_unknown",
+    `There is no worker ${JSON.stringify(name)} in ${WORKERS_DIR}`,
+    names.length === 0 ? "reprise init writes a first one" : `the workers are ${names.join(", ")}`,
+  );
+}
+
+/** Reads every worker file, in order of name. */
+export function loadWorkers(root: string): FileWorker[] {
+  return workerNames(root).map((name) => readWorker(root, name));
+}
+
+function readWorker(root: string, name: string): FileWorker {
+  const source = `${WORKERS_DIR}/${name}.md`;
+  const file = resolve(root, source);
+  const text = readText(file, source, MAX_WORKER_FILE_BYTES);
+  return { ...parseWorker(name, text, source), file, dir: dirname(file) };
+}
+
+/** Reads the text of a worker file, which errors call `source`. */
+export function parseWorker(
+  name: string,
+  saved: string,
+  source: string,
+): Worker & { engine: Engine } {
+  const text = saved.replace(/\r\n?/g, "\n");
+  const { start, end, prompt } = splitFrontMatter(text, source);
+  const offsets = new Map<string, number>();
+  const read = yamlReader(text, source, "worker_invalid");
+  const front = read(start, end, (path, offset) => offsets.set(path, offset)) ?? {};
+
+  // A message starts with the path of its key. Of the keys on that path, the deepest comes last.
+  const locate = (message: string): string => {
+    const key = [...offsets].findLast(([path]) =>
+      message.startsWith(path) && " .[".includes(message[path.length] ?? " ")
+    );
+    return `${source}:${lineAt(text, key?.[1] ?? start - 1)}`;
+  };
+  return atPlace(locate, () => {
+    if (typeof front !== "object" || Array.isArray(front)) {
+      throw invalidWorker("the front matter must be a map of keys, such as `engine: claude`");
+    }
+    assertWorkerFile(front);
+    const engine = defineEngine(front.engine);
+    const resumable = engine.resume !== undefined;
+    return { ...describeWorker(name, front, prompt, { resumable, engine }), engine };
+  });
+}
+
+function splitFrontMatter(
+  text: string,
+  source: string,
+): { start: number; end: number; prompt: string } {
+  const fences = text.matchAll(/^---[ \t]*$\n?/gm);
+  const [open, close] = [fences.next().value, fences.next().value];
+  if (open === undefined || text.slice(0, open.index).trim() !== "") {
+    throw invalidWorker(
+      `${source}:1: the file must start with front matter`,
+      "begin with a line of ---, then keys such as `engine: claude`, then another line of ---",
+    );
+  }
+  const place = `${source}:${lineAt(text, open.index)}`;
+  if (close === undefined) throw invalidWorker(`${place}: no line of --- ends the front matter`);
+  const start = open.index + open[0].length;
+  if (close.index - start > MAX_FRONT_MATTER_CHARS) {
+    throw new RepriseError(
+      "input_too_large",
+      `${place}: the front matter passes the limit of ${MAX_FRONT_MATTER_CHARS} characters`,
+    );
+  }
+  return { start, end: close.index, prompt: text.slice(close.index + close[0].length) };
+}

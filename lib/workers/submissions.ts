@@ -1,0 +1,106 @@
+import { extname } from "node:path";
+import { visit } from "jsonc-parser";
+import { assertStrictJson } from "../protocol/canonical.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
+import { parseJson } from "../protocol/parse.ts";
+import { asShape } from "../protocol/shapes.ts";
+import type { WorkInput } from "../protocol/types/mod.ts";
+import { defineWork } from "../protocol/work.ts";
+import { atPlace, lineAt } from "./place.ts";
+
+/** A YAML list is parsed in parts, as its syntax tree is hundreds of times the size of its text. */
+const YAML_PART_CHARS = 32_768;
+
+/** One entry of a file. Its line is worked out only for an error. */
+type Entry = [value: unknown, line: () => number];
+type Format = (text: string, source: string) => Iterable<Entry> | Promise<Iterable<Entry>>;
+
+const FORMATS = new Map<string, Format>([
+  [".json", jsonArray],
+  [".jsonc", jsonArray],
+  [".yaml", yamlList],
+  [".yml", yamlList],
+]);
+
+/** Reads and checks Work to submit. The extension of `source` decides; the default is JSON Lines. */
+export async function parseSubmissions(text: string, source: string): Promise<WorkInput[]> {
+  const name = source === "-" ? "<stdin>" : source;
+  const format = FORMATS.get(extname(source).toLowerCase()) ?? jsonLines;
+  return Array.from(
+    await format(text, name),
+    ([value, line]) => atPlace(() => `${name}:${line()}`, () => checked(value)),
+  );
+}
+
+function checked(value: unknown): WorkInput {
+  assertStrictJson(value, "work", MAX_RECORD_DEPTH_LEVELS);
+  const input = asShape("work", value, "work");
+  defineWork(input);
+  return input;
+}
+
+function* jsonLines(text: string, source: string): Iterable<Entry> {
+  for (const [index, line] of text.split("\n").entries()) {
+    if (line.trim() === "") continue;
+    if (line.trimStart().startsWith("[")) {
+      throw new RepriseError(
+        "input_invalid",
+        `${source}:${index + 1}: JSON Lines has one object on each line, and this is an array`,
+        "put an array in a file whose name ends in .json",
+      );
+    }
+    yield [parseJson(line, source, { firstLine: index + 1 }), () => index + 1];
+  }
+}
+
+function jsonArray(text: string, source: string): Entry[] {
+  if (text.trim() === "") return [];
+  const list = parseJson(text, source, { jsonc: source.toLowerCase().endsWith(".jsonc") });
+  if (!Array.isArray(list)) throw notList(source, 1);
+  return list.map((value, index) => [value, () => lineOfItem(text, index)]);
+}
+
+function lineOfItem(text: string, index: number): number {
+  let found = 0;
+  const note = (line: number, path: (string | number)[]): boolean => {
+    if (path.length === 1 && path[0] === index) found = line;
+    return path.length === 0;
+  };
+  visit(text, {
+    onObjectBegin: (_offset, _length, line, _column, path) => note(line, path()),
+    onArrayBegin: (_offset, _length, line, _column, path) => note(line, path()),
+    onLiteralValue: (_value, _offset, _length, line, _column, path) => void note(line, path()),
+  });
+  return found + 1;
+}
+
+async function yamlList(text: string, source: string): Promise<Entry[]> {
+  const { yamlReader } = await import("./yaml.ts");
+  const read = yamlReader(text, source, "input_invalid");
+  const entries: Entry[] = [];
+  for (const [start, end] of listParts(text)) {
+    const offsets: number[] = [];
+    const list = read(start, end, (path, offset) => /^\[\d+\]$/.test(path) && offsets.push(offset));
+    if (list === null) continue;
+    if (!Array.isArray(list)) throw notList(source, lineAt(text, start));
+    list.forEach((value, index) => entries.push([value, () => lineAt(text, offsets[index]!)]));
+  }
+  return entries;
+}
+
+/** Cuts a block list between items: a dash as far left as the first can only start one. */
+function* listParts(text: string): Iterable<[start: number, end: number]> {
+  let start = 0;
+  const first = /^ *-(?=\s)/m.exec(text);
+  for (const item of first ? text.matchAll(new RegExp(`(?<=\\n)${first[0]}\\s`, "g")) : []) {
+    if (item.index - Math.max(start, first!.index) < YAML_PART_CHARS) continue;
+    yield [start, item.index];
+    start = item.index;
+  }
+  yield [start, text.length];
+}
+
+function notList(source: string, line: number): RepriseError {
+  return new RepriseError("input_invalid", `${source}:${line}: the file must hold a list of Work`);
+}

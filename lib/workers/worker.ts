@@ -1,0 +1,122 @@
+import { TOOLS } from "../outputs/tools.ts";
+import { assertStrictJson, digestOf } from "../protocol/canonical.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import {
+  DEFAULT_BUDGET_ACTIVATIONS,
+  DEFAULT_POOL,
+  DEFAULT_TIMEOUT_MS,
+  MAX_RECORD_DEPTH_LEVELS,
+} from "../protocol/limits.ts";
+import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
+import { asShape } from "../protocol/shapes.ts";
+import type { Deployment, Digest, Json, WorkerFile } from "../protocol/types/mod.ts";
+import { assertSchema } from "../protocol/validate.ts";
+import { NAME } from "../outputs/schema.ts";
+import { defineContract } from "./contract.ts";
+
+/** A worker's front matter, apart from how its agent starts. */
+export type WorkerSettings = Omit<WorkerFile, "engine">;
+
+/** A worker with every default filled in, whether it is a file or a function. */
+export interface Worker {
+  name: string;
+  deployment: Deployment;
+  /** The digest of `deployment.contract`. */
+  contract: Digest;
+  prompt: string;
+  /** The name under which the agent sees the tool that stages a result. */
+  resultTool: string;
+  checkout: false | { sparse?: string[]; depth?: number };
+  setup?: string[];
+  runsOn?: string;
+  description?: string;
+}
+
+const MINUTE_MS = 60_000;
+
+/** Validates a worker and fills in its defaults. An error starts with the path of its key. */
+export function describeWorker(
+  name: string,
+  settings: WorkerSettings,
+  prompt: string,
+  extra: { resumable: boolean; engine?: Json },
+): Worker {
+  assertSchema(NAME, name, "the worker's name", "worker_invalid");
+  // The schema is that of a whole file, so any valid engine stands in for the real one.
+  assertWorkerFile({ ...settings, engine: { command: [name] } });
+  const { checkout = true, "timeout-minutes": minutes } = settings;
+  const contract = defineContract(settings);
+  const resultTool = settings.tools?.["work-queue"]?.result?.name ?? DEFAULT_RESULT_TOOL;
+  assertCoherent(settings, resultTool, extra.resumable);
+
+  const local = {
+    name,
+    prompt: prompt.replaceAll("\r\n", "\n").trim().toWellFormed(),
+    resultTool,
+    checkout: checkout === true ? {} : checkout,
+    setup: settings.setup,
+    runsOn: settings["runs-on"],
+    description: settings.description,
+  };
+  const deployed = {
+    worker: name,
+    contract,
+    pool: settings.pool ?? DEFAULT_POOL,
+    max_claims: settings["max-claims"] ?? 1,
+    max_activations: settings["max-activations"] ?? DEFAULT_BUDGET_ACTIVATIONS,
+    timeout_ms: minutes === undefined ? DEFAULT_TIMEOUT_MS : Math.ceil(minutes * MINUTE_MS),
+  };
+  const revision = digestOf([local, deployed, extra.engine ?? null]);
+  return { ...local, deployment: { ...deployed, revision }, contract: digestOf(contract) };
+}
+
+/** Refuses front matter of the wrong shape, naming an obsolete key before anything vaguer. */
+export function assertWorkerFile(value: object): asserts value is WorkerFile {
+  for (const [key, member] of Object.entries(value)) {
+    if (member !== undefined) assertStrictJson(member, key, MAX_RECORD_DEPTH_LEVELS);
+  }
+  const queue: unknown = (value as WorkerFile).tools?.["work-queue"];
+  for (const [path, holder] of [["", value], ["tools.work-queue.", queue]] as const) {
+    const key = Object.keys(holder ?? {}).find((key) => OBSOLETE_KEYS.has(key));
+    if (key === undefined) continue;
+    throw invalidWorker(`${path}${key} is not part of protocol version 4`, OBSOLETE_KEYS.get(key));
+  }
+  asShape("worker", value, "", "worker_invalid");
+}
+
+const OBSOLETE_KEYS = new Map([
+  ["memory", "declare tools.work-queue.result.schema instead"],
+  ["keep_open", 'have the agent finish with the outcome "yielded" instead'],
+  ["keep-open", 'have the agent finish with the outcome "yielded" instead'],
+]);
+
+function assertCoherent(settings: WorkerSettings, resultTool: string, resumable: boolean): void {
+  const batches = (settings["max-claims"] ?? 1) > 1;
+  const hasCheckout = settings.checkout !== false;
+  if (batches && hasCheckout) {
+    throw invalidWorker(
+      "max-claims is above 1, but a worker with a checkout takes one Claim at a time",
+      "add `checkout: false`, or remove max-claims",
+    );
+  }
+  if (batches && resumable) {
+    throw invalidWorker(
+      "max-claims is above 1, but a worker that can resume after a gate takes one Claim at a time",
+      "give engine.command with no engine.resume, or remove max-claims",
+    );
+  }
+  if (!hasCheckout && settings["safe-outputs"]?.["push-to-pull-request-branch"] !== undefined) {
+    throw invalidWorker(
+      "safe-outputs.push-to-pull-request-branch needs a checkout",
+      "remove `checkout: false`",
+    );
+  }
+  if (resultTool !== DEFAULT_RESULT_TOOL && TOOLS.has(resultTool)) {
+    throw invalidWorker("tools.work-queue.result.name is the name of another tool");
+  }
+}
+
+/** The error for a worker that cannot be used. The message starts with the path of the key. */
+export function invalidWorker(message: string, hint?: string): RepriseError {
+  return new RepriseError("worker_invalid", message, hint);
+}
