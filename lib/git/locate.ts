@@ -28,7 +28,7 @@ export function locateRepository(dir: string): Repository {
   for (let at = start;; at = dirname(at)) {
     const dotGit = join(at, ".git");
     const isFile = ifPresent(() => Deno.statSync(dotGit))?.isFile;
-    const target = isFile ? readText(dotGit)?.replace(/^gitdir:/, "").trim() : undefined;
+    const target = isFile ? readText(dotGit)?.trim().replace(/^gitdir: */, "") : undefined;
     const gitDir = commonDirectory(target === undefined ? dotGit : resolve(at, target));
     if (gitDir !== undefined) return { gitDir, workTree: at };
     // Searching on would find an enclosing repository, and use a queue that nobody meant.

@@ -7,7 +7,10 @@ export async function openWriter(
   authority: Authority,
   options: OpenOptions = {},
 ): Promise<GitWriter> {
-  if (authority.kind !== "local") throw new Error("Remotes are not supported yet");
+  if (authority.kind === "remote") {
+    const { openRemoteWriter } = await import("./remote/writer.ts");
+    return await openRemoteWriter(authority, options);
+  }
   const { openLocalWriter } = await import("./local/writer.ts");
   return await openLocalWriter(authority.gitDir, options);
 }

@@ -16,14 +16,15 @@ export interface Source extends Pick<GitReader, "head" | "close"> {
 /** Opens the repository with the adapter that its layout needs. */
 export async function openLocalSource(layout: Layout, options: OpenOptions): Promise<Source> {
   const { gitDir, needsGit } = layout;
-  if (needsGit !== undefined) {
-    throw new RepriseError(
-      "git_failed",
-      `The embedded adapter cannot read ${needsGit}`,
-      options.adapter,
-    );
+  if ((options.adapter ?? (needsGit ? "system" : "embedded")) === "system") {
+    const { openSystemSource } = await import("../system/source.ts");
+    return await openSystemSource(layout, options);
   }
-  const database = await openDatabase(`${gitDir}/objects`);
+  if (needsGit !== undefined) {
+    const message = `${gitDir} uses ${needsGit}, which only the system adapter reads`;
+    throw new RepriseError("git_failed", message);
+  }
+  const database = openDatabase(`${gitDir}/objects`);
   return {
     head: (branch) => onDisk(gitDir, () => localHead(gitDir, branch) ?? undefined),
     read: (oid) => onDisk(gitDir, () => database.read(oid)),

@@ -1,6 +1,5 @@
 /** Publishes to a local repository. @module */
 
-import { RepriseError } from "../../protocol/errors.ts";
 import type { Disk } from "../disk.ts";
 import { onDisk } from "../files.ts";
 import { buildCommit } from "../objects/build.ts";
@@ -8,7 +7,7 @@ import { openHistory } from "../objects/history.ts";
 import { storeDurably } from "../objects/store.ts";
 import { GIT_TIMEOUT_MS } from "../port.ts";
 import type { GitWriter, OpenOptions, Proposal, Publication } from "../port.ts";
-import { isCheckedOut } from "./checked_out.ts";
+import { checkedOutError, isCheckedOut } from "./checked_out.ts";
 import { readLayout } from "./layout.ts";
 import { openLocalSource } from "./source.ts";
 import { asOnlyWriter, swapRef } from "./swap.ts";
@@ -25,21 +24,24 @@ export async function openLocalWriter(gitDir: string, options: OpenOptions): Pro
     sharedMode: layout.sharedMode,
   };
   const target = { gitDir, disk, timeoutMs: options.timeoutMs ?? GIT_TIMEOUT_MS };
+  const reftable = layout.reftable
+    ? (await import("../system/reftable.ts")).reftableRefs(gitDir, options)
+    : undefined;
+
+  async function maintain(branch: string): Promise<void> {
+    const { tidy } = await import("../tidy.ts");
+    const workDir = `${gitDir}/reprise-writer/tidy`;
+    await tidy({ disk, workDir }, branch, () => source.head(branch));
+  }
 
   function publish(proposal: Proposal): Promise<Publication> {
     const { branch, expected } = proposal;
     return asOnlyWriter(target, async () => await source.head(branch) !== expected, async () => {
-      if (isCheckedOut(layout, branch)) {
-        const message = `Cannot move the branch "${branch}": it is checked out`;
-        throw new RepriseError("branch_checked_out", message, "git switch --detach");
-      }
+      const busy = reftable?.isCheckedOut(branch) ?? isCheckedOut(layout, branch);
+      if (await busy) throw checkedOutError(branch);
       const { commit, objects, trees } = await buildCommit(history, proposal, layout.format);
-      const outcome = await swapRef(
-        target,
-        proposal,
-        commit.oid,
-        () => storeDurably(disk, objects),
-      );
+      const store = (): Promise<void> => storeDurably(disk, objects);
+      const outcome = await (reftable?.swapRef ?? swapRef)(target, proposal, commit.oid, store);
       if (outcome.kind === "published") history.remember(commit, trees);
       return outcome;
     });
@@ -52,6 +54,6 @@ export async function openLocalWriter(gitDir: string, options: OpenOptions): Pro
     close: source.close,
     publish: (proposal) => onDisk(gitDir, () => publish(proposal)),
     clockSkewMs: () => undefined,
-    maintain: () => Promise.resolve(),
+    maintain: (branch) => onDisk(gitDir, () => maintain(branch)),
   };
 }

@@ -31,14 +31,14 @@ export function openHistory(read: ReadObject): History {
   }
 
   async function body(type: GitObject["type"], oid: Oid): Promise<GitObject["body"]> {
-    const object = isOid(oid) ? await read(oid) : undefined;
+    const object = isOid(oid) ? await read(oid, type) : undefined;
     return object?.type === type ? object.body : missing(type, oid);
   }
 
   async function commit(oid: Oid): Promise<CommitInfo | undefined> {
     let info = commits.get(oid);
     if (info === undefined) {
-      const object = isOid(oid) ? await read(oid) : undefined;
+      const object = isOid(oid) ? await read(oid, "commit") : undefined;
       if (object?.type !== "commit") return undefined;
       commits.set(oid, info = parseCommit(oid, object.body), 1);
     }

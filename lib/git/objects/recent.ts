@@ -17,7 +17,9 @@ export function recent<K, V>(capacity: number): Recent<K, V> {
       return entry.value;
     },
     set(key, value, weight): void {
-      if (entries.has(key) || weight > capacity) return;
+      total -= entries.get(key)?.weight ?? 0;
+      entries.delete(key);
+      if (weight > capacity) return;
       entries.set(key, { value, weight });
       total += weight;
       for (const [oldest, entry] of entries) {

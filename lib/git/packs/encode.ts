@@ -19,19 +19,26 @@ export function packHeader(count: number): Buffer {
 
 /** An entry that holds a whole object. */
 export function wholeEntry({ type, body }: GitObject): Buffer {
-  return entry(PACK_TYPES.indexOf(type) + 1, Buffer.alloc(0), body);
+  const header = codeAndSize(PACK_TYPES.indexOf(type) + 1, body.length);
+  return Buffer.concat([header, deflateSync(body, ZLIB)]);
 }
 
-/** An entry that holds a delta, on the base with that id or that many bytes before the entry. */
+/** An entry that holds a delta. */
 export function deltaEntry(delta: Buffer, base: Oid | number): Buffer {
-  if (typeof base === "string") return entry(ID_DELTA, Buffer.from(base, "hex"), delta);
+  return Buffer.concat([deltaHeader(delta.length, base), deflateSync(delta, ZLIB)]);
+}
+
+/** The header of a delta on the base with that id, or that many bytes before the entry. */
+export function deltaHeader(size: number, base: Oid | number): Buffer {
+  if (typeof base === "string") {
+    return Buffer.concat([codeAndSize(ID_DELTA, size), Buffer.from(base, "hex")]);
+  }
   const bytes = [base % 128];
   for (let rest = base; (rest = Math.floor(rest / 128)) > 0;) bytes.unshift(0x80 | --rest % 128);
-  return entry(OFFSET_DELTA, Buffer.from(bytes), delta);
+  return Buffer.concat([codeAndSize(OFFSET_DELTA, size), Buffer.from(bytes)]);
 }
 
-function entry(code: number, base: Buffer, data: Buffer): Buffer {
-  const [low, high] = [code << 4 | data.length % 16, Math.floor(data.length / 16)];
-  const size = high === 0 ? [Buffer.of(low)] : [Buffer.of(0x80 | low), encodeSize(high)];
-  return Buffer.concat([...size, base, deflateSync(data, ZLIB)]);
+function codeAndSize(code: number, size: number): Buffer {
+  const [low, high] = [code << 4 | size % 16, Math.floor(size / 16)];
+  return high === 0 ? Buffer.of(low) : Buffer.concat([Buffer.of(0x80 | low), encodeSize(high)]);
 }

@@ -34,9 +34,21 @@ export function readAt(fd: number, offset: number, length: number): Buffer {
   return bytes.subarray(0, filled);
 }
 
-/** Reads and inflates the entry at an offset. */
-export function readEntry(fd: number, offset: number, format: ObjectFormat): Entry {
-  const header = readAt(fd, offset, MAX_ENTRY_HEADER_BYTES);
+/** What precedes an entry's compressed data. */
+export interface EntryHeader {
+  code: number;
+  /** The inflated size of the data. */
+  size: number;
+  base: number | Oid | undefined;
+  length: number;
+}
+
+/** Reads the header of the entry that starts with these bytes, at `offset` in its pack. */
+export function parseEntryHeader(
+  header: Buffer,
+  offset: number,
+  format: ObjectFormat,
+): EntryHeader {
   let at = 0;
   let byte = header.readUInt8(at++);
   const code = (byte >> 4) & 7;
@@ -48,12 +60,19 @@ export function readEntry(fd: number, offset: number, format: ObjectFormat): Ent
   if (code === ID_DELTA) base = header.toString("hex", at, at += OID_BYTES[format]);
   if (code === OFFSET_DELTA) {
     let distance = -1;
-    do distance = (distance + 1) * 128 + ((byte = header.readUInt8(at++)) & 0x7f); while (
-      byte >= 0x80
-    );
+    do {
+      byte = header.readUInt8(at++);
+      distance = (distance + 1) * 128 + (byte & 0x7f);
+    } while (byte >= 0x80);
     base = offset - distance;
   }
+  return { code, size, base, length: at };
+}
 
+/** Reads and inflates the entry at an offset. */
+export function readEntry(fd: number, offset: number, format: ObjectFormat): Entry {
+  const header = readAt(fd, offset, MAX_ENTRY_HEADER_BYTES);
+  const { code, size, base, length: at } = parseEntryHeader(header, offset, format);
   // The stored length is not recorded, so read the most that deflate can make of this size.
   const window = readAt(fd, offset, at + size + Math.ceil(size / 7) + 128);
   const options = { info: true, chunkSize: size + 64, maxOutputLength: size + 1 };

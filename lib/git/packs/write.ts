@@ -22,8 +22,6 @@ export interface PackSink {
   offset(): number;
   /** Appends one entry. */
   add(oid: Oid, entry: Buffer): Promise<void>;
-  /** Appends bytes of another pack, with the rows of any entries at their new offsets. */
-  copy(bytes: Buffer, rows?: IndexRow[]): Promise<void>;
 }
 
 /** Makes a function that lets other tasks run, if this one has run for a while. */
@@ -50,20 +48,21 @@ export async function writePack(
   writeNew(disk, `${temporary}.pack`, new Uint8Array()).close();
   const fd = openSync(`${temporary}.pack`, "a");
 
-  function copy(bytes: Buffer, added: IndexRow[] = []): Promise<void> {
-    for (const row of added) rows.push(row);
+  function append(bytes: Buffer): void {
     writeFileSync(fd, bytes);
     hash.update(bytes);
     offset += bytes.length;
-    return turn();
   }
 
   try {
-    await copy(packHeader(count));
+    append(packHeader(count));
     await fill({
       offset: () => offset,
-      add: (oid, entry) => copy(entry, [{ oid, offset, crc: crc32(entry) }]),
-      copy,
+      add(oid, entry): Promise<void> {
+        rows.push({ oid, offset, crc: crc32(entry) });
+        append(entry);
+        return turn();
+      },
     });
     if (rows.length !== count) throw new Error(`a pack has ${rows.length} of ${count} entries`);
     const checksum = hash.digest();

@@ -1,0 +1,109 @@
+/** Lists and fetches over smart HTTP, in one request each. @module */
+
+import { Buffer } from "node:buffer";
+import { appendFileSync } from "node:fs";
+import type { HttpClient as Plugin } from "isomorphic-git";
+import { messageOf, RepriseError } from "../../protocol/errors.ts";
+import { isOid } from "../locate.ts";
+import type { Oid, OpenOptions, RemoteAuthority } from "../port.ts";
+import type { FetchRequest, Transport } from "../remote/transport.ts";
+import { unreachable } from "../remote/url.ts";
+import { BAND, FLUSH, type HttpClient, httpClient, httpFailure } from "./client.ts";
+import { packet, packets } from "./client.ts";
+
+const DELIMITER = "0001";
+
+/** Opens the embedded transport. */
+export function openHttpTransport(authority: RemoteAuthority, options: OpenOptions): Transport {
+  const client = httpClient(authority, options);
+  let speaksVersion2: boolean | undefined;
+
+  async function list(ref: string): Promise<Oid | undefined> {
+    if (speaksVersion2 === false) return await listAdvertised(client, ref);
+    try {
+      const oid = await listOne(client, ref);
+      speaksVersion2 = true;
+      return oid;
+    } catch (error) {
+      // An old server answers the question with nonsense, or with a status that blames its form.
+      const failure = httpFailure(error);
+      const misread = failure === undefined || [200, 400, 500].includes(failure.status ?? 0);
+      if (speaksVersion2 || !misread) throw error;
+      const oid = await listAdvertised(client, ref);
+      speaksVersion2 = false;
+      return oid;
+    }
+  }
+
+  return { client, list, fetch: (request) => fetchPack(client, request) };
+}
+
+/** Asks for one ref in protocol version 2, without the greeting that would cost a round trip. */
+async function listOne(client: HttpClient, ref: string): Promise<Oid | undefined> {
+  const body = packet("command=ls-refs\n") + DELIMITER + packet(`ref-prefix ${ref}\n`) + FLUSH;
+  const headers = { "git-protocol": "version=2" };
+  let found: Oid | undefined;
+  const answer = client.send({ path: "git-upload-pack", headers, body: Buffer.from(body) });
+  for await (const line of packets(client, answer)) {
+    const [oid = "", name] = line.toString().trimEnd().split(" ");
+    if (!isOid(oid)) throw unreachable(client.url, "its list of refs is malformed");
+    if (name === ref) found = oid;
+  }
+  return found;
+}
+
+/** Reads the advertisement of every ref, which any server gives. */
+async function listAdvertised(client: HttpClient, ref: string): Promise<Oid | undefined> {
+  const { listServerRefs } = await import("isomorphic-git");
+  const path = "info/refs?service=git-upload-pack";
+  const chunks = await Array.fromAsync(client.send({ path }));
+  // isomorphic-git would read a truncated list as a whole one, and a branch would seem deleted.
+  const lines = await Array.fromAsync(packets(client, chunks));
+  if (lines.some((line) => line.includes("object-format=sha256"))) {
+    const message = `${client.url} uses SHA-256, which only the system adapter reads`;
+    throw new RepriseError("remote_invalid", message, "Use its SSH address");
+  }
+  try {
+    const refs = await listServerRefs({
+      http: answerWith(chunks, "application/x-git-upload-pack-advertisement"),
+      url: client.url,
+      protocolVersion: 1,
+    });
+    return refs.find((entry) => entry.ref === ref)?.oid;
+  } catch (error) {
+    throw unreachable(client.url, client.excerpt(messageOf(error)));
+  }
+}
+
+/** An HTTP plugin for isomorphic-git that gives an answer which has already arrived. */
+export function answerWith(chunks: Uint8Array[], contentType: string): Plugin {
+  return {
+    request: ({ url }) =>
+      Promise.resolve({
+        url,
+        statusCode: 200,
+        statusMessage: "OK",
+        headers: { "content-type": contentType },
+        body: ReadableStream.from(chunks).values(),
+      }),
+  };
+}
+
+async function fetchPack(client: HttpClient, request: FetchRequest): Promise<string[]> {
+  // Every server takes this form, and "done" asks for the pack without more negotiation.
+  const body = [
+    packet(`want ${request.want} side-band-64k thin-pack ofs-delta no-progress\n`),
+    FLUSH,
+    ...request.haves.map((oid) => packet(`have ${oid}\n`)),
+    packet("done\n"),
+  ].join("");
+  const path = `${request.scratchDir}/fetched.pack`;
+  const answer = client.send({ path: "git-upload-pack", body: Buffer.from(body) });
+  for await (const line of packets(client, answer)) {
+    if (line[0] === BAND.data) appendFileSync(path, line.subarray(1));
+    if (line[0] === BAND.error) {
+      throw unreachable(client.url, client.excerpt(line.toString("utf8", 1)));
+    }
+  }
+  return [path];
+}

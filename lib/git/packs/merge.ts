@@ -1,0 +1,94 @@
+/** Keeps the number of Reprise's own packs logarithmic in their size. @module */
+
+import { Buffer } from "node:buffer";
+import { closeSync, fstatSync, openSync } from "node:fs";
+import { crc32 } from "node:zlib";
+import type { Disk } from "../disk.ts";
+import { ifPresent, listNames, remove } from "../files.ts";
+import { OID_BYTES } from "../objects/format.ts";
+import type { Oid } from "../port.ts";
+import { deltaHeader } from "./encode.ts";
+import { parseEntryHeader, readAt } from "./entry.ts";
+import { type IndexRow, readIndex } from "./index_file.ts";
+import { OWN_PACK_PREFIX, type PackSink, writePack } from "./write.ts";
+
+/** Fewer packs than this are left alone. */
+const MIN_MERGED_PACKS = 12;
+/** A pack this large is never copied again. */
+const MAX_MERGED_PACK_BYTES = 256 * 1024 * 1024;
+
+/** The packs that are due to become one, as paths without an extension. */
+export function packsToMerge({ objectsDir }: Disk): string[] {
+  const names = new Set(listNames(`${objectsDir}/pack`));
+  // That index names packs, and Git's own maintenance, which wrote it, merges them.
+  if (names.size < 2 * MIN_MERGED_PACKS || names.has("multi-pack-index")) return [];
+  const packs = [...names]
+    .filter((name) => name.startsWith(OWN_PACK_PREFIX) && name.endsWith(".idx"))
+    .map((name) => name.slice(0, -".idx".length))
+    .filter((name) => !names.has(`${name}.keep`))
+    .map((name) => `${objectsDir}/pack/${name}`)
+    .map((path) => ({ path, size: ifPresent(() => Deno.statSync(`${path}.pack`))?.size ?? 0 }))
+    .filter(({ size }) => size > 0 && size < MAX_MERGED_PACK_BYTES)
+    .sort((a, b) => a.size - b.size);
+  if (packs.length < MIN_MERGED_PACKS) return [];
+  // Afterwards each pack is at least twice the size of all smaller ones together.
+  let [count, smaller] = [0, 0];
+  packs.forEach(({ size }, i) => {
+    if (size < 2 * smaller) count = i + 1;
+    smaller += size;
+  });
+  return packs.slice(0, count).map(({ path }) => path);
+}
+
+/** Replaces packs with one that holds all their objects, copying entries without inflating them. */
+export async function mergePacks(
+  disk: Disk,
+  paths: string[],
+  discard?: (path: string) => void,
+): Promise<void> {
+  function damaged(path: string, cause: unknown): never {
+    discard?.(path);
+    throw cause;
+  }
+  const packs = paths.map((path) => {
+    const fd = openSync(`${path}.idx`, "r");
+    try {
+      return { path, rows: readIndex(fd).rows(disk.format).sort((a, b) => a.offset - b.offset) };
+    } catch (error) {
+      return damaged(path, error);
+    } finally {
+      closeSync(fd);
+    }
+  });
+  const count = new Set(packs.flatMap(({ rows }) => rows.map((row) => row.oid))).size;
+  const placed = new Map<Oid, number>();
+
+  async function copy(sink: PackSink, path: string, rows: IndexRow[]): Promise<void> {
+    const fd = openSync(`${path}.pack`, "r");
+    try {
+      const end = fstatSync(fd).size - OID_BYTES[disk.format];
+      const oids = new Map(rows.map((row) => [row.offset, row.oid]));
+      for (const [i, { oid, offset, crc }] of rows.entries()) {
+        if (placed.has(oid)) continue;
+        let entry = readAt(fd, offset, Math.max(0, (rows[i + 1]?.offset ?? end) - offset));
+        if (crc32(entry) !== crc) damaged(path, new Error(`${path}.pack is damaged`));
+        const { base, size, length } = parseEntryHeader(entry, offset, disk.format);
+        if (typeof base === "number") {
+          const distance = sink.offset() - placed.get(oids.get(base)!)!;
+          entry = Buffer.concat([deltaHeader(size, distance), entry.subarray(length)]);
+        }
+        placed.set(oid, sink.offset());
+        await sink.add(oid, entry);
+      }
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  const merged = await writePack(disk, count, async (sink) => {
+    for (const { path, rows } of packs) await copy(sink, path, rows);
+  });
+  for (const path of paths.filter((path) => path !== merged)) {
+    for (const extension of ["idx", "pack", "rev"]) remove(`${path}.${extension}`);
+  }
+}

@@ -1,0 +1,158 @@
+/** The one place that runs the `git` program. @module */
+
+import { Buffer } from "node:buffer";
+import { RepriseError } from "../protocol/errors.ts";
+import { exists, storageError } from "./files.ts";
+import { authorization, printable } from "./remote/url.ts";
+
+/** Variables that point Git at another repository, make it log secrets, or hold our own. */
+const SCRUBBED = new RegExp(
+  "^(GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|NAMESPACE|PREFIX|" +
+    "ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|GRAFT_FILE|SHALLOW_FILE|REPLACE_REF_BASE|" +
+    "CONFIG|CONFIG_PARAMETERS|TRACE.*|CURL_VERBOSE)|REPRISE_.*TOKEN.*)$",
+);
+
+const FIXED_ENV = {
+  GIT_TERMINAL_PROMPT: "0",
+  GIT_ASKPASS: "",
+  SSH_ASKPASS_REQUIRE: "never",
+  GCM_INTERACTIVE: "never",
+  GIT_NO_REPLACE_OBJECTS: "1",
+  // Failures are told apart by their English text.
+  LC_ALL: "C",
+};
+
+const FIXED_CONFIG: Setting[] = [
+  ["core.hooksPath", "/dev/null"],
+  ["core.fsmonitor", "false"],
+  ["gc.auto", "0"],
+  ["maintenance.auto", "false"],
+  ["protocol.ext.allow", "never"],
+];
+
+/** A key of Git's configuration, and its value. */
+export type Setting = readonly [key: string, value: string];
+
+/** The circumstances of one run of `git`. */
+export interface GitCall {
+  cwd?: string;
+  gitDir?: string;
+  stdin?: Uint8Array | string;
+  /** A token, which is sent to that URL only, and never along a redirect. */
+  credential?: { url: string; token?: string };
+  config?: readonly Setting[];
+  /** Variables over those of this process. They are not scrubbed. */
+  env?: Readonly<Record<string, string>>;
+  /** Ends the program when it has printed nothing for this long. There is no default. */
+  timeoutMs?: number;
+}
+
+/** How a run of `git` ended. */
+export interface GitResult {
+  code: number;
+  stdout: Buffer;
+  /** The standard error, without the token. */
+  stderr: string;
+}
+
+function environment({ credential, config = [], env, gitDir }: GitCall): Record<string, string> {
+  const inherited = Object.entries(Deno.env.toObject()).filter(([name]) => !SCRUBBED.test(name));
+  const all: Record<string, string> = { ...Object.fromEntries(inherited), ...env, ...FIXED_ENV };
+  if (gitDir !== undefined) all.GIT_DIR = gitDir;
+  const settings = [...config, ...FIXED_CONFIG];
+  if (credential?.token) {
+    // An empty value clears the headers and helpers that other configuration has added.
+    settings.push(
+      ["credential.helper", ""],
+      [`http.${credential.url}.followRedirects`, "false"],
+      [`http.${credential.url}.extraHeader`, ""],
+      [`http.${credential.url}.extraHeader`, `Authorization: ${authorization(credential.token)}`],
+    );
+  }
+  let count = Number(all.GIT_CONFIG_COUNT) || 0;
+  for (const [key, value] of settings) {
+    all[`GIT_CONFIG_KEY_${count}`] = key;
+    all[`GIT_CONFIG_VALUE_${count++}`] = value;
+  }
+  return { ...all, GIT_CONFIG_COUNT: String(count) };
+}
+
+/** Starts `git` with all three streams piped, no hooks and no prompts. */
+export function spawnGit(args: readonly string[], call: GitCall = {}): Deno.ChildProcess {
+  if (call.cwd !== undefined && !exists(call.cwd)) {
+    throw new RepriseError("not_a_repository", `The directory ${call.cwd} does not exist`);
+  }
+  try {
+    return new Deno.Command("git", {
+      args: [...args],
+      cwd: call.cwd,
+      clearEnv: true,
+      env: environment(call),
+      stdin: "piped",
+      stdout: "piped",
+      stderr: "piped",
+      // Without a terminal SSH cannot prompt, and a signal to our group cannot strand Git's locks.
+      detached: Deno.build.os !== "windows",
+    }).spawn();
+  } catch (error) {
+    if (!(error instanceof Deno.errors.NotFound)) throw error;
+    const message = `This step runs \`git ${args[0]}\`, and there is no git on the PATH`;
+    throw new RepriseError("git_missing", message, "Install Git");
+  }
+}
+
+/** Ends a process from {@link spawnGit}, with the transports that it started. */
+export function stopGit(child: Deno.ChildProcess): void {
+  try {
+    Deno.kill(Deno.build.os === "windows" ? child.pid : -child.pid, "SIGTERM");
+  } catch (error) {
+    if (!(error instanceof Deno.errors.NotFound)) throw error;
+  }
+}
+
+/** Runs `git` to its end, whatever its exit code. */
+export async function tryGit(args: readonly string[], call: GitCall = {}): Promise<GitResult> {
+  const child = spawnGit(args, call);
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  let note = "";
+  function restartTimer(): void {
+    clearTimeout(timer);
+    if (call.timeoutMs === undefined) return;
+    timer = setTimeout(() => {
+      note = `\nfatal: timed out after ${call.timeoutMs} ms of silence`;
+      stopGit(child);
+    }, call.timeoutMs);
+  }
+  async function collect(stream: ReadableStream<Uint8Array>): Promise<Buffer> {
+    const chunks = [];
+    for await (const chunk of stream) {
+      chunks.push(chunk);
+      restartTimer();
+    }
+    return Buffer.concat(chunks);
+  }
+  restartTimer();
+  const [{ code }, stdout, stderr] = await Promise.all([
+    child.status,
+    collect(child.stdout),
+    collect(child.stderr),
+    // Git may exit without reading its input, and its exit code then says why.
+    ReadableStream.from([Buffer.from(call.stdin ?? "")]).pipeTo(child.stdin).catch(() => {}),
+  ]).finally(() => clearTimeout(timer));
+  return { code, stdout, stderr: printable(`${stderr}${note}`, call.credential?.token) };
+}
+
+/** Runs `git` and returns its output, less the final newline. A failure is thrown. */
+export async function runGit(args: readonly string[], call: GitCall = {}): Promise<string> {
+  const result = await tryGit(args, call);
+  if (result.code === 0) return result.stdout.toString().replace(/\n$/, "");
+  const cause = `git ${args[0]} failed: ${complaint(result.stderr)}`;
+  throw storageError(cause, call.gitDir ?? call.cwd ?? ".");
+}
+
+/** What Git said was wrong, on one line, without its progress and advice. */
+export function complaint(stderr: string): string {
+  const noise = /^(remote: )?(hint:|\w+ (objects|deltas):|Total \d|Delta compression|$)/;
+  const lines = stderr.split("\n").map((line) => line.trim()).filter((line) => !noise.test(line));
+  return lines.slice(0, 4).join("; ").replace(/\.$/, "");
+}

@@ -1,0 +1,92 @@
+/** Publishes to a remote, whose own ref update is the compare-and-swap. @module */
+
+import { branchRef } from "../branch_name.ts";
+import { onDisk } from "../files.ts";
+import { checkedOutError } from "../local/checked_out.ts";
+import { buildCommit } from "../objects/build.ts";
+import { formatOf, type NamedObject, type ObjectFormat } from "../objects/format.ts";
+import { openHistory } from "../objects/history.ts";
+import type { GitWriter, Oid, OpenOptions, Proposal, Publication } from "../port.ts";
+import type { RemoteAuthority } from "../port.ts";
+import { type Mirror, openMirror } from "./mirror.ts";
+import { openTransport, type Transport } from "./transport.ts";
+import { refused, unreachable } from "./url.ts";
+
+/** How Git's versions say that the ref did not have the expected value. */
+const MOVED = /but expected|reference already exists|incorrect old value|stale info/;
+const LOCKED = /\.lock': File exists/;
+const OTHER_HASH = /does not support this repository's hash algorithm/;
+
+/** A commit to send, and the exact value that it replaces. */
+export interface Push {
+  branch: string;
+  expected: Oid | undefined;
+  oid: Oid;
+  objects: NamedObject[];
+}
+
+/** How a push ended. A rejection may be a lost race or a refusal. */
+export type PushOutcome = Publication | { kind: "rejected"; reason: string };
+
+/** Opens a remote for writing. */
+export async function openRemoteWriter(
+  authority: RemoteAuthority,
+  options: OpenOptions,
+): Promise<GitWriter> {
+  const transport = await openTransport(authority, options);
+  const { client } = transport;
+  const mirror = openMirror(authority, transport);
+  const history = openHistory(mirror.read);
+  const send = await sender(client, mirror);
+
+  async function publish(proposal: Proposal, format: ObjectFormat): Promise<Publication> {
+    const { branch, expected } = proposal;
+    const ref = branchRef(branch);
+    if (expected !== undefined && mirror.cached(expected) === undefined) {
+      if (await mirror.head(branch) !== expected) return { kind: "lost" };
+    }
+    mirror.follow(branch);
+    const { commit, objects, trees } = await buildCommit(history, proposal, format);
+    const outcome = await send({ branch, expected, oid: commit.oid, objects });
+    if (outcome.kind === "published") {
+      await mirror.pushed(branch, commit.oid, objects);
+      history.remember(commit, trees);
+    }
+    if (outcome.kind !== "rejected") return outcome;
+
+    const { reason } = outcome;
+    // Nothing but this answer tells the hash of a remote that has no refs yet.
+    if (OTHER_HASH.test(reason) && expected === undefined && format === "sha1") {
+      return await publish(proposal, "sha256");
+    }
+    if (MOVED.test(reason) || await transport.list(ref) !== expected) return { kind: "lost" };
+    if (/currently checked out/.test(reason)) throw checkedOutError(branch);
+    throw (LOCKED.test(reason) ? unreachable : refused)(authority.url, reason);
+  }
+
+  return {
+    head: mirror.head,
+    commit: history.commit,
+    file: history.file,
+    close: mirror.close,
+    maintain: mirror.tidy,
+    publish: (proposal) =>
+      onDisk(
+        authority.cacheDir,
+        () => publish(proposal, proposal.expected ? formatOf(proposal.expected) : "sha1"),
+      ),
+    clockSkewMs: () => client.kind === "http" ? client.clockSkewMs() : undefined,
+  };
+}
+
+async function sender(
+  client: Transport["client"],
+  mirror: Mirror,
+): Promise<(push: Push) => Promise<PushOutcome>> {
+  if (client.kind === "http") {
+    const { pushOverHttp } = await import("../http/push.ts");
+    return (push) => pushOverHttp(client, push, mirror.cached);
+  }
+  const { pushWithGit } = await import("../system/push.ts");
+  return (push) => pushWithGit(client, push, mirror);
+}

@@ -1,0 +1,102 @@
+/** Runs `git` against a remote, in scratch repositories that borrow the cache's objects. @module */
+
+import { resolve } from "node:path";
+import { isRepriseError, type RepriseError } from "../../protocol/errors.ts";
+import { storageError } from "../files.ts";
+import type { ObjectFormat } from "../objects/format.ts";
+import { GIT_TIMEOUT_MS, type OpenOptions, type RemoteAuthority } from "../port.ts";
+import { complaint, type GitCall, type Setting, tryGit } from "../program.ts";
+import { isHttpUrl, isPath, refused, unreachable } from "../remote/url.ts";
+
+/** The keys of a repository's configuration that say how to reach a remote. */
+const ACCESS_KEYS = "^((credential|http|url|ssh)\\.|core\\.sshcommand$)";
+const REFUSAL = new RegExp(
+  "Authentication failed|could not read (Username|Password)|Permission (denied|to)|" +
+    "Host key verification failed|not appear to be a git repository|[Rr]epository .*not found|" +
+    "dubious ownership|(returned error:|HTTP) (3\\d\\d|4(?!08|25|29)\\d\\d)",
+);
+/** How Git says that objects on this side are missing or damaged. */
+export const DAMAGE = new RegExp(
+  "^(?!remote:).*(bad (tree )?object|corrupt|unable to read [0-9a-f]{40}|missing \\w+ object|" +
+    "unresolved delta|not send all necessary|nonexistent object|inflate|packfile|index file|" +
+    "object directory|not a git repository:)",
+  "m",
+);
+
+/** A remote as the `git` program reaches it. */
+export interface SystemClient {
+  kind: "system";
+  url: string;
+  call: GitCall;
+  /** Makes an empty directory a repository that reads the cache's objects, if `borrow` is set. */
+  initScratch(dir: string, format: ObjectFormat, borrow: boolean): void;
+  /** Names the failure of a command that talked to the remote. */
+  failure(stderr: string): RepriseError;
+}
+
+/** Makes a client, with the access settings of the authority's local repository. */
+export async function systemClient(
+  { url, token, cacheDir, gitDir }: RemoteAuthority,
+  { env, timeoutMs = GIT_TIMEOUT_MS }: OpenOptions,
+): Promise<SystemClient> {
+  const config = gitDir === undefined ? [] : await accessSettings({ gitDir, env });
+  const credential = isHttpUrl(url) ? { url, token } : undefined;
+  return {
+    kind: "system",
+    url: isPath(url) ? resolve(url) : url,
+    call: { config, credential, env, timeoutMs },
+    initScratch(dir, format, borrow): void {
+      for (const inner of ["refs/heads", "objects/info", "objects/pack"]) {
+        Deno.mkdirSync(`${dir}/${inner}`, { recursive: true });
+      }
+      const files = {
+        "HEAD": "ref: refs/heads/unborn\n",
+        "config": "[core]\nrepositoryformatversion = 1\nbare = true\n" +
+          `[extensions]\nobjectformat = ${format}\n`,
+        "objects/info/alternates": borrow ? `${resolve(cacheDir, "objects")}\n` : "",
+      };
+      for (const [name, text] of Object.entries(files)) {
+        Deno.writeTextFileSync(`${dir}/${name}`, text);
+      }
+    },
+    failure(stderr): RepriseError {
+      const cause = complaint(stderr);
+      if (REFUSAL.test(stderr)) return refused(url, cause);
+      const local = DAMAGE.test(stderr) || /^(?!remote:).*No space left/m.test(stderr);
+      return local ? storageError(cause, cacheDir) : unreachable(url, cause);
+    },
+  };
+}
+
+async function accessSettings(call: GitCall): Promise<Setting[]> {
+  const args = ["config", "--local", "--includes", "--null", "--get-regexp", ACCESS_KEYS];
+  const entries = (await tryGit(args, call)).stdout.toString().split("\0").slice(0, -1);
+  return entries.map((entry) => {
+    const [key = "", ...value] = entry.split("\n");
+    return [key, value.length === 0 ? "true" : value.join("\n")];
+  });
+}
+
+/** Whether there is a `git` program with a helper, header, proxy, TLS setting or alias for the URL. */
+export async function isConfiguredInGit(
+  { url, gitDir }: RemoteAuthority,
+  { env }: OpenOptions,
+): Promise<boolean> {
+  const ask = async (...args: string[]): Promise<string> =>
+    (await tryGit(args, { gitDir: gitDir ?? NO_REPOSITORY, env })).stdout.toString().trim();
+  try {
+    const [helper, http, alias] = await Promise.all([
+      ask("config", "--get-urlmatch", "credential.helper", url),
+      ask("config", "--get-urlmatch", "http", url),
+      ask("ls-remote", "--get-url", "--", url),
+    ]);
+    return helper !== "" || /^http\.(extraheader|cookiefile|proxy|ssl)/m.test(http) ||
+      alias !== url;
+  } catch (error) {
+    if (isRepriseError(error, "git_missing")) return false;
+    throw error;
+  }
+}
+
+/** As a Git directory, this keeps Git from finding a repository around the current directory. */
+export const NO_REPOSITORY = "/dev/null";

@@ -1,0 +1,67 @@
+/** Pushes with the `git` program. @module */
+
+import { isRepriseError } from "../../protocol/errors.ts";
+import { branchRef } from "../branch_name.ts";
+import { formatOf } from "../objects/format.ts";
+import { storeDisposably } from "../objects/store.ts";
+import { complaint, tryGit } from "../program.ts";
+import type { Oid } from "../port.ts";
+import type { Mirror } from "../remote/mirror.ts";
+import { isPath, printable } from "../remote/url.ts";
+import type { Push, PushOutcome } from "../remote/writer.ts";
+import type { SystemClient } from "./client.ts";
+
+/** A remote on this machine is ours to make durable, and Git does not flush by default. */
+const FLUSHING_RECEIVER = "--receive-pack=git -c core.fsync=objects,reference receive-pack";
+
+/** Sends a commit, under a lease on the exact old head. */
+export async function pushWithGit(
+  client: SystemClient,
+  { branch, expected, oid, objects }: Push,
+  mirror: Mirror,
+): Promise<PushOutcome> {
+  const ref = branchRef(branch);
+  const attempt = (): Promise<PushOutcome> =>
+    mirror.withScratch(async (dir) => {
+      const format = formatOf(oid);
+      client.initScratch(dir, format, expected !== undefined);
+      await storeDisposably({ objectsDir: `${dir}/objects`, stagingDir: dir, format }, objects);
+      return await gitPush(client, dir, oid, ref, [`--force-with-lease=${ref}:${expected ?? ""}`]);
+    });
+  try {
+    return await attempt();
+  } catch (error) {
+    if (!isRepriseError(error, "git_failed")) throw error;
+    await mirror.refetch(branch);
+    return await attempt();
+  }
+}
+
+/** Runs `git push` for one ref, and reads its verdict. A ref that was up to date counts as lost. */
+export async function gitPush(
+  client: SystemClient,
+  gitDir: string,
+  oid: Oid,
+  ref: string,
+  flags: string[],
+): Promise<PushOutcome> {
+  const { stdout, stderr } = await tryGit([
+    ...["push", "--porcelain", "--progress", "--no-follow-tags", "--no-signed"],
+    "--recurse-submodules=no",
+    ...isPath(client.url) || client.url.startsWith("file:") ? [FLUSHING_RECEIVER] : [],
+    ...flags,
+    ...["--", client.url, `${oid}:${ref}`],
+  ], { ...client.call, gitDir });
+  const rows = stdout.toString().split("\n").map((line) => line.split("\t"));
+  const [flag, , summary = ""] = rows.find((row) => row[1] === `${oid}:${ref}`) ?? [];
+  if (flag === "=") return { kind: "lost" };
+  if (flag !== undefined && flag !== "!") return { kind: "published", oid };
+  if (summary.includes("rejected]") || stderr.includes("hash algorithm")) {
+    const said = printable(summary, client.call.credential?.token);
+    return { kind: "rejected", reason: complaint(`${said}\n${stderr}`) };
+  }
+  // The remote cannot have the commit unless Git got as far as writing it.
+  const error = client.failure(stderr);
+  if (error.code !== "remote_unreachable" || !/^Writing objects|^Total /m.test(stderr)) throw error;
+  return { kind: "unknown", cause: error.message };
+}
