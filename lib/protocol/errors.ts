@@ -29,8 +29,12 @@ export class RepriseError extends Error {
 }
 
 /** Whether `error` is a {@link RepriseError}, with one of `codes` if any are given. */
-export function isRepriseError(error: unknown, ...codes: ErrorCode[]): error is RepriseError {
-  return error instanceof RepriseError && (codes.length === 0 || codes.includes(error.code));
+export function isRepriseError<Code extends ErrorCode = ErrorCode>(
+  error: unknown,
+  ...codes: Code[]
+): error is RepriseError & { code: Code } {
+  if (!(error instanceof RepriseError)) return false;
+  return codes.length === 0 || codes.some((code) => code === error.code);
 }
 
 /** The message of anything that was thrown. */

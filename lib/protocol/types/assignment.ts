@@ -106,6 +106,8 @@ export interface LocalRun {
   boot: Label;
   pid: Count;
   started: Label;
+  /** Tells apart the supervisors of one process. */
+  nonce: Label;
 }
 
 /** One attempt of a GitHub Actions run. */

@@ -20,7 +20,7 @@ import type {
   RepositoryName,
 } from "./scalars.ts";
 import type { Question, Wait } from "./waiting.ts";
-import type { ForgeSubject, WorkDefinition } from "./work.ts";
+import type { Subject, WorkDefinition } from "./work.ts";
 
 /** Installs or replaces the policy. */
 export interface PolicyOp {
@@ -188,10 +188,10 @@ export interface ReleaseOp {
   evidence: "never_launched" | "run_ended" | "deadline_passed";
 }
 
-/** A trusted reading of an Issue or pull request that Work waits for. */
+/** A trusted reading of an Issue, pull request or branch that Work waits for. */
 export interface ObservationOp {
   type: "Observation";
-  subject: ForgeSubject;
+  subject: Subject;
   state: "ready" | "pending" | "failed" | "unknown";
 }
 

@@ -18,6 +18,9 @@ export interface ForgeSubject {
   repository?: RepositoryName;
 }
 
+/** Something outside the ledger that holds Work back: the above, or a branch that is checked out. */
+export type Subject = ForgeSubject | { kind: "branch"; name: RefName };
+
 /** What a Work waits for: other Work, by id, or something on the forge. */
 export type Edge = Label | ForgeSubject;
 

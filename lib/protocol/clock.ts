@@ -1,0 +1,30 @@
+import { setImmediate, setTimeout } from "node:timers/promises";
+
+/** Time and chance, behind one port so that tests and the simulator can supply their own. */
+export interface Clock {
+  /** The wall clock, in milliseconds since the epoch. */
+  now(): number;
+  /** Milliseconds from any start. It never jumps, and stands still while the machine sleeps. */
+  elapsed(): number;
+  /** Resolves after the time has elapsed, or as soon as the signal aborts. It never rejects. */
+  sleep(ms: number, signal?: AbortSignal): Promise<void>;
+  /** A number in [0, 1). */
+  random(): number;
+  /** Text that no other call, in any process, returns. */
+  nonce(): string;
+}
+
+/** Timers overflow at 2^31 milliseconds, and would then fire at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** The machine's own clock. */
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  elapsed: () => performance.now(),
+  sleep: (ms, signal) =>
+    ms <= 0
+      ? setImmediate()
+      : setTimeout(Math.min(ms, MAX_TIMER_MS), undefined, { signal }).catch(() => {}),
+  random: () => Math.random(),
+  nonce: () => crypto.getRandomValues(new Uint8Array(8)).toHex(),
+};

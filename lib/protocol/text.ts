@@ -1,0 +1,13 @@
+import { MAX_DETAIL_CHARS } from "./limits.ts";
+import type { Detail } from "./types/mod.ts";
+
+/** Quotes text so that a person can paste a hint into a shell and have it stay one word. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-][\w@%+=:,./~-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+/** Shortens an explanation to what the ledger accepts. */
+export function toDetail(text: string): Detail {
+  const short = text.length > MAX_DETAIL_CHARS ? `${text.slice(0, MAX_DETAIL_CHARS - 1)}…` : text;
+  return short.toWellFormed();
+}

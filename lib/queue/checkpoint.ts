@@ -1,0 +1,54 @@
+import { createHash } from "node:crypto";
+import { canonical, digestOf } from "../protocol/canonical.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import { PROTOCOL_VERSION } from "../protocol/limits.ts";
+import type { CheckpointOp, Digest, QueueCommit, Timestamp } from "../protocol/types/mod.ts";
+import { type Chain, commitId } from "./chain.ts";
+import { scan, type State } from "./state/layer.ts";
+import type { ShardRef } from "./state/shards.ts";
+
+/** What a checkpoint binds. */
+export interface Folded {
+  /** The Git commit whose ledger is folded. */
+  parent: string;
+  chain: Chain;
+  root: ShardRef;
+}
+
+/** The checkpoint of a history. Apart from its time, there is only one. */
+export function checkpointOf({ parent, chain, root }: Folded, at: Timestamp): QueueCommit {
+  const { commits, history } = chain;
+  const op: CheckpointOp = { type: "Checkpoint", parent, commits, history, state: root };
+  const request = { id: `checkpoint/${parent}`, kind: "checkpoint", fingerprint: digestOf(op) };
+  return {
+    version: PROTOCOL_VERSION,
+    id: commitId(commits, request, at),
+    previous: chain.last,
+    request,
+    actor: { role: "reconciler", id: "compaction" },
+    at,
+    operations: [op],
+  };
+}
+
+/** The Checkpoint of a queue commit that is one. */
+export function asCheckpoint(commit: QueueCommit): CheckpointOp | undefined {
+  const [op] = commit.operations;
+  return op?.type === "Checkpoint" ? op : undefined;
+}
+
+/** Refuses a checkpoint that is not the one that the reader's own replay gives. */
+export function assertCheckpoint(found: QueueCommit, folded: Folded): void {
+  if (canonical(found) === canonical(checkpointOf(folded, found.at))) return;
+  throw new RepriseError(
+    "checkpoint_invalid",
+    `Checkpoint ${found.id} does not match its Git parent, the history before it, or the state`,
+  );
+}
+
+/** The digest of every entry in key order. It does not depend on where checkpoints fell. */
+export function logicalDigest(state: State): Digest {
+  const digest = createHash("sha256");
+  for (const entry of scan(state)) digest.update(`${canonical(entry)}\n`);
+  return digest.digest("hex");
+}

@@ -1,0 +1,117 @@
+import { assertStrictJson, digestOf } from "../protocol/canonical.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import { MAX_RECORD_DEPTH_LEVELS, PROTOCOL_VERSION } from "../protocol/limits.ts";
+import { assertEnvelope } from "../protocol/shapes.ts";
+import type { Digest, QueueCommit, Timestamp } from "../protocol/types/mod.ts";
+import { type Chain, commitId, extend } from "./chain.ts";
+import { encodeCommit, type Encoded } from "./line.ts";
+import { applyOperation } from "./operations/apply.ts";
+import { seal } from "./replay.ts";
+import { ask } from "./requests/ask.ts";
+import { dispatch } from "./requests/dispatch.ts";
+import { finish } from "./requests/finish.ts";
+import { release } from "./requests/release.ts";
+import type { Plan, Planner, Request, RequestParameters, Stop } from "./requests/request.ts";
+import { retry } from "./requests/retry.ts";
+import { submit } from "./requests/submit.ts";
+import { sweep } from "./requests/sweep.ts";
+import type { Layer } from "./state/layer.ts";
+import type { Receipt } from "./state/records.ts";
+import { queueOf, receipts } from "./state/tables.ts";
+
+const PLANNERS: { [Kind in keyof RequestParameters]: Planner<Kind> } = {
+  submit,
+  dispatch,
+  finish,
+  ask,
+  release,
+  retry,
+  sweep,
+  apply({ state, emit }, { operations }): void {
+    // Only a submission creates a queue.
+    queueOf(state);
+    operations.forEach(emit);
+  },
+};
+
+/** What became of a request that was not refused. */
+export type Decision =
+  /** It is a new queue commit, which the state now includes. */
+  | { status: "committed"; receipt: Receipt; stops: Stop[]; commit: QueueCommit; chain: Chain }
+    & Encoded
+  /** It had been accepted before. */
+  | { status: "recovered"; receipt: Receipt; stops: Stop[] }
+  /** It would change nothing. */
+  | { status: "unchanged"; receipt?: undefined; stops: Stop[] };
+
+/** What tells a repeat of a request from another use of its id. */
+export function fingerprintOf({ actor, kind, parameters }: Request): Digest {
+  const content = { actor, kind, parameters };
+  assertStrictJson(content, "request", MAX_RECORD_DEPTH_LEVELS);
+  return digestOf(content);
+}
+
+/** Decides a request at the end of a chain. A refusal is thrown, and leaves the state as it was. */
+export function decide(
+  state: Layer,
+  chain: Chain,
+  request: Request,
+  at: Timestamp,
+  fingerprint: Digest = fingerprintOf(request),
+): Decision {
+  const { id, kind, actor } = request;
+  const earlier = receipts.get(state, id);
+  if (earlier?.fingerprint === fingerprint) {
+    return { status: "recovered", receipt: earlier, stops: [] };
+  }
+  if (earlier !== undefined) {
+    const message = `Request ${JSON.stringify(id)} was already accepted with other content`;
+    throw new RepriseError("request_reused", message);
+  }
+  const header = { id, kind, fingerprint };
+  const commit: QueueCommit = {
+    version: PROTOCOL_VERSION,
+    id: commitId(chain.commits + 1, header, at),
+    previous: chain.last,
+    request: header,
+    actor,
+    at,
+    operations: [],
+  };
+  assertEnvelope(commit, "input_invalid");
+
+  return state.attempt((): Decision => {
+    const plan = planFor(state, commit);
+    (PLANNERS[kind] as Planner<typeof kind>)(plan, request.parameters);
+    const { stops } = plan;
+    if (commit.operations.length === 0) return { status: "unchanged", stops };
+    const receipt = seal(plan, header);
+    const encoded = encodeCommit(commit);
+    const extended = extend(chain, commit.id, encoded.line);
+    return { status: "committed", receipt, stops, commit, chain: extended, ...encoded };
+  }, (decision) => decision.status === "committed");
+}
+
+function planFor(state: Layer, { id, at, actor, request, operations }: QueueCommit): Plan {
+  const plan: Plan = {
+    state,
+    actor,
+    stamp: { commit_id: id, at },
+    requestId: request.id,
+    dispatches: [],
+    stops: [],
+    emit(op): void {
+      if (applyOperation(plan, op) !== "unchanged") operations.push(op);
+    },
+    attempt(steps): void {
+      const { length } = operations;
+      try {
+        state.attempt(steps);
+      } catch (error) {
+        operations.length = length;
+        throw error;
+      }
+    },
+  };
+  return plan;
+}

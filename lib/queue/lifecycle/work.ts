@@ -1,0 +1,89 @@
+import { MAX_IDLE_YIELDS } from "../../protocol/limits.ts";
+import type { WorkState } from "../../protocol/types/mod.ts";
+import { refreshTarget, setQueued } from "../scheduler/lanes.ts";
+import type { Layer } from "../state/layer.ts";
+import type { Phase, WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+
+/** For each phase: the state that people see, and whether a Claim is in progress or all is over. */
+const PHASES: Record<Phase["kind"], { state: WorkState; stage: "idle" | "held" | "ended" }> = {
+  blocked: { state: "blocked", stage: "idle" },
+  ready: { state: "queued", stage: "idle" },
+  backoff: { state: "queued", stage: "idle" },
+  waiting: { state: "waiting", stage: "idle" },
+  parked: { state: "blocked", stage: "idle" },
+  claimed: { state: "running", stage: "held" },
+  suspended: { state: "waiting", stage: "held" },
+  delivering: { state: "verifying", stage: "held" },
+  done: { state: "done", stage: "ended" },
+  failed: { state: "failed", stage: "ended" },
+  cancelled: { state: "cancelled", stage: "ended" },
+};
+
+/** The state that people see. */
+export function stateOf(work: WorkRecord): WorkState {
+  return PHASES[work.phase.kind].state;
+}
+
+/** Whether the Work is between Claims, held by one, or over. */
+export function stageOf(work: WorkRecord): "idle" | "held" | "ended" {
+  return PHASES[work.phase.kind].stage;
+}
+
+/** The Work once nothing else holds it back: ready, unless a guard against runaway jobs stops it. */
+export function readyOrParked(work: WorkRecord): WorkRecord {
+  const phase: Phase = work.activations >= work.budget
+    ? { kind: "parked", cause: "budget" }
+    : work.idle_yields >= MAX_IDLE_YIELDS
+    ? { kind: "parked", cause: "no_progress" }
+    : { kind: "ready" };
+  return { ...work, phase };
+}
+
+/** What the Work counts for against the policy's bound on live state. */
+export function liveBytes(work: WorkRecord): number {
+  if (stageOf(work) === "ended") return 0;
+  const signals = work.signals?.reduce((sum, signal) => sum + signal.bytes, 0) ?? 0;
+  return work.bytes.definition + work.bytes.resume + work.bytes.reserved + signals;
+}
+
+/** Stores a Work. Every index and count derives from the record, and is kept in step only here. */
+export function saveWork(state: Layer, work: WorkRecord): void {
+  const { position, target } = work;
+  const before = tables.work.get(state, position);
+  tables.work.set(state, [position], work);
+  recount(state, before, work);
+
+  for (const [index, dueAt] of [[tables.timers, timerOf], [tables.expiries, expiryOf]] as const) {
+    const [was, is] = [before && dueAt(before), dueAt(work)];
+    if (was === is) continue;
+    if (was !== undefined) index.set(state, [was, position], undefined);
+    if (is !== undefined) index.set(state, [is, position], { at: is, id: position });
+  }
+  if (before?.phase.kind === "ready") setQueued(state, before, false);
+  if (work.phase.kind === "ready") setQueued(state, work, true);
+
+  const held = stageOf(work) === "held";
+  if (target !== undefined && held !== (before !== undefined && stageOf(before) === "held")) {
+    tables.holders.set(state, [target], held ? position : undefined);
+    refreshTarget(state, target);
+  }
+}
+
+function timerOf({ phase }: WorkRecord): string | undefined {
+  return "until" in phase ? phase.until : undefined;
+}
+
+/** An activation that has begun is allowed to finish, but a wait at a gate is not. */
+function expiryOf(work: WorkRecord): string | undefined {
+  return stageOf(work) === "idle" || work.phase.kind === "suspended" ? work.expires_at : undefined;
+}
+
+function recount(state: Layer, before: WorkRecord | undefined, work: WorkRecord): void {
+  const totals = tables.totalsOf(state);
+  const states = { ...totals.states };
+  if (before !== undefined) states[stateOf(before)]--;
+  states[stateOf(work)]++;
+  const live_bytes = totals.live_bytes + liveBytes(work) - (before ? liveBytes(before) : 0);
+  tables.totals.set(state, [], { ...totals, states, live_bytes });
+}

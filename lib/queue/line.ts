@@ -1,0 +1,85 @@
+import { assertStrictJson, canonical, sha256, utf8Bytes } from "../protocol/canonical.ts";
+import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
+import { MAX_BLOB_BYTES, MAX_LINE_BYTES, MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
+import { assertEnvelope, assertVersion } from "../protocol/shapes.ts";
+import type { Digest, Operation, QueueCommit } from "../protocol/types/mod.ts";
+
+/** A queue commit as it is stored. */
+export interface Encoded {
+  /** Its line, without the line end. */
+  line: string;
+  /** The files that hold its operations if the line cannot, by digest. */
+  parts: Map<Digest, string>;
+}
+
+/** A request with this many operations is unlikely to fit a line, so that is not tried. */
+const MAX_INLINE_OPERATIONS = 1_024;
+
+/** Turns a queue commit into text. */
+export function encodeCommit(commit: QueueCommit): Encoded {
+  const parts = new Map<Digest, string>();
+  if (commit.operations.length <= MAX_INLINE_OPERATIONS) {
+    const line = canonical(commit);
+    if (utf8Bytes(line) <= MAX_LINE_BYTES) return { line, parts };
+  }
+  let lines: string[] = [];
+  let bytes = 0;
+  const digests: Digest[] = [];
+  const flush = (): void => {
+    const text = lines.join("");
+    digests.push(sha256(text));
+    parts.set(digests.at(-1)!, text);
+    [lines, bytes] = [[], 0];
+  };
+  for (const operation of commit.operations) {
+    const line = `${canonical(operation)}\n`;
+    const size = utf8Bytes(line);
+    if (size > MAX_LINE_BYTES) {
+      const message = `One ${operation.type} is ${size} bytes, and the limit is ${MAX_LINE_BYTES}`;
+      throw new RepriseError("input_too_large", message);
+    }
+    if (bytes + size > MAX_BLOB_BYTES) flush();
+    lines.push(line);
+    bytes += size;
+  }
+  flush();
+  return { line: canonical({ ...commit, operations: [], parts: digests }), parts };
+}
+
+/** Reads a line of the ledger. Its operations are checked as they are applied. */
+export function decodeLine(line: string): QueueCommit {
+  const value = parseCanonical(line, (parsed) => assertVersion(parsed, "The ledger"));
+  assertEnvelope(value, "ledger_malformed");
+  return value;
+}
+
+/** Every operation of a queue commit, given the text of the parts that it names. */
+export function* operationsOf(
+  commit: QueueCommit,
+  parts: ReadonlyMap<Digest, string>,
+): Generator<Operation> {
+  yield* commit.operations;
+  for (const digest of commit.parts ?? []) {
+    const text = parts.get(digest);
+    if (text === undefined || sha256(text) !== digest || !text.endsWith("\n")) {
+      throw new RepriseError("ledger_malformed", `Part ${digest} is missing or altered`);
+    }
+    for (const line of text.slice(0, -1).split("\n")) yield parseCanonical(line) as Operation;
+  }
+}
+
+/** Text that equals its own canonical form has no duplicate key, and only one reading. */
+function parseCanonical(line: string, checkFirst?: (value: unknown) => void): unknown {
+  try {
+    if (line.length > MAX_BLOB_BYTES) throw new Error("the line is too long");
+    const value: unknown = JSON.parse(line);
+    checkFirst?.(value);
+    assertStrictJson(value, "the line", MAX_RECORD_DEPTH_LEVELS);
+    if (canonical(value) !== line) throw new Error("the line is not in canonical form");
+    return value;
+  } catch (error) {
+    if (isRepriseError(error, "version_unsupported")) throw error;
+    const cause = error instanceof SyntaxError ? "the line is not JSON" : messageOf(error);
+    throw new RepriseError("ledger_malformed", cause);
+  }
+}

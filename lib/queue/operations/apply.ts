@@ -1,0 +1,82 @@
+import { RepriseError } from "../../protocol/errors.ts";
+import { assertOperation } from "../../protocol/shapes.ts";
+import type { Operation } from "../../protocol/types/mod.ts";
+import { dispatchById, queue, queueOf } from "../state/tables.ts";
+import { claim } from "./claim.ts";
+import { claimCancellation } from "./claim_cancellation.ts";
+import { claimResult } from "./claim_result.ts";
+import { completion } from "./completion.ts";
+import { control } from "./control.ts";
+import { deliveryFailure } from "./delivery_failure.ts";
+import { deployment } from "./deployment.ts";
+import { dispatch } from "./dispatch.ts";
+import { gate } from "./gate.ts";
+import { gateAnswer } from "./gate_answer.ts";
+import { issueLink } from "./issue_link.ts";
+import { observation } from "./observation.ts";
+import { policy } from "./policy.ts";
+import { release } from "./release.ts";
+import { result } from "./result.ts";
+import { resume } from "./resume.ts";
+import { assertRole, type Context, ensure, type Rule } from "./rule.ts";
+import { signal } from "./signal.ts";
+import { supersede } from "./supersede.ts";
+import { suspend } from "./suspend.ts";
+import { work } from "./work.ts";
+import { workCancellation } from "./work_cancellation.ts";
+import { workPriority } from "./work_priority.ts";
+
+/** A checkpoint changes how the state is stored and nothing in it, so it has no rule here. */
+const RULES: { [Op in Operation as Exclude<Op["type"], "Checkpoint">]: Rule<Op> } = {
+  Policy: policy,
+  Deployment: deployment,
+  Control: control,
+  Work: work,
+  Supersede: supersede,
+  WorkPriority: workPriority,
+  Claim: claim,
+  Dispatch: dispatch,
+  Completion: completion,
+  ClaimResult: claimResult,
+  Result: result,
+  DeliveryFailure: deliveryFailure,
+  ClaimCancellation: claimCancellation,
+  WorkCancellation: workCancellation,
+  Release: release,
+  Observation: observation,
+  Gate: gate,
+  GateAnswer: gateAnswer,
+  Signal: signal,
+  Suspend: suspend,
+  Resume: resume,
+  IssueLink: issueLink,
+};
+
+/** Checks an operation and applies it. This is the one rule set, for publication and replay. */
+export function applyOperation(context: Context, op: Operation): "unchanged" | void {
+  assertOperation(op);
+  ensure(op.type !== "Checkpoint", "A checkpoint stands alone, on the first line of the live file");
+  const creates = op.type === "Policy" && queue.get(context.state) === undefined;
+  const moves = op.type === "Control" && ["move", "arrive"].includes(op.control.action);
+  if (!creates && !moves) assertNotMoved(queueOf(context.state).moved_to);
+  const rule: Rule<Operation> = RULES[op.type];
+  assertRole(context.actor, rule.roles, op.type);
+  return rule.apply(context, op);
+}
+
+/** The checks that span the operations of a queue commit. */
+export function assertWhole({ state, dispatches }: Context): void {
+  for (const id of dispatches) {
+    ensure(dispatchById(state, id).claims.length > 0, `Dispatch ${id} has no Claim`);
+  }
+}
+
+/** Refuses to act on a queue that has been handed over. */
+export function assertNotMoved(moved_to: string | undefined): void {
+  if (moved_to === undefined) return;
+  throw new RepriseError(
+    "queue_moved",
+    `The queue has moved to ${moved_to}`,
+    'name it as "remote" in .reprise/config.jsonc, or run `reprise move` again if that was interrupted',
+  );
+}

@@ -1,0 +1,40 @@
+import { assertOutputCounts } from "../../protocol/outputs.ts";
+import type { CompletionOp } from "../../protocol/types/mod.ts";
+import { assertHolder, openClaim, saveClaim } from "../lifecycle/claim.ts";
+import { useSlot } from "../lifecycle/dispatch.ts";
+import { assertQuestion, openGateOf } from "../lifecycle/gate.ts";
+import { saveWork } from "../lifecycle/work.ts";
+import { recordEngineSuccess } from "../lifecycle/worker.ts";
+import { contracts, definitionOf, dispatchById, workAt } from "../state/tables.ts";
+import { ensure, type Rule } from "./rule.ts";
+
+/** Finishes a Claim. Until its delivery settles, the Work can be neither granted nor cancelled. */
+export const completion: Rule<CompletionOp> = {
+  roles: ["worker"],
+  apply({ state, actor, stamp }, { type: _type, claim_id, ...finish }) {
+    const claim = openClaim(state, claim_id);
+    assertHolder(dispatchById(state, claim.dispatch_id), actor);
+    const work = workAt(state, claim.position);
+    const { inventory, wait } = finish;
+    ensure(wait === undefined || finish.outcome === "yielded", "Only a yield can wait");
+    ensure(claim.gate_id === undefined || !openGateOf(state, work.position), "A gate is open");
+    if (wait?.kind === "gate") assertQuestion(wait.gate);
+    if (finish.refused === undefined) {
+      const definition = definitionOf(state, work).work;
+      const contract = contracts.get(state, work.contract)!;
+      assertOutputCounts(contract, definition.outputs, inventory, "finished");
+      for (const item of inventory) {
+        if (item.type !== "push_to_pull_request_branch") continue;
+        const own = item.branch === definition.branch && item.repository === undefined;
+        ensure(
+          own || definition.pull_request !== undefined,
+          "A push goes to the Work's own branch",
+        );
+      }
+    }
+    saveClaim(state, { ...claim, completion: { ...stamp, ...finish } });
+    useSlot(state, work.pool, "logical", -1);
+    saveWork(state, { ...work, phase: { kind: "delivering" } });
+    recordEngineSuccess(state, work.worker);
+  },
+};

@@ -1,0 +1,28 @@
+import { digestOf, sameJson } from "../../protocol/canonical.ts";
+import { RepriseError } from "../../protocol/errors.ts";
+import { assertResultSchema } from "../../protocol/result.ts";
+import type { DeploymentOp } from "../../protocol/types/mod.ts";
+import { saveWorker } from "../lifecycle/worker.ts";
+import { contracts, workers } from "../state/tables.ts";
+import type { Rule } from "./rule.ts";
+
+/** A new contract strands the Work of the old one, so it takes an administrator. */
+export const deployment: Rule<DeploymentOp> = {
+  roles: ["producer", "dispatcher", "administrator"],
+  apply({ state, actor }, { type: _type, contract, ...settings }) {
+    const digest = digestOf(contract);
+    const before = workers.get(state, settings.worker);
+    const worker = { failures: [], ...before, ...settings, contract: digest };
+    if (before !== undefined && sameJson(before, worker)) return "unchanged";
+    if (before !== undefined && before.contract !== digest && actor.role !== "administrator") {
+      throw new RepriseError(
+        "contract_changed",
+        `The result schema, outputs or permissions of worker ${settings.worker} differ from the deployed ones`,
+        `reprise deploy ${settings.worker}`,
+      );
+    }
+    if (contract.result !== undefined) assertResultSchema(contract.result.schema, "result.schema");
+    contracts.set(state, [digest], contract);
+    saveWorker(state, worker);
+  },
+};

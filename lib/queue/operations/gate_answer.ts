@@ -1,0 +1,56 @@
+import { RepriseError } from "../../protocol/errors.ts";
+import { shellWord } from "../../protocol/text.ts";
+import type { GateAnswerOp } from "../../protocol/types/mod.ts";
+import { closeGate } from "../lifecycle/gate.ts";
+import { readyOrParked, saveWork } from "../lifecycle/work.ts";
+import type { GateRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+import { assertRole, type Context, ensure, type Rule } from "./rule.ts";
+
+/** Closes a gate. The first answer stands, and whoever comes later is told whose it was. */
+export const gateAnswer: Rule<GateAnswerOp> = {
+  roles: ["producer", "administrator", "dispatcher", "reconciler"],
+  apply(context, op) {
+    const { state, actor, stamp } = context;
+    const { source, option, note } = op;
+    const gate = tables.gateById(state, op.gate_id);
+    const check = source === "person" ? checkAnswer : checkTimeout;
+    if (check(context, gate, option) === "unchanged") return "unchanged";
+    const by = source === "person" ? actor.id : undefined;
+    closeGate(state, gate, { at: stamp.at, source, by, option, note });
+
+    const work = tables.workAt(state, gate.position);
+    if (work.phase.kind === "waiting") return saveWork(state, readyOrParked(work));
+    if (work.phase.kind !== "suspended") return;
+    const { dispatch_id } = tables.claimById(state, gate.claim_id);
+    tables.answeredDispatches.set(state, [tables.numberOf(dispatch_id)], dispatch_id);
+  },
+};
+
+function checkTimeout({ stamp }: Context, gate: GateRecord, option?: string): "unchanged" | void {
+  if (gate.closed !== undefined) return "unchanged";
+  ensure(gate.deadline !== undefined && gate.deadline <= stamp.at, "The gate has not timed out");
+  ensure(option === gate.default, "A timeout takes the gate's default");
+}
+
+function checkAnswer(context: Context, gate: GateRecord, option?: string): "unchanged" | void {
+  assertRole(context.actor, ["producer", "administrator"], "Answering a gate");
+  const refuse = (code: RepriseError["code"], cause: string, hint?: string): RepriseError =>
+    new RepriseError(code, `Cannot answer gate "${gate.id}": ${cause}`, hint);
+  const { closed, deadline, options } = gate;
+  if (option === undefined || !options.includes(option)) {
+    const listed = options.map((choice) => JSON.stringify(choice)).join(", ");
+    const cause = `${JSON.stringify(option ?? "")} is not one of ${listed}`;
+    throw refuse("gate_option", cause, `reprise answer ${gate.id} ${shellWord(options[0]!)}`);
+  }
+  if (closed?.source === "person") {
+    if (closed.option === option) return "unchanged";
+    const cause = `${closed.by} answered ${JSON.stringify(closed.option)} at ${closed.at}`;
+    throw refuse("gate_answered", cause);
+  }
+  if (closed?.source === "cancellation") throw refuse("gate_closed", "its Work was cancelled");
+  if (closed !== undefined || deadline !== undefined && deadline <= context.stamp.at) {
+    const taken = gate.default === undefined ? "" : `, which takes ${JSON.stringify(gate.default)}`;
+    throw refuse("gate_closed", `it timed out at ${deadline}${taken}`);
+  }
+}

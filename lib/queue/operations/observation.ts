@@ -1,0 +1,17 @@
+import type { ObservationOp } from "../../protocol/types/mod.ts";
+import { satisfyEdges, subjectName } from "../lifecycle/edges.ts";
+import { watches } from "../state/tables.ts";
+import type { Rule } from "./rule.ts";
+
+/** A reading satisfies only the Work that waits at that moment. Later Work needs a fresh one. */
+export const observation: Rule<ObservationOp> = {
+  roles: ["reconciler"],
+  apply({ state }, op) {
+    const name = subjectName(op.subject);
+    const watch = watches.get(state, name);
+    if (watch === undefined || watch.state === op.state) return "unchanged";
+    if (op.state !== "ready") return watches.set(state, [name], { ...watch, state: op.state });
+    watches.set(state, [name], undefined);
+    satisfyEdges(state, name);
+  },
+};

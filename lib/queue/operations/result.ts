@@ -1,0 +1,74 @@
+import { RepriseError } from "../../protocol/errors.ts";
+import { assertDescriptorFits, assertOutputCounts } from "../../protocol/outputs.ts";
+import type { InventoryItem, OutputReceipt, ResultOp } from "../../protocol/types/mod.ts";
+import { type CompletedClaim, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
+import { satisfyEdges } from "../lifecycle/edges.ts";
+import { saveWork } from "../lifecycle/work.ts";
+import { afterYield } from "../lifecycle/yield.ts";
+import type { State } from "../state/layer.ts";
+import { contracts, definitionOf, increment, workAt } from "../state/tables.ts";
+import type { Rule } from "./rule.ts";
+
+/** Settles a delivery as verified. Advancing the Work and lowering its barrier are one step. */
+export const result: Rule<ResultOp> = {
+  roles: ["reconciler"],
+  apply({ state, stamp }, op) {
+    const claim = claimToSettle(state, op);
+    const { descriptor } = op;
+    const { inventory, refused, outcome } = claim.completion;
+    const covered = refused === undefined && descriptor.outputs.length === inventory.length &&
+      inventory.every((item, index) => proves(descriptor.outputs[index]!, item, claim));
+    if (!covered) throw mismatch(claim.id);
+    const before = workAt(state, claim.position);
+    const { outputs } = definitionOf(state, before).work;
+    assertOutputCounts(contracts.get(state, before.contract)!, outputs, inventory, "finished");
+    assertDescriptorFits(descriptor.outputs);
+
+    saveClaim(state, { ...claim, settlement: { ...stamp, kind: "verified", descriptor } });
+    const signals = before.signals?.filter(({ number }) => number !== claim.inputs.signal);
+    const work = {
+      ...before,
+      bytes: { ...before.bytes, reserved: 0 },
+      signals: signals?.length ? signals : undefined,
+    };
+    if (outcome === "yielded") {
+      increment(state, "yields");
+      return saveWork(state, afterYield(state, work, claim, descriptor, stamp));
+    }
+    saveWork(state, { ...work, phase: { kind: "done" } });
+    satisfyEdges(state, work.position);
+  },
+};
+
+/** The pending Claim that a settlement names, which must be about its exact Completion. */
+export function claimToSettle(
+  state: State,
+  op: { claim_id: string; completion_id: string },
+): CompletedClaim {
+  const claim = pendingClaim(state, op.claim_id);
+  if (claim.completion.commit_id !== op.completion_id) throw mismatch(claim.id);
+  return claim;
+}
+
+function proves(receipt: OutputReceipt, item: InventoryItem, claim: CompletedClaim): boolean {
+  switch (item.type) {
+    case "result":
+      return receipt.type === item.type && receipt.digest === item.digest &&
+        claim.result?.digest === item.digest;
+    case "work":
+      return receipt.type === item.type && receipt.work_id === item.work_id &&
+        claim.submitted?.includes(item.work_id) === true;
+    case "push_to_pull_request_branch":
+      return receipt.type === item.type && receipt.repository === item.repository &&
+        receipt.branch === item.branch && receipt.tree === item.tree &&
+        receipt.commit === (item.commit ?? receipt.commit);
+    default:
+      return receipt.type === item.type && receipt.repository === item.repository &&
+        receipt.number === (item.number ?? receipt.number);
+  }
+}
+
+function mismatch(claim: string): RepriseError {
+  const message = `The evidence does not cover exactly what Claim ${claim} must deliver`;
+  return new RepriseError("inventory_mismatch", message);
+}

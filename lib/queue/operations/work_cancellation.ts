@@ -1,0 +1,52 @@
+import { RepriseError } from "../../protocol/errors.ts";
+import type { WorkCancellationOp } from "../../protocol/types/mod.ts";
+import { abandonClaim } from "../lifecycle/claim.ts";
+import { unwatchEdges } from "../lifecycle/edges.ts";
+import { closeGate, openGateOf } from "../lifecycle/gate.ts";
+import { saveWork, stageOf } from "../lifecycle/work.ts";
+import type { Phase, WorkRecord } from "../state/records.ts";
+import { claimById, definitionOf, workById } from "../state/tables.ts";
+import { assertRole, type Context, ensure, type Rule } from "./rule.ts";
+import { wrongState } from "./work_state.ts";
+
+/** Ends Work for good. A process that still runs for it keeps its native slot until Release. */
+export const workCancellation: Rule<WorkCancellationOp> = {
+  roles: ["producer", "administrator", "dispatcher", "reconciler"],
+  apply(context, { work_id, cause, detail }) {
+    const work = workById(context.state, work_id);
+    if (cause === "operator") {
+      assertRole(context.actor, ["producer", "administrator"], "Cancelling");
+    } else ensure(hasExpired(work, context.stamp.at), "The Work has not expired");
+    if (work.phase.kind === "cancelled") return "unchanged";
+    if (work.phase.kind === "done") throw wrongState("cancel", work);
+    if (work.phase.kind === "delivering") {
+      throw new RepriseError(
+        "delivery_pending",
+        `Cannot cancel Work ${JSON.stringify(work_id)} while its delivery is being verified`,
+        "try again once it has settled; `reprise run` settles it",
+      );
+    }
+    cancelWork(context, work, { cause, detail });
+  },
+};
+
+/** Whether the Work's expiry has come. */
+export function hasExpired(work: WorkRecord, at: string): boolean {
+  return work.expires_at !== undefined && work.expires_at <= at;
+}
+
+/** Cancels Work, with its open Claim and its open gate. */
+export function cancelWork(
+  { state, stamp }: Context,
+  work: WorkRecord,
+  why: Omit<Phase & { kind: "cancelled" }, "kind">,
+): void {
+  const gate = openGateOf(state, work.position);
+  if (gate !== undefined) closeGate(state, gate, { at: stamp.at, source: "cancellation" });
+  if (stageOf(work) === "held") {
+    const claim = claimById(state, work.last_claim!);
+    work = abandonClaim(state, { ...claim, cancellation: { ...stamp, cause: "work_cancelled" } });
+  }
+  if (work.unmet > 0) unwatchEdges(state, definitionOf(state, work).work, work.position);
+  saveWork(state, { ...work, phase: { kind: "cancelled", ...why } });
+}

@@ -1,0 +1,9 @@
+import { RepriseError } from "../../protocol/errors.ts";
+import { stateOf } from "../lifecycle/work.ts";
+import type { WorkRecord } from "../state/records.ts";
+
+/** The refusal of an action that the Work's state does not allow. */
+export function wrongState(action: string, work: WorkRecord, hint?: string): RepriseError {
+  const message = `Cannot ${action} Work ${JSON.stringify(work.id)}: it is ${stateOf(work)}`;
+  return new RepriseError("work_state", message, hint);
+}

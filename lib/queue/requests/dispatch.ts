@@ -1,0 +1,96 @@
+import type { Reason } from "../../protocol/types/mod.ts";
+import { freezeInputs } from "../lifecycle/assignment.ts";
+import { activationBytes, freeBytes } from "../lifecycle/capacity.ts";
+import { agentIdOf, hasSlot } from "../lifecycle/dispatch.ts";
+import { assertNotMoved } from "../operations/apply.ts";
+import { isPaused, workAfterResume } from "../operations/resume.ts";
+import { fits } from "../scheduler/packing.ts";
+import { peek } from "../scheduler/pick.ts";
+import { STOPS } from "../scheduler/stops.ts";
+import * as tables from "../state/tables.ts";
+import type { Plan, Planner, RequestParameters } from "./request.ts";
+import { sweep } from "./sweep.ts";
+
+type Parameters = RequestParameters["dispatch"];
+
+/** Resumes answered workers, then packs fair winners. It stops at a winner and never skips one. */
+export const dispatch: Planner<"dispatch"> = (plan, parameters) => {
+  const { state, emit, stops } = plan;
+  assertNotMoved(tables.queueOf(state).moved_to);
+  sweep(plan, {});
+  for (const id of parameters.resume ?? []) resumeIfPossible(plan, parameters, id);
+
+  const resumed = plan.dispatches.length;
+  let claims = resumed;
+  // The pools take turns, from a start that rotates, so that a small request starves none of them.
+  const pools = parameters.pools ?? Array.from(tables.pools.values(state), (pool) => pool.name);
+  const start = tables.totalsOf(state).claims % Math.max(1, pools.length);
+  const turns = [...pools.slice(start), ...pools.slice(0, start)];
+  for (let pool = turns.shift(); pool !== undefined; pool = turns.shift()) {
+    const stop = claims === parameters.max_claims
+      ? STOPS.request_limit()
+      : grantOne(plan, parameters, pool, plan.dispatches.slice(resumed));
+    if (stop !== undefined) stops.push({ pool, ...stop });
+    else claims++, turns.push(pool);
+  }
+
+  if (parameters.launch === "reserved") return;
+  for (const dispatch_id of plan.dispatches.slice(resumed)) {
+    emit({ type: "Dispatch", dispatch_id, step: { state: "started", nonce: plan.requestId } });
+    if (parameters.launch === "started") continue;
+    const worker_agent_id = agentIdOf(state, tables.dispatchById(state, dispatch_id));
+    const step = { state: "bound", run: parameters.owner, worker_agent_id } as const;
+    emit({ type: "Dispatch", dispatch_id, step });
+  }
+};
+
+function resumeIfPossible(plan: Plan, parameters: Parameters, dispatch_id: string): void {
+  const { state } = plan;
+  const { max_claims = Infinity, max_dispatches = Infinity, owner, pools } = parameters;
+  if (plan.dispatches.length >= Math.min(max_claims, max_dispatches)) return;
+  if (tables.answeredDispatches.get(state, tables.numberOf(dispatch_id)) === undefined) return;
+  const dispatch = tables.dispatchById(state, dispatch_id);
+  if (isPaused(state, dispatch) || pools?.includes(dispatch.pool) === false) return;
+  if (!hasSlot(state, dispatch.pool, "logical") || !hasSlot(state, dispatch.pool, "native")) return;
+  const work = workAfterResume(state, dispatch);
+  if (work.activations > work.budget) return;
+  plan.emit({ type: "Resume", dispatch_id, epoch: dispatch.epoch + 1, run: owner });
+}
+
+/** Grants the pool's next winner, or says why not. */
+function grantOne(
+  plan: Plan,
+  { workers, owner, max_dispatches = Infinity }: Parameters,
+  pool: string,
+  reserved: string[],
+): Reason | undefined {
+  const { state, emit } = plan;
+  if (tables.queueOf(state).paused.grants) return STOPS.grants_paused();
+  if (!hasSlot(state, pool, "logical")) return STOPS.claims_full();
+  const work = peek(state, pool, plan.stamp.at);
+  if (work === undefined) return STOPS.nothing_eligible();
+  if (workers !== undefined && workers[work.worker] !== work.contract) {
+    return STOPS.worker_unavailable(work);
+  }
+  if (activationBytes(state, work.contract) > freeBytes(state)) return STOPS.queue_full();
+
+  const totals = tables.totalsOf(state);
+  const claim = {
+    type: "Claim",
+    claim_id: `c${totals.claims + 1}`,
+    work_id: work.id,
+    ...freezeInputs(state, work),
+  } as const;
+  const packs = tables.workerByName(state, work.worker).max_claims > 1;
+  let dispatch_id = packs
+    ? reserved.find((id) => fits(state, tables.dispatchById(state, id), work, claim))
+    : undefined;
+  if (dispatch_id === undefined) {
+    if (plan.dispatches.length >= max_dispatches) return STOPS.request_limit();
+    if (!hasSlot(state, pool, "native")) return STOPS.dispatches_full();
+    dispatch_id = `d${totals.dispatches + 1}`;
+    const step = { state: "reserved", pool, worker: work.worker, owner } as const;
+    emit({ type: "Dispatch", dispatch_id, step });
+  }
+  emit({ ...claim, dispatch_id });
+}

@@ -1,0 +1,30 @@
+import { isRepriseError } from "../../protocol/errors.ts";
+import { toDetail } from "../../protocol/text.ts";
+import { inEdgeOrder } from "../../protocol/work.ts";
+import { claimById, workAt, workerByName } from "../state/tables.ts";
+import type { Planner } from "./request.ts";
+
+/**
+ * Writes a Completion with its result and Work. If the queue refuses one of those, the Claim still
+ * finishes, with none of them and the refusal on record, so that its delivery fails in the open.
+ */
+export const finish: Planner<"finish"> = ({ state, emit, attempt }, parameters) => {
+  const { result, work = [], ...completion } = parameters;
+  const { claim_id, outcome } = completion;
+  try {
+    attempt(() => {
+      emit({ type: "Completion", ...completion });
+      if (result !== undefined) emit({ type: "ClaimResult", claim_id, result });
+      for (const definition of inEdgeOrder(work)) {
+        const { pool } = workAt(state, claimById(state, claim_id).position);
+        const { contract } = workerByName(state, definition.worker);
+        emit({ type: "Work", work: definition, pool, contract, claim_id });
+      }
+    });
+  } catch (error) {
+    if (!isRepriseError(error) || isRepriseError(error, "input_invalid")) throw error;
+    // A finish that has no authority is refused again here, this time for good.
+    const refused = toDetail(`${error.code}: ${error.message}`);
+    emit({ type: "Completion", claim_id, outcome, inventory: [], refused });
+  }
+};

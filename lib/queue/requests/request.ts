@@ -1,0 +1,74 @@
+import type * as protocol from "../../protocol/types/mod.ts";
+import type { Context } from "../operations/rule.ts";
+
+/** The parameters of each kind of request. */
+export interface RequestParameters {
+  /** Admits Work, all or none. The policy is used only if this creates the queue. */
+  submit: {
+    work: protocol.WorkDefinition[];
+    deployments?: protocol.Deployment[];
+    policy?: protocol.Policy;
+  };
+  /** Resumes answered workers, then grants fair winners until one does not fit. */
+  dispatch: {
+    owner: protocol.Run;
+    /** How far each new dispatch goes in this commit. A local run can bind itself at once. */
+    launch: "reserved" | "started" | "bound";
+    /** Every pool, unless some are named. */
+    pools?: protocol.Name[];
+    max_claims?: number;
+    max_dispatches?: number;
+    /** The contract of each worker that the owner can launch. Without it, it can launch any. */
+    workers?: Record<protocol.Name, protocol.Digest>;
+    /** The suspended dispatches that the owner can continue. */
+    resume?: protocol.DispatchId[];
+  };
+  /** A Completion with its inline result and submitted Work. */
+  finish: Omit<protocol.CompletionOp, "type"> & {
+    result?: protocol.JsonObject;
+    work?: protocol.WorkDefinition[];
+  };
+  /** Opens a gate and stops the worker at it. */
+  ask: { claim_id: protocol.ClaimId; gate: protocol.Question; delivered: protocol.DeliveryRecord };
+  /** Cancels whatever a dispatch left open, and frees its slot, unless it has moved on since. */
+  release: Omit<protocol.ReleaseOp, "type"> & {
+    epoch: number;
+    cause: protocol.CancellationCause;
+    detail?: protocol.Detail;
+  };
+  /** Supersedes the named Work, or all that can be. */
+  retry: { work_ids?: protocol.Label[] };
+  /** Cancels expired Work and closes gates that have timed out. */
+  sweep: Record<never, never>;
+  /** Operations that need no planning. */
+  apply: { operations: protocol.Operation[] };
+}
+
+/** What is asked of the queue. */
+export type Command = {
+  [Kind in keyof RequestParameters]: { kind: Kind; parameters: RequestParameters[Kind] };
+}[keyof RequestParameters];
+
+/** A command with its author. The id stays the same when the request is sent again. */
+export type Request = Command & { id: string; actor: protocol.Actor };
+
+/** Why a pool granted nothing more. */
+export interface Stop extends protocol.Reason {
+  pool: protocol.Name;
+}
+
+/** A queue commit in the making. A planner reads the state and changes it only through `emit`. */
+export interface Plan extends Context {
+  requestId: string;
+  /** Applies an operation, and records it unless it changed nothing. */
+  emit(op: protocol.Operation): void;
+  /** Runs `steps`, and takes back all that they emitted if they throw. */
+  attempt(steps: () => void): void;
+  stops: Stop[];
+}
+
+/** Turns a request into operations. */
+export type Planner<Kind extends keyof RequestParameters> = (
+  plan: Plan,
+  parameters: RequestParameters[Kind],
+) => void;

@@ -1,0 +1,143 @@
+/**
+ * Two levels of stride scheduling, in exact integers: priority class, then fairness key, then ledger
+ * order. There are five classes but any number of keys, so keys are kept in order of pass, and a
+ * pick revisits only those whose eligibility changed since the last one.
+ *
+ * @module
+ */
+import { Buffer } from "node:buffer";
+import { keyWeight } from "../../protocol/policy.ts";
+import type { Policy } from "../../protocol/types/mod.ts";
+import type { Layer } from "../state/layer.ts";
+import { table } from "../state/table.ts";
+import { queueOf } from "../state/tables.ts";
+
+/** The Work of one key in one class of one pool. */
+export interface Flow {
+  pool: string;
+  priority: number;
+  key: string;
+}
+
+/** Passes are decimal text because they outgrow the integers that JSON can hold. */
+interface Member {
+  pass: string;
+  active: boolean;
+}
+
+type ClassKey = [pool: string, priority: string];
+type FlowKey = [...ClassKey, key: string];
+
+const offers = table<[...FlowKey, position: number], Flow & { position: number }>("offer");
+const classClocks = table<[pool: string], { time: string; members: Member[] }>("$class_clock");
+const keyTimes = table<ClassKey, string>("$key_time");
+const keyMembers = table<FlowKey, Member>("key_member");
+const keysByPass = table<[...ClassKey, pass: string, key: string], Flow>("key_order");
+/** The flows that are eligible but not active, or active but not eligible. */
+const stirred = table<FlowKey, Flow>("key_stirred");
+
+const PRIORITIES = [1, 2, 3, 4, 5];
+const IDLE: Member = { pass: "0", active: false };
+
+/** Hexadecimal UTF-8 sorts as the bytes do, which is how ties between keys are broken. */
+export function flowKey({ pool, priority, key }: Flow): FlowKey {
+  return [pool, String(priority), Buffer.from(key).toString("hex")];
+}
+
+/** Puts eligible Work before the scheduler, or takes it away. */
+export function setOffered(state: Layer, flow: Flow, position: number, offered: boolean): void {
+  const { pool, priority, key } = flow;
+  const id = flowKey(flow);
+  offers.set(state, [...id, position], offered ? { pool, priority, key, position } : undefined);
+  const eligible = offered || offers.first(state, ...id) !== undefined;
+  const { active } = keyMembers.get(state, ...id) ?? IDLE;
+  stirred.set(state, id, eligible === active ? undefined : { pool, priority, key });
+}
+
+/** Charges the pool's next winner one Claim and returns its position, if anything is eligible. */
+export function chargeWinner(state: Layer, pool: string): number | undefined {
+  const { policy } = queueOf(state);
+  const eligible = PRIORITIES.map((p) => offers.first(state, pool, String(p)) !== undefined);
+  if (!eligible.includes(true)) return undefined;
+  const index = policy.mode === "strict"
+    ? eligible.indexOf(true)
+    : chargeClass(state, policy, pool, eligible);
+  const flow = chargeKey(state, policy, [pool, String(index + 1)]);
+  return offers.first(state, ...flowKey(flow))!.position;
+}
+
+/** Forgets every pass. Passes earned under one set of weights mean nothing under another. */
+export function resetClocks(state: Layer): void {
+  for (const clock of [classClocks, keyTimes, keyMembers, keysByPass, stirred]) clock.clear(state);
+  for (const offer of offers.values(state)) setOffered(state, offer, offer.position, true);
+}
+
+function chargeClass(state: Layer, policy: Policy, pool: string, eligible: boolean[]): number {
+  const clock = classClocks.get(state, pool) ?? { time: "0", members: PRIORITIES.map(() => IDLE) };
+  const stride = (index: number): bigint =>
+    commonMultiple(policy.class_weights) / BigInt(policy.class_weights[index]!);
+  const passes = clock.members.map((member, index) =>
+    eligible[index] && !member.active
+      ? joiningPass(member, BigInt(clock.time), stride(index))
+      : BigInt(member.pass)
+  );
+  let winner = eligible.indexOf(true);
+  for (const [index, pass] of passes.entries()) {
+    if (eligible[index] && pass < passes[winner]!) winner = index;
+  }
+  classClocks.set(state, [pool], {
+    time: String(passes[winner]),
+    members: passes.map((pass, index) => ({
+      pass: String(index === winner ? pass + stride(index) : pass),
+      active: eligible[index]!,
+    })),
+  });
+  return winner;
+}
+
+function chargeKey(state: Layer, policy: Policy, classKey: ClassKey): Flow {
+  const time = BigInt(keyTimes.get(state, ...classKey) ?? 0);
+  const stride = (flow: Flow): bigint =>
+    commonMultiple(policy.key_weights) / BigInt(keyWeight(policy, flow.key));
+  const memberOf = (flow: Flow): Member => keyMembers.get(state, ...flowKey(flow)) ?? IDLE;
+
+  for (const flow of stirred.values(state, ...classKey)) {
+    const member = memberOf(flow);
+    const pass = member.active ? member.pass : String(joiningPass(member, time, stride(flow)));
+    moveKey(state, flow, member, { pass, active: !member.active });
+    stirred.set(state, flowKey(flow), undefined);
+  }
+  const winner = keysByPass.first(state, ...classKey)!;
+  const member = memberOf(winner);
+  keyTimes.set(state, classKey, member.pass);
+  const pass = String(BigInt(member.pass) + stride(winner));
+  moveKey(state, winner, member, { pass, active: true });
+  return winner;
+}
+
+function moveKey(state: Layer, flow: Flow, from: Member, to: Member): void {
+  const [pool, priority, key] = flowKey(flow);
+  // The length comes first, so that text order is numeric order.
+  const sortable = ({ pass }: Member): string => String(pass.length).padStart(3, "0") + pass;
+  if (from.active) keysByPass.set(state, [pool, priority, sortable(from), key], undefined);
+  if (to.active) keysByPass.set(state, [pool, priority, sortable(to), key], flow);
+  keyMembers.set(state, [pool, priority, key], to);
+}
+
+/** A member that was idle earns nothing for the time that it was away. */
+function joiningPass(member: Member, time: bigint, stride: bigint): bigint {
+  const pass = BigInt(member.pass);
+  return pass > time + stride ? pass : time + stride;
+}
+
+const multiples = new WeakMap<object, bigint>();
+
+function commonMultiple(weights: number[] | Record<string, number>): bigint {
+  const gcd = (a: bigint, b: bigint): bigint => b === 0n ? a : gcd(b, a % b);
+  let multiple = multiples.get(weights);
+  if (multiple === undefined) {
+    multiple = Object.values(weights).map(BigInt).reduce((a, b) => a / gcd(a, b) * b, 1n);
+    multiples.set(weights, multiple);
+  }
+  return multiple;
+}

@@ -1,0 +1,73 @@
+/**
+ * A lane is the ready Work that shares a flow, a worker, a contract and a branch, so that all of it
+ * is eligible or none is. Only the head of an open lane is offered to the clocks. Pausing a worker
+ * or taking a branch therefore moves one offer a lane, however much Work is queued behind it.
+ *
+ * @module
+ */
+import type { Layer, State } from "../state/layer.ts";
+import type { WorkRecord } from "../state/records.ts";
+import { table } from "../state/table.ts";
+import { holders, workerByName } from "../state/tables.ts";
+import { type Flow, flowKey, setOffered } from "./clocks.ts";
+
+interface Lane extends Flow, Pick<WorkRecord, "worker" | "contract" | "target"> {
+  offered?: number;
+}
+
+type LaneKey = [target: string, rest: string];
+
+const lanes = table<LaneKey, Lane>("lane");
+const members = table<[...LaneKey, position: number], number>("lane_member");
+
+/** No branch name begins with a dash. */
+const NO_TARGET = "-";
+const CONTRACT_PREFIX_CHARS = 16;
+
+function laneKey(lane: Lane): LaneKey {
+  const contract = lane.contract.slice(0, CONTRACT_PREFIX_CHARS);
+  return [lane.target ?? NO_TARGET, [lane.worker, contract, ...flowKey(lane)].join("/")];
+}
+
+/** Why ready Work cannot be granted, if it cannot. */
+export function obstacleOf(
+  state: State,
+  work: Pick<WorkRecord, "worker" | "contract" | "target">,
+): "worker_incompatible" | "worker_paused" | "branch_busy" | undefined {
+  const worker = workerByName(state, work.worker);
+  if (worker.contract !== work.contract) return "worker_incompatible";
+  if (worker.paused !== undefined) return "worker_paused";
+  if (work.target !== undefined && holders.get(state, work.target) !== undefined) {
+    return "branch_busy";
+  }
+}
+
+/** Puts Work in its lane, or takes it out. */
+export function setQueued(state: Layer, work: WorkRecord, queued: boolean): void {
+  const { pool, priority, key, worker, contract, target, position } = work;
+  const id = laneKey(work);
+  members.set(state, [...id, position], queued ? position : undefined);
+  refresh(state, id, lanes.get(state, ...id) ?? { pool, priority, key, worker, contract, target });
+}
+
+/** Opens or closes the lanes of a branch after its holder changed. */
+export function refreshTarget(state: Layer, target: string): void {
+  for (const lane of lanes.values(state, target)) refresh(state, laneKey(lane), lane);
+}
+
+/** Opens or closes the lanes of a worker after its contract or its pause changed. */
+export function refreshWorker(state: Layer, worker: string): void {
+  for (const lane of lanes.values(state)) {
+    if (lane.worker === worker) refresh(state, laneKey(lane), lane);
+  }
+}
+
+function refresh(state: Layer, id: LaneKey, lane: Lane): void {
+  const head = members.first(state, ...id);
+  const offered = obstacleOf(state, lane) === undefined ? head : undefined;
+  if (offered !== lane.offered) {
+    if (offered !== undefined) setOffered(state, lane, offered, true);
+    if (lane.offered !== undefined) setOffered(state, lane, lane.offered, false);
+  }
+  lanes.set(state, id, head === undefined ? undefined : { ...lane, offered });
+}

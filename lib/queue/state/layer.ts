@@ -1,0 +1,100 @@
+import { SortedKeys } from "./sorted_keys.ts";
+
+/** A key and its value. Values are JSON, never null, and never changed in place. */
+export type Entry = readonly [key: string, value: unknown];
+
+/** The state of a queue: a map in key order, of which a request reads only what it touches. */
+export interface State {
+  get(key: string): unknown;
+  /** The entry with the least key in `from <= key < to`. */
+  first(from: string, to: string): Entry | undefined;
+}
+
+/** The state before the first commit. */
+export const EMPTY_STATE: State = { get: () => undefined, first: () => undefined };
+
+/** The entries in `from <= key < to`. The state may change between two steps. */
+export function* scan(state: State, from = "", to = "\uffff"): Generator<Entry> {
+  for (let entry = state.first(from, to); entry; entry = state.first(`${entry[0]}\0`, to)) {
+    yield entry;
+  }
+}
+
+/** Changes on top of a state that stays as it is. */
+export class Layer implements State {
+  /** Null hides an entry of the base. */
+  readonly #changes = new Map<string, unknown>();
+  readonly #written = new SortedKeys();
+  #undo: Entry[] | undefined;
+  readonly #base: State;
+
+  constructor(base: State, changes: Iterable<Entry> = []) {
+    this.#base = base;
+    for (const [key, value] of changes) this.#put(key, value);
+  }
+
+  get(key: string): unknown {
+    const value = this.#changes.get(key);
+    return value === undefined ? this.#base.get(key) : value ?? undefined;
+  }
+
+  first(from: string, to: string): Entry | undefined {
+    const own = this.#written.ceiling(from);
+    const end = own !== undefined && own < to ? own : to;
+    let inherited = this.#base.first(from, end);
+    while (inherited !== undefined && this.#changes.has(inherited[0])) {
+      inherited = this.#base.first(`${inherited[0]}\0`, end);
+    }
+    return inherited ?? (end === to ? undefined : [end, this.#changes.get(end)]);
+  }
+
+  set(key: string, value: unknown): void {
+    this.#undo?.push([key, this.#changes.get(key)]);
+    this.#put(key, value);
+  }
+
+  delete(key: string): void {
+    // Most index entries come and go within one layer, and so leave no trace in it.
+    this.set(key, this.#base.get(key) === undefined ? undefined : null);
+  }
+
+  /** What differs from the base, in no order. A null value is a deletion. */
+  changes(): Iterable<Entry> {
+    return this.#changes;
+  }
+
+  /** Runs `change` and keeps its writes, unless it throws or `keep` rejects its result. */
+  attempt<T>(change: () => T, keep: (result: T) => boolean = () => true): T {
+    const outer = this.#undo;
+    const undo = this.#undo ??= [];
+    const mark = undo.length;
+    let kept = false;
+    try {
+      const result = change();
+      kept = keep(result);
+      return result;
+    } finally {
+      while (!kept && undo.length > mark) this.#put(...undo.pop()!);
+      this.#undo = outer;
+    }
+  }
+
+  /** Takes over the changes of a layer that was built on this one. */
+  absorb(upper: Layer): void {
+    this.attempt(() => {
+      for (const [key, value] of upper.changes()) {
+        if (value === null) this.delete(key);
+        else this.set(key, value);
+      }
+    });
+  }
+
+  #put(key: string, value: unknown): void {
+    const wasWritten = (this.#changes.get(key) ?? null) !== null;
+    const isWritten = (value ?? null) !== null;
+    if (isWritten && !wasWritten) this.#written.add(key);
+    if (wasWritten && !isWritten) this.#written.delete(key);
+    if (value === undefined) this.#changes.delete(key);
+    else this.#changes.set(key, value);
+  }
+}

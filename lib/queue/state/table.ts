@@ -1,0 +1,50 @@
+import { type Layer, scan, type State } from "./layer.ts";
+
+/** A number in a key is padded, so that key order is numeric order. */
+type Part = string | number;
+
+/** The leading parts of a key. */
+type Prefix<K extends Part[]> = Partial<K>;
+
+/** The entries of the state whose keys begin with one name, with their types. */
+export interface Table<K extends Part[], V> {
+  get(state: State, ...key: K): V | undefined;
+  /** Undefined deletes the entry. */
+  set(state: Layer, key: K, value: V | undefined): void;
+  first(state: State, ...prefix: Prefix<K>): V | undefined;
+  /** The values under a prefix, in key order. */
+  values(state: State, ...prefix: Prefix<K>): Generator<V>;
+  clear(state: Layer): void;
+}
+
+const NUMBER_DIGITS = 12;
+
+/** Declares a table. Only the last part of a key may contain a space, which is the separator. */
+export function table<K extends Part[], V>(name: string): Table<K, V> {
+  const join = (parts: readonly (Part | undefined)[]): string => {
+    let key = name;
+    for (const part of parts) {
+      key += typeof part === "number"
+        ? ` ${String(part).padStart(NUMBER_DIGITS, "0")}`
+        : ` ${part}`;
+    }
+    return key;
+  };
+  // "!" is the character after the space.
+  const range = (prefix: readonly (Part | undefined)[]): [string, string] => {
+    const key = join(prefix);
+    return [`${key} `, `${key}!`];
+  };
+  return {
+    get: (state, ...key) => state.get(join(key)) as V | undefined,
+    set: (state, key, value) =>
+      value === undefined ? state.delete(join(key)) : state.set(join(key), value),
+    first: (state, ...prefix) => state.first(...range(prefix))?.[1] as V | undefined,
+    *values(state, ...prefix) {
+      for (const [, value] of scan(state, ...range(prefix))) yield value as V;
+    },
+    clear(state): void {
+      for (const [key] of scan(state, ...range([]))) state.delete(key);
+    },
+  };
+}

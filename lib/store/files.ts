@@ -1,0 +1,71 @@
+import { dirname, join } from "node:path";
+import { sha256 } from "../protocol/canonical.ts";
+
+/** Small files of one clone. None is the only copy of anything, so a write is allowed to fail. */
+export interface Files {
+  read(name: string): string | undefined;
+  /** Replaces the file in one step, and says whether that worked. */
+  write(name: string, text: string): boolean;
+  remove(name: string): void;
+  /** The names of the files in a directory. */
+  list(directory: string): string[];
+}
+
+/** The files under a directory, which is created when first written to. */
+export function directoryFiles(root: string): Files {
+  const remove = (path: string): void => attempt(() => Deno.removeSync(path));
+  const replace = (path: string, text: string): true | undefined => {
+    const temporary = `${path}.${Deno.pid}.tmp`;
+    const done = attempt(() => {
+      Deno.writeTextFileSync(temporary, text);
+      Deno.renameSync(temporary, path);
+      return true as const;
+    });
+    if (!done) remove(temporary);
+    return done;
+  };
+  return {
+    read: (name) => attempt(() => Deno.readTextFileSync(join(root, name))),
+    write(name, text): boolean {
+      const path = join(root, name);
+      if (replace(path, text)) return true;
+      attempt(() => Deno.mkdirSync(dirname(path), { recursive: true }));
+      return replace(path, text) ?? false;
+    },
+    remove: (name) => remove(join(root, name)),
+    list: (directory) =>
+      attempt(() => Array.from(Deno.readDirSync(join(root, directory)), ({ name }) => name)) ?? [],
+  };
+}
+
+/** Files that last as long as the process. */
+export function memoryFiles(files: Map<string, string> = new Map()): Files {
+  return {
+    read: (name) => files.get(name),
+    write: (name, text) => Boolean(files.set(name, text)),
+    remove: (name) => void files.delete(name),
+    list: (directory) =>
+      files.keys().filter((name) => name.startsWith(`${directory}/`))
+        .map((name) => name.slice(directory.length + 1)).toArray(),
+  };
+}
+
+/** Writes a value under its digest, so that a torn or edited file reads as no file. */
+export function writeSealed(files: Files, name: string, value: unknown): void {
+  const text = JSON.stringify(value);
+  files.write(name, `${sha256(text)}\n${text}`);
+}
+
+/** Reads what {@link writeSealed} wrote, if it is still whole. */
+export function readSealed<T>(files: Files, name: string): T | undefined {
+  const [digest, text] = files.read(name)?.split("\n", 2) ?? [];
+  return text !== undefined && sha256(text) === digest ? JSON.parse(text) : undefined;
+}
+
+function attempt<T>(io: () => T): T | undefined {
+  try {
+    return io();
+  } catch {
+    return undefined;
+  }
+}
