@@ -5,8 +5,9 @@
  */
 import { assertStrictJson, childPath } from "../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
-import { MAX_DETAIL_CHARS, MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
+import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
 import { assertVersion, asShape } from "../protocol/shapes.ts";
+import { toDetail } from "../protocol/text.ts";
 import type { Intent, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import { findViolation, formatViolation } from "../protocol/validate.ts";
 import { finish } from "./control/finish.ts";
@@ -106,7 +107,7 @@ export function absorb(staging: Staging, stored: unknown): void {
     replay(staging, stored);
   } catch (error) {
     const cause = isRepriseError(error) ? `${error.code}: ${error.message}` : "intent_invalid";
-    const refused = cause.slice(0, MAX_DETAIL_CHARS).toWellFormed();
+    const refused = toDetail(cause);
     const handle = (stored as Partial<Intent> | null)?.arguments?.claim_handle;
     const owner = staging.snapshot.claims.findIndex((claim) => claim.claim_handle === handle);
     staging.claims = staging.claims.map((claim, index) =>

@@ -1,0 +1,94 @@
+import { hash, timingSafeEqual } from "node:crypto";
+// @ts-types="@modelcontextprotocol/sdk/server/webStandardStreamableHttp"
+import { WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
+// @ts-types="@modelcontextprotocol/sdk/types"
+import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
+import type { Session } from "../lib/outputs/session.ts";
+import { messageOf, RepriseError } from "../lib/protocol/errors.ts";
+import { frameReader, MAX_FRAME_BYTES, protocolError } from "./frame.ts";
+import { createServer } from "./server.ts";
+
+const PATH = "/mcp";
+const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "[::1]"];
+const EVERY_INTERFACE = ["0.0.0.0", "[::]"];
+/** An oversized body is read this far, in the hope of finding whom to answer. */
+const MAX_DRAINED_BYTES = 4 * MAX_FRAME_BYTES;
+
+/** A server that is listening. */
+export interface HttpServing {
+  url: string;
+  /** What clients send as `Authorization: Bearer`. */
+  secret: string;
+  /** Settles when the server has stopped. */
+  closed: Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Serves Streamable HTTP with no MCP sessions: the intents are the only state. */
+export function serveHttp(
+  session: Session,
+  { host = "127.0.0.1", port, secret }: { host?: string; port: number; secret: string },
+): HttpServing {
+  const name = (host.includes(":") ? `[${host}]` : host).toLowerCase();
+  const handle = (request: Request): Response | Promise<Response> =>
+    turnAway(request, name, secret) ?? answer(request, session);
+  try {
+    const server = Deno.serve({ hostname: host, port, onListen(): void {} }, handle);
+    const reachable = EVERY_INTERFACE.includes(name) ? "localhost" : name;
+    const url = `http://${reachable}:${server.addr.port}${PATH}`;
+    return { url, secret, closed: server.finished, close: () => server.shutdown() };
+  } catch (error) {
+    const message = `Cannot listen on ${name}:${port}: ${messageOf(error)}`;
+    throw new RepriseError("input_invalid", message, "use port 0 to take any free port");
+  }
+}
+
+/** A web page can reach loopback through a name that it controls, so the names are checked too. */
+function turnAway(
+  { headers, method, url }: Request,
+  name: string,
+  secret: string,
+): Response | void {
+  const isOwn = (address: string): boolean =>
+    [name, ...LOOPBACK_NAMES].includes(URL.parse(address)?.hostname ?? "");
+  const origin = headers.get("origin");
+  if (origin !== null && !isOwn(origin)) return failure(403, "The Origin is not allowed");
+  if (!EVERY_INTERFACE.includes(name) && !isOwn(`http://${headers.get("host") ?? ""}`)) {
+    return failure(403, "The Host is not this server");
+  }
+  const given = /^Bearer +(\S+)$/i.exec(headers.get("authorization") ?? "")?.[1] ?? "";
+  if (!timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", secret, "buffer"))) {
+    return failure(401, "The bearer secret is missing or wrong", { "www-authenticate": "Bearer" });
+  }
+  if (URL.parse(url)?.pathname !== PATH) return failure(404, `The endpoint is ${PATH}`);
+  if (method !== "POST") return failure(405, "This server opens no streams", { allow: "POST" });
+}
+
+async function answer(request: Request, session: Session): Promise<Response> {
+  const reader = frameReader();
+  let bytes = 0;
+  for await (const chunk of request.body ?? []) {
+    bytes += chunk.length;
+    if (bytes > MAX_DRAINED_BYTES) return failure(413, `The limit is ${MAX_FRAME_BYTES} bytes`);
+    reader.add(chunk);
+  }
+  const frame = reader.take();
+  if (frame === undefined) return failure(400, "The body is empty");
+  if ("rejection" in frame) {
+    const status = "result" in frame.rejection ? 200 : bytes > MAX_FRAME_BYTES ? 413 : 400;
+    return Response.json(frame.rejection, { status });
+  }
+  const server = createServer(session);
+  const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
+  await server.connect(transport);
+  try {
+    return await transport.handleRequest(request, { parsedBody: frame.message });
+  } finally {
+    await server.close();
+  }
+}
+
+function failure(status: number, message: string, headers?: HeadersInit): Response {
+  const { rejection } = protocolError(null, ErrorCode.InvalidRequest, message);
+  return Response.json(rejection, { status, headers });
+}
