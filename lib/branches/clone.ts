@@ -1,0 +1,140 @@
+/**
+ * Builds an agent's repository. It gets a pack of its own, with no hard link, alternate or remote,
+ * so the agent cannot write through it and nothing that happens to the source can break it.
+ *
+ * @module
+ */
+
+import { join } from "node:path";
+import { branchRef } from "../git/branch_name.ts";
+import { finishAll } from "../git/disk.ts";
+import { listNames, remove } from "../git/files.ts";
+import type { ObjectFormat } from "../git/objects/format.ts";
+import type { Oid } from "../git/port.ts";
+import { runGit, type Setting, tryGit } from "../git/program.ts";
+import { isRepriseError } from "../protocol/errors.ts";
+import { type Destination, fetchShallow } from "./destination.ts";
+import { wholeHistory } from "./mirror.ts";
+import { adjusted, distinct, gitEnv, type ObjectSource, range } from "./repository.ts";
+import { replaceFile, type Repository } from "./repository.ts";
+
+/** What to put in a checkout. */
+export interface ClonePlan {
+  path: string;
+  format: ObjectFormat;
+  /** The local branch, and the name under which the agent commits. */
+  branch: string;
+  author: string;
+  commit: Oid | undefined;
+  /** Commits that the agent may want to merge with, so a shallow history must reach them. */
+  tip: Oid | undefined;
+  earlier: Oid | undefined;
+  sparse?: string[];
+  depth?: number;
+}
+
+/** A checkout is disposable, so nothing in it is flushed or compressed hard. */
+const WHILE_CLONING: Setting[] = [
+  ["core.fsync", "none"],
+  ["pack.compression", "1"],
+  ["checkout.workers", "0"],
+];
+
+/** Creates the repository and its work tree. Until an agent starts there, it can be trusted. */
+export async function clone(destination: Destination, plan: ClonePlan): Promise<Repository> {
+  const { commit, tip, depth } = plan;
+  const shallow = depth === undefined ? undefined : await cloneShallow(destination, plan, depth);
+  if (shallow !== undefined) return shallow;
+  const repository = await init(destination, plan);
+  if (commit === undefined) return repository;
+  const wanted = distinct(tip, commit);
+  const source = await wholeHistory(destination, wanted);
+  if (source.shallow) replaceFile(repository.gitDir, "shallow", source.shallow);
+  const reading = borrowing(repository, source);
+  await finishAll([
+    runGit(packing(repository, source), { ...reading, stdin: range(wanted) }),
+    fillWorkTree(reading, plan.branch, commit),
+  ]);
+  return repository;
+}
+
+/** Undefined means that only the whole history will do, as after a forced push. */
+async function cloneShallow(
+  destination: Destination,
+  plan: ClonePlan,
+  depth: number,
+): Promise<Repository | undefined> {
+  const { commit, tip, earlier } = plan;
+  if (commit === undefined) return undefined;
+  const repository = await init(destination, plan);
+  try {
+    await fetchShallow(repository, destination, distinct(earlier, commit, tip), depth);
+    for (const other of distinct(commit, earlier, tip).slice(1)) {
+      await runGit(["merge-base", commit, other], repository);
+    }
+  } catch (error) {
+    if (isRepriseError(error, "git_failed", "input_resolution")) return undefined;
+    throw error;
+  }
+  await fillWorkTree(repository, plan.branch, commit);
+  return repository;
+}
+
+async function init({ project }: Destination, plan: ClonePlan): Promise<Repository> {
+  const { path, format, branch, author, sparse } = plan;
+  remove(path);
+  Deno.mkdirSync(path, { recursive: true });
+  const env = { ...gitEnv(project), GIT_DEFAULT_REF_FORMAT: "files", GIT_LFS_SKIP_SMUDGE: "1" };
+  const options = ["--template=", `--object-format=${format}`, `--initial-branch=${branch}`];
+  await runGit(["init", "--quiet", ...options], { cwd: path, env });
+  const gitDir = join(path, ".git");
+  for (const inner of ["info", "hooks"]) Deno.mkdirSync(join(gitDir, inner));
+  // These outrank the user's own settings, which could ask for a passphrase, start a process that
+  // outlives the agent, or choose an index that the push tool cannot read.
+  const config = [
+    `[user]\nname = ${author} (Reprise)\nemail = reprise@localhost`,
+    "[commit]\ngpgSign = false\n[tag]\ngpgSign = false",
+    "[gc]\nauto = 0\n[maintenance]\nauto = false",
+    "[core]\nsplitIndex = false\nfsmonitor = false\n[index]\nversion = 2\nsparse = false\n",
+  ];
+  Deno.writeTextFileSync(join(gitDir, "config"), config.join("\n"), { append: true });
+  const repository = { gitDir, cwd: path, env, config: WHILE_CLONING };
+  if (sparse !== undefined) {
+    const mode = sparse.some((entry) => /^[!/]|[*?[]/.test(entry)) ? "--no-cone" : "--cone";
+    const stdin = sparse.map((entry) => `${entry}\n`).join("");
+    await runGit(["sparse-checkout", "set", mode, "--stdin"], { ...repository, stdin });
+  }
+  return repository;
+}
+
+async function fillWorkTree(repository: Repository, branch: string, commit: Oid): Promise<void> {
+  await runGit(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit], repository);
+  replaceFile(repository.gitDir, branchRef(branch), `${commit}\n`);
+}
+
+/** The source is named for these commands alone. The quotes let its path hold a colon. */
+function borrowing(repository: Repository, { objectsDir }: ObjectSource): Repository {
+  return adjusted(repository, [], { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(objectsDir) });
+}
+
+/** Copies objects as they are stored, with no search for better deltas. */
+function packing({ gitDir }: Repository, { objectsDir }: ObjectSource): string[] {
+  const isPartial = listNames(join(objectsDir, "pack")).some((name) => name.endsWith(".promisor"));
+  return [
+    ...["pack-objects", "--quiet", "--revs", "--window=0", "--delta-base-offset", "--non-empty"],
+    isPartial ? "--missing=allow-any" : "--use-bitmap-index",
+    join(gitDir, "objects", "pack", "pack"),
+  ];
+}
+
+/** Copies a commit into a checkout. False means that it is not new, or can no longer be read. */
+export async function addCommits(
+  repository: Repository,
+  source: ObjectSource,
+  commit: Oid,
+  known: Oid[],
+): Promise<boolean> {
+  const call = { ...borrowing(repository, source), stdin: range([commit], known) };
+  const { code, stdout } = await tryGit(packing(repository, source), call);
+  return code === 0 && stdout.length > 0;
+}

@@ -1,0 +1,183 @@
+/** The repository that a Work's branch is in, and what it says about its branches. @module */
+
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { branchRef } from "../git/branch_name.ts";
+import { isCheckedOut } from "../git/local/checked_out.ts";
+import { readLayout } from "../git/local/layout.ts";
+import { isOid, localHead, locateRepository } from "../git/locate.ts";
+import { formatOf, type ObjectFormat } from "../git/objects/format.ts";
+import type { Oid } from "../git/port.ts";
+import { tryGit } from "../git/program.ts";
+import { checkRemoteUrl, isHttpUrl, isPath } from "../git/remote/url.ts";
+import { NO_REPOSITORY, type SystemClient, systemClient } from "../git/system/client.ts";
+import { reftableRefs } from "../git/system/reftable.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import type { RepositoryName } from "../protocol/types/mod.ts";
+import { type Project, tokenOf } from "../runtime/project.ts";
+import type { BranchForge } from "./forge.ts";
+import {
+  adjusted,
+  gitEnv,
+  ownRepository,
+  replaceFile,
+  type Repository,
+  resolve,
+} from "./repository.ts";
+
+/** What every step of branch delivery is given. */
+export interface Context {
+  project: Project;
+  forge?: BranchForge;
+}
+
+/** A repository, as one credential reaches it. */
+export interface Destination {
+  project: Project;
+  /** The user's own repository is read and written directly, and any other through `git`. */
+  kind: "local" | "remote";
+  /** Absent for the queue's own repository. */
+  repository?: RepositoryName;
+  client: SystemClient;
+}
+
+/** One listing of a destination. */
+export interface Listing {
+  format: ObjectFormat;
+  /** Ids by full ref name, with HEAD. */
+  refs: Map<string, Oid>;
+  /** The branches that a worker must name before it may push to them. */
+  defaults: string[];
+}
+
+/** Where nothing says which branch is the default, these are taken to be. */
+const CUSTOMARY_DEFAULTS = ["main", "master", "trunk"];
+
+/** The forge, for a step that cannot do without one. */
+export function forgeOf({ forge }: Context, purpose: string): BranchForge {
+  if (forge !== undefined) return forge;
+  const hint = 'Set "forge" in .reprise/config.jsonc';
+  throw new RepriseError("config_invalid", `${purpose} needs a forge, and none is set up`, hint);
+}
+
+/** Opens the queue's own repository, or the head repository of a pull request. */
+export async function openDestination(
+  context: Context,
+  repository: RepositoryName | undefined,
+  credential: "CHECKOUT" | "PUBLISH",
+): Promise<Destination> {
+  const { project } = context;
+  const url = repository === undefined
+    ? project.url
+    : forgeOf(context, `Reaching ${repository}`).repositoryUrl(repository);
+  if (url !== undefined) checkRemoteUrl(url);
+  const token = url && isOwnHost(project, url) ? tokenOf(project, credential) : undefined;
+  const client = await systemClient({
+    kind: "remote",
+    url: url ?? project.gitDir,
+    token,
+    cacheDir: join(project.stateDir, "branches"),
+    gitDir: url && project.gitDir,
+  }, { env: gitEnv(project) });
+  return { project, kind: url === undefined ? "local" : "remote", repository, client };
+}
+
+/** A queue that is not behind HTTP has tokens for its forge alone. */
+function isOwnHost({ url: own = "" }: Project, url: string): boolean {
+  return isHttpUrl(url) && (!isHttpUrl(own) || new URL(own).origin === new URL(url).origin);
+}
+
+/** Asks the destination for its refs now. */
+export async function list(destination: Destination): Promise<Listing> {
+  const { client, kind, project } = destination;
+  const args = ["ls-remote", "--symref", "--", client.url];
+  const { code, stdout, stderr } = await tryGit(args, { ...client.call, gitDir: NO_REPOSITORY });
+  if (code !== 0) throw client.failure(stderr);
+  const [refs, links] = [new Map<string, Oid>(), new Map<string, string>()];
+  for (const line of stdout.toString().split("\n")) {
+    const [value = "", name = ""] = line.split("\t");
+    // The commit behind a tag is listed after the tag, and takes its place.
+    if (isOid(value)) refs.set(name.replace(/\^\{\}$/, ""), value);
+    else links.set(name, value.replace(/^ref: refs\/(heads|remotes\/origin)\//, ""));
+  }
+  const layout = kind === "local" ? readLayout(project.gitDir) : undefined;
+  // The HEAD of a work tree is only where its user happens to be.
+  const named = links.get(layout?.bare === false ? "refs/remotes/origin/HEAD" : "HEAD");
+  const [anyOid] = refs.values();
+  return {
+    format: anyOid ? formatOf(anyOid) : (layout ?? readLayout(project.gitDir)).format,
+    refs,
+    defaults: named === undefined || named === project.branch ? CUSTOMARY_DEFAULTS : [named],
+  };
+}
+
+/** Asks the destination for one branch's head now. */
+export async function headOf(destination: Destination, branch: string): Promise<Oid | undefined> {
+  const { kind, project, client } = destination;
+  const head = kind === "local" ? localHead(project.gitDir, branch) : null;
+  if (head !== null) return head;
+  const ref = branchRef(branch);
+  const args = ["ls-remote", "--heads", "--", client.url, ref];
+  const { code, stdout, stderr } = await tryGit(args, { ...client.call, gitDir: NO_REPOSITORY });
+  if (code !== 0) throw client.failure(stderr);
+  const rows = stdout.toString().split("\n").map((line) => line.split("\t"));
+  return rows.find(([, name]) => name === ref)?.[0];
+}
+
+/** The commit that a Work's `base` names. */
+export async function findBase(
+  { kind, project }: Destination,
+  { refs }: Listing,
+  base: string,
+): Promise<Oid | undefined> {
+  if (kind === "local") return await resolve(ownRepository(project), `${base}^{commit}`);
+  const tracked = base.replace(`${project.config.remote}/`, "");
+  const names = [`refs/heads/${base}`, `refs/tags/${base}`, base, `refs/heads/${tracked}`];
+  return isOid(base) ? base : names.map((name) => refs.get(name)).find(Boolean);
+}
+
+/** Whether someone has the branch checked out. That can be seen only on this machine. */
+export async function isInUse({ project, client }: Destination, branch: string): Promise<boolean> {
+  const path = client.url.startsWith("file:") ? fileURLToPath(client.url) : client.url;
+  if (!isPath(path)) return false;
+  const layout = readLayout(locateRepository(path).gitDir);
+  if (!layout.reftable) return isCheckedOut(layout, branch);
+  return await reftableRefs(layout.gitDir, { env: gitEnv(project) }).isCheckedOut(branch);
+}
+
+/** Fetches commits by id. It writes no ref, so nothing of the remote is left in the repository. */
+export async function fetchInto(
+  repository: Repository,
+  { client }: Destination,
+  commits: Oid[],
+  depth?: number,
+): Promise<void> {
+  const call = adjusted({ ...repository, ...client.call }, [
+    ...repository.config ?? [],
+    // Earlier versions of the protocol serve only the heads of branches.
+    ["protocol.version", "2"],
+    ["fetch.unpackLimit", "1"],
+  ], repository.env);
+  const { code, stderr } = await tryGit([
+    ...["fetch", "--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"],
+    ...depth === undefined ? [] : [`--depth=${depth}`],
+    ...["--update-shallow", "--", client.url, ...commits],
+  ], call);
+  if (code === 0) return;
+  if (!/not our ref|unadvertised object/.test(stderr)) throw client.failure(stderr);
+  throw new RepriseError("input_resolution", `${client.url} does not have ${commits.join(", ")}`);
+}
+
+/** Fetches the first commit to a depth, and the others as far back as that one. */
+export async function fetchShallow(
+  repository: Repository,
+  destination: Destination,
+  [oldest, ...later]: Oid[],
+  depth: number,
+): Promise<void> {
+  if (oldest === undefined) return;
+  await fetchInto(repository, destination, [oldest], depth);
+  // Git tells a server only of the commits that a ref names.
+  replaceFile(repository.gitDir, "refs/reprise/base", `${oldest}\n`);
+  if (later.length > 0) await fetchInto(repository, destination, later);
+}

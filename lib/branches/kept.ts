@@ -1,0 +1,83 @@
+/**
+ * Where the commits of undelivered Claims are. Each Claim has a bare repository of its own, so that
+ * activations share no lock, and forgetting one is removing a directory.
+ *
+ * @module
+ */
+
+import { join } from "node:path";
+import { listNames, readText, remove } from "../git/files.ts";
+import { isOid } from "../git/locate.ts";
+import type { Oid } from "../git/port.ts";
+import { sha256 } from "../protocol/canonical.ts";
+import type { ClaimId } from "../protocol/types/mod.ts";
+import type { Project } from "../runtime/project.ts";
+
+type Place = Pick<Project, "stateDir">;
+
+/** Commits that a Claim made, which nothing has verified. `git fetch WHERE REF` gets them. */
+export interface KeptCommits {
+  commit: Oid;
+  /** The path of the repository that holds them. */
+  where: string;
+  ref: string;
+}
+
+/** In a Claim's repository: the agent's last commit. */
+export const KEPT_REF = "refs/heads/unverified";
+/** In a Claim's repository: the commit at which its checkout started. */
+export const START_FILE = "started-at";
+
+/** The repository that holds a Claim's commits. */
+export function claimDir({ stateDir }: Place, claim: ClaimId): string {
+  return join(stateDir, "branches", "claims", `${claim}.git`);
+}
+
+/** A directory with an empty file for each Claim of the Work that has a repository. */
+export function workDir({ stateDir }: Place, work: string): string {
+  return join(stateDir, "branches", "work", sha256(work));
+}
+
+/** The commits that are kept for a Claim, if any are. */
+export function keptCommits(project: Place, claim: ClaimId): KeptCommits | undefined {
+  const where = claimDir(project, claim);
+  const commit = readText(join(where, KEPT_REF))?.trim() ?? "";
+  return isOid(commit) ? { commit, where, ref: KEPT_REF } : undefined;
+}
+
+/** The newest commits that are kept for any Claim of the Work before this one. */
+export function lastKept(
+  project: Place,
+  work: string,
+  before: ClaimId,
+): KeptCommits & { claim: ClaimId; start: Oid | undefined } | undefined {
+  for (const claim of claimsOf(project, work).filter((id) => order(id) < order(before))) {
+    const kept = keptCommits(project, claim);
+    if (kept === undefined) continue;
+    return { ...kept, claim, start: readText(join(kept.where, START_FILE)) || undefined };
+  }
+}
+
+/** Removes what is held for a Claim, and for the earlier ones of its Work. */
+export function forget(project: Place, claim: ClaimId, work: string): void {
+  for (const id of claimsOf(project, work).filter((id) => order(id) <= order(claim))) {
+    // The ref goes first, so that a repository which is half removed offers nothing.
+    remove(join(claimDir(project, id), KEPT_REF));
+    remove(claimDir(project, id));
+    remove(join(workDir(project, work), id));
+  }
+  try {
+    Deno.removeSync(workDir(project, work));
+  } catch {
+    // There never was a directory, or a later Claim has something in it.
+  }
+}
+
+/** Newest first. */
+function claimsOf(project: Place, work: string): ClaimId[] {
+  return listNames(workDir(project, work)).sort((a, b) => order(b) - order(a));
+}
+
+function order(claim: ClaimId): number {
+  return Number(claim.slice(1));
+}

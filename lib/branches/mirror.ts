@@ -1,0 +1,67 @@
+/** The history of a remote, kept here so that each activation downloads only what is new. @module */
+
+import { join } from "node:path";
+import { exists, ifPresent, listNames, remove } from "../git/files.ts";
+import { formatOf } from "../git/objects/format.ts";
+import type { Oid } from "../git/port.ts";
+import { tryGit } from "../git/program.ts";
+import { type Destination, fetchInto } from "./destination.ts";
+import { gitEnv, initBare, objectsOf, type ObjectSource, replaceFile } from "./repository.ts";
+import type { Repository } from "./repository.ts";
+
+/** A ref in here vouches that the whole history of its commit has arrived. */
+const WHOLE = "refs/whole";
+const MAX_MIRROR_REFS = 256;
+const MAX_MIRROR_PACKS = 32;
+
+/** The last fetch into each mirror, so that activations which start together download once. */
+const turns = new Map<string, Promise<unknown>>();
+
+/** Kept commits build on the mirror's objects, so it is no part of the disposable cache. */
+function mirrorDir({ project }: Destination): string {
+  return join(project.stateDir, "branches", "mirror.git");
+}
+
+/** Whether {@link wholeHistory} would have nothing to download. */
+export function isAtHand(destination: Destination, commits: Oid[]): boolean {
+  return destination.kind === "local" ||
+    commits.every((oid) => exists(join(mirrorDir(destination), WHOLE, oid)));
+}
+
+/** Objects on this machine that hold the commits with all their history. */
+export async function wholeHistory(
+  destination: Destination,
+  commits: Oid[],
+): Promise<ObjectSource> {
+  if (destination.kind === "local") return objectsOf(destination.project.gitDir);
+  const gitDir = mirrorDir(destination);
+  const fill = (): Promise<void> => fillMirror(destination, commits);
+  const turn = (turns.get(gitDir) ?? Promise.resolve()).then(fill, fill);
+  turns.set(gitDir, turn);
+  await turn;
+  return objectsOf(gitDir);
+}
+
+async function fillMirror(destination: Destination, commits: Oid[]): Promise<void> {
+  const mirror = { gitDir: mirrorDir(destination), env: gitEnv(destination.project) };
+  // One at a time, as a server that serves only heads may bring a later commit with an earlier.
+  for (const oid of commits) {
+    if (isAtHand(destination, [oid])) continue;
+    initBare(mirror.gitDir, formatOf(oid));
+    await fetchInto(mirror, destination, [oid]);
+    replaceFile(mirror.gitDir, `${WHOLE}/${oid}`, `${oid}\n`);
+    await tidy(mirror);
+  }
+}
+
+/** Bounds the refs and the packs. No object is ever dropped. */
+async function tidy(mirror: Repository): Promise<void> {
+  const refs = listNames(join(mirror.gitDir, WHOLE)).map((oid) => join(mirror.gitDir, WHOLE, oid));
+  if (refs.length > MAX_MIRROR_REFS) {
+    const age = (path: string): number => Number(ifPresent(() => Deno.statSync(path).mtime) ?? 0);
+    refs.sort((a, b) => age(b) - age(a)).slice(MAX_MIRROR_REFS / 2).forEach(remove);
+  }
+  const packs = listNames(join(mirror.gitDir, "objects/pack")).filter((n) => n.endsWith(".pack"));
+  if (packs.length <= MAX_MIRROR_PACKS) return;
+  await tryGit(["repack", "-d", "-n", "--quiet", "--geometric=2"], mirror);
+}

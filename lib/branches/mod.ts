@@ -1,0 +1,9 @@
+/**
+ * Agents' checkouts, and the delivery of their commits to branches.
+ *
+ * @module
+ */
+export type { BranchForge, CommitRequest, PullRequestHead } from "./forge.ts";
+export { type KeptCommits, keptCommits } from "./kept.ts";
+export { openBranches } from "./open.ts";
+export { assertDeliverable } from "./target.ts";
