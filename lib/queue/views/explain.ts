@@ -1,0 +1,70 @@
+import type { Reason, Timestamp, WorkState } from "../../protocol/types/mod.ts";
+import { activationBytes, freeBytes } from "../lifecycle/capacity.ts";
+import { hasSlot } from "../lifecycle/dispatch.ts";
+import { saveWork, stageOf } from "../lifecycle/work.ts";
+import { pick } from "../scheduler/pick.ts";
+import { STOPS } from "../scheduler/stops.ts";
+import { Layer, type State } from "../state/layer.ts";
+import type { WorkRecord } from "../state/records.ts";
+import { workById } from "../state/tables.ts";
+import { summaryOf } from "./summary.ts";
+
+/** Why a Work is or is not next. */
+export interface Explanation {
+  id: string;
+  state: WorkState;
+  /** Whether the next grant of its pool goes to it. */
+  next: boolean;
+  /** How many grants come first if nothing else changes. Absent beyond 1,000, or if not eligible. */
+  ahead?: number;
+  reason: Reason;
+}
+
+const MAX_FORECAST_GRANTS = 1_000;
+
+/** Explains a Work by running the real scheduler on a scratch copy of the state. */
+export function explain(state: State, id: string, now: Timestamp): Explanation {
+  const work = workById(state, id);
+  const summary = summaryOf(state, work, now);
+  const base = { id, state: summary.state, next: false };
+  if (summary.reason !== undefined) return { ...base, reason: summary.reason };
+  if (stageOf(work) !== "idle") {
+    const message = summary.state === "done"
+      ? `Claim ${work.last_claim} returned, and its delivery is verified`
+      : `Claim ${work.last_claim} ${summary.state === "running" ? "is open" : "is being verified"}`;
+    return { ...base, reason: { code: summary.state, message } };
+  }
+  const before = grantsBefore(new Layer(state), work, now);
+  const ahead = before.length < MAX_FORECAST_GRANTS ? before.length : undefined;
+  if (ahead === 0) return { ...base, next: true, ahead, reason: whenNext(state, work) };
+  const [first] = before;
+  const message = `${ahead ?? `at least ${MAX_FORECAST_GRANTS}`} Work in pool ${work.pool} ` +
+    `${ahead === 1 ? "goes" : "go"} first, starting with ${JSON.stringify(first!.id)} (${
+      whyFirst(first!, work)
+    })`;
+  return { ...base, ahead, reason: { code: "behind", message } };
+}
+
+function grantsBefore(scratch: Layer, work: WorkRecord, now: Timestamp): WorkRecord[] {
+  const before: WorkRecord[] = [];
+  while (before.length < MAX_FORECAST_GRANTS) {
+    const winner = pick(scratch, work.pool, now);
+    if (winner === undefined || winner.id === work.id) break;
+    before.push(winner);
+    saveWork(scratch, { ...winner, phase: { kind: "done" } });
+  }
+  return before;
+}
+
+function whyFirst(winner: WorkRecord, work: WorkRecord): string {
+  if (winner.priority !== work.priority) return `it is the turn of priority ${winner.priority}`;
+  if (winner.key !== work.key) return `it is the turn of key ${JSON.stringify(winner.key)}`;
+  return "it was submitted earlier";
+}
+
+function whenNext(state: State, work: WorkRecord): Reason {
+  if (!hasSlot(state, work.pool, "logical")) return STOPS.claims_full();
+  if (!hasSlot(state, work.pool, "native")) return STOPS.dispatches_full();
+  if (activationBytes(state, work.contract) > freeBytes(state)) return STOPS.queue_full();
+  return { code: "next", message: `the next grant of pool ${work.pool} goes to it` };
+}

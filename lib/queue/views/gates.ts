@@ -1,0 +1,55 @@
+import { MAX_SHOWN_ANSWERS } from "../../protocol/limits.ts";
+import type { AnswerView, Timestamp } from "../../protocol/types/mod.ts";
+import type { State } from "../state/layer.ts";
+import type { GateRecord } from "../state/records.ts";
+import { asked, gateById, openGates, workAt } from "../state/tables.ts";
+
+/** A question, and its answer once it has one. */
+export interface GateView {
+  gate_id: string;
+  work_id: string;
+  claim_id: string;
+  question: string;
+  options: string[];
+  default?: string;
+  opened_at: Timestamp;
+  /** When the timeout closes it. */
+  deadline?: Timestamp;
+  /** Who closed it: a person, its timeout, or the cancellation of its Work. */
+  closed?: GateRecord["closed"];
+}
+
+/** One gate. */
+export function gateView(state: State, id: string): GateView {
+  const gate = gateById(state, id);
+  const { claim_id, question, options, opened_at, deadline, closed } = gate;
+  const work_id = workAt(state, gate.position).id;
+  return {
+    gate_id: id,
+    work_id,
+    claim_id,
+    question,
+    options,
+    default: gate.default,
+    opened_at,
+    deadline,
+    closed,
+  };
+}
+
+/** The gates that wait for an answer, oldest first. */
+export function listOpenGates(state: State): GateView[] {
+  return Array.from(openGates.values(state), (id) => gateView(state, id));
+}
+
+/** The newest answers that a Work has had, oldest first. */
+export function answersOf(state: State, position: number): AnswerView[] {
+  const answers: AnswerView[] = [];
+  for (const gate_id of asked.values(state, position).take(MAX_SHOWN_ANSWERS)) {
+    const { question, closed } = gateById(state, gate_id);
+    if (closed === undefined || closed.source === "cancellation") continue;
+    const { source, option, note, by } = closed;
+    answers.unshift({ gate_id, question, source, option, note, by });
+  }
+  return answers;
+}

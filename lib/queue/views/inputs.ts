@@ -1,0 +1,96 @@
+/**
+ * Turns the references that a grant froze into the data that a worker reads. It follows only those
+ * references, never the Work's present state, so an old assignment always reads the same.
+ *
+ * @module
+ */
+import { digestOf } from "../../protocol/canonical.ts";
+import { RepriseError } from "../../protocol/errors.ts";
+import type * as protocol from "../../protocol/types/mod.ts";
+import type { State } from "../state/layer.ts";
+import * as tables from "../state/tables.ts";
+import { answersOf } from "./gates.ts";
+import { summaryOf } from "./summary.ts";
+
+/** A snapshot is written for every activation, so it cannot list a large queue whole. */
+const MAX_SNAPSHOT_WORK = 500;
+
+/** All that the worker of a Claim may know about it. */
+export function claimView(state: State, assigned: protocol.AssignedClaim): protocol.ClaimView {
+  const { claim_handle, claim_id, work_id, checkout_ref, replaces, signal } = assigned;
+  const claim = tables.claimById(state, claim_id);
+  const work = tables.workAt(state, claim.position);
+  const { payload, branch, base, pull_request, outputs, issue } =
+    tables.definitionOf(state, work).work;
+  return {
+    claim_handle,
+    claim_id,
+    work_id,
+    payload,
+    priority: work.priority,
+    key: work.key,
+    branch,
+    base,
+    pull_request,
+    issue: issue ?? work.issue?.number,
+    outputs,
+    activation: claim.activation,
+    max_activations: work.budget,
+    result_refs: assigned.result_refs.map((ref) => predecessorView(state, ref)),
+    resume: resumeView(state, assigned.resume_ref),
+    checkout_ref,
+    replaces: replaces && {
+      work_id: replaces.work_id,
+      resume: resumeView(state, replaces.resume_ref),
+      checkout_ref: replaces.checkout_ref,
+    },
+    answers: answersOf(state, work.position),
+    signals: signal === undefined
+      ? []
+      : [tables.signals.get(state, signal) ?? unreadable(claim_id)],
+    timed_out: claim.timed_out,
+  };
+}
+
+/** The newest Work, and the workers that more can be submitted to. */
+export function queueView(state: State, now: protocol.Timestamp): protocol.QueueView {
+  const total = tables.totalsOf(state).work;
+  const length = Math.min(total, MAX_SNAPSHOT_WORK);
+  return {
+    total,
+    work: Array.from(
+      { length },
+      (_, index) => summaryOf(state, tables.workAt(state, total - length + index + 1), now),
+    ),
+    workers: Array.from(tables.workers.values(state), ({ worker }) => worker),
+  };
+}
+
+/** The inline result of a Claim, which must still be the one with the given digest. */
+export function resultOf(state: State, claim_id: string, digest: string): protocol.JsonObject {
+  const value = tables.results.get(state, tables.numberOf(claim_id));
+  return value !== undefined && digestOf(value) === digest ? value : unreadable(claim_id);
+}
+
+function resumeView(state: State, ref: protocol.ResumeRef | undefined): protocol.ResumeView {
+  if (ref === undefined) return { kind: "fresh" };
+  const { yield_result, result } = ref;
+  if (result === undefined) return { kind: "branch_only", yield_result };
+  return {
+    kind: result.claim_id === yield_result.claim_id ? "inline" : "carried_forward",
+    yield_result,
+    result: { ...result, value: resultOf(state, result.claim_id, result.digest) },
+  };
+}
+
+function predecessorView(state: State, ref: protocol.ResultRef): protocol.PredecessorView {
+  const { settlement, result } = tables.claimById(state, ref.claim_id);
+  if (settlement?.kind !== "verified") return unreadable(ref.claim_id);
+  const value = result && resultOf(state, ref.claim_id, result.digest);
+  return { ...ref, descriptor: settlement.descriptor, value };
+}
+
+function unreadable(claim_id: string): never {
+  const message = `The stored data of Claim ${claim_id} is missing or altered`;
+  throw new RepriseError("input_resolution", message, "reprise replay");
+}

@@ -1,0 +1,139 @@
+import { MAX_IDLE_YIELDS } from "../../protocol/limits.ts";
+import { shellWord } from "../../protocol/text.ts";
+import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
+import { subjectName, subjectsOf } from "../lifecycle/edges.ts";
+import { stageOf, stateOf } from "../lifecycle/work.ts";
+import { obstacleOf } from "../scheduler/lanes.ts";
+import { STOPS } from "../scheduler/stops.ts";
+import type { State } from "../state/layer.ts";
+import type { Phase, WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+
+const quote = (text: string): string => JSON.stringify(text);
+
+/** What the Work waits for, or why it ended badly. Work that is simply in line has no reason. */
+export function reasonOf(state: State, work: WorkRecord, now: Timestamp): Reason | undefined {
+  const { phase } = work;
+  if ("until" in phase && phase.until !== undefined && phase.until <= now) {
+    return whyNotEligible(state, work);
+  }
+  switch (phase.kind) {
+    case "ready":
+      return whyNotEligible(state, work);
+    case "blocked":
+      return whyBlocked(state, work);
+    case "backoff":
+      return { code: "backoff", message: `tries again at ${phase.until}, after ${phase.cause}` };
+    case "waiting":
+    case "suspended":
+      return whyWaiting(state, phase);
+    case "parked":
+      return whyParked(work, phase);
+    case "failed":
+    case "cancelled":
+      return whyEnded(state, work, phase);
+    default:
+      return undefined;
+  }
+}
+
+function whyNotEligible(state: State, work: WorkRecord): Reason | undefined {
+  const code = obstacleOf(state, work);
+  if (code === undefined) {
+    return tables.queueOf(state).paused.grants ? STOPS.grants_paused() : undefined;
+  }
+  const messages = {
+    worker_incompatible: () =>
+      `worker ${work.worker} has another contract now; \`reprise retry ${
+        shellWord(work.id)
+      }\` adopts it`,
+    worker_paused: () => {
+      const failing = tables.workerByName(state, work.worker).paused === "engine_failures";
+      return `worker ${work.worker} is paused${
+        failing ? " because its engine kept failing" : ""
+      }; ` +
+        `\`reprise resume --worker ${work.worker}\` lifts that`;
+    },
+    branch_busy: () => {
+      const holder = tables.workAt(state, tables.holders.get(state, work.target!)!);
+      return `Work ${quote(holder.id)} holds ${work.target}`;
+    },
+  };
+  return { code, message: messages[code]() };
+}
+
+function whyBlocked(state: State, work: WorkRecord): Reason {
+  const definition = tables.definitionOf(state, work).work;
+  const predecessors = definition.after.filter((edge) => typeof edge === "string")
+    .map((edge) => tables.currentWork(state, edge)).filter(({ phase }) => phase.kind !== "done");
+  const watches = subjectsOf(definition).map(subjectName)
+    .filter((name) => tables.dependents.get(state, name, work.position) !== undefined)
+    .map((name) => tables.watches.get(state, name)!);
+  if (watches[0]?.subject.kind === "branch") {
+    const message = `the branch ${definition.branch} is checked out; switch away from it to go on`;
+    return { code: "branch_checked_out", message };
+  }
+  const names = [
+    ...predecessors.map((other) => `${quote(other.id)} (${stateOf(other)})`),
+    ...watches.map((watch) => `${subjectName(watch.subject)} (${watch.state})`),
+  ];
+  const failed = predecessors.some((other) => stageOf(other) === "ended") ||
+    watches.some((watch) => watch.state === "failed");
+  return {
+    code: failed ? "edge_failed" : "edge_pending",
+    message: `waits for ${names.join(", ")}`,
+  };
+}
+
+function whyWaiting(state: State, phase: Phase & { kind: "waiting" | "suspended" }): Reason {
+  if (phase.gate_id !== undefined) {
+    const { id, question, closed } = tables.gateById(state, phase.gate_id);
+    return closed === undefined
+      ? { code: "gate", message: `waits for an answer to gate ${id}: ${quote(question)}` }
+      : {
+        code: "gate_answered",
+        message: `gate ${id} has closed; the next run resumes the worker`,
+      };
+  }
+  const { signal, until } = phase as Phase & { kind: "waiting" };
+  if (signal === undefined) return { code: "timer", message: `waits until ${until}` };
+  return {
+    code: "signal",
+    message: `waits for the signal ${signal}${until ? ` until ${until}` : ""}`,
+  };
+}
+
+function whyParked(work: WorkRecord, { cause }: Phase & { kind: "parked" }): Reason {
+  const next = `\`reprise extend ${shellWord(work.id)}\` lets it go on`;
+  return cause === "budget"
+    ? { code: "budget_spent", message: `parked after all ${work.budget} activations; ${next}` }
+    : {
+      code: "no_progress",
+      message: `parked after ${MAX_IDLE_YIELDS} yields that changed nothing; ${next}`,
+    };
+}
+
+function whyEnded(
+  state: State,
+  work: WorkRecord,
+  phase: Phase & { kind: "failed" | "cancelled" },
+): Reason {
+  if (work.superseded_by !== undefined) {
+    return { code: "superseded", message: `replaced by ${quote(work.superseded_by)}` };
+  }
+  const last = work.last_claim === undefined ? undefined : tables.claimById(state, work.last_claim);
+  if (last?.settlement?.kind === "failed" && phase.kind === "failed") {
+    const { cause, detail } = last.settlement;
+    return { code: "delivery_failed", message: `its delivery is ${cause}: ${detail}` };
+  }
+  const { cause, detail } = phase as Phase & { kind: "cancelled" };
+  const ending = last?.cancellation;
+  const messages = {
+    operator: detail ?? "cancelled on request",
+    expired: `expired at ${work.expires_at}`,
+    superseded: "replaced",
+    attempts_exhausted: `ran out of attempts; the last ended with ${ending?.cause}` +
+      (ending?.detail === undefined ? "" : `: ${ending.detail}`),
+  };
+  return { code: cause === "operator" ? "cancelled" : cause, message: messages[cause] };
+}

@@ -1,0 +1,125 @@
+import type * as protocol from "../../protocol/types/mod.ts";
+import type { State } from "../state/layer.ts";
+import type { ClaimRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+import { type GateView, gateView } from "./gates.ts";
+import { resultOf } from "./inputs.ts";
+import { summaryOf } from "./summary.ts";
+
+/** What happened in one Claim. */
+export interface ClaimStory<Result = protocol.JsonObject> {
+  claim_id: string;
+  dispatch_id: string;
+  /** Null until a run binds the dispatch. */
+  worker_agent_id: string | null;
+  granted_at: protocol.Timestamp;
+  ended_at?: protocol.Timestamp;
+  /** Null while the Claim is open. */
+  outcome: "yielded" | "completed" | "cancelled" | null;
+  delivery: "none" | "pending" | "verified" | "failed";
+  /** Why the Claim was cancelled or its delivery failed. */
+  cause?: string;
+  detail?: string;
+  /** The references that its grant froze. */
+  resume_ref?: protocol.ResumeRef;
+  /** These three are shown only once they are verified. */
+  result?: Result;
+  outputs?: protocol.OutputReceipt[];
+  wait?: protocol.Wait;
+}
+
+/** One Work, from its submission to now. */
+export interface WorkStory<Result = protocol.JsonObject> extends protocol.WorkSummary {
+  payload: protocol.Json;
+  after: protocol.Edge[];
+  branch?: string;
+  base?: string;
+  pull_request?: number;
+  expires_at?: protocol.Timestamp;
+  issue?: { repository: string; number: number };
+  submitted_at: protocol.Timestamp;
+  /** The Claim that submitted it, if a worker did. */
+  submitted_by?: string;
+  max_activations: number;
+  /** Failed attempts since the last verified yield. */
+  attempts: number;
+  replaces?: string;
+  superseded_by?: string;
+  /** The last verified inline value. */
+  result?: Result;
+  /** The last verified commit. */
+  pin?: { repository?: string; branch: string; commit: string };
+  /** The names of the signals that have not been consumed. */
+  signals: string[];
+  /** Oldest first, like the Claims. */
+  gates: GateView[];
+  claims: ClaimStory<Result>[];
+}
+
+/** The story of a Work, with at most its newest `maxClaims` Claims. */
+export function storyOf(
+  state: State,
+  id: string,
+  now: protocol.Timestamp,
+  maxClaims: number = Infinity,
+): WorkStory {
+  const work = tables.workById(state, id);
+  const definition = tables.definitionOf(state, work);
+  const { payload, after, branch, base, pull_request, expires_at } = definition.work;
+  const claims: ClaimStory[] = [];
+  for (let next = work.last_claim; next !== undefined && claims.length < maxClaims;) {
+    const claim = tables.claimById(state, next);
+    claims.push(claimStory(state, claim));
+    next = claim.previous;
+  }
+  const [last] = claims;
+  const carried = work.resume_ref?.result;
+  const pin = last?.outputs?.find((output) => output.type === "push_to_pull_request_branch") ??
+    work.checkout_ref;
+  return {
+    ...summaryOf(state, work, now),
+    payload,
+    after,
+    branch,
+    base,
+    pull_request,
+    expires_at,
+    issue: work.issue,
+    submitted_at: definition.admitted.at,
+    submitted_by: definition.claim_id,
+    max_activations: work.budget,
+    attempts: work.attempts,
+    replaces: work.replaces?.work_id,
+    superseded_by: work.superseded_by,
+    result: last?.result ?? (carried && resultOf(state, carried.claim_id, carried.digest)),
+    pin: pin && { repository: pin.repository, branch: pin.branch, commit: pin.commit },
+    signals: work.signals?.map(({ name }) => name) ?? [],
+    gates: Array.from(tables.asked.values(state, work.position), (gate) => gateView(state, gate))
+      .reverse(),
+    claims: claims.reverse(),
+  };
+}
+
+/** What happened in a Claim. */
+export function claimStory(state: State, claim: ClaimRecord): ClaimStory {
+  const { id, dispatch_id, completion, cancellation, settlement, result } = claim;
+  const dispatch = tables.dispatchById(state, dispatch_id);
+  const trouble = settlement?.kind === "failed" ? settlement : cancellation;
+  return {
+    claim_id: id,
+    dispatch_id,
+    worker_agent_id: dispatch.worker_agent_id ?? null,
+    granted_at: dispatch.granted.at,
+    ended_at: (completion ?? cancellation)?.at,
+    outcome: completion?.outcome ?? (cancellation ? "cancelled" : null),
+    delivery: settlement?.kind ?? (completion ? "pending" : "none"),
+    cause: trouble?.cause,
+    detail: trouble?.detail,
+    resume_ref: claim.inputs.resume_ref,
+    ...settlement?.kind === "verified" && {
+      result: result && resultOf(state, id, result.digest),
+      outputs: settlement.descriptor.outputs,
+      wait: completion?.wait,
+    },
+  };
+}

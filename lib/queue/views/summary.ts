@@ -1,0 +1,37 @@
+import type { Timestamp, WorkState, WorkSummary } from "../../protocol/types/mod.ts";
+import { stateOf } from "../lifecycle/work.ts";
+import type { State } from "../state/layer.ts";
+import type { WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+import { reasonOf } from "./reason.ts";
+
+/** Which Work to list. Whatever is left out does not narrow the list. */
+export interface WorkFilter {
+  states?: WorkState[];
+  worker?: string;
+  pool?: string;
+  key?: string;
+  /** How many matches to pass over, and the most to return. */
+  offset?: number;
+  limit?: number;
+}
+
+/** One Work in a line. */
+export function summaryOf(state: State, work: WorkRecord, now: Timestamp): WorkSummary {
+  const { id, worker, pool, priority, key, activations } = work;
+  const summary = { id, state: stateOf(work), worker, pool, priority, key, activations };
+  const reason = reasonOf(state, work, now);
+  return reason === undefined ? summary : { ...summary, reason };
+}
+
+/** The Work that matches a filter, in ledger order. */
+export function listWork(state: State, filter: WorkFilter, now: Timestamp): WorkSummary[] {
+  const { states, offset = 0, limit = Infinity } = filter;
+  const matches = (work: WorkRecord): boolean =>
+    (states === undefined || states.includes(stateOf(work))) &&
+    (["worker", "pool", "key"] as const).every((field) =>
+      (filter[field] ?? work[field]) === work[field]
+    );
+  return tables.work.values(state).filter(matches).drop(offset).take(limit)
+    .map((work) => summaryOf(state, work, now)).toArray();
+}

@@ -1,0 +1,140 @@
+/**
+ * Verification of the ledger, one Git commit at a time. Each must either append to its parent's live
+ * file, or restart it with the checkpoint that this reader computes for itself.
+ *
+ * @module
+ */
+import { Buffer } from "node:buffer";
+import type { GitReader, Oid } from "../git/port.ts";
+import { sha256, utf8Bytes } from "../protocol/canonical.ts";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
+import { LEDGER_FILE } from "../protocol/names.ts";
+import type { QueueCommit } from "../protocol/types/mod.ts";
+import { asCheckpoint, assertCheckpoint } from "../queue/checkpoint.ts";
+import { decodeLine } from "../queue/line.ts";
+import { replayCommit } from "../queue/replay.ts";
+import { Layer } from "../queue/state/layer.ts";
+import { type Fold, fold, shardPath } from "../queue/state/shards.ts";
+import { linesOf, readLive, readParts } from "./live_file.ts";
+import { layerOn, type Replica } from "./replica.ts";
+import type { ShardCache } from "./shard_cache.ts";
+
+/** Where a replica reads from. */
+export interface Sources {
+  git: GitReader;
+  shards: ShardCache;
+}
+
+/** The replica at the next Git commit. If that is refused, the given one is as it was. */
+export async function advance(sources: Sources, replica: Replica, oid: Oid): Promise<Replica> {
+  const { git } = sources;
+  const before = replica.live ??= await readLive(git, replica.head!);
+  const live = await readLive(git, oid);
+  try {
+    if (Buffer.compare(live.subarray(0, before.length), before) === 0) {
+      return await append(sources, replica, oid, live, before.length);
+    }
+    const { checkpoint, bytes } = firstLine(live);
+    const folded = await verifyCheckpoint(sources, replica, oid, checkpoint);
+    sources.shards.adopt(folded);
+    return await append(sources, restart(sources, oid, checkpoint, bytes), oid, live, bytes);
+  } catch (error) {
+    throw inCommit(error, oid);
+  }
+}
+
+/** The replica at a commit that trusted code has verified before, with no look at its history. */
+export async function fromAnchor(sources: Sources, anchor: Oid, empty: Replica): Promise<Replica> {
+  const live = await readLive(sources.git, anchor);
+  const { checkpoint, bytes } = firstLine(live);
+  if (asCheckpoint(checkpoint) === undefined) return append(sources, empty, anchor, live, 0);
+  return append(sources, restart(sources, anchor, checkpoint, bytes), anchor, live, bytes);
+}
+
+/** Refuses another program's ledger by its newest file, before a long history is walked. */
+export async function assertOwnFormat(git: GitReader, head: Oid): Promise<void> {
+  const live = await readLive(git, head);
+  try {
+    firstLine(live);
+  } catch (error) {
+    throw inCommit(error, head);
+  }
+}
+
+function firstLine(live: Uint8Array): { checkpoint: QueueCommit; bytes: number } {
+  const bytes = live.indexOf(0x0a) + 1 || live.length;
+  return {
+    checkpoint: decodeLine(new TextDecoder().decode(live.subarray(0, bytes)).trimEnd()),
+    bytes,
+  };
+}
+
+function restart({ shards }: Sources, head: Oid, checkpoint: QueueCommit, bytes: number): Replica {
+  const { commits, history, state: root } = asCheckpoint(checkpoint)!;
+  const chain = { commits, history, last: checkpoint.id };
+  return { head, chain, root, state: layerOn(root, shards.load), liveBytes: bytes, parts: [] };
+}
+
+async function verifyCheckpoint(
+  { git, shards }: Sources,
+  replica: Replica,
+  oid: Oid,
+  checkpoint: QueueCommit,
+): Promise<Fold> {
+  if (asCheckpoint(checkpoint) === undefined) {
+    throw new RepriseError("ledger_forked", "it changes or removes lines that its parent had");
+  }
+  const { head, chain, root, state } = replica;
+  const folded = await shards.withShards(
+    () => replica,
+    () => fold(root, state.changes(), shards.load),
+  );
+  assertCheckpoint(checkpoint, { parent: head!, chain, root: folded.root });
+  for (const { ref } of folded.written) {
+    if (sha256(await git.file(oid, shardPath(ref)) ?? "") === ref.digest) continue;
+    throw new RepriseError("checkpoint_invalid", `${shardPath(ref)} is missing or altered`);
+  }
+  return folded;
+}
+
+async function append(
+  { git, shards }: Sources,
+  replica: Replica,
+  head: Oid,
+  live: Uint8Array,
+  from: number,
+): Promise<Replica> {
+  const stored: Parameters<typeof replayCommit>[2][] = [];
+  for (const line of linesOf(live.subarray(from))) {
+    const commit = decodeLine(line);
+    stored.push({ commit, line, parts: await readParts(git, head, commit) });
+  }
+  const chain = await shards.withShards(() => replica, () => {
+    const layer = new Layer(replica.state);
+    const end = stored.reduce((chain, next) => replayCommit(layer, chain, next), replica.chain);
+    replica.state.absorb(layer);
+    return end;
+  });
+  const parts = stored.flatMap((next) => [...next.parts]);
+  const partBytes = parts.reduce((sum, [, text]) => sum + utf8Bytes(text), 0);
+  return {
+    ...replica,
+    head,
+    chain,
+    live,
+    liveBytes: replica.liveBytes + live.length - from + partBytes,
+    parts: [...replica.parts, ...parts.map(([digest]) => digest)],
+  };
+}
+
+/** A broken rule means something else in a stored line than in a request, so it gets another code. */
+function inCommit(error: unknown, oid: Oid): unknown {
+  if (!isRepriseError(error) || /^(git|remote|storage)_/.test(error.code)) return error;
+  const named = /^(ledger|checkpoint|version)_/.test(error.code);
+  return new RepriseError(
+    named ? error.code : "ledger_malformed",
+    `${LEDGER_FILE} in commit ${oid}: ${named ? "" : `${error.code}: `}${error.message}`,
+    named && error.hint || "nothing was changed; point the branch at its last sound commit",
+    { cause: error },
+  );
+}

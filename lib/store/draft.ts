@@ -1,0 +1,112 @@
+import { Buffer } from "node:buffer";
+import type { Oid } from "../git/port.ts";
+import { canonical, utf8Bytes } from "../protocol/canonical.ts";
+import { isRepriseError } from "../protocol/errors.ts";
+import { MAX_BLOB_BYTES, MAX_LINE_BYTES } from "../protocol/limits.ts";
+import { LEDGER_FILE, partPath } from "../protocol/names.ts";
+import type { Digest, Timestamp } from "../protocol/types/mod.ts";
+import { checkpointOf } from "../queue/checkpoint.ts";
+import { decide, type Decision, fingerprintOf } from "../queue/decide.ts";
+import type { Request } from "../queue/requests/request.ts";
+import { Layer } from "../queue/state/layer.ts";
+import { type Fold, fold, shardPath } from "../queue/state/shards.ts";
+import { layerOn, type Replica } from "./replica.ts";
+import type { ShardCache } from "./shard_cache.ts";
+
+/** A request on its way to the branch. */
+export interface Pending {
+  request: Request;
+  /** Kept between tries, because it takes a while for a large submission. */
+  fingerprint?: Digest;
+}
+
+/** What becomes of a request if the draft is published. */
+export type Verdict = { decision: Decision } | { refusal: unknown };
+
+/** The next Git commit: as many requests as are ready, after a checkpoint if one is due. */
+export interface Draft {
+  /** For the first requests, in order. The rest did not fit and wait for the next commit. */
+  verdicts: Verdict[];
+  /** Empty when there is nothing to write. */
+  changes: Map<string, Uint8Array | null>;
+  message: string;
+  /** The replica once the draft is on the branch. */
+  landed(oid: Oid): Promise<Replica>;
+}
+
+/** When to start the live file afresh. */
+export type Compaction = "always" | "with_lines" | "never";
+
+/** Decides requests on top of a replica, which stays as it is until the draft has landed. */
+export async function draft(
+  replica: Replica & { live: Uint8Array },
+  shards: ShardCache,
+  batch: Pending[],
+  at: Timestamp,
+  compaction: Compaction,
+): Promise<Draft> {
+  const withShards = <T>(step: () => T): Promise<T> => shards.withShards(() => replica, step);
+  const changes: Draft["changes"] = new Map();
+  let { chain, live, liveBytes, parts } = replica;
+  let folded: Fold | undefined;
+  if (compaction !== "never") {
+    folded = await withShards(() => fold(replica.root, replica.state.changes(), shards.load));
+    const checkpoint = checkpointOf({ parent: replica.head!, chain, root: folded.root }, at);
+    for (const ref of folded.dropped) changes.set(shardPath(ref), null);
+    for (const digest of parts) changes.set(partPath(digest), null);
+    for (const { ref, text } of folded.written) changes.set(shardPath(ref), Buffer.from(text));
+    chain = { ...chain, last: checkpoint.id };
+    live = Buffer.from(`${canonical(checkpoint)}\n`);
+    [liveBytes, parts] = [live.length, []];
+  }
+
+  const layer = new Layer(replica.state);
+  const verdicts: Verdict[] = [];
+  const kinds: string[] = [];
+  let text = "";
+  let fileBytes = live.length;
+  for (const pending of batch) {
+    if (fileBytes + MAX_LINE_BYTES >= MAX_BLOB_BYTES) break;
+    const { request } = pending;
+    try {
+      const fingerprint = pending.fingerprint ??= fingerprintOf(request);
+      const decision = await withShards(() => decide(layer, chain, request, at, fingerprint));
+      verdicts.push({ decision });
+      if (decision.status !== "committed") continue;
+      chain = decision.chain;
+      kinds.push(request.kind);
+      text += `${decision.line}\n`;
+      fileBytes += utf8Bytes(decision.line) + 1;
+      for (const [digest, part] of decision.parts) {
+        changes.set(partPath(digest), Buffer.from(part));
+        [liveBytes, parts] = [liveBytes + utf8Bytes(part), [...parts, digest]];
+      }
+    } catch (refusal) {
+      if (isRepriseError(refusal, "checkpoint_invalid")) throw refusal;
+      verdicts.push({ refusal });
+    }
+  }
+  if (text === "" && compaction !== "always") changes.clear();
+  else {
+    liveBytes += fileBytes - live.length;
+    changes.set(LEDGER_FILE, live = Buffer.concat([live, Buffer.from(text)]));
+  }
+
+  return {
+    verdicts,
+    changes,
+    message: describe(folded ? ["checkpoint", ...kinds] : kinds),
+    async landed(head): Promise<Replica> {
+      const next = { ...replica, head, chain, live, liveBytes, parts };
+      if (folded === undefined) return await withShards(() => (next.state.absorb(layer), next));
+      shards.adopt(folded);
+      const { root } = folded;
+      return { ...next, root, state: layerOn(root, shards.load, layer.changes()) };
+    },
+  };
+}
+
+function describe(kinds: string[]): string {
+  return [...Map.groupBy(kinds, (kind) => kind)]
+    .map(([kind, { length }]) => length === 1 ? kind : `${length} ${kind}`).join(", ");
+}

@@ -1,0 +1,128 @@
+import type { GitReader, Oid } from "../git/port.ts";
+import type { Clock } from "../protocol/clock.ts";
+import type { State } from "../queue/state/layer.ts";
+import { lostHistory, pathTo } from "./ancestry.ts";
+import type { Files } from "./files.ts";
+import * as replicas from "./replica.ts";
+import { ShardCache } from "./shard_cache.ts";
+
+/** How to read a ledger. */
+export interface FollowerOptions {
+  git: GitReader;
+  branch: string;
+  clock: Clock;
+  /** Disposable: the verified state and its shards. */
+  cache: Files;
+  /** Not disposable: the newest head that this clone has seen. */
+  memory: Files;
+  /** Where `memory` is, for messages. */
+  memoryPath?: string;
+  /** A commit that trusted code has verified. A cold reader starts there and not at genesis. */
+  anchor?: Oid;
+  /** Called as Git commits are verified. */
+  onProgress?(done: number, total: number): void;
+}
+
+/** Another process that starts now replays at most this much of what this one knows. */
+const SAVE_INTERVAL_MS = 1_000;
+const SWEEP_INTERVAL_CHECKPOINTS = 64;
+
+/** Keeps a verified replica of the ledger in step with its branch. */
+export class Follower {
+  readonly shards: ShardCache;
+  readonly #options: FollowerOptions;
+  #replica: replicas.Replica;
+  /** False for a replica from the cache, until the branch has been found to contain it. */
+  #confirmed = false;
+  #saved: { head?: Oid; atMs: number };
+
+  constructor(options: FollowerOptions) {
+    this.#options = options;
+    this.shards = new ShardCache(options.cache, options.git);
+    this.#replica = replicas.loadReplica(options.cache, this.shards.load) ??
+      replicas.emptyReplica();
+    this.#saved = { head: this.#replica.head, atMs: options.clock.elapsed() };
+  }
+
+  /** The newest verified state. */
+  get replica(): replicas.Replica {
+    return this.#replica;
+  }
+
+  /** Computes something from the state. The view may be run more than once. */
+  read<T>(view: (state: State) => T): Promise<T> {
+    return this.shards.withShards(() => this.#replica, () => view(this.#replica.state));
+  }
+
+  /** Asks the authority for the head, and verifies whatever is new. Calls must not overlap. */
+  async refresh(): Promise<void> {
+    const { git, branch, memory } = this.#options;
+    // In this order, because another process may publish and record a newer head at any moment.
+    const recorded = replicas.loadSeen(memory);
+    await this.moveTo(await git.head(branch), recorded);
+  }
+
+  /** Verifies up to a commit, which must contain what this clone and this process have seen. */
+  async moveTo(head: Oid | undefined, recorded?: replicas.Seen): Promise<void> {
+    const { git, branch, anchor, memoryPath = "the clone's record" } = this.#options;
+    const lost = (seen: Oid): Promise<Error> =>
+      lostHistory(git, branch, head, seen, `${memoryPath}/${replicas.SEEN_FILE}`);
+    let start = this.#replica;
+    let path = head === undefined
+      ? { commits: [], found: start.head === undefined }
+      : await this.#pathTo(head, start.head ?? anchor);
+    if (!path.found) {
+      if (this.#confirmed && start.head !== undefined) throw await lost(start.head);
+      start = replicas.emptyReplica();
+      if (head !== undefined && anchor !== undefined) path = await pathTo(git, head, anchor);
+    }
+    if (start.head === undefined && anchor !== undefined) {
+      if (head === undefined || !path.found) throw await lost(anchor);
+      const { fromAnchor } = await import("./advance.ts");
+      start = await fromAnchor({ git, shards: this.shards }, anchor, start);
+    }
+    if (recorded !== undefined && recorded.commits > start.chain.commits) {
+      if (!path.commits.includes(recorded.head)) throw await lost(recorded.head);
+    }
+    this.#replica = start;
+    this.#confirmed = true;
+    if (path.commits.length > 0) await this.#verify(path.commits);
+    if (head !== recorded?.head) await this.accept(this.#replica);
+  }
+
+  /** Takes a replica that is known to be on the branch. */
+  async accept(replica: replicas.Replica): Promise<void> {
+    const { memory, clock } = this.#options;
+    const checkpointed = replica.root !== this.#replica.root;
+    this.#replica = replica;
+    if (replica.head === undefined) return;
+    replicas.saveSeen(memory, { head: replica.head, commits: replica.chain.commits });
+    if (checkpointed || clock.elapsed() - this.#saved.atMs > SAVE_INTERVAL_MS) this.save();
+    if (!checkpointed || clock.random() * SWEEP_INTERVAL_CHECKPOINTS >= 1) return;
+    await this.read(() => this.shards.sweep(this.#replica.root!)).catch(() => {});
+  }
+
+  /** Writes the replica to the cache, unless it is there already. */
+  save(): void {
+    const { head } = this.#replica;
+    if (!this.#confirmed || head === undefined || head === this.#saved.head) return;
+    replicas.saveReplica(this.#options.cache, this.#replica);
+    this.#saved = { head, atMs: this.#options.clock.elapsed() };
+  }
+
+  async #pathTo(head: Oid, base: Oid | undefined): ReturnType<typeof pathTo> {
+    const { git } = this.#options;
+    if (base === undefined) await (await import("./advance.ts")).assertOwnFormat(git, head);
+    return pathTo(git, head, base);
+  }
+
+  async #verify(commits: Oid[]): Promise<void> {
+    const { git, onProgress } = this.#options;
+    // Replay needs the schema compiler, which a reader whose cache is current never loads.
+    const { advance } = await import("./advance.ts");
+    for (const [index, oid] of commits.entries()) {
+      this.#replica = await advance({ git, shards: this.shards }, this.#replica, oid);
+      onProgress?.(index + 1, commits.length);
+    }
+  }
+}

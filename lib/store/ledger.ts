@@ -1,0 +1,246 @@
+import type { GitWriter, Oid } from "../git/port.ts";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
+import { MAX_BLOB_BYTES, MAX_CLOCK_SKEW_MS } from "../protocol/limits.ts";
+import { timestamp } from "../protocol/time.ts";
+import type { Request, Stop } from "../queue/requests/request.ts";
+import type { State } from "../queue/state/layer.ts";
+import type { Receipt } from "../queue/state/records.ts";
+import type { Compaction, Draft, Pending } from "./draft.ts";
+import { Follower, type FollowerOptions } from "./follower.ts";
+import { readLive } from "./live_file.ts";
+import { Pacing } from "./pacing.ts";
+
+/** How to read and write a ledger. */
+export interface LedgerOptions extends FollowerOptions {
+  git: GitWriter;
+  /** Zero, the default, sets no cap. */
+  maxPushesPerMinute?: number;
+  /** The size of the live file at which the next write starts with a checkpoint. */
+  compactAtBytes?: number;
+}
+
+/** What became of a request that was not refused. */
+export interface Outcome {
+  /** `recovered` means that it had been accepted before, and `unchanged` that nothing was written. */
+  status: "committed" | "recovered" | "unchanged";
+  receipt?: Receipt;
+  stops: Stop[];
+}
+
+interface Waiting extends Pending, PromiseWithResolvers<Outcome> {
+  sinceMs: number;
+}
+
+/** Every commit rewrites the live file, and every checkpoint a dozen shards. This balances the two. */
+const COMPACT_AT_BYTES = 196_608;
+/** A request is retried for as long as the head advances, up to this. */
+const PUBLICATION_DEADLINE_MS = 900_000;
+const DEFAULT_OUTAGE_MS = 5_000;
+const MAINTENANCE_INTERVAL_COMMITS = 256;
+
+/** The ledger on its branch. Requests that are made together are published in one Git commit. */
+export class Ledger {
+  /** How long to keep trying while the authority gives no answer. */
+  outageMs: number = DEFAULT_OUTAGE_MS;
+  readonly #options: LedgerOptions;
+  readonly #follower: Follower;
+  readonly #pacing: Pacing;
+  #waiting: Waiting[] = [];
+  #riders: (() => void)[] = [];
+  #compactions: PromiseWithResolvers<void>[] = [];
+  #writing: Promise<void> | undefined;
+  /** Reads and writes of the branch take turns. */
+  #turn: Promise<unknown> = Promise.resolve();
+  #published = 0;
+  #maintenance: Promise<void> | undefined;
+
+  constructor(options: LedgerOptions) {
+    this.#options = options;
+    this.#follower = new Follower(options);
+    this.#pacing = new Pacing(options.clock, options.maxPushesPerMinute ?? 0);
+  }
+
+  /** The Git commit that {@link read} shows. Undefined while there is no queue. */
+  get head(): Oid | undefined {
+    return this.#follower.replica.head;
+  }
+
+  /** Computes something from the state as last read or written. It never shows what is not durable. */
+  read<T>(view: (state: State) => T): Promise<T> {
+    return this.#follower.read(view);
+  }
+
+  /** Catches up with the authority. */
+  refresh(): Promise<void> {
+    return this.#throughOutages(() => this.#inTurn(() => this.#follower.refresh()));
+  }
+
+  /** Publishes a request, and resolves once it is durable. A refusal rejects. */
+  request(request: Request): Promise<Outcome> {
+    const sinceMs = this.#options.clock.elapsed();
+    const waiting = { request, sinceMs, ...Promise.withResolvers<Outcome>() };
+    this.#waiting.push(waiting);
+    this.#writing ??= this.#write();
+    return waiting.promise;
+  }
+
+  /** Like {@link request}, but made at the last moment and decided after the others in its commit. */
+  requestLast(make: () => Request): Promise<Outcome> {
+    return new Promise((resolve) => {
+      this.#riders.push(() => resolve(Promise.try(() => this.request(make()))));
+      this.#writing ??= this.#write();
+    });
+  }
+
+  /** Writes a checkpoint, unless nothing has happened since the last one. */
+  compact(): Promise<void> {
+    const compaction = Promise.withResolvers<void>();
+    this.#compactions.push(compaction);
+    this.#writing ??= this.#write();
+    return compaction.promise;
+  }
+
+  /** Waits for what is being written, and saves the cache. */
+  async close(): Promise<void> {
+    await this.#writing;
+    await this.#turn;
+    await this.#maintenance;
+    this.#follower.save();
+    if (this.#published > 0) await this.#maintain();
+    await this.#options.git.close();
+  }
+
+  async #write(): Promise<void> {
+    const { clock } = this.#options;
+    do {
+      // Even with no delay, this lets everything that is ready join the same commit.
+      await clock.sleep(this.#pacing.delayMs());
+      try {
+        await this.#throughOutages(() => this.#inTurn(() => this.#attempt()));
+      } catch (error) {
+        for (const ride of this.#riders.splice(0)) ride();
+        const all = [...this.#waiting.splice(0), ...this.#compactions.splice(0)];
+        for (const { reject } of all) reject(error);
+      }
+      this.#expire();
+    } while (this.#waiting.length + this.#riders.length + this.#compactions.length > 0);
+    this.#writing = undefined;
+  }
+
+  /** One try. After a lost race or an unknown outcome the requests stay, to be decided again. */
+  async #attempt(): Promise<void> {
+    const { git, branch, clock } = this.#options;
+    // The swap itself proves that the head was current, so a lone writer need not ask first.
+    const assumed = this.#pacing.isAlone();
+    if (!assumed) await this.#catchUp();
+    for (const ride of this.#riders.splice(0)) ride();
+    const [batch, compactions] = [this.#waiting.slice(), this.#compactions.length];
+    let draft = await this.#draft(batch, compactions > 0);
+    if (assumed && draft.changes.size === 0 && await this.#catchUp()) {
+      draft = await this.#draft(batch, compactions > 0);
+    }
+    if (draft.changes.size > 0) {
+      assertClock(git.clockSkewMs());
+      const { changes, message } = draft;
+      const start = clock.elapsed();
+      const proposal = { branch, expected: this.head, changes, message, timeMs: clock.now() };
+      const publication = await git.publish(proposal);
+      this.#pacing.pushed(start, publication.kind === "published");
+      if (publication.kind === "unknown") throw new Unanswered(publication.cause);
+      if (publication.kind === "lost") return;
+      await this.#landed(await draft.landed(publication.oid));
+    }
+    for (const { resolve } of this.#compactions.splice(0, compactions)) resolve();
+    for (const verdict of draft.verdicts) {
+      const { resolve, reject } = this.#waiting.shift()!;
+      if ("refusal" in verdict) reject(verdict.refusal);
+      else {
+        const { status, receipt, stops } = verdict.decision;
+        resolve({ status, receipt, stops });
+      }
+    }
+  }
+
+  async #draft(batch: Pending[], compactNow: boolean): Promise<Draft> {
+    const { git, clock, compactAtBytes = COMPACT_AT_BYTES } = this.#options;
+    const { draft } = await import("./draft.ts");
+    const { replica, shards } = this.#follower;
+    const live = replica.live ??= await readLive(git, replica.head!);
+    const hasLines = live.indexOf(0x0a) + 1 < live.length || replica.root === undefined;
+    const compaction: Compaction = replica.head === undefined || !hasLines
+      ? "never"
+      : compactNow
+      ? "always"
+      : replica.liveBytes >= compactAtBytes
+      ? "with_lines"
+      : "never";
+    return draft({ ...replica, live }, shards, batch, timestamp(clock.now()), compaction);
+  }
+
+  async #landed(replica: Follower["replica"]): Promise<void> {
+    await this.#follower.accept(replica);
+    // Until a bulk submission is folded, every new process would have to load all of it.
+    if (replica.liveBytes > MAX_BLOB_BYTES) this.compact().catch(() => {});
+    if (++this.#published % MAINTENANCE_INTERVAL_COMMITS !== 0) return;
+    this.#maintenance ??= this.#maintain().finally(() => this.#maintenance = undefined);
+  }
+
+  /** Reads the branch, and says whether someone else had moved it. */
+  async #catchUp(): Promise<boolean> {
+    const before = this.head;
+    await this.#follower.refresh();
+    if (this.head !== before && this.#published > 0) this.#pacing.sawRival();
+    return this.head !== before;
+  }
+
+  /** Housekeeping can wait for the next time, so its failure is not the caller's. */
+  #maintain(): Promise<void> {
+    return this.#options.git.maintain(this.#options.branch).catch(() => {});
+  }
+
+  #expire(): void {
+    const cutoff = this.#options.clock.elapsed() - PUBLICATION_DEADLINE_MS;
+    while (this.#waiting.length > 0 && this.#waiting[0]!.sinceMs < cutoff) {
+      const message = `Other writers kept the branch busy for ${PUBLICATION_DEADLINE_MS} ms`;
+      this.#waiting.shift()!.reject(new RepriseError("publication_timeout", message, "try again"));
+    }
+  }
+
+  #inTurn<T>(step: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(step);
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  async #throughOutages(step: () => Promise<void>): Promise<void> {
+    const { clock } = this.#options;
+    for (let since: number | undefined, tries = 1;; tries++) {
+      try {
+        return await step();
+      } catch (error) {
+        if (!isRepriseError(error, "remote_unreachable")) throw error;
+        since ??= clock.elapsed();
+        if (tries > 1 && clock.elapsed() - since >= this.outageMs) throw error;
+        await clock.sleep(Math.max(this.#pacing.backoffMs(), this.#pacing.delayMs()));
+      }
+    }
+  }
+}
+
+/** A push with no reply. The next try reads the branch first, and finds the requests if it landed. */
+class Unanswered extends RepriseError {
+  constructor(cause: string) {
+    const hint = "run the same command again; a request that did land is not written twice";
+    super("remote_unreachable", `A push got no clear answer: ${cause}`, hint);
+  }
+}
+
+function assertClock(skewMs: number | undefined): void {
+  if (skewMs === undefined || Math.abs(skewMs) <= MAX_CLOCK_SKEW_MS) return;
+  const minutes = Math.round(Math.abs(skewMs) / 60_000);
+  throw new RepriseError(
+    "clock_skew",
+    `This machine's clock is ${minutes} minutes ${skewMs > 0 ? "behind" : "ahead of"} the remote's`,
+    "set the clock; deadlines in the ledger are judged by it",
+  );
+}

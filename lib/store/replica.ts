@@ -1,0 +1,73 @@
+import type { Oid } from "../git/port.ts";
+import type { Digest } from "../protocol/types/mod.ts";
+import { type Chain, EMPTY_CHAIN } from "../queue/chain.ts";
+import { EMPTY_STATE, type Entry, Layer } from "../queue/state/layer.ts";
+import { type LoadShard, shardedState, type ShardRef } from "../queue/state/shards.ts";
+import { type Files, readSealed, writeSealed } from "./files.ts";
+
+/** The verified state of the ledger at one Git commit. */
+export interface Replica {
+  /** Undefined while there is no queue. */
+  head?: Oid;
+  chain: Chain;
+  /** The shards of the last checkpoint. */
+  root?: ShardRef;
+  /** The lines since that checkpoint, on top of its shards. */
+  state: Layer;
+  /** The size of the live file with the parts that it names, and their digests. */
+  liveBytes: number;
+  parts: Digest[];
+  /** The live file, once it has been read. */
+  live?: Uint8Array;
+}
+
+/** The newest head that a clone has verified. A branch that lacks it was rewound. */
+export interface Seen {
+  head: Oid;
+  commits: number;
+}
+
+type Saved = Omit<Replica, "state" | "live"> & { changes: Entry[] };
+
+const VERIFIED_FILE = "verified.json";
+/** The file that holds {@link Seen}. */
+export const SEEN_FILE = "seen";
+
+/** The replica of a queue that does not exist yet. */
+export function emptyReplica(): Replica {
+  const live = new Uint8Array();
+  return { chain: EMPTY_CHAIN, state: new Layer(EMPTY_STATE), liveBytes: 0, parts: [], live };
+}
+
+/** Changes on top of a checkpoint, or of nothing. */
+export function layerOn(
+  root: ShardRef | undefined,
+  load: LoadShard,
+  changes?: Iterable<Entry>,
+): Layer {
+  return new Layer(root === undefined ? EMPTY_STATE : shardedState(root, load), changes);
+}
+
+/** The replica that this clone last saved, if the cache still has it. */
+export function loadReplica(cache: Files, load: LoadShard): Replica | undefined {
+  const saved = readSealed<Saved>(cache, VERIFIED_FILE);
+  if (saved === undefined) return undefined;
+  const { changes, ...rest } = saved;
+  return { ...rest, state: layerOn(rest.root, load, changes) };
+}
+
+/** Saves a replica, so that the next process replays only what comes after it. */
+export function saveReplica(cache: Files, { state, live: _live, ...rest }: Replica): void {
+  writeSealed(cache, VERIFIED_FILE, { ...rest, changes: [...state.changes()] } satisfies Saved);
+}
+
+/** What this clone has seen, if anything. */
+export function loadSeen(files: Files): Seen | undefined {
+  const [, head, commits] = files.read(SEEN_FILE)?.match(/^([0-9a-f]{40,64}) (\d+)\n$/) ?? [];
+  return head === undefined ? undefined : { head, commits: Number(commits) };
+}
+
+/** Records a head, unless another process has recorded a newer one. */
+export function saveSeen(files: Files, { head, commits }: Seen): void {
+  if ((loadSeen(files)?.commits ?? 0) <= commits) files.write(SEEN_FILE, `${head} ${commits}\n`);
+}

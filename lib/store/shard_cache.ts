@@ -1,0 +1,117 @@
+import type { GitReader, Oid } from "../git/port.ts";
+import { sha256 } from "../protocol/canonical.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import {
+  childrenOf,
+  type Fold,
+  parseShard,
+  type Shard,
+  shardPath,
+  type ShardRef,
+} from "../queue/state/shards.ts";
+import type { Files } from "./files.ts";
+
+const MAX_MEMORY_SHARDS = 256;
+/** After this many misses, fetching every shard is cheaper than starting over for each. */
+const MAX_SINGLE_MISSES = 32;
+
+/** The core reads without waiting, so a shard that only Git has interrupts it with this. */
+class ShardMissing extends Error {
+  constructor(readonly ref: ShardRef) {
+    super(`Shard ${ref.shard} is not in the cache`);
+  }
+}
+
+/** The shards that this clone has at hand: a few in memory, the rest in files named by digest. */
+export class ShardCache {
+  readonly #files: Files;
+  readonly #git: GitReader;
+  /** In the order in which they were loaded. */
+  readonly #recent = new Map<string, Shard>();
+  /** Those that could not be written, as on a full disk. */
+  readonly #unsaved = new Map<string, string>();
+
+  constructor(files: Files, git: GitReader) {
+    this.#files = files;
+    this.#git = git;
+  }
+
+  /** Finds a shard. Use it only under {@link withShards}. */
+  readonly load = (ref: ShardRef): Shard => {
+    const known = this.#recent.get(ref.digest);
+    if (known !== undefined) return known;
+    const text = this.#unsaved.get(ref.digest) ?? this.#files.read(`shards/${ref.digest}`);
+    if (text === undefined || sha256(text) !== ref.digest) throw new ShardMissing(ref);
+    return this.#remember(ref, parseShard(text));
+  };
+
+  /** Runs `step`, and again whenever it missed a shard, which is then read from the commit. */
+  async withShards<T>(at: () => { head?: Oid; root?: ShardRef }, step: () => T): Promise<T> {
+    for (let misses = 1;; misses++) {
+      try {
+        return step();
+      } catch (error) {
+        if (!(error instanceof ShardMissing)) throw error;
+        const { head, root } = at();
+        if (misses % MAX_SINGLE_MISSES === 0) await this.#fetchTree(head!, root!);
+        else await this.#fetch(head!, error.ref);
+      }
+    }
+  }
+
+  /** Takes in the shards of a checkpoint, and lets go of those that it replaced. */
+  adopt({ written, dropped }: Fold): void {
+    for (const { digest } of dropped) {
+      this.#files.remove(`shards/${digest}`);
+      this.#unsaved.delete(digest);
+      this.#recent.delete(digest);
+    }
+    for (const { ref, text, shard } of written) {
+      this.#save(ref, text);
+      this.#remember(ref, shard);
+    }
+  }
+
+  /** Deletes the files that the root does not need, which crashes and slow readers leave. */
+  sweep(root: ShardRef): void {
+    const needed = new Set([root.digest]);
+    const visit = (shard: Shard): void => {
+      for (const child of childrenOf(shard)) {
+        needed.add(child.digest);
+        if (shard.height > 1) visit(this.load(child));
+      }
+    };
+    visit(this.load(root));
+    for (const name of this.#files.list("shards")) {
+      if (!needed.has(name)) this.#files.remove(`shards/${name}`);
+    }
+  }
+
+  async #fetch(head: Oid, ref: ShardRef): Promise<Shard> {
+    const text = new TextDecoder().decode(await this.#git.file(head, shardPath(ref)));
+    if (sha256(text) !== ref.digest) {
+      const message = `${shardPath(ref)} in commit ${head} is missing or altered`;
+      throw new RepriseError("checkpoint_invalid", message, "reprise replay");
+    }
+    this.#save(ref, text);
+    return this.#remember(ref, parseShard(text));
+  }
+
+  async #fetchTree(head: Oid, ref: ShardRef): Promise<void> {
+    for (const child of childrenOf(await this.#fetch(head, ref))) {
+      await this.#fetchTree(head, child);
+    }
+  }
+
+  #save({ digest }: ShardRef, text: string): void {
+    if (!this.#files.write(`shards/${digest}`, text)) this.#unsaved.set(digest, text);
+  }
+
+  #remember({ digest }: ShardRef, shard: Shard): Shard {
+    this.#recent.set(digest, shard);
+    if (this.#recent.size > MAX_MEMORY_SHARDS) {
+      this.#recent.delete(this.#recent.keys().next().value!);
+    }
+    return shard;
+  }
+}
