@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
 import { defineEngine, type Engine } from "./engine.ts";
 import { atPlace, lineAt } from "./place.ts";
-import { readText } from "./text.ts";
+import { readText, withLineFeeds } from "./text.ts";
 import { assertWorkerFile, describeWorker, invalidWorker, type Worker } from "./worker.ts";
 import { yamlReader } from "./yaml.ts";
 
@@ -62,7 +62,7 @@ export function parseWorker(
   saved: string,
   source: string,
 ): Worker & { engine: Engine } {
-  const text = saved.replace(/\r\n?/g, "\n");
+  const text = withLineFeeds(saved);
   const { start, end, prompt } = splitFrontMatter(text, source);
   const offsets = new Map<string, number>();
   const read = yamlReader(text, source, "worker_invalid");

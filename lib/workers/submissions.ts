@@ -1,13 +1,14 @@
 import { extname } from "node:path";
 import { visit } from "jsonc-parser";
 import { assertStrictJson } from "../protocol/canonical.ts";
-import { RepriseError } from "../protocol/errors.ts";
+import { messageOf, RepriseError } from "../protocol/errors.ts";
 import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
 import { parseJson } from "../protocol/parse.ts";
 import { asShape } from "../protocol/shapes.ts";
 import type { WorkInput } from "../protocol/types/mod.ts";
 import { defineWork } from "../protocol/work.ts";
 import { atPlace, lineAt } from "./place.ts";
+import { withLineFeeds } from "./text.ts";
 
 /** A YAML list is parsed in parts, as its syntax tree is hundreds of times the size of its text. */
 const YAML_PART_CHARS = 32_768;
@@ -28,7 +29,7 @@ export async function parseSubmissions(text: string, source: string): Promise<Wo
   const name = source === "-" ? "<stdin>" : source;
   const format = FORMATS.get(extname(source).toLowerCase()) ?? jsonLines;
   return Array.from(
-    await format(text, name),
+    await format(withLineFeeds(text), name),
     ([value, line]) => atPlace(() => `${name}:${line()}`, () => checked(value)),
   );
 }
@@ -56,23 +57,34 @@ function* jsonLines(text: string, source: string): Iterable<Entry> {
 
 function jsonArray(text: string, source: string): Entry[] {
   if (text.trim() === "") return [];
-  const list = parseJson(text, source, { jsonc: source.toLowerCase().endsWith(".jsonc") });
-  if (!Array.isArray(list)) throw notList(source, 1);
-  return list.map((value, index) => [value, () => lineOfItem(text, index)]);
+  try {
+    const list = parseJson(text, source, { jsonc: source.toLowerCase().endsWith(".jsonc") });
+    if (!Array.isArray(list)) throw notList(source, 1);
+    return list.map((value, index) => [value, () => lineOfItem(text, index)]);
+  } catch (error) {
+    // A value with no canonical form is reported by its path, and people look for a line.
+    const [, index, rest] = /^: value\[(\d+)\](.*)/s.exec(messageOf(error).slice(source.length)) ??
+      [];
+    if (index === undefined) throw error;
+    throw new RepriseError("json_invalid", `${source}:${lineOfItem(text, +index)}: work${rest}`);
+  }
 }
 
 function lineOfItem(text: string, index: number): number {
-  let found = 0;
-  const note = (line: number, path: (string | number)[]): boolean => {
-    if (path.length === 1 && path[0] === index) found = line;
-    return path.length === 0;
+  const lines: number[] = [];
+  let depth = 0;
+  const begin = (_offset: number, _length: number, line: number): void => {
+    if (depth++ === 1) lines.push(line);
   };
+  const end = (): void => void depth--;
   visit(text, {
-    onObjectBegin: (_offset, _length, line, _column, path) => note(line, path()),
-    onArrayBegin: (_offset, _length, line, _column, path) => note(line, path()),
-    onLiteralValue: (_value, _offset, _length, line, _column, path) => void note(line, path()),
+    onObjectBegin: begin,
+    onArrayBegin: begin,
+    onObjectEnd: end,
+    onArrayEnd: end,
+    onLiteralValue: (_value, _offset, _length, line) => void (depth === 1 && lines.push(line)),
   });
-  return found + 1;
+  return lines[index]! + 1;
 }
 
 async function yamlList(text: string, source: string): Promise<Entry[]> {

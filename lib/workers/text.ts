@@ -31,3 +31,8 @@ export function readText(
     throw new RepriseError("file_unreadable", `Cannot read ${source}: ${messageOf(error)}`);
   }
 }
+
+/** The text with each line ending as one line feed. */
+export function withLineFeeds(text: string): string {
+  return text.replace(/\r\n?/g, "\n");
+}

@@ -1,3 +1,4 @@
+import { NAME } from "../outputs/schema.ts";
 import { TOOLS } from "../outputs/tools.ts";
 import { assertStrictJson, digestOf } from "../protocol/canonical.ts";
 import { RepriseError } from "../protocol/errors.ts";
@@ -11,8 +12,8 @@ import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
 import { asShape } from "../protocol/shapes.ts";
 import type { Deployment, Digest, Json, WorkerFile } from "../protocol/types/mod.ts";
 import { assertSchema } from "../protocol/validate.ts";
-import { NAME } from "../outputs/schema.ts";
 import { defineContract } from "./contract.ts";
+import { withLineFeeds } from "./text.ts";
 
 /** A worker's front matter, apart from how its agent starts. */
 export type WorkerSettings = Omit<WorkerFile, "engine">;
@@ -51,7 +52,7 @@ export function describeWorker(
 
   const local = {
     name,
-    prompt: prompt.replaceAll("\r\n", "\n").trim().toWellFormed(),
+    prompt: withLineFeeds(prompt).trim().toWellFormed(),
     resultTool,
     checkout: checkout === true ? {} : checkout,
     setup: settings.setup,

@@ -1,12 +1,21 @@
-import { isAlias, isMap, isScalar, isSeq, type ParsedNode, parseDocument } from "yaml";
+import {
+  type Document,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  type ParsedNode,
+  parseDocument,
+} from "yaml";
 import { childPath } from "../protocol/canonical.ts";
 import { type ErrorCode, RepriseError } from "../protocol/errors.ts";
 import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
 import { lineAt } from "./place.ts";
 
-/** How many values the aliases of a file may stand for, for each of its characters. */
-const MAX_ALIASED_VALUES_PER_CHAR = 8;
-const MIN_ALIASED_VALUES = 10_000;
+/** How far aliases may expand a file. A value counts as its text and a fixed overhead. */
+const MAX_EXPANSION_TIMES = 64;
+const MIN_EXPANDED_CHARS = 2 ** 20;
+const VALUE_OVERHEAD_CHARS = 8;
 
 /** Reads the part of a file between two offsets, and reports where each key and item starts. */
 export type YamlReader = (
@@ -20,9 +29,9 @@ export type YamlReader = (
  * because the library takes quadratic time over duplicate keys and aliases, and has no depth limit.
  */
 export function yamlReader(text: string, source: string, code: ErrorCode): YamlReader {
-  const anchors = new Map<string, { value: unknown; values: number }>();
-  const maxValues = MIN_ALIASED_VALUES + text.length * MAX_ALIASED_VALUES_PER_CHAR;
-  let values = 0;
+  const anchors = new Map<string, { value: unknown; chars: number }>();
+  const maxChars = MIN_EXPANDED_CHARS + text.length * MAX_EXPANSION_TIMES;
+  let chars = 0;
 
   return (start, end, found) => {
     const refuse = (offset: number, cause: string): never => {
@@ -35,12 +44,13 @@ export function yamlReader(text: string, source: string, code: ErrorCode): YamlR
       if (depth > MAX_RECORD_DEPTH_LEVELS) refuse(offset, "nested too deeply");
       if (isAlias(node)) {
         const anchor = anchors.get(node.source) ?? refuse(offset, "the alias has no anchor above");
-        values += anchor.values;
-        return values > maxValues ? refuse(offset, "aliases repeat too much data") : anchor.value;
+        chars += anchor.chars;
+        return chars > maxChars ? refuse(offset, "aliases repeat too much data") : anchor.value;
       }
-      const before = values++;
+      const before = chars;
       const value = contents(node, path, depth + 1);
-      if (node.anchor) anchors.set(node.anchor, { value, values: values - before });
+      chars += VALUE_OVERHEAD_CHARS + (typeof value === "string" ? value.length : 0);
+      if (node.anchor) anchors.set(node.anchor, { value, chars: chars - before });
       return value;
     };
 
@@ -56,6 +66,7 @@ export function yamlReader(text: string, source: string, code: ErrorCode): YamlR
       for (const { key, value } of node.items) {
         const name = String(key);
         if (members.has(name)) refuse(key.range[0], `${childPath(path, name)} appears twice`);
+        chars += name.length;
         members.set(name, member(name, key, value));
       }
       if (!members.has("<<")) return Object.fromEntries(members);
@@ -68,17 +79,26 @@ export function yamlReader(text: string, source: string, code: ErrorCode): YamlR
       return Object.fromEntries([...merged, ...members]);
     };
 
-    const document = parseDocument(text.slice(start, end), {
+    const document = parse(text.slice(start, end)) ?? refuse(0, "nested too deeply");
+    const fault = document.errors[0] ?? document.warnings[0];
+    if (fault === undefined) return convert(document.contents, "", 0);
+    return refuse(fault.pos[0], CAUSES[fault.code] ?? `not valid YAML (${fault.message})`);
+  };
+}
+
+/** The library's parser recurses, so extreme nesting exhausts the stack before it can be counted. */
+function parse(text: string): Document.Parsed | undefined {
+  try {
+    return parseDocument(text, {
       schema: "core",
       resolveKnownTags: false,
       stringKeys: true,
       uniqueKeys: false,
       prettyErrors: false,
     });
-    const fault = document.errors[0] ?? document.warnings[0];
-    if (fault === undefined) return convert(document.contents, "", 0);
-    return refuse(fault.pos[0], CAUSES[fault.code] ?? `not valid YAML (${fault.message})`);
-  };
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+  }
 }
 
 /** Faults that the library words for its own callers. */
