@@ -1,11 +1,12 @@
-import type { DeliveryRecord, Snapshot } from "../../protocol/types/mod.ts";
-import { sectionDigests, SECTIONS } from "../delivery.ts";
+import type { ClaimView, DeliveryRecord, Snapshot } from "../../protocol/types/mod.ts";
+import { newAnswers, sectionDigests, SECTIONS } from "../delivery.ts";
 import { summaryOf } from "../queue_view.ts";
 import { claimArguments, LABEL } from "../schema.ts";
 import { claimIndex, invalidCall, type QueryTool } from "../tool.ts";
 
 const DEFAULT_PAGE_WORK = 50;
 const MAX_PAGE_WORK = 200;
+const SHOWN_HASH_CHARS = 12;
 
 type Read = {
   claim_handle?: string;
@@ -40,7 +41,7 @@ export const read: QueryTool<Read> = {
     const sent = resumable !== false && claims.length === 1 ? sectionDigests(view) : undefined;
     const reply = {
       ...view,
-      ...snapshot.epoch > 0 && !args.full && unchanged(sent ?? {}, snapshot.delivered),
+      ...snapshot.epoch > 0 && !args.full && sent && abridged(snapshot, view, sent),
       worker_agent_id: snapshot.worker_agent_id,
       deadline: snapshot.deadline,
       checkout: snapshot.checkout,
@@ -75,7 +76,17 @@ function page({ queue }: Snapshot, { limit = DEFAULT_PAGE_WORK, offset = 0 }: Re
   };
 }
 
-function unchanged(digests: DeliveryRecord, held: DeliveryRecord): object {
-  const same = SECTIONS.filter((name) => name in digests && digests[name] === held[name]);
-  return Object.fromEntries(same.map((name) => [name, { unchanged: digests[name] }]));
+/** What stands in for content that the worker holds. An old answer keeps only its option. */
+function abridged(snapshot: Snapshot, view: ClaimView, digests: DeliveryRecord): object {
+  const held = SECTIONS.filter((name) =>
+    digests[name] && digests[name] === snapshot.delivered[name]
+  );
+  const stubs = held.map((
+    name,
+  ) => [name, { unchanged: digests[name]!.slice(0, SHOWN_HASH_CHARS) }]);
+  const fresh = newAnswers(snapshot, view);
+  const answers = view.answers.map((answer) =>
+    fresh.includes(answer) ? answer : { gate_id: answer.gate_id, option: answer.option }
+  );
+  return { ...Object.fromEntries(stubs), answers };
 }
