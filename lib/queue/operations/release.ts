@@ -4,6 +4,7 @@ import { later } from "../../protocol/time.ts";
 import type { ReleaseOp } from "../../protocol/types/mod.ts";
 import { isOpen } from "../lifecycle/claim.ts";
 import { isLive, saveDispatch } from "../lifecycle/dispatch.ts";
+import type { DispatchRecord } from "../state/records.ts";
 import { claimById, dispatchById } from "../state/tables.ts";
 import { ensure, type Rule } from "./rule.ts";
 
@@ -18,11 +19,7 @@ export const release: Rule<ReleaseOp> = {
       run_ended: true,
       deadline_passed: stamp.at > later(dispatch.deadline, DISPATCH_GRACE_MS),
     }[evidence];
-    if (!proven) {
-      const message =
-        `Dispatch ${dispatch_id} is ${dispatch.state}, and "${evidence}" does not hold`;
-      throw new RepriseError("release_unproven", message);
-    }
+    if (!proven) throw unproven(dispatch, evidence);
     ensure(
       !dispatch.claims.some((id) => isOpen(claimById(state, id))),
       `Dispatch ${dispatch_id} still has an open Claim`,
@@ -30,3 +27,9 @@ export const release: Rule<ReleaseOp> = {
     saveDispatch(state, { ...dispatch, state: "released" });
   },
 };
+
+/** The refusal of evidence that does not show the dispatch to have ended. */
+export function unproven({ id, state }: DispatchRecord, evidence: string): RepriseError {
+  const message = `Dispatch ${id} is ${state}, and "${evidence}" does not hold`;
+  return new RepriseError("release_unproven", message);
+}
