@@ -20,11 +20,20 @@ export function* scan(state: State, from = "", to = "\uffff"): Generator<Entry> 
   }
 }
 
+/** A shorter run of deleted entries is cheaper to step over again than to remember. */
+const MIN_SKIPPED_KEYS = 4;
+const MAX_REMEMBERED_SKIPS = 64;
+
 /** Changes on top of a state that stays as it is. */
 export class Layer implements State {
   /** Null hides an entry of the base. */
   readonly #changes = new Map<string, unknown>();
   readonly #written = new SortedKeys();
+  /**
+   * Ranges in which every entry of the base is hidden, as start and end. Grants delete from the
+   * front of an index, and each pick would otherwise step over all that went before it.
+   */
+  readonly #skips = new Map<string, string>();
   #undo: Entry[] | undefined;
   readonly #base: State;
 
@@ -41,11 +50,8 @@ export class Layer implements State {
   first(from: string, to: string): Entry | undefined {
     const own = this.#written.ceiling(from);
     const end = own !== undefined && own < to ? own : to;
-    let inherited = this.#base.first(from, end);
-    while (inherited !== undefined && this.#changes.has(inherited[0])) {
-      inherited = this.#base.first(`${inherited[0]}\0`, end);
-    }
-    return inherited ?? (end === to ? undefined : [end, this.#changes.get(end)]);
+    return this.#firstInherited(from, end) ??
+      (end === to ? undefined : [end, this.#changes.get(end)]);
   }
 
   set(key: string, value: unknown): void {
@@ -94,7 +100,23 @@ export class Layer implements State {
     const isWritten = (value ?? null) !== null;
     if (isWritten && !wasWritten) this.#written.add(key);
     if (wasWritten && !isWritten) this.#written.delete(key);
-    if (value === undefined) this.#changes.delete(key);
-    else this.#changes.set(key, value);
+    if (value !== undefined) return void this.#changes.set(key, value);
+    this.#changes.delete(key);
+    for (const [from, to] of this.#skips) if (from <= key && key < to) this.#skips.set(from, key);
+  }
+
+  #firstInherited(from: string, to: string): Entry | undefined {
+    const known = this.#skips.get(from);
+    let start = known ?? from;
+    let skipped = 0;
+    let entry = this.#base.first(start, to);
+    for (; entry !== undefined && this.#changes.has(entry[0]); skipped++) {
+      start = `${entry[0]}\0`;
+      entry = this.#base.first(start, to);
+    }
+    if (known === undefined && skipped < MIN_SKIPPED_KEYS) return entry;
+    if (known === undefined && this.#skips.size === MAX_REMEMBERED_SKIPS) this.#skips.clear();
+    this.#skips.set(from, start);
+    return entry;
   }
 }
