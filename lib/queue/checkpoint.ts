@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { canonical, digestOf } from "../protocol/canonical.ts";
-import { RepriseError } from "../protocol/errors.ts";
+import { messageOf, RepriseError } from "../protocol/errors.ts";
 import { PROTOCOL_VERSION } from "../protocol/limits.ts";
+import { assertOperation } from "../protocol/shapes.ts";
 import type { CheckpointOp, Digest, QueueCommit, Timestamp } from "../protocol/types/mod.ts";
 import { type Chain, commitId } from "./chain.ts";
 import { scan, type State } from "./state/layer.ts";
@@ -31,10 +32,16 @@ export function checkpointOf({ parent, chain, root }: Folded, at: Timestamp): Qu
   };
 }
 
-/** The Checkpoint of a queue commit that is one. */
+/** The Checkpoint of a queue commit that is one, with its shape checked. */
 export function asCheckpoint(commit: QueueCommit): CheckpointOp | undefined {
   const [op] = commit.operations;
-  return op?.type === "Checkpoint" ? op : undefined;
+  if (op?.type !== "Checkpoint") return undefined;
+  try {
+    assertOperation(op);
+  } catch (error) {
+    throw new RepriseError("checkpoint_invalid", messageOf(error));
+  }
+  return op;
 }
 
 /** Refuses a checkpoint that is not the one that the reader's own replay gives. */

@@ -1,10 +1,9 @@
 import { assertStrictJson, digestOf } from "../protocol/canonical.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { MAX_RECORD_DEPTH_LEVELS, PROTOCOL_VERSION } from "../protocol/limits.ts";
-import { assertEnvelope } from "../protocol/shapes.ts";
 import type { Digest, QueueCommit, Timestamp } from "../protocol/types/mod.ts";
 import { type Chain, commitId, extend } from "./chain.ts";
-import { encodeCommit, type Encoded } from "./line.ts";
+import { assertHeader, encodeCommit, type Encoded } from "./line.ts";
 import { applyOperation } from "./operations/apply.ts";
 import { seal } from "./replay.ts";
 import { ask } from "./requests/ask.ts";
@@ -78,7 +77,7 @@ export function decide(
     at,
     operations: [],
   };
-  assertEnvelope(commit, "input_invalid");
+  assertHeader(commit, "input_invalid");
 
   return state.attempt((): Decision => {
     const plan = planFor(state, commit);

@@ -1,5 +1,5 @@
 import { assertStrictJson, canonical, sha256, utf8Bytes } from "../protocol/canonical.ts";
-import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
+import { type ErrorCode, isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 import { MAX_BLOB_BYTES, MAX_LINE_BYTES, MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
 import { assertEnvelope, assertVersion } from "../protocol/shapes.ts";
 import type { Digest, Operation, QueueCommit } from "../protocol/types/mod.ts";
@@ -14,6 +14,8 @@ export interface Encoded {
 
 /** A request with this many operations is unlikely to fit a line, so that is not tried. */
 const MAX_INLINE_OPERATIONS = 1_024;
+
+const TOO_LONG = `the line is longer than ${MAX_LINE_BYTES} bytes`;
 
 /** Turns a queue commit into text. */
 export function encodeCommit(commit: QueueCommit): Encoded {
@@ -49,8 +51,15 @@ export function encodeCommit(commit: QueueCommit): Encoded {
 /** Reads a line of the ledger. Its operations are checked as they are applied. */
 export function decodeLine(line: string): QueueCommit {
   const value = parseCanonical(line, (parsed) => assertVersion(parsed, "The ledger"));
-  assertEnvelope(value, "ledger_malformed");
+  assertHeader(value, "ledger_malformed");
   return value;
+}
+
+/** Checks a queue commit, apart from its operations. Deadlines are reckoned from its time. */
+export function assertHeader(value: unknown, code: ErrorCode): asserts value is QueueCommit {
+  assertEnvelope(value, code);
+  if (new Date(value.at).toJSON() === value.at) return;
+  throw new RepriseError(code, "at is not a time on the calendar");
 }
 
 /** Every operation of a queue commit, given the text of the parts that it names. */
@@ -71,9 +80,11 @@ export function* operationsOf(
 /** Text that equals its own canonical form has no duplicate key, and only one reading. */
 function parseCanonical(line: string, checkFirst?: (value: unknown) => void): unknown {
   try {
-    if (line.length > MAX_BLOB_BYTES) throw new Error("the line is too long");
+    if (line.length > MAX_BLOB_BYTES) throw new Error(TOO_LONG);
     const value: unknown = JSON.parse(line);
+    // Other versions have other limits, and are refused by name first.
     checkFirst?.(value);
+    if (utf8Bytes(line) > MAX_LINE_BYTES) throw new Error(TOO_LONG);
     assertStrictJson(value, "the line", MAX_RECORD_DEPTH_LEVELS);
     if (canonical(value) !== line) throw new Error("the line is not in canonical form");
     return value;

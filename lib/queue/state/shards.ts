@@ -6,6 +6,7 @@
  * @module
  */
 import { canonical, sha256, utf8Bytes } from "../../protocol/canonical.ts";
+import { RepriseError } from "../../protocol/errors.ts";
 import type { Digest } from "../../protocol/types/mod.ts";
 import type { Entry, State } from "./layer.ts";
 import { partitionPoint } from "./sorted_keys.ts";
@@ -49,12 +50,20 @@ export function shardPath({ shard }: ShardRef): string {
 
 /** Reads the text of a shard. */
 export function parseShard(text: string): Shard {
-  const [header, ...lines] = text.slice(0, -1).split("\n");
-  const rows = lines.map((line): Row => {
-    const [key, value] = JSON.parse(line);
-    return { key, value, line };
-  });
-  return { height: JSON.parse(header!).height, rows };
+  try {
+    const [header, ...lines] = text.slice(0, -1).split("\n");
+    const rows = lines.map((line): Row => {
+      const [key, value] = JSON.parse(line);
+      return { key, value, line };
+    });
+    const { height } = JSON.parse(header!);
+    if (Number.isInteger(height) && rows.every(({ key }) => typeof key === "string")) {
+      return { height, rows };
+    }
+  } catch {
+    // Text that is not JSON gets the same refusal as JSON of another shape.
+  }
+  throw new RepriseError("checkpoint_invalid", "A shard of the checkpoint is malformed");
 }
 
 /** The shards that a shard points to. */
@@ -92,14 +101,16 @@ export function fold(root: ShardRef | undefined, changes: Iterable<Entry>, load:
   const dropped: ShardRef[] = [];
   const firstNumber = root === undefined ? 0 : root.shard + 1;
 
+  const writeShard = (rows: Row[], height: number): ShardRef => {
+    const text = `{"height":${height}}\n${rows.map((row) => `${row.line}\n`).join("")}`;
+    const ref = { shard: firstNumber + written.length, digest: sha256(text) };
+    written.push({ ref, text, shard: { height, rows } });
+    return ref;
+  };
+
   /** Writes rows as shards of one height, and returns the rows that point to them. */
   const write = (rows: Row[], height: number): Row[] =>
-    split(rows).map((part) => {
-      const text = `{"height":${height}}\n${part.map((row) => row.line).join("\n")}\n`;
-      const ref = { shard: firstNumber + written.length, digest: sha256(text) };
-      written.push({ ref, text, shard: { height, rows: part } });
-      return toRow(part[0]!.key, ref);
-    });
+    split(rows).map((part) => toRow(part[0]!.key, writeShard(part, height)));
 
   /** The rows of a shard after the changes. */
   const rewrite = (ref: ShardRef, entries: Entry[]): Row[] => {
@@ -126,6 +137,7 @@ export function fold(root: ShardRef | undefined, changes: Iterable<Entry>, load:
   const sorted = [...changes].sort(([a], [b]) => a < b ? -1 : 1);
   let height = root === undefined ? 0 : load(root).height;
   let rows = root === undefined ? merge([], sorted) : rewrite(root, sorted);
+  if (rows.length === 0) writeShard([], 0);
   do rows = write(rows, height++); while (rows.length > 1);
   return { root: written.at(-1)!.ref, written, dropped };
 }
