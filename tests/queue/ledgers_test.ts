@@ -1,0 +1,91 @@
+import assert from "node:assert/strict";
+import { SCHEMAS } from "../../lib/protocol/shapes.ts";
+import { deployment, Ledger, Queue, refusalOf } from "../support/core.ts";
+import { FIXTURES, readFixture, readLines, runScenario } from "./scenario_runner.ts";
+
+const CHECKPOINT_AFTER_COMMITS = 16;
+
+function writeTour() {
+  const file = readFixture("scenarios/tour.json");
+  const ledger = new Ledger();
+  for (const { request, at } of runScenario(file, file.scenarios[0])) {
+    ledger.send(request, at);
+    if (ledger.chain.commits === CHECKPOINT_AFTER_COMMITS) ledger.compact(at);
+  }
+  ledger.compact();
+  return ledger;
+}
+
+const summaryOf = (ledger) => ({ digest: ledger.digest(), root: ledger.shelf.root });
+const linesOf = (ledger) => ledger.stored.map(({ line }) => line);
+
+if (Deno.args.includes("--update")) {
+  const ledger = writeTour();
+  const write = (name, text) => Deno.writeTextFileSync(new URL(name, FIXTURES), `${text}\n`);
+  write("ledgers/golden.jsonl", linesOf(ledger).join("\n"));
+  write("ledgers/golden.json", JSON.stringify(summaryOf(ledger), null, 2));
+}
+
+Deno.test("the golden ledger replays to its digest and root", () => {
+  const ledger = new Ledger();
+  for (const line of readLines("ledgers/golden.jsonl")) ledger.read(line);
+  assert.deepEqual(summaryOf(ledger), readFixture("ledgers/golden.json"));
+});
+
+Deno.test("the same requests still write the golden ledger", () => {
+  assert.deepEqual(linesOf(writeTour()), readLines("ledgers/golden.jsonl"));
+});
+
+Deno.test("the golden ledger has every operation", () => {
+  const used = readLines("ledgers/golden.jsonl").flatMap((line) => JSON.parse(line).operations);
+  assert.deepEqual(
+    new Set(used.map((op) => `#/definitions/${op.type}Op`)),
+    new Set(SCHEMAS.commit.definitions.Operation.oneOf.map(({ $ref }) => $ref)),
+  );
+});
+
+for (const { name, after, line, error } of readFixture("ledgers/refused.json")) {
+  Deno.test(`replay refuses ${name}`, () => {
+    const ledger = new Ledger();
+    for (const valid of readLines("ledgers/prefix.jsonl").slice(0, after)) ledger.read(valid);
+    assert.equal(refusalOf(() => ledger.read(line))?.code, error);
+  });
+}
+
+Deno.test("a submission too large for a line goes into parts, which replay checks", () => {
+  const queue = new Queue();
+  const payload = "x".repeat(16_000);
+  const work = Array.from({ length: 130 }, (_, n) => ({ id: `w${n}`, worker: "w", payload }));
+  const { line, parts } = queue.submit(work, [deployment("w")]);
+  assert.equal(parts.size, 3);
+  assert.ok(parts.values().every((text) => text.length <= 1_000_000));
+  const reader = new Ledger();
+  reader.read(line, parts);
+  assert.equal(reader.digest(), queue.digest());
+
+  const [[digest, text], ...rest] = parts;
+  for (const broken of [rest, [[digest, text.replace("xx", "xy")], ...rest]]) {
+    assert.equal(
+      refusalOf(() => new Ledger().read(line, new Map(broken))).code,
+      "ledger_malformed",
+    );
+  }
+});
+
+Deno.test("replay refuses a line that is larger than any publisher writes", () => {
+  const [first] = readLines("ledgers/prefix.jsonl");
+  const line = first.replace('"key_weights":{}', `"key_weights":{"${"字".repeat(400_000)}":1}`);
+  assert.equal(refusalOf(() => new Ledger().read(line))?.code, "ledger_malformed");
+});
+
+Deno.test("a request whose time is not on the calendar is refused", () => {
+  const request = {
+    id: "r",
+    actor: { role: "reconciler", id: "r" },
+    kind: "sweep",
+    parameters: {},
+  };
+  for (const at of ["2027-13-01T00:00:00.000Z", "2027-02-30T00:00:00.000Z", "yesterday"]) {
+    assert.equal(refusalOf(() => new Ledger().send(request, at))?.code, "input_invalid");
+  }
+});
