@@ -1,0 +1,86 @@
+/** Starts workflows and reads their runs. @module */
+
+import { messageOf } from "../protocol/errors.ts";
+import { toDetail } from "../protocol/text.ts";
+import type { Client } from "./client.ts";
+import { remembered } from "./common.ts";
+import { isPassing, isRejection, unlessMissing } from "./failure.ts";
+import type { ForgeSettings } from "./locate.ts";
+import type { Actions, WorkflowRun } from "./port.ts";
+import { type WireRepository, type WireRun, wireTime } from "./wire.ts";
+
+const EVENT = "workflow_dispatch";
+/** GitHub lists no more runs than this for one filter, and Gitea is held to the same. */
+const MAX_LISTED_RUNS = 1000;
+
+/** The Actions of the queue's own repository. */
+export function forgeActions(client: Client, { kind, repository }: ForgeSettings): Actions {
+  const root = `/repos/${repository}/actions`;
+  const workflowPath = (workflow: string): string =>
+    `${root}/workflows/${encodeURIComponent(workflow)}`;
+
+  async function start(workflow: string, request: object): Promise<number | undefined> {
+    const post = (data: object): Promise<{ workflow_run_id?: number } | undefined> =>
+      client.write("POST", `${workflowPath(workflow)}/dispatches`, data);
+    const reply = await post({ ...request, return_run_details: true }).catch((error) => {
+      // A server that does not know the parameter may refuse it by name, and so starts nothing.
+      if (isRejection(error) && messageOf(error).includes("return_run_details")) {
+        return post(request);
+      }
+      throw error;
+    });
+    return reply?.workflow_run_id;
+  }
+
+  return {
+    async dispatch(workflow, ref, inputs) {
+      try {
+        const run_id = await start(workflow, { ref, inputs });
+        return { kind: "accepted", ...run_id !== undefined && { run_id } };
+      } catch (error) {
+        const detail = toDetail(messageOf(error));
+        if (!isRejection(error)) return { kind: "uncertain", detail };
+        return { kind: "rejected", detail, passing: isPassing(error) };
+      }
+    },
+    async run(id) {
+      const run = await unlessMissing(client.get<WireRun>(`${root}/runs/${id}`));
+      return run && toRun(run);
+    },
+    async dispatchRuns(workflow, since) {
+      if (kind === "github") {
+        const query = { event: EVENT, created: `>=${wireTime(Date.parse(since))}` };
+        return Array.fromAsync(
+          client.list<WireRun>(`${workflowPath(workflow)}/runs`, query),
+          toRun,
+        );
+      }
+      // Gitea filters by neither workflow nor time, and gives no link to the next page.
+      const runs: WireRun[] = [];
+      for (let page = 1; runs.length < MAX_LISTED_RUNS; page++) {
+        const { workflow_runs, total_count } = await client.get<
+          { workflow_runs: WireRun[]; total_count: number }
+        >(`${root}/runs?event=${EVENT}&limit=50&page=${page}`);
+        runs.push(...workflow_runs);
+        if (workflow_runs.length === 0 || runs.length >= total_count) break;
+      }
+      return runs.map(toRun).filter(({ path }) => path === workflow);
+    },
+    defaultBranch: remembered(async () =>
+      (await client.get<WireRepository>(`/repos/${repository}`)).default_branch
+    ),
+  };
+}
+
+function toRun(run: WireRun): WorkflowRun {
+  return {
+    id: run.id,
+    status: run.status ?? "queued",
+    conclusion: run.conclusion || undefined,
+    attempt: run.run_attempt || 1,
+    path: run.path.replace(/(\.ya?ml)@.*$/, "$1"),
+    event: run.event,
+    display_title: run.display_title,
+    head_branch: run.head_branch ?? undefined,
+  };
+}

@@ -1,0 +1,81 @@
+/** GitHub behind the port. @module */
+
+import { isRepriseError } from "../protocol/errors.ts";
+import { forgeActions } from "./actions.ts";
+import type { Client } from "./client.ts";
+import { commonForge, issuePath, remembered, toIssue } from "./common.ts";
+import { unlessMissing } from "./failure.ts";
+import type { ForgeSettings } from "./locate.ts";
+import type { Forge, SignedCommit } from "./port.ts";
+import type { WireIssue, WirePull } from "./wire.ts";
+
+/** `GET /user` refuses the tokens of apps and of Actions, and this does not. */
+const VIEWER = "query { viewer { databaseId } }";
+const CREATE_COMMIT = `mutation($input: CreateCommitOnBranchInput!) {
+  createCommitOnBranch(input: $input) { commit { oid } }
+}`;
+
+/** The adapter for github.com and GitHub Enterprise. */
+export function github(client: Client, settings: ForgeSettings): Forge {
+  return {
+    ...commonForge(client, settings),
+    settings,
+    self: remembered(async () =>
+      (await client.graphql<{ viewer: { databaseId: number } }>(VIEWER)).viewer.databaseId
+    ),
+    labelled: (repository, labels, since) =>
+      Array.fromAsync(
+        client.list<WireIssue>(`/repos/${repository}/issues`, { state: "all", labels, since }),
+        toIssue,
+      ),
+    createIssue: async (repository, issue) =>
+      (await client.write<WireIssue>("POST", `/repos/${repository}/issues`, issue)).number,
+    async closeIssue(place, state_reason) {
+      await client.write("PATCH", issuePath(place), { state: "closed", state_reason });
+    },
+    async addLabel(place, label) {
+      await client.write("POST", `${issuePath(place)}/labels`, { labels: [label] });
+    },
+    async removeLabel(place, label) {
+      const path = `${issuePath(place)}/labels/${encodeURIComponent(label)}`;
+      await unlessMissing(client.write("DELETE", path));
+    },
+    draftTitle: (title) => title,
+    createPullRequest: async (repository, pull) =>
+      (await client.write<WirePull>("POST", `/repos/${repository}/pulls`, pull)).number,
+    createSignedCommit: (commit) => createSignedCommit(client, commit),
+    actions: forgeActions(client, settings),
+    allowance: client.allowance,
+  };
+}
+
+async function createSignedCommit(client: Client, commit: SignedCommit): Promise<string> {
+  const { repository, branch, parent } = commit;
+  if (commit.createBranch) await createBranch(client, commit);
+  const [headline, ...rest] = commit.message.trim().split("\n");
+  const input = {
+    branch: { repositoryNameWithOwner: repository, branchName: branch },
+    expectedHeadOid: parent,
+    message: { headline, body: rest.join("\n").trim() },
+    fileChanges: {
+      additions: commit.additions.map(({ path, contents }) => ({
+        path,
+        contents: contents.toBase64(),
+      })),
+      deletions: commit.deletions.map((path) => ({ path })),
+    },
+  };
+  type Reply = { createCommitOnBranch: { commit: { oid: string } } };
+  return (await client.graphql<Reply>(CREATE_COMMIT, { input })).createCommitOnBranch.commit.oid;
+}
+
+/** Whether or not this call made the branch, `expectedHeadOid` then guards the commit. */
+async function createBranch(client: Client, commit: SignedCommit): Promise<void> {
+  const ref = { ref: `refs/heads/${commit.branch}`, sha: commit.parent };
+  try {
+    await client.write("POST", `/repos/${commit.repository}/git/refs`, ref);
+  } catch (error) {
+    const exists = isRepriseError(error, "forge_refused") && /already exists/i.test(error.message);
+    if (!exists && !isRepriseError(error, "forge_uncertain")) throw error;
+  }
+}

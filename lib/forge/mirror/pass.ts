@@ -1,0 +1,67 @@
+/** What the steps of one pass of the mirror share. @module */
+
+import type { Clock } from "../../protocol/clock.ts";
+import { timestamp } from "../../protocol/time.ts";
+import type { CommitId } from "../../protocol/types/mod.ts";
+import type { Request } from "../../queue/requests/request.ts";
+import type { State } from "../../queue/state/layer.ts";
+import { isHosted } from "../client.ts";
+import { RateLimited } from "../failure.ts";
+import type { Forge, Place } from "../port.ts";
+import type { Backing } from "./backing.ts";
+import type { Memory } from "./memory.ts";
+
+/** What the mirror needs of the ledger. */
+export interface MirrorLedger {
+  read<T>(view: (state: State) => T): Promise<T>;
+  request(request: Request): Promise<unknown>;
+}
+
+/** One pass. */
+export interface Pass {
+  forge: Forge;
+  ledger: MirrorLedger;
+  queue: CommitId;
+  memory: Memory;
+  clock: Clock;
+  warnings: string[];
+}
+
+export const HOUR_MS = 3_600_000;
+/** Deliveries use the same token, and they matter more. */
+const RESERVED_REQUESTS = 200;
+/** Half of what GitHub lets one account create in an hour. */
+const MAX_HOURLY_CREATIONS = 250;
+
+/** Throws if mirroring another Issue would eat into what deliveries need. */
+export function assertAllowance({ forge, memory, clock }: Pass): void {
+  const pause = (untilMs: number): never => {
+    const message = `The rest of the rate limit is kept for deliveries until ${timestamp(untilMs)}`;
+    throw new RateLimited(message, untilMs);
+  };
+  const { remaining = Infinity, resetMs = 0 } = forge.allowance() ?? {};
+  if (remaining < RESERVED_REQUESTS && resetMs > clock.now()) pause(resetMs);
+  memory.createdMs = memory.createdMs.filter((ms) => ms > clock.now() - HOUR_MS);
+  if (memory.createdMs.length >= MAX_HOURLY_CREATIONS) pause(memory.createdMs[0]! + HOUR_MS);
+}
+
+/** Counts an Issue or comment that is about to be created. */
+export function countCreation({ forge, memory, clock }: Pass): void {
+  if (isHosted(forge.settings)) memory.createdMs.push(clock.now());
+}
+
+/** Records the Issue of each member that has none yet. Sent together, they share a push. */
+export function link(
+  { ledger }: Pass,
+  members: Backing["members"],
+  place: Place,
+): Promise<unknown>[] {
+  return members.filter(({ isLinked }) => !isLinked).map(({ id, position }) =>
+    ledger.request({
+      id: `issue-link ${position} ${place.repository}#${place.number}`,
+      actor: { role: "reconciler", id: "mirror" },
+      kind: "apply",
+      parameters: { operations: [{ type: "IssueLink", work_id: id, ...place }] },
+    })
+  );
+}

@@ -1,0 +1,140 @@
+/**
+ * What Reprise asks of a forge. GitHub and Gitea keep this contract, and one test suite holds them
+ * to it. Failures are `RepriseError`s with the codes in `lib/protocol/codes/forge.ts`. A write is
+ * sent once: `forge_uncertain` means that it may have happened, and any other code that it did not.
+ *
+ * @module
+ */
+import type { ForgeSettings } from "./locate.ts";
+
+/** An Issue or pull request. The two share their numbers. */
+export interface Place {
+  repository: string;
+  number: number;
+}
+
+/** An Issue, or the part of a pull request that is like one. */
+export interface Issue {
+  number: number;
+  kind: "issue" | "pull_request";
+  /** `abandoned` is closed as not planned or as a duplicate. Gitea keeps no reason, so never says it. */
+  state: "open" | "completed" | "abandoned";
+  /** The id of the account that opened it. */
+  author: number | undefined;
+  body: string;
+  labels: string[];
+  comments: number;
+}
+
+/** A comment in the conversation of an Issue or pull request. */
+export interface Comment {
+  id: number;
+  author: number | undefined;
+  body: string;
+}
+
+/** A branch, and the repository that holds it. */
+export interface BranchEnd {
+  repository: string;
+  branch: string;
+}
+
+/** A pull request. */
+export interface PullRequest {
+  number: number;
+  state: "open" | "merged" | "closed";
+  /** In another repository than `base` if it comes from a fork. Undefined if that is gone. */
+  head: BranchEnd | undefined;
+  base: BranchEnd;
+}
+
+/** A commit for the forge to create and sign. */
+export interface SignedCommit {
+  repository: string;
+  branch: string;
+  /** The only parent, and the exact head to replace. */
+  parent: string;
+  /** Whether the branch must first be created, at the parent. */
+  createBranch: boolean;
+  message: string;
+  additions: { path: string; contents: Uint8Array }[];
+  deletions: string[];
+}
+
+/** How a request to start a workflow ended. */
+export type DispatchOutcome =
+  /** Gitea and older GitHub servers do not say which run they started. */
+  | { kind: "accepted"; run_id?: number }
+  /** No run was started. If it is `passing`, as a rate limit is, a later request may succeed. */
+  | { kind: "rejected"; detail: string; passing: boolean }
+  /** A run may have been started, so the request must not be sent again. */
+  | { kind: "uncertain"; detail: string };
+
+/** The latest attempt of a workflow run. */
+export interface WorkflowRun {
+  id: number;
+  /** Only `completed` means that it has ended. */
+  status: string;
+  conclusion: string | undefined;
+  attempt: number;
+  /** Such as `.github/workflows/audit.lock.yml`, with no ref. Gitea gives only the file's name. */
+  path: string;
+  event: string;
+  display_title: string;
+  head_branch: string | undefined;
+}
+
+/** The workflows of the queue's own repository. A workflow is named by its file's name. */
+export interface Actions {
+  /** Asks once for a run. It never throws. */
+  dispatch(workflow: string, ref: string, inputs: Record<string, string>): Promise<DispatchOutcome>;
+  /** Undefined if there is no such run. */
+  run(id: number): Promise<WorkflowRun | undefined>;
+  /** The runs that were dispatched at or after a time, newest first. Gitea may add older ones. */
+  dispatchRuns(workflow: string, since: string): Promise<WorkflowRun[]>;
+  /** The branch whose workflows run unless another is named. */
+  defaultBranch(): Promise<string>;
+}
+
+/** What GitHub and Gitea do in the same way. */
+export interface CommonForge {
+  defaultBranch(repository: string): Promise<string>;
+  issue(place: Place): Promise<Issue>;
+  pullRequest(place: Place): Promise<PullRequest>;
+  /** The open pull request between two branches of one repository. */
+  openPullRequest(repository: string, head: string, base: string): Promise<number | undefined>;
+  /** Oldest first. */
+  comments(place: Place): Promise<Comment[]>;
+  addComment(place: Place, body: string): Promise<number>;
+  editComment(repository: string, id: number, body: string): Promise<void>;
+  deleteComment(repository: string, id: number): Promise<void>;
+}
+
+/** A forge, as one token sees it. */
+export interface Forge extends CommonForge {
+  settings: ForgeSettings;
+  /** The id of the token's account. */
+  self(): Promise<number>;
+  /** Issues and pull requests with a label, open or not. With `since`, only those changed since. */
+  labelled(repository: string, label: string, since?: string): Promise<Issue[]>;
+  /** Labels that the repository lacks are created. */
+  createIssue(
+    repository: string,
+    issue: { title: string; body: string; labels: string[] },
+  ): Promise<number>;
+  closeIssue(place: Place, reason: "completed" | "not_planned"): Promise<void>;
+  addLabel(place: Place, label: string): Promise<void>;
+  /** It is no failure if the label is not there. */
+  removeLabel(place: Place, label: string): Promise<void>;
+  /** The title of a draft pull request, for a forge that marks drafts there. */
+  draftTitle(title: string): string;
+  createPullRequest(
+    repository: string,
+    pull: { head: string; base: string; title: string; body: string; draft: boolean },
+  ): Promise<number>;
+  /** Returns the new commit's id. Absent on a forge that cannot do this. */
+  createSignedCommit?(commit: SignedCommit): Promise<string>;
+  actions: Actions;
+  /** How many more requests the last reply said that the token may make, and until when. */
+  allowance(): { remaining: number; resetMs: number } | undefined;
+}

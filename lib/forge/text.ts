@@ -1,0 +1,75 @@
+/**
+ * Makes text from agents and users inert on a forge. It reads the same afterwards, but notifies
+ * nobody, closes nothing and holds no marker.
+ *
+ * @module
+ */
+
+/** A zero-width space, which ends a word for the forges' patterns and is not seen. */
+const BREAK = "\u200b";
+/** Gitea cuts a longer title in silence, and readback would not find it. */
+const MAX_TITLE_CHARS = 255;
+
+const CLOSING_KEYWORD =
+  /(?<![a-z])(?=(?:clos(?:e[sd]?)|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)[^a-z\d]{1,16}(?:(?<=[#!])\d|[\w.-]{1,100}\/[\w.-]{1,100}\\?[#!]\d|gh-\d|https?:))[a-z]/gi;
+const FENCE = /^(`{3,}(?=[^`]*$)|~{3,})/;
+/** A line that may open a block in which a later fence or backtick is not one. */
+const UNCLEAR_BLOCK = /```|~~~|\$\$|\\\[|^[\s>*+\d.)-]*</;
+/** A code span that no link, table or escape can split. */
+const PLAIN_SPAN = /((?<=(?:^|\s)[(*]{0,2})`[^`|]+`(?!`))/;
+
+/** Markdown that cannot mention anyone, close an Issue or hide text. Plain code stays as it is. */
+export function inertMarkdown(text: string): string {
+  // Keywords are broken in code too, as a pull request's text can become a commit's message.
+  const lines = withoutCommands(text.replace(/\r\n?/g, "\n")).split("\n");
+  let fence: string | undefined;
+  // Only what is surely code is spared. After anything that parsers may differ on, nothing is.
+  let blocksClear = true;
+  let spansClear = true;
+  return lines.map((line) => {
+    if (fence !== undefined) {
+      if (line.match(/^ {0,3}(`+|~+)[ \t]*$/)?.[1]?.startsWith(fence)) fence = undefined;
+      else if (line.trimStart().startsWith(fence)) [fence, blocksClear] = [undefined, false];
+      else return line;
+      return inertProse(line);
+    }
+    fence = blocksClear ? line.match(FENCE)?.[1] : undefined;
+    blocksClear &&= fence !== undefined || !UNCLEAR_BLOCK.test(line);
+    const parts = line.split(PLAIN_SPAN);
+    const isProse = (index: number): boolean => index % 2 === 0;
+    const isPlain = parts.every((part, index) => !isProse(index) || !/[`\\<[$]/.test(part));
+    spansClear = /^[ \t]*$/.test(line) || spansClear && isPlain;
+    if (!blocksClear || !spansClear) return inertProse(line);
+    return parts.map((part, index) => isProse(index) ? inertProse(part) : part).join("");
+  }).join("\n");
+}
+
+/** A title with the same guarantees, cut to what a forge keeps. */
+export function inertTitle(text: string): string {
+  const title = [...withoutMentions(withoutCommands(text.replace(/\s+/g, " ").trim()))];
+  return (title.length > MAX_TITLE_CHARS ? [...title.slice(0, MAX_TITLE_CHARS - 1), "…"] : title)
+    .join("");
+}
+
+/** Text on one line, shown exactly and never read as Markdown. */
+export function codeSpan(text: string): string {
+  const line = withoutMentions(withoutCommands(text.replace(/\s+/g, " ").trim()));
+  return `\`${line.replaceAll("`", "'")}\``;
+}
+
+function withoutCommands(text: string): string {
+  return text.toWellFormed().replace(/[^\P{Cc}\n\t]/gu, "")
+    .replace(CLOSING_KEYWORD, `$&${BREAK}`)
+    .replace(/<!--(?=\s{0,16}reprise:)/gi, `<${BREAK}!--`);
+}
+
+function withoutMentions(text: string): string {
+  return text.replace(/(?<![a-z\d])@(?=[^\s\u200b])/gi, `@${BREAK}`);
+}
+
+function inertProse(text: string): string {
+  // An address keeps working if its @ is escaped, and would not with a break in it.
+  const linked = text.replace(/\bhttps?:\/\/[^\s<>]+/g, (url) => url.replaceAll("/@", "/%40"));
+  return withoutMentions(linked).replace(/&(?=#|commat|num)/g, `&${BREAK}`)
+    .replaceAll("<!--", "&lt;!--");
+}

@@ -1,0 +1,62 @@
+/** The `fetch` under Octokit. It closes the gaps by which a reply could be misread. @module */
+
+/** GitHub gives up on a request after ten seconds. The rest is for a slow link. */
+const REQUEST_TIMEOUT_MS = 60_000;
+const DEFAULT_PAUSE_SECONDS = "60";
+
+/**
+ * Deno silently sends a request again when a pooled connection closes before the reply, which would
+ * post a comment twice. It never does so on a new connection.
+ */
+let unpooled: Deno.HttpClient | undefined;
+
+/** Sends a request that is safe to repeat. */
+export function fetchRead(url: string, init: RequestInit): Promise<Response> {
+  return exchange(url, init);
+}
+
+/** Sends a request at most once. */
+export function fetchWrite(url: string, init: RequestInit): Promise<Response> {
+  unpooled ??= Deno.createHttpClient({ poolMaxIdlePerHost: 0 });
+  return exchange(url, { ...init, client: unpooled });
+}
+
+async function exchange(
+  url: string,
+  init: RequestInit & { client?: Deno.HttpClient },
+): Promise<Response> {
+  const response = await fetch(url, { ...init, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
+  const { status } = response;
+  const headers = new Headers(response.headers);
+  // Octokit takes a body that breaks off, or a proxy's page, for an empty list.
+  const text = await response.text();
+  if (response.ok && status !== 204 && !isJson(headers, text)) {
+    throw new Error("The reply is not JSON; check forge.api_url");
+  }
+  if (status === 429 || status === 403 && headers.has("retry-after")) {
+    if (headers.get("x-ratelimit-remaining") !== "0") return secondaryLimit(status, headers);
+  }
+  // The next page keeps our address, so that the token cannot follow a link to another host.
+  const next = headers.get("link")?.match(/<([^<>]+)>;\s*rel="next"/)?.[1];
+  if (next !== undefined) {
+    headers.set("link", `<${url.split("?")[0]}?${new URL(next, url).searchParams}>; rel="next"`);
+  }
+  const checked = new Response(text || null, { status, headers });
+  return Object.defineProperty(checked, "url", { value: url });
+}
+
+function isJson(headers: Headers, text: string): boolean {
+  try {
+    JSON.parse(text);
+    return headers.get("content-type")?.includes("application/json") ?? false;
+  } catch {
+    return false;
+  }
+}
+
+/** The throttling plugin knows a pause only by GitHub's wording, which proxies do not use. */
+function secondaryLimit(status: number, headers: Headers): Response {
+  const pause = headers.get("retry-after")?.match(/^\d+$/)?.[0] ?? DEFAULT_PAUSE_SECONDS;
+  const reply = { message: "A secondary rate limit was exceeded" };
+  return Response.json(reply, { status, headers: { "retry-after": pause } });
+}

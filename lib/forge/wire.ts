@@ -1,0 +1,60 @@
+/** The parts of the forges' replies that Reprise reads. GitHub and Gitea spell them alike. @module */
+
+/** A comment. `user` is null once its account has been deleted. */
+export interface WireComment {
+  id: number;
+  user: { id: number } | null;
+  body?: string | null;
+  created_at: string;
+}
+
+/** An Issue, or a pull request in a list of Issues. */
+export interface WireIssue extends WireComment {
+  number: number;
+  title: string;
+  state: string;
+  state_reason?: string | null;
+  labels: { name: string }[] | null;
+  comments: number;
+  pull_request?: object | null;
+}
+
+/** A repository. */
+export interface WireRepository {
+  full_name: string;
+  default_branch: string;
+}
+
+/** One end of a pull request. */
+export interface WireEnd {
+  ref: string;
+  label: string;
+  repo: WireRepository | null;
+}
+
+/** A pull request. */
+export interface WirePull extends WireComment {
+  number: number;
+  title: string;
+  state: string;
+  merged_at: string | null;
+  head: WireEnd;
+  base: WireEnd;
+}
+
+/** A workflow run. */
+export interface WireRun {
+  id: number;
+  status: string | null;
+  conclusion?: string | null;
+  run_attempt?: number;
+  path: string;
+  event: string;
+  display_title: string;
+  head_branch?: string | null;
+}
+
+/** A time as both forges read it in a query: whole seconds, rounded down. */
+export function wireTime(ms: number): string {
+  return new Date(Math.max(0, ms)).toISOString().replace(/\.\d+Z$/, "Z");
+}
