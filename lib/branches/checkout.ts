@@ -2,7 +2,7 @@
 
 import { resolve as absolute } from "node:path";
 import { branchRef } from "../git/branch_name.ts";
-import { remove } from "../git/files.ts";
+import { listNames, remove } from "../git/files.ts";
 import { checkedOutError } from "../git/local/checked_out.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
@@ -35,6 +35,9 @@ export async function checkout(
   claim: ClaimView,
   worker: Worker,
 ): Promise<CheckoutView> {
+  if (listNames(path).length > 0) {
+    throw new RepriseError("usage", `Cannot make a checkout in ${path}: it is not empty`);
+  }
   const pin = claim.checkout_ref ?? claim.replaces?.checkout_ref;
   try {
     return await build(context, absolute(path), claim, worker, pin);

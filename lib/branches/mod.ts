@@ -3,6 +3,7 @@
  *
  * @module
  */
+export { exportCommits } from "./export.ts";
 export type { BranchForge, CommitRequest, PullRequestHead } from "./forge.ts";
 export { type KeptCommits, keptCommits } from "./kept.ts";
 export { openBranches } from "./open.ts";

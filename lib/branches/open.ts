@@ -3,19 +3,19 @@ import type { Project } from "../runtime/project.ts";
 import { checkout } from "./checkout.ts";
 import { isInUse, openDestination } from "./destination.ts";
 import type { BranchForge } from "./forge.ts";
+import { keep } from "./hold.ts";
 import { forget } from "./kept.ts";
+import { prepare } from "./prepare.ts";
+import { push } from "./push.ts";
 
 /** The checkouts and branches of a project. Nothing is read or written until a method is called. */
 export function openBranches(project: Project, options: { forge?: BranchForge } = {}): Branches {
   const context = { project, forge: options.forge };
-  const unfinished = (): never => {
-    throw new Error("Branch delivery is not built yet");
-  };
   return {
     checkout: (path, claim, worker) => checkout(context, path, claim, worker),
-    prepare: unfinished,
-    pushAgain: unfinished,
-    keep: () => Promise.resolve(),
+    prepare: (output, of) => prepare(context, output, of),
+    pushAgain: (claim, item) => push(context, claim, item),
+    keep: (claim, view) => keep(context, claim, view),
     forget: (claim, work) => Promise.resolve(forget(project, claim, work)),
     isFree: async (branch) =>
       !await isInUse(await openDestination(context, undefined, "CHECKOUT"), branch),

@@ -1,7 +1,7 @@
 /** Repositories that only trusted code has written, and the questions that are asked of them. @module */
 
+import type { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
-import { flush } from "../git/disk.ts";
 import { exists, readText, remove, storageError } from "../git/files.ts";
 import type { ObjectFormat } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
@@ -73,15 +73,6 @@ export function replaceFile(gitDir: string, name: string, text: string): void {
   Deno.renameSync(staged, path);
 }
 
-/** Flushes files under a directory, with every directory that leads to them. */
-export function flushUnder(root: string, paths: string[]): Promise<void> {
-  const all = new Set([root]);
-  for (const path of paths) {
-    for (let at = path; at.length > root.length; at = dirname(at)) all.add(at);
-  }
-  return flush(all);
-}
-
 /** Runs `use` with a new directory, and removes it afterwards. */
 export async function withScratch<T>(use: (dir: string) => Promise<T>): Promise<T> {
   const dir = Deno.makeTempDirSync({ prefix: "reprise-" });
@@ -108,7 +99,7 @@ export async function gitLines(args: string[], call: GitCall): Promise<string[]>
 }
 
 /** A command's output, byte for byte. */
-export async function gitBytes(args: string[], call: Repository): Promise<Uint8Array> {
+export async function gitBytes(args: string[], call: Repository): Promise<Buffer> {
   const { code, stdout, stderr } = await tryGit(args, call);
   if (code !== 0) throw storageError(`git ${args[0]} failed: ${complaint(stderr)}`, call.gitDir);
   return stdout;

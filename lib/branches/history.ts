@@ -1,0 +1,63 @@
+/** Reads commits and their changes in a Claim's repository. @module */
+
+import type { Buffer } from "node:buffer";
+import { parseCommit } from "../git/objects/format.ts";
+import type { CommitInfo, Oid } from "../git/port.ts";
+import { gitBytes, type Repository } from "./repository.ts";
+
+/** A path whose entry differs between two trees. */
+export interface Change {
+  path: string;
+  /** The mode before and after. A side that lacks the path has {@link NO_MODE}. */
+  modes: string[];
+  blob: Oid;
+}
+
+/** The mode of a path that is not there. */
+export const NO_MODE = "000000";
+
+/** Every path on its own: a rename is a deletion and an addition, and submodule entries count. */
+const DIFF_TREE = ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none"];
+
+/** The contents of objects, in the order asked for. */
+export async function readObjects(repository: Repository, oids: Oid[]): Promise<Buffer[]> {
+  const stdin = oids.map((oid) => `${oid}\n`).join("");
+  const output = await gitBytes(["cat-file", "--batch"], { ...repository, stdin });
+  let at = 0;
+  return oids.map(() => {
+    const start = output.indexOf("\n", at) + 1;
+    const end = start + Number(output.toString("latin1", at, start).split(" ")[2]);
+    at = end + 1;
+    return output.subarray(start, end);
+  });
+}
+
+/** A commit as its object has it. Git's walks would hide the parents at a shallow edge. */
+export async function readCommit(repository: Repository, oid: Oid): Promise<CommitInfo> {
+  return parseCommit(oid, (await readObjects(repository, [oid]))[0]!);
+}
+
+/** What differs between two commits. */
+export async function changesBetween(
+  repository: Repository,
+  before: Oid,
+  after: Oid,
+): Promise<Change[]> {
+  return parseChanges(await gitBytes([...DIFF_TREE, before, after], repository));
+}
+
+/** What the commits themselves changed. A merge answers for what it took from none of its parents. */
+export async function changesOf(repository: Repository, commits: Oid[]): Promise<Change[]> {
+  const args = [...DIFF_TREE, "--stdin", "--root", "-c", "--no-commit-id"];
+  const stdin = commits.map((oid) => `${oid}\n`).join("");
+  return parseChanges(await gitBytes(args, { ...repository, stdin }));
+}
+
+/** Each record is `:MODE… ID… STATUS`, then a path, with one mode and id for each side. */
+function parseChanges(output: Buffer): Change[] {
+  const records = output.toString().matchAll(/:+([^\0]+)\0([^\0]+)\0/g);
+  return Array.from(records, ([, summary, path]) => {
+    const fields = summary!.split(" ").slice(0, -1);
+    return { path: path!, modes: fields.slice(0, fields.length / 2), blob: fields.at(-1)! };
+  });
+}

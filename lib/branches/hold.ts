@@ -1,0 +1,135 @@
+/** A Claim's own repository: takes the agent's objects in, and holds them until delivery. @module */
+
+import { dirname, join } from "node:path";
+import { flush } from "../git/disk.ts";
+import { exists, listNames, remove } from "../git/files.ts";
+import { formatOf } from "../git/objects/format.ts";
+import type { Oid } from "../git/port.ts";
+import { tryGit } from "../git/program.ts";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
+import type { CheckoutView, ClaimId, ClaimView, PushOutput } from "../protocol/types/mod.ts";
+import type { Project } from "../runtime/project.ts";
+import { type Context, type Destination, fetchShallow, openDestination } from "./destination.ts";
+import { headOfCheckout, withPack } from "./export.ts";
+import { claimDir, KEPT_REF, keptCommits, START_FILE, workDir } from "./kept.ts";
+import { isAtHand, wholeHistory } from "./mirror.ts";
+import { readPack } from "./packs.ts";
+import { refusal } from "./refusal.ts";
+import { distinct, DURABLE, gitEnv, initBare, range, replaceFile } from "./repository.ts";
+import { type Repository, resolve } from "./repository.ts";
+
+/** The repository of a Claim, whether or not it exists. */
+export function holdOf(project: Project, claim: ClaimId): Repository {
+  return {
+    gitDir: claimDir(project, claim),
+    env: gitEnv(project),
+    // Larger blobs are streamed, which bounds memory.
+    config: [DURABLE, ["core.bigFileThreshold", "16m"]],
+  };
+}
+
+/** The ref that marks exactly this push as checked. */
+export function preparedRef({ commit, tree, expected }: PushOutput): string {
+  return `refs/prepared/${commit ?? tree}-${expected ?? "new"}`;
+}
+
+/** Makes the Claim's repository. It is listed under its Work first, so that it cannot be lost. */
+export function createHold(project: Project, claim: ClaimView, commit: Oid): Repository {
+  Deno.mkdirSync(workDir(project, claim.work_id), { recursive: true });
+  Deno.writeTextFileSync(join(workDir(project, claim.work_id), claim.claim_id), "");
+  const hold = holdOf(project, claim.claim_id);
+  initBare(hold.gitDir, formatOf(commit));
+  return hold;
+}
+
+/**
+ * Gives the repository the commits that the checkout started with, from the destination and not from
+ * the checkout. A cold machine downloads no history unless `extent` asks for it.
+ */
+export async function ground(
+  hold: Repository,
+  destination: Destination,
+  bases: Oid[],
+  extent: "least" | "whole",
+): Promise<void> {
+  if (bases.length === 0) return;
+  if (extent === "least" && !isAtHand(destination, bases)) {
+    try {
+      return await fetchShallow(hold, destination, bases, 1);
+    } catch (error) {
+      // An older server gives a commit that is not a head only as part of a head's history.
+      if (!isRepriseError(error, "input_resolution")) throw error;
+    }
+  }
+  const { objectsDir, shallow } = await wholeHistory(destination, bases.toReversed());
+  replaceFile(hold.gitDir, "objects/info/alternates", `${objectsDir}\n`);
+  if (shallow) replaceFile(hold.gitDir, "shallow", shallow);
+  else remove(join(hold.gitDir, "shallow"));
+  const walk = await tryGit(["rev-list", "--no-walk", "--stdin"], { ...hold, stdin: range(bases) });
+  if (walk.code === 0) return;
+  throw new RepriseError("input_resolution", `The repository no longer has ${bases.join(", ")}`);
+}
+
+/** Takes in a commit, less `known`. Every object is hashed again and must pass Git's fsck. */
+export async function receive(
+  hold: Repository,
+  checkout: CheckoutView,
+  commit: Oid,
+  known: Oid[],
+): Promise<void> {
+  const args = ["index-pack", "--stdin", "--fsck-objects"];
+  const fault = await withPack(checkout, commit, known, (pack) => readPack(hold, args, pack));
+  if (fault !== undefined) throw refusal(`The checkout's objects are not sound: ${fault}`);
+  // A tag would lead to a commit too, but a branch cannot point at one.
+  if (await resolve(hold, `${commit}^{commit}`) !== commit) {
+    throw refusal(`The checkout has no commit ${commit}`);
+  }
+}
+
+/** Records the agent's commit, to be offered to the next Claim unless this one is verified. */
+export function markKept(hold: Repository, checkout: CheckoutView, commit: Oid): void {
+  replaceFile(hold.gitDir, START_FILE, checkout.commit ?? "");
+  if (commit === checkout.commit || commit === checkout.tip) return;
+  replaceFile(hold.gitDir, KEPT_REF, `${commit}\n`);
+}
+
+/** Makes all that a Claim's repository holds, and the way to it, outlast a power cut. */
+export function flushHold(project: Project, claim: ClaimView): Promise<void> {
+  const under = (path: string): string[] => [
+    path,
+    ...listNames(path).flatMap((name) => under(join(path, name))),
+  ];
+  const above = (path: string): string[] =>
+    path.length > project.gitDir.length ? [dirname(path), ...above(dirname(path))] : [];
+  const roots = [claimDir(project, claim.claim_id), workDir(project, claim.work_id)];
+  return flush(roots.flatMap((root) => [...under(root), ...above(root)]));
+}
+
+/** Keeps the commits of a checkout that is about to be deleted. What is not sound is dropped. */
+export async function keep(
+  context: Context,
+  claim: ClaimView,
+  checkout: CheckoutView,
+): Promise<void> {
+  const { project } = context;
+  const head = headOfCheckout(checkout);
+  const bases = distinct(checkout.commit, checkout.tip);
+  const already = keptCommits(project, claim.claim_id)?.commit;
+  if (head === undefined || head === already || bases.includes(head)) return;
+  const isNew = !exists(claimDir(project, claim.claim_id));
+  const hold = createHold(project, claim, head);
+  const isGrounded = await openDestination(context, checkout.repository, "CHECKOUT")
+    .then((destination) => ground(hold, destination, bases, "least"))
+    .then(() => true, (error) => isRepriseError(error) ? false : Promise.reject(error));
+  // If the destination cannot supply the history, the checkout's own copy is better than none.
+  for (const known of isGrounded ? [bases] : [[], bases]) {
+    try {
+      await receive(hold, checkout, head, known);
+      markKept(hold, checkout, head);
+      return await flushHold(project, claim);
+    } catch (error) {
+      if (!isRepriseError(error, "push_refused")) throw error;
+    }
+  }
+  if (isNew) remove(hold.gitDir);
+}

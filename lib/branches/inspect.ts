@@ -1,0 +1,89 @@
+/** Decides whether an agent's commits may be delivered, from trusted objects alone. @module */
+
+import type { Oid } from "../git/port.ts";
+import { complaint, tryGit } from "../git/program.ts";
+import { MAX_PUSH_BYTES } from "../outputs/push/limits.ts";
+import { forbiddenPath } from "../outputs/push/paths.ts";
+import type { CheckoutView, PushDeclaration } from "../protocol/types/mod.ts";
+import { type Change, changesBetween, changesOf } from "./history.ts";
+import { MAX_COMMIT_PARENTS, MAX_PUSH_COMMITS } from "./limits.ts";
+import { refusal } from "./refusal.ts";
+import { contains, distinct, gitLines, range, type Repository } from "./repository.ts";
+
+/** A commit that neither the pin nor the tip contains. */
+export interface NewCommit {
+  oid: Oid;
+  parents: Oid[];
+}
+
+/**
+ * The agent's commits, parents first. Throws `push_refused` unless they are whole, within the limits
+ * and built on the branch's tip. These faults can be an effect of too little history.
+ */
+export async function newCommits(
+  hold: Repository,
+  checkout: CheckoutView,
+  head: Oid,
+): Promise<NewCommit[]> {
+  const stdin = range([head], distinct(checkout.commit, checkout.tip));
+  const args = ["rev-list", "--stdin", "--objects", "--no-object-names", "--parents"];
+  const walk = await tryGit([...args, "--topo-order", "--reverse"], { ...hold, stdin });
+  if (walk.code !== 0) {
+    throw refusal(`The commit ${head} needs objects that are missing: ${complaint(walk.stderr)}`);
+  }
+  const objects = await gitLines(
+    ["cat-file", "--batch-check=%(objecttype) %(objectsize) %(objectname) %(rest)"],
+    { ...hold, stdin: walk.stdout },
+  );
+  const commits: NewCommit[] = [];
+  let bytes = 0;
+  for (const [type, size, oid, ...parents] of objects.map((line) => line.trim().split(" "))) {
+    if (type === "blob") bytes += Number(size);
+    if (type === "commit") commits.push({ oid: oid!, parents });
+  }
+  assertWithinLimits(commits, bytes);
+  await assertAncestry(hold, checkout, head);
+  return commits;
+}
+
+function assertWithinLimits(commits: NewCommit[], bytes: number): void {
+  if (bytes > MAX_PUSH_BYTES) {
+    throw refusal(`The new commits add ${bytes} bytes, and the limit is ${MAX_PUSH_BYTES}`);
+  }
+  if (commits.length > MAX_PUSH_COMMITS) {
+    throw refusal(`There are ${commits.length} new commits, and the limit is ${MAX_PUSH_COMMITS}`);
+  }
+  const wide = commits.find(({ parents }) => parents.length > MAX_COMMIT_PARENTS);
+  if (wide) throw refusal(`The merge ${wide.oid} has more than ${MAX_COMMIT_PARENTS} parents`);
+}
+
+async function assertAncestry(hold: Repository, checkout: CheckoutView, head: Oid): Promise<void> {
+  const { tip, commit } = checkout;
+  const base = tip ?? commit;
+  if (base === undefined || await contains(hold, head, base)) return;
+  // The same pin again needs no push, as long as the branch still holds it.
+  if (head === commit && await contains(hold, base, head)) return;
+  const place = tip ? "the branch's tip" : "where the checkout started";
+  throw refusal(`The commit ${head} does not descend from ${base}, ${place}`);
+}
+
+/** Throws `push_refused` if any new commit touches a path that the worker may not change. */
+export async function assertPaths(
+  hold: Repository,
+  { tip, commit }: CheckoutView,
+  commits: NewCommit[],
+  declaration: PushDeclaration,
+): Promise<void> {
+  const check = (changes: Change[]): void => {
+    for (const { path } of changes) {
+      const cause = forbiddenPath(declaration, path);
+      if (cause) throw refusal(`A new commit changes ${JSON.stringify(path)}, which ${cause}`);
+    }
+  };
+  check(await changesOf(hold, commits.map(({ oid }) => oid)));
+  const base = tip ?? commit;
+  // A merge that keeps its own side of a file undoes the tip's change without showing one.
+  if (base !== undefined && commits.some(({ parents }) => parents.length > 1)) {
+    check(await changesBetween(hold, base, commits.at(-1)!.oid));
+  }
+}

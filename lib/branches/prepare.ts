@@ -1,0 +1,97 @@
+/** Checks a staged push again, and makes it durable, before anything is promised. @module */
+
+import { branchRef } from "../git/branch_name.ts";
+import { isOid } from "../git/locate.ts";
+import { isRepriseError } from "../protocol/errors.ts";
+import { toDetail } from "../protocol/text.ts";
+import type { CancellationCause, PushOutput } from "../protocol/types/mod.ts";
+import type { Delivering, Preparation, Staged } from "../runtime/ports.ts";
+import { type Candidate, finalCommit } from "./candidate.ts";
+import { type Context, isInUse, list, openDestination } from "./destination.ts";
+import { readCommit } from "./history.ts";
+import { createHold, flushHold, preparedRef } from "./hold.ts";
+import { push } from "./push.ts";
+import { refusal } from "./refusal.ts";
+import { contains, replaceFile } from "./repository.ts";
+import { assertAllowed, targetOf } from "./target.ts";
+
+const TYPE = "push_to_pull_request_branch";
+
+/** Decides what becomes of a staged push. A destination that cannot be read is thrown. */
+export async function prepare(
+  context: Context,
+  output: Staged<typeof TYPE>,
+  of: Delivering,
+): Promise<Preparation> {
+  try {
+    return await decide(context, output, of);
+  } catch (error) {
+    if (!isRepriseError(error, "push_refused")) throw error;
+    return { kind: "refused", detail: toDetail(error.message) };
+  }
+}
+
+async function decide(
+  context: Context,
+  output: Staged<typeof TYPE>,
+  { claim, snapshot: { checkout, contract } }: Delivering,
+): Promise<Preparation> {
+  const declaration = contract.outputs[TYPE];
+  const target = await targetOf(context, claim);
+  const { repository, branch } = target;
+  if (declaration === undefined) throw refusal("The worker does not declare a push");
+  if (branch === undefined) throw refusal("The Work names no branch or pull request");
+  if (!isOid(output.commit)) throw refusal("What was staged is not a commit id");
+  if (checkout?.branch !== branch || checkout.repository !== repository) {
+    throw refusal(`The checkout was not made for "${branch}", which is the Work's branch`);
+  }
+  const destination = await openDestination(context, repository, "PUBLISH");
+  const hold = createHold(context.project, claim, checkout.commit ?? output.commit);
+  const held = await holdPush({ context, destination, hold, checkout, declaration, output }, branch)
+    .catch((error) => isRepriseError(error, "input_resolution") ? error : Promise.reject(error));
+  await flushHold(context.project, claim);
+
+  // This comes last, to leave as little time as can be between the look and the push.
+  const listing = await list(destination);
+  assertAllowed(destination, listing, target, contract);
+  const now = listing.refs.get(branchRef(branch));
+  if (now !== checkout.tip) {
+    const change = now === undefined ? "was deleted" : `moved to ${now}`;
+    return cancel("branch_moved", `The branch "${branch}" ${change} during the activation`);
+  }
+  if (held instanceof Error) return cancel("input_resolution", held.message);
+  const { item, isThere } = held;
+  if (isThere) return { kind: "ready", item, perform: () => Promise.resolve({ kind: "done" }) };
+  if (await isInUse(destination, branch)) {
+    return cancel("branch_checked_out", `The branch "${branch}" is checked out`);
+  }
+  return { kind: "ready", item, perform: () => push(context, claim.claim_id, item) };
+}
+
+/** Describes the push, and marks it as checked unless the branch already holds the commit. */
+async function holdPush(
+  candidate: Candidate,
+  branch: string,
+): Promise<{ item: PushOutput; isThere: boolean }> {
+  const { hold, checkout: { repository, tip } } = candidate;
+  const { commit, maker } = await finalCommit(candidate);
+  const [{ tree, parents }, isThere] = await Promise.all([
+    readCommit(hold, commit),
+    tip !== undefined && contains(hold, tip, commit),
+  ]);
+  const item: PushOutput = {
+    type: TYPE,
+    ...repository && { repository },
+    branch,
+    ...tip && { expected: tip },
+    ...maker === "git" && { commit },
+    tree,
+    parents,
+  };
+  if (!isThere) replaceFile(hold.gitDir, preparedRef(item), `${commit}\n`);
+  return { item, isThere };
+}
+
+function cancel(cause: CancellationCause, detail: string): Preparation {
+  return { kind: "cancel", cause, detail: toDetail(detail) };
+}

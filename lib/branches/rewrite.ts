@@ -1,0 +1,85 @@
+/** Squashes and signs an agent's commits. No tree changes. @module */
+
+import { Buffer } from "node:buffer";
+import { parseCommit } from "../git/objects/format.ts";
+import type { Oid } from "../git/port.ts";
+import { complaint, tryGit } from "../git/program.ts";
+import type { Project } from "../runtime/project.ts";
+import { readCommit, readObjects } from "./history.ts";
+import type { NewCommit } from "./inspect.ts";
+import { MAX_SIGNING_MS } from "./limits.ts";
+import { refusal } from "./refusal.ts";
+import { adjusted, distinct, type Repository, settingsOf } from "./repository.ts";
+
+/** The user's settings that say who signs, and with what. */
+const SIGNER_KEYS = "^(user\\.(name|email|signingkey)|gpg\\..*)$";
+
+/** Writes a commit like `original`, on other parents and perhaps with another message. */
+export type Committer = (original: Buffer, parents: Oid[], message?: string) => Promise<Oid>;
+
+/** A committer that keeps the author. It signs with the key that `git commit -S` would use. */
+export async function openCommitter(
+  project: Project,
+  hold: Repository,
+  signs: boolean,
+): Promise<Committer> {
+  const settings = signs ? await settingsOf(project, SIGNER_KEYS) : [];
+  const own = new Map(settings);
+  return async (original, parents, message) => {
+    const split = original.indexOf("\n\n");
+    const end = split < 0 ? original.length : split;
+    const headers = original.toString("utf8", 0, end);
+    const [, name = "", email = "", date = ""] = /^author (.*?) ?<(.*)> (.*)$/m.exec(headers) ?? [];
+    const encoding = message === undefined ? /^encoding (.*)$/m.exec(headers)?.[1] : undefined;
+    const call = adjusted(hold, [...settings, ["i18n.commitEncoding", encoding ?? "UTF-8"]], {
+      GIT_AUTHOR_NAME: name || "Reprise",
+      GIT_AUTHOR_EMAIL: email,
+      GIT_AUTHOR_DATE: `@${date}`,
+      // A forge checks a signature against its committer.
+      GIT_COMMITTER_NAME: own.get("user.name") ?? "Reprise",
+      GIT_COMMITTER_EMAIL: own.get("user.email") ?? "reprise@localhost",
+    });
+    const { code, stdout, stderr } = await tryGit([
+      ...["commit-tree", signs ? "--gpg-sign" : "--no-gpg-sign", parseCommit("", original).tree],
+      ...parents.flatMap((parent) => ["-p", parent]),
+    ], {
+      ...call,
+      cwd: project.root,
+      stdin: message === undefined ? original.subarray(end + 2) : Buffer.from(message),
+      timeoutMs: MAX_SIGNING_MS,
+    });
+    if (code === 0) return stdout.toString().trim();
+    throw refusal(`The commit cannot be ${signs ? "signed" : "squashed"}: ${complaint(stderr)}`);
+  };
+}
+
+/** One commit on `parent` with the last one's tree, or `parent` itself if that changes nothing. */
+export async function squash(
+  hold: Repository,
+  commit: Committer,
+  commits: NewCommit[],
+  parent: Oid | undefined,
+  message: string | undefined,
+): Promise<Oid> {
+  const bodies = await readObjects(hold, commits.map(({ oid }) => oid));
+  const parsed = bodies.map((body) => parseCommit("", body));
+  if (parent && (await readCommit(hold, parent)).tree === parsed.at(-1)!.tree) return parent;
+  const plain = parsed.filter(({ parents }) => parents.length < 2);
+  const joined = (plain.length > 0 ? plain : parsed).map((c) => c.message.trim()).join("\n\n");
+  return await commit(bodies.at(-1)!, distinct(parent), `${message?.trim() || joined}\n`);
+}
+
+/** The same history with each commit written again. Returns its head. */
+export async function recommit(
+  hold: Repository,
+  commit: Committer,
+  commits: NewCommit[],
+): Promise<Oid> {
+  const bodies = await readObjects(hold, commits.map(({ oid }) => oid));
+  const written = new Map<Oid, Oid>();
+  for (const [index, { oid, parents }] of commits.entries()) {
+    const moved = parents.map((parent) => written.get(parent) ?? parent);
+    written.set(oid, await commit(bodies[index]!, moved));
+  }
+  return written.get(commits.at(-1)!.oid)!;
+}

@@ -1,0 +1,67 @@
+/** Reads a push back from its destination. Nothing here is shared with the code that pushed. @module */
+
+import type { Authority, CommitInfo, Oid } from "../lib/git/port.ts";
+import { messageOf } from "../lib/protocol/errors.ts";
+import { toDetail } from "../lib/protocol/text.ts";
+import type { PushOutput } from "../lib/protocol/types/mod.ts";
+import { type BranchReading, readBranch } from "./branch_reading.ts";
+import type { Finding, Readback } from "./verdict.ts";
+
+/**
+ * Proves that the branch holds the prepared commit, with its tree and parents. `source` gives the
+ * queue's own repository for undefined, and must name a cache that publication does not use.
+ */
+export function branchReadback(
+  source: (repository: string | undefined) => Authority,
+): Readback<PushOutput> {
+  return async (item) => {
+    try {
+      return await readBranch(source(item.repository), item.branch, (read) => judge(item, read));
+    } catch (error) {
+      const detail = toDetail(`Cannot read the branch "${item.branch}": ${messageOf(error)}`);
+      return { kind: "unknown", detail };
+    }
+  };
+}
+
+async function judge(item: PushOutput, { head, commit }: BranchReading): Promise<Finding> {
+  const { type, repository, branch, tree } = item;
+  const isPrepared = (found: CommitInfo): boolean =>
+    found.tree === tree && found.parents.join() === item.parents.join();
+  const isSought = (found: CommitInfo): boolean =>
+    item.commit === undefined ? isPrepared(found) : found.oid === item.commit;
+  // A commit cannot lie behind its own parents, so the search ends at them.
+  const found = head === undefined ? undefined : await search(commit, head, item.parents, isSought);
+
+  if (found !== undefined && isPrepared(found)) {
+    const receipt = { type, ...repository && { repository }, branch, commit: found.oid, tree };
+    return { kind: "verified", receipt };
+  }
+  if (found !== undefined) {
+    const detail = `The commit ${found.oid} does not have the tree and parents that were prepared`;
+    return { kind: "refuted", detail };
+  }
+  const sought = item.commit === undefined ? `a commit with the tree ${tree}` : item.commit;
+  const state = head === undefined ? "does not exist" : `is at ${head}`;
+  const detail = `The branch "${branch}" ${state}, and does not hold ${sought}`;
+  return { kind: "refuted", detail, ...head === item.expected && { absent: true } };
+}
+
+/** Walks from `head`, nearest first. A gap in the history proves nothing, so it is thrown. */
+async function search(
+  read: BranchReading["commit"],
+  head: Oid,
+  ends: Oid[],
+  isSought: (commit: CommitInfo) => boolean,
+): Promise<CommitInfo | undefined> {
+  const reached = new Set([head]);
+  let gap: Oid | undefined;
+  for (const oid of reached) {
+    if (ends.includes(oid)) continue;
+    const commit = await read(oid);
+    if (commit === undefined) gap = oid;
+    else if (isSought(commit)) return commit;
+    for (const parent of commit?.parents ?? []) reached.add(parent);
+  }
+  if (gap !== undefined) throw new Error(`its history cannot be read at ${gap}`);
+}
