@@ -4,10 +4,11 @@ import { Octokit } from "@octokit/core";
 import { paginateRest } from "@octokit/plugin-paginate-rest";
 import { retry } from "@octokit/plugin-retry";
 import { throttling } from "@octokit/plugin-throttling";
+import { RepriseError } from "../protocol/errors.ts";
 import { timestamp } from "../protocol/time.ts";
 import { nameFailure, RateLimited } from "./failure.ts";
 import type { ForgeSettings } from "./locate.ts";
-import { fetchRead, fetchWrite } from "./transport.ts";
+import { fetchWrite, readFetcher } from "./transport.ts";
 
 /** How patient a client is. */
 export interface ClientOptions {
@@ -42,8 +43,14 @@ const PAGE_ITEMS = 100;
 const GITHUB_API_VERSION = "2022-11-28";
 const FINAL_STATUSES = Array.from({ length: 100 }, (_, index) => 400 + index);
 
+const Api = Octokit.plugin(paginateRest, retry, throttling);
+
 /** Takes the place of a throttling group, and holds nothing back. */
-const UNPACED = { key: () => ({ schedule: (_: unknown, job: () => unknown) => job() }) };
+const UNPACED = {
+  key: () => ({
+    schedule: (_: unknown, job: (input: unknown) => unknown, input: unknown) => job(input),
+  }),
+};
 
 /** Whether GitHub runs the forge. Only there are writes spaced out, to keep within its limits. */
 export function isHosted({ api_url }: ForgeSettings): boolean {
@@ -66,7 +73,7 @@ export function createClient(
     return false;
   }
 
-  function connect(fetch: typeof fetchRead, retries: number): InstanceType<typeof Api> {
+  function connect(fetch: typeof fetchWrite, retries: number): InstanceType<typeof Api> {
     const ignore = (): void => {};
     const log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
     const octokit = new Api({
@@ -85,7 +92,8 @@ export function createClient(
         onRateLimit: onLimit,
         onSecondaryRateLimit: onLimit,
         retryAfterBaseValue: secondMs,
-        ...!isHosted(settings) && { write: UNPACED, notifications: UNPACED } as object,
+        ...!isHosted(settings) &&
+          { global: UNPACED, write: UNPACED, notifications: UNPACED } as object,
       },
     });
     octokit.hook.before("request", ({ headers }) => {
@@ -121,7 +129,7 @@ export function createClient(
     }
   }
 
-  const apis = { read: connect(fetchRead, readRetries), write: connect(fetchWrite, 0) };
+  const apis = { read: connect(readFetcher(), readRetries), write: connect(fetchWrite, 0) };
   return {
     get: (url) =>
       send(
@@ -136,6 +144,10 @@ export function createClient(
       for (;;) {
         const page = await send("read", `GET ${path}`, () => pages.next());
         if (page.done) return;
+        // The plugin answers a 409 with an empty page of its own, which would read as absence.
+        if (page.value.url === undefined) {
+          throw new RepriseError("forge_unreachable", `The forge did not answer GET ${path}: 409`);
+        }
         yield* page.value.data;
       }
     },
@@ -152,5 +164,3 @@ export function createClient(
     allowance: () => allowance,
   };
 }
-
-const Api = Octokit.plugin(paginateRest, retry, throttling);

@@ -1,5 +1,6 @@
 /** Gitea behind the port. @module */
 
+import { utf8Bytes } from "../protocol/canonical.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
 import { forgeActions } from "./actions.ts";
 import type { Client } from "./client.ts";
@@ -7,6 +8,7 @@ import { commonForge, issuePath, remembered, toIssue } from "./common.ts";
 import { isRejection } from "./failure.ts";
 import type { ForgeSettings } from "./locate.ts";
 import type { Forge } from "./port.ts";
+import { cutTitle } from "./text.ts";
 import type { WireIssue, WirePull } from "./wire.ts";
 
 const LABEL_COLOR = "#ededed";
@@ -71,7 +73,12 @@ export function gitea(client: Client, settings: ForgeSettings): Forge {
         await client.write("DELETE", `${issuePath(place)}/labels/${id}`);
       }
     },
-    draftTitle: (title) => title.startsWith(DRAFT_PREFIX) ? title : `${DRAFT_PREFIX} ${title}`,
+    // Gitea cuts a long title in silence, by a measure that is never more than its bytes.
+    title: (text, isDraft) =>
+      cutTitle(
+        isDraft && !text.startsWith(DRAFT_PREFIX) ? `${DRAFT_PREFIX} ${text}` : text,
+        utf8Bytes,
+      ),
     async createPullRequest(repository, { head, base, title, body }) {
       const path = `/repos/${repository}/pulls`;
       return (await client.write<WirePull>("POST", path, { head, base, title, body })).number;

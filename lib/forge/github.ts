@@ -7,6 +7,7 @@ import { commonForge, issuePath, remembered, toIssue } from "./common.ts";
 import { unlessMissing } from "./failure.ts";
 import type { ForgeSettings } from "./locate.ts";
 import type { Forge, SignedCommit } from "./port.ts";
+import { cutTitle } from "./text.ts";
 import type { WireIssue, WirePull } from "./wire.ts";
 
 /** `GET /user` refuses the tokens of apps and of Actions, and this does not. */
@@ -40,7 +41,7 @@ export function github(client: Client, settings: ForgeSettings): Forge {
       const path = `${issuePath(place)}/labels/${encodeURIComponent(label)}`;
       await unlessMissing(client.write("DELETE", path));
     },
-    draftTitle: (title) => title,
+    title: (text) => cutTitle(text, (title) => [...title].length),
     createPullRequest: async (repository, pull) =>
       (await client.write<WirePull>("POST", `/repos/${repository}/pulls`, pull)).number,
     createSignedCommit: (commit) => createSignedCommit(client, commit),

@@ -8,7 +8,7 @@ import type { Delivering, EffectOutcome, ForgeOutputs, Staged } from "../runtime
 import { isPassing, isRejection } from "./failure.ts";
 import { marked, outputMarker, writingDigest } from "./marker.ts";
 import type { Forge } from "./port.ts";
-import { inertMarkdown, inertTitle } from "./text.ts";
+import { inertLine, inertMarkdown } from "./text.ts";
 
 type Type = ForgeOutput["type"];
 
@@ -52,7 +52,7 @@ const PLANNERS: { [T in Type]: Planner<T> } = {
       throw refusal("The Issue has a label that the worker does not declare");
     }
     const text = {
-      title: inertTitle(output.title),
+      title: forge.title(inertLine(output.title)),
       body: bodyOf(output.body, of),
     };
     const write = (): Promise<number> => forge.createIssue(repository, { ...text, labels });
@@ -81,9 +81,7 @@ const PLANNERS: { [T in Type]: Planner<T> } = {
         bodyOf(`### ${output.title}\n\n${output.body}`, of),
       );
     }
-    const title = inertTitle(
-      draft ? forge.draftTitle(output.title) : output.title,
-    );
+    const title = forge.title(inertLine(output.title), draft);
     const pull = { head, base, title, body: bodyOf(output.body, of), draft };
     return {
       where,
@@ -125,11 +123,9 @@ export function forgeOutputs(forge: Forge): ForgeOutputs {
           perform: () => outcome ??= outcomeOf(write()),
         };
       } catch (error) {
-        if (!isRepriseError(error)) throw error;
-        const detail = toDetail(error.message);
-        // This cause spends an attempt and backs off, so an outage does not run agents in a loop.
-        if (isPassing(error)) return { kind: "cancel", cause: "input_resolution", detail };
-        return { kind: "refused", detail };
+        // An outage is not the output's fault, and the caller decides how long to wait for it.
+        if (!isRepriseError(error) || isPassing(error)) throw error;
+        return { kind: "refused", detail: toDetail(error.message) };
       }
     },
   };

@@ -126,8 +126,8 @@ export interface Forge extends CommonForge {
   addLabel(place: Place, label: string): Promise<void>;
   /** It is no failure if the label is not there. */
   removeLabel(place: Place, label: string): Promise<void>;
-  /** The title of a draft pull request, for a forge that marks drafts there. */
-  draftTitle(title: string): string;
+  /** A title that the forge will keep as it is: short enough, and marked if drafts are marked there. */
+  title(text: string, isDraft?: boolean): string;
   createPullRequest(
     repository: string,
     pull: { head: string; base: string; title: string; body: string; draft: boolean },

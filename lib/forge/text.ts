@@ -7,8 +7,7 @@
 
 /** A zero-width space, which ends a word for the forges' patterns and is not seen. */
 const BREAK = "\u200b";
-/** Gitea cuts a longer title in silence, and readback would not find it. */
-const MAX_TITLE_CHARS = 255;
+const MAX_TITLE_UNITS = 255;
 
 const CLOSING_KEYWORD =
   /(?<![a-z])(?=(?:clos(?:e[sd]?)|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)[^a-z\d]{1,16}(?:(?<=[#!])\d|[\w.-]{1,100}\/[\w.-]{1,100}\\?[#!]\d|gh-\d|https?:))[a-z]/gi;
@@ -44,17 +43,22 @@ export function inertMarkdown(text: string): string {
   }).join("\n");
 }
 
-/** A title with the same guarantees, cut to what a forge keeps. */
-export function inertTitle(text: string): string {
-  const title = [...withoutMentions(withoutCommands(text.replace(/\s+/g, " ").trim()))];
-  return (title.length > MAX_TITLE_CHARS ? [...title.slice(0, MAX_TITLE_CHARS - 1), "…"] : title)
-    .join("");
+/** One line with the same guarantees, for a place that is not Markdown. */
+export function inertLine(text: string): string {
+  return withoutMentions(withoutCommands(text.replace(/\s+/g, " "))).trim();
+}
+
+/** The title, or as much of it as a forge keeps, by that forge's measure of size. */
+export function cutTitle(title: string, sizeOf: (text: string) => number): string {
+  if (sizeOf(title) <= MAX_TITLE_UNITS) return title;
+  const chars = [...title].slice(0, MAX_TITLE_UNITS);
+  while (sizeOf(`${chars.join("")}…`) > MAX_TITLE_UNITS) chars.pop();
+  return `${chars.join("")}…`;
 }
 
 /** Text on one line, shown exactly and never read as Markdown. */
 export function codeSpan(text: string): string {
-  const line = withoutMentions(withoutCommands(text.replace(/\s+/g, " ").trim()));
-  return `\`${line.replaceAll("`", "'")}\``;
+  return `\`${inertLine(text).replaceAll("`", "'")}\``;
 }
 
 function withoutCommands(text: string): string {

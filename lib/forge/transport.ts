@@ -2,6 +2,7 @@
 
 /** GitHub gives up on a request after ten seconds. The rest is for a slow link. */
 const REQUEST_TIMEOUT_MS = 60_000;
+const MAX_KEPT_REPLIES = 1000;
 const DEFAULT_PAUSE_SECONDS = "60";
 
 /**
@@ -10,15 +11,41 @@ const DEFAULT_PAUSE_SECONDS = "60";
  */
 let unpooled: Deno.HttpClient | undefined;
 
-/** Sends a request that is safe to repeat. */
-export function fetchRead(url: string, init: RequestInit): Promise<Response> {
-  return exchange(url, init);
+/**
+ * Makes a sender of requests that are safe to repeat. It asks whether its last reply is still
+ * current, because GitHub does not count a "yes" against the rate limit.
+ */
+export function readFetcher(): typeof fetchWrite {
+  const replies = new Map<string, { etag: string; text: string }>();
+  return async (url, init) => {
+    // A page's own text does not say whether another has come after it.
+    const isSingle = init.method === "GET" && !url.includes("?");
+    const known = isSingle ? replies.get(url) : undefined;
+    const headers = new Headers(init.headers);
+    if (known !== undefined) headers.set("if-none-match", known.etag);
+    const response = await exchange(url, { ...init, headers });
+    if (known !== undefined && response.status === 304) {
+      response.headers.set("content-type", "application/json");
+      return new Response(known.text, { headers: response.headers });
+    }
+    const etag = response.headers.get("etag");
+    if (isSingle && response.ok && etag !== null) {
+      if (replies.size >= MAX_KEPT_REPLIES) replies.clear();
+      replies.set(url, { etag, text: await response.clone().text() });
+    }
+    return response;
+  };
 }
 
 /** Sends a request at most once. */
 export function fetchWrite(url: string, init: RequestInit): Promise<Response> {
   unpooled ??= Deno.createHttpClient({ poolMaxIdlePerHost: 0 });
-  return exchange(url, { ...init, client: unpooled });
+  // Gitea garbles a character whose bytes arrive in two reads, so the JSON is sent as ASCII.
+  const body = (init.body as string | undefined)?.replace(
+    /[\u0080-\uffff]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+  return exchange(url, { ...init, body, client: unpooled });
 }
 
 async function exchange(

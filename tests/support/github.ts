@@ -5,6 +5,7 @@
  *
  * @module
  */
+import { hash } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -159,7 +160,10 @@ export async function githubStandIn(
       : await act();
     if (fault.drop === "reply") return request.socket.destroy();
     const bytes = new TextEncoder().encode(JSON.stringify(body) ?? "");
+    const etag = `"${hash("sha256", bytes)}"`;
+    if (request.headers["if-none-match"] === etag) return response.writeHead(304, { etag }).end();
     response.writeHead(status, {
+      etag,
       "content-type": "application/json; charset=utf-8",
       "content-length": bytes.length,
       "x-ratelimit-remaining": rate.remaining = Math.max(1, rate.remaining - 1),

@@ -82,6 +82,7 @@ export const ISSUE_ROUTES: Routes = {
     change(issueOf(call)).comments.push(comment);
     return [201, comment];
   },
+  [`GET ${REPO}/issues/comments/{comment_id}`]: (call) => [200, commentOf(call).comment],
   [`PATCH ${REPO}/issues/comments/{comment_id}`]: (
     call,
   ) => [200, Object.assign(commentOf(call).comment, call.body, { updated_at: now() })],

@@ -34,6 +34,11 @@ export interface Scope {
   through: number;
 }
 
+interface Group {
+  place: Place | undefined;
+  members: WorkRecord[];
+}
+
 /** Turning `issues.create` on must not open an Issue for all the Work that ever finished. */
 const LATE_ISSUE_MS = 86_400_000;
 
@@ -42,56 +47,72 @@ export function placeKey({ repository, number }: Place): string {
   return `${repository}#${number}`.toLowerCase();
 }
 
-/** The Issues of the Work in scope. */
+/**
+ * The Issues of the Work in scope, and whether any of it has one. Linked Work that has ended is left
+ * out, unless the scope names its position or its Issue is among the `listed`.
+ */
 export function backingsOf(
   state: State,
   scope: Scope,
-  repository: string,
-  now: Timestamp,
-): Backing[] {
-  const { create, close_on_return } = tables.queueOf(state).policy.issues;
-  const groups = new Map<string | number, { place?: Place; members: WorkRecord[] }>();
-  const positions = [...scope.positions];
-  for (let at = scope.through + 1; at <= tables.totalsOf(state).work; at++) positions.push(at);
+  { repository, listed, now }: {
+    repository: string;
+    listed: ReadonlyMap<string, unknown>;
+    now: Timestamp;
+  },
+): { backings: Backing[]; hasIssues: boolean } {
+  const { create } = tables.queueOf(state).policy.issues;
+  const total = tables.totalsOf(state).work;
+  // Another process may have remembered Work that this one has not read yet.
+  const named = new Set(scope.positions.filter((at) => at <= total));
+  const positions = [...named].filter((at) => at <= scope.through).sort((a, b) => a - b);
+  for (let at = scope.through + 1; at <= total; at++) positions.push(at);
 
-  for (const work of positions.sort((a, b) => a - b).map((at) => tables.workAt(state, at))) {
+  const groups = new Map<string, Group>();
+  for (const work of positions.map((at) => tables.workAt(state, at))) {
     const origin = originOf(state, work);
     const number = origin.issue?.number ?? tables.definitionOf(state, origin).work.issue;
     const place = origin.issue ?? (number === undefined ? undefined : { repository, number });
     if (place === undefined && !create) continue;
-    const key = place === undefined ? origin.position : placeKey(place);
+    const key = place === undefined ? `${origin.position}` : placeKey(place);
     if (!groups.has(key)) groups.set(key, { place, members: [] });
     groups.get(key)!.members.push(work);
   }
 
-  return groups.values().flatMap(({ place, members }): Backing[] => {
-    const shown = members.findLast((work) => stageOf(work) !== "ended") ?? members.at(-1)!;
-    const isEnded = stageOf(shown) === "ended";
-    const claim = shown.last_claim === undefined
-      ? undefined
-      : tables.claimById(state, shown.last_claim);
-    const { at } = claim === undefined
-      ? tables.definitionOf(state, shown).admitted
-      : claim.settlement ?? claim.cancellation ??
-        tables.dispatchById(state, claim.dispatch_id).granted;
-    const changedMs = Date.parse(at);
-    if (place === undefined && isEnded && Date.parse(now) - changedMs > LATE_ISSUE_MS) return [];
-    const line = summaryOf(state, shown, now);
-    const summary = summaryText(line, shown);
-    return [{
-      place,
-      members: members.map(({ id, position, worker, issue }) => (
-        { id, position, worker, isLinked: issue !== undefined }
-      )),
-      admittedMs: Date.parse(tables.definitionOf(state, members[0]!).admitted.at),
-      state: line.state,
-      isEnded,
-      closes: close_on_return && line.state === "done",
-      changedMs,
-      summary,
-      digest: digestOf(summary),
-    }];
-  }).toArray();
+  const isLive = (work: WorkRecord): boolean =>
+    named.has(work.position) || work.issue === undefined || stageOf(work) !== "ended";
+  const backings = groups.entries()
+    .filter(([key, { members }]) => listed.has(key) || members.some(isLive))
+    .map(([, group]) => describe(state, group, now))
+    .filter(({ place, isEnded, changedMs }) =>
+      place !== undefined || !isEnded || Date.parse(now) - changedMs < LATE_ISSUE_MS
+    );
+  return { backings: backings.toArray(), hasIssues: groups.size > 0 };
+}
+
+function describe(state: State, { place, members }: Group, now: Timestamp): Backing {
+  const shown = members.findLast((work) => stageOf(work) !== "ended") ?? members.at(-1)!;
+  const claim = shown.last_claim === undefined
+    ? undefined
+    : tables.claimById(state, shown.last_claim);
+  const changed = claim === undefined
+    ? tables.definitionOf(state, shown).admitted
+    : claim.settlement ?? claim.cancellation ??
+      tables.dispatchById(state, claim.dispatch_id).granted;
+  const line = summaryOf(state, shown, now);
+  const summary = summaryText(line, shown);
+  return {
+    place,
+    members: members.map(({ id, position, worker, issue }) => (
+      { id, position, worker, isLinked: issue !== undefined }
+    )),
+    admittedMs: Date.parse(tables.definitionOf(state, members[0]!).admitted.at),
+    state: line.state,
+    isEnded: stageOf(shown) === "ended",
+    closes: line.state === "done" && tables.queueOf(state).policy.issues.close_on_return,
+    changedMs: Date.parse(changed.at),
+    summary,
+    digest: digestOf(summary),
+  };
 }
 
 /** A replacement goes on in the Issue of the Work that it replaces. */

@@ -17,6 +17,7 @@ export interface Memory {
   /** The queue, repository and policy that the rest is about. */
   subject: string;
   scope: Scope;
+  hasIssues: boolean;
   issues: Record<string, Seen>;
   auditedMs: number;
   pausedUntilMs: number;
@@ -32,7 +33,15 @@ export function recall(files: Files, queue: QueueRecord, repository: string): Me
   const memory = readSealed<Memory>(files, FILE);
   if (memory?.subject === subject) return memory;
   const scope = { positions: [], through: 0 };
-  return { subject, scope, issues: {}, auditedMs: 0, pausedUntilMs: 0, createdMs: [] };
+  return {
+    subject,
+    scope,
+    hasIssues: false,
+    issues: {},
+    auditedMs: 0,
+    pausedUntilMs: 0,
+    createdMs: [],
+  };
 }
 
 /** The last process to write wins, and each version is true of some moment. */

@@ -12,7 +12,7 @@ import type { Files } from "../../store/files.ts";
 import { RateLimited } from "../failure.ts";
 import type { Forge, Issue } from "../port.ts";
 import { audit, closeDuplicates, listUnfinished } from "./audit.ts";
-import { type Backing, backingsOf, placeKey, type Scope } from "./backing.ts";
+import { type Backing, backingsOf, placeKey } from "./backing.ts";
 import { recall, remember } from "./memory.ts";
 import { openIssues } from "./open_issues.ts";
 import { assertAllowance, link, type MirrorLedger, type Pass } from "./pass.ts";
@@ -53,17 +53,16 @@ export async function mirror(
 async function converge(pass: Pass): Promise<void> {
   const { memory, clock } = pass;
   const deadlineMs = clock.elapsed() + PASS_BUDGET_MS;
-  let doubts = PASS_DOUBTS;
+  let hasChecked = false;
   for (;;) {
     let listed = new Map<string, Issue>();
-    let backings = await survey(pass, memory.scope);
+    let backings = await survey(pass);
     // A queue that has never had a backing Issue costs no request at all.
-    const hasIssues = backings.length > 0 || memory.auditedMs > 0;
-    if (hasIssues && Math.abs(clock.now() - memory.auditedMs) >= AUDIT_INTERVAL_MS) {
+    if (memory.hasIssues && Math.abs(clock.now() - memory.auditedMs) >= AUDIT_INTERVAL_MS) {
       assertAllowance(pass);
       listed = await listUnfinished(pass);
       await closeDuplicates(pass, listed.values());
-      backings = await survey(pass, { positions: [], through: 0 });
+      backings = await survey(pass, listed);
       audit(pass, backings, listed);
     }
 
@@ -75,27 +74,36 @@ async function converge(pass: Pass): Promise<void> {
       if (left > 0) pass.warnings.push(`${left} backing Issues are left for the next pass`);
       return;
     }
-    if (showing.length > 0) await showAll(pass, showing.slice(0, ROUND_ISSUES), listed);
-    else if (opening.length > 0) await openIssues(pass, opening.slice(0, ROUND_ISSUES));
-    else if (checking.length > 0 && doubts > 0) {
-      await showAll(pass, likeliest(pass, checking, doubts), listed);
-      doubts = 0;
-    } else return;
+    if (left === 0) {
+      if (hasChecked || checking.length === 0) return;
+      hasChecked = true;
+      showing.push(...likeliest(pass, checking, PASS_DOUBTS));
+    }
+    await showAll(pass, showing.slice(0, ROUND_ISSUES), listed);
+    if (opening.length > 0) await openIssues(pass, opening.slice(0, ROUND_ISSUES));
   }
 }
 
-/** Reads the backings in a scope, and makes them the scope from now on. */
-function survey({ ledger, memory, forge, clock }: Pass, scope: Scope): Promise<Backing[]> {
+/** Reads the backings that may need something, and keeps them in scope. An audit reads all Work. */
+function survey(
+  { ledger, memory, forge, clock }: Pass,
+  listed?: Map<string, Issue>,
+): Promise<Backing[]> {
   return ledger.read((state) => {
-    const through = tables.totalsOf(state).work;
-    // Another process may have remembered Work that this one has not read yet.
-    const known = {
-      positions: scope.positions.filter((at) => at <= through),
-      through: scope.through,
-    };
-    const backings = backingsOf(state, known, forge.settings.repository, timestamp(clock.now()));
+    const totals = tables.totalsOf(state);
+    const latest = Array.from({ length: PASS_DOUBTS }, (_, back) => totals.claims - back)
+      .flatMap((number) => tables.claims.get(state, number)?.position ?? []);
+    const scope = listed
+      ? { positions: [...memory.scope.positions, ...latest], through: 0 }
+      : memory.scope;
+    const { backings, hasIssues } = backingsOf(state, scope, {
+      repository: forge.settings.repository,
+      listed: listed ?? new Map(),
+      now: timestamp(clock.now()),
+    });
     const positions = backings.flatMap(({ members }) => members.map(({ position }) => position));
-    memory.scope = { positions, through };
+    memory.scope = { positions, through: totals.work };
+    memory.hasIssues ||= hasIssues;
     return backings;
   });
 }

@@ -2,7 +2,7 @@
 
 import { workAt } from "../../queue/state/tables.ts";
 import { issueMarker, marked, markedPosition } from "../marker.ts";
-import { inertTitle } from "../text.ts";
+import { inertLine } from "../text.ts";
 import { wireTime } from "../wire.ts";
 import type { Backing } from "./backing.ts";
 import { assertAllowance, countCreation, HOUR_MS, link, type Pass } from "./pass.ts";
@@ -28,7 +28,7 @@ export async function openIssues(pass: Pass, backings: Backing[]): Promise<void>
     assertAllowance(pass);
     countCreation(pass);
     return forge.createIssue(repository, {
-      title: inertTitle(`${first.worker}: ${first.id}`),
+      title: forge.title(inertLine(`${first.worker}: ${first.id}`)),
       body: marked(issueMarker(queue, first.position), issueText(first)),
       labels: [FIRST_LABEL],
     });
