@@ -1,0 +1,178 @@
+/** The focused configurations. Each is finite, since a request is accepted at most once. */
+import { deployment } from "../support/core.ts";
+import * as move from "./moves.ts";
+
+const { LATE } = move;
+const [A, B] = [{ n: 1 }, { n: 22 }];
+const contract = (max_bytes) => ({
+  result: { schema: { type: "object", description: `Up to ${max_bytes} bytes` }, max_bytes },
+  outputs: { push_to_pull_request_branch: {} },
+});
+const worker = (settings = {}) => deployment("w", { contract: contract(100), ...settings });
+const work = (id, fields = {}) => ({ id, worker: "w", ...fields });
+const NO_BACKOFF = { retry: { backoff_ms: 0 } };
+const GATE = { question: "Ship?", options: ["yes", "no"], default: "no", timeout_ms: 1_000 };
+const GIVE_UP = { type: "ClaimCancellation", cause: "cancelled" };
+
+const yields = (n, result) =>
+  move.finishes(n, result ? `yield ${result === A ? "A" : "B"}` : "yield", { result });
+const returns = (n, result) => move.finishes(n, "return", { outcome: "completed", result });
+const control = (name, control) => move.order(name, { type: "Control", control });
+const deploy = (name, settings) => move.order(name, { type: "Deployment", ...worker(settings) });
+const signal = (name, data) =>
+  move.order(`signal ${name} ${data}`, { type: "Signal", work_id: "a", name, data });
+const actions = (run_id, attempt) => ({ kind: "actions", repository: "a/b", run_id, attempt });
+
+/** The moves of each configuration, given its bound on Claims. */
+const TABLE = {
+  yields: (n) => [
+    move.submit([work("a"), work("b", { after: ["a"] })], [worker()], NO_BACKOFF),
+    move.grants(n),
+    [yields(n), yields(n, A), yields(n, B), returns(n, A)],
+    [move.verifies(n), move.fails(n), move.releases(n), move.says(n, "give up", GIVE_UP)],
+  ],
+  carried: (n) => [
+    move.submit([work("a", { branch: "x" }), work("b")], [worker()]),
+    move.grants(n),
+    [yields(n), yields(n, A), yields(n, B), move.finishes(n, "yield a push", { push: "tree" })],
+    [move.verifies(n), move.fails(n), move.drops(n, "run_lost"), move.supersede("a")],
+  ],
+  settlement: (n) => [
+    move.submit([work("a"), work("b")], [worker()]),
+    [move.grants(n), move.forgedGrant(n, "a", "b"), move.forgedGrant(n, "b")],
+    [yields(n), yields(n, A), returns(n)],
+    move.says(n, "add result A", { type: "ClaimResult", result: A }),
+    move.says(n, "add result B", { type: "ClaimResult", result: B }),
+    [move.verifies(n), move.verifies(n, "verify", "holder"), move.fails(n)],
+    move.verifies(n, "verify as if nothing was staged"),
+    move.verifies(n, "verify against the Completion before"),
+  ],
+  batches: (n) => [
+    move.submit([work("a"), work("b"), work("c", { key: "k" })], [worker({ max_claims: 2 })]),
+    move.grants(n, { most: 3 }),
+    [yields(n, A), move.finishes(n, "return new Work", { outcome: "completed", child: work("d") })],
+    move.finishes(n, "yield as the dispatch before", { by: "the dispatch before" }),
+    move.says(n, "give up as the dispatch before", GIVE_UP, "the dispatch before"),
+    [move.verifies(n), move.verifies(n, "verify against the Completion before")],
+    [move.releases(n), move.asks(n, 1, GATE), move.answers(1, "pat", "yes")],
+  ],
+  cancellation: (n) => [
+    move.submit(
+      [
+        work("a", { max_activations: 2 }),
+        work("b", { after: ["a"] }),
+        work("c", { expires_at: LATE }),
+      ],
+      [worker()],
+      { retry: { max_attempts: 2, backoff_ms: 1_000 } },
+    ),
+    [move.grants(n), move.grants(n, { at: LATE }), yields(n, A), returns(n)],
+    [move.verifies(n), move.fails(n), move.says(n, "give up", GIVE_UP), move.drops(n, "run_lost")],
+    [move.cancel("a"), move.supersede("a")],
+    control("extend a", { action: "extend", work_id: "a", activations: 1 }),
+  ],
+  launches: (n) => [
+    move.submit([work("a"), work("b")], [worker()], {
+      pools: { default: { concurrency: 1, dispatches: 2 } },
+    }),
+    move.grants(n, { launch: "reserved" }),
+    ["one", "two"].map((nonce) => move.launches(n, `start ${nonce}`, { state: "started", nonce })),
+    move.launches(n, "lose the reply", { state: "uncertain" }),
+    [[7, 1], [7, 2], [8, 1]].map(([id, attempt]) =>
+      move.launches(n, `bind run ${id}.${attempt}`, { state: "bound", run: actions(id, attempt) })
+    ),
+    [yields(n), move.finishes(n, "yield as another run", { by: "another run" }), move.verifies(n)],
+    [move.releases(n), move.releases(n, "never_launched"), move.releases(n, "deadline_passed")],
+    [move.releases(n, "deadline_passed", { at: LATE }), move.cancel("a")],
+  ],
+  reservations: (n) => [
+    // The bytes fund two activations at once, until a result is stored.
+    move.submit([work("a"), work("b"), work("c")], [worker()], {
+      pools: { default: { concurrency: 2, dispatches: 3 } },
+      limits: { live_bytes: 19_950 },
+    }),
+    [move.grants(n), yields(n), yields(n, A), returns(n), move.verifies(n), move.fails(n)],
+    [move.releases(n), move.cancel("a")],
+  ],
+  evolution: (n) => [
+    move.submit([work("a"), work("b", { after: ["a"] })], [worker()]),
+    deploy("reword the prompt", { revision: "1".repeat(64) }),
+    deploy("lower the bound", { revision: "2".repeat(64), contract: contract(7) }),
+    deploy("restore the bound", { revision: "3".repeat(64) }),
+    [move.grants(n), yields(n), yields(n, A), yields(n, B), returns(n)],
+    [move.verifies(n), move.fails(n), move.supersede("a")],
+  ],
+  gates: (n) => [
+    move.submit([work("a", { max_activations: 2 }), work("b")], [worker()], {
+      pools: { default: { concurrency: 1, dispatches: 2 } },
+    }),
+    [move.grants(n, { resume: ["d1", "d2"] }), move.asks(n, 2, GATE), move.sweep],
+    [
+      move.answers(2, "pat", "yes"),
+      move.answers(2, "sam", "no"),
+      move.answers(2, "kim", "yes", LATE),
+    ],
+    [move.resumes(n, "laptop"), move.resumes(n, "desktop", LATE)],
+    [returns(n), move.finishes(n, "yield as the first epoch", { by: "the first epoch" })],
+    [move.verifies(n), move.drops(n, "replaced"), move.cancel("a")],
+    [
+      move.releases(n, "run_ended", { epoch: 0 }),
+      move.releases(1, "deadline_passed", { at: LATE }),
+    ],
+  ],
+  signals: (n) => [
+    move.submit([work("a")], [worker()]),
+    [
+      move.grants(n),
+      move.grants(n, { at: LATE }),
+      signal("go", 1),
+      signal("go", 2),
+      signal("no", 3),
+    ],
+    move.finishes(n, "wait for go", { wait: { kind: "signal", name: "go", until: LATE } }),
+    move.finishes(n, "wait for a time", { wait: { kind: "time", until: LATE } }),
+    move.finishes(1, "ask and yield", { wait: { kind: "gate", gate: GATE } }),
+    [yields(n), move.verifies(n), move.drops(n, "run_lost"), move.answers(1, "pat", "yes")],
+  ],
+  fairness: (n) => [
+    move.submit(
+      [
+        work("a", { key: "heavy", branch: "x" }),
+        work("b", { key: "heavy" }),
+        work("c", { key: "light", branch: "x" }),
+        work("d", { key: "light", priority: 4, worker: "v" }),
+      ],
+      [worker(), deployment("v")],
+      { key_weights: { heavy: 2 } },
+    ),
+    [move.grants(n), yields(n), move.verifies(n), move.drops(n, "run_lost")],
+    move.order("move b down", { type: "WorkPriority", work_id: "b", priority: 4 }),
+    ["pause", "resume"].map((action) =>
+      control(`${action} v`, { action, target: { scope: "worker", worker: "v" } })
+    ),
+  ],
+  compaction: (n) => [
+    move.submit([work("a")], [worker()]),
+    [move.grants(n), yields(n), yields(n, A), move.verifies(n), move.fails(n), move.releases(1)],
+  ],
+};
+
+/** The bounds on Claims: for the full search, and for the hunt for a fault or a witness. */
+export const BOUNDS = {
+  yields: { full: 5, hunt: 4 },
+  carried: { full: 5, hunt: 4 },
+  settlement: { full: 4, hunt: 3 },
+  batches: { full: 5, hunt: 4 },
+  cancellation: { full: 4, hunt: 3 },
+  launches: { full: 3, hunt: 2 },
+  reservations: { full: 4, hunt: 4 },
+  evolution: { full: 4, hunt: 3 },
+  gates: { full: 3, hunt: 2 },
+  signals: { full: 4, hunt: 4 },
+  fairness: { full: 5, hunt: 5 },
+  compaction: { full: 3, hunt: 2 },
+};
+
+export function configurationOf(name, claims = BOUNDS[name].hunt) {
+  return { moves: TABLE[name](claims).flat(Infinity), compacts: name === "compaction" };
+}

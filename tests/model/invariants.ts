@@ -1,0 +1,46 @@
+/** What must hold in every state and of every line. Nothing here calls the core to find out. */
+export const INVARIANTS = {
+  same_work: "A frozen reference names an earlier, verified yield of the same Work",
+  exact_sources:
+    "References name the latest verified yield, and the latest verified result and pin",
+  atomic_advancement: "Only a Result advances resume state, and it lowers the barrier as it does",
+  stable_replay: "An assignment never changes once it is granted",
+  no_authority_transfer: "Only the identity, run and epoch that hold a live Claim act for it",
+  request_recovery: "An accepted request returns its first receipt, and writes nothing again",
+  one_result: "A Claim has at most one inline result",
+  one_settlement: "A Claim is settled at most once",
+  verified_evidence: "A Result is a reconciler's, and covers exactly the Claim's inventory",
+  delivery_barrier: "Pending delivery stops grants and cancellation; failed delivery stops grants",
+  one_holder: "A Work has at most one open Claim, and a branch at most one Work that holds it",
+  one_launch: "A dispatch starts once and binds one run, under an identity of its own",
+  fair_charges:
+    "Each grant is the naive scheduler's winner, and eligible Work is never passed over",
+  yield_is_not_return: "Only a verified return makes Work done, or releases a successor",
+  terminal_is_final: "Work that is done or cancelled stays so",
+  frozen_contract: "A Claim is granted and judged under the contract of its Work",
+  slots: "Slots in use are the open Claims and live dispatches, within the pool's limits",
+  release_evidence: "A dispatch is released only on evidence, with no Claim left open",
+  capacity: "Live bytes are what is stored and reserved, within the policy's limit",
+  closing_fits: "An honest finish, settlement, cancellation or release is always accepted",
+  bounded_spending: "Attempts and activations are counted exactly, and stay within their limits",
+  waits_are_kept: "No grant comes before the gate, signal, time or backoff that the Work waits for",
+  first_answer: "A gate closes once: by a person before its deadline, or by its default after it",
+  same_worker: "A worker resumes once for each closed gate, under the identity that it had",
+  signal_once: "A signal is shown only after a wait for it, until one delivery is verified",
+  named_refusal: "A request that is not committed changes nothing, and any error has a name",
+  replay_agrees: "Replaying a line makes the changes that publishing it made",
+  checkpoint_equivalence:
+    "Shards hold the same state and give the same lines; stale ones are refused",
+};
+
+export type Invariant = keyof typeof INVARIANTS;
+
+export class Violation extends Error {
+  constructor(readonly invariant: Invariant, message: string) {
+    super(message);
+  }
+}
+
+export function must(invariant: Invariant, condition: unknown, message: string): asserts condition {
+  if (!condition) throw new Violation(invariant, message);
+}

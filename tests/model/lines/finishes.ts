@@ -1,0 +1,135 @@
+/** The rules for finishing, settling, cancelling and releasing, stated over the history alone. */
+import { digestOf } from "../../../lib/protocol/canonical.ts";
+import { plus, receiptsOf, same, sizeOf } from "../history.ts";
+import { must } from "../invariants.ts";
+
+const GRACE_MS = 300_000;
+const SPENDS_AN_ATTEMPT = ["cancelled", "missing_finish"];
+
+/** The Claim, for which the actor must have the right to act. */
+export function actFor(h, id, actor, stage) {
+  const claim = h.get("claim", id);
+  const bound = h.get("dispatch", claim.dispatch_id).state === "bound";
+  const holds = bound && same(actor, h.holderOf(claim.dispatch_id));
+  must("no_authority_transfer", holds, `Someone who does not hold ${id} acted for it`);
+  must("no_authority_transfer", claim.stage === stage, `${id} acted while ${claim.stage}`);
+  return claim;
+}
+
+export function openGate(h, work_id, question, at) {
+  const id = `g${h.count("gates", 1)}`;
+  const deadline = question.timeout_ms && plus(at, question.timeout_ms);
+  h.put("gate", id, { work_id, deadline, default: question.default, options: question.options });
+  h.patchWork(work_id, { gate: id });
+  return id;
+}
+
+/** Cancels Work, with its open gate. */
+export function endWork(h, { id, gate }, fields = {}) {
+  if (gate) h.patch("gate", gate, { closed: { source: "cancellation" } });
+  h.patchWork(id, { stage: "cancelled", gate: undefined, wait: undefined, ...fields });
+}
+
+function abandon(h, claim_id) {
+  const { dispatch_id, stage } = h.get("claim", claim_id);
+  must("no_authority_transfer", stage === "open", `${claim_id} was cancelled while ${stage}`);
+  h.patch("claim", claim_id, { stage: "cancelled" });
+  if (h.get("dispatch", dispatch_id).state !== "suspended") h.useSlot("logical", -1);
+  else h.patch("dispatch", dispatch_id, { state: "released" });
+}
+
+function settle(h, { claim_id, completion_id }, actor, stage) {
+  const claim = h.get("claim", claim_id);
+  must("one_settlement", claim.stage === "pending", `${claim_id} was settled while ${claim.stage}`);
+  must("verified_evidence", actor.role === "reconciler", `A ${actor.role} settled ${claim_id}`);
+  must("verified_evidence", completion_id === claim.completion_id, "It is another Completion");
+  h.patch("claim", claim_id, { stage });
+  return claim;
+}
+
+export const FINISH_RULES = {
+  Completion(h, { claim_id, outcome, inventory, wait, refused }, { id, actor }) {
+    const { work_id } = actFor(h, claim_id, actor, "open");
+    const finish = { completion_id: id, outcome, inventory, wait, refused: refused && true };
+    h.patch("claim", claim_id, { stage: "pending", ...finish });
+    h.patchWork(work_id, { stage: "pending" });
+    h.useSlot("logical", -1);
+  },
+  ClaimResult(h, { claim_id, result }, { id, actor }) {
+    const claim = actFor(h, claim_id, actor, "pending");
+    must("one_result", claim.result === undefined, `${claim_id} got a second result`);
+    const [bytes, digest] = [sizeOf(result), digestOf(result)];
+    const { max_bytes } = h.get("work", claim.work_id).terms;
+    must("frozen_contract", bytes <= max_bytes, `${claim_id} stored ${bytes} bytes`);
+    const announced = claim.inventory.some(({ type }) => type === "result");
+    h.patch("claim", claim_id, {
+      result: { claim_result_id: id, digest, bytes },
+      inventory: announced ? claim.inventory : [...claim.inventory, { type: "result", digest }],
+    });
+  },
+  Result(h, op, { id, actor, at }) {
+    const { claim_id, completion_id, descriptor } = op;
+    const { work_id, inventory, result, wait, ...claim } = settle(h, op, actor, "verified");
+    const stored = inventory.find(({ type }) => type === "result")?.digest === result?.digest;
+    const covered = !claim.refused && stored && same(descriptor.outputs, receiptsOf(inventory));
+    must("verified_evidence", covered, `The Result of ${claim_id} is not of its inventory`);
+
+    const work = h.get("work", work_id);
+    const signals = work.signals.filter(({ number }) => number !== claim.signal);
+    if (claim.outcome === "completed") {
+      return h.patchWork(work_id, {
+        stage: "done",
+        signals,
+        returned: { claim_id, result_id: id },
+      });
+    }
+    const source = { claim_id, completion_id, result_id: id };
+    const { bytes, ...inline } = result ?? {};
+    const { type: pushed, ...pin } = descriptor.outputs.find(({ tree }) => tree) ?? {};
+    const early = signals.some(({ name }) => name === wait?.name);
+    h.patchWork(work_id, {
+      ...{ stage: "idle", attempts: 0, signals, yielded: { ...source, descriptor } },
+      ...result && { result: { ...source, ...inline, schema: work.terms.schema } },
+      ...result && { result_bytes: bytes },
+      ...pushed && { pin: { ...source, ...pin } },
+      awaited: wait?.name,
+      wait: early || wait?.gate ? undefined : wait,
+    });
+    if (wait?.gate) openGate(h, work_id, wait.gate, at);
+  },
+  DeliveryFailure(h, op, { actor }) {
+    h.patchWork(settle(h, op, actor, "failed").work_id, { stage: "failed" });
+  },
+  ClaimCancellation(h, { claim_id, cause }, { actor, at }) {
+    if (actor.role === "worker") actFor(h, claim_id, actor, "open");
+    abandon(h, claim_id);
+    const work = h.get("work", h.get("claim", claim_id).work_id);
+    if (!SPENDS_AN_ATTEMPT.includes(cause)) return h.patchWork(work.id, { stage: "idle" });
+    const { max_attempts, backoff_ms } = h.get("policy").retry;
+    const attempts = work.attempts + 1;
+    if (attempts === max_attempts) return endWork(h, work, { attempts, exhausted: true });
+    // Work that is held back by a gate or by its budget is not held back by a backoff too.
+    const pauses = backoff_ms > 0 && !work.gate && work.activations < work.budget;
+    const wait = pauses ? { until: plus(at, backoff_ms) } : undefined;
+    h.patchWork(work.id, { stage: "idle", attempts, wait });
+  },
+  WorkCancellation(h, { work_id, cause }, { at }) {
+    const work = h.get("work", work_id);
+    must("delivery_barrier", work.stage !== "pending", `${work_id} was cancelled in delivery`);
+    must("terminal_is_final", work.stage !== "done", `${work_id} was cancelled when it was done`);
+    must("waits_are_kept", cause !== "expired" || work.expires_at <= at, "It has not expired");
+    if (work.stage === "held") abandon(h, work.claim_id);
+    endWork(h, work);
+  },
+  Release(h, { dispatch_id, evidence }, { at }) {
+    const { state, deadline } = h.get("dispatch", dispatch_id);
+    const shown = evidence === "run_ended" ||
+      evidence === "never_launched" && ["reserved", "started"].includes(state) ||
+      evidence === "deadline_passed" && at > plus(deadline, GRACE_MS);
+    const open = h.get("batch", dispatch_id).claims.some((c) => h.get("claim", c).stage === "open");
+    must("release_evidence", shown && !open, `${dispatch_id} was released on "${evidence}"`);
+    must("slots", !["suspended", "released"].includes(state), `${dispatch_id} held no slot`);
+    h.patch("dispatch", dispatch_id, { state: "released" });
+    h.useSlot("native", -1);
+  },
+};

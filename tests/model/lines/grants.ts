@@ -1,0 +1,156 @@
+/** The rules for admission, grants and launches, stated over the history alone. */
+import { digestOf } from "../../../lib/protocol/canonical.ts";
+import { naivePick } from "../../queue/naive_scheduler.ts";
+import { plus, resumeRefOf, same, sizeOf } from "../history.ts";
+import { must } from "../invariants.ts";
+import { actFor, endWork } from "./finishes.ts";
+
+const STAGE_FORBIDS = {
+  held: "one_holder",
+  pending: "delivery_barrier",
+  failed: "delivery_barrier",
+  done: "terminal_is_final",
+  cancelled: "terminal_is_final",
+};
+
+/** The invariant that a grant of the Work would break, if any. */
+export function forbids(h, work, at) {
+  if (work.stage !== "idle") return STAGE_FORBIDS[work.stage];
+  if (work.after.some((id) => h.standIn(id).stage !== "done")) return "yield_is_not_return";
+  if (h.get("worker", work.worker).terms.contract !== work.terms.contract) return "frozen_contract";
+  if (work.gate || work.wait && !(work.wait.until <= at) || work.expires_at <= at) {
+    return "waits_are_kept";
+  }
+  if (work.activations >= work.budget) return "bounded_spending";
+  if (h.get("paused", "grants") || h.get("paused", work.worker)) return "fair_charges";
+  const holds = ({ branch, stage }) =>
+    branch === work.branch && ["held", "pending"].includes(stage);
+  if (work.branch && h.allWork().some(holds)) return "one_holder";
+}
+
+/** The inputs that the Work's next Claim must have. */
+export function inputsFor(h, work) {
+  return {
+    result_refs: work.after.map((work_id) => ({ work_id, ...h.standIn(work_id).returned })),
+    resume_ref: resumeRefOf(work),
+    checkout_ref: work.pin,
+    replaces: work.replaces,
+    signal: work.signals.find(({ name }) => name === work.awaited)?.number,
+  };
+}
+
+/** The sources of a `resume_ref`, as the Claims that they name. */
+export function sourcesOf(h, resume_ref) {
+  return Object.values(resume_ref ?? {}).map(({ claim_id }) => h.get("claim", claim_id));
+}
+
+function admit(h, definition, inherited = {}) {
+  const { id, worker, key, priority, branch, after, expires_at, max_activations } = definition;
+  h.put("order", "", [...h.get("order") ?? [], id]);
+  h.put("definition", id, definition);
+  h.patchWork(id, {
+    ...{ id, worker, key, priority, branch, after, expires_at, ...inherited },
+    position: h.get("order").length,
+    terms: h.get("worker", worker).terms,
+    budget: max_activations ?? h.get("worker", worker).max_activations,
+    definition_bytes: sizeOf(definition),
+    stage: "idle",
+    attempts: 0,
+    activations: 0,
+    signals: [],
+  });
+}
+
+export const GRANT_RULES = {
+  Policy(h, { policy }, { id }) {
+    h.put("policy", "", policy);
+    h.put("queue", "", id);
+  },
+  Deployment(h, { worker, contract, revision, max_claims, max_activations, timeout_ms }) {
+    const { max_bytes, schema } = contract.result ?? {};
+    const terms = { contract: digestOf(contract), max_bytes, schema: schema && digestOf(schema) };
+    h.put("worker", worker, { terms, revision, max_claims, max_activations, timeout_ms });
+  },
+  Control(h, { control: { action, target, work_id, activations } }) {
+    if (target) h.put("paused", target.worker ?? target.scope, action === "pause" || undefined);
+    else h.patchWork(work_id, { budget: h.get("work", work_id).budget + activations });
+  },
+  Work(h, { work, claim_id }, { actor }) {
+    if (claim_id !== undefined) actFor(h, claim_id, actor, "pending");
+    if (h.get("work", work.id) === undefined) admit(h, work);
+  },
+  WorkPriority(h, { work_id, priority }) {
+    must("fair_charges", h.get("work", work_id).stage === "idle", "Claimed Work changed class");
+    h.patchWork(work_id, { priority });
+  },
+  Supersede(h, { work_id, replacement_id }) {
+    const old = h.get("work", work_id);
+    const stranded = old.stage === "idle" && !same(h.get("worker", old.worker).terms, old.terms);
+    const stuck = old.stage === "failed" || old.exhausted || stranded;
+    must("one_holder", stuck && !old.replacement, `${work_id} was replaced while it could go on`);
+    if (stranded) endWork(h, old);
+    h.patchWork(work_id, { replacement: replacement_id });
+    const replaces = { work_id, resume_ref: resumeRefOf(old), checkout_ref: old.pin };
+    const definition = { ...h.get("definition", work_id), id: replacement_id };
+    admit(h, definition, { priority: old.priority, replaces });
+  },
+  Dispatch(h, { dispatch_id: id, step }, commit) {
+    if (step.state === "reserved") {
+      const { revision, terms, timeout_ms, max_claims } = h.get("worker", step.worker);
+      const deadline = plus(commit.at, timeout_ms);
+      h.put("dispatch", id, { state: "reserved", run: step.owner, epoch: 0, deadline, timeout_ms });
+      h.put("batch", id, { claims: [], max_claims });
+      h.put("assignment", id, {
+        ...{ version: 4, queue_id: h.get("queue"), grant_id: commit.id, dispatch_id: id },
+        ...{ worker: step.worker, revision, contract: terms.contract, deadline, claims: [] },
+      });
+      h.count("dispatches", 1);
+      return h.useSlot("native", 1);
+    }
+    const { state } = h.get("dispatch", id);
+    const from = { started: ["reserved"], uncertain: ["started"], bound: ["started", "uncertain"] };
+    must(
+      "one_launch",
+      from[step.state].includes(state),
+      `${id} went from ${state} to ${step.state}`,
+    );
+    h.patch("dispatch", id, { state: step.state });
+    if (step.state !== "bound") return;
+    must("one_launch", (step.run.attempt ?? 1) === 1, `${id} bound a rerun`);
+    must("one_launch", !h.get("identity", step.worker_agent_id), `${id} has another's identity`);
+    h.put("identity", step.worker_agent_id, id);
+    h.patch("dispatch", id, { run: step.run, identity: step.worker_agent_id });
+  },
+  Claim(h, { type: _type, claim_id, work_id, dispatch_id, ...inputs }, { at }) {
+    const forbidden = forbids(h, h.get("work", work_id), at);
+    must(forbidden, forbidden === undefined, `${work_id} was granted`);
+    // A time that one grant has seen pass stays passed, whatever the next publisher's clock says.
+    for (const { id, wait } of h.allWork()) {
+      if (wait?.until <= at) h.patchWork(id, { wait: undefined });
+    }
+    const eligible = h.allWork().filter((work) => !forbids(h, work, at));
+    const { winner: work, clocks } = naivePick(h.get("policy"), h.get("clocks") ?? {}, eligible);
+    must("fair_charges", work.id === work_id, `${work_id} was granted ahead of ${work.id}`);
+    h.put("clocks", "", clocks);
+
+    for (const source of sourcesOf(h, inputs.resume_ref)) {
+      const own = source.work_id === work_id && source.stage === "verified";
+      must("same_work", own && source.outcome === "yielded", `${claim_id} has a foreign source`);
+    }
+    const due = inputsFor(h, work);
+    must("signal_once", inputs.signal === due.signal, `${claim_id} has signal ${inputs.signal}`);
+    must("exact_sources", same(inputs, due), `${claim_id} has other inputs than the lines give`);
+
+    const { claims, max_claims } = h.get("batch", dispatch_id);
+    const assignment = h.get("assignment", dispatch_id);
+    const alike = assignment.claims.every((other) => h.get("work", other.work_id).key === work.key);
+    must("fair_charges", alike && claims.length < max_claims, `${dispatch_id} is overpacked`);
+    const entry = { claim_handle: `h${claims.length + 1}`, claim_id, work_id, ...inputs };
+    h.patch("assignment", dispatch_id, { claims: [...assignment.claims, entry] });
+    h.patch("batch", dispatch_id, { claims: [...claims, claim_id] });
+    h.put("claim", claim_id, { work_id, dispatch_id, stage: "open", signal: inputs.signal });
+    h.patchWork(work_id, { stage: "held", claim_id, activations: work.activations + 1 });
+    h.useSlot("logical", 1);
+    h.count("claims", 1);
+  },
+};

@@ -1,0 +1,100 @@
+/** The invariants of a state: the core's records, read by key, against the ghost history. */
+import { digestOf } from "../../lib/protocol/canonical.ts";
+import { resumeRefOf, same } from "./history.ts";
+import { must } from "./invariants.ts";
+import { sourcesOf } from "./lines/grants.ts";
+
+const STAGES = {
+  ...{ claimed: "held", suspended: "held", delivering: "pending" },
+  ...{ done: "done", failed: "failed", cancelled: "cancelled" },
+};
+
+const record = (h, table, n) => h.state.get(`${table} ${String(n).padStart(12, "0")}`);
+
+function probeWork(h, position) {
+  const stored = record(h, "work", position);
+  if (stored === undefined) return;
+  const work = h.get("work", stored.id);
+  const stage = STAGES[stored.phase.kind] ?? "idle";
+  const found = `${work.id} is ${stage}, and the lines say ${work.stage}`;
+  must("yield_is_not_return", (stage === "done") === (work.stage === "done"), found);
+  must("delivery_barrier", stage === work.stage || !/pending|failed/.test(work.stage), found);
+  must("atomic_advancement", stage !== "pending" || work.stage === "pending", found);
+  for (const count of ["attempts", "activations", "budget"]) {
+    must(
+      "bounded_spending",
+      stored[count] === work[count],
+      `${work.id}: ${stored[count]} ${count}`,
+    );
+  }
+  must(
+    work.stage === "cancelled" ? "terminal_is_final" : "one_holder",
+    stage === work.stage,
+    found,
+  );
+  const awaits = work.stage === "idle" && work.after.some((id) => h.standIn(id).stage !== "done");
+  must(
+    "yield_is_not_return",
+    awaits === (stored.phase.kind === "blocked"),
+    `${work.id} is ${stored.phase.kind}`,
+  );
+
+  for (const { work_id, stage, outcome } of sourcesOf(h, stored.resume_ref)) {
+    must("atomic_advancement", stage === "verified", `${work.id} resumes from a ${stage} Claim`);
+    must("same_work", work_id === work.id && outcome === "yielded", `${work.id}: a foreign source`);
+  }
+  const exact = same(stored.resume_ref, resumeRefOf(work)) && same(stored.checkout_ref, work.pin);
+  must("exact_sources", exact, `${work.id} would resume from other sources than the lines give`);
+}
+
+function probeResult(h, n) {
+  const [stored, said] = [record(h, "result", n), h.get("claim", `c${n}`)?.result];
+  must("one_result", (stored && digestOf(stored)) === said?.digest, `c${n} holds another result`);
+}
+
+function probeAssignment(h, n, { assignmentOf }) {
+  const stored = record(h, "dispatch", n);
+  const kept = !stored || same(assignmentOf(h.state, stored), h.get("assignment", `d${n}`));
+  must("stable_replay", kept, `The assignment of d${n} is not the one that was granted`);
+}
+
+function probeDispatch(h, n) {
+  const [stored, said] = [record(h, "dispatch", n), h.get("dispatch", `d${n}`)];
+  if (stored === undefined) return;
+  must("same_worker", stored.worker_agent_id === said.identity, `d${n} has another identity`);
+  must("slots", stored.state === said.state, `d${n} is ${stored.state}, not ${said.state}`);
+}
+
+function probeGate(h, n) {
+  const { source, option, by } = record(h, "gate", n)?.closed ?? {};
+  const agree = same({ source, option, by }, h.get("gate", `g${n}`)?.closed ?? {});
+  must("first_answer", agree, `g${n} is not closed as the lines say`);
+}
+
+function probeSlots(h) {
+  const { logical = 0, native = 0 } = h.state.get("$pool default") ?? {};
+  const agree = logical === h.count("logical") && native === h.count("native");
+  must("slots", agree, `${logical} logical and ${native} native slots are in use`);
+}
+
+function probeBytes(h) {
+  const bytes = h.state.get("$totals")?.live_bytes ?? 0;
+  must(
+    "capacity",
+    bytes === h.count("bytes"),
+    `${bytes} bytes are counted, not ${h.count("bytes")}`,
+  );
+}
+
+/** No configuration has more records of one kind. */
+const NUMBERS = [1, 2, 3, 4, 5, 6];
+
+/** Each probe reads little, so that its verdict can be looked up in most states. */
+export function probesFor(core) {
+  const each = [probeWork, probeAssignment, probeDispatch, probeResult, probeGate];
+  return [
+    ...each.flatMap((probe) => NUMBERS.map((n) => (h) => probe(h, n, core))),
+    probeSlots,
+    probeBytes,
+  ];
+}

@@ -1,0 +1,110 @@
+/** Steps that the search must reach, or an invariant could hold only because nothing tests it. */
+
+const op = (event, type) => event.operations.find((operation) => operation.type === type);
+const granted = (event) => op(event, "Claim");
+const refused = (verb, code) => (event) => event.name.includes(verb) && event.code === code;
+const stopped = (code) => (event) => event.stops.some((stop) => stop.code === code);
+
+/** The Claim that a move was about. */
+const claimOf = (event, h) => h.get("claim", event.name.split(":")[0]);
+
+/** For each configuration, what must happen in it. Each sees a step, and the history after it. */
+const TABLE = {
+  yields: {
+    "two yields and then a return": (e, h) =>
+      op(e, "Result") && h.get("work", "a").stage === "done" &&
+      h.get("work", "a").result?.claim_id === "c2" && h.get("claim", "c1").result,
+    "a successor reads the return of Work that had yielded": (e, h) =>
+      granted(e)?.result_refs.length === 1 && h.get("work", "a").yielded,
+    "a new Claim while the old run is still bound": (e, h) =>
+      granted(e)?.resume_ref && h.get("dispatch", "d1").state === "bound",
+    "the old run is released under a new Claim": (e, h) =>
+      op(e, "Release")?.dispatch_id === "d1" && h.get("claim", "c2")?.stage === "open" &&
+      h.get("claim", "c1").stage === "verified",
+    "a retry resumes from the last verified state": (e, h) =>
+      granted(e)?.resume_ref?.result && h.get("work", "a").attempts > 0,
+    "an old Result is recovered after a later yield": (e, h) =>
+      e.name === "c1: verify" && e.status === "recovered" &&
+      h.get("work", "a").yielded?.claim_id === "c2",
+  },
+  carried: {
+    "a result is carried past a branch-only yield"(e) {
+      const { resume_ref, checkout_ref } = granted(e) ?? {};
+      return resume_ref?.result?.claim_id === "c1" && checkout_ref?.claim_id === "c2";
+    },
+    "a pin outlives an empty descriptor": (e) =>
+      granted(e)?.checkout_ref &&
+      granted(e).resume_ref.yield_result.descriptor.outputs.length === 0,
+    "a replacement is handed a verified result": (e) => granted(e)?.replaces?.resume_ref?.result,
+  },
+  settlement: {
+    "a second result loses": refused("add result", "result_exists"),
+    "a result comes after the Result": refused("add result", "delivery_settled"),
+    "a late result makes evidence stale": (e, h) =>
+      refused("nothing was staged", "inventory_mismatch")(e) &&
+      claimOf(e, h).result.claim_result_id !== claimOf(e, h).completion_id,
+    "a Result comes after a failure": (e, h) =>
+      refused("verify", "delivery_settled")(e) && claimOf(e, h).stage === "failed",
+    "a failure comes after a Result": refused("fail delivery", "delivery_settled"),
+    "a foreign reference is refused": (e, h) =>
+      refused("resuming from b", "reference_forged")(e) && h.get("work", "b").yielded,
+  },
+  batches: {
+    "one member is verified and the other cancelled"(_e, h) {
+      const stages = h.get("batch", "d1")?.claims.map((id) => h.get("claim", id).stage);
+      return stages?.includes("verified") && stages.includes("cancelled");
+    },
+    "Work that a worker submitted is granted": (e) => granted(e)?.work_id === "d",
+  },
+  cancellation: {
+    "pending delivery stops a cancellation": refused("cancel a", "delivery_pending"),
+    "attempts run out": (_e, h) => h.get("work", "a")?.exhausted,
+    "an extension lets parked Work go on": (_e, h) => h.get("work", "a")?.activations === 3,
+    "an edge follows a Supersede": (e, h) => granted(e)?.work_id === "b" && h.get("work", "a2"),
+    "Work expires": (e) => op(e, "WorkCancellation")?.cause === "expired",
+  },
+  launches: {
+    "a run comes to bind after its dispatch was released": (e, h) =>
+      refused("d1: bind", "dispatch_state")(e) && h.get("dispatch", "d1").state === "released",
+    "a deadline frees a slot": (e) => op(e, "Release")?.evidence === "deadline_passed",
+  },
+  reservations: {
+    "bytes run out": stopped("queue_full"),
+    "native slots run out while a logical one is free": stopped("dispatches_full"),
+  },
+  evolution: {
+    "a bound Claim stores more than the new bound": (e, h) =>
+      op(e, "ClaimResult")?.result.n === 22 && h.get("worker", "w").terms.max_bytes === 7,
+    "stranded Work is replaced": (e, h) => granted(e)?.work_id === "a2" && !h.get("claim", "c2"),
+  },
+  gates: {
+    "one identity crosses two gates and returns": (e, h) =>
+      op(e, "Completion") && e.request.actor.epoch === 4 && h.count("dispatches") === 1,
+    "a second resume loses": (e, h) =>
+      refused("d1: resume", "dispatch_state")(e) && h.get("dispatch", "d1").epoch === 2,
+    "a worker is replaced after its answer": (e, h) =>
+      granted(e)?.work_id === "a" && h.get("gate", "g1")?.closed.source === "person",
+    "a timeout takes the default": (e) => op(e, "GateAnswer")?.source === "timeout",
+  },
+  signals: {
+    "a signal is shown again after a lost run": (e, h) =>
+      granted(e)?.signal && granted(e).signal === h.get("claim", "c2")?.signal &&
+      granted(e).claim_id === "c3",
+    "a second signal follows the first": (e, h) =>
+      granted(e)?.signal === 2 && h.get("claim", "c2").signal === 1,
+  },
+  fairness: {
+    "a lower class gets its turn": (e) => granted(e)?.work_id === "d",
+    "a branch changes hands": (e, h) => granted(e)?.work_id === "c" && h.get("work", "a").yielded,
+  },
+  compaction: {
+    "a Result overtakes a prepared checkpoint": (e, h) =>
+      e.status === "stale" && h.get("claim", "c1")?.stage === "verified",
+    "a result is resumed after two checkpoints": (e, h) =>
+      granted(e)?.resume_ref?.result && h.get("disk").checkpoints === 2,
+  },
+};
+
+export const WITNESSES = Object.entries(TABLE).flatMap(([configuration, goals]) =>
+  Object.entries(goals).map(([name, goal]) => ({ name, configuration, goal }))
+);
