@@ -9,6 +9,7 @@ import process from "node:process";
 import { openIntents } from "../lib/outputs/intents_file.ts";
 import { openSession } from "../lib/outputs/session.ts";
 import { RepriseError } from "../lib/protocol/errors.ts";
+import { PROMPT_FILE } from "../lib/protocol/names.ts";
 import { assertVersion, SCHEMAS } from "../lib/protocol/shapes.ts";
 import type { Snapshot } from "../lib/protocol/types/mod.ts";
 import { assertSchema } from "../lib/protocol/validate.ts";
@@ -18,9 +19,6 @@ import { bearerSecret } from "./secret.ts";
 import { serveStdio } from "./stdio.ts";
 
 export type { HttpServing };
-
-/** The file beside the snapshot that holds the worker's prompt, if it is to be sent again. */
-export const PROMPT_FILE = "prompt.md";
 
 /** What to serve, and how. */
 export interface ServeOptions {

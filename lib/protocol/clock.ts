@@ -1,4 +1,4 @@
-import { setImmediate, setTimeout } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 
 /** Time and chance, behind one port so that tests and the simulator can supply their own. */
 export interface Clock {
@@ -21,10 +21,18 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 export const systemClock: Clock = {
   now: () => Date.now(),
   elapsed: () => performance.now(),
-  sleep: (ms, signal) =>
-    ms <= 0
-      ? setImmediate()
-      : setTimeout(Math.min(ms, MAX_TIMER_MS), undefined, { signal }).catch(() => {}),
+  sleep(ms, signal): Promise<void> {
+    if (ms <= 0 || signal?.aborted) return setImmediate();
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        signal?.removeEventListener("abort", wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, Math.min(ms, MAX_TIMER_MS));
+      signal?.addEventListener("abort", wake);
+    });
+  },
   random: () => Math.random(),
   nonce: () => crypto.getRandomValues(new Uint8Array(8)).toHex(),
 };

@@ -11,3 +11,6 @@ export const DEFAULT_RESULT_TOOL = "set_work_queue_result";
 export function partPath(digest: string): string {
   return `parts/${digest}.jsonl`;
 }
+
+/** The file beside a snapshot that holds the worker's prompt, so that it can be sent again. */
+export const PROMPT_FILE = "prompt.md";

@@ -74,7 +74,7 @@ export async function draft(
       verdicts.push({ decision });
       if (decision.status !== "committed") continue;
       chain = decision.chain;
-      kinds.push(request.kind);
+      kinds.push(request.kind === "apply" ? decision.commit.operations[0]!.type : request.kind);
       text += `${decision.line}\n`;
       fileBytes += utf8Bytes(decision.line) + 1;
       for (const [digest, part] of decision.parts) {

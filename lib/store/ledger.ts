@@ -235,7 +235,8 @@ class Unanswered extends RepriseError {
   }
 }
 
-function assertClock(skewMs: number | undefined): void {
+/** Refuses to go on with a clock that is far from the remote's. */
+export function assertClock(skewMs: number | undefined): void {
   if (skewMs === undefined || Math.abs(skewMs) <= MAX_CLOCK_SKEW_MS) return;
   const minutes = Math.round(Math.abs(skewMs) / 60_000);
   throw new RepriseError(

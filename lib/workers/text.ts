@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 
@@ -35,4 +36,22 @@ export function readText(
 /** The text with each line ending as one line feed. */
 export function withLineFeeds(text: string): string {
   return text.replace(/\r\n?/g, "\n");
+}
+
+/** Reads a stream of text to its end, and stops as soon as it is too large. */
+export async function readStream(
+  stream: AsyncIterable<Uint8Array>,
+  source: string,
+): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    chunks.push(chunk);
+    if ((size += chunk.length) <= MAX_TEXT_BYTES) continue;
+    throw new RepriseError(
+      "input_too_large",
+      `${source} passes the limit of ${MAX_TEXT_BYTES} bytes`,
+    );
+  }
+  return decodeText(Buffer.concat(chunks), source);
 }

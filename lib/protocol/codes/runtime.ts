@@ -4,5 +4,8 @@ export const RUNTIME_CODES = {
   engine_unavailable: "The worker's engine cannot start: its program or a variable is missing",
   input_resolution: "State that a Claim refers to cannot be read",
   work_failed: "Work failed or ran out of attempts",
+  delivery_unverified: "A fresh read does not prove a delivery",
+  setup_broken: "`reprise doctor` found an error",
+  internal: "A bug in Reprise",
   usage: "The command line is wrong",
 } as const;

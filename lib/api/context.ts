@@ -1,0 +1,56 @@
+import type { Clock } from "../protocol/clock.ts";
+import { timestamp } from "../protocol/time.ts";
+import type { Operation, Role, Timestamp } from "../protocol/types/mod.ts";
+import type { Command } from "../queue/requests/request.ts";
+import type { State } from "../queue/state/layer.ts";
+import type { FunctionWorker } from "../runtime/launchers/function.ts";
+import { actorName } from "../runtime/open.ts";
+import type { Project } from "../runtime/project.ts";
+import type { Ledger, Outcome } from "../store/ledger.ts";
+
+/** What the methods of a queue share. */
+export interface QueueContext {
+  project: Project;
+  ledger: Ledger;
+  clock: Clock;
+  /** The workers that are functions. They take precedence over files of the same name. */
+  functions: FunctionWorker<unknown, unknown>[];
+  onProgress?(done: number, total: number): void;
+}
+
+/** Whether a command wrote anything. Repeating one is harmless, and writes nothing. */
+export interface Change {
+  changed: boolean;
+}
+
+/** Computes something from the queue as it is now. The caller gets a copy, as plain JSON. */
+export async function view<T>(
+  { ledger, clock }: QueueContext,
+  compute: (state: State, now: Timestamp) => T,
+): Promise<T> {
+  await ledger.refresh();
+  return JSON.parse(
+    JSON.stringify(await ledger.read((state) => compute(state, timestamp(clock.now())))),
+  );
+}
+
+/** Publishes a command as this process, in a role. */
+export function send(
+  { ledger, clock, project }: QueueContext,
+  role: Exclude<Role, "worker">,
+  command: Command,
+  id: string = clock.nonce(),
+): Promise<Outcome> {
+  return ledger.request({ id, actor: { role, id: actorName(project) }, ...command });
+}
+
+/** Publishes operations that need no planning, all or none. */
+export async function apply(
+  context: QueueContext,
+  role: Exclude<Role, "worker">,
+  operations: Operation[],
+  id?: string,
+): Promise<Change> {
+  const { status } = await send(context, role, { kind: "apply", parameters: { operations } }, id);
+  return { changed: status !== "unchanged" };
+}

@@ -1,0 +1,190 @@
+import { forgeSettings } from "../forge/locate.ts";
+import { storageError } from "../git/files.ts";
+import { runGit } from "../git/program.ts";
+import { openWriter } from "../git/writer.ts";
+import { sameJson } from "../protocol/canonical.ts";
+import { type ErrorCode, isRepriseError, RepriseError } from "../protocol/errors.ts";
+import { definePolicy } from "../protocol/policy.ts";
+import * as tables from "../queue/state/tables.ts";
+import { statsOf } from "../queue/views/stats.ts";
+import { processLauncher } from "../runtime/launchers/process.ts";
+import { livenessOf } from "../runtime/machine/processes.ts";
+import { authorityOf, tokenOf } from "../runtime/project.ts";
+import { isOverdue } from "../runtime/recovery.ts";
+import { survey } from "../runtime/supervisor/survey.ts";
+import { assertClock } from "../store/ledger.ts";
+import { loadWorker, workerNames } from "../workers/file.ts";
+import { type QueueContext, view } from "./context.ts";
+
+/** One finding about the set-up. */
+export interface Check {
+  name: string;
+  status: "ok" | "warning" | "error";
+  code?: ErrorCode;
+  message: string;
+  hint?: string;
+}
+
+/** What a check found. It throws an error, and returns a warning with its hint. */
+type Finding = string | { message: string; hint: string };
+
+const NEARLY_FULL = 0.9;
+
+/** Checks a project from the ground up. What rests on something broken is not checked. */
+export async function diagnose(open: () => Promise<QueueContext>): Promise<Check[]> {
+  const checks: Check[] = [];
+  const check = async (name: string, probe: () => Finding | Promise<Finding>): Promise<boolean> => {
+    try {
+      const finding = await probe();
+      checks.push(
+        typeof finding === "string"
+          ? { name, status: "ok", message: finding }
+          : { name, status: "warning", ...finding },
+      );
+      return true;
+    } catch (error) {
+      if (!isRepriseError(error)) throw error;
+      checks.push({
+        name,
+        status: "error",
+        code: error.code,
+        message: error.message,
+        hint: error.hint,
+      });
+      return false;
+    }
+  };
+  if (!await check("repository", async () => (await open()).project.root)) return checks;
+  const context = await open();
+  const { project } = context;
+  await check("git", gitProgram);
+  await check("storage", () => writable([project.stateDir, project.workspaceDir]));
+  const readable = (project.url === undefined || await check("remote", () => remote(context))) &&
+    await check("ledger", () => ledger(context));
+  if (project.url !== undefined) await check("forge", () => forge(context));
+  if (readable && context.ledger.head !== undefined) {
+    await check("policy", () => policy(context));
+    await check("queue", () => queue(context));
+  }
+  const names = workerNames(project.root);
+  if (names.length === 0) {
+    await check("workers", () => ({ message: "there is no worker file", hint: "reprise init" }));
+  }
+  for (const name of names) await check(`worker ${name}`, () => worker(context, name));
+  return checks;
+}
+
+function gitProgram(): Promise<Finding> {
+  return runGit(["--version"]).catch(() => ({
+    message: "there is no git on the PATH",
+    hint: "the queue works without it, but checkouts and SSH do not",
+  }));
+}
+
+function writable(directories: string[]): Finding {
+  for (const dir of directories) {
+    try {
+      Deno.mkdirSync(dir, { recursive: true });
+      const probe = Deno.makeTempFileSync({ dir });
+      try {
+        Deno.writeFileSync(probe, new Uint8Array(65_536));
+      } finally {
+        Deno.removeSync(probe);
+      }
+    } catch (error) {
+      throw storageError(error, dir);
+    }
+  }
+  return `${directories.join(" and ")} can be written`;
+}
+
+async function remote({ project }: QueueContext): Promise<Finding> {
+  const git = await openWriter(authorityOf(project, "ledger", "QUEUE"));
+  await git.head(project.branch).finally(() => git.close());
+  assertClock(git.clockSkewMs());
+  return `${project.url} answers${
+    tokenOf(project, "QUEUE") === undefined ? "" : " to REPRISE_QUEUE_TOKEN"
+  }`;
+}
+
+async function ledger(context: QueueContext): Promise<Finding> {
+  const { work, moved_to } = await view(context, statsOf);
+  const { head } = context.ledger;
+  if (head === undefined) return "there is no queue yet; the first submission creates it";
+  (await import("../queue/operations/apply.ts")).assertNotMoved(moved_to);
+  return `${context.project.branch} is verified up to ${head}, and has ${work} Work`;
+}
+
+function forge({ project }: QueueContext): Finding {
+  const settings = forgeSettings(project);
+  if (settings === undefined) return "none is configured";
+  const message = `${settings.repository} at ${settings.api_url}`;
+  if (tokenOf(project, "PUBLISH") !== undefined) return message;
+  return {
+    message: `${message}, with no token`,
+    hint: "comments, Issues and pull requests need REPRISE_PUBLISH_TOKEN",
+  };
+}
+
+async function policy(context: QueueContext): Promise<Finding> {
+  const configured = context.project.config.policy;
+  const { policy } = await view(context, tables.queueOf);
+  if (configured === undefined || sameJson(policy, definePolicy(configured))) {
+    return "nothing differs from the config";
+  }
+  return {
+    message: "the config has another policy than the ledger",
+    hint: "reprise policy --apply",
+  };
+}
+
+function queue(context: QueueContext): Promise<Finding> {
+  return view(context, (state): Finding => {
+    const { paused, live_bytes, states } = statsOf(state);
+    const { live, orphaned } = survey(state);
+    const abandoned = live.filter(({ dispatch }) =>
+      isOverdue(dispatch, context.clock.now()) ||
+      dispatch.state === "bound" && dispatch.run.kind === "local" &&
+        livenessOf(dispatch.run) === "dead"
+    ).length + orphaned.length;
+    if (abandoned > 0) {
+      return {
+        message: `${abandoned} dispatches or deliveries were abandoned`,
+        hint: "reprise run",
+      };
+    }
+    if (paused.grants) return { message: "grants are paused", hint: "reprise resume" };
+    if (paused.admission) {
+      return { message: "admission is paused", hint: "reprise resume --admission" };
+    }
+    if (live_bytes > NEARLY_FULL * tables.queueOf(state).policy.limits.live_bytes) {
+      return {
+        message: "live state is nearly full",
+        hint: "finish or cancel Work, or raise policy.limits",
+      };
+    }
+    return `${states.running} running, ${states.queued} queued, and nothing abandoned`;
+  });
+}
+
+async function worker({ project, ledger }: QueueContext, name: string): Promise<Finding> {
+  const worker = loadWorker(project.root, name);
+  const problem = processLauncher(project, worker).problem();
+  if (problem !== undefined) throw problem;
+  const deployed = await ledger.read((state) => tables.workers.get(state, name));
+  if (deployed?.paused) {
+    return {
+      message: `it is paused (${deployed.paused})`,
+      hint: `reprise resume --worker ${name}`,
+    };
+  }
+  if ((deployed?.contract ?? worker.contract) === worker.contract) return "it can run";
+  const message = "its contract differs from the deployed one";
+  if (project.url !== undefined) {
+    throw new RepriseError("contract_changed", message, `reprise deploy ${name}`);
+  }
+  return {
+    message,
+    hint: "the next run deploys it; its unfinished Work then needs `reprise retry`",
+  };
+}

@@ -1,0 +1,51 @@
+import { assertSchema } from "../protocol/validate.ts";
+import { openRuntime } from "../runtime/assemble.ts";
+import type { RunEvent } from "../runtime/events.ts";
+import { enter } from "../runtime/machine/presence.ts";
+import {
+  type RunReport,
+  supervise,
+  type SuperviseOptions,
+} from "../runtime/supervisor/supervisor.ts";
+import type { QueueContext } from "./context.ts";
+import { launcherSource } from "./workers.ts";
+
+/** How to work a queue. */
+export interface RunOptions extends SuperviseOptions {
+  /** Told of each step, once the ledger has it. */
+  onEvent?(event: RunEvent): void;
+}
+
+/** How long a finished activation waits for a remote that does not answer, before the run fails. */
+const RUN_OUTAGE_MS = 15_000;
+const WATCH_OUTAGE_MS = 900_000;
+
+const COUNTS = {
+  properties: {
+    jobs: { type: "integer", minimum: 1 },
+    maxActivations: { type: "integer", minimum: 0 },
+  },
+};
+
+/** Works the queue on this machine. */
+export async function run(context: QueueContext, options: RunOptions): Promise<RunReport> {
+  const { project, ledger, clock } = context;
+  assertSchema(COUNTS, options, "", "input_invalid");
+  const launchers = launcherSource(context);
+  // A broken worker file or an unreadable ledger is reported before anything is written.
+  launchers();
+  await ledger.refresh();
+  await using runtime = await openRuntime(project, ledger, { clock, emit: options.onEvent });
+  const presence = enter(project.stateDir, clock.nonce());
+  const { outageMs } = ledger;
+  ledger.outageMs = options.watch ? WATCH_OUTAGE_MS : RUN_OUTAGE_MS;
+  const impatient = (): number => ledger.outageMs = outageMs;
+  options.signal?.addEventListener("abort", impatient);
+  try {
+    return await supervise(runtime, presence, launchers, options);
+  } finally {
+    options.signal?.removeEventListener("abort", impatient);
+    impatient();
+    presence.leave();
+  }
+}

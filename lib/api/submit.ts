@@ -1,0 +1,89 @@
+import { forgeSettings } from "../forge/locate.ts";
+import { assertStrictJson } from "../protocol/canonical.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
+import { definePolicy } from "../protocol/policy.ts";
+import { asShape } from "../protocol/shapes.ts";
+import type { Contract, WorkDefinition, WorkInput } from "../protocol/types/mod.ts";
+import { defineWork } from "../protocol/work.ts";
+import * as tables from "../queue/state/tables.ts";
+import { type QueueContext, send } from "./context.ts";
+import { localWorker, localWorkerNames } from "./workers.ts";
+
+/** A Work that is in the queue after a submission. */
+export interface Submitted {
+  id: string;
+  /** False if the same Work was there already. */
+  created: boolean;
+}
+
+/** Admits Work, all or none, and deploys the workers that it names. */
+export async function submit(context: QueueContext, inputs: WorkInput[]): Promise<Submitted[]> {
+  const { project, ledger } = context;
+  const work = inputs.map((input, index) => {
+    const name = inputs.length === 1 ? "" : `work[${index}]`;
+    assertStrictJson(input, name || "work", MAX_RECORD_DEPTH_LEVELS);
+    // The state keeps what it is given, so it must not be something that the caller can change.
+    return defineWork(asShape("work", JSON.parse(JSON.stringify(input)), name));
+  });
+  assertForge(context, work);
+  await ledger.refresh();
+
+  const names = [...new Set(work.map(({ worker }) => worker))];
+  const local = localWorkerNames(context);
+  const deployed = await ledger.read((state) =>
+    new Map(names.map((name) => [name, tables.workers.get(state, name)?.contract]))
+  );
+  // A producer needs no worker file if someone else has deployed the worker.
+  const workers = names.filter((name) => local.includes(name) || deployed.get(name) === undefined)
+    .map((name) => localWorker(context, name));
+  const contracts = new Map(workers.map(({ name, deployment }) => [name, deployment.contract]));
+  await assertBranches(context, work, contracts);
+
+  const known = await ledger.read((state) => work.map(({ id }) => tables.positions.get(state, id)));
+  const evolves = workers.some(({ name, contract }) =>
+    (deployed.get(name) ?? contract) !== contract
+  );
+  await send(context, evolves && project.url === undefined ? "administrator" : "producer", {
+    kind: "submit",
+    parameters: {
+      work,
+      deployments: workers.map(({ deployment }) => deployment),
+      policy: definePolicy(project.config.policy),
+    },
+  });
+  const seen = new Set<string>();
+  return work.map(({ id }, index) => {
+    const created = known[index] === undefined && !seen.has(id);
+    seen.add(id);
+    return { id, created };
+  });
+}
+
+function assertForge({ project }: QueueContext, work: WorkDefinition[]): void {
+  const needy = work.find(({ pull_request, issue, after }) =>
+    (pull_request ?? issue) !== undefined || after.some((edge) => typeof edge !== "string")
+  );
+  if (needy === undefined || forgeSettings(project) !== undefined) return;
+  throw new RepriseError(
+    "config_invalid",
+    `Work ${JSON.stringify(needy.id)} names an Issue or a pull request, and there is no forge`,
+    'set "remote" and, unless that is on github.com, "forge" in .reprise/config.jsonc',
+  );
+}
+
+async function assertBranches(
+  { project }: QueueContext,
+  work: WorkDefinition[],
+  contracts: Map<string, Contract>,
+): Promise<void> {
+  const pushing = work.filter(({ branch, worker }) =>
+    branch !== undefined && contracts.has(worker)
+  );
+  if (pushing.length === 0) return;
+  const { assertDeliverable } = await import("../branches/target.ts");
+  await assertDeliverable(
+    project,
+    pushing.map(({ branch, worker }) => ({ branch, contract: contracts.get(worker)! })),
+  );
+}

@@ -1,0 +1,65 @@
+import type { Descriptor } from "../protocol/types/mod.ts";
+import { isLive } from "../queue/lifecycle/dispatch.ts";
+import * as tables from "../queue/state/tables.ts";
+import { openRuntime } from "../runtime/assemble.ts";
+import { judge, settle } from "../runtime/stages/settle.ts";
+import { verify as readBack } from "../runtime/stages/verify.ts";
+import { type QueueContext, view } from "./context.ts";
+
+/** What a fresh read showed of one Claim's delivery. */
+export interface Verification {
+  claim_id: string;
+  work_id: string;
+  verdict: "verified" | "refuted" | "unknown";
+  detail?: string;
+  descriptor?: Descriptor;
+  /** What the ledger says of the delivery now. A settlement is never changed. */
+  delivery: "pending" | "verified" | "failed";
+}
+
+/**
+ * Reads deliveries back: the named ones, or all that are pending. A pending one is settled, unless
+ * it is not verified and its publisher may still be at work.
+ */
+export async function verify(context: QueueContext, ids?: string[]): Promise<Verification[]> {
+  const { project, ledger, clock } = context;
+  const claims = await view(
+    context,
+    (state) =>
+      ids?.map((id) =>
+        tables.positions.get(state, id) === undefined && /^c\d+$/.test(id)
+          ? id
+          : tables.workById(state, id).last_claim ?? id
+      ) ?? tables.pendingClaims.values(state).toArray(),
+  );
+  await using runtime = await openRuntime(project, ledger, { clock });
+  const standing = (
+    id: string,
+  ): Promise<Pick<Verification, "work_id" | "delivery"> & { running: boolean }> =>
+    ledger.read((state) => {
+      const { position, settlement, dispatch_id } = tables.claimById(state, id);
+      const running = isLive(tables.dispatchById(state, dispatch_id));
+      return {
+        work_id: tables.workAt(state, position).id,
+        delivery: settlement?.kind ?? "pending",
+        running,
+      };
+    });
+
+  return await Promise.all(claims.map(async (claim_id): Promise<Verification> => {
+    const { delivery: before, running } = await standing(claim_id);
+    let { verdict } = await readBack(runtime, claim_id);
+    if (before === "pending" && (verdict.kind === "verified" || !running)) {
+      const settlement = await judge(runtime, claim_id);
+      if (settlement?.type === "Result") {
+        verdict = { kind: "verified", descriptor: settlement.descriptor };
+      }
+      if (settlement !== undefined) await settle(runtime, settlement);
+    }
+    const { work_id, delivery } = await standing(claim_id);
+    const evidence = verdict.kind === "verified"
+      ? { descriptor: verdict.descriptor }
+      : { detail: verdict.detail };
+    return { claim_id, work_id, verdict: verdict.kind, ...evidence, delivery };
+  }));
+}

@@ -1,0 +1,46 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { RepriseError } from "../protocol/errors.ts";
+import { functionLauncher } from "../runtime/launchers/function.ts";
+import type { Launcher } from "../runtime/launchers/port.ts";
+import { processLauncher } from "../runtime/launchers/process.ts";
+import { loadWorker, workerNames, WORKERS_DIR } from "../workers/file.ts";
+import type { Worker } from "../workers/worker.ts";
+import type { QueueContext } from "./context.ts";
+
+/** The names of the workers that are defined here, as functions or as files. */
+export function localWorkerNames({ project, functions }: QueueContext): string[] {
+  const names = functions.map(({ name }) => name);
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated !== undefined) {
+    throw new RepriseError("worker_invalid", `Two workers are named ${JSON.stringify(repeated)}`);
+  }
+  return [...new Set([...names, ...workerNames(project.root)])];
+}
+
+/** A worker that is defined here. */
+export function localWorker({ project, functions }: QueueContext, name: string): Worker {
+  const definition = functions.find((worker) => worker.name === name);
+  return definition ? functionLauncher(definition).worker : loadWorker(project.root, name);
+}
+
+/** Returns the launchers of every local worker, and reads the files again when one has changed. */
+export function launcherSource(context: QueueContext): () => Launcher[] {
+  const { project, functions } = context;
+  const own = functions.map(functionLauncher);
+  let last: { signature: string; launchers: Launcher[] } | undefined;
+  return () => {
+    const names = localWorkerNames(context).slice(own.length);
+    const signature = JSON.stringify(names.map((name) => {
+      const stat = statSync(join(project.root, WORKERS_DIR, `${name}.md`), {
+        throwIfNoEntry: false,
+      });
+      return [name, stat?.mtimeMs, stat?.size];
+    }));
+    if (last?.signature !== signature) {
+      const files = names.map((name) => processLauncher(project, loadWorker(project.root, name)));
+      last = { signature, launchers: [...own, ...files] };
+    }
+    return last.launchers;
+  };
+}

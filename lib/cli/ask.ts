@@ -1,0 +1,35 @@
+import process from "node:process";
+import { createInterface } from "node:readline/promises";
+import type { GateView } from "../queue/views/gates.ts";
+import { type Stream, styled } from "./terminal.ts";
+
+/** Puts a gate's question on the terminal. An empty reply leaves the gate open. */
+export async function askOnTerminal(
+  stream: Stream,
+  gate: GateView,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const { gate_id, work_id, question, options } = gate;
+  stream.status("");
+  stream.lines([
+    [styled("yellow", `Gate ${gate_id}`), ` of ${work_id}: `, styled("bold", question)],
+    ...options.map((option, index) => `  ${index + 1}) ${option}`),
+  ]);
+  // The terminal keeps its own line editing, so that Ctrl-C stays a signal.
+  const input = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
+  const ended = new Promise<string>((resolve) => input.once("close", () => resolve("")));
+  try {
+    for (;;) {
+      const asked = input.question("Your answer, or Enter to leave it open: ", { signal }).catch(
+        () => "",
+      );
+      const reply = (await Promise.race([asked, ended])).trim();
+      if (reply === "") return undefined;
+      const chosen = options.includes(reply) ? reply : options[Number(reply) - 1];
+      if (chosen !== undefined) return chosen;
+      stream.lines([`That is not an option. Type one of them, or its number.`]);
+    }
+  } finally {
+    input.close();
+  }
+}

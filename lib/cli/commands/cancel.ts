@@ -1,0 +1,16 @@
+import { type CommandSpec, option } from "../command.ts";
+import { printChange } from "../format.ts";
+
+export const cancel: CommandSpec<{ reason?: string }, [string[]]> = {
+  usage: "cancel <id...>",
+  summary: "Cancel Work for good",
+  details: "A running agent is stopped. Work that waits for the cancelled Work stays blocked.",
+  options: [option("--reason <text>", "recorded in the ledger")],
+  async run(cli, options, ids) {
+    printChange(
+      cli,
+      await (await cli.queue()).cancel(ids, options),
+      `Cancelled ${ids.join(", ")}.`,
+    );
+  },
+};

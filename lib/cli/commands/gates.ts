@@ -1,0 +1,22 @@
+import { shellWord } from "../../protocol/text.ts";
+import type { CommandSpec } from "../command.ts";
+import { type Line, styled } from "../terminal.ts";
+
+export const gates: CommandSpec<object, []> = {
+  usage: "gates",
+  summary: "List the questions that wait for an answer",
+  async run(cli) {
+    const gates = await (await cli.queue()).gates();
+    cli.print(
+      { gates },
+      () =>
+        gates.length === 0 ? ["No gate is open."] : gates.flatMap((gate): Line[] => [
+          [styled("yellow", gate.gate_id), ` ${gate.work_id}: `, styled("bold", gate.question)],
+          ...gate.options.map((option) => `  reprise answer ${gate.gate_id} ${shellWord(option)}`),
+          ...gate.deadline === undefined
+            ? []
+            : [`  At ${gate.deadline} it closes with ${gate.default ?? "no answer"}.`],
+        ]),
+    );
+  },
+};

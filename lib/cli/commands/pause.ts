@@ -1,0 +1,35 @@
+import type { PauseTarget } from "../../protocol/types/mod.ts";
+import { type CommandSpec, option } from "../command.ts";
+import { printChange } from "../format.ts";
+
+interface Options {
+  admission?: boolean;
+  worker?: string;
+}
+
+export const pause = switchCommand("pause", "Stop granting or admitting Work", "Paused");
+export const resume = switchCommand("resume", "Lift a pause", "Resumed");
+
+function switchCommand(
+  action: "pause" | "resume",
+  summary: string,
+  done: string,
+): CommandSpec<Options, []> {
+  return {
+    usage: action,
+    summary,
+    details:
+      "Without an option it is about all grants. What is running always finishes and settles.",
+    options: [
+      option("--admission", "new Work, in place of grants").conflicts("worker"),
+      option("--worker <name>", "only this worker's grants"),
+    ],
+    async run(cli, { admission, worker }) {
+      const target: PauseTarget = worker === undefined
+        ? { scope: admission ? "admission" : "grants" }
+        : { scope: "worker", worker };
+      const change = await (await cli.queue())[action](target);
+      printChange(cli, change, `${done} ${[target.scope, worker].join(" ").trim()}.`);
+    },
+  };
+}

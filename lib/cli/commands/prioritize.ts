@@ -1,0 +1,16 @@
+import { type CommandSpec, integer } from "../command.ts";
+import { printChange } from "../format.ts";
+
+export const prioritize: CommandSpec<object, [string, string]> = {
+  usage: "prioritize <id> <priority>",
+  summary: "Move unclaimed Work to another priority",
+  details: "Priorities are 1, the most urgent, to 5.",
+  async run(cli, _options, id, text) {
+    const priority = integer(1, 5)(text);
+    printChange(
+      cli,
+      await (await cli.queue()).prioritize(id, priority),
+      `${id} has priority ${priority}.`,
+    );
+  },
+};

@@ -1,0 +1,93 @@
+import type { Queue } from "../../api/queue.ts";
+import { RepriseError } from "../../protocol/errors.ts";
+import type { RunReport } from "../../runtime/supervisor/supervisor.ts";
+import { type Cli, type CommandSpec, integer, option } from "../command.ts";
+import { countsText, plural } from "../format.ts";
+import type { Line } from "../terminal.ts";
+
+interface Options {
+  jobs?: number;
+  pool?: string;
+  maxActivations?: number;
+  watch?: boolean;
+  ask: boolean;
+}
+
+/** The status of a process that Ctrl-C ended. */
+const INTERRUPTED_EXIT = 130;
+const MAX_LISTED_WORK = 5;
+
+export const run: CommandSpec<Options, []> = {
+  usage: "run",
+  summary: "Recover what a crash left, then work the queue",
+  details:
+    "It ends when nothing is running anywhere or due within a minute, and exits with 1 if a " +
+    "Work failed meanwhile. Ctrl-C stops the agents, which costs their Work no attempt.",
+  options: [
+    option("--jobs <n>", "how many agents run at once (default: 4)", integer(1)),
+    option("--pool <name>", "grant only from this pool"),
+    option("--max-activations <n>", "end after starting this many", integer(0)),
+    option("--watch", "keep waiting for Work, timers, signals and answers"),
+    option("--no-ask", "never put a gate's question on the terminal"),
+  ],
+  async run(cli, { ask, ...options }) {
+    const { eventLines } = await import("../progress.ts");
+    const { interruption } = await import("../signals.ts");
+    const { stderr } = cli;
+    const [queue, { project }] = [await cli.queue(), await cli.context()];
+    using interrupt = interruption(() =>
+      stderr.lines(["Stopping the agents; Ctrl-C again leaves that to the next run."])
+    );
+    const running = new Map<string, string>();
+    const asks = ask && !cli.json && stderr.isTerminal && Deno.stdin.isTerminal();
+    let asking = false;
+    const report = await queue.run({
+      ...options,
+      signal: interrupt.signal,
+      ask: !asks ? undefined : async (gate, signal) => {
+        const { askOnTerminal } = await import("../ask.ts");
+        asking = true;
+        return askOnTerminal(stderr, gate, signal).finally(() => asking = false);
+      },
+      onEvent(event): void {
+        if (event.type === "started") running.set(event.claim_id, event.work_id);
+        else if (event.type !== "warning") running.delete(event.claim_id);
+        stderr.lines(eventLines(project, event));
+        stderr.status(
+          running.size === 0 || asking ? "" : `running: ${[...running.values()].join(", ")}`,
+        );
+      },
+    });
+    stderr.status("");
+    await summarize(cli, queue, report);
+    if (report.failures > 0) {
+      const message = `${report.failures} Work failed or ran out of attempts`;
+      throw new RepriseError(
+        "work_failed",
+        message,
+        "`reprise status` says why; `reprise retry --all` tries again",
+      );
+    }
+    // For a run that watches, being told to stop is the only way to end.
+    if (report.interrupted && !options.watch) Deno.exitCode = INTERRUPTED_EXIT;
+  },
+};
+
+async function summarize(cli: Cli, queue: Queue, report: RunReport): Promise<void> {
+  const { states } = await queue.stats();
+  const left = states.queued + states.blocked + states.waiting;
+  const waiting = left === 0 || cli.json
+    ? []
+    : await queue.status({ states: ["queued", "blocked", "waiting"], limit: MAX_LISTED_WORK });
+  const stops = report.stops.filter(({ code }) =>
+    !["nothing_eligible", "request_limit"].includes(code)
+  );
+  cli.print({ ...report, states }, (): Line[] => [
+    `Ran ${plural(report.activations, "activation")}. The queue has ${countsText(states)}.`,
+    ...stops.map(({ pool, message }) => `  pool ${pool}: ${message}`),
+    ...waiting.flatMap(({ id, reason }) =>
+      reason && reason.code !== "grants_paused" ? [`  ${id}: ${reason.message}`] : []
+    ),
+    ...left > MAX_LISTED_WORK ? ["  `reprise status` lists all that is left."] : [],
+  ]);
+}

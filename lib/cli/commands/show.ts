@@ -1,0 +1,120 @@
+import type { ShownClaim, ShownWork } from "../../api/show.ts";
+import { shellWord } from "../../protocol/text.ts";
+import type { OutputReceipt } from "../../protocol/types/mod.ts";
+import type { GateView } from "../../queue/views/gates.ts";
+import { type CommandSpec, integer, option } from "../command.ts";
+import { preview, stateSpan } from "../format.ts";
+import { type Line, type Span, styled, table } from "../terminal.ts";
+
+const DEFAULT_SHOWN_CLAIMS = 20;
+const PREVIEW_CHARS = 90;
+
+export const show: CommandSpec<{ claims?: number }, [string]> = {
+  usage: "show <id>",
+  summary: "Tell one Work's story",
+  options: [
+    option("--claims <n>", "only the newest Claims (default: 20, and all with --json)", integer(1)),
+  ],
+  async run(cli, { claims }, id) {
+    const maxClaims = claims ?? (cli.json ? undefined : DEFAULT_SHOWN_CLAIMS);
+    const work = await (await cli.queue()).show(id, { maxClaims });
+    cli.print(work, () => [
+      [
+        styled("bold", work.id),
+        " is ",
+        stateSpan(work.state),
+        work.reason ? `: ${work.reason.message}` : "",
+      ],
+      ...fields(facts(work), "  "),
+      ...work.claims.flatMap((claim) => claimLines(claim, work.gates)),
+      ...work.result === undefined
+        ? []
+        : ["", styled("bold", "Result"), ...resultLines(work.result)],
+    ]);
+  },
+};
+
+type Field = [label: string, value: string | false | undefined];
+
+function fields(all: Field[], indent: string): Line[] {
+  return table(
+    all.flatMap(([label, value]) => value ? [[styled("dim", label), value]] : []),
+    indent,
+  );
+}
+
+function facts(work: ShownWork): Field[] {
+  return [
+    ["worker", `${work.worker}, in pool ${work.pool}, priority ${work.priority}, key ${work.key}`],
+    ["payload", preview(work.payload, PREVIEW_CHARS)],
+    [
+      "after",
+      work.after.map((edge) => typeof edge === "string" ? edge : `${edge.kind} #${edge.number}`)
+        .join(", "),
+    ],
+    ["branch", work.branch ?? work.pin?.branch],
+    ["pinned", work.pin?.commit],
+    ["issue", work.issue && `${work.issue.repository}#${work.issue.number}`],
+    ["budget", `${work.activations} of ${work.max_activations} activations used`],
+    ["expires", work.expires_at],
+    ["replaces", work.replaces],
+    ["signals", work.signals.join(", ")],
+  ];
+}
+
+function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
+  const { claim_id, outcome, delivery, cause, detail, kept } = claim;
+  const verdict: Span = delivery === "none"
+    ? styled("yellow", outcome ?? "open")
+    : styled(delivery === "failed" ? "red" : "green", `${outcome}, delivery ${delivery}`);
+  return [
+    "",
+    [
+      styled("bold", claim_id),
+      " ",
+      verdict,
+      styled("dim", `  ${claim.granted_at}  ${claim.worker_agent_id ?? ""}`),
+    ],
+    ...fields([
+      ["cause", [cause, detail].filter(Boolean).join(": ")],
+      ...gates.filter((gate) => gate.claim_id === claim_id).map((
+        gate,
+      ): Field => [`gate ${gate.gate_id}`, gateText(gate)]),
+      ["result", claim.result && preview(claim.result, PREVIEW_CHARS)],
+      ...claim.outputs?.map(outputField) ?? [],
+      ["kept", kept && `undelivered commits: git fetch ${shellWord(kept.where)} ${kept.ref}`],
+      ["output", claim.log],
+    ], "  "),
+  ];
+}
+
+function gateText({ question, closed }: GateView): string {
+  const answer = closed === undefined
+    ? "open"
+    : `${closed.option ?? "no answer"}, by ${closed.by ?? closed.source}`;
+  return `${question} (${answer})`;
+}
+
+function outputField(output: OutputReceipt): Field {
+  if (output.type === "result") return ["result", false];
+  if (output.type === "work") return ["submitted", output.work_id];
+  if (output.type === "push_to_pull_request_branch") {
+    return ["pushed", `${output.commit} to ${output.branch}`];
+  }
+  return [output.type, `${output.repository}#${output.number}`];
+}
+
+/** Agents write prose, which is unreadable as one JSON string. */
+function resultLines(result: object): Line[] {
+  const lines = Object.entries(result).flatMap(([key, value]): Line[] => {
+    const text = typeof value === "string"
+      ? value
+      : JSON.stringify(value, null, JSON.stringify(value).length > PREVIEW_CHARS ? 2 : 0);
+    const [first = "", ...rest] = text.trimEnd().split(/\r?\n/);
+    const label = styled("dim", `  ${key}: `);
+    return rest.length === 0
+      ? [[label, first]]
+      : [label, ...[first, ...rest].map((line) => `  | ${line}`)];
+  });
+  return lines.length === 0 ? ["  {}"] : lines;
+}

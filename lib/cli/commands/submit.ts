@@ -1,0 +1,109 @@
+import { resolve } from "node:path";
+import type { Edge, WorkInput } from "../../protocol/types/mod.ts";
+import { type Cli, type CommandSpec, integer, option, repeated, usageError } from "../command.ts";
+
+interface Options {
+  file?: string;
+  id?: string;
+  payload?: string;
+  after?: string[];
+  afterIssue?: number[];
+  afterPullRequest?: number[];
+  priority?: number;
+  key?: string;
+  branch?: string;
+  base?: string;
+  pullRequest?: number;
+  issue?: number;
+  maxActivations?: number;
+  expiresAt?: string;
+}
+
+const numbers = (
+  text: string,
+  previous: number[] = [],
+): number[] => [...previous, integer(1)(text)];
+
+export const submit: CommandSpec<Options, [string | undefined]> = {
+  usage: "submit [worker]",
+  summary: "Admit one Work, or many from a file",
+  details:
+    "A file is admitted whole or not at all. Submitting the same Work again changes nothing.",
+  options: [
+    option(
+      "--file <file>",
+      "JSON Lines, a JSON array or YAML, by extension; - is JSON Lines on standard input",
+    ),
+    option("--id <id>", "the Work's id (default: derived from worker and payload)"),
+    option("--payload <json>", "the Work's input"),
+    option("--after <id>", "wait for this Work to return; can be repeated", repeated),
+    option("--after-issue <n>", "wait for this Issue to be completed; can be repeated", numbers),
+    option(
+      "--after-pull-request <n>",
+      "wait for this pull request to be merged; can be repeated",
+      numbers,
+    ),
+    option("--priority <n>", "1 (most urgent) to 5 (default: 3)", integer(1, 5)),
+    option("--key <key>", "the fairness key"),
+    option("--branch <name>", "the branch that the Work delivers to"),
+    option("--base <ref>", "where the checkout starts while there is no such branch"),
+    option("--pull-request <n>", "deliver to the head branch of this pull request", integer(1)),
+    option("--issue <n>", "mirror the Work in this Issue", integer(1)),
+    option("--max-activations <n>", "the Work's budget, in place of its worker's", integer(1)),
+    option("--expires-at <time>", "cancel the Work if it is unfinished at this ISO 8601 time"),
+  ],
+  async run(cli, { file, ...options }, worker) {
+    if (file !== undefined && (worker !== undefined || Object.keys(options).length > 0)) {
+      throw usageError("--file cannot go with a worker or another option", "put those in the file");
+    }
+    if (file === undefined && worker === undefined) {
+      throw usageError("name a worker, or a file with --file", "reprise submit --help");
+    }
+    const queue = await cli.queue();
+    const work = await queue.submitAll(
+      file === undefined ? [await fromOptions(worker!, options)] : await fromFile(cli, file),
+    );
+    const created = work.filter(({ created }) => created).length;
+    const [one] = file === undefined ? work : [];
+    cli.print({ ...one, work }, () => [
+      one === undefined
+        ? `Submitted ${created} Work${
+          created === work.length ? "" : `; ${work.length - created} were there already`
+        }.`
+        : `${one.created ? "Submitted" : "Already submitted:"} ${one.id}`,
+    ]);
+  },
+};
+
+async function fromOptions(worker: string, options: Options): Promise<WorkInput> {
+  const { parseJson } = await import("../../protocol/parse.ts");
+  const { id, payload, priority, key, branch, base, issue } = options;
+  const after: Edge[] = [
+    ...options.after ?? [],
+    ...options.afterIssue?.map((number) => ({ kind: "issue", number } as const)) ?? [],
+    ...options.afterPullRequest?.map((number) => ({ kind: "pull_request", number } as const)) ?? [],
+  ];
+  return {
+    worker,
+    id,
+    payload: payload === undefined ? undefined : parseJson(payload, "--payload"),
+    after,
+    priority,
+    key,
+    branch,
+    base,
+    issue,
+    pull_request: options.pullRequest,
+    max_activations: options.maxActivations,
+    expires_at: options.expiresAt,
+  };
+}
+
+async function fromFile(cli: Cli, file: string): Promise<WorkInput[]> {
+  const { parseSubmissions } = await import("../../workers/submissions.ts");
+  const { readStream, readText } = await import("../../workers/text.ts");
+  const text = file === "-"
+    ? await readStream(Deno.stdin.readable, "standard input")
+    : readText(resolve(cli.dir, file), file);
+  return parseSubmissions(text, file);
+}

@@ -1,0 +1,92 @@
+import { resolve } from "node:path";
+import { Command, CommanderError, InvalidArgumentError } from "commander";
+import type { QueueContext } from "../api/context.ts";
+import { isRepriseError, messageOf } from "../protocol/errors.ts";
+import { VERSION } from "../protocol/version.ts";
+import { type Cli, type CommandSpec, usageError } from "./command.ts";
+import { COMMAND_GROUPS } from "./commands/mod.ts";
+import { progressBar } from "./format.ts";
+import { type Line, Stream, styled } from "./terminal.ts";
+
+const EXIT = { success: 0, failure: 1, usage: 2 };
+
+/** The whole command line. `invoke` is called with the command that was chosen. */
+export function buildProgram(
+  invoke: (spec: CommandSpec, command: Command) => Promise<void>,
+): Command {
+  const program = new Command("reprise")
+    .description("Durable coroutines for AI agents, on nothing but Git.")
+    .version(VERSION)
+    .option(
+      "-C <dir>",
+      "run as if started in this directory",
+      (dir, before?: string) => resolve(before ?? ".", dir),
+    )
+    .option("--json", "print only JSON on standard output")
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: () => {} })
+    .exitOverride();
+  for (const [group, specs] of Object.entries(COMMAND_GROUPS)) {
+    for (const spec of specs) {
+      const command = program.command(spec.usage).helpGroup(`${group}:`).summary(spec.summary)
+        .description([`${spec.summary}.`, spec.details].join(" ").trim());
+      for (const option of spec.options ?? []) command.addOption(option);
+      command.action(() => invoke(spec, command));
+    }
+  }
+  return program.helpCommand(false);
+}
+
+/** Runs a command line and returns its exit status. */
+export async function main(args: string[]): Promise<number> {
+  const [stdout, stderr] = [new Stream(Deno.stdout), new Stream(Deno.stderr)];
+  // The MCP server gives up its environment, so this is read first.
+  const debug = Boolean(Deno.env.get("REPRISE_DEBUG"));
+  const program = buildProgram(async (spec, command) => {
+    const { C: dir = ".", json = false } = program.opts<{ C?: string; json?: boolean }>();
+    let opening: Promise<QueueContext> | undefined;
+    const onProgress = progressBar(stderr, "verifying the ledger");
+    const cli: Cli = {
+      dir: resolve(dir),
+      json,
+      stdout,
+      stderr,
+      context: () =>
+        opening ??= import("../api/queue.ts").then((api) => api.openContext({ dir, onProgress })),
+      queue: async () => (await import("../api/queue.ts")).queueOn(await cli.context()),
+      print: (value, lines) => json ? stdout.json(value) : stdout.lines(lines()),
+    };
+    try {
+      await spec.run(cli, command.opts() as never, ...command.processedArgs as never);
+    } finally {
+      stderr.status("");
+      await opening?.then(({ ledger }) => ledger.close(), () => {});
+    }
+  });
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return Deno.exitCode;
+  } catch (thrown) {
+    if (thrown instanceof CommanderError && thrown.exitCode === 0) return EXIT.success;
+    const error = thrown instanceof CommanderError ? fromCommander(thrown) : thrown;
+    stderr.lines(describe(error, debug));
+    return isRepriseError(error, "usage") ? EXIT.usage : EXIT.failure;
+  }
+}
+
+function fromCommander(error: CommanderError | InvalidArgumentError): Error {
+  const message = error.code === "commander.help" ? "no command was given" : error.message;
+  return usageError(message.replace(/^error: /, "").replaceAll("\n", " "), "reprise --help");
+}
+
+function describe(error: unknown, debug: boolean): Line[] {
+  if (error instanceof AggregateError) return error.errors.flatMap((one) => describe(one, debug));
+  const { code, hint } = isRepriseError(error)
+    ? error
+    : { code: "internal", hint: "this is a bug in Reprise; REPRISE_DEBUG=1 shows where" };
+  return [
+    [styled("red", `error[${code}]`), `: ${messageOf(error)}`],
+    ...hint === undefined ? [] : [[styled("cyan", "hint"), `: ${hint}`]],
+    ...debug && error instanceof Error ? error.stack?.split("\n") ?? [] : [],
+  ];
+}

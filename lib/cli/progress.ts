@@ -1,0 +1,67 @@
+import { ifPresent } from "../git/files.ts";
+import { shellWord } from "../protocol/text.ts";
+import type { RunEvent } from "../runtime/events.ts";
+import { logPath } from "../runtime/launchers/output_log.ts";
+import type { Project } from "../runtime/project.ts";
+import { type Line, type Style, styled } from "./terminal.ts";
+
+const VERB_CHARS = 9;
+const TAIL_LINES = 4;
+const TAIL_LINE_CHARS = 160;
+const INDENT = " ".repeat(VERB_CHARS + 1);
+
+/** How a run tells of an event. */
+export function eventLines(project: Project, event: RunEvent): Line[] {
+  if (event.type === "warning") {
+    const { code, message, hint } = event;
+    const label = styled("yellow", code === undefined ? "warning" : `warning[${code}]`);
+    return [[label, `: ${message}`], ...hint === undefined ? [] : [`hint: ${hint}`]];
+  }
+  const line = (style: Style, verb: string, rest: string): Line => [
+    styled(style, verb.padStart(VERB_CHARS)),
+    ` ${event.work_id} `,
+    styled("dim", event.claim_id),
+    ` ${rest}`,
+  ];
+  switch (event.type) {
+    case "started":
+      return [
+        line("cyan", event.resumed ? "resumed" : "started", `activation ${event.activation}`),
+      ];
+    case "verified":
+      return [line("green", event.outcome, "verified")];
+    case "failed":
+      return [line("red", "failed", event.detail)];
+    case "asked":
+      return [
+        line(
+          "yellow",
+          "asks",
+          `gate ${event.gate_id}: ${event.question} (${event.options.map(shellWord).join(", ")})`,
+        ),
+      ];
+    case "cancelled": {
+      const why = [event.cause, event.detail].filter(Boolean).join(": ");
+      const blamesAgent = ["engine_failed", "setup_failed", "missing_finish", "timeout"].includes(
+        event.cause,
+      );
+      return [
+        line(
+          event.exhausted ? "red" : "yellow",
+          "cancelled",
+          event.exhausted ? `${why}; no attempt is left` : why,
+        ),
+        ...blamesAgent ? tail(logPath(project, event.claim_id)) : [],
+      ];
+    }
+  }
+}
+
+/** The last words of an agent usually say why it failed. */
+function tail(path: string): Line[] {
+  const text = ifPresent(() => Deno.readTextFileSync(path))?.trimEnd();
+  if (!text) return [];
+  const lines = text.slice(-TAIL_LINES * 1_000).split(/\r?\n/).slice(-TAIL_LINES);
+  return [...lines.map((line) => `| ${line.slice(0, TAIL_LINE_CHARS)}`), `all output: ${path}`]
+    .map((line) => styled("dim", INDENT + line));
+}

@@ -1,0 +1,89 @@
+import { ledgerReader } from "../../verify/ledger.ts";
+import type { Destinations } from "../../verify/delivery.ts";
+import { forgeSettings } from "../forge/locate.ts";
+import type { ProjectForge } from "../forge/mod.ts";
+import type { Authority } from "../git/port.ts";
+import { openReader } from "../git/reader.ts";
+import { sha256 } from "../protocol/canonical.ts";
+import { type Clock, systemClock } from "../protocol/clock.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import type { Ledger } from "../store/ledger.ts";
+import type { RunEvent } from "./events.ts";
+import { actorName } from "./open.ts";
+import type { Branches } from "./ports.ts";
+import { authorityOf, type Project, tokenOf } from "./project.ts";
+import type { Runtime } from "./runtime.ts";
+import { openWorkspaces } from "./workspace.ts";
+
+/** A runtime on real repositories. Disposing of it leaves the ledger open. */
+export type ProjectRuntime = Runtime & AsyncDisposable & { forge?: ProjectForge };
+
+/** Connects the stages to a project's repository, remote and forge. */
+export async function openRuntime(
+  project: Project,
+  ledger: Ledger,
+  { clock = systemClock, emit = () => {} }: { clock?: Clock; emit?(event: RunEvent): void } = {},
+): Promise<ProjectRuntime> {
+  const settings = forgeSettings(project);
+  const forge = settings && {
+    ...(await import("../forge/mod.ts")).openForge(project, settings),
+    repository: settings.repository,
+  };
+  // The verifier has its own reader and, for a remote, its own copy of the objects.
+  const reader = await openReader(authorityOf(project, "verify", "QUEUE"));
+  let readForge: Destinations["forge"] | undefined;
+  return {
+    ledger,
+    clock,
+    emit,
+    forge,
+    name: actorName(project),
+    shared: project.url !== undefined,
+    branches: lazyBranches(project, forge),
+    workspaces: openWorkspaces(project),
+    destinations: {
+      ledger: ledgerReader(reader, project.branch),
+      async branch(item, of) {
+        const { branchReadback } = await import("../../verify/branch.ts");
+        return branchReadback((repository) => branchSource(project, forge, repository))(item, of);
+      },
+      async forge(item, of) {
+        if (settings === undefined) throw noForge();
+        const { forgeReadback } = await import("../../verify/forge.ts");
+        return (readForge ??= forgeReadback(settings, tokenOf(project, "PUBLISH")))(item, of);
+      },
+    },
+    [Symbol.asyncDispose]: () => reader.close(),
+  };
+}
+
+/** Readback only reads, so it takes the checkout's token where there is one. */
+function branchSource(
+  project: Project,
+  forge: ProjectForge | undefined,
+  repository?: string,
+): Authority {
+  const credential = tokenOf(project, "CHECKOUT") === undefined ? "PUBLISH" : "CHECKOUT";
+  if (repository === undefined) return authorityOf(project, "verify-branches", credential);
+  if (forge === undefined) throw noForge();
+  const url = forge.branches.repositoryUrl(repository);
+  return authorityOf({ ...project, url }, `verify-${sha256(repository)}`, credential);
+}
+
+/** Functions with no checkout never need this code, so it loads on first use. */
+function lazyBranches(project: Project, forge: ProjectForge | undefined): Branches {
+  const open = async (): Promise<Branches> =>
+    (await import("../branches/mod.ts")).openBranches(project, { forge: forge?.branches });
+  return {
+    checkout: async (...args) => (await open()).checkout(...args),
+    prepare: async (...args) => (await open()).prepare(...args),
+    pushAgain: async (...args) => (await open()).pushAgain(...args),
+    keep: async (...args) => (await open()).keep(...args),
+    forget: async (...args) => (await open()).forget(...args),
+    isFree: async (...args) => (await open()).isFree(...args),
+  };
+}
+
+function noForge(): RepriseError {
+  return new RepriseError("config_invalid", "This needs a forge, and the config names none");
+}

@@ -1,0 +1,87 @@
+import { Buffer } from "node:buffer";
+import { systemClock } from "../../protocol/clock.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { identify, type ProcessIdentity, signalGroup } from "../machine/processes.ts";
+import { findProgram } from "./environment.ts";
+import type { OutputLog } from "./output_log.ts";
+
+/** A program to run for an agent. */
+export interface ChildOptions {
+  command: string[];
+  cwd: string;
+  env: Record<string, string>;
+  /** Written to its standard input, which is then closed. */
+  input: string;
+  log: OutputLog;
+  signal: AbortSignal;
+  /** Called before the program starts, so that it can be found and killed after a crash. */
+  onSpawn(process: ProcessIdentity): void;
+}
+
+const TERMINATION_GRACE_MS = 2_000;
+/** How long a process that left the agent's group can keep its output open. */
+const DRAIN_GRACE_MS = 500;
+/** An agent that prints this much is stuck in a loop. */
+const MAX_OUTPUT_BYTES = 2 ** 30;
+
+/**
+ * The shell only holds the program back until it is on record: if the supervisor dies first, the
+ * line never comes. The command reaches `exec` as arguments, so no shell reads it.
+ */
+const HOLD_BACK = Deno.build.os === "windows"
+  ? undefined
+  : ["/bin/sh", "-c", 'read -r _ && exec "$@" 2>&1', "reprise"];
+
+/** Runs a program in a process group of its own, and says what went wrong if anything did. */
+export async function runChild(options: ChildOptions): Promise<string | undefined> {
+  const { command: [name = "", ...rest], cwd, env, log, signal } = options;
+  if (signal.aborted) return `${name} was not started`;
+  const program = findProgram(name, env);
+  if (program === undefined) return `${name} is not on the PATH`;
+  const [file, ...args] = [...HOLD_BACK ?? [], program, ...rest];
+  let child: Deno.ChildProcess;
+  try {
+    const streams = { stdin: "piped", stdout: "piped", stderr: "piped" } as const;
+    const detached = HOLD_BACK !== undefined;
+    child = new Deno.Command(file!, { args, cwd, env, clearEnv: true, detached, ...streams })
+      .spawn();
+  } catch (error) {
+    return `${name} could not start: ${messageOf(error)}`;
+  }
+  const leader = identify(child.pid);
+  options.onSpawn(leader);
+
+  const ended = new AbortController();
+  const terminate = async (): Promise<void> => {
+    signalGroup(leader, "SIGTERM");
+    await systemClock.sleep(TERMINATION_GRACE_MS, ended.signal);
+    signalGroup(leader, "SIGKILL");
+  };
+  signal.addEventListener("abort", terminate, { signal: ended.signal });
+  const input = Buffer.from(`${HOLD_BACK ? "\n" : ""}${options.input}`);
+  const fed = ReadableStream.from([input]).pipeTo(child.stdin, { signal: ended.signal });
+
+  let bytes = 0;
+  const readers = [child.stdout, child.stderr].map((stream) => stream.getReader());
+  // An agent need not read its input, and one that is killed leaves its output cut short.
+  const drained = Promise.allSettled([
+    fed,
+    ...readers.map(async (reader) => {
+      for (let next = await reader.read(); !next.done; next = await reader.read()) {
+        log.write(next.value);
+        if ((bytes += next.value.length) > MAX_OUTPUT_BYTES) signalGroup(leader, "SIGKILL");
+      }
+    }),
+  ]);
+
+  const status = await child.status;
+  ended.abort();
+  signalGroup(leader, "SIGKILL");
+  const done = new AbortController();
+  await Promise.race([drained, systemClock.sleep(DRAIN_GRACE_MS, done.signal)]);
+  done.abort();
+  await Promise.allSettled(readers.map((reader) => reader.cancel()));
+  if (bytes > MAX_OUTPUT_BYTES) return `${name} printed over ${MAX_OUTPUT_BYTES} bytes`;
+  if (status.signal !== null) return `${name} was killed by ${status.signal}`;
+  return status.success ? undefined : `${name} exited with status ${status.code}`;
+}

@@ -1,0 +1,28 @@
+import type { RepriseError } from "../../protocol/errors.ts";
+import type { Snapshot } from "../../protocol/types/mod.ts";
+import type { Worker } from "../../workers/worker.ts";
+import type { Runtime } from "../runtime.ts";
+import type { RunEnd } from "../stages/publish.ts";
+import type { Workspace } from "../workspace.ts";
+
+/** One start or continuation of an agent. */
+export interface Launch {
+  runtime: Runtime;
+  /** In an epoch above zero, the agent continues after a gate. */
+  snapshot: Snapshot;
+  /** The dispatch's workspace, which is made on first use. */
+  workspace(): Workspace;
+  /** Ends the agent: its time is up, its Claim is gone, or the run was interrupted. */
+  signal: AbortSignal;
+}
+
+/** Runs the agents of one worker. */
+export interface Launcher {
+  worker: Worker;
+  /** Whether the same agent can go on after a gate. */
+  resumable: boolean;
+  /** Why no agent can start here. It is asked before any Claim is spent on the worker. */
+  problem(): RepriseError | undefined;
+  /** Resolves once the agent has ended. */
+  launch(launch: Launch): Promise<RunEnd>;
+}

@@ -1,0 +1,121 @@
+import { join } from "node:path";
+import { storageError } from "../../git/files.ts";
+import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import { PROMPT_FILE } from "../../protocol/names.ts";
+import { expandCommand, type Placeholders } from "../../workers/engine.ts";
+import { type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
+import { composePrompt } from "../../workers/prompt.ts";
+import type { Project } from "../project.ts";
+import { listQueueIn } from "../stages/activate.ts";
+import type { RunEnd } from "../stages/publish.ts";
+import { pathsOf } from "../workspace.ts";
+import { runChild } from "./child.ts";
+import { findProgram, scrubbed } from "./environment.ts";
+import { logPath, openLog } from "./output_log.ts";
+import type { Launch, Launcher } from "./port.ts";
+import { selfCommand } from "./self.ts";
+
+/** Launches the engine of a worker file as a child process, with its own MCP server. */
+export function processLauncher(project: Project, worker: FileWorker): Launcher {
+  return {
+    worker,
+    resumable: worker.engine.resume !== undefined,
+    problem: () => findProblem(project, worker),
+    launch: (launch) => run(project, worker, launch),
+  };
+}
+
+function findProblem({ env }: Project, worker: FileWorker): RepriseError | undefined {
+  const { engine: { command, resume }, setup, dir, name } = worker;
+  const commands = { "engine.command": command, "engine.resume": resume, setup };
+  for (const [key, words] of Object.entries(commands)) {
+    const [program] = expandCommand(words ?? [], {
+      worker_dir: dir,
+      mcp_config: "",
+      worker_agent_id: "",
+    });
+    if (program === undefined || findProgram(program, env) !== undefined) continue;
+    return new RepriseError(
+      "engine_unavailable",
+      `${WORKERS_DIR}/${name}.md: ${key} runs ${
+        JSON.stringify(program)
+      }, and there is no such program`,
+      "install it or put it on the PATH; no Claim was spent",
+    );
+  }
+}
+
+async function run(project: Project, worker: FileWorker, launch: Launch): Promise<RunEnd> {
+  const { runtime, snapshot, signal } = launch;
+  const { engine, setup } = worker;
+  const workspace = launch.workspace();
+  await listQueueIn(runtime, snapshot);
+  const values = writeInputs(project, worker, launch);
+  const log = openLog(snapshot.claims.map(({ claim_id }) => logPath(project, claim_id)));
+  const start = (
+    command: string[],
+    env: Record<string, string>,
+    input = "",
+  ): ReturnType<typeof runChild> =>
+    runChild({
+      command: expandCommand(command, values),
+      cwd: pathsOf(workspace).work,
+      env,
+      input,
+      log,
+      signal,
+      onSpawn: (agent) => runtime.workspaces.save({ ...workspace, agent }),
+    });
+
+  try {
+    const continues = snapshot.epoch > 0;
+    const broken = !continues && setup && await start(setup, scrubbed(project.env));
+    if (broken) return { intents: [], failure: { cause: "setup_failed", detail: broken } };
+    const detail = await start(continues ? engine.resume! : engine.command, {
+      ...scrubbed(project.env, engine.env),
+      REPRISE_MCP_CONFIG: values.mcp_config,
+      REPRISE_WORKER_AGENT_ID: values.worker_agent_id,
+    }, composePrompt(worker, snapshot));
+    const intents = runtime.workspaces.readIntents(workspace);
+    return detail === undefined
+      ? { intents }
+      : { intents, failure: { cause: "engine_failed", detail } };
+  } catch (error) {
+    if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
+    return { intents: [], failure: { cause: "missing_finish", detail: error.message } };
+  } finally {
+    log.close();
+    runtime.workspaces.save(workspace);
+  }
+}
+
+/** Writes what the agent's server reads, and returns what the engine's command can refer to. */
+function writeInputs(project: Project, worker: FileWorker, launch: Launch): Placeholders {
+  const workspace = launch.workspace();
+  const { snapshot, intents, mcpConfig } = pathsOf(workspace);
+  const [command, ...args] = [
+    ...selfCommand(project.env),
+    "mcp",
+    "--snapshot",
+    snapshot,
+    "--intents",
+    intents,
+  ];
+  try {
+    Deno.writeTextFileSync(snapshot, JSON.stringify(launch.snapshot));
+    Deno.writeTextFileSync(join(workspace.dir, PROMPT_FILE), worker.prompt);
+    Deno.writeTextFileSync(
+      mcpConfig,
+      JSON.stringify({ mcpServers: { "work-queue": { command, args } } }),
+    );
+  } catch (error) {
+    throw storageError(error, workspace.dir);
+  }
+  return {
+    worker_dir: worker.dir,
+    mcp_config: mcpConfig,
+    worker_agent_id: launch.snapshot.worker_agent_id,
+    mcp_command_json: JSON.stringify(command),
+    mcp_args_json: JSON.stringify(args),
+  };
+}

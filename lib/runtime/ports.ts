@@ -1,0 +1,73 @@
+/**
+ * What the stages need from the world outside the ledger.
+ *
+ * @module
+ */
+import type { StagedOutput } from "../outputs/staged.ts";
+import type {
+  CancellationCause,
+  CheckoutView,
+  ClaimId,
+  ClaimView,
+  Contract,
+  InventoryItem,
+  PushOutput,
+  Snapshot,
+} from "../protocol/types/mod.ts";
+import type { Worker } from "../workers/worker.ts";
+
+/** Why a Claim ends with nothing delivered. */
+export interface Cancellation {
+  cause: CancellationCause;
+  detail?: string;
+}
+
+/** How an attempt to change something outside the ledger ended. Only readback is believed. */
+export type EffectOutcome = { kind: "done" } | { kind: "rejected" | "unknown"; detail: string };
+
+/** A staged output after trusted code has checked it, before anything is written. */
+export type Preparation =
+  /** The item goes into the Completion. Only after that is `perform` called, and only once. */
+  | { kind: "ready"; item: InventoryItem; perform(): Promise<EffectOutcome> }
+  /** Circumstances changed, as when the branch moved. The Claim is cancelled and tried again. */
+  | { kind: "cancel" } & Cancellation
+  /** The output is not allowed, or is not what the agent said. The delivery fails. */
+  | { kind: "refused"; detail: string };
+
+/** The Claim whose outputs are being published. The snapshot is the trusted copy. */
+export interface Delivering {
+  snapshot: Snapshot;
+  claim: ClaimView;
+  /** The output's place in the Claim's inventory. */
+  index: number;
+}
+
+/** A staged output of one of the given types. */
+export type Staged<Type extends StagedOutput["type"]> = Extract<StagedOutput, { type: Type }>;
+
+/** The checkouts of agents, and the branches that they deliver to. */
+export interface Branches {
+  /**
+   * Creates the Claim's checkout at `path`, at its pinned commit if it has one. Throws
+   * `input_resolution` if that cannot be read, and `branch_checked_out` if it could not deliver.
+   */
+  checkout(path: string, claim: ClaimView, worker: Worker): Promise<CheckoutView>;
+  /** Takes the staged commit from the checkout as untrusted data, and checks it and the branch. */
+  prepare(output: Staged<"push_to_pull_request_branch">, of: Delivering): Promise<Preparation>;
+  /** Makes a prepared push whose run died, once readback has proved that it did not happen. */
+  pushAgain(claim: ClaimId, item: PushOutput, contract: Contract): Promise<EffectOutcome>;
+  /** Keeps the commits of a checkout that were not delivered, before the checkout is deleted. */
+  keep(claim: ClaimView, checkout: CheckoutView): Promise<void>;
+  /** Drops what was held for a Claim, and for earlier ones of its Work, once it is verified. */
+  forget(claim: ClaimId, work: string): Promise<void>;
+  /** Whether the branch can be delivered to again, after it was found checked out. */
+  isFree(branch: string): Promise<boolean>;
+}
+
+/** Comments, Issues and pull requests. */
+export interface ForgeOutputs {
+  prepare(
+    output: Staged<"add_comment" | "create_issue" | "create_pull_request">,
+    of: Delivering,
+  ): Promise<Preparation>;
+}

@@ -1,0 +1,93 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { locateRepository } from "../git/locate.ts";
+import type { Authority } from "../git/port.ts";
+import { sha256 } from "../protocol/canonical.ts";
+import { messageOf, RepriseError } from "../protocol/errors.ts";
+import { DEFAULT_BRANCH } from "../protocol/names.ts";
+import type { Config } from "../protocol/types/mod.ts";
+import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
+
+/** A repository, and where its queue is. */
+export interface Project {
+  /** Where `.reprise/` is: the work tree, or the directory of a bare repository. */
+  root: string;
+  /** The Git directory that all work trees of the repository share. */
+  gitDir: string;
+  config: Config;
+  /** The branch of the ledger. */
+  branch: string;
+  /** The remote that holds the queue and its Work's branches. Undefined if this repository does. */
+  url?: string;
+  /** What this clone keeps about this queue: the newest head seen, agents' output, and `cache/`. */
+  stateDir: string;
+  /** Where agents work. It is outside the repository, because tools shun paths under `.git`. */
+  workspaceDir: string;
+  /** Where tokens and agents' variables are read from. */
+  env: Readonly<Record<string, string | undefined>>;
+}
+
+/** What a caller can set in place of the machine's and the repository's own settings. */
+export interface ProjectOptions {
+  /** Used in place of `.reprise/config.jsonc`. */
+  config?: Config;
+  /** Used in place of the process's environment. */
+  env?: Record<string, string | undefined>;
+}
+
+/** Each credential is used for one purpose only. */
+export type Credential = "QUEUE" | "PUBLISH" | "CHECKOUT";
+
+const KEY_HEX_CHARS = 12;
+
+/** Finds the repository around a directory and reads its config. */
+export async function openProject(dir: string, options: ProjectOptions = {}): Promise<Project> {
+  const { gitDir, workTree } = locateRepository(dir);
+  const root = workTree ?? gitDir;
+  const env = options.env ?? Deno.env.toObject();
+  const config = options.config ?? await readConfig(root, gitDir);
+  const branch = config.branch ?? DEFAULT_BRANCH;
+  const url = config.remote === undefined
+    ? undefined
+    : await (await import("../git/remote.ts")).resolveRemote(gitDir, config.remote);
+  const stateDir = join(gitDir, "reprise", shortDigest(`${url ?? ""}\n${branch}`));
+  const workspaces = env.REPRISE_WORKSPACES ??
+    join(env.XDG_STATE_HOME ?? join(env.HOME ?? homedir(), ".local", "state"), "reprise");
+  const workspaceDir = join(workspaces, shortDigest(stateDir));
+  return { root, gitDir, config, branch, url, stateDir, workspaceDir, env };
+}
+
+/** The repository that counts. Each `user` of a remote gets a private cache of its own. */
+export function authorityOf(project: Project, user: string, credential: Credential): Authority {
+  const { url, gitDir, stateDir } = project;
+  if (url === undefined) return { kind: "local", gitDir };
+  const cacheDir = join(stateDir, "cache", `${user}.git`);
+  return { kind: "remote", url, cacheDir, gitDir, token: tokenOf(project, credential) };
+}
+
+/** A token, from `REPRISE_QUEUE_TOKEN` and the like, or from the file that `…_FILE` names. */
+export function tokenOf({ env }: Project, credential: Credential): string | undefined {
+  const variable = `REPRISE_${credential}_TOKEN`;
+  const file = env[`${variable}_FILE`];
+  try {
+    return (env[variable] || file && Deno.readTextFileSync(file))?.trim() || undefined;
+  } catch (error) {
+    throw new RepriseError("config_invalid", `Cannot read ${variable}_FILE: ${messageOf(error)}`);
+  }
+}
+
+/** Validating loads a schema compiler, so the last config that passed is remembered. */
+async function readConfig(root: string, gitDir: string): Promise<Config> {
+  const text = directoryFiles(join(root, ".reprise")).read("config.jsonc");
+  if (text === undefined) return {};
+  const memo = directoryFiles(join(gitDir, "reprise", "cache"));
+  const known = readSealed<{ text: string; config: Config }>(memo, "config.json");
+  if (known?.text === text) return known.config;
+  const config = (await import("../workers/config.ts")).loadConfig(root);
+  writeSealed(memo, "config.json", { text, config });
+  return config;
+}
+
+function shortDigest(text: string): string {
+  return sha256(text).slice(0, KEY_HEX_CHARS);
+}

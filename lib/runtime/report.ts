@@ -1,0 +1,45 @@
+import { messageOf, RepriseError } from "../protocol/errors.ts";
+import type { ClaimId } from "../protocol/types/mod.ts";
+import { openGateOf } from "../queue/lifecycle/gate.ts";
+import type { State } from "../queue/state/layer.ts";
+import { claimById, workAt } from "../queue/state/tables.ts";
+import type { RunEvent } from "./events.ts";
+import type { Runtime } from "./runtime.ts";
+
+/** Tells the listener what the ledger now says of a Claim. */
+export async function reportClaim(runtime: Runtime, claim_id: ClaimId): Promise<void> {
+  for (const event of await runtime.ledger.read((state) => eventsOf(state, claim_id))) {
+    runtime.emit(event);
+  }
+}
+
+/** Tells the listener of a failure that does not stop the run. */
+export function warn(runtime: Pick<Runtime, "emit">, error: unknown): void {
+  const { code, hint } = error instanceof RepriseError ? error : {} as Partial<RepriseError>;
+  runtime.emit({ type: "warning", code, message: messageOf(error), hint });
+}
+
+function eventsOf(state: State, claim_id: ClaimId): RunEvent[] {
+  const { position, completion, settlement, cancellation } = claimById(state, claim_id);
+  const { id: work_id, phase, last_claim } = workAt(state, position);
+  const about = { work_id, claim_id };
+  const events: RunEvent[] = [];
+  if (settlement?.kind === "verified") {
+    events.push({ type: "verified", ...about, outcome: completion!.outcome });
+  }
+  if (settlement?.kind === "failed") {
+    events.push({ type: "failed", ...about, detail: settlement.detail });
+  }
+  if (cancellation !== undefined) {
+    const { cause, detail } = cancellation;
+    const exhausted = last_claim === claim_id && phase.kind === "cancelled" &&
+      phase.cause === "attempts_exhausted";
+    events.push({ type: "cancelled", ...about, cause, detail, exhausted });
+  }
+  const gate = "gate_id" in phase ? openGateOf(state, position) : undefined;
+  if (gate?.claim_id === claim_id) {
+    const { id: gate_id, question, options } = gate;
+    events.push({ type: "asked", ...about, gate_id, question, options });
+  }
+  return events;
+}

@@ -1,0 +1,151 @@
+import { sameJson } from "../../protocol/canonical.ts";
+import { isRepriseError } from "../../protocol/errors.ts";
+import { DISPATCH_GRACE_MS } from "../../protocol/limits.ts";
+import type { DispatchId } from "../../protocol/types/mod.ts";
+import type { DispatchRecord } from "../../queue/state/records.ts";
+import { dispatches, numberOf } from "../../queue/state/tables.ts";
+import type { Launcher } from "../launchers/port.ts";
+import type { Presence } from "../machine/presence.ts";
+import type { Cancellation } from "../ports.ts";
+import * as recovery from "../recovery.ts";
+import type { Runtime } from "../runtime.ts";
+import type { Answered, Survey } from "./survey.ts";
+import type { Tasks } from "./tasks.ts";
+
+/** Decides what to do about the dispatches and deliveries that this supervisor is not running. */
+export class Reconciler {
+  /** When this supervisor first saw each live process, by a clock that does not run in sleep. */
+  readonly #watchedSince = new Map<string, number>();
+  readonly #runtime: Runtime;
+  readonly #presence: Presence;
+  readonly #tasks: Tasks;
+  readonly #signal: AbortSignal;
+
+  constructor(runtime: Runtime, presence: Presence, tasks: Tasks, signal: AbortSignal) {
+    this.#runtime = runtime;
+    this.#presence = presence;
+    this.#tasks = tasks;
+    this.#signal = signal;
+  }
+
+  /** Starts to recover whatever has been abandoned. */
+  recover({ live, orphaned }: Survey): void {
+    const seen = new Set(live.map(({ dispatch }) => watchKey(dispatch)));
+    for (const key of this.#watchedSince.keys()) if (!seen.has(key)) this.#watchedSince.delete(key);
+    for (const { dispatch } of live) {
+      const evidence = this.#tasks.has(dispatch.id) ? undefined : this.#evidence(dispatch);
+      if (evidence === undefined) continue;
+      const detail = evidence === "deadline_passed"
+        ? "its deadline and grace passed"
+        : "its supervisor ended";
+      this.#end(dispatch, evidence, { cause: "run_lost", detail });
+    }
+    for (const claim of orphaned) {
+      const { shared } = this.#runtime;
+      this.#tasks.start(
+        claim,
+        () => recovery.recoverDelivery(this.#runtime, claim, shared, this.#signal),
+      );
+    }
+  }
+
+  /** The answered workers that can go on here. Those that can go on nowhere are replaced. */
+  resumable(answered: Answered[], launchers: ReadonlyMap<string, Launcher>): DispatchId[] {
+    const resumable: DispatchId[] = [];
+    for (const waiting of answered) {
+      const { dispatch } = waiting;
+      if (this.#tasks.has(dispatch.id)) continue;
+      const fate = this.#fate(waiting, launchers.get(dispatch.worker));
+      if (fate === "resume") resumable.push(dispatch.id);
+      else if (fate !== "leave") this.#end(dispatch, "run_ended", { cause: "replaced", ...fate });
+    }
+    return resumable;
+  }
+
+  /** Removes the workspaces of dispatches that have ended, and the traces of dead supervisors. */
+  async tidy({ live }: Survey): Promise<void> {
+    const { ledger, workspaces } = this.#runtime;
+    const runs = live.map(({ dispatch }) => dispatch.run);
+    this.#presence.forgetDead(new Set(runs.map((run) => run.kind === "local" ? run.nonce : "")));
+    for (const id of workspaces.list()) {
+      const dispatch = await ledger.read((state) => dispatches.get(state, numberOf(id)));
+      if (dispatch?.state !== "released" || this.#tasks.has(id)) continue;
+      // A supervisor that is alive cleans up after itself, unless the worker was suspended.
+      if (dispatch.epoch % 2 === 0 && this.#liveness(dispatch) === "alive") continue;
+      const workspace = workspaces.find(id);
+      if (workspace === undefined) continue;
+      this.#exclusively(id, () => recovery.discardWorkspace(this.#runtime, workspace));
+    }
+  }
+
+  #liveness({ run }: DispatchRecord): "alive" | "dead" | "unknown" {
+    if (run.kind !== "local") return "unknown";
+    // This supervisor has no task for the dispatch, so nothing of its own run is left.
+    return sameJson(run, this.#presence.run) ? "dead" : this.#presence.liveness(run);
+  }
+
+  #evidence(dispatch: DispatchRecord): recovery.Evidence | undefined {
+    const { clock } = this.#runtime;
+    // Once a launch has begun elsewhere, the death of its launcher says nothing about the run.
+    const launched = dispatch.state === "started" || dispatch.state === "uncertain";
+    const liveness = launched ? "unknown" : this.#liveness(dispatch);
+    if (liveness === "dead") return dispatch.state === "reserved" ? "never_launched" : "run_ended";
+    if (liveness === "alive") {
+      // After the machine slept, every deadline has passed, and a live process still has its time.
+      const since = this.#watchedSince.get(watchKey(dispatch)) ?? clock.elapsed();
+      this.#watchedSince.set(watchKey(dispatch), since);
+      if (clock.elapsed() - since < dispatch.timeout_ms + DISPATCH_GRACE_MS) return undefined;
+    }
+    return recovery.isOverdue(dispatch, clock.now()) ? "deadline_passed" : undefined;
+  }
+
+  #fate(
+    { dispatch, funded, closedAtMs }: Answered,
+    launcher: Launcher | undefined,
+  ): "resume" | "leave" | { detail: string } {
+    const { workspaces, clock, shared } = this.#runtime;
+    if (!funded) return { detail: "the Work's budget is spent" };
+    if (launcher === undefined) return "leave";
+    if (!launcher.resumable) return { detail: "its engine cannot resume" };
+    if (launcher.worker.contract !== dispatch.contract) {
+      return { detail: "its contract has changed" };
+    }
+    const workspace = workspaces.find(dispatch.id);
+    if (workspace !== undefined) {
+      return workspaces.isIntact(workspace) ? "resume" : { detail: "its workspace is gone" };
+    }
+    const elsewhere = shared && dispatch.run.kind === "local";
+    if (elsewhere && clock.now() <= closedAtMs + DISPATCH_GRACE_MS) return "leave";
+    return { detail: "the machine that holds its workspace did not resume it" };
+  }
+
+  #end({ id, epoch }: DispatchRecord, evidence: recovery.Evidence, why: Cancellation): void {
+    this.#exclusively(id, async () => {
+      try {
+        await recovery.recoverDispatch(this.#runtime, id, epoch, evidence, why, this.#signal);
+      } catch (error) {
+        // The clock was set back after the deadline seemed to have passed.
+        if (!isRepriseError(error, "release_unproven")) throw error;
+      }
+    });
+  }
+
+  #exclusively(id: DispatchId, step: () => Promise<void>): void {
+    this.#tasks.start(id, async () => {
+      let ran = false;
+      await this.#presence.exclusively(id, async () => {
+        ran = true;
+        await this.#runtime.ledger.refresh();
+        await step();
+      });
+      if (!ran) await this.#runtime.clock.sleep(RIVAL_WAIT_MS, this.#signal);
+    });
+  }
+}
+
+/** How long to leave a recovery to the supervisor that has already begun it. */
+const RIVAL_WAIT_MS = 250;
+
+function watchKey({ id, epoch }: DispatchRecord): string {
+  return `${id}/${epoch}`;
+}

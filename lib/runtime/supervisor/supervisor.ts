@@ -1,0 +1,234 @@
+import type { DispatchRequest } from "../../outputs/staged.ts";
+import { isRepriseError } from "../../protocol/errors.ts";
+import { timestamp } from "../../protocol/time.ts";
+import type { Assignment, DispatchId } from "../../protocol/types/mod.ts";
+import { assertNotMoved } from "../../queue/operations/apply.ts";
+import type { RequestParameters, Stop } from "../../queue/requests/request.ts";
+import { totalsOf } from "../../queue/state/tables.ts";
+import { runJob } from "../activation.ts";
+import type { Launcher } from "../launchers/port.ts";
+import type { Presence } from "../machine/presence.ts";
+import type { Cancellation } from "../ports.ts";
+import { warn } from "../report.ts";
+import type { Runtime } from "../runtime.ts";
+import { dispatch } from "../stages/dispatch.ts";
+import { Chores } from "./chores.ts";
+import type { AskPerson } from "./questions.ts";
+import { Reconciler } from "./reconciler.ts";
+import { nextDeadlines, type Survey, survey } from "./survey.ts";
+import { Tasks } from "./tasks.ts";
+
+/** How to work a queue. */
+export interface SuperviseOptions {
+  /** How many dispatches run at once. The default is 4. */
+  jobs?: number;
+  /** Grants only from this pool. */
+  pool?: string;
+  /** Ends after starting this many activations. Zero only recovers. */
+  maxActivations?: number;
+  /** Keeps waiting for Work, timers, signals and answers, until the signal aborts. */
+  watch?: boolean;
+  /** Stops the agents and ends the run. Their Claims cost no attempt. */
+  signal?: AbortSignal;
+  /** Offered each open gate. The run goes on until it has answered. */
+  ask?: AskPerson;
+}
+
+/** How a run ended. */
+export interface RunReport {
+  /** The activations that this run started or resumed. */
+  activations: number;
+  /** How much Work failed or ran out of attempts meanwhile, in any run. */
+  failures: number;
+  interrupted: boolean;
+  /** Why each pool granted no more. */
+  stops: Stop[];
+}
+
+const DEFAULT_JOBS = 4;
+const LOCAL_POLL_MS = 100;
+const REMOTE_POLL_MS = 1_000;
+/** A run waits for something that comes due this soon. */
+const LINGER_MS = 60_000;
+
+/**
+ * Recovers what a crash left, then works the queue until nothing is running anywhere or due soon.
+ * `launchers` is asked again now and then, and returns the same array while nothing has changed.
+ */
+export function supervise(
+  runtime: Runtime,
+  presence: Presence,
+  launchers: () => Launcher[],
+  options: SuperviseOptions = {},
+): Promise<RunReport> {
+  return new Supervisor(runtime, presence, launchers, options).run();
+}
+
+class Supervisor {
+  readonly #runtime: Runtime;
+  readonly #presence: Presence;
+  readonly #options: SuperviseOptions;
+  readonly #tasks: Tasks;
+  readonly #reconciler: Reconciler;
+  readonly #chores: Chores;
+  readonly #ending = new AbortController();
+  /** The dispatches that take up one of this supervisor's jobs. */
+  readonly #jobs = new Map<DispatchId, AbortController>();
+  /** Grants that workers asked for in pools that this supervisor does not serve otherwise. */
+  readonly #requested: DispatchRequest[] = [];
+  #activations = 0;
+  #requests = 0;
+  #stops: Stop[] = [];
+
+  constructor(
+    runtime: Runtime,
+    presence: Presence,
+    launchers: () => Launcher[],
+    options: SuperviseOptions,
+  ) {
+    this.#runtime = runtime;
+    this.#presence = presence;
+    this.#options = options;
+    this.#tasks = new Tasks(runtime.clock);
+    const { signal } = this.#ending;
+    this.#reconciler = new Reconciler(runtime, presence, this.#tasks, signal);
+    this.#chores = new Chores(runtime, this.#tasks, this.#reconciler, {
+      launchers,
+      ask: options.ask,
+      signal,
+    });
+  }
+
+  async run(): Promise<RunReport> {
+    const { ledger } = this.#runtime;
+    const { signal } = this.#options;
+    const failures = (): Promise<number> => ledger.read((state) => totalsOf(state).failures);
+    await ledger.refresh();
+    const failedBefore = await failures();
+    const interrupt = (): void => this.#interrupt();
+    signal?.addEventListener("abort", interrupt);
+    if (signal?.aborted) interrupt();
+    try {
+      while (!this.#ending.signal.aborted && await this.#turn());
+    } catch (error) {
+      this.#tasks.failure ??= { error };
+      // Agents may outlast an outage. After anything else, they could not publish.
+      if (!isRepriseError(error, "remote_unreachable")) interrupt();
+    }
+    if (this.#jobs.size === 0) this.#ending.abort();
+    await this.#tasks.finish();
+    signal?.removeEventListener("abort", interrupt);
+    if (this.#tasks.failure !== undefined) throw this.#tasks.failure.error;
+    const interrupted = signal?.aborted ?? false;
+    if (!interrupted) await this.#chores.finish(this.#stops);
+    const report = { activations: this.#activations, interrupted, stops: this.#stops };
+    return { ...report, failures: await failures() - failedBefore };
+  }
+
+  /** Looks at the queue, starts what can be started, and waits. Says whether to go on. */
+  async #turn(): Promise<boolean> {
+    const { ledger, clock, shared } = this.#runtime;
+    const { watch = false, maxActivations = Infinity } = this.#options;
+    if (this.#tasks.failure !== undefined) throw this.#tasks.failure.error;
+    const since = timestamp(clock.now());
+    const before = await ledger.read(survey);
+    assertNotMoved(before.queue?.moved_to);
+    if (before.queue !== undefined) {
+      this.#reconciler.recover(before);
+      await this.#chores.runDue(before);
+      this.#stopUnwanted(before);
+    }
+    const head = ledger.head;
+    try {
+      if (before.queue !== undefined && this.#room() > 0) await this.#grant(before);
+      else await ledger.refresh();
+    } catch (error) {
+      const passing = isRepriseError(error, "remote_unreachable") && (watch || this.#jobs.size > 0);
+      if (!passing) throw error;
+      warn(this.#runtime, error);
+    }
+
+    const { dueMs, expiryMs } = await ledger.read((state) => nextDeadlines(state, since));
+    // Whatever has changed since the survey deserves another look before the run ends.
+    const quiet = this.#tasks.size === 0 && !this.#tasks.woken && ledger.head === head;
+    const expected = before.live.length > 0 || dueMs - clock.now() <= LINGER_MS;
+    const spent = this.#activations >= maxActivations;
+    if (spent ? this.#tasks.size === 0 : quiet && !expected && !watch) return false;
+    const pollMs = this.#tasks.size === 0 && ledger.head !== head
+      ? 0
+      : shared
+      ? REMOTE_POLL_MS
+      : LOCAL_POLL_MS;
+    await this.#tasks.sleep(Math.min(pollMs, Math.min(dueMs, expiryMs) - clock.now()));
+    return true;
+  }
+
+  #room(): number {
+    const { jobs = DEFAULT_JOBS, maxActivations = Infinity } = this.#options;
+    if (this.#ending.signal.aborted) return 0;
+    return Math.min(jobs - this.#jobs.size, maxActivations - this.#activations);
+  }
+
+  async #grant({ answered }: Survey): Promise<void> {
+    const { pool, maxActivations } = this.#options;
+    const { run } = this.#presence;
+    const { launchers, contracts } = this.#chores.roster;
+    const resume = this.#reconciler.resumable(answered, launchers);
+    const requested = this.#requested.shift();
+    const id = `${run.nonce}/${++this.#requests}`;
+    const grants = await dispatch(this.#runtime, id, (): RequestParameters["dispatch"] => {
+      const claims = Math.min(
+        (maxActivations ?? Infinity) - this.#activations,
+        requested?.max_claims ?? Infinity,
+      );
+      return {
+        owner: run,
+        launch: "bound",
+        pools: requested ? [requested.pool] : pool === undefined ? undefined : [pool],
+        max_dispatches: Math.min(this.#room(), requested?.max_dispatches ?? Infinity),
+        max_claims: claims === Infinity ? undefined : claims,
+        workers: contracts,
+        resume,
+      };
+    });
+    if (requested === undefined) this.#stops = grants.stops;
+    else this.#tasks.wake();
+    if (this.#options.watch) this.#chores.warnOfStops(grants.stops);
+    for (const assignment of grants.assignments) {
+      this.#launch(assignment, launchers.get(assignment.worker)!);
+    }
+  }
+
+  #launch(assignment: Assignment, launcher: Launcher): void {
+    const { dispatch_id, claims } = assignment;
+    const { pool } = this.#options;
+    const stop = new AbortController();
+    if (this.#ending.signal.aborted) stop.abort(INTERRUPTED);
+    this.#jobs.set(dispatch_id, stop);
+    this.#activations += claims.length;
+    const onFreed = (requests: DispatchRequest[]): void => {
+      this.#requested.push(
+        ...requests.filter((request) => (pool ?? request.pool) !== request.pool),
+      );
+      if (this.#jobs.delete(dispatch_id)) this.#tasks.wake();
+    };
+    const job = { assignment, run: this.#presence.run, launcher, stop, onFreed };
+    this.#tasks.start(dispatch_id, () => runJob(this.#runtime, job).finally(() => onFreed([])));
+  }
+
+  /** Stops the agents whose Work was cancelled, or whose dispatch someone else has ended. */
+  #stopUnwanted({ live }: Survey): void {
+    const wanted = new Set(live.filter(({ wanted }) => wanted).map(({ dispatch }) => dispatch.id));
+    for (const [id, stop] of this.#jobs) {
+      if (!wanted.has(id)) stop.abort(INTERRUPTED);
+    }
+  }
+
+  #interrupt(): void {
+    this.#ending.abort();
+    for (const stop of this.#jobs.values()) stop.abort(INTERRUPTED);
+    this.#tasks.wake();
+  }
+}
+
+const INTERRUPTED: Cancellation = { cause: "interrupted" };

@@ -1,0 +1,85 @@
+import { join } from "node:path";
+import { exists, storageError } from "../git/files.ts";
+import { appendIntent, readIntents } from "../outputs/intents_file.ts";
+import type { CheckoutView, DispatchId, Intent } from "../protocol/types/mod.ts";
+import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
+import { type ProcessIdentity, signalGroup } from "./machine/processes.ts";
+import type { Project } from "./project.ts";
+
+/** What a clone knows of a dispatch that it runs. It outlives the supervisor, so another can go on. */
+export interface Workspace {
+  dispatch_id: DispatchId;
+  dir: string;
+  checkout?: CheckoutView;
+  /** The agent's process, while one may be running. */
+  agent?: ProcessIdentity;
+}
+
+/** The workspaces of a clone. A function with no checkout needs one only if it stops at a gate. */
+export interface Workspaces {
+  /** Finds the workspace of a dispatch, or makes an empty one. */
+  ensure(dispatch: DispatchId, agentId: string): Workspace;
+  find(dispatch: DispatchId): Workspace | undefined;
+  /** The dispatches that have one. */
+  list(): DispatchId[];
+  save(workspace: Workspace): void;
+  /** Whether the agent's directory is still there. */
+  isIntact(workspace: Workspace): boolean;
+  readIntents(workspace: Workspace): unknown[];
+  appendIntents(workspace: Workspace, intents: Intent[]): void;
+  /** Kills the agent, if one is left. */
+  stopAgent(workspace: Workspace): void;
+  remove(workspace: Workspace): Promise<void>;
+}
+
+/** The files of a workspace. The agent starts in `work`. */
+export function pathsOf(
+  { dir }: Workspace,
+): Record<"work" | "snapshot" | "intents" | "mcpConfig", string> {
+  return {
+    work: join(dir, "work"),
+    snapshot: join(dir, "snapshot.json"),
+    intents: join(dir, "intents.jsonl"),
+    mcpConfig: join(dir, "mcp.json"),
+  };
+}
+
+/** The workspaces of a project, on disk. */
+export function openWorkspaces({ stateDir, workspaceDir }: Project): Workspaces {
+  const records = directoryFiles(stateDir);
+  const nameOf = (dispatch: DispatchId): string => `workspaces/${dispatch}`;
+  const find: Workspaces["find"] = (dispatch) => readSealed(records, nameOf(dispatch));
+  const save: Workspaces["save"] = (workspace) =>
+    writeSealed(records, nameOf(workspace.dispatch_id), workspace);
+  return {
+    find,
+    save,
+    ensure(dispatch_id, agentId): Workspace {
+      const found = find(dispatch_id);
+      if (found?.dir.endsWith(agentId)) return found;
+      // The record comes first, so that no crash leaves a directory that nothing points to.
+      const workspace = { dispatch_id, dir: join(workspaceDir, agentId) };
+      save(workspace);
+      try {
+        Deno.mkdirSync(pathsOf(workspace).work, { recursive: true, mode: 0o700 });
+      } catch (error) {
+        throw storageError(error, workspaceDir);
+      }
+      return workspace;
+    },
+    list: () => records.list("workspaces").filter((name) => /^d\d+$/.test(name)),
+    isIntact: (workspace) =>
+      exists(join(pathsOf(workspace).work, workspace.checkout === undefined ? "" : ".git")) &&
+      exists(pathsOf(workspace).intents),
+    readIntents: (workspace) => readIntents(pathsOf(workspace).intents),
+    appendIntents(workspace, intents): void {
+      for (const intent of intents) appendIntent(pathsOf(workspace).intents, intent);
+    },
+    stopAgent: ({ agent }) => agent && signalGroup(agent, "SIGKILL"),
+    async remove({ dir, dispatch_id }): Promise<void> {
+      // What an agent made undeletable stays behind, and must not stop the queue.
+      await Deno.remove(dir, { recursive: true }).catch(() => {});
+      records.remove(nameOf(dispatch_id));
+    },
+  };
+}

@@ -1,0 +1,74 @@
+import { Buffer } from "node:buffer";
+import type { GitReader, Oid } from "../git/port.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import { LEDGER_FILE } from "../protocol/names.ts";
+import type { CommitId, Digest } from "../protocol/types/mod.ts";
+import { logicalDigest } from "../queue/checkpoint.ts";
+import { type Stats, statsOf } from "../queue/views/stats.ts";
+import { pathTo } from "./ancestry.ts";
+import { Follower, type FollowerOptions } from "./follower.ts";
+import { linesOf, readLive } from "./live_file.ts";
+
+/** What a replay from genesis found. */
+export interface Replay {
+  /** The digest of the queue's logical state. Compaction does not change it. */
+  digest: Digest;
+  /** The Git commit and the queue commit at which the replay ended. */
+  head: Oid;
+  commit_id: CommitId;
+  /** How many queue commits it checked. */
+  commits: number;
+  stats: Stats;
+}
+
+/**
+ * Verifies a ledger from genesis up to its head, or up to `at`: a Git commit of the branch, which may
+ * be abbreviated, or a queue commit. The options must name an empty cache.
+ */
+export async function audit(options: FollowerOptions, at?: string): Promise<Replay> {
+  const { git, branch } = options;
+  let follower = new Follower(options);
+  if (at === undefined) await follower.refresh();
+  else {
+    const head = await git.head(branch);
+    const point = head === undefined ? undefined : await locate(git, head, at);
+    follower = new Follower({ ...options, git: point?.git ?? git });
+    await follower.moveTo(point?.commit);
+  }
+  const { head, chain } = follower.replica;
+  if (head === undefined) {
+    throw new RepriseError("queue_missing", "There is no queue yet", "reprise submit WORKER");
+  }
+  const [digest, stats] = await follower.read((state) =>
+    [logicalDigest(state), statsOf(state)] as const
+  );
+  return { digest, head, commit_id: chain.last!, commits: chain.commits, stats };
+}
+
+/** The Git commit that `at` names, and a reader for which that commit ends there. */
+export async function locate(
+  git: GitReader,
+  head: Oid,
+  at: string,
+): Promise<{ commit: Oid; git: GitReader }> {
+  const { commits } = await pathTo(git, head, undefined);
+  const [commit, ...others] = at.length < 4 ? [] : commits.filter((oid) => oid.startsWith(at));
+  if (commit !== undefined && others.length === 0) return { commit, git };
+  for (const commit of /^q\d+-[0-9a-f]+$/.test(at) ? commits : []) {
+    const live = await readLive(git, commit);
+    if (!Buffer.from(live).includes(`"id":"${at}"`)) continue;
+    const lines = linesOf(live);
+    const count = lines.findIndex((line) => JSON.parse(line).id === at) + 1;
+    if (count === 0) continue;
+    const cut = Buffer.from(`${lines.slice(0, count).join("\n")}\n`);
+    const file: GitReader["file"] = (oid, path) =>
+      oid === commit && path === LEDGER_FILE ? Promise.resolve(cut) : git.file(oid, path);
+    return { commit, git: { ...git, file } };
+  }
+  const cause = others.length > 0 ? "several commits" : "no commit";
+  throw new RepriseError(
+    "input_invalid",
+    `${JSON.stringify(at)} names ${cause} of the queue`,
+    "reprise log",
+  );
+}

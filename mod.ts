@@ -1,0 +1,65 @@
+/**
+ * Durable coroutines for AI agents, on nothing but Git.
+ *
+ * A Work is a job that outlasts any one run, and a Claim is one activation of it. A worker yields
+ * its state, Reprise reads back that the state really landed, and the next Claim resumes from it.
+ *
+ * @example
+ * ```ts
+ * import { defineWorker, openQueue } from "@reprise/reprise";
+ * import assert from "node:assert/strict";
+ *
+ * const dir = await Deno.makeTempDir();
+ * await new Deno.Command("git", { args: ["init", dir] }).output();
+ *
+ * const counter = defineWorker<{ n: number }>({
+ *   name: "counter",
+ *   result: { schema: { type: "object", required: ["n"], properties: { n: { type: "integer" } } } },
+ *   run({ resume }) {
+ *     const n = (resume.result?.value.n ?? 0) + 1;
+ *     return { outcome: n < 3 ? "yielded" : "completed", result: { n } };
+ *   },
+ * });
+ *
+ * await using queue = await openQueue({ dir, workers: [counter] });
+ * await queue.submit({ worker: "counter", id: "a" });
+ * await queue.run();
+ *
+ * const work = await queue.show<{ n: number }>("a");
+ * assert.deepEqual([work.state, work.result, work.claims.length], ["done", { n: 3 }, 3]);
+ * ```
+ *
+ * @module
+ */
+export type { Change } from "./lib/api/context.ts";
+export type { Deployed } from "./lib/api/deploy.ts";
+export { defineWorker, openQueue } from "./lib/api/open.ts";
+export type { Queue, QueueOptions, Retried } from "./lib/api/queue.ts";
+export type { RunOptions } from "./lib/api/run.ts";
+export type { ShownClaim, ShownWork } from "./lib/api/show.ts";
+export type { Submitted } from "./lib/api/submit.ts";
+export type { Verification } from "./lib/api/verify.ts";
+export type { Clock } from "./lib/protocol/clock.ts";
+export { type ErrorCode, isRepriseError, RepriseError } from "./lib/protocol/errors.ts";
+export type {
+  Config,
+  Json,
+  JsonObject,
+  Operation,
+  PauseTarget,
+  Policy,
+  PolicyInput,
+  QueueCommit,
+  Reason,
+  WorkInput,
+  WorkState,
+  WorkSummary,
+} from "./lib/protocol/types/mod.ts";
+export type { Explanation } from "./lib/queue/views/explain.ts";
+export type { GateView } from "./lib/queue/views/gates.ts";
+export type { Stats } from "./lib/queue/views/stats.ts";
+export type { WorkFilter } from "./lib/queue/views/summary.ts";
+export type { RunEvent } from "./lib/runtime/events.ts";
+export type { Claim, Finish, FunctionWorker } from "./lib/runtime/launchers/function.ts";
+export type { RunReport } from "./lib/runtime/supervisor/supervisor.ts";
+export type { Replay } from "./lib/store/audit.ts";
