@@ -15,7 +15,7 @@ import { claimDir, KEPT_REF, keptCommits, START_FILE, workDir } from "./kept.ts"
 import { isAtHand, wholeHistory } from "./mirror.ts";
 import { readPack } from "./packs.ts";
 import { refusal } from "./refusal.ts";
-import { distinct, DURABLE, gitEnv, initBare, range, replaceFile } from "./repository.ts";
+import { contains, distinct, DURABLE, gitEnv, initBare, range, replaceFile } from "./repository.ts";
 import { type Repository, resolve } from "./repository.ts";
 
 /** The repository of a Claim, whether or not it exists. */
@@ -125,6 +125,9 @@ export async function keep(
   for (const known of isGrounded ? [bases] : [[], bases]) {
     try {
       await receive(hold, checkout, head, known);
+      // An agent that only looked at an older commit must not hide what earlier Claims left.
+      const isOld = await Promise.all(bases.map((base) => contains(hold, base, head)));
+      if (isOld.includes(true)) break;
       markKept(hold, checkout, head);
       return await flushHold(project, claim);
     } catch (error) {

@@ -122,6 +122,11 @@ onBoth("the commits of an agent that never staged are kept", {}, async (s) => {
   assert.equal(await s.user.git("rev-parse", "FETCH_HEAD"), made);
   const replaces = { work_id: "job", resume: { kind: "fresh" as const } };
   assert.equal((await s.activate({ work_id: "again", replaces })).view.unverified?.commit, made);
+  await s.step({ n: "2" }, { work_id: "other" });
+  const browsing = await s.activate({ work_id: "other" });
+  await browsing.git("switch", "--quiet", "--detach", "HEAD~");
+  await s.branches.keep(browsing.claim, browsing.view);
+  assert.equal(keptCommits(s.project, browsing.claim.claim_id), undefined);
   Deno.removeSync(join(idle.dir, ".git"), { recursive: true });
   await s.branches.keep(idle.claim, idle.view);
 });
