@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { Command, CommanderError } from "commander";
 import type { QueueContext } from "../api/context.ts";
 import { isRepriseError, messageOf } from "../protocol/errors.ts";
 import { VERSION } from "../protocol/version.ts";
@@ -74,7 +74,7 @@ export async function main(args: string[]): Promise<number> {
   }
 }
 
-function fromCommander(error: CommanderError | InvalidArgumentError): Error {
+function fromCommander(error: CommanderError): Error {
   const message = error.code === "commander.help" ? "no command was given" : error.message;
   return usageError(message.replace(/^error: /, "").replaceAll("\n", " "), "reprise --help");
 }
