@@ -18,6 +18,8 @@ export interface ClientOptions {
   maxPauseSeconds?: number;
   /** How long a second of any pause lasts. Tests shorten it. */
   secondMs?: number;
+  /** Whether writes are spaced out. By default they are only where GitHub runs the forge. */
+  isPaced?: boolean;
 }
 
 /** Parameters of a URL's query. */
@@ -52,7 +54,7 @@ const UNPACED = {
   }),
 };
 
-/** Whether GitHub runs the forge. Only there are writes spaced out, to keep within its limits. */
+/** Whether GitHub runs the forge, and so limits how fast content is created. */
 export function isHosted({ api_url }: ForgeSettings): boolean {
   return /\.(github|ghe)\.com$/.test(new URL(api_url).hostname);
 }
@@ -61,8 +63,12 @@ export function isHosted({ api_url }: ForgeSettings): boolean {
 export function createClient(
   settings: ForgeSettings,
   token: string | undefined,
-  { readRetries = READ_RETRIES, maxPauseSeconds = MAX_PAUSE_SECONDS, secondMs = 1000 }:
-    ClientOptions = {},
+  {
+    readRetries = READ_RETRIES,
+    maxPauseSeconds = MAX_PAUSE_SECONDS,
+    secondMs = 1000,
+    isPaced = isHosted(settings),
+  }: ClientOptions = {},
 ): Client {
   let pausedUntilMs = 0;
   let allowance: ReturnType<Client["allowance"]>;
@@ -92,7 +98,7 @@ export function createClient(
         onRateLimit: onLimit,
         onSecondaryRateLimit: onLimit,
         retryAfterBaseValue: secondMs,
-        ...!isHosted(settings) &&
+        ...!isPaced &&
           { global: UNPACED, write: UNPACED, notifications: UNPACED } as object,
       },
     });

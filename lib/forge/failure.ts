@@ -43,7 +43,9 @@ export function nameFailure(
   const { response, errors = response?.data?.errors } = error as OctokitError;
   const status = response?.status ?? 0;
   const words = printable(messageOf(error), token).replace(/\s+/g, " ");
-  const cause = toDetail(status >= 400 ? `${status} ${words}` : words);
+  const isAnonymous = token === undefined && [401, 403, 404].includes(status);
+  const cause = toDetail(status >= 400 ? `${status} ${words}` : words) +
+    (isAnonymous ? " (REPRISE_PUBLISH_TOKEN is not set)" : "");
   if (status === 404 || status === 410) {
     return new RepriseError(
       "forge_missing",

@@ -104,6 +104,21 @@ Deno.test("an outage before the Completion is thrown, and a bad token refuses th
   ]);
 });
 
+Deno.test("a refusal says so when there is no token", async () => {
+  await using hub = await gitHubSubject();
+  const { detail } = await publishing({ ...hub, token: undefined }, DECLARED).prepare(ISSUE);
+  assert.match(detail, /REPRISE_PUBLISH_TOKEN is not set/);
+});
+
+Deno.test("paced writes that are made together arrive apart", async () => {
+  await using hub = await gitHubSubject();
+  const place = { ...hub.settings, number: await openIssue(hub) };
+  const forge = forgeOf(hub, { isPaced: true });
+  await Promise.all(["a", "b"].map((body) => forge.addComment(place, body)));
+  const [first, second] = hub.issues[0].comments.map(({ created_at }) => created_at);
+  assert.ok(first < second);
+});
+
 Deno.test("a read that fails on any page is unknown, and never refuted", async () => {
   await using hub = await gitHubSubject();
   await openIssue(hub);
