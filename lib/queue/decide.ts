@@ -81,7 +81,10 @@ export function decide(
 
   return state.attempt((): Decision => {
     const plan = planFor(state, commit);
-    (PLANNERS[kind] as Planner<typeof kind>)(plan, request.parameters);
+    // The state keeps parts of the request. If the caller could still change them, the next
+    // checkpoint would not be the one that replay gives.
+    const parameters = JSON.parse(JSON.stringify(request.parameters));
+    (PLANNERS[kind] as Planner<typeof kind>)(plan, parameters);
     const { stops } = plan;
     if (commit.operations.length === 0) return { status: "unchanged", stops };
     const receipt = seal(plan, header);
