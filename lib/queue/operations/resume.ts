@@ -7,6 +7,7 @@ import type { State } from "../state/layer.ts";
 import type { DispatchRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { ensure, type Rule } from "./rule.ts";
+import { hasExpired } from "./work_cancellation.ts";
 
 /** Continues a worker after its gate, with a whole new timeout. */
 export const resume: Rule<ResumeOp> = {
@@ -22,6 +23,7 @@ export const resume: Rule<ResumeOp> = {
     if (isPaused(state, dispatch)) throw new RepriseError("grant_unfair", "Grants are paused");
     const work = workAfterResume(state, dispatch);
     ensure(work.activations <= work.budget, "The Work's budget is spent");
+    ensure(!hasExpired(work, stamp.at), "The Work has expired");
 
     const deadline = later(stamp.at, dispatch.timeout_ms);
     saveDispatch(state, { ...dispatch, state: "bound", epoch, run, deadline });
