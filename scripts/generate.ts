@@ -1,6 +1,6 @@
 // Rewrites every generated file. A test fails when one of them is stale.
-import { generateSchemas } from "./schemas.ts";
+import { generatedFiles } from "./generated.ts";
 
-for (const [path, text] of generateSchemas()) {
+for (const [path, text] of generatedFiles()) {
   await Deno.writeTextFile(new URL(`../${path}`, import.meta.url), text);
 }

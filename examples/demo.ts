@@ -1,0 +1,77 @@
+// `deno task demo [REPOSITORY]`: runs the examples on a scratch clone, through the real commands.
+import { rmSync } from "node:fs";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { exists } from "../lib/git/files.ts";
+import { shellWord } from "../lib/protocol/text.ts";
+import { installExample } from "./install.ts";
+
+const ROOT = fileURLToPath(new URL("..", import.meta.url));
+const REPRISE = [Deno.execPath(), "run", "--allow-all", "--quiet", join(ROOT, "cli.ts")];
+/** However large the repository is, each job takes about this many activations. */
+const ACTIVATIONS = 5;
+
+const scratch = await Deno.makeTempDir({ prefix: "reprise-demo-" });
+const clone = join(scratch, "repository");
+// The example agents are started as `deno`, which the user may have only through npx.
+const env = {
+  PATH: dirname(Deno.execPath()) + delimiter + Deno.env.get("PATH"),
+  REPRISE_WORKSPACES: join(scratch, "workspaces"),
+};
+
+function run([program, ...args]: string[], stdout: "inherit" | "piped", cwd = clone): string {
+  const output = new Deno.Command(program!, { args, cwd, env, stdout, stderr: "inherit" })
+    .outputSync();
+  if (!output.success) {
+    rmSync(scratch, { recursive: true });
+    Deno.exit(output.code);
+  }
+  return stdout === "piped" ? new TextDecoder().decode(output.stdout) : "";
+}
+
+/** Shows a command as a person would type it, and runs it. */
+function type(program: "reprise" | "git", ...args: string[]): void {
+  console.log(
+    `%c$ ${[program, ...args].map(shellWord).join(" ").replaceAll("%", "%%")}`,
+    "color: cyan",
+  );
+  run([...program === "git" ? ["git", "--no-pager"] : REPRISE, ...args], "inherit");
+}
+
+function say(text: string): void {
+  console.log(`\n%c${text}`, "font-weight: bold");
+}
+
+// `deno task` starts in the project, so a relative path is taken from where the user was.
+const [given = ROOT] = Deno.args;
+const local = resolve(Deno.env.get("INIT_CWD") ?? ".", given);
+run(["git", "clone", "--quiet", "--", exists(local) ? local : given, clone], "inherit", scratch);
+rmSync(join(clone, ".reprise"), { recursive: true, force: true });
+installExample("links", clone);
+const documents = run(["git", "ls-files", "-z", "*.md"], "piped").split("\0").length - 1;
+const payload = JSON.stringify({ files: Math.max(1, Math.ceil(documents / ACTIVATIONS)) });
+
+say("Submit an audit of the Markdown links, and a report that waits for it.");
+type("reprise", "submit", "audit-links", "--id", "audit", "--payload", payload);
+type("reprise", "submit", "report-links", "--id", "report", "--after", "audit");
+
+say("Each activation is a new process that speaks MCP. Stop after two of them.");
+type("reprise", "run", "--max-activations", "2", "--no-ask");
+
+say("Nothing is running now. Delete every cache: the job's only state is the work-queue branch.");
+rmSync(join(clone, ".git", "reprise"), { recursive: true });
+type("git", "log", "--oneline", "work-queue");
+
+say("A new run resumes from the last verified yield. The report then stops to ask a person.");
+type("reprise", "run", "--no-ask");
+
+say("Answer, and the same worker goes on.");
+type("reprise", "answer", "g1", "details");
+type("reprise", "run");
+type("reprise", "show", "report");
+
+say("Anyone can check the whole history, every grant included.");
+type("reprise", "replay");
+
+say("The scratch clone is yours to explore, and to delete.");
+console.log(`deno task reprise -C ${shellWord(clone)} show audit`);
