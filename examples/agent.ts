@@ -39,7 +39,9 @@ export async function connect(): Promise<Tools> {
   let id = 0;
   const request = async (method: string, params: object): Promise<Reply["result"]> => {
     send({ id: ++id, method, params });
-    const { error, result }: Reply = JSON.parse((await replies.next()).value);
+    const { value: line } = await replies.next();
+    if (line === undefined) throw new Error("The MCP server has ended");
+    const { error, result }: Reply = JSON.parse(line);
     if (error || result.isError) throw new Error(error?.message ?? result.content[0]?.text);
     return result;
   };

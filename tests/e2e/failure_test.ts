@@ -118,7 +118,7 @@ Deno.test("publication refuses intents that went around the server, and nothing 
     ]]);
   }
   assert.equal((await p.json("run")).activations, 0);
-  assert.match(await p.refused("delivery_unverified", "verify", "twice"), /c4/);
+  assert.match(await p.refused("delivery_unverified", "verify", "twice"), /delivery of c[34]/);
   assert.equal((await p.json("verify", "c1")).claims[0].verdict, "verified");
 });
 

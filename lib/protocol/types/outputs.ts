@@ -119,7 +119,7 @@ export interface ForgeOutput {
   /** The branches of a pull request. */
   head?: RefName;
   base?: RefName;
-  /** The digest of the text to be written, which readback must find. */
+  /** The digest of the text to be written and of its author, which readback must find. */
   digest: Digest;
 }
 
