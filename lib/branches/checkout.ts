@@ -9,7 +9,8 @@ import type { Oid } from "../git/port.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { CheckoutRef, CheckoutView, ClaimView } from "../protocol/types/mod.ts";
 import type { Worker } from "../workers/worker.ts";
-import { addCommits, clone } from "./clone.ts";
+import { clone } from "./clone.ts";
+import { copyCommit } from "./copy.ts";
 import { type Context, type Destination, fetchInto, findBase, isInUse } from "./destination.ts";
 import { list, type Listing, openDestination } from "./destination.ts";
 import { lastKept } from "./kept.ts";
@@ -72,8 +73,10 @@ async function build(
 
   const tip = branch === undefined ? undefined : listing.refs.get(branchRef(branch));
   const commit = pin?.commit ?? tip ?? await firstCommit(destination, listing, claim);
+  // Once a replacement has a pin of its own, it has made what it could of the old Work's commits.
+  const replaced = claim.checkout_ref === undefined ? claim.replaces : undefined;
   const kept = lastKept(project, claim.work_id, claim.claim_id) ??
-    (claim.replaces && lastKept(project, claim.replaces.work_id, claim.claim_id));
+    (replaced && lastKept(project, replaced.work_id, claim.claim_id));
   const cloned = await clone(destination, {
     ...worker.checkout || {},
     path,
@@ -92,7 +95,7 @@ async function build(
     view.merge = TIP_REF;
   }
   const known = distinct(commit, tip);
-  if (kept && await addCommits(cloned, objectsOf(kept.where), kept.commit, known)) {
+  if (kept && await copyCommit(cloned, objectsOf(kept.where), kept.commit, known)) {
     replaceFile(cloned.gitDir, UNVERIFIED_REF, `${kept.commit}\n`);
     view.unverified = { claim_id: kept.claim, commit: kept.commit, ref: UNVERIFIED_REF };
   }

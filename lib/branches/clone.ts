@@ -1,5 +1,5 @@
 /**
- * Builds an agent's repository. It gets a pack of its own, with no hard link, alternate or remote,
+ * Builds an agent's repository. It gets packs of its own, with no hard link, alternate or remote,
  * so the agent cannot write through it and nothing that happens to the source can break it.
  *
  * @module
@@ -8,15 +8,15 @@
 import { join } from "node:path";
 import { branchRef } from "../git/branch_name.ts";
 import { finishAll } from "../git/disk.ts";
-import { listNames, remove } from "../git/files.ts";
+import { remove } from "../git/files.ts";
 import type { ObjectFormat } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
-import { runGit, type Setting, tryGit } from "../git/program.ts";
+import { runGit, type Setting } from "../git/program.ts";
 import { isRepriseError } from "../protocol/errors.ts";
+import { borrowing, copyHistory } from "./copy.ts";
 import { type Destination, fetchShallow } from "./destination.ts";
 import { wholeHistory } from "./mirror.ts";
-import { adjusted, distinct, gitEnv, type ObjectSource, range } from "./repository.ts";
-import { replaceFile, type Repository } from "./repository.ts";
+import { distinct, gitEnv, replaceFile, type Repository } from "./repository.ts";
 
 /** What to put in a checkout. */
 export interface ClonePlan {
@@ -37,7 +37,6 @@ export interface ClonePlan {
 const WHILE_CLONING: Setting[] = [
   ["core.fsync", "none"],
   ["pack.compression", "1"],
-  ["checkout.workers", "0"],
 ];
 
 /** Creates the repository and its work tree. Until an agent starts there, it can be trusted. */
@@ -50,10 +49,9 @@ export async function clone(destination: Destination, plan: ClonePlan): Promise<
   const wanted = distinct(tip, commit);
   const source = await wholeHistory(destination, wanted);
   if (source.shallow) replaceFile(repository.gitDir, "shallow", source.shallow);
-  const reading = borrowing(repository, source);
   await finishAll([
-    runGit(packing(repository, source), { ...reading, stdin: range(wanted) }),
-    fillWorkTree(reading, plan.branch, commit),
+    copyHistory(repository, source, wanted),
+    fillWorkTree(borrowing(repository, source), plan.branch, commit),
   ]);
   return repository;
 }
@@ -110,31 +108,4 @@ async function init({ project }: Destination, plan: ClonePlan): Promise<Reposito
 async function fillWorkTree(repository: Repository, branch: string, commit: Oid): Promise<void> {
   await runGit(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit], repository);
   replaceFile(repository.gitDir, branchRef(branch), `${commit}\n`);
-}
-
-/** The source is named for these commands alone. The quotes let its path hold a colon. */
-function borrowing(repository: Repository, { objectsDir }: ObjectSource): Repository {
-  return adjusted(repository, [], { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(objectsDir) });
-}
-
-/** Copies objects as they are stored, with no search for better deltas. */
-function packing({ gitDir }: Repository, { objectsDir }: ObjectSource): string[] {
-  const isPartial = listNames(join(objectsDir, "pack")).some((name) => name.endsWith(".promisor"));
-  return [
-    ...["pack-objects", "--quiet", "--revs", "--window=0", "--delta-base-offset", "--non-empty"],
-    isPartial ? "--missing=allow-any" : "--use-bitmap-index",
-    join(gitDir, "objects", "pack", "pack"),
-  ];
-}
-
-/** Copies a commit into a checkout. False means that it is not new, or can no longer be read. */
-export async function addCommits(
-  repository: Repository,
-  source: ObjectSource,
-  commit: Oid,
-  known: Oid[],
-): Promise<boolean> {
-  const call = { ...borrowing(repository, source), stdin: range([commit], known) };
-  const { code, stdout } = await tryGit(packing(repository, source), call);
-  return code === 0 && stdout.length > 0;
 }

@@ -9,6 +9,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import process from "node:process";
 import { openBranches } from "../../lib/branches/mod.ts";
+import { readText } from "../../lib/git/files.ts";
 import { runGit } from "../../lib/git/program.ts";
 import type { CheckoutRef, PushOutput } from "../../lib/protocol/types/mod.ts";
 import { authorityOf, openProject } from "../../lib/runtime/project.ts";
@@ -116,8 +117,14 @@ async function measure(dir: string): Promise<Row[]> {
     ...["checkout", "publish", "verify"].map((name) => ({ name, value: median(name), unit: "ms" })),
     { name: "git clone and git push", value: plain, unit: "ms" },
     { name: "yield against plain Git", value: own / plain, unit: "times", budget: 1.5 },
-    { name: "peak memory", value: process.resourceUsage().maxRSS / 1024, unit: "MB", budget: 300 },
+    { name: "peak memory", value: peakKib() / 1024, unit: "MB", budget: 300 },
   ];
+}
+
+/** Of this process, without `git`. On Linux the usual figure starts at the parent's peak. */
+function peakKib(): number {
+  const own = readText("/proc/self/status")?.match(/^VmHWM:\s*(\d+)/m)?.[1];
+  return own === undefined ? process.resourceUsage().maxRSS : Number(own);
 }
 
 if (import.meta.main) {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import isomorphic from "isomorphic-git";
 import { assertDeliverable, openBranches } from "../../lib/branches/mod.ts";
 import { inspectCheckout } from "../../lib/outputs/push/inspect/checkout.ts";
+import { runGit } from "../../lib/git/program.ts";
 import { openProject } from "../../lib/runtime/project.ts";
 import { git, GIT_ENV } from "../support/git.ts";
 import { testWorker } from "../support/snapshot.ts";
@@ -187,6 +188,28 @@ Deno.test("a directory with files in it is left alone", async () => {
   const { claim, dir } = await s.activate();
   await assert.rejects(s.branches.checkout(dir, claim, s.worker), /not empty/);
   assert(existsSync(join(dir, "README.md")));
+});
+
+Deno.test("a long history is copied whole, with its loose objects and no hard link", async () => {
+  await using s = await scene("local");
+  const commits = Array.from({ length: 1_000 }, (_, n) => {
+    const files = Array.from(
+      { length: 75 },
+      (_, f) => `M 644 inline ${f}\ndata <<E\n${n} ${f}\nE\n`,
+    );
+    return `commit refs/heads/long\ncommitter T <t@example.com> ${n} +0000\ndata 0\n${
+      files.join("")
+    }`;
+  });
+  const stdin = commits.join("");
+  await runGit(["fast-import", "--quiet", "--depth=0"], { gitDir: s.gitDir, env: GIT_ENV, stdin });
+  await s.step({ n: "1" }, { base: "long" });
+  const agent = await s.activate();
+  await agent.git("fsck", "--connectivity-only");
+  const packs = filesUnder(join(agent.dir, ".git/objects/pack")).filter((f) => f.endsWith(".pack"));
+  assert.deepEqual(packs.map((path) => Deno.statSync(path).nlink), [1, 1]);
+  const short = await s.activate({ work_id: "other", branch: "other" });
+  assert.match(await short.git("count-objects", "-v"), /in-pack: 7\n/);
 });
 
 Deno.test("a SHA-256 repository works", async () => {

@@ -122,8 +122,9 @@ onBoth("the commits of an agent that never staged are kept", {}, async (s) => {
   assert.equal(await s.user.git("rev-parse", "FETCH_HEAD"), made);
   const replaces = { work_id: "job", resume: { kind: "fresh" as const } };
   assert.equal((await s.activate({ work_id: "again", replaces })).view.unverified?.commit, made);
-  await s.step({ n: "2" }, { work_id: "other" });
-  const browsing = await s.activate({ work_id: "other" });
+  await s.step({ n: "2" }, { work_id: "again", replaces });
+  const browsing = await s.activate({ work_id: "again", replaces });
+  assert.equal(browsing.view.unverified, undefined);
   await browsing.git("switch", "--quiet", "--detach", "HEAD~");
   await s.branches.keep(browsing.claim, browsing.view);
   assert.equal(keptCommits(s.project, browsing.claim.claim_id), undefined);
