@@ -61,10 +61,11 @@ export async function runJob(runtime: Runtime, job: Job): Promise<void> {
   });
 }
 
-async function runAgent(
+/** Makes the checkout and runs the agent under its timeout. It writes nothing to the ledger. */
+export async function runAgent(
   runtime: Runtime,
-  { launcher, stop }: Job,
-  { snapshot }: Activation,
+  { launcher, stop }: Pick<Job, "launcher" | "stop">,
+  { snapshot }: Pick<Activation, "snapshot">,
   workspace: () => Workspace,
 ): Promise<RunEnd> {
   const { worker } = launcher;
