@@ -1,0 +1,37 @@
+#!/usr/bin/env node
+// The npm package's command. It runs the bundle on Deno, and passes on signals and the exit status.
+import { spawn } from "node:child_process";
+import { createRequire } from "node:module";
+import { constants } from "node:os";
+import process from "node:process";
+import { fileURLToPath } from "node:url";
+
+const BUNDLE = fileURLToPath(new URL("../dist/reprise.js", import.meta.url));
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
+/** Shells report death by a signal as this plus its number. */
+const SIGNAL_EXIT_BASE = 128;
+
+/** The executable itself, as the launcher in Deno's own package does not pass on signals. */
+function findDeno() {
+  try {
+    return createRequire(import.meta.url)("deno/install_api.cjs").runInstall();
+  } catch {
+    return "deno";
+  }
+}
+
+const flags = ["run", "--quiet", "--allow-all", "--no-config"];
+const child = spawn(findDeno(), [...flags, BUNDLE, ...process.argv.slice(2)], { stdio: "inherit" });
+
+// On Windows the console tells the child of Ctrl-C, and `kill` would give it no time to stop.
+for (const signal of SIGNALS) {
+  process.on(signal, () => process.platform === "win32" || child.kill(signal));
+}
+child.on("exit", (code, signal) => {
+  process.exit(code ?? SIGNAL_EXIT_BASE + constants.signals[signal]);
+});
+child.on("error", ({ message }) => {
+  console.error(`error[setup_broken]: Cannot start Deno: ${message}`);
+  console.error("hint: install Reprise with its optional dependencies, or put deno on the PATH");
+  process.exit(1);
+});
