@@ -52,6 +52,12 @@ export function step(core, h, name, { actor, kind, parameters, at = START, owed,
     if (kind === "dispatch") h.count("turns", 1);
     assertReplays(core, h.state, decision, changes);
   }
+  // A planner that offers a grant which the rules then refuse would stall its pool for ever.
+  must(
+    "fair_charges",
+    kind !== "dispatch" || !error,
+    `The dispatcher was refused: ${error?.message}`,
+  );
   if (stops.some(({ code }) => code === "nothing_eligible")) {
     const passed = h.allWork().find((work) => !forbids(h, work, at));
     must("fair_charges", passed === undefined, `${passed?.id} is eligible, and was not granted`);
