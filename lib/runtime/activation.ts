@@ -11,7 +11,7 @@ import { conclude } from "./conclusion.ts";
 import type { Launcher } from "./launchers/port.ts";
 import type { Cancellation } from "./ports.ts";
 import type { Runtime } from "./runtime.ts";
-import { activate, type Activation } from "./stages/activate.ts";
+import { activate, type Activation, listQueueIn } from "./stages/activate.ts";
 import type { RunEnd } from "./stages/publish.ts";
 import { release } from "./stages/release.ts";
 import { pathsOf, type Workspace } from "./workspace.ts";
@@ -78,8 +78,11 @@ export async function runAgent(
     stop.abort({ cause: "timeout", detail } satisfies Cancellation);
   });
   try {
-    if (snapshot.epoch > 0) snapshot.checkout = workspace().checkout;
-    else if (worker.checkout !== false) {
+    if (snapshot.epoch > 0) {
+      snapshot.checkout = workspace().checkout;
+      // Work that was staged before the gate is checked against the listing again.
+      await listQueueIn(runtime, snapshot);
+    } else if (worker.checkout !== false) {
       const { work } = pathsOf(workspace());
       snapshot.checkout = await runtime.branches.checkout(work, snapshot.claims[0]!, worker);
       runtime.workspaces.save(Object.assign(workspace(), { checkout: snapshot.checkout }));

@@ -1,5 +1,6 @@
 import type { DispatchRequest } from "../outputs/staged.ts";
 import type { CheckoutView, ClaimView } from "../protocol/types/mod.ts";
+import { dispatchById } from "../queue/state/tables.ts";
 import { warn } from "./report.ts";
 import type { Runtime } from "./runtime.ts";
 import type { Activation } from "./stages/activate.ts";
@@ -25,11 +26,11 @@ export async function conclude(
 ): Promise<void> {
   const { assignment: { dispatch_id }, epoch, claims, checkout } = activation.snapshot;
   const keep = (): Promise<void> => keepCommits(runtime, claims[0]!, checkout);
-  const published = await publish(runtime, activation, end, keep);
+  const interrupt = signal?.reason?.cause === "timeout" ? undefined : signal;
+  const published = await publish(runtime, activation, end, keep, interrupt);
   if (published.length === 1 && published[0]!.kind === "asked") return onFreed?.([]);
 
   const finished = published.filter((claim) => claim.kind === "finished");
-  const interrupt = signal?.reason?.cause === "timeout" ? undefined : signal;
   const settlements = await Promise.all(
     finished.map(({ claim, trouble }) =>
       judge(runtime, claim.claim_id, { trouble, signal: interrupt })
@@ -51,7 +52,14 @@ export async function conclude(
     await runtime.branches.forget(claims[0]!.claim_id, claims[0]!.work_id);
     await keepCommits(runtime, claims[0]!, { ...checkout, commit: delivered });
   }
-  if (workspace !== undefined) await runtime.workspaces.remove(workspace);
+  if (workspace !== undefined) await removeIfReleased(runtime, workspace);
+}
+
+/** A release changes nothing once the worker has reached a gate or gone on, and then it is in use. */
+export async function removeIfReleased(runtime: Runtime, workspace: Workspace): Promise<void> {
+  const { ledger, workspaces } = runtime;
+  const { state } = await ledger.read((state) => dispatchById(state, workspace.dispatch_id));
+  if (state === "released") await workspaces.remove(workspace);
 }
 
 /** Saves what a checkout has beyond the commit that it names. A failure here must not cost a Claim. */

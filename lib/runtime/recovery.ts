@@ -7,13 +7,13 @@
 import { isRepriseError } from "../protocol/errors.ts";
 import { DISPATCH_GRACE_MS } from "../protocol/limits.ts";
 import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
-import type { ClaimId, DispatchId, ReleaseOp } from "../protocol/types/mod.ts";
+import type { Assignment, ClaimId, DispatchId, ReleaseOp, Run } from "../protocol/types/mod.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
 import { isOpen } from "../queue/lifecycle/claim.ts";
 import type { DispatchRecord } from "../queue/state/records.ts";
 import { claimById, dispatchById } from "../queue/state/tables.ts";
 import { claimView } from "../queue/views/inputs.ts";
-import { conclude, keepCommits } from "./conclusion.ts";
+import { conclude, keepCommits, removeIfReleased } from "./conclusion.ts";
 import type { Cancellation } from "./ports.ts";
 import { reportClaim } from "./report.ts";
 import type { Runtime } from "./runtime.ts";
@@ -24,6 +24,14 @@ import type { Workspace } from "./workspace.ts";
 
 /** Why a dispatch can be released. */
 export type Evidence = ReleaseOp["evidence"];
+
+const UNUSABLE = [
+  "claim_authority",
+  "dispatch_state",
+  "file_unreadable",
+  "input_too_large",
+  "input_resolution",
+] as const;
 
 /** Whether the dispatch's deadline and grace have passed. */
 export function isOverdue(dispatch: DispatchRecord, nowMs: number): boolean {
@@ -50,35 +58,47 @@ export async function recoverDispatch(
   });
   if (dispatch.epoch !== epoch || dispatch.state === "released") return;
   const workspace = workspaces.find(id);
-  if (workspace !== undefined) workspaces.stopAgent(workspace);
+  // With the workspace at hand, the run is known to be dead, and not merely late or elsewhere.
+  if (workspace !== undefined && dispatch.state === "bound" && evidence === "run_ended") {
+    workspaces.stopAgent(workspace);
+    for (const { id, completion, settlement } of claims) {
+      if (completion && !settlement) await recoverDelivery(runtime, id, false, signal);
+    }
+    const end = { assignment, run: dispatch.run, workspace, why, signal };
+    if (claims.some(isOpen) && await concludeFor(runtime, end)) return;
+  }
+  if (workspace !== undefined) await keepUndelivered(runtime, workspace);
+  const released = await release(runtime, { dispatch_id: id, epoch, evidence, ...why });
+  for (const claim of released ? claims.filter(isOpen) : []) await reportClaim(runtime, claim.id);
+  if (workspace === undefined) return;
+  if (released) workspaces.stopAgent(workspace);
+  await removeIfReleased(runtime, workspace);
+}
 
-  if (workspace && dispatch.state === "bound" && evidence === "run_ended" && claims.every(isOpen)) {
-    try {
-      const activation = await activate(runtime, assignment, dispatch.run, DEFAULT_RESULT_TOOL);
-      activation.snapshot.checkout = workspace.checkout;
-      await listQueueIn(runtime, activation.snapshot);
-      const end = { intents: workspaces.readIntents(workspace), failure: why };
-      return await conclude(runtime, activation, end, { workspace, signal });
-    } catch (error) {
-      const unusable = [
-        "claim_authority",
-        "dispatch_state",
-        "file_unreadable",
-        "input_too_large",
-        "input_resolution",
-      ] as const;
-      if (!isRepriseError(error, ...unusable)) throw error;
-    }
+interface DeadRun {
+  assignment: Assignment;
+  run: Run;
+  workspace: Workspace;
+  why: Cancellation;
+  signal?: AbortSignal;
+}
+
+/** Publishes what a dead run's agent left. False means that it cannot be used. */
+async function concludeFor(
+  runtime: Runtime,
+  { assignment, run, workspace, why, signal }: DeadRun,
+): Promise<boolean> {
+  try {
+    const activation = await activate(runtime, assignment, run, DEFAULT_RESULT_TOOL);
+    activation.snapshot.checkout = workspace.checkout;
+    await listQueueIn(runtime, activation.snapshot);
+    const end = { intents: runtime.workspaces.readIntents(workspace), failure: why };
+    await conclude(runtime, activation, end, { workspace, signal });
+    return true;
+  } catch (error) {
+    if (isRepriseError(error, ...UNUSABLE)) return false;
+    throw error;
   }
-  // With the workspace at hand, the publisher is known to be dead and not merely elsewhere.
-  for (const claim of workspace ? claims : []) {
-    if (claim.completion && !claim.settlement) {
-      await recoverDelivery(runtime, claim.id, false, signal);
-    }
-  }
-  if (workspace !== undefined) await discardWorkspace(runtime, workspace);
-  if (!await release(runtime, { dispatch_id: id, epoch, evidence, ...why })) return;
-  for (const claim of claims.filter(isOpen)) await reportClaim(runtime, claim.id);
 }
 
 /** Verifies and settles a delivery whose own run will not. */
@@ -95,16 +115,22 @@ export async function recoverDelivery(
 /** Removes a workspace that no run uses any more, and keeps the commits that it did not deliver. */
 export async function discardWorkspace(runtime: Runtime, workspace: Workspace): Promise<void> {
   runtime.workspaces.stopAgent(workspace);
-  if (workspace.checkout !== undefined) {
-    const { claim, pushed } = await runtime.ledger.read((state) => {
-      const assigned = assignmentOf(state, dispatchById(state, workspace.dispatch_id)).claims[0]!;
-      const { settlement } = claimById(state, assigned.claim_id);
-      const pushed = settlement?.kind === "verified" &&
-        settlement.descriptor.outputs.some(({ type }) => type === "push_to_pull_request_branch");
-      return { claim: claimView(state, assigned), pushed };
-    });
-    if (pushed) await runtime.branches.forget(claim.claim_id, claim.work_id);
-    else await keepCommits(runtime, claim, workspace.checkout);
-  }
+  await keepUndelivered(runtime, workspace);
   await runtime.workspaces.remove(workspace);
+}
+
+async function keepUndelivered(
+  runtime: Runtime,
+  { dispatch_id, checkout }: Workspace,
+): Promise<void> {
+  if (checkout === undefined) return;
+  const { claim, pushed } = await runtime.ledger.read((state) => {
+    const assigned = assignmentOf(state, dispatchById(state, dispatch_id)).claims[0]!;
+    const { settlement } = claimById(state, assigned.claim_id);
+    const pushed = settlement?.kind === "verified" &&
+      settlement.descriptor.outputs.some(({ type }) => type === "push_to_pull_request_branch");
+    return { claim: claimView(state, assigned), pushed };
+  });
+  if (pushed) await runtime.branches.forget(claim.claim_id, claim.work_id);
+  else await keepCommits(runtime, claim, checkout);
 }

@@ -1,10 +1,12 @@
+import type { Finding } from "../../../verify/verdict.ts";
 import type { StagedOutput } from "../../outputs/staged.ts";
 import { digestOf } from "../../protocol/canonical.ts";
-import { isRepriseError, messageOf } from "../../protocol/errors.ts";
+import { isRepriseError, type RepriseError } from "../../protocol/errors.ts";
+import { DISPATCH_GRACE_MS } from "../../protocol/limits.ts";
 import type { ClaimId, InventoryItem } from "../../protocol/types/mod.ts";
-import { pendingClaim } from "../../queue/lifecycle/claim.ts";
 import type { Delivering, EffectOutcome, Preparation } from "../ports.ts";
 import type { Runtime } from "../runtime.ts";
+import { isPending, readUntilSure, unknown } from "./readback.ts";
 import { deliveryOf } from "./verify.ts";
 
 /** An output that is in the inventory. Those that the Completion's own commit holds need no more. */
@@ -13,14 +15,16 @@ export interface Effect {
   perform?(): Promise<EffectOutcome>;
 }
 
-/** A destination that cannot be reached is given this long, since the agent's work is at stake. */
-const PREPARE_RETRY_DELAYS_MS = [1_000, 4_000, 15_000];
+/** The agent's work is at stake, so a destination gets most of the time that the Claim surely has. */
+const PREPARE_PATIENCE_MS = DISPATCH_GRACE_MS * 0.8;
+const FIRST_PREPARE_RETRY_MS = 1_000;
 
 /** Checks a staged output with trusted code, and says what delivering it will take. */
 export async function prepare(
   runtime: Runtime,
   output: StagedOutput,
   of: Delivering,
+  signal?: AbortSignal,
 ): Promise<Exclude<Preparation, { kind: "ready" }> | { kind: "ready" } & Effect> {
   if (output.type === "result") {
     return { kind: "ready", item: { type: "result", digest: digestOf(output.value) } };
@@ -29,7 +33,9 @@ export async function prepare(
     const { work } = output;
     return { kind: "ready", item: { type: "work", work_id: work.id, digest: digestOf(work) } };
   }
-  for (let tries = 0;; tries++) {
+  const { clock } = runtime;
+  const untilMs = clock.elapsed() + PREPARE_PATIENCE_MS;
+  for (let waitMs = FIRST_PREPARE_RETRY_MS;; waitMs *= 2) {
     try {
       if (output.type === "push_to_pull_request_branch") {
         return await runtime.branches.prepare(output, of);
@@ -38,11 +44,25 @@ export async function prepare(
         { kind: "refused", detail: `${output.type} needs a forge, and none is configured` };
     } catch (error) {
       if (!isRepriseError(error) || error.code === "storage_full") throw error;
-      const delayMs = error.code.endsWith("_unreachable") && PREPARE_RETRY_DELAYS_MS[tries];
-      if (!delayMs) return { kind: "cancel", cause: "input_resolution", detail: error.message };
-      await runtime.clock.sleep(delayMs);
+      const detail = error.message;
+      const delayMs = retryDelayMs(error, waitMs, clock.now());
+      if (clock.elapsed() + delayMs > untilMs) {
+        return { kind: "cancel", cause: "input_resolution", detail };
+      }
+      await clock.sleep(delayMs, signal);
+      if (signal?.aborted) return { kind: "cancel", cause: "interrupted", detail };
     }
   }
+}
+
+/** Infinity if waiting would not help. A rate limit says when it ends. */
+function retryDelayMs(
+  { code, untilMs = 0 }: RepriseError & { untilMs?: number },
+  waitMs: number,
+  nowMs: number,
+): number {
+  const passing = code.endsWith("_unreachable") || code === "forge_rate_limited";
+  return passing ? Math.max(waitMs, untilMs - nowMs) : Infinity;
 }
 
 /**
@@ -58,9 +78,7 @@ export async function perform(
   const todo = effects.filter((effect) => effect.perform).sort((a, b) => isPush(b) - isPush(a));
   for (let effect = todo.shift(); effect !== undefined; effect = todo.shift()) {
     if (!await isPending(runtime, claim_id)) return "the Claim was settled meanwhile";
-    const outcome = await effect.perform!().catch(
-      (error): EffectOutcome => ({ kind: "unknown", detail: messageOf(error) }),
-    );
+    const outcome = await effect.perform!().catch(unknown);
     const { item } = effect;
     // What follows a push speaks of it, so there even a success is not taken on trust.
     const doubted = outcome.kind === "unknown" || isPush(effect) && outcome.kind === "done";
@@ -76,28 +94,21 @@ export async function perform(
   }
 }
 
-/** Authority is asked for afresh before each effect. */
-export async function isPending({ ledger }: Runtime, claim_id: ClaimId): Promise<boolean> {
-  await ledger.refresh();
-  try {
-    await ledger.read((state) => pendingClaim(state, claim_id));
-    return true;
-  } catch (error) {
-    if (isRepriseError(error, "delivery_settled")) return false;
-    throw error;
-  }
-}
-
+/** The effects that follow get no other chance, so not even an interruption cuts this short. */
 async function hasLanded(
-  { ledger, destinations }: Runtime,
+  runtime: Runtime,
   claim_id: ClaimId,
   item: InventoryItem,
   index: number,
 ): Promise<boolean> {
   if (item.type === "result" || item.type === "work") return true;
+  const { ledger, destinations } = runtime;
   const of = { delivery: await ledger.read((state) => deliveryOf(state, claim_id)), index };
-  const finding = item.type === "push_to_pull_request_branch"
-    ? destinations.branch(item, of)
-    : destinations.forge(item, of);
-  return finding.then(({ kind }) => kind === "verified", () => false);
+  const read = async (): Promise<Finding & { item: InventoryItem }> => {
+    const finding = item.type === "push_to_pull_request_branch"
+      ? destinations.branch(item, of)
+      : destinations.forge(item, of);
+    return { ...await finding.catch(unknown), item };
+  };
+  return (await readUntilSure(runtime, of.delivery, read))?.kind === "verified";
 }

@@ -31,16 +31,18 @@ export type Published =
 /**
  * Checks the intents again and publishes them. Each Claim of a batch succeeds or fails alone.
  * `beforeCancel` runs while the Work is still held, so that its next Claim sees what that saves.
+ * `signal` ends the wait for a destination that does not answer.
  */
 export function publish(
   runtime: Runtime,
   activation: Activation,
   end: RunEnd,
   beforeCancel: () => Promise<void> = () => Promise.resolve(),
+  signal?: AbortSignal,
 ): Promise<Published[]> {
   const { claims, delivered } = foldIntents(activation.snapshot, end.intents);
   return Promise.all(activation.snapshot.claims.map(async (claim, index): Promise<Published> => {
-    const publisher = { runtime, activation, claim, beforeCancel };
+    const publisher = { runtime, activation, claim, beforeCancel, signal };
     try {
       return await publishClaim(publisher, claims[index]!, delivered, end);
     } catch (error) {
@@ -57,6 +59,7 @@ interface Publisher {
   activation: Activation;
   claim: ClaimView;
   beforeCancel(): Promise<void>;
+  signal?: AbortSignal;
 }
 
 async function publishClaim(
@@ -84,13 +87,13 @@ async function finish(
   outcome: "yielded" | "completed",
   staged: StagedClaim,
 ): Promise<Published> {
-  const { runtime, activation: { snapshot }, claim } = publisher;
+  const { runtime, activation: { snapshot }, claim, signal } = publisher;
   const { claim_id } = claim;
   const { outputs, wait, dispatch_next } = staged;
   const effects: Effect[] = [];
   let { refused } = staged;
   for (let index = 0; index < outputs.length && refused === undefined; index++) {
-    const prepared = await prepare(runtime, outputs[index]!, { snapshot, claim, index });
+    const prepared = await prepare(runtime, outputs[index]!, { snapshot, claim, index }, signal);
     if (prepared.kind === "cancel") return cancel(publisher, prepared);
     if (prepared.kind === "refused") refused = prepared.detail;
     else effects.push(prepared);

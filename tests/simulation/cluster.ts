@@ -1,0 +1,131 @@
+/** The real store, verifier and supervisor, wired to simulated ports. */
+import { memoryRepository } from "../../lib/git/memory.ts";
+import { isRepriseError } from "../../lib/protocol/errors.ts";
+import type { Runtime } from "../../lib/runtime/runtime.ts";
+import { supervise, type SuperviseOptions } from "../../lib/runtime/supervisor/supervisor.ts";
+import { Ledger } from "../../lib/store/ledger.ts";
+import { ledgerReader } from "../../verify/ledger.ts";
+import { launchersOf } from "./agents.ts";
+import { filesOf, presenceOf, workspacesOf } from "./disk.ts";
+import { checkExit } from "./endings.ts";
+import { Machine, Process } from "./machine.ts";
+import { connect } from "./network.ts";
+import { Observer } from "./observer.ts";
+import { branchesOf, forgeOf, Outside, readbacksOf } from "./outside.ts";
+import { MINUTE_MS, SECOND_MS, type World } from "./world.ts";
+
+export const BRANCH = "work-queue";
+/** The errors that a fault can excuse. Any other that ends a run is a bug. */
+export const EXCUSABLE = [
+  "remote_unreachable",
+  "storage_full",
+  "clock_skew",
+  "publication_timeout",
+] as const;
+
+export class Cluster {
+  readonly repository = memoryRepository();
+  readonly outside: Outside;
+  readonly observer: Observer;
+  readonly machines: Machine[];
+  /** Where each Work stood when the operator last looked. */
+  standing = () => "nothing is submitted";
+  readonly #compactAtBytes: number;
+
+  constructor(readonly world: World) {
+    const { random } = world;
+    this.outside = new Outside(world);
+    this.observer = new Observer(world, this.outside);
+    const shared = random.chance(0.75);
+    const length = shared ? random.pick([1, 2, 2, 3]) : 1;
+    this.machines = Array.from({ length }, () => new Machine(world, shared));
+    this.#compactAtBytes = random.pick([4_000, 12_000, 12_000, 30_000]);
+  }
+
+  #connect(process: Process) {
+    return connect(process, this.repository, (proposal) => this.observer.landed(process, proposal));
+  }
+
+  openLedger(process: Process): Ledger {
+    const { clock, machine: { disk } } = process;
+    const ledger = new Ledger({
+      git: this.#connect(process),
+      branch: BRANCH,
+      clock,
+      cache: filesOf(process, disk.cache),
+      memory: filesOf(process, disk.memory),
+      compactAtBytes: this.#compactAtBytes,
+    });
+    const request = ledger.request.bind(ledger);
+    ledger.request = async (...args) => {
+      const outcome = await request(...args);
+      if (outcome.receipt) this.observer.acknowledged(process, outcome.receipt.commit_id);
+      if (outcome.status === "recovered") this.world.count("store: request found after no reply");
+      return outcome;
+    };
+    return ledger;
+  }
+
+  /** One `reprise run`, until it exits or crashes. Returns its replica. */
+  async supervise(machine: Machine, options: SuperviseOptions): Promise<Ledger> {
+    const { world, observer, outside } = this;
+    const process = new Process(machine, "s");
+    const { name, clock } = process;
+    const ledger = this.openLedger(process);
+    ledger.outageMs = options.watch ? 15 * MINUTE_MS : 15 * SECOND_MS;
+    const runtime: Runtime = {
+      ledger,
+      clock,
+      name,
+      shared: machine.shared,
+      destinations: {
+        ledger: ledgerReader(this.#connect(process), BRANCH),
+        ...readbacksOf(process, outside),
+      },
+      branches: branchesOf(process, outside),
+      forge: forgeOf(process, outside, observer),
+      workspaces: workspacesOf(process, observer),
+      emit: (event) => void (process.alive && observer.reported(process, event)),
+    };
+    const stop = new AbortController();
+    const interrupt = () =>
+      process.after(0, () => {
+        world.log(name, "is interrupted");
+        process.stopping = true;
+        ledger.outageMs = 5 * SECOND_MS;
+        stop.abort();
+      });
+    options.signal?.addEventListener("abort", interrupt);
+    const launchers = launchersOf(process, observer);
+    const startedAt = world.now;
+
+    world.spawn(async () => {
+      await process.wait(0);
+      world.log(
+        name,
+        `starts with ${JSON.stringify({ ...options, ask: !!options.ask, signal: undefined })}`,
+      );
+      try {
+        const all = { ...options, signal: stop.signal };
+        const report = await supervise(runtime, presenceOf(process), () => launchers, all);
+        if (!process.alive) return;
+        world.log(name, "exits");
+        world.count(report.interrupted ? "run: interrupted" : "run: ended");
+        await checkExit(this, process, ledger, options, report);
+      } catch (error) {
+        if (!process.alive) return;
+        if (!isRepriseError(error, ...EXCUSABLE)) throw error;
+        world.log(name, `fails with ${error.code}`);
+        world.count(`run: failed with ${error.code}`);
+        const excused = startedAt <= world.troubledUntil || machine.skewMs !== 0;
+        world.check("named_errors", excused, `${name} fails with no fault: ${error.message}`);
+      }
+      process.stopping = true;
+      await ledger.close();
+      process.end();
+    });
+    await process.ended;
+    options.signal?.removeEventListener("abort", interrupt);
+    return ledger;
+  }
+}

@@ -1,0 +1,159 @@
+/** A small model of what lies outside the ledger: commits, branches and comments. */
+import { digestOf } from "../../lib/protocol/canonical.ts";
+import { RepriseError } from "../../lib/protocol/errors.ts";
+import type { Branches, EffectOutcome } from "../../lib/runtime/ports.ts";
+import type { ForgeServices } from "../../lib/runtime/runtime.ts";
+import type { Destinations } from "../../verify/delivery.ts";
+import type { Process } from "./machine.ts";
+import { send } from "./network.ts";
+import type { Observer } from "./observer.ts";
+import { MINUTE_MS, SECOND_MS, type World } from "./world.ts";
+
+export const PUSH = "push_to_pull_request_branch";
+const REPOSITORY = "example/project";
+/** As on a real forge, a comment that does not show is refuted only after this long. */
+const SHOW_WITHIN_MS = 10 * SECOND_MS;
+
+export class Outside {
+  readonly parents = new Map<string, string[]>();
+  readonly tips = new Map<string, string>();
+  /** Until when someone has each branch checked out. */
+  readonly inUse = new Map<string, number>();
+  /** The id of each comment, by Claim and place in its inventory. */
+  readonly comments = new Map<string, number>();
+  readonly base: string;
+
+  constructor(readonly world: World) {
+    this.base = this.commit();
+  }
+
+  commit(...parents: (string | undefined)[]): string {
+    const oid = `${this.world.nextId()}`.padStart(40, "0");
+    this.parents.set(oid, [...new Set(parents.filter((parent) => parent !== undefined))]);
+    return oid;
+  }
+
+  holds(branch: string, commit: string): boolean {
+    const reached = new Set([this.tips.get(branch)]);
+    for (const oid of reached) {
+      for (const parent of this.parents.get(oid!) ?? []) reached.add(parent);
+    }
+    return reached.has(commit);
+  }
+
+  isInUse(branch: string): boolean {
+    return this.world.now < (this.inUse.get(branch) ?? 0);
+  }
+
+  /** People use the branch too. */
+  meddle(branch: string): void {
+    const { world } = this;
+    if (world.strikes("branch_moved")) {
+      this.tips.set(branch, this.commit(this.tips.get(branch) ?? this.base));
+      world.fault("branch moved", branch);
+    } else if (world.strikes("branch_checked_out")) {
+      const ms = world.random.span(SECOND_MS, MINUTE_MS);
+      this.inUse.set(branch, world.now + ms);
+      world.fault("branch checked out", branch, ms);
+    }
+  }
+}
+
+const unknown = (error: Error): EffectOutcome => ({ kind: "unknown", detail: error.message });
+
+export function branchesOf(process: Process, outside: Outside): Branches {
+  const { world, machine: { disk: { prepared } } } = process;
+  const look = (branch: string) =>
+    send(process, "read", () => {
+      outside.meddle(branch);
+      return { tip: outside.tips.get(branch), inUse: outside.isInUse(branch) };
+    });
+  const push = async (claim: string, { branch, expected, commit }): Promise<EffectOutcome> => {
+    if (!prepared.has(claim)) return { kind: "rejected", detail: "its commits are elsewhere" };
+    return await send(process, "branch push", (): EffectOutcome => {
+      outside.meddle(branch);
+      if (outside.tips.get(branch) === expected) outside.tips.set(branch, commit);
+      const done = outside.tips.get(branch) === commit;
+      world.log(process.name, `push of ${claim} ${done ? "lands" : "is rejected"}`);
+      return done ? { kind: "done" } : { kind: "rejected", detail: "the branch moved" };
+    }).catch(unknown);
+  };
+  return {
+    async checkout(path, { branch, checkout_ref, replaces }) {
+      const { tip, inUse } = await look(branch!).catch((error) => {
+        throw new RepriseError("input_resolution", error.message);
+      });
+      if (inUse) throw new RepriseError("branch_checked_out", `${branch} is checked out`);
+      const commit = (checkout_ref ?? replaces?.checkout_ref)?.commit ?? tip ?? outside.base;
+      return { path, branch, commit, ...tip && { tip } };
+    },
+    async prepare({ commit }, { claim: { claim_id }, snapshot: { checkout } }) {
+      const parents = outside.parents.get(commit);
+      if (parents === undefined) return { kind: "refused", detail: "there is no such commit" };
+      const branch = checkout!.branch!;
+      const { tip, inUse } = await look(branch);
+      if (tip !== checkout!.tip) return { kind: "cancel", cause: "branch_moved" };
+      if (inUse) return { kind: "cancel", cause: "branch_checked_out" };
+      prepared.add(claim_id);
+      const item = { type: PUSH, branch, commit, tree: commit, parents, expected: tip } as const;
+      return { kind: "ready", item, perform: () => push(claim_id, item) };
+    },
+    pushAgain(claim, { branch, expected, commit }) {
+      if (process.alive && prepared.has(claim)) world.count("recovery: push made again");
+      return push(claim, { branch, expected, commit });
+    },
+    keep: () => process.wait(process.step() ? 2 : 0),
+    forget: (claim) => process.wait(1).then(() => void prepared.delete(claim)),
+    isFree: (branch) => send(process, "read", () => !outside.isInUse(branch)),
+  };
+}
+
+export function forgeOf(process: Process, outside: Outside, observer: Observer): ForgeServices {
+  const post = (claim: string, index: number): Promise<EffectOutcome> => {
+    if (process.alive) observer.commentSent(process, claim, index);
+    return send(process, "comment", () => {
+      outside.comments.set(`${claim}/${index}`, outside.comments.size + 1);
+      process.world.log(process.name, `comment of ${claim} lands`);
+      return { kind: "done" } as const;
+    }).catch(unknown);
+  };
+  return {
+    repository: REPOSITORY,
+    observe: () => Promise.resolve("unknown"),
+    mirror: () => Promise.resolve({ warnings: [] }),
+    outputs: {
+      prepare: (output, { claim, index }) =>
+        send(process, "read", () => ({
+          kind: "ready",
+          item: { type: output.type, repository: REPOSITORY, number: 1, digest: digestOf(output) },
+          perform: () => post(claim.claim_id, index),
+        })),
+    },
+  };
+}
+
+export function readbacksOf(process: Process, outside: Outside): Omit<Destinations, "ledger"> {
+  const firstMissed = new Map<string, number>();
+  return {
+    branch: ({ type, branch, commit, tree, expected }) =>
+      send(process, "read", () => {
+        if (outside.holds(branch, commit!)) {
+          return { kind: "verified", receipt: { type, branch, commit: commit!, tree } };
+        }
+        const absent = outside.tips.get(branch) === expected || undefined;
+        return { kind: "refuted", detail: "the branch lacks the commit", absent };
+      }),
+    forge: ({ type, repository }, { delivery, index }) =>
+      send(process, "read", () => {
+        const key = `${delivery.claim_id}/${index}`;
+        const comment_id = outside.comments.get(key);
+        if (comment_id !== undefined) {
+          return { kind: "verified", receipt: { type, repository, number: 1, comment_id } };
+        }
+        const { now } = process.world;
+        if (!firstMissed.has(key)) firstMissed.set(key, now);
+        const kind = now - firstMissed.get(key)! < SHOW_WITHIN_MS ? "unknown" : "refuted";
+        return { kind, detail: "the comment does not show" };
+      }),
+  };
+}
