@@ -1,12 +1,16 @@
 import { dirname, join } from "node:path";
-import { exists, storageError } from "../git/files.ts";
+import { exists, ifPresent, storageError } from "../git/files.ts";
+import { type ErrorCode, isRepriseError, RepriseError } from "../protocol/errors.ts";
+import { SCHEMAS } from "../protocol/shapes.ts";
 import type { EnginePreset } from "../protocol/types/mod.ts";
 import { findProgram } from "../runtime/launchers/environment.ts";
-import { openProject } from "../runtime/project.ts";
-import { RepriseError } from "../protocol/errors.ts";
+import { engineProblems, mayReachModel } from "../runtime/launchers/readiness.ts";
+import { openProject, type Project } from "../runtime/project.ts";
 import { CONFIG_FILE, loadConfig } from "../workers/config.ts";
-import { WORKERS_DIR } from "../workers/file.ts";
+import { defineEngine } from "../workers/engine.ts";
+import { loadWorker, WORKERS_DIR } from "../workers/file.ts";
 import { PRESETS } from "../workers/presets.ts";
+import { invalidWorker } from "../workers/worker.ts";
 
 /** What `init` did. */
 export interface Scaffolded {
@@ -15,17 +19,22 @@ export interface Scaffolded {
   written: string[];
   /** The files that were there already. */
   kept: string[];
+  /** What keeps the first worker from running as asked, on this machine. */
+  problems: { code: ErrorCode; message: string; hint?: string }[];
 }
 
 const FIRST_WORKER = "task";
+const WORKER_FILE = `${WORKERS_DIR}/${FIRST_WORKER}.md`;
+const SCHEMAS_DIR = ".reprise/schemas";
 
-/** Writes a config and a first worker, and overwrites nothing. */
+/** Writes a config, a first worker and their schemas. Only a stale schema is overwritten. */
 export async function scaffold(
   dir: string,
   { remote, engine }: { remote?: string; engine?: EnginePreset },
 ): Promise<Scaffolded> {
   // Opening the project checks the remote, before it is written anywhere.
-  const { root, env } = await openProject(dir, { config: { remote } });
+  const project = await openProject(dir, { config: { remote } });
+  const { root } = project;
   if (
     remote !== undefined && exists(join(root, CONFIG_FILE)) && loadConfig(root).remote !== remote
   ) {
@@ -35,30 +44,58 @@ export async function scaffold(
       'set "remote" there, or hand an existing local queue over with `reprise move`',
     );
   }
-  const presets = Object.keys(PRESETS) as EnginePreset[];
-  const chosen = engine ?? presets.find((name) => findProgram(name, env)) ?? presets[0]!;
-  const result: Scaffolded = { worker: FIRST_WORKER, written: [], kept: [] };
   const files = {
     [CONFIG_FILE]: configText(remote),
-    [`${WORKERS_DIR}/${FIRST_WORKER}.md`]: workerText(chosen),
+    [WORKER_FILE]: workerText(engine ?? bestPreset(project)),
+    [`${SCHEMAS_DIR}/config.json`]: `${JSON.stringify(SCHEMAS.config, null, 2)}\n`,
+    [`${SCHEMAS_DIR}/worker.json`]: `${JSON.stringify(SCHEMAS.worker, null, 2)}\n`,
   };
+  const [written, kept]: [string[], string[]] = [[], []];
   for (const [name, text] of Object.entries(files)) {
     const path = join(root, name);
-    const kept = exists(path);
-    result[kept ? "kept" : "written"].push(name);
-    if (kept) continue;
     try {
+      const found = ifPresent(() => Deno.readTextFileSync(path));
+      const keep = name.startsWith(SCHEMAS_DIR) ? found === text : found !== undefined;
+      (keep ? kept : written).push(name);
+      if (keep) continue;
       Deno.mkdirSync(dirname(path), { recursive: true });
+      // A cloned repository could hold a link here, and nothing may be written through it.
+      if (found !== undefined) Deno.removeSync(path);
       Deno.writeTextFileSync(path, text, { createNew: true });
     } catch (error) {
       throw storageError(error, path);
     }
   }
-  return result;
+  const problems = findProblems(project, engine)
+    .map(({ code, message, hint }) => ({ code, message, hint }));
+  return { worker: FIRST_WORKER, written, kept, problems };
+}
+
+/** The first that is ready to run, or else the first that is installed. */
+function bestPreset(project: Project): EnginePreset {
+  const presets = Object.keys(PRESETS) as EnginePreset[];
+  const installed = presets.filter((name) => findProgram(name, project.env));
+  const ready = installed.find((name) => mayReachModel(project, defineEngine(name)));
+  return ready ?? installed[0] ?? presets[0]!;
+}
+
+function findProblems(project: Project, wanted: EnginePreset | undefined): RepriseError[] {
+  try {
+    const worker = loadWorker(project.root, FIRST_WORKER);
+    if (wanted === undefined || wanted === worker.engine.preset) {
+      return engineProblems(project, worker);
+    }
+    return [invalidWorker(`${WORKER_FILE} has another engine`, `set \`engine: ${wanted}\` there`)];
+  } catch (error) {
+    if (!isRepriseError(error)) throw error;
+    return [error];
+  }
 }
 
 function configText(remote: string | undefined): string {
   return `{
+  "$schema": "./schemas/config.json",
+
   // A remote's name or a URL. Without one, this repository holds the queue.
   ${remote === undefined ? '// "remote": "origin",' : `"remote": ${JSON.stringify(remote)},`}
 
@@ -73,6 +110,7 @@ function configText(remote: string | undefined): string {
 
 function workerText(engine: EnginePreset): string {
   return `---
+# yaml-language-server: $schema=../schemas/worker.json
 engine: ${engine}
 timeout-minutes: 20
 max-activations: 20

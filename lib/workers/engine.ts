@@ -1,4 +1,5 @@
-import type { EngineSettings, WorkerFile } from "../protocol/types/mod.ts";
+import { sha256 } from "../protocol/canonical.ts";
+import type { EnginePreset, EngineSettings, WorkerFile } from "../protocol/types/mod.ts";
 import { PRESETS } from "./presets.ts";
 import { invalidWorker } from "./worker.ts";
 
@@ -9,37 +10,48 @@ export type Engine = {
   resume?: string[];
   /** The variables that are passed on, if they are set. */
   env: string[];
+  preset?: EnginePreset;
 };
 
 /** What each `{name}` in a command stands for. */
 export type Placeholders = {
   worker_dir: string;
+  /** Holds the agent's directory and its MCP server's files: all that a sandbox must let it write. */
+  workspace: string;
   mcp_config: string;
   worker_agent_id: string;
+  /** A UUID for the agent's conversation, the same before and after a gate. */
+  session_id: string;
   /** The MCP server's program and arguments as JSON, for an engine that reads no config file. */
-  mcp_command_json?: string;
-  mcp_args_json?: string;
+  mcp_command_json: string;
+  mcp_args_json: string;
 };
 
+/** The UUID of a worker's conversation. It is marked as version 4, which every program takes. */
+export function sessionIdOf(workerAgentId: string): string {
+  return sha256(workerAgentId).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+}
+
 /** Fills in the placeholders. Other braces stay, and what is filled in is not read again. */
-export function expandCommand(command: string[], values: Placeholders): string[] {
+export function expandCommand(command: string[], values: Partial<Placeholders>): string[] {
   const known = new Map(Object.entries(values));
   return command.map((word) =>
     word.replace(/\{(\w+)\}/g, (whole, name: string) => known.get(name) ?? whole)
   );
 }
 
-/** The commands that a worker file gives, or those of its preset. */
+/** The commands that a worker file gives. With a preset, its command stands for the program. */
 export function defineEngine(engine: WorkerFile["engine"]): Engine {
   const settings: EngineSettings = typeof engine === "string" ? { preset: engine } : engine;
   const { command, resume, preset, args, env = [] } = settings;
   env.forEach(assertPassable);
   if (preset !== undefined) {
-    if (command !== undefined) throw invalidWorker("engine.command cannot go with engine.preset");
     const known = PRESETS[preset];
+    const program = command ?? [preset];
     return {
-      command: known.command(args ?? []),
-      resume: resume ?? known.resume(args ?? []),
+      preset,
+      command: [...program, ...known.command(args ?? [])],
+      resume: resume ?? [...program, ...known.resume(args ?? [])],
       env: [...new Set([...known.env, ...env])],
     };
   }

@@ -1,43 +1,111 @@
 import type { EnginePreset } from "../protocol/types/mod.ts";
 
-/** How to start a known coding agent. Both commands read the prompt from standard input. */
+/** How to start a known coding agent. The program has the name of its preset. */
 export interface Preset {
-  /** `args` are the worker file's own, such as a model. */
+  /** The npm package that holds the program, and the version that the tests run. */
+  npm: { name: string; version: string };
+  /** The program's arguments, around the worker file's own. The prompt is on standard input. */
   command(args: string[]): string[];
-  /** Continues the conversation that last ran in the checkout, which belongs to one Claim. */
+  /** The arguments that continue the conversation `{session_id}`. */
   resume(args: string[]): string[];
-  /** Passed on if they are set. None is required, as each program can also use its own login. */
+  /** Finds the conversation's id in the output of a program that cannot be given one. */
+  announcesSession?: RegExp;
+  /** The variables that hold a key for the model. One is enough. */
   env: string[];
+  /** The program's other variables, which are passed on too. */
+  settings: RegExp;
+  /** What shows that the program may reach a model with none of those keys. */
+  access: {
+    /** A variable or an argument that chooses another provider. */
+    provider: RegExp;
+    /** Files that a login or a provider's settings leave. A path may start with a variable. */
+    files: string[];
+    /** The command that logs in. */
+    login: string;
+  };
 }
 
+/** Without `alwaysLoad`, the model must search for the tools before it can call them. */
+const CLAUDE_SERVER = '{"command":{mcp_command_json},"args":{mcp_args_json},"alwaysLoad":true}';
+
 const CLAUDE = [
-  ["--print", "--mcp-config", "{mcp_config}", "--strict-mcp-config"],
-  ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,mcp__work-queue"],
+  ["--print", "--mcp-config", `{"mcpServers":{"work-queue":${CLAUDE_SERVER}}}`],
+  ["--strict-mcp-config"],
+  ["--allowedTools", "Bash,mcp__work-queue", "--permission-mode", "acceptEdits"],
 ].flat();
 
 const CODEX = [
-  ["--skip-git-repo-check", "-c", 'sandbox_mode="workspace-write"'],
-  ["-c", "mcp_servers.work-queue.command={mcp_command_json}"],
-  ["-c", "mcp_servers.work-queue.args={mcp_args_json}"],
+  // The sandbox keeps .git read-only unless it is named, and then nothing could be committed.
+  ["exec", "--skip-git-repo-check", "--sandbox", "workspace-write", "--add-dir", ".git"],
+  ["--config", 'approval_policy="never"'],
+  [
+    "command={mcp_command_json}",
+    "args={mcp_args_json}",
+    "required=true",
+    "startup_timeout_sec=60",
+    'default_tools_approval_mode="approve"',
+  ].flatMap((setting) => ["--config", `mcp_servers.work-queue.${setting}`]),
 ].flat();
 
-const COPILOT = ["--additional-mcp-config", "@{mcp_config}", "--allow-all-tools", "--no-ask-user"];
+const COPILOT = [
+  // GitHub's own server would let the agent write to the forge without staging anything.
+  ["--additional-mcp-config", "@{mcp_config}", "--disable-builtin-mcps"],
+  ["--allow-all-tools", "--no-ask-user"],
+].flat();
 
 /** The engines that a worker file can name. */
 export const PRESETS: Record<EnginePreset, Preset> = {
   claude: {
-    command: (args) => ["claude", ...CLAUDE, ...args],
-    resume: (args) => ["claude", "--continue", ...CLAUDE, ...args],
-    env: ["ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN"],
+    npm: { name: "@anthropic-ai/claude-code", version: "2.1.358" },
+    command: (args) => ["--session-id", "{session_id}", ...CLAUDE, ...args],
+    resume: (args) => ["--resume", "{session_id}", ...CLAUDE, ...args],
+    env: ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
+    settings: /^(ANTHROPIC_\w+|CLAUDE_CODE_(USE|SKIP)_\w+|CLAUDE_CONFIG_DIR|CLOUD_ML_REGION)$/,
+    access: {
+      provider: /^(ANTHROPIC_(AUTH_TOKEN|BASE_URL)$|CLAUDE_CODE_USE_|--settings)/,
+      files: [
+        "$HOME/.claude/.credentials.json",
+        "$HOME/.claude/settings.json",
+        "$HOME/.claude.json",
+        "$CLAUDE_CONFIG_DIR",
+        "/etc/claude-code",
+        "/Library/Application Support/ClaudeCode",
+        ".claude/settings.json",
+      ],
+      login: "claude auth login",
+    },
   },
   codex: {
-    command: (args) => ["codex", "exec", ...CODEX, ...args, "-"],
-    resume: (args) => ["codex", "exec", ...CODEX, ...args, "resume", "--last", "-"],
-    env: ["CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_HOME"],
+    npm: { name: "@openai/codex", version: "0.177.3" },
+    command: (args) => [...CODEX, ...args, "-"],
+    resume: (args) => [...CODEX, ...args, "resume", "{session_id}", "-"],
+    announcesSession: /(?:^session id: |"thread_id":")([\da-f-]{36})/m,
+    // It ignores OPENAI_API_KEY, unless the settings of a provider name that variable.
+    env: ["CODEX_API_KEY"],
+    settings: /^(OPENAI_\w+|CODEX_(HOME|ACCESS_TOKEN|CA_CERTIFICATE|OSS_\w+))$/,
+    access: {
+      provider: /^(CODEX_ACCESS_TOKEN$|--oss$|--profile|-p$|--remote)|model_provider|base_url/,
+      files: ["$HOME/.codex/auth.json", "$HOME/.codex/config.toml", "$CODEX_HOME", "/etc/codex"],
+      login: "codex login",
+    },
   },
   copilot: {
-    command: (args) => ["copilot", ...COPILOT, ...args],
-    resume: (args) => ["copilot", "--continue", ...COPILOT, ...args],
+    npm: { name: "@github/copilot", version: "1.0.102" },
+    command: (args) => ["--session-id", "{session_id}", ...COPILOT, ...args],
+    resume: (args) => ["--resume={session_id}", ...COPILOT, ...args],
+    // It also reads GH_TOKEN and GITHUB_TOKEN, but those can usually write to the repository.
     env: ["COPILOT_GITHUB_TOKEN"],
+    settings: /^(COPILOT_(PROVIDER_\w+|MODEL|HOME|OFFLINE|GH_HOST|AUTO_UPDATE)|GH_HOST)$/,
+    access: {
+      provider: /^COPILOT_PROVIDER_BASE_URL$/,
+      files: [
+        "$HOME/.copilot/config.json",
+        "$COPILOT_HOME",
+        "$HOME/.config/gh/hosts.yml",
+        "$XDG_CONFIG_HOME/gh/hosts.yml",
+        "$APPDATA/GitHub CLI/hosts.yml",
+      ],
+      login: "copilot login",
+    },
   },
 };

@@ -110,7 +110,7 @@ Deno.test("a wrong worker file is refused with its line and cause", async () => 
       [front("- a"), /:1: the front matter must be a map/],
       [front("engine: gpt"), /:2: engine must be one of "claude"/],
       [front("engine: {}"), /:2: engine needs a command/],
-      [front("engine:", "  preset: claude", "  command: [a]"), /:4: engine\.command cannot go/],
+      [front("engine:", "  command: [a]", "  args: [b]"), /:4: engine\.args is for a preset/],
       [
         front("engine:", "  command:", "    - a", "    - 80"),
         /:5: engine\.command\[1\] must have type/,
@@ -186,9 +186,16 @@ Deno.test("a function worker is checked and completed like a file", async () => 
 Deno.test("a preset takes arguments and variables, and can resume", () => {
   const { engine } = parse(front("engine: { preset: claude, args: [--model, m], env: [MINE] }"));
   for (const command of [engine.command, engine.resume]) {
-    assert.match(command.join(" "), /^claude .*\{mcp_config\}.* --model m/);
+    assert.match(command.join(" "), /^claude .*\{session_id\}.* --model m/);
   }
   assert.ok(engine.env.includes("MINE") && engine.env.includes("ANTHROPIC_API_KEY"));
+});
+
+Deno.test("with a preset, the command stands for its program, before and after a gate", () => {
+  const plain = parse(front("engine: codex")).engine;
+  const { engine } = parse(front("engine: { preset: codex, command: [jail, --, codex] }"));
+  assert.deepEqual(engine.command, ["jail", "--", ...plain.command]);
+  assert.deepEqual(engine.resume, ["jail", "--", ...plain.resume]);
 });
 
 Deno.test("placeholders are filled once, and other braces stay", () => {

@@ -1,18 +1,21 @@
 import { Option } from "commander";
 import type { EnginePreset } from "../../protocol/types/mod.ts";
 import { type CommandSpec, option } from "../command.ts";
+import { type Line, styled } from "../terminal.ts";
 
 export const init: CommandSpec<{ remote?: string; engine?: EnginePreset }, []> = {
   usage: "init",
   summary: "Write a config and a first worker",
-  details: "Files that exist are left as they are. The defaults need no config.",
+  details: "A config or worker that exists is left as it is. It also writes their schemas, for " +
+    "editors, and says what the worker still needs on this machine.",
   options: [
     option("--remote <url>", "keep the queue on this remote, by name or URL"),
-    new Option("--engine <name>", "the first worker's agent").choices([
-      "claude",
-      "codex",
-      "copilot",
-    ]),
+    new Option("--engine <name>", "the first worker's agent (default: one that is installed)")
+      .choices([
+        "claude",
+        "codex",
+        "copilot",
+      ]),
   ],
   async run(cli, options) {
     const { scaffold } = await import("../../api/scaffold.ts");
@@ -20,6 +23,11 @@ export const init: CommandSpec<{ remote?: string; engine?: EnginePreset }, []> =
     cli.print(result, () => [
       ...result.written.map((path) => `Wrote ${path}`),
       ...result.kept.map((path) => `Kept ${path}`),
+      ...result.problems.flatMap(({ message, hint }): Line[] => [
+        "",
+        [styled("yellow", "Not ready"), `: ${message}`],
+        ...hint === undefined ? [] : [[styled("cyan", "hint"), `: ${hint}`]],
+      ]),
       "",
       `Next: reprise submit ${result.worker} --payload '{"task": "Describe this repository"}'`,
       "      reprise run",

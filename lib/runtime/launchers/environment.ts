@@ -1,5 +1,7 @@
 import { statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
+import type { Engine } from "../../workers/engine.ts";
+import { PRESETS } from "../../workers/presets.ts";
 
 type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -16,6 +18,19 @@ export function scrubbed(env: Environment, named: string[] = []): Record<string,
   const kept = ([name, value]: [string, string | undefined]): boolean =>
     value !== undefined && (BASELINE.test(name) || named.includes(name));
   return Object.fromEntries(Object.entries(env).filter(kept)) as Record<string, string>;
+}
+
+/** A proxy's URL can hold a password, so only an agent that needs the network gets it. */
+const PROXY = /^(HTTPS?|ALL|NO)_PROXY$/i;
+
+/** The variables of an engine. A preset also gets its program's settings and the way to its model. */
+export function engineEnvironment(env: Environment, engine: Engine): Record<string, string> {
+  if (engine.preset === undefined) return scrubbed(env, engine.env);
+  const { settings, env: keys } = PRESETS[engine.preset];
+  const own = Object.keys(env).filter((name) => settings.test(name) || PROXY.test(name));
+  // A secret that a workflow names and nobody set is empty, and would hide another key.
+  const unset = keys.filter((name) => env[name] === "");
+  return scrubbed(env, [...own, ...engine.env].filter((name) => !unset.includes(name)));
 }
 
 /** The file that a program's name stands for. A relative path can only be judged in the checkout. */

@@ -3,46 +3,32 @@ import { storageError } from "../../git/files.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { PROMPT_FILE } from "../../protocol/names.ts";
 import { expandCommand, type Placeholders } from "../../workers/engine.ts";
-import { type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
+import type { FileWorker } from "../../workers/file.ts";
 import { composePrompt } from "../../workers/prompt.ts";
 import type { Project } from "../project.ts";
 import { listQueueIn } from "../stages/activate.ts";
 import type { RunEnd } from "../stages/publish.ts";
 import { pathsOf } from "../workspace.ts";
 import { runChild } from "./child.ts";
-import { findProgram, scrubbed } from "./environment.ts";
+import { engineEnvironment, scrubbed } from "./environment.ts";
 import { logPath, openLog } from "./output_log.ts";
 import type { Launch, Launcher } from "./port.ts";
+import { engineProblems } from "./readiness.ts";
 import { selfCommand } from "./self.ts";
+import { readSession, watchForSession } from "./session.ts";
 
 /** Launches the engine of a worker file as a child process, with its own MCP server. */
 export function processLauncher(project: Project, worker: FileWorker): Launcher {
   return {
     worker,
     resumable: worker.engine.resume !== undefined,
-    problem: () => findProblem(project, worker),
+    problem(): RepriseError | undefined {
+      const [first] = engineProblems(project, worker);
+      return first &&
+        new RepriseError(first.code, first.message, `${first.hint}; no Claim was spent`);
+    },
     launch: (launch) => run(project, worker, launch),
   };
-}
-
-function findProblem({ env }: Project, worker: FileWorker): RepriseError | undefined {
-  const { engine: { command, resume }, setup, dir, name } = worker;
-  const commands = { "engine.command": command, "engine.resume": resume, setup };
-  for (const [key, words] of Object.entries(commands)) {
-    const [program] = expandCommand(words ?? [], {
-      worker_dir: dir,
-      mcp_config: "",
-      worker_agent_id: "",
-    });
-    if (program === undefined || findProgram(program, env) !== undefined) continue;
-    return new RepriseError(
-      "engine_unavailable",
-      `${WORKERS_DIR}/${name}.md: ${key} runs ${
-        JSON.stringify(program)
-      }, and there is no such program`,
-      "install it or put it on the PATH; no Claim was spent",
-    );
-  }
 }
 
 async function run(project: Project, worker: FileWorker, launch: Launch): Promise<RunEnd> {
@@ -56,13 +42,14 @@ async function run(project: Project, worker: FileWorker, launch: Launch): Promis
     command: string[],
     env: Record<string, string>,
     input = "",
+    output = log,
   ): ReturnType<typeof runChild> =>
     runChild({
       command: expandCommand(command, values),
       cwd: pathsOf(workspace).work,
       env,
       input,
-      log,
+      log: output,
       signal,
       onSpawn: (agent) => runtime.workspaces.save({ ...workspace, agent }),
     });
@@ -71,11 +58,15 @@ async function run(project: Project, worker: FileWorker, launch: Launch): Promis
     const continues = snapshot.epoch > 0;
     const broken = !continues && setup && await start(setup, scrubbed(project.env));
     if (broken) return { intents: [], failure: { cause: "setup_failed", detail: broken } };
-    const detail = await start(continues ? engine.resume! : engine.command, {
-      ...scrubbed(project.env, engine.env),
+    const env = {
+      ...engineEnvironment(project.env, engine),
       REPRISE_MCP_CONFIG: values.mcp_config,
       REPRISE_WORKER_AGENT_ID: values.worker_agent_id,
-    }, composePrompt(worker, snapshot));
+    };
+    const prompt = composePrompt(worker, snapshot);
+    const detail = continues
+      ? await start(engine.resume!, env, prompt)
+      : await start(engine.command, env, prompt, watchForSession(log, engine, workspace));
     const intents = runtime.workspaces.readIntents(workspace);
     return detail === undefined
       ? { intents }
@@ -113,8 +104,10 @@ function writeInputs(project: Project, worker: FileWorker, launch: Launch): Plac
   }
   return {
     worker_dir: worker.dir,
+    workspace: workspace.dir,
     mcp_config: mcpConfig,
     worker_agent_id: launch.snapshot.worker_agent_id,
+    session_id: readSession(workspace, launch.snapshot.worker_agent_id),
     mcp_command_json: JSON.stringify(command),
     mcp_args_json: JSON.stringify(args),
   };

@@ -1,0 +1,40 @@
+/**
+ * Names an agent's conversation. "The most recent one" would not do, as agents run side by side.
+ *
+ * @module
+ */
+import { Buffer } from "node:buffer";
+import { directoryFiles } from "../../store/files.ts";
+import { type Engine, sessionIdOf } from "../../workers/engine.ts";
+import { PRESETS } from "../../workers/presets.ts";
+import type { Workspace } from "../workspace.ts";
+import type { OutputLog } from "./output_log.ts";
+
+const SESSION_FILE = "session_id";
+/** A program announces its conversation before anything that a model says. */
+const MAX_PREAMBLE_CHARS = 65_536;
+
+/** The id that the engine announced, or else the one that Reprise gives it. */
+export function readSession({ dir }: Workspace, workerAgentId: string): string {
+  const announced = directoryFiles(dir).read(SESSION_FILE) ?? "";
+  return /^[\da-f][\da-f-]{35}$/.test(announced) ? announced : sessionIdOf(workerAgentId);
+}
+
+/** Passes output on to the log, and saves the first id that the engine announces in it. */
+export function watchForSession(log: OutputLog, { preset }: Engine, { dir }: Workspace): OutputLog {
+  let pattern = preset && PRESETS[preset].announcesSession;
+  let preamble = "";
+  return {
+    close: log.close,
+    write(chunk): void {
+      log.write(chunk);
+      if (pattern === undefined || preamble.length > MAX_PREAMBLE_CHARS) return;
+      preamble += Buffer.from(chunk).toString();
+      const id = pattern.exec(preamble)?.[1];
+      if (id === undefined) return;
+      pattern = undefined;
+      // Without the file the resume command fails, and the worker is replaced.
+      directoryFiles(dir).write(SESSION_FILE, id);
+    },
+  };
+}
