@@ -47,7 +47,7 @@ const [given = ROOT] = Deno.args;
 const local = resolve(Deno.env.get("INIT_CWD") ?? ".", given);
 run(["git", "clone", "--quiet", "--", exists(local) ? local : given, clone], "inherit", scratch);
 rmSync(join(clone, ".reprise"), { recursive: true, force: true });
-installExample("links", clone);
+for (const example of ["links", "tidy"]) installExample(example, clone);
 const documents = run(["git", "ls-files", "-z", "*.md"], "piped").split("\0").length - 1;
 const payload = JSON.stringify({ files: Math.max(1, Math.ceil(documents / ACTIVATIONS)) });
 
@@ -69,6 +69,41 @@ say("Answer, and the same worker goes on.");
 type("reprise", "answer", "g1", "details");
 type("reprise", "run");
 type("reprise", "show", "report");
+
+say("Larger state lives on a branch. Give the clone some untidy files, and a job that mends them.");
+for (const name of ["one", "two", "three"]) {
+  Deno.writeTextFileSync(
+    join(clone, `untidy-${name}.txt`),
+    `Spaces follow ${name}.   \nNo line end`,
+  );
+}
+const identity = ["-c", "user.name=Reprise demo", "-c", "user.email=demo@localhost"];
+run(["git", "add", "--force", "untidy-*.txt"], "inherit");
+run([
+  "git",
+  ...identity,
+  "commit",
+  "--quiet",
+  "--no-verify",
+  "--no-gpg-sign",
+  "-m",
+  "Add untidy files",
+], "inherit");
+type(
+  "reprise",
+  "submit",
+  "tidy",
+  "--id",
+  "tidy",
+  "--branch",
+  "reprise/tidy",
+  "--payload",
+  '{"files":1}',
+);
+type("reprise", "run", "--max-activations", String(ACTIVATIONS));
+
+say("Each yield pushed a commit, which was read back before the next activation started from it.");
+type("git", "log", "--oneline", "--stat", "HEAD..reprise/tidy");
 
 say("Anyone can check the whole history, every grant included.");
 type("reprise", "replay");

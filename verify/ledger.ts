@@ -4,7 +4,6 @@
  *
  * @module
  */
-import { Buffer } from "node:buffer";
 import type { GitReader, Oid } from "../lib/git/port.ts";
 import { digestOf } from "../lib/protocol/canonical.ts";
 import { LEDGER_FILE, partPath } from "../lib/protocol/names.ts";
@@ -32,11 +31,9 @@ export function ledgerReader(git: GitReader, branch: string): () => Promise<Ledg
 }
 
 function readingAt(git: GitReader, head: Oid | undefined): LedgerReading {
-  const files = new Map<Oid, Promise<Buffer>>();
-  const read = async (commit: Oid, path: string): Promise<Buffer> => {
-    const { buffer, byteOffset, length } = await git.file(commit, path) ?? new Uint8Array();
-    return Buffer.from(buffer, byteOffset, length);
-  };
+  const files = new Map<Oid, Promise<string>>();
+  const read = async (commit: Oid, path: string): Promise<string> =>
+    new TextDecoder().decode(await git.file(commit, path));
   return {
     async operationsOf(id): Promise<Operation[] | undefined> {
       for (let commit = head; commit !== undefined;) {
@@ -49,7 +46,7 @@ function readingAt(git: GitReader, head: Oid | undefined): LedgerReading {
         }
         const operations = [...line.operations];
         for (const digest of line.parts ?? []) {
-          const text = (await read(commit, partPath(digest))).toString();
+          const text = await read(commit, partPath(digest));
           for (const op of text.trimEnd().split("\n")) operations.push(JSON.parse(op));
         }
         return operations;
@@ -58,13 +55,13 @@ function readingAt(git: GitReader, head: Oid | undefined): LedgerReading {
   };
 }
 
-function lineAround(file: Buffer, offset: number): QueueCommit {
-  const start = file.lastIndexOf(0x0a, offset) + 1;
-  return JSON.parse(file.toString("utf8", start, file.indexOf(0x0a, offset)));
+function lineAround(file: string, offset: number): QueueCommit {
+  const start = file.lastIndexOf("\n", offset) + 1;
+  return JSON.parse(file.slice(start, file.indexOf("\n", offset)));
 }
 
 /** The text can also occur inside a payload, so only the line's own id counts. */
-function findLine(file: Buffer, id: CommitId): QueueCommit | undefined {
+function findLine(file: string, id: CommitId): QueueCommit | undefined {
   const needle = `"id":"${id}"`;
   for (let at = file.lastIndexOf(needle); at > 0; at = file.lastIndexOf(needle, at - 1)) {
     const line = lineAround(file, at);
@@ -73,7 +70,7 @@ function findLine(file: Buffer, id: CommitId): QueueCommit | undefined {
 }
 
 /** The Git commit to look in next, if the file's checkpoint folds the queue commit. */
-function foldedInto(file: Buffer, id: CommitId): Oid | undefined {
+function foldedInto(file: string, id: CommitId): Oid | undefined {
   const [op] = file.length === 0 ? [] : lineAround(file, 0).operations;
   return op?.type === "Checkpoint" && parseInt(id.slice(1)) <= op.commits ? op.parent : undefined;
 }

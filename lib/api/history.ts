@@ -47,7 +47,7 @@ export async function replay(context: QueueContext, at?: string): Promise<Replay
   try {
     const git = await openReader(authorityOf({ ...project, stateDir: scratch }, "ledger", "QUEUE"));
     const cache = directoryFiles(join(scratch, "state"));
-    const memory = { ...directoryFiles(stateDir), write: (): boolean => false };
+    const memory = { ...directoryFiles(stateDir), overwrite(): void {} };
     const options = { git, branch, clock, cache, memory, memoryPath: stateDir, onProgress };
     return await audit(options, at).finally(() => git.close());
   } finally {

@@ -9,12 +9,12 @@ import { isOid, localHead, locateRepository } from "../git/locate.ts";
 import { formatOf, type ObjectFormat } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { tryGit } from "../git/program.ts";
-import { checkRemoteUrl, isHttpUrl, isPath } from "../git/remote/url.ts";
+import { checkRemoteUrl, isPath } from "../git/remote/url.ts";
 import { NO_REPOSITORY, type SystemClient, systemClient } from "../git/system/client.ts";
 import { reftableRefs } from "../git/system/reftable.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import type { RepositoryName } from "../protocol/types/mod.ts";
-import { type Project, tokenOf } from "../runtime/project.ts";
+import { isOwnHost, type Project, tokenOf } from "../runtime/project.ts";
 import type { BranchForge } from "./forge.ts";
 import {
   adjusted,
@@ -80,11 +80,6 @@ export async function openDestination(
     gitDir: url && project.gitDir,
   }, { env: gitEnv(project) });
   return { project, kind: url === undefined ? "local" : "remote", repository, client };
-}
-
-/** A queue that is not behind HTTP has tokens for its forge alone. */
-function isOwnHost({ url: own = "" }: Project, url: string): boolean {
-  return isHttpUrl(url) && (!isHttpUrl(own) || new URL(own).origin === new URL(url).origin);
 }
 
 /** Asks the destination for its refs now. */

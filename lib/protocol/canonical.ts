@@ -30,9 +30,21 @@ export function digestOf(value: unknown): Digest {
   return sha256(canonical(value));
 }
 
-/** Whether two values have the same canonical text. */
+/** Whether two values have the same canonical text, which it does not need to build. */
 export function sameJson(a: unknown, b: unknown): boolean {
-  return a === b || canonical(a) === canonical(b);
+  if (a === b) return true;
+  if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
+  return Array.isArray(a) === Array.isArray(b) && isWithin(a, b, sameJson) &&
+    isWithin(b, a, () => true);
+}
+
+/** Whether `b` has a matching member for each that `a` has. */
+function isWithin(a: object, b: object, match: (a: unknown, b: unknown) => boolean): boolean {
+  const [left, right] = [a, b] as Record<string, unknown>[];
+  return Object.keys(a).every((key) =>
+    left![key] === undefined ||
+    Object.hasOwn(b, key) && right![key] !== undefined && match(left![key], right![key])
+  );
 }
 
 /** Appends a property or index to a path, quoting and shortening a key that is not a plain word. */

@@ -11,7 +11,7 @@ import type { Ledger } from "../store/ledger.ts";
 import type { RunEvent } from "./events.ts";
 import { actorName } from "./open.ts";
 import type { Branches } from "./ports.ts";
-import { authorityOf, type Project, tokenOf } from "./project.ts";
+import { authorityOf, isOwnHost, type Project, tokenOf } from "./project.ts";
 import type { Runtime } from "./runtime.ts";
 import { openWorkspaces } from "./workspace.ts";
 
@@ -67,7 +67,8 @@ function branchSource(
   if (repository === undefined) return authorityOf(project, "verify-branches", credential);
   if (forge === undefined) throw noForge();
   const url = forge.branches.repositoryUrl(repository);
-  return authorityOf({ ...project, url }, `verify-${sha256(repository)}`, credential);
+  const env = isOwnHost(project, url) ? project.env : {};
+  return authorityOf({ ...project, url, env }, `verify-${sha256(repository)}`, credential);
 }
 
 /** Functions with no checkout never need this code, so it loads on first use. */

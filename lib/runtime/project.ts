@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { locateRepository } from "../git/locate.ts";
 import type { Authority } from "../git/port.ts";
+import { isHttpUrl } from "../git/remote/url.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
 import { DEFAULT_BRANCH } from "../protocol/names.ts";
@@ -63,6 +64,11 @@ export function authorityOf(project: Project, user: string, credential: Credenti
   if (url === undefined) return { kind: "local", gitDir };
   const cacheDir = join(stateDir, "cache", `${user}.git`);
   return { kind: "remote", url, cacheDir, gitDir, token: tokenOf(project, credential) };
+}
+
+/** Whether the project's tokens may go to a URL. A queue that is not behind HTTP has them for its forge alone. */
+export function isOwnHost({ url: own = "" }: Project, url: string): boolean {
+  return isHttpUrl(url) && (!isHttpUrl(own) || new URL(own).origin === new URL(url).origin);
 }
 
 /** A token, from `REPRISE_QUEUE_TOKEN` and the like, or from the file that `…_FILE` names. */

@@ -10,6 +10,7 @@ import { decide, type Decision, fingerprintOf } from "../queue/decide.ts";
 import type { Request } from "../queue/requests/request.ts";
 import { Layer } from "../queue/state/layer.ts";
 import { type Fold, fold, shardPath } from "../queue/state/shards.ts";
+import type { Compaction } from "./compaction.ts";
 import { layerOn, type Replica } from "./replica.ts";
 import type { ShardCache } from "./shard_cache.ts";
 
@@ -33,9 +34,6 @@ export interface Draft {
   /** The replica once the draft is on the branch. */
   landed(oid: Oid): Promise<Replica>;
 }
-
-/** When to start the live file afresh. */
-export type Compaction = "always" | "with_lines" | "never";
 
 /** Decides requests on top of a replica, which stays as it is until the draft has landed. */
 export async function draft(

@@ -6,6 +6,8 @@ export interface Files {
   read(name: string): string | undefined;
   /** Replaces the file in one step, and says whether that worked. */
   write(name: string, text: string): boolean;
+  /** Writes over the start of the file, which is much cheaper than replacing it. It must not shrink. */
+  overwrite(name: string, text: string): void;
   remove(name: string): void;
   /** The names of the files in a directory. */
   list(directory: string): string[];
@@ -24,13 +26,19 @@ export function directoryFiles(root: string): Files {
     if (!done) remove(temporary);
     return done;
   };
+  const write: Files["write"] = (name, text) => {
+    const path = join(root, name);
+    if (replace(path, text)) return true;
+    attempt(() => Deno.mkdirSync(dirname(path), { recursive: true }));
+    return replace(path, text) ?? false;
+  };
   return {
     read: (name) => attempt(() => Deno.readTextFileSync(join(root, name))),
-    write(name, text): boolean {
-      const path = join(root, name);
-      if (replace(path, text)) return true;
-      attempt(() => Deno.mkdirSync(dirname(path), { recursive: true }));
-      return replace(path, text) ?? false;
+    write,
+    overwrite(name, text): void {
+      using file = attempt(() => Deno.openSync(join(root, name), { write: true }));
+      if (file === undefined) write(name, text);
+      else attempt(() => file.writeSync(new TextEncoder().encode(text)));
     },
     remove: (name) => remove(join(root, name)),
     list: (directory) =>
@@ -43,6 +51,7 @@ export function memoryFiles(files: Map<string, string> = new Map()): Files {
   return {
     read: (name) => files.get(name),
     write: (name, text) => Boolean(files.set(name, text)),
+    overwrite: (name, text) => void files.set(name, text),
     remove: (name) => void files.delete(name),
     list: (directory) =>
       files.keys().filter((name) => name.startsWith(`${directory}/`))
@@ -52,8 +61,13 @@ export function memoryFiles(files: Map<string, string> = new Map()): Files {
 
 /** Writes a value under its digest, so that a torn or edited file reads as no file. */
 export function writeSealed(files: Files, name: string, value: unknown): void {
+  files.write(name, sealed(value));
+}
+
+/** The text that {@link readSealed} accepts. */
+export function sealed(value: unknown): string {
   const text = JSON.stringify(value);
-  files.write(name, `${sha256(text)}\n${text}`);
+  return `${sha256(text)}\n${text}\n`;
 }
 
 /** Reads what {@link writeSealed} wrote, if it is still whole. */

@@ -1,5 +1,6 @@
 import type { GitReader, Oid } from "../git/port.ts";
 import type { Clock } from "../protocol/clock.ts";
+import { MAX_BLOB_BYTES } from "../protocol/limits.ts";
 import type { State } from "../queue/state/layer.ts";
 import { lostHistory, pathTo } from "./ancestry.ts";
 import type { Files } from "./files.ts";
@@ -97,7 +98,9 @@ export class Follower {
     this.#replica = replica;
     if (replica.head === undefined) return;
     replicas.saveSeen(memory, { head: replica.head, commits: replica.chain.commits });
-    if (checkpointed || clock.elapsed() - this.#saved.atMs > SAVE_INTERVAL_MS) this.save();
+    // A bulk submission is about to be folded, and until then is too large to be worth saving.
+    const due = clock.elapsed() - this.#saved.atMs > SAVE_INTERVAL_MS;
+    if (due && replica.liveBytes <= MAX_BLOB_BYTES) this.save();
     if (!checkpointed || clock.random() * SWEEP_INTERVAL_CHECKPOINTS >= 1) return;
     await this.read(() => this.shards.sweep(this.#replica.root!)).catch(() => {});
   }
@@ -105,6 +108,7 @@ export class Follower {
   /** Writes the replica to the cache, unless it is there already. */
   save(): void {
     const { head } = this.#replica;
+    this.shards.flush();
     if (!this.#confirmed || head === undefined || head === this.#saved.head) return;
     replicas.saveReplica(this.#options.cache, this.#replica);
     this.#saved = { head, atMs: this.#options.clock.elapsed() };

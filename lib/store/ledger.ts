@@ -5,7 +5,8 @@ import { timestamp } from "../protocol/time.ts";
 import type { Request, Stop } from "../queue/requests/request.ts";
 import type { State } from "../queue/state/layer.ts";
 import type { Receipt } from "../queue/state/records.ts";
-import type { Compaction, Draft, Pending } from "./draft.ts";
+import { compactionOf, compactionThreshold } from "./compaction.ts";
+import type { Draft, Pending } from "./draft.ts";
 import { Follower, type FollowerOptions } from "./follower.ts";
 import { readLive } from "./live_file.ts";
 import { Pacing } from "./pacing.ts";
@@ -31,8 +32,6 @@ interface Waiting extends Pending, PromiseWithResolvers<Outcome> {
   sinceMs: number;
 }
 
-/** Every commit rewrites the live file, and every checkpoint a dozen shards. This balances the two. */
-const COMPACT_AT_BYTES = 196_608;
 /** A request is retried for as long as the head advances, up to this. */
 const PUBLICATION_DEADLINE_MS = 900_000;
 const DEFAULT_OUTAGE_MS = 5_000;
@@ -52,6 +51,7 @@ export class Ledger {
   /** Reads and writes of the branch take turns. */
   #turn: Promise<unknown> = Promise.resolve();
   #published = 0;
+  #appendedBytes = 0;
   #maintenance: Promise<void> | undefined;
 
   constructor(options: LedgerOptions) {
@@ -162,22 +162,18 @@ export class Ledger {
   }
 
   async #draft(batch: Pending[], compactNow: boolean): Promise<Draft> {
-    const { git, clock, compactAtBytes = COMPACT_AT_BYTES } = this.#options;
+    const { git, clock } = this.#options;
     const { draft } = await import("./draft.ts");
     const { replica, shards } = this.#follower;
     const live = replica.live ??= await readLive(git, replica.head!);
-    const hasLines = live.indexOf(0x0a) + 1 < live.length || replica.root === undefined;
-    const compaction: Compaction = replica.head === undefined || !hasLines
-      ? "never"
-      : compactNow
-      ? "always"
-      : replica.liveBytes >= compactAtBytes
-      ? "with_lines"
-      : "never";
+    const compactAtBytes = this.#options.compactAtBytes ?? compactionThreshold(this.#appendedBytes);
+    const compaction = compactionOf({ ...replica, live }, compactNow, compactAtBytes);
     return draft({ ...replica, live }, shards, batch, timestamp(clock.now()), compaction);
   }
 
   async #landed(replica: Follower["replica"]): Promise<void> {
+    const grownBytes = replica.liveBytes - this.#follower.replica.liveBytes;
+    if (grownBytes > 0) this.#appendedBytes = grownBytes;
     await this.#follower.accept(replica);
     // Until a bulk submission is folded, every new process would have to load all of it.
     if (replica.liveBytes > MAX_BLOB_BYTES) this.compact().catch(() => {});

@@ -3,7 +3,7 @@ import type { Digest } from "../protocol/types/mod.ts";
 import { type Chain, EMPTY_CHAIN } from "../queue/chain.ts";
 import { EMPTY_STATE, type Entry, Layer } from "../queue/state/layer.ts";
 import { type LoadShard, shardedState, type ShardRef } from "../queue/state/shards.ts";
-import { type Files, readSealed, writeSealed } from "./files.ts";
+import { type Files, readSealed, sealed, writeSealed } from "./files.ts";
 
 /** The verified state of the ledger at one Git commit. */
 export interface Replica {
@@ -63,11 +63,11 @@ export function saveReplica(cache: Files, { state, live: _live, ...rest }: Repli
 
 /** What this clone has seen, if anything. */
 export function loadSeen(files: Files): Seen | undefined {
-  const [, head, commits] = files.read(SEEN_FILE)?.match(/^([0-9a-f]{40,64}) (\d+)\n$/) ?? [];
-  return head === undefined ? undefined : { head, commits: Number(commits) };
+  return readSealed(files, SEEN_FILE);
 }
 
 /** Records a head, unless another process has recorded a newer one. */
 export function saveSeen(files: Files, { head, commits }: Seen): void {
-  if ((loadSeen(files)?.commits ?? 0) <= commits) files.write(SEEN_FILE, `${head} ${commits}\n`);
+  if ((loadSeen(files)?.commits ?? 0) > commits) return;
+  files.overwrite(SEEN_FILE, sealed({ head, commits }));
 }

@@ -11,7 +11,8 @@ import {
 } from "../queue/state/shards.ts";
 import type { Files } from "./files.ts";
 
-const MAX_MEMORY_SHARDS = 256;
+const MAX_MEMORY_SHARDS = 96;
+const MAX_UNSAVED_SHARDS = 128;
 /** After this many misses, fetching every shard is cheaper than starting over for each. */
 const MAX_SINGLE_MISSES = 32;
 
@@ -28,8 +29,9 @@ export class ShardCache {
   readonly #git: GitReader;
   /** In the order in which they were loaded. */
   readonly #recent = new Map<string, Shard>();
-  /** Those that could not be written, as on a full disk. */
+  /** Most shards are replaced by the next checkpoint, so files follow only at {@link flush}. */
   readonly #unsaved = new Map<string, string>();
+  readonly #obsolete = new Set<string>();
 
   constructor(files: Files, git: GitReader) {
     this.#files = files;
@@ -62,13 +64,22 @@ export class ShardCache {
   /** Takes in the shards of a checkpoint, and lets go of those that it replaced. */
   adopt({ written, dropped }: Fold): void {
     for (const { digest } of dropped) {
-      this.#files.remove(`shards/${digest}`);
-      this.#unsaved.delete(digest);
+      if (!this.#unsaved.delete(digest)) this.#obsolete.add(digest);
       this.#recent.delete(digest);
     }
     for (const { ref, text, shard } of written) {
       this.#save(ref, text);
       this.#remember(ref, shard);
+    }
+  }
+
+  /** Brings the files up to date. What cannot be written, as on a full disk, stays in memory. */
+  flush(): void {
+    for (const digest of this.#obsolete) this.#files.remove(`shards/${digest}`);
+    this.#obsolete.clear();
+    for (const [digest, text] of this.#unsaved) {
+      if (!this.#files.write(`shards/${digest}`, text)) return;
+      this.#unsaved.delete(digest);
     }
   }
 
@@ -104,7 +115,9 @@ export class ShardCache {
   }
 
   #save({ digest }: ShardRef, text: string): void {
-    if (!this.#files.write(`shards/${digest}`, text)) this.#unsaved.set(digest, text);
+    this.#obsolete.delete(digest);
+    this.#unsaved.set(digest, text);
+    if (this.#unsaved.size > MAX_UNSAVED_SHARDS) this.flush();
   }
 
   #remember({ digest }: ShardRef, shard: Shard): Shard {

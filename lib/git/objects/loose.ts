@@ -16,7 +16,8 @@ export function loosePath(objectsDir: string, oid: Oid): string {
 
 /** The content of a loose object's file. */
 export function encodeLoose(object: GitObject): Buffer {
-  return deflateSync(Buffer.concat([objectHeader(object), object.body]), ZLIB);
+  const bytes = Buffer.concat([objectHeader(object), object.body]);
+  return deflateSync(bytes, { ...ZLIB, chunkSize: Math.min(ZLIB.chunkSize, bytes.length + 64) });
 }
 
 /** Reads a loose object, if it is there. The caller checks its hash. */

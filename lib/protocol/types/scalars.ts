@@ -46,7 +46,7 @@ export type Weight = number;
 
 /**
  * A UTC instant with milliseconds. The form is fixed, so text order is time order.
- * @pattern ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$
+ * @pattern ^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])T([01]\d|2[0-3]):[0-5]\d:[0-5]\d\.\d{3}Z$
  */
 export type Timestamp = string;
 

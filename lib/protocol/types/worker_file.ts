@@ -9,7 +9,7 @@ export type Command = string[];
 /** The coding agents that Reprise knows how to start. */
 export type EnginePreset = "claude" | "codex" | "copilot";
 
-/** How to start the agent. Give either `command` or `preset`. */
+/** How to start the agent. With a `preset`, `command` stands for its program. */
 export interface EngineSettings {
   command?: Command;
   /** Continues the same agent after a gate. */

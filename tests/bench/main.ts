@@ -1,0 +1,73 @@
+// `deno task bench [SECTION...]`: prints each figure beside its target. A miss is shown, and is no failure.
+import { cpus } from "node:os";
+import { benchBranch } from "./branch.ts";
+import { bulkSubmit, coldReplay, growth, queueOf, statsAndHelp } from "./scale.ts";
+import { contention, local } from "./scenarios.ts";
+
+const WORK = 1_024;
+const figure = (value: number) => Number(value.toPrecision(3));
+
+function report(name: string, value: number, unit: string, limit?: number) {
+  const verdict = limit === undefined ? "" : `  ${value <= limit ? "within" : "OVER"} ${limit}`;
+  console.log(`${name.padEnd(72)}${String(figure(value)).padStart(8)} ${unit}${verdict}`);
+}
+
+function ratio(name: string, [small, large]: number[], limit?: number) {
+  report(`${name} (${figure(small)} ms, ${figure(large)} ms)`, large / small, "times", limit);
+}
+
+const SECTIONS: Record<string, () => Promise<void>> = {
+  async local() {
+    const runs = [await local(WORK), await local(WORK), await local(WORK)].sort((a, b) =>
+      a.perSecond - b.perSecond
+    );
+    report(
+      `1,024 Work x 3, 16 functions (${runs.map((run) => figure(run.perSecond)).join(", ")})`,
+      runs[1].perSecond,
+      "activations/s",
+    );
+    report("  peak memory", Math.max(...runs.map((run) => run.peakMb)), "MB", 250);
+  },
+  async remote() {
+    report(
+      "One supervisor, 16 functions, remote",
+      (await contention(WORK, 1, 0)).pushesPerActivation,
+      "pushes/activation",
+      0.25,
+    );
+  },
+  async submit() {
+    const [small, large] = [await bulkSubmit(10_000), await bulkSubmit(100_000)];
+    ratio("Submit 10,000 and 100,000 Work", [small.ms, large.ms], 12);
+    report("  peak memory", large.peakMb, "MB", 1_000);
+  },
+  async scale() {
+    await using base = await queueOf(1_000, 10_000);
+    ratio("--help and warm stats on 10,000 Work", await statsAndHelp(base), 2);
+    await using old = await queueOf(10_000, 10_000);
+    await using full = await queueOf(1_000, 99_000);
+    for (const [name, large] of [["history", old], ["queued Work", full]] as const) {
+      for (const [step, times] of Object.entries(await growth(base, large, name))) {
+        ratio(`Ten times the ${name}: ${step}`, times, 1.5);
+      }
+    }
+  },
+  async replay() {
+    await using small = await queueOf(1_000, 0);
+    await using large = await queueOf(10_000, 0);
+    ratio("Cold replay of 3,000 and 30,000 activations", await coldReplay(small, large), 10);
+  },
+  async branch() {
+    for (const { name, value, unit, budget } of await benchBranch()) {
+      report(name, value, unit, budget);
+    }
+  },
+};
+
+console.log(`${cpus().length} x ${cpus()[0].model}, Deno ${Deno.version.deno}`);
+for (const name of Deno.args.length > 0 ? Deno.args : Object.keys(SECTIONS)) {
+  if (!Object.hasOwn(SECTIONS, name)) {
+    throw new Error(`The sections are ${Object.keys(SECTIONS).join(", ")}`);
+  }
+  await SECTIONS[name]();
+}

@@ -1,0 +1,75 @@
+/** How costs grow with the queue, measured through the command line. @module */
+import { openQueue } from "../../mod.ts";
+import { type TestProject, testProject } from "../support/project.ts";
+import { jobs, worker } from "./workload.ts";
+
+const ROUNDS = 9;
+const open = ({ dir, env }: TestProject) => openQueue({ dir, env, workers: [worker] });
+const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+async function timed(step: () => Promise<unknown>) {
+  const start = performance.now();
+  await step();
+  return performance.now() - start;
+}
+
+/** The median milliseconds of each step. The steps take turns, so that noise falls on all alike. */
+async function race(steps: ((round: number) => Promise<unknown>)[], rounds = ROUNDS) {
+  const times = steps.map((): number[] => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [index, step] of steps.entries()) times[index].push(await timed(() => step(round)));
+  }
+  return times.map(median);
+}
+
+/** `reprise submit --file`, with its peak memory as Linux reports it. */
+export async function bulkSubmit(count: number) {
+  await using project = await testProject();
+  project.worker("step", "");
+  project.write("work.jsonl", jobs(count).map((work) => JSON.stringify(work)).join("\n"));
+  let peakMb = 0;
+  const ms = await timed(async () => {
+    const { child, done } = project.start(["submit", "--file", "work.jsonl"]);
+    const sampler = setInterval(async () => {
+      const status = await Deno.readTextFile(`/proc/${child.pid}/status`).catch(() => "");
+      peakMb = Math.max(peakMb, Number(status.match(/VmHWM:\s+(\d+)/)?.[1] ?? 0) * 1_024 / 1e6);
+    }, 20);
+    const { code, stderr } = await done.finally(() => clearInterval(sampler));
+    if (code !== 0) throw new Error(stderr);
+  });
+  return { ms, peakMb };
+}
+
+/** A queue with that much finished and queued Work. */
+export async function queueOf(finished: number, queued: number) {
+  const project = await testProject();
+  await using queue = await open(project);
+  await queue.submitAll(jobs(finished));
+  await queue.run({ jobs: 16 });
+  await queue.submitAll(jobs(queued, finished));
+  await queue.compact();
+  return project;
+}
+
+/** One activation, one `submit` and `stats`, each on a small and on a large queue. */
+export async function growth(small: TestProject, large: TestProject, tag: string) {
+  const both = (step: (project: TestProject, round: number) => Promise<unknown>) =>
+    race([small, large].map((project) => (round) => step(project, round)));
+  return {
+    // In this process, so that no start-up hides what the ledger costs.
+    activation: await both(async (project) => {
+      await using queue = await open(project);
+      await queue.run({ maxActivations: 1 });
+    }),
+    submit: await both((project, round) =>
+      project.json("submit", "step", "--id", `${tag}-${round}`, "--payload", "0")
+    ),
+    stats: await both((project) => project.json("stats")),
+  };
+}
+
+export const statsAndHelp = (project: TestProject) =>
+  race([() => project.reprise("--help"), () => project.json("stats")], 21);
+
+export const coldReplay = (...projects: TestProject[]) =>
+  race(projects.map((project) => () => project.json("replay")), 3);
