@@ -23,12 +23,13 @@ import { signal } from "./signal.ts";
 import { stats } from "./stats.ts";
 import { status } from "./status.ts";
 import { submit } from "./submit.ts";
+import { ui } from "./ui.ts";
 
 /** Every command, under the heading that the help gives it. */
 export const COMMAND_GROUPS: Record<string, CommandSpec[]> = {
   "Set up": [init, check, doctor],
   "Work": [submit, run, gates, answer, signal],
-  "Look": [status, stats, show, explain, log, replay],
+  "Look": [status, stats, show, explain, log, replay, ui],
   "Operate": [cancel, retry, prioritize, extend, pause, resume, policy, deploy, compact, move],
   "For runners": RUNNER_COMMANDS,
 };

@@ -1,0 +1,92 @@
+import { join } from "node:path";
+import type { QueueContext } from "../api/context.ts";
+import type { GitReader } from "../git/port.ts";
+import { openReader } from "../git/reader.ts";
+import { timestamp } from "../protocol/time.ts";
+import type { Timestamp } from "../protocol/types/mod.ts";
+import type { State } from "../queue/state/layer.ts";
+import { queueOf } from "../queue/state/tables.ts";
+import { authorityOf } from "../runtime/project.ts";
+import { directoryFiles } from "../store/files.ts";
+import { type Problem, problemOf } from "./failure.ts";
+import { type CommitHeader, findCommit, headerOf } from "./history/log.ts";
+import { pastStates } from "./history/past.ts";
+import { type History, segmentIndex } from "./history/segments.ts";
+
+/** The queue now, or just after an earlier queue commit. */
+export interface Moment {
+  /** Absent for the present. */
+  commit?: CommitHeader;
+  read<T>(view: (state: State, now: Timestamp) => T): Promise<T>;
+}
+
+/** How the last look at the authority went. */
+export interface Check {
+  /** When one last succeeded. */
+  checked_at?: Timestamp;
+  error?: Problem;
+}
+
+/** What the routes read. While the authority fails, that is the last verified state. */
+export interface Source {
+  context: QueueContext;
+  /** Catches up with the authority. If that is costly, only the first call waits for it. */
+  check(): Promise<Check>;
+  history(): Promise<History>;
+  moment(at: string | undefined): Promise<Moment>;
+  close(): Promise<void>;
+}
+
+/** A remote is asked this seldom, and so is a broken ledger, whose diagnosis walks its history. */
+const COSTLY_CHECK_INTERVAL_MS = 5_000;
+
+/** Follows a queue for as long as requests come. */
+export function openSource(context: QueueContext): Source {
+  const { project, ledger, clock } = context;
+  const historyAt = segmentIndex();
+  const pastState = pastStates(directoryFiles(join(project.stateDir, "cache")));
+  let reader: Promise<GitReader> | undefined;
+  let checking: Promise<Check> | undefined;
+  let last: Check | undefined;
+  let dueMs = -Infinity;
+
+  async function refresh(): Promise<Check> {
+    last = await ledger.refresh().then(
+      () => ({ checked_at: timestamp(clock.now()) }),
+      (error) => ({ checked_at: last?.checked_at, error: problemOf(error) }),
+    );
+    [checking, dueMs] = [undefined, clock.elapsed() + COSTLY_CHECK_INTERVAL_MS];
+    return last;
+  }
+
+  async function check(): Promise<Check> {
+    const cheap = project.url === undefined && last?.error === undefined;
+    if (cheap || last === undefined) return await (checking ??= refresh());
+    if (clock.elapsed() >= dueMs) checking ??= refresh();
+    return last;
+  }
+
+  async function history(): Promise<History> {
+    if (ledger.head === undefined) await ledger.read(queueOf);
+    // It shares the ledger's objects, so it never has to ask a remote itself.
+    reader ??= openReader(authorityOf(project, "ledger", "QUEUE"));
+    return historyAt(await reader, ledger.head!);
+  }
+
+  async function moment(at: string | undefined): Promise<Moment> {
+    if (at === undefined) {
+      return { read: (view) => ledger.read((state) => view(state, timestamp(clock.now()))) };
+    }
+    const past = await history();
+    const commit = headerOf((await findCommit(past, at)).commit);
+    const read = await pastState(past, commit.number);
+    return { commit, read: (view) => read((state) => view(state, commit.at)) };
+  }
+
+  async function close(): Promise<void> {
+    await checking;
+    await reader?.then((git) => git.close(), () => {});
+  }
+
+  return { context, check, history, moment, close };
+}

@@ -1,0 +1,48 @@
+import { basename } from "node:path";
+import type { Oid } from "../../git/port.ts";
+import { openGates } from "../../queue/state/tables.ts";
+import { type Stats, statsOf } from "../../queue/views/stats.ts";
+import { actorName } from "../../runtime/open.ts";
+import type { CommitHeader } from "../history/log.ts";
+import type { Check, Source } from "../source.ts";
+
+/** Which queue this is, how fresh the view of it is, and its counts. */
+export interface Overview extends Check {
+  /** The name of the repository's directory. */
+  name: string;
+  branch: string;
+  remote?: string;
+  /** Whom the ledger names for an answer given here. */
+  actor: string;
+  /** The newest verified Git commit. Absent while there is no queue. */
+  head?: Oid;
+  /** How many queue commits lead up to it. */
+  commits: number;
+  /** The queue commit that the counts are from, unless they are the present ones. */
+  at?: CommitHeader;
+  stats: Stats;
+  open_gates: number;
+}
+
+const MAX_COUNTED_GATES = 1_000;
+
+/** What the page polls. */
+export async function overviewOf(source: Source, at: string | undefined): Promise<Overview> {
+  const check = await source.check();
+  const { project, ledger: { head } } = source.context;
+  const moment = await source.moment(at);
+  return {
+    name: basename(project.root),
+    branch: project.branch,
+    remote: project.url,
+    actor: actorName(project),
+    ...check,
+    head,
+    commits: head === undefined ? 0 : (await source.history()).commits,
+    at: moment.commit,
+    ...await moment.read((state) => ({
+      stats: statsOf(state),
+      open_gates: openGates.values(state).take(MAX_COUNTED_GATES).toArray().length,
+    })),
+  };
+}

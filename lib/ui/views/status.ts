@@ -1,0 +1,60 @@
+import type { Timestamp, WorkState, WorkSummary } from "../../protocol/types/mod.ts";
+import { stateOf } from "../../queue/lifecycle/work.ts";
+import type { State } from "../../queue/state/layer.ts";
+import type { WorkRecord } from "../../queue/state/records.ts";
+import * as tables from "../../queue/state/tables.ts";
+import { summaryOf } from "../../queue/views/summary.ts";
+import { invalid } from "../input.ts";
+
+/** Which Work to list. Whatever is left out does not narrow the list. */
+export interface StatusQuery {
+  state?: string;
+  worker?: string;
+  pool?: string;
+  key?: string;
+  /** Any part of the id, in either case. Work with exactly this id comes first. */
+  search?: string;
+  /** The position in ledger order to start from. */
+  cursor?: number;
+}
+
+/** Work, newest first. A page that has `next` can be short, or empty. */
+export interface StatusPage {
+  work: (WorkSummary & { position: number })[];
+  next?: number;
+}
+
+const PAGE_WORK = 50;
+/** No index serves a filter, so a rare match takes several requests, and none of them is long. */
+const MAX_SCANNED_WORK = 5_000;
+
+/** The matches among the next Work. */
+export function statusPage(state: State, now: Timestamp, query: StatusQuery): StatusPage {
+  const totals = tables.totalsOf(state);
+  if (query.state !== undefined && !Object.hasOwn(totals.states, query.state)) {
+    invalid(`The parameter state must be one of ${Object.keys(totals.states).join(", ")}`);
+  }
+  const search = query.search?.toLowerCase() ?? "";
+  const matches = (work: WorkRecord): boolean =>
+    (query.state ?? stateOf(work)) === stateOf(work) && work.id.toLowerCase().includes(search) &&
+    (["worker", "pool", "key"] as const).every((name) =>
+      (query[name] ?? work[name]) === work[name]
+    );
+
+  const work: StatusPage["work"] = [];
+  const possible = query.state === undefined
+    ? totals.work
+    : totals.states[query.state as WorkState];
+  const take = (position: number): void => {
+    const record = tables.workAt(state, position);
+    if (matches(record)) work.push({ ...summaryOf(state, record, now), position });
+  };
+  const exact = tables.positions.get(state, query.search ?? "");
+  if (exact !== undefined && query.cursor === undefined) take(exact);
+  let position = Math.min(query.cursor ?? Infinity, totals.work);
+  const end = Math.max(0, position - MAX_SCANNED_WORK);
+  for (; position > end && work.length < Math.min(PAGE_WORK, possible); position--) {
+    if (position !== exact) take(position);
+  }
+  return { work, next: position > 0 && work.length < possible ? position : undefined };
+}
