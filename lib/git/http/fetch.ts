@@ -3,15 +3,17 @@
 import { Buffer } from "node:buffer";
 import { appendFileSync } from "node:fs";
 import type { HttpClient as Plugin } from "isomorphic-git";
-import { messageOf, RepriseError } from "../../protocol/errors.ts";
+import { isRepriseError, messageOf, RepriseError } from "../../protocol/errors.ts";
 import { isOid } from "../locate.ts";
 import type { Oid, OpenOptions, RemoteAuthority } from "../port.ts";
-import type { FetchRequest, Transport } from "../remote/transport.ts";
+import type { FetchRequest, Picker, Transport } from "../remote/transport.ts";
 import { unreachable } from "../remote/url.ts";
 import { BAND, FLUSH, type HttpClient, httpClient, httpFailure } from "./client.ts";
 import { packet, packets } from "./client.ts";
 
 const DELIMITER = "0001";
+const ADVERTISEMENT = "info/refs?service=git-upload-pack";
+const VERSION_2 = { "git-protocol": "version=2" };
 
 /** Opens the embedded transport. */
 export function openHttpTransport(authority: RemoteAuthority, options: OpenOptions): Transport {
@@ -35,15 +37,24 @@ export function openHttpTransport(authority: RemoteAuthority, options: OpenOptio
     }
   }
 
-  return { client, list, fetch: (request) => fetchPack(client, request) };
+  let known: { pick: Picker | undefined } | undefined;
+  return {
+    client,
+    list,
+    fetch: (request) => fetchPack(client, request),
+    picker: async () => (known ??= { pick: await findPicker(client) }).pick,
+  };
 }
 
 /** Asks for one ref in protocol version 2, without the greeting that would cost a round trip. */
 async function listOne(client: HttpClient, ref: string): Promise<Oid | undefined> {
   const body = packet("command=ls-refs\n") + DELIMITER + packet(`ref-prefix ${ref}\n`) + FLUSH;
-  const headers = { "git-protocol": "version=2" };
   let found: Oid | undefined;
-  const answer = client.send({ path: "git-upload-pack", headers, body: Buffer.from(body) });
+  const answer = client.send({
+    path: "git-upload-pack",
+    headers: VERSION_2,
+    body: Buffer.from(body),
+  });
   for await (const line of packets(client, answer)) {
     const [oid = "", name] = line.toString().trimEnd().split(" ");
     if (!isOid(oid)) throw unreachable(client.url, "its list of refs is malformed");
@@ -55,8 +66,7 @@ async function listOne(client: HttpClient, ref: string): Promise<Oid | undefined
 /** Reads the advertisement of every ref, which any server gives. */
 async function listAdvertised(client: HttpClient, ref: string): Promise<Oid | undefined> {
   const { listServerRefs } = await import("isomorphic-git");
-  const path = "info/refs?service=git-upload-pack";
-  const chunks = await Array.fromAsync(client.send({ path }));
+  const chunks = await Array.fromAsync(client.send({ path: ADVERTISEMENT }));
   // isomorphic-git would read a truncated list as a whole one, and a branch would seem deleted.
   const lines = await Array.fromAsync(packets(client, chunks));
   if (lines.some((line) => line.includes("object-format=sha256"))) {
@@ -89,16 +99,47 @@ export function answerWith(chunks: Uint8Array[], contentType: string): Plugin {
   };
 }
 
-async function fetchPack(client: HttpClient, request: FetchRequest): Promise<string[]> {
+function fetchPack(client: HttpClient, request: FetchRequest): Promise<string[]> {
+  const { want, haves, boundary, scratchDir } = request;
   // Every server takes this form, and "done" asks for the pack without more negotiation.
   const body = [
-    packet(`want ${request.want} side-band-64k thin-pack ofs-delta no-progress\n`),
+    packet(`want ${want} side-band-64k ${boundary ? "" : "thin-pack "}ofs-delta no-progress\n`),
+    boundary ? packet(`shallow ${boundary}\n`) : "",
     FLUSH,
-    ...request.haves.map((oid) => packet(`have ${oid}\n`)),
+    ...haves.map((oid) => packet(`have ${oid}\n`)),
     packet("done\n"),
   ].join("");
-  const path = `${request.scratchDir}/fetched.pack`;
-  const answer = client.send({ path: "git-upload-pack", body: Buffer.from(body) });
+  return receivePack(client, body, {}, scratchDir);
+}
+
+/** Only version 2 gives an object that no ref names. With no filter, a commit brings its tree. */
+async function findPicker(client: HttpClient): Promise<Picker | undefined> {
+  const answer = client.send({ path: ADVERTISEMENT, headers: VERSION_2 });
+  const lines = await Array.fromAsync(packets(client, answer), (line) => line.toString().trimEnd());
+  const features = lines.find((line) => line.startsWith("fetch="))?.split(/[= ]/) ?? [];
+  if (!features.includes("shallow")) return undefined;
+  const least = ["deepen 1", ...features.includes("filter") ? ["filter tree:0"] : []];
+  return async (oid, scratchDir) => {
+    const words = [`want ${oid}`, ...least, "ofs-delta", "no-progress", "done"];
+    const body = packet("command=fetch\n") + DELIMITER +
+      words.map((word) => packet(`${word}\n`)).join("") + FLUSH;
+    try {
+      return await receivePack(client, body, VERSION_2, scratchDir);
+    } catch (error) {
+      if (isRepriseError(error) && error.message.includes("not our ref")) return [];
+      throw error;
+    }
+  };
+}
+
+async function receivePack(
+  client: HttpClient,
+  body: string,
+  headers: Record<string, string>,
+  scratchDir: string,
+): Promise<string[]> {
+  const path = `${scratchDir}/fetched.pack`;
+  const answer = client.send({ path: "git-upload-pack", headers, body: Buffer.from(body) });
   for await (const line of packets(client, answer)) {
     if (line[0] === BAND.data) appendFileSync(path, line.subarray(1));
     if (line[0] === BAND.error) {

@@ -3,7 +3,6 @@
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { isRepriseError, messageOf } from "../../protocol/errors.ts";
-import { branchRef } from "../branch_name.ts";
 import type { GitObject, NamedObject } from "../objects/format.ts";
 import { makeDelta } from "../packs/delta.ts";
 import { deltaEntry, packHeader, wholeEntry } from "../packs/encode.ts";
@@ -14,10 +13,10 @@ import { BAND, FLUSH, type HttpClient, httpFailure, packet, packets } from "./cl
 /** Sends a commit. `cached` gives the parent's objects, which deltas are made against. */
 export async function pushOverHttp(
   client: HttpClient,
-  { branch, expected, oid, objects }: Push,
+  ref: string,
+  { expected, oid, objects }: Omit<Push, "branch">,
   cached: (oid: Oid) => GitObject | undefined,
 ): Promise<PushOutcome> {
-  const ref = branchRef(branch);
   const old = expected ?? "0".repeat(oid.length);
   const command = packet(`${old} ${oid} ${ref}\0 report-status side-band-64k`) + FLUSH;
   const body = Buffer.concat([Buffer.from(command), ...thinPack(objects, cached)]);

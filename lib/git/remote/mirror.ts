@@ -19,12 +19,15 @@ import { storeDisposably } from "../objects/store.ts";
 import { ingestPack } from "../packs/ingest.ts";
 import type { Oid, RemoteAuthority } from "../port.ts";
 import { tidy } from "../tidy.ts";
-import type { Transport } from "./transport.ts";
+import type { Picker, Transport } from "./transport.ts";
 import { unreachable } from "./url.ts";
 
 /** The branch can be rewound between the listing and the fetch, or the cache deleted. */
 const FETCH_ATTEMPTS = 3;
 const MAX_HAVES = 32;
+
+/** Holds the commit behind which the cache fetches an object only when that is read. */
+export const BOUNDARY_FILE = "boundary";
 
 /** A remote that reads like a local repository. */
 export interface Mirror extends Source {
@@ -89,16 +92,31 @@ export function openMirror(authority: RemoteAuthority, transport: Transport): Mi
     return [...new Set(tips)].filter((oid) => isOid(oid) && database.read(oid) !== undefined);
   }
 
-  function download(branch: string, want: Oid, haves: Oid[]): Promise<void> {
+  /** Undefined unless the cache has a boundary, and the remote can serve such a cache. */
+  async function partial(): Promise<{ boundary: Oid; pick: Picker } | undefined> {
+    const boundary = readText(`${dir}/${BOUNDARY_FILE}`) ?? "";
+    const pick = isOid(boundary) ? await transport.picker?.() : undefined;
+    return pick && { boundary, pick };
+  }
+
+  function take(oid: Oid, fetch: (scratchDir: string) => Promise<string[]>): Promise<void> {
     return withScratch(async (scratchDir) => {
-      for (
-        const pack of await transport.fetch({ ref: branchRef(branch), want, haves, scratchDir })
-      ) {
-        await ingestPack(diskFor(want), pack, database.read);
+      for (const pack of await fetch(scratchDir)) {
+        await ingestPack(diskFor(oid), pack, database.read);
       }
-      if (database.read(want)?.type === "commit") return;
-      throw unreachable(authority.url, `it listed the commit ${want} and did not send it`);
     });
+  }
+
+  async function download(branch: string, want: Oid, whole: boolean): Promise<void> {
+    const { boundary, pick } = !whole && await partial() || {};
+    const known = whole ? [] : [...haves(branch), ...boundary ? [boundary] : []];
+    const request = { ref: branchRef(branch), want, haves: known, boundary };
+    if (want !== boundary) {
+      await take(want, (scratchDir) => transport.fetch({ ...request, scratchDir }));
+    }
+    if (pick && !database.read(want)) await take(want, (scratchDir) => pick(want, scratchDir));
+    if (database.read(want)?.type === "commit") return;
+    throw unreachable(authority.url, `it listed the commit ${want} and did not send it`);
   }
 
   async function update(branch: string, whole: boolean): Promise<Oid | undefined> {
@@ -106,8 +124,7 @@ export function openMirror(authority: RemoteAuthority, transport: Transport): Mi
       const head = await transport.list(branchRef(branch));
       try {
         const needed = (): boolean => head !== undefined && (whole || !database.read(head));
-        const fetch = (): Promise<void> =>
-          download(branch, head!, whole || attempt > 1 ? [] : haves(branch));
+        const fetch = (): Promise<void> => download(branch, head!, whole || attempt > 1);
         if (needed()) await inTurn(async () => needed() && await fetch());
         noteHead(branch, head);
         return head;
@@ -133,6 +150,12 @@ export function openMirror(authority: RemoteAuthority, transport: Transport): Mi
 
   async function read(oid: Oid, type: GitObject["type"]): Promise<GitObject | undefined> {
     let object = database.read(oid);
+    const { pick } = object === undefined && await partial() || {};
+    if (pick !== undefined) {
+      await inTurn(async () => database.read(oid) ?? await take(oid, (dir) => pick(oid, dir)));
+      object = database.read(oid);
+      if (type === "commit") return object;
+    }
     for (const [branch, head] of object === undefined ? [...heads] : []) {
       // Callers may ask for a commit that never was, and that must not cost a download.
       if (type === "commit" && hasEveryCommit(head)) continue;

@@ -11,6 +11,8 @@ export interface FetchRequest {
   ref: string;
   want: Oid;
   haves: Oid[];
+  /** A have of which the cache may hold nothing, so no delta may lean on it or on its ancestors. */
+  boundary?: Oid;
   /** An empty directory for the transport's files. */
   scratchDir: string;
 }
@@ -22,7 +24,12 @@ export interface Transport {
   list(ref: string): Promise<Oid | undefined>;
   /** Downloads into the scratch directory, and returns the paths of the packs. */
   fetch(request: FetchRequest): Promise<string[]>;
+  /** Undefined if the remote cannot be asked for single objects. */
+  picker?(): Promise<Picker | undefined>;
 }
+
+/** Downloads one object, with as little else as the remote allows. It gives no pack if there is none. */
+export type Picker = (oid: Oid, scratchDir: string) => Promise<string[]>;
 
 /** Opens the embedded transport for HTTP(S), unless only Git's configuration can get access. */
 export async function openTransport(

@@ -85,7 +85,7 @@ async function sender(
 ): Promise<(push: Push) => Promise<PushOutcome>> {
   if (client.kind === "http") {
     const { pushOverHttp } = await import("../http/push.ts");
-    return (push) => pushOverHttp(client, push, mirror.cached);
+    return (push) => pushOverHttp(client, branchRef(push.branch), push, mirror.cached);
   }
   const { pushWithGit } = await import("../system/push.ts");
   return (push) => pushWithGit(client, push, mirror);
