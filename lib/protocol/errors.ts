@@ -1,3 +1,4 @@
+import type { ACTIONS_CODES } from "./codes/actions.ts";
 import type { FORGE_CODES } from "./codes/forge.ts";
 import type { GIT_CODES } from "./codes/git.ts";
 import type { INPUT_CODES } from "./codes/input.ts";
@@ -6,6 +7,7 @@ import type { RUNTIME_CODES } from "./codes/runtime.ts";
 
 /** The stable name of a failure. Programs match on this and never on the message. */
 export type ErrorCode =
+  | keyof typeof ACTIONS_CODES
   | keyof typeof FORGE_CODES
   | keyof typeof GIT_CODES
   | keyof typeof INPUT_CODES

@@ -1,6 +1,21 @@
 import type { CommandSpec } from "../../command.ts";
 import { mcp } from "../mcp.ts";
 import { verify } from "../verify.ts";
+import { activate } from "./activate.ts";
+import { agent } from "./agent.ts";
+import { compile } from "./compile.ts";
+import { dispatch } from "./dispatch.ts";
+import { publish } from "./publish.ts";
+import { reconcile } from "./reconcile.ts";
 
-/** The stages, each as a command of its own. */
-export const RUNNER_COMMANDS: CommandSpec[] = [mcp, verify];
+/** The compiler of workflows, and the stages, each as a command of its own. */
+export const RUNNER_COMMANDS: CommandSpec[] = [
+  compile,
+  dispatch,
+  activate,
+  agent,
+  mcp,
+  publish,
+  verify,
+  reconcile,
+];

@@ -1,0 +1,134 @@
+/**
+ * The steps that jobs are made of. A script is a constant or holds a name that has been validated:
+ * every value reaches it in a variable, and never as an expression.
+ *
+ * @module
+ */
+
+import { VERSION } from "../../protocol/version.ts";
+import type { Settings } from "./settings.ts";
+
+/** A part of a workflow, as it is written in YAML. */
+export type Node = Record<string, unknown>;
+
+/** Each action by commit, because a tag can be moved. */
+export const ACTIONS = {
+  /** v4.2.2 */
+  checkout: "actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683",
+  /** v4.6.2 */
+  upload: "actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02",
+  /** v4.3.0 */
+  download: "actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093",
+};
+
+const DENO_VERSION = "2.9.6";
+
+/** An expression, for the runner to evaluate. */
+export function expression(text: string): string {
+  return `\${{ ${text} }}`;
+}
+
+export const JOB_TOKEN = expression("github.token");
+/** Forks, other repositories and pushes that should start workflows need more than the job's token. */
+export const PUBLISH_TOKEN = expression("secrets.REPRISE_PUBLISH_TOKEN || github.token");
+
+/** The outline of a job that holds a write token. It reads only `.reprise/` and runs nothing of it. */
+export function trustedJob(
+  settings: Settings,
+  { minutes, permissions }: { minutes: number; permissions: Node },
+  steps: Node[],
+): Node {
+  return {
+    "runs-on": expression("vars.REPRISE_RUNS_ON || 'ubuntu-latest'"),
+    "timeout-minutes": minutes,
+    permissions,
+    steps: [checkout({ "sparse-checkout": ".reprise" }), install(settings), ...steps],
+  };
+}
+
+/** Checks out the commit that the workflow is from, and stores no credential. */
+export function checkout(options: Node = {}): Node {
+  return {
+    name: "Check out the workers",
+    uses: ACTIONS.checkout,
+    with: { "persist-credentials": false, ...options },
+  };
+}
+
+/** Runs a stage. What it prints can hold an agent's words, so the runner must not obey any of it. */
+export function stage(name: string, env: Node, ...lines: string[]): Node {
+  const mute = `echo "::stop-commands::$(od -An -N16 -tx1 /dev/urandom | tr -d ' \\n')"`;
+  const run = `${[mute, ...lines].join("\n")}\n`;
+  return Object.keys(env).length === 0 ? { name, run } : { name, env, run };
+}
+
+/** Keeps a path under the runner's temporary directory for a later job. */
+export function upload(artifact: string, path: string): Node {
+  return {
+    name: `Hand on the ${artifact}`,
+    uses: ACTIONS.upload,
+    with: { name: artifact, path: temporary(path), "retention-days": 1 },
+  };
+}
+
+/** Fetches an artifact into a directory of the same name. */
+export function download(artifact: string): Node {
+  return {
+    name: `Fetch the ${artifact}`,
+    uses: ACTIONS.download,
+    with: { name: artifact, path: temporary(artifact) },
+  };
+}
+
+function temporary(path: string): string {
+  return `${expression("runner.temp")}/${path}`;
+}
+
+/**
+ * Puts Reprise on the PATH. No cache is used, since an agent's job can write to one. A variable can
+ * say where a pinned download is, but cannot replace the pin.
+ */
+export function install({ binary, sha256, source }: Settings): Node {
+  const variable = (name: string, fallback?: string): string =>
+    expression(`vars.${name}${fallback ? ` || '${fallback}'` : ""}`);
+  return {
+    name: "Install Reprise",
+    env: {
+      VERSION,
+      BINARY_URL: source ? "" : variable("REPRISE_BINARY_URL", binary),
+      BINARY_SHA256: source ? "" : sha256 ?? variable("REPRISE_BINARY_SHA256"),
+      SOURCE: source ?? (sha256 ? "" : variable("REPRISE_SOURCE")),
+    },
+    run: INSTALL,
+  };
+}
+
+const INSTALL = `fail() { echo "::error::$1"; exit 1; }
+home="$RUNNER_TEMP/reprise-install"
+mkdir -p "$home/bin"
+if [ -n "$BINARY_URL$BINARY_SHA256" ]; then
+  [ -n "$BINARY_URL" ] || fail "Set the variable REPRISE_BINARY_URL"
+  [ -n "$BINARY_SHA256" ] || fail "Set the variable REPRISE_BINARY_SHA256"
+  curl --fail --silent --show-error --location --retry 3 --output "$home/download" --url "$BINARY_URL"
+  echo "$BINARY_SHA256  $home/download" | sha256sum --check --status ||
+    fail "The download of Reprise does not have the pinned checksum"
+  install -m 755 "$home/download" "$home/bin/reprise"
+elif [ -n "$SOURCE" ]; then
+  [[ $SOURCE =~ \\#[0-9a-f]{40}$ ]] || fail "REPRISE_SOURCE must be a Git URL, then # and a whole commit id"
+  git init --quiet "$home/source"
+  git -C "$home/source" fetch --quiet --depth 1 -- "\${SOURCE%#*}" "\${SOURCE##*#}"
+  git -C "$home/source" checkout --quiet --detach "\${SOURCE##*#}"
+  if ! deno=$(command -v deno); then
+    npm install --silent --prefix "$home/deno" deno@${DENO_VERSION}
+    deno="$home/deno/node_modules/.bin/deno"
+  fi
+  printf '#!/usr/bin/env bash\\nexec %q run -q -A --frozen --config %q %q "$@"\\n' \\
+    "$deno" "$home/source/deno.json" "$home/source/cli.ts" >"$home/bin/reprise"
+  chmod 755 "$home/bin/reprise"
+elif ! command -v reprise >/dev/null; then
+  fail "Set the variables REPRISE_BINARY_URL and REPRISE_BINARY_SHA256, or REPRISE_SOURCE"
+fi
+found=$(PATH="$home/bin:$PATH" reprise --version)
+[ "$found" = "$VERSION" ] || fail "This workflow was compiled for Reprise $VERSION, not $found"
+echo "$home/bin" >>"$GITHUB_PATH"
+`;

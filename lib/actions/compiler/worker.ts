@@ -1,0 +1,175 @@
+/** The workflow of one worker. Its jobs are the boundary between the agent and the tokens. @module */
+
+import type { OutputDeclarations } from "../../protocol/types/mod.ts";
+import { RepriseError } from "../../protocol/errors.ts";
+import type { Engine } from "../../workers/engine.ts";
+import { type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
+import { PRESETS } from "../../workers/presets.ts";
+import { ASSIGNMENT_INPUT, DISPATCHER, ENGINE_VARIABLE_PREFIX, TITLE_FIELDS } from "../names.ts";
+import type { Settings } from "./settings.ts";
+import { checkout, download, expression, install, JOB_TOKEN, type Node } from "./steps.ts";
+import { PUBLISH_TOKEN, stage, trustedJob, upload } from "./steps.ts";
+
+const MINUTE_MS = 60_000;
+const ACTIVATE_MINUTES = 10;
+/** Readback has five minutes, and the remote may have to be waited for. */
+const PUBLISH_MINUTES = 20;
+/** The agent's own timeout must come first, so that its outcome is still handed on. */
+const AGENT_SPARE_MINUTES = 10;
+
+/** What a job's token can be allowed to read. */
+const SCOPES = [
+  ["actions", "attestations", "checks", "contents", "deployments", "discussions", "issues"],
+  ["models", "packages", "pages", "pull-requests", "security-events", "statuses"],
+].flat();
+
+/** What each output takes to publish. A comment may be on an Issue or on a pull request. */
+const OUTPUT_PERMISSIONS: Record<keyof OutputDeclarations, Node> = {
+  push_to_pull_request_branch: { "pull-requests": "read" },
+  create_issue: { issues: "write" },
+  add_comment: { issues: "write", "pull-requests": "write" },
+  create_pull_request: { "pull-requests": "write" },
+};
+
+/** It has no concurrency group, because GitHub keeps one waiting run of a group and cancels the rest. */
+export function workerWorkflow(worker: FileWorker, settings: Settings): Node {
+  assertCompilable(worker);
+  const field = (name: string): string =>
+    expression(`fromJSON(inputs.${ASSIGNMENT_INPUT}).${name}`);
+  const description = "Written by Reprise. It confers nothing unless the ledger granted it.";
+  return {
+    name: `Reprise worker ${worker.name}`,
+    "run-name": TITLE_FIELDS.map(field).join(" "),
+    on: {
+      workflow_dispatch: {
+        inputs: { [ASSIGNMENT_INPUT]: { description, required: true, type: "string" } },
+      },
+    },
+    permissions: {},
+    defaults: { run: { shell: "bash" } },
+    jobs: {
+      activate: activateJob(worker, settings),
+      agent: agentJob(worker, settings),
+      publish: publishJob(worker, settings),
+    },
+  };
+}
+
+function activateJob({ name, checkout }: FileWorker, settings: Settings): Node {
+  const permissions = { contents: "write", ...checkout && { "pull-requests": "read" } };
+  const env = {
+    ASSIGNMENT: expression(`inputs.${ASSIGNMENT_INPUT}`),
+    REPRISE_QUEUE_TOKEN: JOB_TOKEN,
+    ...checkout && { REPRISE_CHECKOUT_TOKEN: JOB_TOKEN, REPRISE_PUBLISH_TOKEN: JOB_TOKEN },
+  };
+  return {
+    // An agent's job can replace any artifact of its run, but not another job's output.
+    outputs: { activation: expression("steps.activate.outputs.activation") },
+    ...trustedJob(settings, { minutes: ACTIVATE_MINUTES, permissions }, [
+      {
+        id: "activate",
+        ...stage(
+          "Activate",
+          env,
+          `reprise activate - --actions --worker ${name} --out "$RUNNER_TEMP/activated" <<<"$ASSIGNMENT"`,
+          'echo "activation=$(cat "$RUNNER_TEMP/activated/activation.json")" >>"$GITHUB_OUTPUT"',
+        ),
+      },
+      upload("snapshot", "activated/snapshot.json"),
+    ]),
+  };
+}
+
+function agentJob(worker: FileWorker, settings: Settings): Node {
+  const { engine, deployment: { contract, timeout_ms }, runsOn = "ubuntu-latest" } = worker;
+  const passed = engine.env.flatMap((name) => {
+    // No secret can have such a name, so only the runner can supply it.
+    if (/^GITHUB_(?!TOKEN$)/i.test(name)) return [];
+    const value = name === "GITHUB_TOKEN"
+      ? JOB_TOKEN
+      : expression(`secrets.${name} || vars.${name}`);
+    return [[ENGINE_VARIABLE_PREFIX + name, value]];
+  });
+  const env = {
+    ...worker.checkout && { REPRISE_CHECKOUT_TOKEN: JOB_TOKEN },
+    ...Object.fromEntries(passed),
+  };
+  return {
+    needs: "activate",
+    // Publication would refuse a re-run, so no agent is paid for one.
+    if: "github.run_attempt == '1'",
+    "runs-on": runsOn,
+    "timeout-minutes": Math.ceil(timeout_ms / MINUTE_MS) + AGENT_SPARE_MINUTES,
+    permissions: { ...contract.permissions, contents: "read" },
+    steps: [
+      checkout(),
+      install(settings),
+      ...installEngine(engine),
+      download("snapshot"),
+      stage(
+        "Run the agent",
+        env,
+        // With exec, a cancellation reaches Reprise, which stops the agent.
+        'exec reprise agent "$RUNNER_TEMP/snapshot/snapshot.json" --actions --out "$RUNNER_TEMP/outcome"',
+      ),
+      { if: "always()", ...upload("outcome", "outcome") },
+    ],
+  };
+}
+
+/** A runner that has the program already keeps its own. */
+function installEngine({ preset }: Engine): Node[] {
+  if (preset === undefined) return [];
+  const { name, version } = PRESETS[preset].npm;
+  return [{
+    name: `Install ${preset}`,
+    env: { VERSION: expression(`vars.REPRISE_${preset.toUpperCase()}_VERSION || '${version}'`) },
+    run: `command -v ${preset} || npm install --global "${name}@$VERSION"\n`,
+  }];
+}
+
+function publishJob({ deployment: { contract } }: FileWorker, settings: Settings): Node {
+  const needed = Object.entries(OUTPUT_PERMISSIONS).filter(([type]) => type in contract.outputs);
+  const permissions = Object.assign(
+    { actions: "write", contents: "write" },
+    ...needed.map(([, permissions]) => permissions),
+  );
+  const env = {
+    ACTIVATION: expression("needs.activate.outputs.activation"),
+    AGENT_RESULT: expression("needs.agent.result"),
+    POOL: expression("vars.REPRISE_POOL"),
+    REPRISE_QUEUE_TOKEN: JOB_TOKEN,
+    REPRISE_CHECKOUT_TOKEN: JOB_TOKEN,
+    REPRISE_PUBLISH_TOKEN: PUBLISH_TOKEN,
+  };
+  return {
+    needs: ["activate", "agent"],
+    if: "always() && needs.activate.result == 'success'",
+    ...trustedJob(settings, { minutes: PUBLISH_MINUTES, permissions }, [
+      { "continue-on-error": true, ...download("outcome") },
+      stage(
+        "Publish, verify, settle and dispatch",
+        env,
+        'reprise publish - "$RUNNER_TEMP/outcome" --actions --agent-result "$AGENT_RESULT" \\',
+        '  --pool "$POOL" <<<"$ACTIVATION"',
+      ),
+    ]),
+  };
+}
+
+function assertCompilable({ name, runsOn, deployment: { contract } }: FileWorker): void {
+  const refuse = (cause: string): never => {
+    throw new RepriseError("worker_invalid", `${WORKERS_DIR}/${name}.md: ${cause}`);
+  };
+  if (name.toLowerCase() === DISPATCHER) refuse("the dispatcher's workflow has this name");
+  if (runsOn !== undefined && !/^\w[\w.:/= -]*$/.test(runsOn)) {
+    refuse("runs-on must be one runner label, with no expression");
+  }
+  for (const scope of Object.keys(contract.permissions ?? {})) {
+    if (SCOPES.includes(scope)) continue;
+    refuse(`permissions has ${JSON.stringify(scope)}, which is not one of ${SCOPES.join(", ")}`);
+  }
+  if (contract.permissions?.contents === "none") {
+    refuse("permissions.contents cannot be none, since the agent's job reads the worker file");
+  }
+}

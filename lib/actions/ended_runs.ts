@@ -1,0 +1,67 @@
+/** Finds the dispatches whose workflow runs are over, so that none waits for its deadline. @module */
+
+import { sameRepository } from "../forge/locate.ts";
+import type { WorkflowRun } from "../forge/port.ts";
+import { isRepriseError } from "../protocol/errors.ts";
+import { MAX_CLOCK_SKEW_MS } from "../protocol/limits.ts";
+import { timestamp } from "../protocol/time.ts";
+import { assignmentOf } from "../queue/lifecycle/assignment.ts";
+import type { DispatchRecord } from "../queue/state/records.ts";
+import type { Cancellation } from "../runtime/ports.ts";
+import { recoverDispatch } from "../runtime/recovery.ts";
+import { warn } from "../runtime/report.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { survey } from "../runtime/supervisor/survey.ts";
+import type { Site } from "./launcher.ts";
+import { runTitle, workflowFile } from "./names.ts";
+
+type Runs = Omit<Site, "ref">;
+
+/** A run that ends like this would do so again, so it must cost an attempt. */
+const BROKEN = ["failure", "startup_failure", "timed_out"];
+
+/** Releases each dispatch whose run the forge shows to have ended. Silence proves nothing. */
+export async function recoverEndedRuns(runtime: Runtime, site: Runs): Promise<void> {
+  const { ledger } = runtime;
+  const listings = new Map<string, Promise<WorkflowRun[]>>();
+
+  async function runsOf(dispatch: DispatchRecord): Promise<WorkflowRun[]> {
+    const { state, run, worker, granted } = dispatch;
+    if (state === "bound") {
+      if (run.kind !== "actions" || !sameRepository(run.repository, site.repository)) return [];
+      return [await site.actions.run(run.run_id) ?? []].flat();
+    }
+    // Dispatches come oldest first, so one listing serves all of a worker's.
+    const since = timestamp(Date.parse(granted.at) - MAX_CLOCK_SKEW_MS);
+    if (!listings.has(worker)) {
+      listings.set(worker, site.actions.dispatchRuns(workflowFile(worker), since));
+    }
+    const title = runTitle(await ledger.read((state) => assignmentOf(state, dispatch)));
+    return (await listings.get(worker)!).filter(({ display_title }) => display_title === title);
+  }
+
+  const ended: [DispatchRecord, Cancellation][] = [];
+  for (const { dispatch } of (await ledger.read(survey)).live) {
+    try {
+      const runs = await runsOf(dispatch);
+      if (runs.length > 0 && runs.every(isOver)) ended.push([dispatch, cancellationBy(runs[0]!)]);
+    } catch (error) {
+      if (!isRepriseError(error)) throw error;
+      warn(runtime, error);
+    }
+  }
+  await Promise.all(
+    ended.map(([{ id, epoch }, why]) => recoverDispatch(runtime, id, epoch, "run_ended", why)),
+  );
+}
+
+/** Only the first attempt can hold a dispatch, and a later one proves that the first has ended. */
+function isOver({ status, attempt }: WorkflowRun): boolean {
+  return status === "completed" || attempt > 1;
+}
+
+function cancellationBy({ id, conclusion = "", attempt }: WorkflowRun): Cancellation {
+  if (attempt > 1) return { cause: "run_lost", detail: `run ${id} ended and was re-run` };
+  const cause = BROKEN.includes(conclusion) ? "launch_failed" : "run_lost";
+  return { cause, detail: `run ${id} ended: ${conclusion || "no conclusion"}` };
+}

@@ -1,0 +1,28 @@
+/** What the generated workflows and the code that starts them must agree on. @module */
+
+import type { Assignment } from "../protocol/types/mod.ts";
+
+export const WORKFLOWS_DIR = ".github/workflows";
+export const LOCK_SUFFIX = ".lock.yml";
+/** The workflow that reconciles and grants. No worker can have this name. */
+export const DISPATCHER = "reprise-dispatcher";
+export const ASSIGNMENT_INPUT = "work_queue_assignment";
+
+/** The fields of an assignment that make up its run's title, which no other dispatch shares. */
+export const TITLE_FIELDS = ["worker", "dispatch_id", "grant_id"] as const;
+
+/**
+ * A job's variable with this prefix reaches the engine without it. So a secret that is not set
+ * blanks nothing, and one such as `BASH_ENV` has no effect on the step itself.
+ */
+export const ENGINE_VARIABLE_PREFIX = "REPRISE_ENGINE_";
+
+/** The name of a worker's workflow file. */
+export function workflowFile(worker: string): string {
+  return worker + LOCK_SUFFIX;
+}
+
+/** The title by which a run is found when the forge did not say which run it started. */
+export function runTitle(assignment: Assignment): string {
+  return TITLE_FIELDS.map((field) => assignment[field]).join(" ");
+}

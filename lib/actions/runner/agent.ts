@@ -1,0 +1,86 @@
+/** Runs an agent from a snapshot. It reads no ledger, and needs no token that can write. @module */
+
+import { join } from "node:path";
+import { exportCommits, openBranches } from "../../branches/mod.ts";
+import { foldIntents } from "../../outputs/staged.ts";
+import { toDetail } from "../../protocol/text.ts";
+import type { CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
+import { runAgent } from "../../runtime/activation.ts";
+import { processLauncher } from "../../runtime/launchers/process.ts";
+import type { Branches, Cancellation } from "../../runtime/ports.ts";
+import type { Workspace } from "../../runtime/workspace.ts";
+import { loadWorker } from "../../workers/file.ts";
+import { COMMITS_DIR, INTENTS_FILE, makeEmptyDirectory, type Report } from "./files.ts";
+import { REPORT_FILE, writeLines } from "./files.ts";
+import type { Runner } from "./open.ts";
+
+/** Runs the agent, and leaves its intents, its new commits and a report in `out`. */
+export async function agentStage(
+  runner: Runner,
+  snapshot: Snapshot,
+  out: string,
+  interrupt: AbortSignal,
+): Promise<Report> {
+  const { project, runtime } = runner;
+  const { assignment, worker_agent_id, checkout: start } = snapshot;
+  const launcher = processLauncher(project, loadWorker(project.root, assignment.worker));
+  makeEmptyDirectory(out);
+
+  const [stop, ended] = [new AbortController(), new AbortController()];
+  const cancel = (why: Cancellation): void => stop.abort(why);
+  interrupt.addEventListener("abort", () => cancel(INTERRUPTED), { signal: ended.signal });
+  // The time that the run spent waiting for a machine counts, because the ledger counts it.
+  runtime.clock.sleep(Date.parse(snapshot.deadline) - runtime.clock.now(), ended.signal)
+    .then(() => ended.signal.aborted || cancel(LATE));
+
+  let workspace: Workspace | undefined;
+  const branches = start && { ...runtime.branches, checkout: startingAt(runner, start, cancel) };
+  try {
+    const end = await runAgent(
+      { ...runtime, branches: branches ?? runtime.branches },
+      { launcher, stop },
+      { snapshot },
+      () => workspace ??= runtime.workspaces.ensure(assignment.dispatch_id, worker_agent_id),
+    );
+    writeLines(join(out, INTENTS_FILE), end.intents);
+    const staged = foldIntents(snapshot, end.intents).claims[0]!.outputs
+      .flatMap((output) => output.type === "push_to_pull_request_branch" ? [output.commit] : []);
+    if (workspace?.checkout) {
+      await exportCommits(workspace.checkout, join(out, COMMITS_DIR), staged);
+    }
+    const { failure } = end;
+    const report: Report = {
+      worker_agent_id,
+      failure: failure && { cause: failure.cause, detail: toDetail(failure.detail ?? "") },
+    };
+    writeLines(join(out, REPORT_FILE), [report]);
+    return report;
+  } finally {
+    ended.abort();
+    // The agent does not outlive this stage, so after a gate it is replaced and not resumed.
+    if (workspace !== undefined) await runtime.workspaces.remove(workspace);
+  }
+}
+
+const LATE: Cancellation = { cause: "timeout", detail: "the agent's deadline passed" };
+const INTERRUPTED: Cancellation = { cause: "engine_failed", detail: "the agent was interrupted" };
+
+/** Makes the checkout that activation chose. No agent is paid for if its branch has moved since. */
+function startingAt(
+  { project, runtime }: Runner,
+  { commit, repository, branch, tip }: CheckoutView,
+  cancel: (why: Cancellation) => void,
+): Branches["checkout"] {
+  // Activation has asked the forge about any pull request, which this stage has no token to do.
+  const head = { repository, branch: branch!, open: true };
+  const forge = runtime.forge &&
+    { ...runtime.forge.branches, pullRequest: () => Promise.resolve(head) };
+  return async (path, claim, worker) => {
+    const branches = openBranches(project, { forge });
+    const view = await branches.checkout(path, { ...claim, base: commit }, worker);
+    if (view.tip !== tip) {
+      cancel({ cause: "branch_moved", detail: `The branch "${branch}" moved after activation` });
+    }
+    return view;
+  };
+}

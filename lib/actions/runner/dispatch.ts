@@ -1,0 +1,68 @@
+/** Grants for runs that happen somewhere else. @module */
+
+import { DEFAULT_POOL } from "../../protocol/limits.ts";
+import type { Digest } from "../../protocol/types/mod.ts";
+import type { RequestParameters } from "../../queue/requests/request.ts";
+import type { Launcher } from "../../runtime/launchers/port.ts";
+import { processLauncher } from "../../runtime/launchers/process.ts";
+import type { Project } from "../../runtime/project.ts";
+import { warn } from "../../runtime/report.ts";
+import { dispatch, type Grants } from "../../runtime/stages/dispatch.ts";
+import { enlist } from "../../runtime/supervisor/roster.ts";
+import { loadWorkers } from "../../workers/file.ts";
+import { type Launch, launch, type Site } from "../launcher.ts";
+import { detachedRun, type Runner } from "./open.ts";
+
+/** How much to grant. The default is all that the policy allows, in every pool. */
+export type Wanted = Pick<RequestParameters["dispatch"], "pools" | "max_claims" | "max_dispatches">;
+
+/** The grants, and on GitHub Actions what became of their launches. */
+export interface Dispatched extends Grants {
+  launches?: Launch[];
+}
+
+/** Deploys the worker files that have changed, and grants. */
+export async function dispatchStage(runner: Runner, wanted: Wanted): Promise<Dispatched> {
+  const { project, runtime } = runner;
+  if (runtime.ledger.head === undefined) {
+    const stop = { code: "queue_missing", message: "there is no queue yet" };
+    return { assignments: [], stops: [{ pool: wanted.pools?.[0] ?? DEFAULT_POOL, ...stop }] };
+  }
+  const launchers = launchersOf(project);
+  const site = await siteOf(runner);
+  const { contracts, problems } = await enlist(runtime, launchers);
+  for (const problem of problems.values()) warn(runtime, problem);
+  return await grant(runner, site, contracts, wanted);
+}
+
+/** Grants with the start marker in the same commit, and launches if there is a site. */
+export async function grant(
+  { runtime, job }: Runner,
+  site: Site | undefined,
+  workers: Record<string, Digest>,
+  wanted: Wanted,
+): Promise<Dispatched> {
+  const nonce = runtime.clock.nonce();
+  const owner = job ?? detachedRun(nonce);
+  const grants = await dispatch(
+    runtime,
+    `dispatch/${nonce}`,
+    () => ({ ...wanted, owner, launch: "started", workers }),
+  );
+  return { ...grants, launches: site && await launch(runtime, site, grants.assignments) };
+}
+
+/** Only the default branch's workflows run, so a trial on another branch does not perpetuate itself. */
+export async function siteOf({ actions, runtime }: Runner): Promise<Site | undefined> {
+  if (!actions) return undefined;
+  const forge = runtime.forge!;
+  const { repository } = forge;
+  return { actions: forge.actions, repository, ref: await forge.actions.defaultBranch() };
+}
+
+/** The worker files. Their engines run on other machines, so none need be installed on this one. */
+export function launchersOf(project: Project): Launcher[] {
+  return loadWorkers(project.root).map((worker) => (
+    { ...processLauncher(project, worker), problem: () => undefined }
+  ));
+}

@@ -1,0 +1,132 @@
+/** The files that pass between the stages. @module */
+
+import { dirname, join } from "node:path";
+import { ifPresent, listNames, storageError } from "../../git/files.ts";
+import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import { MAX_DETAIL_CHARS } from "../../protocol/limits.ts";
+import { parseJson } from "../../protocol/parse.ts";
+import { assertVersion, SCHEMAS } from "../../protocol/shapes.ts";
+import type { Assignment, CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
+import { assertSchema } from "../../protocol/validate.ts";
+import type { Cancellation } from "../../runtime/ports.ts";
+import { readStream, readText } from "../../workers/text.ts";
+
+/** What activation tells publication. It must not pass through the agent's hands. */
+export interface ActivationFile {
+  assignment: Assignment;
+  /** The commit that the agent starts from, and the tip that a push must replace. */
+  checkout?: CheckoutView;
+}
+
+/** How the agent's stage says that it ended. Nothing vouches for it. */
+export interface Report {
+  worker_agent_id: string;
+  failure?: Cancellation;
+}
+
+interface Files {
+  assignment: Assignment;
+  activation: ActivationFile;
+  snapshot: Snapshot;
+  report: Report;
+}
+
+/** In activation's directory. */
+export const ACTIVATION_FILE = "activation.json";
+export const SNAPSHOT_FILE = "snapshot.json";
+/** In the agent's directory. */
+export const REPORT_FILE = "report.json";
+export const INTENTS_FILE = "intents.jsonl";
+export const COMMITS_DIR = "commits";
+
+/** Publication checks the last for itself. The others cost an attempt, so lying gains nothing. */
+const REPORTED_CAUSES = [
+  "engine_failed",
+  "setup_failed",
+  "timeout",
+  "missing_finish",
+  "input_resolution",
+  "branch_moved",
+];
+
+const closed = (required: string[], properties: object): object => (
+  { type: "object", additionalProperties: false, required, properties }
+);
+
+/** The limits leave room for a file that a tool has indented. */
+const KINDS = {
+  assignment: { schema: SCHEMAS.assignment, maxBytes: 2 ** 20, code: "assignment_invalid" },
+  activation: {
+    schema: {
+      ...closed(["assignment"], {
+        assignment: { $ref: "#/definitions/Assignment" },
+        checkout: { $ref: "#/definitions/CheckoutView" },
+      }),
+      definitions: (SCHEMAS.snapshot as { definitions: object }).definitions,
+    },
+    maxBytes: 2 ** 20,
+    code: "assignment_invalid",
+  },
+  snapshot: { schema: SCHEMAS.snapshot, maxBytes: 2 ** 26, code: "input_invalid" },
+  report: {
+    schema: closed(["worker_agent_id"], {
+      worker_agent_id: { type: "string" },
+      failure: closed(["cause"], {
+        cause: { enum: REPORTED_CAUSES },
+        detail: { type: "string", maxLength: MAX_DETAIL_CHARS },
+      }),
+    }),
+    maxBytes: 2 ** 13,
+    code: "input_invalid",
+  },
+} as const;
+
+/** Reads a stage's input, from standard input if the path is `-`. */
+export async function readInput<Kind extends keyof Files>(
+  kind: Kind,
+  path: string,
+): Promise<Files[Kind]> {
+  const { schema, maxBytes, code } = KINDS[kind];
+  const source = path === "-" ? "standard input" : path;
+  const text = path === "-"
+    ? await readStream(Deno.stdin.readable, source)
+    : readText(path, source, maxBytes);
+  if (text.length > maxBytes) {
+    throw new RepriseError("input_too_large", `${source} passes the limit of ${maxBytes} bytes`);
+  }
+  const value = parseJson(text, source);
+  assertVersion(value, source);
+  assertSchema(schema, value, `${source}: ${kind}`, code);
+  return value as unknown as Files[Kind];
+}
+
+/** The report in an agent's directory, unless it is missing or unfit. */
+export async function readReport(dir: string): Promise<Report | undefined> {
+  const path = join(dir, REPORT_FILE);
+  if (!ifPresent(() => Deno.lstatSync(path))?.isFile) return undefined;
+  return await readInput("report", path).catch((error) => {
+    if (!isRepriseError(error)) throw error;
+    return undefined;
+  });
+}
+
+/** Makes a stage's output directory. Files of an earlier run must not pass for this one's. */
+export function makeEmptyDirectory(dir: string): void {
+  if (listNames(dir).length > 0) {
+    throw new RepriseError("usage", `${dir} is not empty`, "name a new directory with --out");
+  }
+  try {
+    Deno.mkdirSync(dir, { recursive: true });
+  } catch (error) {
+    throw storageError(error, dir);
+  }
+}
+
+/** Writes values as JSON, one a line. */
+export function writeLines(path: string, values: unknown[]): void {
+  try {
+    Deno.writeTextFileSync(path, values.map((value) => `${JSON.stringify(value)}\n`).join(""));
+  } catch (error) {
+    throw storageError(error, dirname(path));
+  }
+}

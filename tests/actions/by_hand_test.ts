@@ -1,0 +1,104 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { openQueue } from "../../mod.ts";
+import { systemClock } from "../../lib/protocol/clock.ts";
+import { DISPATCH_GRACE_MS } from "../../lib/protocol/limits.ts";
+import { openContext } from "../../lib/api/queue.ts";
+import { detachedRun } from "../../lib/actions/runner/open.ts";
+import { COMMIT, pushing } from "../forge/project.ts";
+import { testProject } from "../support/project.ts";
+import { finishing, writeOutcome } from "./outcome.ts";
+
+Deno.test("the stages run by hand with no forge, and bad files change nothing", async () => {
+  await using project = await testProject();
+  const at = (...names: string[]) => join(project.outside, ...names);
+  assert.equal((await project.json("dispatch")).stops[0].code, "queue_missing");
+  const script = `${COMMIT} await call("push_to_pull_request_branch"); await finish();`;
+  project.worker("w", script, pushing());
+  await using queue = await openQueue({ dir: project.dir, env: project.env });
+  await queue.submit({ worker: "w", id: "a", branch: "topic" });
+
+  const { assignments: [assignment], stops } = await project.json(
+    "dispatch",
+    "--out",
+    at("grants"),
+  );
+  assert.equal(stops[0].code, "nothing_eligible");
+  assert.deepEqual(
+    (await project.json("reconcile")).live,
+    ["d1"],
+    "its runner is not presumed dead",
+  );
+
+  const saved = (name: string, text: string) => (Deno.writeTextFileSync(at(name), text), at(name));
+  const activating = (path: string) => ["activate", path, "--out", `${path}.out`];
+  const unchanged = async (...refusals: Promise<unknown>[]) => {
+    await Promise.all(refusals);
+    assert.equal((await queue.show("a")).state, "running");
+  };
+  const head = await project.git("rev-parse", "work-queue");
+  const forged = JSON.stringify({ ...assignment, grant_id: "q9-0123456789abcdef" });
+  await unchanged(
+    project.refused("json_invalid", ...activating(saved("cut", '{"version":4,'))),
+    project.refused("version_unsupported", ...activating(saved("old", '{"version":3}'))),
+    project.refused("assignment_invalid", ...activating(saved("forged", forged))),
+    project.refused(
+      "dispatch_state",
+      "publish",
+      saved("early", JSON.stringify({ assignment })),
+      ".",
+    ),
+  );
+  assert.equal(await project.git("rev-parse", "work-queue"), head);
+
+  const edited = `\ufeff${JSON.stringify(assignment, null, 2).replaceAll("\n", "\r\n")}`;
+  const { snapshot, activation } = await project.json(...activating(saved("edited", edited)));
+  await project.json("agent", snapshot, "--out", at("outcome"));
+  const foreign = { "report.json": '{"worker_agent_id":"agent-0"}' };
+  await unchanged(
+    project.refused("dispatch_state", ...activating(at("grants", "d1.json"))),
+    project.refused("input_invalid", "publish", activation, at("typo")),
+    project.refused(
+      "input_invalid",
+      "publish",
+      activation,
+      writeOutcome(at("x"), finishing(), foreign),
+    ),
+  );
+  const { claims } = await project.json("publish", activation, at("outcome"));
+  assert.deepEqual([claims[0].delivery, claims[0].state], ["verified", "done"]);
+  assert.equal(await project.git("show", "topic:step1"), "Done");
+});
+
+Deno.test("no agent is started once its branch has moved, and that costs no attempt", async () => {
+  await using project = await testProject({ config: { policy: { retry: { max_attempts: 1 } } } });
+  const at = (name: string) => join(project.outside, name);
+  project.worker("w", "note('started');", pushing());
+  await using queue = await openQueue({ dir: project.dir, env: project.env });
+  await queue.submit({ worker: "w", id: "a", branch: "topic" });
+  await project.json("dispatch", "--out", at("grants"));
+  const files = await project.json("activate", at("grants/d1.json"), "--out", at("trusted"));
+  await project.git("branch", "topic");
+  await project.json("agent", files.snapshot, "--out", at("outcome"));
+  const { claims } = await project.json("publish", files.activation, at("outcome"));
+  assert.deepEqual([claims[0].state, project.notes()], ["queued", []]);
+});
+
+Deno.test("reconcile recovers a grant that nobody ran, and grants nothing", async () => {
+  await using project = await testProject();
+  project.worker("w", "", { "timeout-minutes": 1 });
+  const options = { dir: project.dir, env: project.env };
+  await using queue = await openQueue(options);
+  await queue.submit({ worker: "w", id: "a" });
+  const clock = { ...systemClock, now: () => Date.now() - 2 * DISPATCH_GRACE_MS };
+  const { ledger } = await openContext({ ...options, clock });
+  await ledger.request({
+    id: "long ago",
+    actor: { role: "dispatcher", id: "tester" },
+    kind: "dispatch",
+    parameters: { owner: detachedRun("0"), launch: "started" },
+  });
+  await ledger.close();
+  assert.deepEqual(await project.json("reconcile"), { released: ["d1"], settled: [], live: [] });
+  assert.equal((await queue.show("a")).state, "queued");
+});

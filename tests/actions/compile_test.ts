@@ -1,0 +1,118 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { parse } from "yaml";
+import { compile } from "../../lib/actions/compiler/compile.ts";
+import { type TestProject, testProject } from "../support/project.ts";
+
+const DIR = ".github/workflows";
+const SHA = "a".repeat(64);
+const BINARY = { binary: "https://example.test/v1/reprise", sha256: SHA };
+
+const text = ({ dir }: TestProject, name: string) =>
+  Deno.readTextFileSync(join(dir, DIR, `${name}.lock.yml`));
+const states = ({ dir }: TestProject) => compile(dir, {}, "check").files.map(({ was }) => was);
+
+Deno.test("compile needs no options, and --check finds what is missing, edited or stale", async () => {
+  await using project = await testProject();
+  project.worker("a", "");
+  project.worker("b", "");
+  project.write(`${DIR}/other.lock.yml`, "name: Not ours\n");
+  await project.refused("workflow_drift", "compile", "--check");
+  assert.deepEqual((await project.json("compile")).files.map(({ path }) => path), [
+    `${DIR}/reprise-dispatcher.lock.yml`,
+    `${DIR}/a.lock.yml`,
+    `${DIR}/b.lock.yml`,
+  ]);
+  project.write(`${DIR}/a.lock.yml`, `\ufeff${text(project, "a").replaceAll("\n", "\r\n")}`);
+  await project.json("compile", "--check");
+
+  project.write(`${DIR}/a.lock.yml`, text(project, "a").replace("read", "write"));
+  Deno.removeSync(join(project.dir, ".reprise/workers/b.md"));
+  assert.deepEqual(states(project), ["current", "changed", "stale"]);
+  compile(project.dir, {}, "write");
+  assert.deepEqual(states(project), ["current", "current"]);
+
+  project.worker("other", "");
+  assert.throws(() => compile(project.dir, {}, "write"), { code: "workflow_conflict" });
+  assert.equal(text(project, "other"), "name: Not ours\n");
+});
+
+Deno.test("each job has the least permissions, and the agent's has no token that writes", async () => {
+  await using project = await testProject();
+  project.worker("plain", "");
+  project.worker("rich", "", {
+    engine: { command: ["agent"], env: ["MODEL_KEY"] },
+    checkout: true,
+    permissions: { issues: "read" },
+    "safe-outputs": { "push-to-pull-request-branch": null, "create-issue": null },
+  });
+  compile(project.dir, {}, "write");
+  const permissions = (name: string) =>
+    Object.values(parse(text(project, name)).jobs).map((job) => job.permissions);
+  assert.deepEqual(permissions("plain"), [
+    { contents: "write" },
+    { contents: "read" },
+    { actions: "write", contents: "write" },
+  ]);
+  assert.deepEqual(permissions("rich"), [
+    { contents: "write", "pull-requests": "read" },
+    { contents: "read", issues: "read" },
+    { actions: "write", contents: "write", issues: "write", "pull-requests": "read" },
+  ]);
+  const { activate, agent, publish } = parse(text(project, "rich")).jobs;
+  assert.deepEqual(JSON.stringify(agent).match(/secrets\.\w+/g), ["secrets.MODEL_KEY"]);
+  assert.doesNotMatch(JSON.stringify([activate, publish]), /MODEL_KEY|needs\.agent\.outputs/);
+  const fetched = publish.steps.filter(({ uses }) => uses?.includes("download"));
+  assert.deepEqual(fetched.map((step) => step.with.name), ["outcome"]);
+});
+
+Deno.test("no script holds an expression, and nothing of a worker's text is in a workflow", async () => {
+  await using project = await testProject();
+  const hostile = "${{ secrets.HOSTILE }} $(hostile)";
+  const front = { description: hostile, setup: [hostile], engine: { command: [hostile] } };
+  project.worker("w", "", front, hostile);
+  compile(project.dir, BINARY, "write");
+  for (const name of ["w", "reprise-dispatcher"]) {
+    assert.doesNotMatch(text(project, name), /hostile|concurrency|actions\/cache/i);
+    const workflow = parse(text(project, name));
+    assert.deepEqual(workflow.permissions, {});
+    for (const step of Object.values(workflow.jobs).flatMap((job) => job.steps)) {
+      if (step.run) assert.doesNotMatch(step.run, /\$\{\{/);
+      else assert.match(step.uses, /^actions\/[\w-]+@[0-9a-f]{40}$/);
+      if (step.uses?.includes("checkout")) assert.equal(step.with["persist-credentials"], false);
+    }
+  }
+});
+
+Deno.test("options hold until they are given again, and what cannot be compiled writes nothing", async () => {
+  await using project = await testProject();
+  project.worker("w", "");
+  compile(project.dir, { ...BINARY, schedule: "0 * * * *" }, "write");
+  assert.deepEqual(states(project), ["current", "current"]);
+  assert.match(text(project, "w"), new RegExp(`BINARY_SHA256: ${SHA}`));
+  compile(project.dir, { source: `https://example.test/r.git#${"b".repeat(40)}` }, "write");
+  assert.doesNotMatch(text(project, "w"), new RegExp(SHA));
+  assert.match(text(project, "reprise-dispatcher"), /cron: 0 \* \* \* \*/);
+
+  const before = text(project, "w");
+  for (
+    const given of [
+      { binary: BINARY.binary },
+      { ...BINARY, binary: "https://user:secret@example.test/x" },
+      { ...BINARY, binary: "https://example.test/' || secrets.X || '" },
+      { source: "https://example.test/r.git#main" },
+      { schedule: "daily" },
+    ]
+  ) assert.throws(() => compile(project.dir, given, "write"), { code: "usage" });
+  for (
+    const front of [
+      { "runs-on": "${{ secrets.X }}" },
+      { permissions: { "id-token": "read" } },
+      { permissions: { contents: "none" } },
+    ]
+  ) {
+    project.worker("z", "", front);
+    assert.throws(() => compile(project.dir, BINARY, "write"), /z\.md: /);
+  }
+  assert.equal(text(project, "w"), before);
+});

@@ -1,0 +1,89 @@
+import assert from "node:assert/strict";
+import { installExample } from "../../examples/install.ts";
+import { sha256 } from "../../lib/protocol/canonical.ts";
+import { shellWord } from "../../lib/protocol/text.ts";
+import { COMMIT, projectOn, pushing } from "../forge/project.ts";
+import { githubStandIn } from "../support/github.ts";
+import { REPRISE, testProject, withResult } from "../support/project.ts";
+import { act, runProgram } from "./actions/act.ts";
+
+Deno.test("actionlint accepts the generated workflows", async () => {
+  await using project = await testProject();
+  installExample("linter_factory", project.dir);
+  project.worker("everything", "", {
+    engine: { preset: "claude", env: ["GITHUB_TOKEN", "OTHER_KEY"] },
+    "runs-on": "ubuntu-24.04",
+    permissions: { issues: "read", models: "none" },
+    ...pushing({ "add-comment": null, "create-issue": null, "create-pull-request": null }),
+  });
+  for (
+    const options of [
+      [],
+      ["--binary", "https://example.test/reprise", "--sha256", sha256("")],
+      ["--source", `https://example.test/reprise.git#${"1".repeat(40)}`, "--schedule", "0 * * * *"],
+    ]
+  ) {
+    assert.equal((await project.json("compile", ...options)).files.length, 5);
+    assert.deepEqual(await runProgram("actionlint", { cwd: project.dir }), {
+      success: true,
+      log: "",
+    });
+  }
+});
+
+Deno.test("the generated workflows yield on a branch, resume and return, under act", async () => {
+  await using github = await githubStandIn();
+  await github.git("config", "uploadpack.allowFilter", "true");
+  await using project = await projectOn(github);
+  const script = `${COMMIT}
+    const { payload, resume } = await read();
+    const tokens = Object.keys(Deno.env.toObject()).filter((name) => /TOKEN/.test(name));
+    note({ payload, from: resume.result?.value.n ?? 0, tokens });
+    await call("push_to_pull_request_branch");
+    await save({ n });
+    await finish(n < 2 ? "yielded" : "completed");`;
+  project.worker("count", script, { ...pushing(), ...withResult() });
+  await project.json("compile");
+  await project.commit({});
+  await github.git("fetch", "--quiet", project.dir, "main:main");
+
+  // The download is a script that starts the Reprise under test.
+  const binary = `#!/bin/sh\nexec ${REPRISE.map(shellWord).join(" ")} "$@"\n`;
+  await using releases = Deno.serve(
+    { hostname: "127.0.0.1", port: 0, onListen() {} },
+    () => new Response(binary),
+  );
+  const vars = {
+    REPRISE_BINARY_URL: `http://127.0.0.1:${releases.addr.port}/reprise`,
+    REPRISE_BINARY_SHA256: sha256(binary),
+  };
+  const hostile = "'\"$(exit 1) `exit 1` ${{ github.token }}";
+  const submission = ["--id", hostile, "--branch", "topic", "--payload", JSON.stringify(hostile)];
+  await project.json("submit", "count", ...submission);
+
+  const sweep = { id: 1, attempt: 1, workflow: "reprise-dispatcher.lock.yml", inputs: {} };
+  const swept = await act(github, project, sweep, vars);
+  assert.ok(swept.success, swept.log);
+  const { runs } = github.actions;
+  // The first run adds the second.
+  for (const run of runs) {
+    const { success, log } = await act(github, project, run, vars);
+    assert.ok(success, log);
+  }
+
+  assert.equal(runs.length, 2);
+  assert.deepEqual(project.notes(), [0, 1].map((from) => ({ payload: hostile, from, tokens: [] })));
+  const { state, result, claims } = await project.json("show", hostile);
+  assert.deepEqual([state, result], ["done", { n: 2 }]);
+  assert.deepEqual(claims.map(({ outcome, delivery }) => `${outcome} ${delivery}`), [
+    "yielded verified",
+    "completed verified",
+  ]);
+  assert.equal(await github.git("log", "--format=%s", "main..topic"), "Step 2\nStep 1");
+
+  const refs = await github.git("for-each-ref");
+  const again = await act(github, project, { ...runs[0], attempt: 2 }, vars);
+  assert.match(again.log, /error\[dispatch_state\]/);
+  assert.deepEqual([again.success, project.notes().length], [false, 2]);
+  assert.equal(await github.git("for-each-ref"), refs);
+});
