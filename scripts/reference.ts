@@ -1,4 +1,5 @@
 import { buildProgram } from "../lib/cli/main.ts";
+import { ACTIONS_CODES } from "../lib/protocol/codes/actions.ts";
 import { FORGE_CODES } from "../lib/protocol/codes/forge.ts";
 import { GIT_CODES } from "../lib/protocol/codes/git.ts";
 import { INPUT_CODES } from "../lib/protocol/codes/input.ts";
@@ -31,6 +32,7 @@ ${sections.join("\n")}`;
 /** Every error code with its meaning, as a page. */
 export function errorReference(): string {
   const meanings: Record<ErrorCode, string> = {
+    ...ACTIONS_CODES,
     ...FORGE_CODES,
     ...GIT_CODES,
     ...INPUT_CODES,

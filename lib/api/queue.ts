@@ -138,7 +138,7 @@ export function queueOn(context: QueueContext): Queue {
     answer: (gate_id, option, { note } = {}) =>
       apply(context, "producer", [{ type: "GateAnswer", gate_id, source: "person", option, note }]),
     async signal(work_id, name, { data = {}, requestId } = {}) {
-      const op = { type: "Signal", work_id, name, data: structuredClone(data) } as const;
+      const op = { type: "Signal", work_id, name, data: data } as const;
       return await apply(context, "producer", [op], requestId && `signal/${requestId}`);
     },
     cancel: (ids, { reason: detail } = {}) =>
@@ -169,7 +169,7 @@ export function queueOn(context: QueueContext): Queue {
     applyPolicy: (input = project.config.policy) =>
       apply(context, "administrator", [{
         type: "Policy",
-        policy: structuredClone(definePolicy(input)),
+        policy: definePolicy(input),
       }]),
     async compact() {
       await view(context, tables.queueOf);

@@ -23,8 +23,7 @@ export async function submit(context: QueueContext, inputs: WorkInput[]): Promis
   const work = inputs.map((input, index) => {
     const name = inputs.length === 1 ? "" : `work[${index}]`;
     assertStrictJson(input, name || "work", MAX_RECORD_DEPTH_LEVELS);
-    // The state keeps what it is given, so it must not be something that the caller can change.
-    return defineWork(asShape("work", JSON.parse(JSON.stringify(input)), name));
+    return defineWork(asShape("work", input, name));
   });
   assertForge(context, work);
   await ledger.refresh();

@@ -21,8 +21,7 @@ import type { Oid } from "./port.ts";
 
 /** Ids are uniform, so a few of the 256 directories tell the number of loose objects. */
 const SAMPLED_DIRECTORIES = ["17", "5b", "a0", "e4"];
-/** Below the 6,700 at which `git gc --auto` would start on the user's next commit. */
-const MAX_LOOSE_OBJECTS = 3_072;
+const MAX_LOOSE_OBJECTS = 1024;
 /** The user's own loose objects count in the sample, and must not cause a pack for each commit. */
 const MIN_TIDIED_COMMITS = 32;
 const CACHED_BASE_BYTES = 16 * 1024 * 1024;

@@ -34,7 +34,8 @@ export class Layer implements State {
    * front of an index, and each pick would otherwise step over all that went before it.
    */
   readonly #skips = new Map<string, string>();
-  #undo: Entry[] | undefined;
+  /** What each key that the innermost attempt has written was before it. */
+  #undo: Map<string, unknown> | undefined;
   readonly #base: State;
 
   constructor(base: State, changes: Iterable<Entry> = []) {
@@ -55,7 +56,7 @@ export class Layer implements State {
   }
 
   set(key: string, value: unknown): void {
-    this.#undo?.push([key, this.#changes.get(key)]);
+    if (this.#undo?.has(key) === false) this.#undo.set(key, this.#changes.get(key));
     this.#put(key, value);
   }
 
@@ -72,27 +73,31 @@ export class Layer implements State {
   /** Runs `change` and keeps its writes, unless it throws or `keep` rejects its result. */
   attempt<T>(change: () => T, keep: (result: T) => boolean = () => true): T {
     const outer = this.#undo;
-    const undo = this.#undo ??= [];
-    const mark = undo.length;
+    const undo = this.#undo = new Map<string, unknown>();
     let kept = false;
     try {
       const result = change();
       kept = keep(result);
       return result;
     } finally {
-      while (!kept && undo.length > mark) this.#put(...undo.pop()!);
       this.#undo = outer;
+      for (const [key, before] of kept && outer === undefined ? [] : undo) {
+        if (!kept) this.#put(key, before);
+        else if (outer?.has(key) === false) outer.set(key, before);
+      }
     }
   }
 
-  /** Takes over the changes of a layer that was built on this one. */
+  /** Takes over the changes of a layer that was built on this one, all or none. */
   absorb(upper: Layer): void {
-    this.attempt(() => {
-      for (const [key, value] of upper.changes()) {
-        if (value === null) this.delete(key);
-        else this.set(key, value);
-      }
-    });
+    // Only a look at the base can fail, so those all come first.
+    const unshadowed = new Set<string>();
+    for (const [key, value] of upper.changes()) {
+      if (value === null && this.#base.get(key) === undefined) unshadowed.add(key);
+    }
+    for (const [key, value] of upper.changes()) {
+      this.set(key, unshadowed.has(key) ? undefined : value);
+    }
   }
 
   #put(key: string, value: unknown): void {

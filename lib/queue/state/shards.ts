@@ -25,6 +25,7 @@ interface Row {
   key: string;
   value: unknown;
   line: string;
+  bytes: number;
 }
 
 /** A node of the tree. Leaves have height zero. */
@@ -54,7 +55,7 @@ export function parseShard(text: string): Shard {
     const [header, ...lines] = text.slice(0, -1).split("\n");
     const rows = lines.map((line): Row => {
       const [key, value] = JSON.parse(line);
-      return { key, value, line };
+      return { key, value, line, bytes: utf8Bytes(line) };
     });
     const { height } = JSON.parse(header!);
     if (Number.isInteger(height) && rows.every(({ key }) => typeof key === "string")) {
@@ -143,7 +144,9 @@ export function fold(root: ShardRef | undefined, changes: Iterable<Entry>, load:
 }
 
 function toRow(key: string, value: unknown): Row {
-  return { key, value, line: canonical([key, value]) };
+  const line = canonical([key, value]);
+  // Measuring it at once also frees the many small strings that it was joined from.
+  return { key, value, line, bytes: utf8Bytes(line) };
 }
 
 function merge(rows: Row[], entries: Entry[]): Row[] {
@@ -159,7 +162,7 @@ function merge(rows: Row[], entries: Entry[]): Row[] {
 
 /** Cuts rows into the fewest parts of about equal size that average at most the target. */
 function split(rows: Row[]): Row[][] {
-  const sizes = rows.map((row) => utf8Bytes(row.line) + 1);
+  const sizes = rows.map((row) => row.bytes + 1);
   const total = sizes.reduce((sum, size) => sum + size, 0);
   const partBytes = Math.ceil(total / Math.ceil(total / TARGET_SHARD_BYTES));
   const parts: Row[][] = [];
