@@ -79,7 +79,12 @@ export async function runAgent(
   });
   try {
     if (snapshot.epoch > 0) {
-      snapshot.checkout = workspace().checkout;
+      // It was there at the grant, but a supervisor that stalled since may have been replaced.
+      const kept = runtime.workspaces.find(snapshot.assignment.dispatch_id);
+      if (kept === undefined) {
+        return { intents: [], failure: { cause: "replaced", detail: "its workspace is gone" } };
+      }
+      snapshot.checkout = kept.checkout;
       // Work that was staged before the gate is checked against the listing again.
       await listQueueIn(runtime, snapshot);
     } else if (worker.checkout !== false) {

@@ -7,6 +7,7 @@ import type { Activation } from "./stages/activate.ts";
 import { publish, type Published, type RunEnd } from "./stages/publish.ts";
 import { release } from "./stages/release.ts";
 import { judge, settle, type Settlement } from "./stages/settle.ts";
+import { together } from "./stages/together.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** The circumstances of {@link conclude}. */
@@ -31,7 +32,7 @@ export async function conclude(
   if (published.length === 1 && published[0]!.kind === "asked") return onFreed?.([]);
 
   const finished = published.filter((claim) => claim.kind === "finished");
-  const settlements = await Promise.all(
+  const settlements = await together(
     finished.map(({ claim, trouble }) =>
       judge(runtime, claim.claim_id, { trouble, signal: interrupt })
     ),

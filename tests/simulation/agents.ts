@@ -16,11 +16,10 @@ const common = { "timeout-minutes": 2, "max-activations": 8 };
 const comments = { "add-comment": { max: 2, target: 1 } };
 const tools = { "work-queue": { result } };
 
-const CODER = describeWorker(
-  "coder",
-  { ...common, tools, "safe-outputs": { ...comments, "push-to-pull-request-branch": null } },
-  "",
-  { resumable: true },
+const pushes = { ...comments, "push-to-pull-request-branch": null };
+/** Two revisions of one contract, as when the machines' worker files differ. */
+const CODERS = ["Old.", "New."].map((prompt) =>
+  describeWorker("coder", { ...common, tools, "safe-outputs": pushes }, prompt, { resumable: true })
 );
 const BATCH = describeWorker(
   "batch",
@@ -41,7 +40,7 @@ const FUNCTION = functionLauncher({
 
 const RETURNED = ["set_work_queue_result", "work_queue_claim_finish"];
 
-export const WORKERS = [CODER, BATCH, FUNCTION.worker];
+export const WORKERS = [CODERS[0]!, BATCH, FUNCTION.worker];
 
 /** What each activation of a Work is to do. */
 export function planSteps(random: Random) {
@@ -121,8 +120,9 @@ export function launchersOf(supervisor: Process, observer: Observer): Launcher[]
     return FUNCTION.launch(launch);
   };
 
+  const coder = CODERS[Number(supervisor.world.stormy && supervisor.world.random.chance(0.1))]!;
   return [
-    { worker: CODER, resumable: true, problem: () => undefined, launch: child },
+    { worker: coder, resumable: true, problem: () => undefined, launch: child },
     { worker: BATCH, resumable: false, problem: () => undefined, launch: child },
     { ...FUNCTION, launch: inProcess },
   ];

@@ -32,12 +32,12 @@ export class Cluster {
   standing = () => "nothing is submitted";
   readonly #compactAtBytes: number;
 
-  constructor(readonly world: World) {
+  constructor(readonly world: World, layout?: { shared: boolean; machines: number }) {
     const { random } = world;
     this.outside = new Outside(world);
     this.observer = new Observer(world, this.outside);
-    const shared = random.chance(0.75);
-    const length = shared ? random.pick([1, 2, 2, 3]) : 1;
+    const shared = layout?.shared ?? random.chance(0.75);
+    const length = layout?.machines ?? (shared ? random.pick([1, 2, 2, 3]) : 1);
     this.machines = Array.from({ length }, () => new Machine(world, shared));
     this.#compactAtBytes = random.pick([4_000, 12_000, 12_000, 30_000]);
   }
@@ -67,7 +67,11 @@ export class Cluster {
   }
 
   /** One `reprise run`, until it exits or crashes. Returns its replica. */
-  async supervise(machine: Machine, options: SuperviseOptions): Promise<Ledger> {
+  async supervise(
+    machine: Machine,
+    options: SuperviseOptions,
+    adapt?: (runtime: Runtime, process: Process) => void,
+  ): Promise<Ledger> {
     const { world, observer, outside } = this;
     const process = new Process(machine, "s");
     const { name, clock } = process;
@@ -87,6 +91,7 @@ export class Cluster {
       workspaces: workspacesOf(process, observer),
       emit: (event) => void (process.alive && observer.reported(process, event)),
     };
+    adapt?.(runtime, process);
     const stop = new AbortController();
     const interrupt = () =>
       process.after(0, () => {
@@ -98,6 +103,7 @@ export class Cluster {
     options.signal?.addEventListener("abort", interrupt);
     const launchers = launchersOf(process, observer);
     const startedAt = world.now;
+    let startedUp = false;
 
     world.spawn(async () => {
       await process.wait(0);
@@ -107,7 +113,12 @@ export class Cluster {
       );
       try {
         const all = { ...options, signal: stop.signal };
-        const report = await supervise(runtime, presenceOf(process), () => launchers, all);
+        const report = await supervise(
+          runtime,
+          presenceOf(process),
+          () => (startedUp = true, launchers),
+          all,
+        );
         if (!process.alive) return;
         world.log(name, "exits");
         world.count(report.interrupted ? "run: interrupted" : "run: ended");
@@ -118,6 +129,9 @@ export class Cluster {
         world.log(name, `fails with ${error.code}`);
         world.count(`run: failed with ${error.code}`);
         const excused = startedAt <= world.troubledUntil || machine.skewMs !== 0;
+        const quits = options.watch && !process.stopping && startedUp &&
+          error.code === "remote_unreachable";
+        world.check("owes_nothing", !quits, `${name} stops watching: ${error.message}`);
         world.check("named_errors", excused, `${name} fails with no fault: ${error.message}`);
       }
       process.stopping = true;

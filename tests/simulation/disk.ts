@@ -15,6 +15,11 @@ export function filesOf(process: Process, map: Map<string, string>): Files {
     ...files,
     write: (name, text) =>
       process.step(FILE_WEIGHT) && !process.machine.isFull && files.write(name, text),
+    // Unlike a replacement, this can be torn.
+    overwrite(name, text) {
+      if (!process.alive || process.machine.isFull) return;
+      files.overwrite(name, process.step(FILE_WEIGHT) ? text : text.slice(0, -9));
+    },
     remove: (name) => void (process.step(FILE_WEIGHT) && files.remove(name)),
   };
 }

@@ -5,18 +5,23 @@ import { RepriseError } from "../../lib/protocol/errors.ts";
 import type { Process } from "./machine.ts";
 import { MINUTE_MS, SECOND_MS } from "./world.ts";
 
-/** Reads are many, and a fault in one changes little. */
-const READ_WEIGHT = 0.15;
-/** An activation has few effects, and each is a narrow window. */
-const EFFECT_WEIGHT = 5;
+/** Reads are many, and a fault in one changes little. Effects are few, and each is a narrow window. */
+const WEIGHTS = {
+  "ledger read": 0.15,
+  "ledger push": 1,
+  "look": 1,
+  "branch push": 5,
+  "comment": 5,
+};
 
-type Kind = "read" | "ledger push" | "branch push" | "comment";
+/** A look reads a branch or the forge. */
+type Kind = keyof typeof WEIGHTS;
 
 /** Runs `serve` at the other end. With no reply it throws, whether or not `serve` ran or will. */
 export function send<T>(process: Process, kind: Kind, serve: () => T | Promise<T>): Promise<T> {
   const { world, name } = process;
   const { random } = world;
-  const weight = kind === "read" ? READ_WEIGHT : kind === "ledger push" ? 1 : EFFECT_WEIGHT;
+  const weight = WEIGHTS[kind];
   return new Promise((resolve, reject) => {
     if (!process.step(weight)) return;
     const fail = (ms: number) =>
@@ -26,7 +31,9 @@ export function send<T>(process: Process, kind: Kind, serve: () => T | Promise<T
       ? random.span(100, kind === "comment" ? 9 * SECOND_MS : MINUTE_MS)
       : 0;
     if (fault !== undefined) world.fault(`${kind} ${fault}`, name, lateMs);
-    if (world.now < world.outageUntil || fault === "lost") return fail(random.span(5, 2_000));
+    const isDown = world.now < world.outageUntil ||
+      world.now < world.destinationOutageUntil && !kind.startsWith("ledger");
+    if (isDown || fault === "lost") return fail(random.span(5, 2_000));
     if (fault === "delayed") fail(random.span(5, 200));
     const arrive = async () => {
       let reply = await serve();
@@ -47,8 +54,13 @@ function fateOf({ world, machine, name }: Process, kind: Kind, weight: number) {
     world.outageUntil = world.now + world.random.span(SECOND_MS, 20 * MINUTE_MS);
     world.fault("outage", name, world.outageUntil - world.now);
   }
+  if (kind === "look" && world.strikes("destination_outage")) {
+    const ms = world.random.span(SECOND_MS, 10 * MINUTE_MS);
+    world.destinationOutageUntil = world.now + ms;
+    world.fault("outage of branches and forge", name, ms);
+  }
   if (world.strikes("request_lost", weight)) return "lost";
-  if (kind === "read") return undefined;
+  if (kind === "ledger read" || kind === "look") return undefined;
   if (world.strikes("reply_lost", weight)) return "reply lost";
   if (world.strikes("request_delayed", weight)) return "delayed";
   // HTTP clients and proxies do not repeat a POST to a forge, and Reprise could not help it.
@@ -71,7 +83,7 @@ export function connect(
   return {
     ...repository,
     clockSkewMs: () => skewMs,
-    head: (branch) => call("read", () => repository.head(branch)),
+    head: (branch) => call("ledger read", () => repository.head(branch)),
     async publish(proposal): Promise<Publication> {
       if (machine.isFull && !machine.shared) throw diskFull();
       return await call("ledger push", async () => {

@@ -64,7 +64,7 @@ const unknown = (error: Error): EffectOutcome => ({ kind: "unknown", detail: err
 export function branchesOf(process: Process, outside: Outside): Branches {
   const { world, machine: { disk: { prepared } } } = process;
   const look = (branch: string) =>
-    send(process, "read", () => {
+    send(process, "look", () => {
       outside.meddle(branch);
       return { tip: outside.tips.get(branch), inUse: outside.isInUse(branch) };
     });
@@ -104,7 +104,7 @@ export function branchesOf(process: Process, outside: Outside): Branches {
     },
     keep: () => process.wait(process.step() ? 2 : 0),
     forget: (claim) => process.wait(1).then(() => void prepared.delete(claim)),
-    isFree: (branch) => send(process, "read", () => !outside.isInUse(branch)),
+    isFree: (branch) => send(process, "look", () => !outside.isInUse(branch)),
   };
 }
 
@@ -123,7 +123,7 @@ export function forgeOf(process: Process, outside: Outside, observer: Observer):
     mirror: () => Promise.resolve({ warnings: [] }),
     outputs: {
       prepare: (output, { claim, index }) =>
-        send(process, "read", () => ({
+        send(process, "look", () => ({
           kind: "ready",
           item: { type: output.type, repository: REPOSITORY, number: 1, digest: digestOf(output) },
           perform: () => post(claim.claim_id, index),
@@ -136,7 +136,7 @@ export function readbacksOf(process: Process, outside: Outside): Omit<Destinatio
   const firstMissed = new Map<string, number>();
   return {
     branch: ({ type, branch, commit, tree, expected }) =>
-      send(process, "read", () => {
+      send(process, "look", () => {
         if (outside.holds(branch, commit!)) {
           return { kind: "verified", receipt: { type, branch, commit: commit!, tree } };
         }
@@ -144,7 +144,7 @@ export function readbacksOf(process: Process, outside: Outside): Omit<Destinatio
         return { kind: "refuted", detail: "the branch lacks the commit", absent };
       }),
     forge: ({ type, repository }, { delivery, index }) =>
-      send(process, "read", () => {
+      send(process, "look", () => {
         const key = `${delivery.claim_id}/${index}`;
         const comment_id = outside.comments.get(key);
         if (comment_id !== undefined) {

@@ -15,6 +15,7 @@ const RATES = {
   cache_damage: 0.01,
   disk_full: 0.004,
   outage: 0.008,
+  destination_outage: 0.02,
   request_lost: 0.04,
   request_delayed: 0.05,
   request_repeated: 0.04,
@@ -34,7 +35,9 @@ export class World {
   changedAt = 0;
   /** When the last fault that has begun will be over. */
   troubledUntil = 0;
+  /** Until when nothing answers, and until when only the queue's own branch does. */
   outageUntil = 0;
+  destinationOutageUntil = 0;
   /** False once the faults have stopped. */
   stormy = true;
   violation: { invariant: string; message: string } | undefined;

@@ -9,6 +9,7 @@ import { reportClaim } from "../report.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Activation } from "./activate.ts";
 import { type Effect, perform, prepare } from "./effects.ts";
+import { together } from "./together.ts";
 
 /** How a run ended. Its intents are not trusted. */
 export interface RunEnd {
@@ -41,7 +42,7 @@ export function publish(
   signal?: AbortSignal,
 ): Promise<Published[]> {
   const { claims, delivered } = foldIntents(activation.snapshot, end.intents);
-  return Promise.all(activation.snapshot.claims.map(async (claim, index): Promise<Published> => {
+  return together(activation.snapshot.claims.map(async (claim, index): Promise<Published> => {
     const publisher = { runtime, activation, claim, beforeCancel, signal };
     try {
       return await publishClaim(publisher, claims[index]!, delivered, end);

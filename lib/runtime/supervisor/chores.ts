@@ -47,7 +47,7 @@ export class Chores {
   async runDue(survey: Survey): Promise<void> {
     const runtime = this.#runtime;
     await this.#putQuestions?.();
-    if (this.#isDue("local", LOCAL_CHORE_INTERVAL_MS)) {
+    if (this.#isDue("local", LOCAL_CHORE_INTERVAL_MS) || this.#enlisted === undefined) {
       await this.#enlist();
       await this.#reconciler.tidy(survey);
       await observe(runtime, ["branch"]);

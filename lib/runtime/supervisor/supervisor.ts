@@ -89,8 +89,12 @@ class Supervisor {
     this.#runtime = runtime;
     this.#presence = presence;
     this.#options = options;
-    this.#tasks = new Tasks(runtime.clock);
     const { signal } = this.#ending;
+    const { watch = false } = options;
+    this.#tasks = new Tasks(
+      runtime.clock,
+      (error) => this.#outlasts(error, watch && !signal.aborted),
+    );
     this.#reconciler = new Reconciler(runtime, presence, this.#tasks, signal);
     this.#chores = new Chores(runtime, this.#tasks, this.#reconciler, {
       launchers,
@@ -113,7 +117,7 @@ class Supervisor {
     } catch (error) {
       this.#tasks.failure ??= { error };
       // Agents may outlast an outage. After anything else, they could not publish.
-      if (!isRepriseError(error, "remote_unreachable")) interrupt();
+      if (!isPassing(error)) interrupt();
     }
     if (this.#jobs.size === 0) this.#ending.abort();
     await this.#tasks.finish();
@@ -131,35 +135,44 @@ class Supervisor {
     const { watch = false, maxActivations = Infinity } = this.#options;
     if (this.#tasks.failure !== undefined) throw this.#tasks.failure.error;
     const since = timestamp(clock.now());
+    const head = ledger.head;
     const before = await ledger.read(survey);
     assertNotMoved(before.queue?.moved_to);
-    if (before.queue !== undefined) {
-      this.#reconciler.recover(before);
-      await this.#chores.runDue(before);
-      this.#stopUnwanted(before);
-    }
-    const head = ledger.head;
     try {
+      if (before.queue !== undefined) {
+        this.#reconciler.recover(before);
+        this.#stopUnwanted(before);
+        await this.#chores.runDue(before);
+      }
       if (before.queue !== undefined && this.#room() > 0) await this.#grant(before);
       else await ledger.refresh();
     } catch (error) {
-      const passing = isRepriseError(error, "remote_unreachable") && (watch || this.#jobs.size > 0);
-      if (!passing) throw error;
-      warn(this.#runtime, error);
+      if (!this.#outlasts(error, watch || this.#jobs.size > 0)) throw error;
     }
 
     const { dueMs, expiryMs } = await ledger.read((state) => nextDeadlines(state, since));
     // Whatever has changed since the survey deserves another look before the run ends.
-    const quiet = this.#tasks.size === 0 && !this.#tasks.woken && ledger.head === head;
+    const idle = this.#tasks.size === 0 && !this.#tasks.woken;
+    const quiet = idle && ledger.head === head;
     const expected = before.live.length > 0 || dueMs - clock.now() <= LINGER_MS;
     const spent = this.#activations >= maxActivations;
-    if (spent ? this.#tasks.size === 0 : quiet && !expected && !watch) return false;
+    if (spent ? idle : quiet && !expected && !watch) return false;
     const pollMs = this.#tasks.size === 0 && ledger.head !== head
       ? 0
       : shared
       ? REMOTE_POLL_MS
       : LOCAL_POLL_MS;
     await this.#tasks.sleep(Math.min(pollMs, Math.min(dueMs, expiryMs) - clock.now()));
+    return true;
+  }
+
+  /**
+   * Whether the run goes on after an error, with a warning. A watch outlasts any outage, and what a
+   * task left undone is then recovered like the remains of a crash.
+   */
+  #outlasts(error: unknown, patient: boolean): boolean {
+    if (!patient || !isPassing(error)) return false;
+    warn(this.#runtime, error);
     return true;
   }
 
@@ -211,6 +224,8 @@ class Supervisor {
         ...requests.filter((request) => (pool ?? request.pool) !== request.pool),
       );
       if (this.#jobs.delete(dispatch_id)) this.#tasks.wake();
+      // A run that has failed waits for its agents, and for nothing else, such as an answer.
+      if (this.#tasks.failure !== undefined && this.#jobs.size === 0) this.#ending.abort();
     };
     const job = { assignment, run: this.#presence.run, launcher, stop, onFreed };
     this.#tasks.start(dispatch_id, () => runJob(this.#runtime, job).finally(() => onFreed([])));
@@ -229,6 +244,10 @@ class Supervisor {
     for (const stop of this.#jobs.values()) stop.abort(INTERRUPTED);
     this.#tasks.wake();
   }
+}
+
+function isPassing(error: unknown): boolean {
+  return isRepriseError(error, "remote_unreachable", "publication_timeout");
 }
 
 const INTERRUPTED: Cancellation = { cause: "interrupted" };

@@ -6,11 +6,14 @@ export class Tasks {
   failure: { error: unknown } | undefined;
   readonly #running = new Map<string, Promise<void>>();
   readonly #clock: Clock;
+  readonly #forgive: (error: unknown) => boolean;
   #woken = false;
   #sleeping: AbortController | undefined;
 
-  constructor(clock: Clock) {
+  /** An error that `forgive` accepts ends its task, and is not a {@link failure}. */
+  constructor(clock: Clock, forgive: (error: unknown) => boolean = () => false) {
     this.#clock = clock;
+    this.#forgive = forgive;
   }
 
   /** How many are under way. */
@@ -30,7 +33,9 @@ export class Tasks {
   /** Starts a task, unless one with the key is under way. Its end wakes the supervisor. */
   start(key: string, task: () => Promise<void>): void {
     if (this.#running.has(key)) return;
-    const done = Promise.try(task).catch((error) => void (this.failure ??= { error })).then(() => {
+    const done = Promise.try(task).catch((error) => {
+      if (!this.#forgive(error)) this.failure ??= { error };
+    }).then(() => {
       this.#running.delete(key);
       this.wake();
     });

@@ -1,0 +1,188 @@
+/** Each test places the faults that once broke the runtime, whatever the seeds now reach. */
+import assert from "node:assert/strict";
+import { RateLimited } from "../../lib/forge/failure.ts";
+import { RepriseError } from "../../lib/protocol/errors.ts";
+import { scenario } from "./scenario.ts";
+import { MINUTE_MS, SECOND_MS } from "./world.ts";
+
+const ANSWER = { type: "GateAnswer", gate_id: "g1", source: "person", option: "yes" };
+
+const test = (name: string, script: Parameters<typeof scenario>[0]) =>
+  Deno.test(name, () => scenario(script));
+
+for (const comments of [0, 2]) {
+  test(`a push outlasts an outage of its branch, and ${comments} comments follow it`, async (s) => {
+    await s.submit(["coder", { push: true, comments }]);
+    s.on(/Completion c1/, () => s.world.destinationOutageUntil = s.world.now + MINUTE_MS);
+    await s.run();
+    assert.deepEqual([s.count("ledger: Result"), s.cluster.outside.comments.size], [1, comments]);
+  });
+}
+
+test("a push that is lost three times is made a fourth time", async (s) => {
+  await s.submit(["coder", { push: true }]);
+  await s.run({}, ({ branches }) => {
+    const { prepare, pushAgain } = branches;
+    let tries = 0;
+    const lost = () => (tries++, Promise.resolve({ kind: "unknown", detail: "no reply" }));
+    branches.prepare = async (...args) => ({ ...await prepare(...args), perform: lost });
+    branches.pushAgain = (...args) => tries < 3 ? lost() : pushAgain(...args);
+  });
+  assert.equal(s.count("ledger: Result"), 1);
+});
+
+test("a comment that shows late does not cost the next one", async (s) => {
+  await s.submit(["batch", { comments: 2 }]);
+  await s.run({}, ({ forge: { outputs } }) => {
+    const { prepare } = outputs;
+    outputs.prepare = async (output, of) => {
+      const ready = await prepare(output, of);
+      const late = () => (s.world.after(8 * SECOND_MS, ready.perform), Promise.reject("no reply"));
+      return of.index === 0 ? { ...ready, perform: late } : ready;
+    };
+  });
+  assert.equal(s.count("ledger: Result"), 1);
+});
+
+for (const [minutes, claims] of [[3, 1], [30, 2]]) {
+  test(`a rate limit of ${minutes} minutes leaves ${claims} Claims spent`, async (s) => {
+    await s.submit(["batch", { comments: 1 }]);
+    await s.run({}, ({ forge: { outputs }, clock }) => {
+      const { prepare } = outputs;
+      outputs.prepare = () => {
+        outputs.prepare = prepare;
+        throw new RateLimited("Slow down", clock.now() + minutes * MINUTE_MS);
+      };
+    });
+    assert.deepEqual([s.count("ledger: Claim"), s.count("ledger: Result")], [claims, 1]);
+  });
+}
+
+test("an interruption ends the wait for a destination, at no attempt's cost", async (s) => {
+  await s.submit(["batch", { comments: 1 }]);
+  s.world.destinationOutageUntil = Infinity;
+  const stop = new AbortController();
+  s.world.after(MINUTE_MS, () => stop.abort());
+  await s.run({ signal: stop.signal });
+  assert.equal(s.count("ledger: ClaimCancellation interrupted"), 1);
+});
+
+test("a function keeps the Work that it staged before its gate", async (s) => {
+  await s.submit(["function", { stops: 1, submit: true }]);
+  await s.run({ ask: () => Promise.resolve("yes") });
+  assert.deepEqual([s.count("ledger: Work"), s.count("ledger: Result")], [2, 2]);
+});
+
+test("a gate that a dead run's last push opens during its recovery keeps its worker", async (s) => {
+  await s.submit(["coder", { stops: 1 }]);
+  let late;
+  await s.run({}, ({ ledger }, process) => {
+    const { request } = ledger;
+    ledger.request = (sent) => {
+      if (sent.kind !== "ask") return request(sent);
+      late = sent;
+      process.end();
+      return new Promise(() => {});
+    };
+  });
+  await s.run({ ask: () => Promise.resolve("yes") }, ({ ledger }) => {
+    const { request } = ledger;
+    ledger.request = (sent) => (sent.kind === "ask" && request(late), request(sent));
+  });
+  assert.deepEqual([s.count("ledger: Claim"), s.count("ledger: Result")], [1, 1]);
+});
+
+test("a supervisor that slept through its Resume starts no agent without a workspace", async (s) => {
+  await s.submit(["coder", { stops: 1, push: true }]);
+  await s.run();
+  await s.apply(ANSWER);
+  const [first] = s.cluster.machines;
+  s.on(/Resume d1/, () => {
+    first.sleep(30 * MINUTE_MS);
+    s.run({}, undefined, 1).then(() => first.disk.workspaces.clear());
+  });
+  await s.run();
+  assert.equal(s.count("ledger: Result"), 1);
+  assert.ok(!s.lines.some((line) => line.includes("launches d1 in epoch 2")));
+});
+
+test("a dead run's batch is published, though one of its Work was cancelled", async (s) => {
+  await s.submit(["batch", {}], ["batch", {}]);
+  await s.run({}, ({ workspaces }, process) => {
+    workspaces.readIntents = () => (process.end(), []);
+  });
+  await s.apply({ type: "WorkCancellation", work_id: "w0", cause: "operator" });
+  await s.run();
+  assert.deepEqual([s.count("ledger: Claim"), s.count("ledger: Result")], [2, 1]);
+});
+
+test("a watch outlasts an outage that is longer than a publication waits", async (s) => {
+  await s.submit(["coder", { push: true }]);
+  const stop = new AbortController();
+  s.on(/Completion c1/, () => s.world.outageUntil = s.world.now + 50 * MINUTE_MS);
+  s.on(/Release d1/, () => stop.abort());
+  await s.run({ watch: true, signal: stop.signal });
+  assert.deepEqual([s.count("ledger: Claim"), s.count("ledger: Result")], [1, 1]);
+});
+
+test("a failed look at a checked-out branch does not end the run", async (s) => {
+  await s.submit(["coder", { push: true }]);
+  s.cluster.outside.inUse.set("b0", 10 * SECOND_MS);
+  await s.run();
+  await s.run({}, ({ branches }) => {
+    branches.isFree = () => Promise.reject(new RepriseError("remote_unreachable", "No reply"));
+  });
+  assert.deepEqual([s.count("run: ended"), s.count("ledger: Observation")], [2, 0]);
+});
+
+test("a run that has failed does not wait for a person's answer", async (s) => {
+  await s.submit(["coder", { stops: 1 }], ["coder", {}], ["coder", {}]);
+  await s.run({ maxActivations: 1 });
+  const ask = (_gate, signal) => new Promise((end) => signal.onabort = () => end(undefined));
+  await s.run({ ask }, ({ branches }) => {
+    const { checkout } = branches;
+    branches.checkout = async (path, claim) => {
+      const view = await checkout(path, claim);
+      await s.world.sleep(claim.work_id === "w1" ? SECOND_MS : 100 * SECOND_MS);
+      s.world.outageUntil = Infinity;
+      return view;
+    };
+  });
+  assert.equal(s.count("run: failed with remote_unreachable"), 1);
+});
+
+test("a clock that is set back as a delivery is given up does not end the run", async (s) => {
+  await s.submit(["coder", { push: true }]);
+  s.on(/push of c1 lands/, () => s.world.destinationOutageUntil = s.world.now + 8 * MINUTE_MS);
+  await s.run({}, ({ ledger }, { machine }) => {
+    const { request } = ledger;
+    ledger.request = (sent) => {
+      if (sent.parameters.operations?.[0].cause === "unverified") machine.skewMs = -4 * MINUTE_MS;
+      return request(sent);
+    };
+  });
+  assert.deepEqual([s.cluster.machines[0].skewMs, s.count("ledger: Result")], [-4 * MINUTE_MS, 1]);
+});
+
+test("a run sees to an answer that arrives during its chores", async (s) => {
+  await s.submit(["coder", { stops: 1 }], ["coder", { push: true }]);
+  s.cluster.outside.inUse.set("b1", Infinity);
+  await s.run();
+  await s.run({}, (runtime) => {
+    const { branches, ledger } = Object.assign(runtime, { forge: undefined });
+    branches.isFree = () => s.apply(ANSWER).then(() => ledger.refresh()).then(() => false);
+  });
+  assert.equal(s.count("ledger: Resume"), 1);
+});
+
+test("a run that only recovers also settles the delivery that its release leaves", async (s) => {
+  await s.submit(["function", {}]);
+  await s.run({}, (_runtime, process) => s.on(/Completion c1/, () => process.end()));
+  // Slow reads let the recovery end in the middle of a turn.
+  await s.run({ maxActivations: 0 }, ({ ledger }) => {
+    const refresh = ledger.refresh.bind(ledger);
+    let calls = 0;
+    ledger.refresh = () => s.world.sleep(++calls === 3 ? SECOND_MS : 0).then(refresh);
+  });
+  assert.equal(s.count("ledger: Result"), 1);
+});
