@@ -25,6 +25,8 @@ export interface Job {
   stop: AbortController;
   /** Called when the dispatch's last requests are on their way, so that a grant can join them. */
   onFreed(requests: DispatchRequest[]): void;
+  /** Whether another job has run beside it. A lone one keeps its slot, so that its Work goes next. */
+  hadCompany?(): boolean;
 }
 
 /** Runs a dispatch until it is released or stops at a gate. */
@@ -58,6 +60,7 @@ export async function runJob(runtime: Runtime, job: Job): Promise<void> {
     workspace,
     signal: job.stop.signal,
     onFreed: job.onFreed,
+    releaseEarly: job.hadCompany?.(),
   });
 }
 

@@ -16,6 +16,11 @@ export interface ConcludeOptions {
   /** An interruption leaves a delivery that is still unknown for the next run. */
   signal?: AbortSignal;
   onFreed?(requests: DispatchRequest[]): void;
+  /**
+   * Lets a run with no checkout and no outside effect give up its slot along with its finish, which
+   * saves a Git commit. The slot then goes to other Work, since this Work is not verified yet.
+   */
+  releaseEarly?: boolean;
 }
 
 /** All that follows an agent's end: publish, verify, settle, clean up and release. */
@@ -23,12 +28,24 @@ export async function conclude(
   runtime: Runtime,
   activation: Activation,
   end: RunEnd,
-  { workspace, signal, onFreed }: ConcludeOptions,
+  { workspace, signal, onFreed, releaseEarly }: ConcludeOptions,
 ): Promise<void> {
   const { assignment: { dispatch_id }, epoch, claims, checkout } = activation.snapshot;
   const keep = (): Promise<void> => keepCommits(runtime, claims[0]!, checkout);
   const interrupt = signal?.reason?.cause === "timeout" ? undefined : signal;
-  const published = await publish(runtime, activation, end, keep, interrupt);
+  let released: Promise<boolean> | undefined;
+  const releaseOnce = (): Promise<boolean> =>
+    released ??= release(runtime, { dispatch_id, epoch, evidence: "run_ended", cause: "run_lost" });
+  const freeSlot = (): void => {
+    // Its failure is met below, unless the finish has failed first.
+    releaseOnce().catch(() => {});
+    onFreed?.([]);
+  };
+  const onLastSent = releaseEarly && checkout === undefined ? freeSlot : undefined;
+  const published = await publish(runtime, activation, end, keep, {
+    signal: interrupt,
+    onLastSent,
+  });
   if (published.length === 1 && published[0]!.kind === "asked") return onFreed?.([]);
 
   const finished = published.filter((claim) => claim.kind === "finished");
@@ -45,7 +62,7 @@ export async function conclude(
   // These go out together, and with the next grants, in one Git commit.
   const written = Promise.all([
     ...settlements.map((settlement) => settlement && settle(runtime, settlement)),
-    release(runtime, { dispatch_id, epoch, evidence: "run_ended", cause: "run_lost" }),
+    releaseOnce(),
   ]);
   onFreed?.(finished.flatMap((claim) => claim.dispatch_next));
   await written;

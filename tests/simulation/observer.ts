@@ -154,6 +154,9 @@ export class Observer {
   onRelease({ dispatch_id, evidence }) {
     const dispatch = this.dispatches.get(dispatch_id);
     dispatch.live = false;
+    if (dispatch.claims.some(({ open, end }) => !open && !end)) {
+      this.world.count("ledger: Release before settlement");
+    }
     const ended = evidence !== "run_ended" || !dispatch.agent?.alive;
     this.world.check(
       "one_holder",

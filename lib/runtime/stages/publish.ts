@@ -29,21 +29,35 @@ export type Published =
     | { kind: "fenced" }
   );
 
+/** The circumstances of {@link publish}. */
+export interface PublishOptions {
+  /** Ends the wait for a destination that does not answer. */
+  signal?: AbortSignal;
+  /**
+   * Called once every Claim's last request is on its way, if those requests are all that the run
+   * has left to do. A request that is made now is decided after them, and can share their commit.
+   */
+  onLastSent?(): void;
+}
+
 /**
  * Checks the intents again and publishes them. Each Claim of a batch succeeds or fails alone.
  * `beforeCancel` runs while the Work is still held, so that its next Claim sees what that saves.
- * `signal` ends the wait for a destination that does not answer.
  */
 export function publish(
   runtime: Runtime,
   activation: Activation,
   end: RunEnd,
   beforeCancel: () => Promise<void> = () => Promise.resolve(),
-  signal?: AbortSignal,
+  { signal, onLastSent }: PublishOptions = {},
 ): Promise<Published[]> {
   const { claims, delivered } = foldIntents(activation.snapshot, end.intents);
+  let unsent = onLastSent && claims.every(endsInLedger) ? claims.length : Infinity;
+  const onSent = (): void => {
+    if (--unsent === 0) onLastSent!();
+  };
   return together(activation.snapshot.claims.map(async (claim, index): Promise<Published> => {
-    const publisher = { runtime, activation, claim, beforeCancel, signal };
+    const publisher = { runtime, activation, claim, beforeCancel, signal, onSent };
     try {
       return await publishClaim(publisher, claims[index]!, delivered, end);
     } catch (error) {
@@ -55,11 +69,18 @@ export function publish(
   }));
 }
 
+/** A gate keeps its worker, and a request for grants may be for Work that waits for this one. */
+function endsInLedger({ outcome, outputs, dispatch_next }: StagedClaim): boolean {
+  return outcome !== undefined && dispatch_next.length === 0 &&
+    outputs.every(({ type }) => type === "result" || type === "work");
+}
+
 interface Publisher {
   runtime: Runtime;
   activation: Activation;
   claim: ClaimView;
   beforeCancel(): Promise<void>;
+  onSent(): void;
   signal?: AbortSignal;
 }
 
@@ -136,7 +157,10 @@ async function cancel(publisher: Publisher, { cause, detail }: Cancellation): Pr
 }
 
 /** The nonce makes the request this process's own, so that no second publisher repeats its effects. */
-async function send({ runtime, activation, claim }: Publisher, command: Command): Promise<void> {
+async function send(publisher: Publisher, command: Command): Promise<void> {
+  const { runtime, activation, claim } = publisher;
   const id = `${claim.claim_id}/${runtime.clock.nonce()}`;
-  await runtime.ledger.request({ id, actor: activation.holder, ...command });
+  const sent = runtime.ledger.request({ id, actor: activation.holder, ...command });
+  publisher.onSent();
+  await sent;
 }

@@ -9,7 +9,7 @@ import type { Presence } from "../machine/presence.ts";
 import type { Cancellation } from "../ports.ts";
 import * as recovery from "../recovery.ts";
 import type { Runtime } from "../runtime.ts";
-import type { Answered, Survey } from "./survey.ts";
+import type { Answered, Orphan, Survey } from "./survey.ts";
 import type { Tasks } from "./tasks.ts";
 
 /** Decides what to do about the dispatches and deliveries that this supervisor is not running. */
@@ -40,7 +40,7 @@ export class Reconciler {
         : "its supervisor ended";
       this.#end(dispatch, evidence, { cause: "run_lost", detail });
     }
-    for (const claim of orphaned) {
+    for (const { claim } of orphaned.filter((orphan) => !this.#isAttended(orphan))) {
       const { shared } = this.#runtime;
       this.#tasks.start(
         claim,
@@ -82,6 +82,13 @@ export class Reconciler {
     if (run.kind !== "local") return "unknown";
     // This supervisor has no task for the dispatch, so nothing of its own run is left.
     return sameJson(run, this.#presence.run) ? "dead" : this.#presence.liveness(run);
+  }
+
+  /** Whether the delivery's own supervisor is about to settle it, so that rivals need not all try. */
+  #isAttended({ dispatch, completedAtMs }: Orphan): boolean {
+    if (this.#tasks.has(dispatch.id)) return true;
+    const isRecent = Math.abs(this.#runtime.clock.now() - completedAtMs) < OWN_SETTLEMENT_MS;
+    return isRecent && dispatch.run.kind === "local" && this.#liveness(dispatch) !== "dead";
   }
 
   #evidence(dispatch: DispatchRecord): recovery.Evidence | undefined {
@@ -145,6 +152,8 @@ export class Reconciler {
 
 /** How long to leave a recovery to the supervisor that has already begun it. */
 const RIVAL_WAIT_MS = 250;
+/** How long to leave a delivery to the supervisor that published it, if that may be alive. */
+const OWN_SETTLEMENT_MS = 30_000;
 
 function watchKey({ id, epoch }: DispatchRecord): string {
   return `${id}/${epoch}`;

@@ -74,6 +74,8 @@ class Supervisor {
   readonly #ending = new AbortController();
   /** The dispatches that take up one of this supervisor's jobs. */
   readonly #jobs = new Map<DispatchId, AbortController>();
+  /** Those too that have given up their place, and are still being verified. */
+  readonly #unfinished = new Set<AbortController>();
   /** Grants that workers asked for in pools that this supervisor does not serve otherwise. */
   readonly #requested: DispatchRequest[] = [];
   #activations = 0;
@@ -154,7 +156,8 @@ class Supervisor {
     // Whatever has changed since the survey deserves another look before the run ends.
     const idle = this.#tasks.size === 0 && !this.#tasks.woken;
     const quiet = idle && ledger.head === head;
-    const expected = before.live.length > 0 || dueMs - clock.now() <= LINGER_MS;
+    const expected = before.live.length + before.orphaned.length > 0 ||
+      dueMs - clock.now() <= LINGER_MS;
     const spent = this.#activations >= maxActivations;
     if (spent ? idle : quiet && !expected && !watch) return false;
     const pollMs = this.#tasks.size === 0 && ledger.head !== head
@@ -218,7 +221,9 @@ class Supervisor {
     const stop = new AbortController();
     if (this.#ending.signal.aborted) stop.abort(INTERRUPTED);
     this.#jobs.set(dispatch_id, stop);
-    this.#activations += claims.length;
+    this.#unfinished.add(stop);
+    const [joined, activations] = [this.#jobs.size > 1, this.#activations += claims.length];
+    const hadCompany = (): boolean => joined || this.#activations > activations;
     const onFreed = (requests: DispatchRequest[]): void => {
       this.#requested.push(
         ...requests.filter((request) => (pool ?? request.pool) !== request.pool),
@@ -227,8 +232,12 @@ class Supervisor {
       // A run that has failed waits for its agents, and for nothing else, such as an answer.
       if (this.#tasks.failure !== undefined && this.#jobs.size === 0) this.#ending.abort();
     };
-    const job = { assignment, run: this.#presence.run, launcher, stop, onFreed };
-    this.#tasks.start(dispatch_id, () => runJob(this.#runtime, job).finally(() => onFreed([])));
+    const job = { assignment, run: this.#presence.run, launcher, stop, onFreed, hadCompany };
+    this.#tasks.start(dispatch_id, () =>
+      runJob(this.#runtime, job).finally(() => {
+        this.#unfinished.delete(stop);
+        onFreed([]);
+      }));
   }
 
   /** Stops the agents whose Work was cancelled, or whose dispatch someone else has ended. */
@@ -241,7 +250,7 @@ class Supervisor {
 
   #interrupt(): void {
     this.#ending.abort();
-    for (const stop of this.#jobs.values()) stop.abort(INTERRUPTED);
+    for (const stop of this.#unfinished) stop.abort(INTERRUPTED);
     this.#tasks.wake();
   }
 }

@@ -10,8 +10,15 @@ export interface Survey {
   /** `wanted` is false once every Claim of the dispatch has been cancelled. */
   live: { dispatch: DispatchRecord; wanted: boolean }[];
   /** The pending deliveries whose dispatch has been released. */
-  orphaned: ClaimId[];
+  orphaned: Orphan[];
   answered: Answered[];
+}
+
+/** A pending delivery that holds no slot. Its run may still be verifying it. */
+export interface Orphan {
+  claim: ClaimId;
+  dispatch: DispatchRecord;
+  completedAtMs: number;
 }
 
 /** A suspended worker whose gate has closed. */
@@ -35,7 +42,11 @@ export function survey(state: State): Survey {
   return {
     queue: tables.queue.get(state),
     live,
-    orphaned: tables.pendingClaims.values(state).filter((id) => !covered.has(id)).toArray(),
+    orphaned: tables.pendingClaims.values(state).filter((id) => !covered.has(id)).map((claim) => {
+      const { dispatch_id, completion } = tables.claimById(state, claim);
+      const dispatch = tables.dispatchById(state, dispatch_id);
+      return { claim, dispatch, completedAtMs: Date.parse(completion!.at) };
+    }).toArray(),
     answered: Array.from(tables.answeredDispatches.values(state), (id) => {
       const dispatch = tables.dispatchById(state, id);
       const gate = tables.gateById(state, tables.claimById(state, dispatch.claims[0]!).gate_id!);

@@ -1,0 +1,145 @@
+/** Bugs to plant in a scratch copy of the source, each with the invariant that must catch it. */
+import { cpSync } from "node:fs";
+import { pathToFileURL } from "node:url";
+
+const ROOT = new URL("../../", import.meta.url);
+const COPIED = ["lib", "verify", "schemas", "tests/simulation"];
+const MAX_SEEDS = 1_000;
+
+export const PLANTS = [{
+  name: "a lost race is acknowledged",
+  invariant: "durable",
+  file: "lib/store/ledger.ts",
+  from: `if (publication.kind === "lost") return;`,
+  to: `if (publication.kind !== "lost")`,
+}, {
+  name: "the cache forgets a timestamp",
+  invariant: "replicas_agree",
+  file: "lib/store/replica.ts",
+  from: "changes: [...state.changes()]",
+  to: `changes: JSON.parse(JSON.stringify([...state.changes()]).replace('"opened_at"', '"x"'))`,
+}, {
+  name: "an agent that failed is started again",
+  invariant: "launched_once",
+  file: "lib/runtime/activation.ts",
+  from: "if (signal.aborted) return { ...end,",
+  to: "if (end.failure) await launcher.launch({ runtime, snapshot, workspace, signal });\n$&",
+}, {
+  name: "a run on another machine is taken for dead",
+  invariant: "one_holder",
+  file: "lib/runtime/supervisor/reconciler.ts",
+  from: `if (liveness === "dead")`,
+  to: `if (liveness !== "alive")`,
+}, {
+  name: "a yield keeps the first result",
+  invariant: "exact_resume",
+  file: "lib/queue/lifecycle/yield.ts",
+  from: "claim.result === undefined ? carried",
+  to: "claim.result === undefined || carried ? carried",
+}, {
+  name: "a push is believed without a readback",
+  invariant: "truthful",
+  file: "verify/delivery.ts",
+  from: "await from.branch(item, { delivery, index }).catch(unknown)",
+  to: `{ kind: "verified", receipt: (({ expected, parents, ...receipt }) => receipt)(item) }`,
+}, {
+  name: "effects go out in the order in which they were staged",
+  invariant: "effects",
+  file: "lib/runtime/stages/effects.ts",
+  from: "isPush(b) - isPush(a)",
+  to: "0",
+}, {
+  name: "an effect with no reply is repeated",
+  invariant: "effects",
+  file: "lib/runtime/stages/effects.ts",
+  from: "const { item } = effect;",
+  to: `if (outcome.kind === "unknown") await effect.perform();\n$&`,
+}, {
+  name: "a replacement takes the identity of the worker before it",
+  invariant: "identity",
+  file: "lib/queue/lifecycle/dispatch.ts",
+  from: "dispatch.granted.commit_id, dispatch.id]",
+  to: "dispatch.worker]",
+}, {
+  name: "a workspace is tidied away at its gate",
+  invariant: "workspace",
+  file: "lib/runtime/supervisor/reconciler.ts",
+  from: `dispatch?.state !== "released"`,
+  to: `!["released", "suspended"].includes(dispatch?.state)`,
+}, {
+  name: "a dead supervisor costs an attempt",
+  invariant: "no_needless_loss",
+  file: "lib/runtime/supervisor/reconciler.ts",
+  from: `cause: "run_lost"`,
+  to: `cause: "missing_finish"`,
+}, {
+  name: "a publisher that was fenced out throws",
+  invariant: "named_errors",
+  file: "lib/runtime/stages/publish.ts",
+  from: `"claim_closed", "claim_authority"`,
+  to: `"claim_authority"`,
+}, {
+  name: "a supervisor stays awake once woken",
+  invariant: "no_spin",
+  file: "lib/runtime/supervisor/tasks.ts",
+  from: "this.#woken = false;",
+  to: "",
+}, {
+  name: "a run does not wait for dispatches elsewhere",
+  invariant: "owes_nothing",
+  file: "lib/runtime/supervisor/supervisor.ts",
+  from: "quiet && !expected",
+  to: "quiet",
+}, {
+  name: "nobody settles a delivery that its run left",
+  invariant: "progress",
+  file: "lib/runtime/supervisor/reconciler.ts",
+  from: "!this.#isAttended(orphan)",
+  to: "false",
+}, {
+  name: "workspaces are never tidied",
+  invariant: "nothing_left",
+  file: "lib/runtime/supervisor/chores.ts",
+  from: "await this.#reconciler.tidy(survey);",
+  to: "",
+}];
+
+type Plant = typeof PLANTS[number];
+
+/** The file's text with the bug in it. A patch must match in exactly one place. */
+export function patched({ name, file, from, to }: Plant): string {
+  const text = Deno.readTextFileSync(new URL(file, ROOT));
+  const places = text.split(from).length - 1;
+  if (places === 1) return text.replace(from, to);
+  throw new Error(`The plant "${name}" matches ${places} places in ${file}`);
+}
+
+/** The first seed at which the plant breaks its invariant. */
+export async function firstCatch(plant: Plant): Promise<number | undefined> {
+  const directory = Deno.makeTempDirSync({ prefix: "reprise-plant-" });
+  const copy = pathToFileURL(`${directory}/`);
+  try {
+    for (const path of COPIED) {
+      cpSync(new URL(path, ROOT), new URL(path, copy), { recursive: true });
+    }
+    Deno.writeTextFileSync(new URL(plant.file, copy), patched(plant));
+    const { simulate } = await import(new URL("tests/simulation/simulate.ts", copy).href);
+    for (let seed = 1; seed <= MAX_SEEDS; seed++) {
+      if ((await simulate(seed)).violation?.invariant === plant.invariant) return seed;
+    }
+  } finally {
+    Deno.removeSync(directory, { recursive: true });
+  }
+}
+
+/** Prints how each plant fares, and says whether all were caught. */
+export async function checkPlants(): Promise<boolean> {
+  let missed = 0;
+  for (const plant of PLANTS) {
+    const seed = await firstCatch(plant);
+    if (seed === undefined) missed++;
+    const verdict = seed === undefined ? `MISSED in ${MAX_SEEDS} seeds` : `caught at seed ${seed}`;
+    console.log(`${verdict} by ${plant.invariant}: ${plant.name}`);
+  }
+  return missed === 0;
+}
