@@ -73,12 +73,12 @@ type("reprise", "show", "report");
 say("Larger state lives on a branch. Give the clone some untidy files, and a job that mends them.");
 for (const name of ["one", "two", "three"]) {
   Deno.writeTextFileSync(
-    join(clone, `untidy-${name}.txt`),
-    `Spaces follow ${name}.   \nNo line end`,
+    join(clone, `untidy-${name}.md`),
+    `A tab follows ${name}.\t\nNo line end`,
   );
 }
 const identity = ["-c", "user.name=Reprise demo", "-c", "user.email=demo@localhost"];
-run(["git", "add", "--force", "untidy-*.txt"], "inherit");
+run(["git", "add", "--force", "untidy-*.md"], "inherit");
 run([
   "git",
   ...identity,

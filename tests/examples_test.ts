@@ -29,5 +29,7 @@ Deno.test("the demo audits a repository that it is given, and leaves that reposi
     "yielded audit c2 verified",
     "completed audit c3 verified",
   ]);
+  assert.equal(stderr.match(/yielded tidy c\d verified/g)?.length, 2);
+  assert.match(stdout, /Tidy whitespace in untidy-two\.md[^]*untidy-three\.md[^]*untidy-one\.md/);
   assert.equal(await p.git("for-each-ref", "--format=%(refname:short)"), "main");
 });

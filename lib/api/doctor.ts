@@ -142,11 +142,12 @@ function queue(context: QueueContext): Promise<Finding> {
   return view(context, (state): Finding => {
     const { paused, live_bytes, states } = statsOf(state);
     const { live, orphaned } = survey(state);
-    const abandoned = live.filter(({ dispatch }) =>
-      isOverdue(dispatch, context.clock.now()) ||
-      dispatch.state === "bound" && dispatch.run.kind === "local" &&
-        livenessOf(dispatch.run) === "dead"
-    ).length + orphaned.length;
+    const abandoned = [...live, ...orphaned].filter(({ dispatch }) => {
+      const { state, run } = dispatch;
+      const launchedElsewhere = state === "started" || state === "uncertain";
+      const dead = !launchedElsewhere && run.kind === "local" && livenessOf(run) === "dead";
+      return dead || isOverdue(dispatch, context.clock.now());
+    }).length;
     if (abandoned > 0) {
       return {
         message: `${abandoned} dispatches or deliveries were abandoned`,

@@ -5,6 +5,7 @@ import { exists, ifPresent, listNames } from "../git/files.ts";
 import type { RemoteAuthority } from "../git/port.ts";
 import { openReader } from "../git/reader.ts";
 import { RepriseError } from "../protocol/errors.ts";
+import { CONFIG_FILE } from "../protocol/names.ts";
 import { toDetail } from "../protocol/text.ts";
 import type { Control } from "../protocol/types/mod.ts";
 import type { State } from "../queue/state/layer.ts";
@@ -17,7 +18,6 @@ import {
   type Project,
   tokenOf,
 } from "../runtime/project.ts";
-import { CONFIG_FILE } from "../workers/config.ts";
 import { readText } from "../workers/text.ts";
 import { apply, type QueueContext, view } from "./context.ts";
 import { run } from "./run.ts";

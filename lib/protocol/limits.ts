@@ -14,6 +14,7 @@ export const MAX_DESCRIPTOR_BYTES = 4_096;
 export const MAX_ASSIGNMENT_BYTES = 49_152;
 /** Work ids and fairness keys. It keeps a Claim with every edge inside one assignment. */
 export const MAX_NAME_BYTES = 200;
+export const MAX_CONFIG_BYTES = 1_048_576;
 export const MAX_DATA_DEPTH_LEVELS = 32;
 /** User data at its deepest, plus the records that wrap it. */
 export const MAX_RECORD_DEPTH_LEVELS = 48;

@@ -1,6 +1,9 @@
 /** The branch that holds the ledger, unless the config names another. */
 export const DEFAULT_BRANCH = "work-queue";
 
+/** Where the config is, from the root of the work tree. */
+export const CONFIG_FILE = ".reprise/config.jsonc";
+
 /** The live file of the ledger. */
 export const LEDGER_FILE = "work-queue.jsonl";
 

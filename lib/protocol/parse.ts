@@ -1,8 +1,12 @@
 import { printParseErrorCode, visit } from "jsonc-parser";
 import { assertStrictJson } from "./canonical.ts";
-import { RepriseError } from "./errors.ts";
+import { type ErrorCode, RepriseError } from "./errors.ts";
 import { MAX_RECORD_DEPTH_LEVELS } from "./limits.ts";
 import type { Json } from "./types/mod.ts";
+
+/** A value takes far more memory than its text, so these are counted while the text is read. */
+const MAX_RECORD_VALUES = 300_000;
+const MAX_LIST_RECORDS = 1_000_000;
 
 /** Where the text comes from, and what it may hold. */
 export interface ParseOptions {
@@ -17,9 +21,14 @@ export interface ParseOptions {
  * in silence, and gives no line for a fault.
  */
 export function parseJson(text: string, source: string, options: ParseOptions = {}): Json {
-  const refuse = (line: number, column: number, cause: string): never => {
+  const refuse = (
+    line: number,
+    column: number,
+    cause: string,
+    code: ErrorCode = "json_invalid",
+  ): never => {
     const place = `${source}:${line + (options.firstLine ?? 1)}:${column + 1}`;
-    throw new RepriseError("json_invalid", `${place}: ${cause}`);
+    throw new RepriseError(code, `${place}: ${cause}`);
   };
   const root: Json[] = [];
   const open: { members: Map<string, Json> | Json[]; key: string }[] = [{ members: root, key: "" }];
@@ -28,7 +37,21 @@ export function parseJson(text: string, source: string, options: ParseOptions = 
     if (Array.isArray(members)) members.push(value);
     else members.set(key, value);
   };
+  let values = 0;
+  const count = (line: number, column: number): void => {
+    // Each item of a list at the top is a record of its own.
+    const records = open.length === 2 && Array.isArray(open[1]!.members)
+      ? open[1]!.members.length
+      : 0;
+    values = records > 0 ? 1 : values + 1;
+    if (values <= MAX_RECORD_VALUES && records < MAX_LIST_RECORDS) return;
+    const limit = records > 0
+      ? `${MAX_LIST_RECORDS} items`
+      : `${MAX_RECORD_VALUES} values in one item`;
+    refuse(line, column, `more than ${limit}`, "input_too_large");
+  };
   const begin = (members: Map<string, Json> | Json[], line: number, column: number): void => {
+    count(line, column);
     if (open.length > MAX_RECORD_DEPTH_LEVELS) refuse(line, column, "nested too deeply");
     open.push({ members, key: "" });
   };
@@ -41,7 +64,10 @@ export function parseJson(text: string, source: string, options: ParseOptions = 
     onArrayBegin: (_offset, _length, line, column) => begin([], line, column),
     onObjectEnd: end,
     onArrayEnd: end,
-    onLiteralValue: add,
+    onLiteralValue(value, _offset, _length, line, column): void {
+      count(line, column);
+      add(value);
+    },
     onObjectProperty(key, _offset, _length, line, column): void {
       const object = open.at(-1)!;
       if (object.members instanceof Map && object.members.has(key)) {

@@ -1,13 +1,16 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { exists } from "../git/files.ts";
 import { locateRepository } from "../git/locate.ts";
 import type { Authority } from "../git/port.ts";
 import { isHttpUrl } from "../git/remote/url.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
-import { DEFAULT_BRANCH } from "../protocol/names.ts";
+import { MAX_CONFIG_BYTES } from "../protocol/limits.ts";
+import { CONFIG_FILE, DEFAULT_BRANCH } from "../protocol/names.ts";
 import type { Config } from "../protocol/types/mod.ts";
 import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
+import { readText } from "../workers/text.ts";
 
 /** A repository, and where its queue is. */
 export interface Project {
@@ -84,12 +87,13 @@ export function tokenOf({ env }: Project, credential: Credential): string | unde
 
 /** Validating loads a schema compiler, so the last config that passed is remembered. */
 async function readConfig(root: string, gitDir: string): Promise<Config> {
-  const text = directoryFiles(join(root, ".reprise")).read("config.jsonc");
-  if (text === undefined) return {};
+  const path = join(root, CONFIG_FILE);
+  if (!exists(path)) return {};
+  const text = readText(path, CONFIG_FILE, MAX_CONFIG_BYTES);
   const memo = directoryFiles(join(gitDir, "reprise", "cache"));
   const known = readSealed<{ text: string; config: Config }>(memo, "config.json");
   if (known?.text === text) return known.config;
-  const config = (await import("../workers/config.ts")).loadConfig(root);
+  const config = (await import("../workers/config.ts")).parseConfig(text);
   writeSealed(memo, "config.json", { text, config });
   return config;
 }

@@ -2,6 +2,8 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { findNodeAtLocation, parseTree, stripComments } from "jsonc-parser";
 import { RepriseError } from "../protocol/errors.ts";
+import { MAX_CONFIG_BYTES } from "../protocol/limits.ts";
+import { CONFIG_FILE } from "../protocol/names.ts";
 import { parseJson } from "../protocol/parse.ts";
 import { SCHEMAS } from "../protocol/shapes.ts";
 import type { Config } from "../protocol/types/mod.ts";
@@ -9,9 +11,7 @@ import { findViolation, formatViolation } from "../protocol/validate.ts";
 import { lineAt } from "./place.ts";
 import { readText } from "./text.ts";
 
-/** Where the config is, from the root of the work tree. */
-export const CONFIG_FILE = ".reprise/config.jsonc";
-export const MAX_CONFIG_BYTES = 1_048_576;
+export { CONFIG_FILE };
 
 /** Reads the config of the work tree at `root`. Every key is optional, and so is the file. */
 export function loadConfig(root: string): Config {

@@ -12,6 +12,7 @@ import { withLineFeeds } from "./text.ts";
 
 /** A YAML list is parsed in parts, as its syntax tree is hundreds of times the size of its text. */
 const YAML_PART_CHARS = 32_768;
+const MAX_YAML_PART_CHARS = 262_144;
 
 /** One entry of a file. Its line is worked out only for an error. */
 type Entry = [value: unknown, line: () => number];
@@ -92,6 +93,15 @@ async function yamlList(text: string, source: string): Promise<Entry[]> {
   const read = yamlReader(text, source, "input_invalid");
   const entries: Entry[] = [];
   for (const [start, end] of listParts(text)) {
+    if (end - start > MAX_YAML_PART_CHARS) {
+      throw new RepriseError(
+        "input_too_large",
+        `${source}:${
+          lineAt(text, start)
+        }: an item from here on passes ${MAX_YAML_PART_CHARS} characters`,
+        'start each Work on a line of its own with "- ", or use JSON Lines',
+      );
+    }
     const offsets: number[] = [];
     const list = read(start, end, (path, offset) => /^\[\d+\]$/.test(path) && offsets.push(offset));
     if (list === null) continue;

@@ -1,6 +1,7 @@
 // `deno task bench [SECTION...]`: prints each figure beside its target. A miss is shown, and is no failure.
 import { cpus } from "node:os";
 import { benchBranch } from "./branch.ts";
+import { gateWalk } from "./gates.ts";
 import { bulkSubmit, coldReplay, growth, queueOf, statsAndHelp } from "./scale.ts";
 import { contention, local } from "./scenarios.ts";
 
@@ -56,6 +57,15 @@ const SECTIONS: Record<string, () => Promise<void>> = {
     await using small = await queueOf(1_000, 0);
     await using large = await queueOf(10_000, 0);
     ratio("Cold replay of 3,000 and 30,000 activations", await coldReplay(small, large), 10);
+  },
+  async gates() {
+    const [everything, sent] = [await gateWalk(false), await gateWalk(true)];
+    report(
+      `A walk of 13 gates (${sent} of ${everything} bytes)`,
+      100 * sent / everything,
+      "% sent",
+      10,
+    );
   },
   async branch() {
     for (const { name, value, unit, budget } of await benchBranch()) {

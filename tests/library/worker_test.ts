@@ -185,3 +185,16 @@ Deno.test("the library refuses what JSON cannot hold, and keeps no reference to 
   assert.deepEqual((await q.show(id)).payload, { list: [1] });
   await assert.rejects(q.run({ jobs: 0 }), { code: "input_invalid" });
 });
+
+Deno.test("pausing admission does not fail a Claim that submits Work", async () => {
+  const parent = defineWorker({
+    name: "parent",
+    run: ({ call }) =>
+      call("work_queue_submit", { nodes: [{ worker: "counter" }] }).then(() => ({})),
+  });
+  await using q = await testQueue({ workers: [parent, counter] });
+  await q.submit({ worker: "parent" });
+  await q.pause({ scope: "admission" });
+  await q.run();
+  assert.deepEqual((await q.status()).map(({ state }) => state), ["done", "done"]);
+});

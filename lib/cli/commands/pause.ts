@@ -21,7 +21,7 @@ function switchCommand(
     details:
       "Without an option it is about all grants. What is running always finishes and settles.",
     options: [
-      option("--admission", "new Work, in place of grants").conflicts("worker"),
+      option("--admission", "submissions, apart from those of running workers").conflicts("worker"),
       option("--worker <name>", "only this worker's grants"),
     ],
     async run(cli, { admission, worker }) {

@@ -38,7 +38,8 @@ export function admit(
   inherited: Pick<WorkRecord, "pool"> & Partial<Pick<WorkRecord, "replaces" | "priority">>,
   claim_id?: string,
 ): WorkRecord {
-  if (tables.queueOf(state).paused.admission) {
+  // A Claim's outputs are part of its finish, which a pause must not turn into a failure.
+  if (claim_id === undefined && tables.queueOf(state).paused.admission) {
     throw new RepriseError("admission_paused", "Admission is paused", "reprise resume --admission");
   }
   const { id, worker, key, priority, expires_at, branch, pull_request } = definition;

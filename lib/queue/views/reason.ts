@@ -106,7 +106,7 @@ function whyWaiting(state: State, phase: Phase & { kind: "waiting" | "suspended"
 function whyParked(work: WorkRecord, { cause }: Phase & { kind: "parked" }): Reason {
   const next = `\`reprise extend ${shellWord(work.id)}\` lets it go on`;
   return cause === "budget"
-    ? { code: "budget_spent", message: `parked after all ${work.budget} activations; ${next}` }
+    ? { code: "budget_spent", message: `parked with its budget of ${work.budget} used up; ${next}` }
     : {
       code: "no_progress",
       message: `parked after ${MAX_IDLE_YIELDS} yields that changed nothing; ${next}`,
