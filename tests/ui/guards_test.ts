@@ -76,7 +76,7 @@ Deno.test("the server's guards", async (t) => {
       [400, "input_invalid", "/api/status?state=constructor"],
       [400, "input_invalid", "/api/status?cursor=-1"],
       [400, "input_invalid", "/api/claims?id=private-work&cursor=99"],
-      [400, "input_invalid", "/api/commit?id=q1&cursor=2"],
+      [400, "input_invalid", "/api/commit?id=q1&cursor=99"],
       ...["q0", "q999", "q1-0000000000", "HEAD"].map((at): [number, string, string] => [
         400,
         "input_invalid",

@@ -1,7 +1,5 @@
 import assert from "node:assert/strict";
-import { openReader } from "../../lib/git/reader.ts";
 import { systemClock } from "../../lib/protocol/clock.ts";
-import { Seeking, segmentIndex } from "../../lib/ui/history/segments.ts";
 import { tempRepository } from "../support/git.ts";
 import { httpRemote } from "../support/http_remote.ts";
 import { until } from "../support/project.ts";
@@ -9,7 +7,7 @@ import { ids, many, serve, testUi } from "./support.ts";
 
 Deno.test("history, across checkpoints", async (t) => {
   await using scene = await testUi();
-  const { queue, ui, repo } = scene;
+  const { queue, ui } = scene;
   const seen = new Map<number, object>();
   const look = async (at = {}) => ({
     stats: (await ui.get("queue", at)).stats,
@@ -46,11 +44,12 @@ Deno.test("history, across checkpoints", async (t) => {
   });
 
   await t.step("a long way back is covered in steps", async () => {
-    const git = await openReader(repo.authority);
-    const history = await segmentIndex(3)(git, (await git.head("work-queue"))!);
-    await assert.rejects(history.segmentFrom(0), Seeking);
-    assert.equal((await history.segmentFrom(0)).before, 0);
-    await git.close();
+    for (let round = 0; round < 66; round++) {
+      await Promise.all([round % 2 ? queue.resume() : queue.pause(), queue.compact()]);
+    }
+    const { status, body } = await ui.request("/api/queue?at=q2");
+    assert.deepEqual([status, body.seeking > 2], [202, true]);
+    assert.equal((await ui.get("queue", { at: "q2" })).at.number, 2);
   });
 });
 

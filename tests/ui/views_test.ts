@@ -120,13 +120,14 @@ Deno.test("a large queue is read a bounded piece at a time", async () => {
 
   const [commit] = (await ui.get("log")).commits;
   assert.deepEqual([commit.operations.length, commit.more], [6, true]);
-  const sizes = [];
-  for (let cursor = 1; cursor;) {
-    const part = await ui.get("commit", { id: commit.id, cursor });
-    sizes.push(part.operations.filter(({ type }) => type === "Work").length);
-    cursor = part.next;
+  const admitted = [];
+  for (let cursor = ""; cursor !== undefined;) {
+    const { operations, next } = await ui.get("commit", { id: commit.id, cursor });
+    assert.ok(operations.length <= 200);
+    admitted.push(...operations.flatMap((op) => op.work?.id ?? []));
+    cursor = next;
   }
-  assert.deepEqual([sizes.length > 1, sizes.reduce((a, b) => a + b)], [true, 5_200]);
+  assert.deepEqual(admitted, ids(many(5_200)));
 });
 
 Deno.test("a diff holds both texts, and keeps as many lines as can be kept", () => {

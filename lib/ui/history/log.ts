@@ -17,7 +17,7 @@ export interface LogPage {
   next?: number;
 }
 
-/** One queue commit, with the operations of its line or of one of its parts. */
+/** One queue commit, with a page of its operations. */
 export interface CommitPage extends CommitHeader {
   operations: Operation[];
   next?: number;
@@ -25,6 +25,9 @@ export interface CommitPage extends CommitHeader {
 
 const PAGE_COMMITS = 50;
 const PREVIEW_OPERATIONS = 6;
+const PAGE_OPERATIONS = 200;
+/** A cursor is a part and a place in it. No part can hold this many operations. */
+const PART_STRIDE_OPERATIONS = 1_000_000;
 
 /** What a queue commit says of itself. */
 export function headerOf({ id, at, actor, request }: QueueCommit): CommitHeader {
@@ -66,14 +69,18 @@ export async function logPage(history: History, cursor: number = Infinity): Prom
   return { commits, next: number || undefined };
 }
 
-/** One queue commit. A bulk submission is read one part at a time. */
-export async function commitPage(history: History, id: string, part = 1): Promise<CommitPage> {
+/** One queue commit. Of a bulk submission, only one part is read. */
+export async function commitPage(history: History, id: string, cursor = 0): Promise<CommitPage> {
   const { commit, segment } = await findCommit(history, id);
-  if (part > partsOf(commit)) invalid(`The cursor is past the end of ${commit.id}`);
+  const part = Math.floor(cursor / PART_STRIDE_OPERATIONS) + 1;
+  const operations = (await operationsIn(history, segment, commit, part))
+    .drop(cursor % PART_STRIDE_OPERATIONS).take(PAGE_OPERATIONS + 1).toArray();
+  if (operations.length === 0) invalid(`The cursor is past the end of ${commit.id}`);
+  const nextPart = part < partsOf(commit) ? part * PART_STRIDE_OPERATIONS : undefined;
   return {
     ...headerOf(commit),
-    operations: [...await operationsIn(history, segment, commit, part)],
-    next: part < partsOf(commit) ? part + 1 : undefined,
+    operations: operations.slice(0, PAGE_OPERATIONS),
+    next: operations.length > PAGE_OPERATIONS ? cursor + PAGE_OPERATIONS : nextPart,
   };
 }
 

@@ -41,9 +41,7 @@ export class Seeking extends Error {
 const MAX_SEEK_SEGMENTS = 64;
 
 /** Returns a function that opens the history at a head. It remembers every checkpoint that it passes. */
-export function segmentIndex(
-  maxSeekSegments: number = MAX_SEEK_SEGMENTS,
-): (git: GitReader, head: Oid) => Promise<History> {
+export function segmentIndex(): (git: GitReader, head: Oid) => Promise<History> {
   const checkpoints = new Map<Oid, CheckpointOp | undefined>();
   let cached: Segment | undefined;
   return async (git, head) => {
@@ -55,7 +53,7 @@ export function segmentIndex(
       while (checkpoint !== undefined && checkpoint.commits > commits) {
         end = checkpoint.parent;
         if (!checkpoints.has(end)) {
-          if (reads++ === maxSeekSegments) throw new Seeking(checkpoint.commits);
+          if (reads++ === MAX_SEEK_SEGMENTS) throw new Seeking(checkpoint.commits);
           checkpoints.set(end, (await readSegment(git, end)).checkpoint);
         }
         checkpoint = checkpoints.get(end);

@@ -58,7 +58,7 @@ export const problem = ({ code, message, hint }, after) =>
     "div.problem",
     { role: "alert" },
     h("p", {}, h("code", {}, code), " ", message),
-    hint && h("p.soft", {}, "Next: ", prose(hint)),
+    hint && h("p.soft", {}, "hint: ", prose(hint)),
     after && h("p.soft", {}, after),
   );
 

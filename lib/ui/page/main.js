@@ -20,6 +20,7 @@ import { workView } from "./views/work.js";
  * @property {import("./route.js").Route["params"]} params
  * @property {Overview} overview
  * @property {import("./api.js").Get} get
+ * @property {(content: import("./dom.js").Leaf[]) => void} preview Fills a page that is still empty.
  */
 /** @typedef {(scene: Scene) => Promise<import("./dom.js").Leaf[]>} View */
 
@@ -51,6 +52,7 @@ async function navigate() {
   const { signal } = visit = new AbortController();
   const { view, params } = currentRoute();
   const get = reader(params.at, signal);
+  const page = `${view} ${params.id} ${params.cursor}`;
   main.ariaBusy = "true";
   for (let drawn = { version: "", atMs: 0 }; !signal.aborted; await pause()) {
     try {
@@ -59,9 +61,13 @@ async function navigate() {
       document.title = [params.id ?? view, overview.name, "Reprise"].join(" · ");
       const version = `${overview.head} ${overview.error?.code}`;
       if (version === drawn.version && performance.now() - drawn.atMs < REDRAW_MS) continue;
-      const content = await contentOf(view, { params, overview, get });
+      /** @type {Scene["preview"]} */
+      const preview = (content) => {
+        if (drawn.version === "" && !signal.aborted) show(page, content);
+      };
+      const content = await contentOf(view, { params, overview, get, preview });
       signal.throwIfAborted();
-      show(`${view} ${params.id} ${params.cursor}`, content);
+      show(page, content);
       drawn = { version, atMs: performance.now() };
     } catch (error) {
       if (signal.aborted) return;

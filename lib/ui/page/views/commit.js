@@ -30,9 +30,9 @@ export async function commitView({ params: { id, cursor }, get }) {
     ]),
     section(
       "Operations",
-      (cursor || next) && `part ${cursor ?? 1}`,
+      cursor && "continued",
       h("div.operations.panel", {}, rows),
-      pager(next, ["First part", "Next part"]),
+      pager(next, ["First", "Next"]),
     ),
   ];
 }

@@ -18,7 +18,7 @@ const LEGEND = { after: "must finish before", submitted: "submitted", replaces: 
 export async function graphView({ params: { id }, get }) {
   const graph = await get("graph", { id });
   const scope = id
-    ? ["around ", workLink(id), " · ", h("a", { href: to("graph") }, "show all")]
+    ? ["around ", workLink(id), " · ", h("a", { href: to("graph") }, "show other Work")]
     : ["Work that has edges"];
   const bounded = id ? " · only the nearest" : " · only the newest; open a Work to see around it";
   const legend = Object.entries(LEGEND).map(([kind, text]) => {

@@ -9,12 +9,21 @@ import { gateForm } from "./gates.js";
 import { timeline } from "./timeline.js";
 
 /** @type {View} */
-export async function workView({ params: { id, cursor }, get, overview }) {
-  const [work, { reason }, { claims, next }] = await Promise.all([
-    get("show", { id }),
-    get("explain", { id }),
-    get("claims", { id, cursor }),
-  ]);
+export async function workView({ params: { id, cursor }, get, overview, preview }) {
+  const [work, claims] = await Promise.all([get("show", { id }), get("claims", { id, cursor })]);
+  // Forecasting the grants ahead of queued Work is by far the slowest part, so it comes last.
+  if (work.state === "queued") preview(draw(work, claims, work.reason, overview));
+  return draw(work, claims, (await get("explain", { id })).reason, overview);
+}
+
+/**
+ * @param {Replies["show"]} work
+ * @param {Replies["claims"]} claims
+ * @param {Replies["show"]["reason"]} reason
+ * @param {Replies["queue"]} overview
+ */
+function draw(work, { claims, next }, reason, overview) {
+  const why = reason ? [h("code", {}, reason.code), " ", prose(reason.message)] : "…";
   const open = work.gates.filter((gate) => gate.closed === undefined);
   return [
     h(
@@ -22,9 +31,9 @@ export async function workView({ params: { id, cursor }, get, overview }) {
       {},
       h("h1.id", {}, work.id),
       badge(work.state),
-      h("a.button", { href: to("graph", { id }) }, "Show in the graph"),
+      h("a.button", { href: to("graph", { id: work.id }) }, "Show in the graph"),
     ),
-    open.length === 0 && h("p.reason", {}, h("code", {}, reason.code), " ", prose(reason.message)),
+    open.length === 0 && h("p.reason", {}, why),
     h(
       "div.columns",
       {},
