@@ -32,8 +32,8 @@ Deno.test("canonical text sorts keys by UTF-16 code units and writes the shortes
   assert.equal(canonical(value), '{"10":"\\u001f\\n/é","9":4.5,"😀":1e-7,"Ａ":0}');
 });
 
-Deno.test("canonical text agrees with a naive writer, with its measured size, and with itself", () => {
-  fc.assert(
+Deno.test("canonical text agrees with a naive writer, with its measured size, and with itself", async () => {
+  await fc.assert(
     fc.property(anyJson, (value) => {
       assertStrictJson(value, "value");
       const text = canonical(value);
@@ -45,13 +45,13 @@ Deno.test("canonical text agrees with a naive writer, with its measured size, an
   );
 });
 
-Deno.test("parseJson gives what JSON.parse gives, or a named error", () => {
+Deno.test("parseJson gives what JSON.parse gives, or a named error", async () => {
   const noise = fc.constantFrom(
     ...'{}[]",:\\0-+.eE \t\n\r/*u\u00a0\u2028\u000b\u000c\ufeff\u0000',
     "",
   );
   let parsed = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(anyJson, fc.nat(), fc.nat(2), noise, (value, where, length, inserted) => {
       const whole = JSON.stringify(value);
       const at = where % (whole.length + 1);

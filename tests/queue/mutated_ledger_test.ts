@@ -55,7 +55,7 @@ function readForged(ledger, commit) {
   return refusalOf(() => ledger.state.attempt(() => ledger.read(line)));
 }
 
-Deno.test("a forged line, and all that follows it, gives a state or a named error", () => {
+Deno.test("a forged line, and all that follows it, gives a state or a named error", async () => {
   const honest = new Ledger();
   const prefixes = COMMITS.map((commit) => {
     const prefix = { changes: [...honest.state.changes()], chain: honest.chain };
@@ -63,7 +63,7 @@ Deno.test("a forged line, and all that follows it, gives a state or a named erro
     return prefix;
   });
   const outcomes = new Set();
-  fc.assert(
+  await fc.assert(
     fc.property(anyIndex, fc.array(anyMutation, { minLength: 1, maxLength: 2 }), (n, mutations) => {
       const index = n % COMMITS.length;
       const ledger = new Ledger();
@@ -88,8 +88,8 @@ function damage(text, [where, length, inserted]) {
   return text.slice(0, at) + inserted + text.slice(at + length);
 }
 
-Deno.test("a damaged line is a named error, or is itself canonical", () => {
-  fc.assert(
+Deno.test("a damaged line is a named error, or is itself canonical", async () => {
+  await fc.assert(
     fc.property(fc.constantFrom(...LINES), anyDamage, (line, cut) => {
       const text = damage(line, cut);
       refusalOf(() => assert.equal(canonical(decodeLine(text)), text));
@@ -98,9 +98,9 @@ Deno.test("a damaged line is a named error, or is itself canonical", () => {
   );
 });
 
-Deno.test("a mutated checkpoint is refused, and is never handed on in another shape", () => {
+Deno.test("a mutated checkpoint is refused, and is never handed on in another shape", async () => {
   const before = LINES.slice(0, LINES.indexOf(CHECKPOINTS[0]));
-  fc.assert(
+  await fc.assert(
     fc.property(anyMutation, (mutation) => {
       const commit = JSON.parse(CHECKPOINTS[0]);
       mutate(commit, mutation);
@@ -118,8 +118,8 @@ Deno.test("a mutated checkpoint is refused, and is never handed on in another sh
   );
 });
 
-Deno.test("a damaged shard gives rows or a named error", () => {
-  fc.assert(
+Deno.test("a damaged shard gives rows or a named error", async () => {
+  await fc.assert(
     fc.property(anyDamage, (cut) => {
       refusalOf(() => {
         const { height, rows } = parseShard(damage('{"height":0}\n["a",1]\n["b",[2]]\n', cut));

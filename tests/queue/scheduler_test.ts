@@ -116,11 +116,11 @@ function play(input, events) {
   return grants;
 }
 
-Deno.test("the scheduler grants what a naive one would", () => {
+Deno.test("the scheduler grants what a naive one would", async () => {
   const first = fc.array(anyWork, { minLength: 6, maxLength: 12 });
   const events = fc.array(anyEvent, { minLength: 40, maxLength: 120, size: "max" });
   let grants = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(anyPolicy, first, events, (policy, work, rest) => {
       grants += play(policy, [["submit", work], ...rest]);
     }),

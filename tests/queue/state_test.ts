@@ -34,14 +34,14 @@ const anyChange = (keys, length, value) =>
     }),
   );
 
-Deno.test("layers behave as a sorted map through attempts, stacking and absorbing", () => {
+Deno.test("layers behave as a sorted map through attempts, stacking and absorbing", async () => {
   const keyOf = (n) => `k${String(n).padStart(4, "0")}`;
   const changes = fc.array(anyChange(800, 600, fc.constantFrom(0, "", false, "x")), {
     maxLength: 3,
   });
   const step = fc.tuple(fc.constantFrom("keep", "undo", "nested", "stack", "absorb"), changes);
   const probes = fc.array(fc.tuple(fc.nat(1400).map(keyOf), fc.nat(1400).map(keyOf)));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(step, { minLength: 8, maxLength: 16 }), probes, (steps, probes) => {
       const layers = [new Layer(EMPTY_STATE)];
       const map = new Map();
@@ -66,14 +66,14 @@ Deno.test("layers behave as a sorted map through attempts, stacking and absorbin
   );
 });
 
-Deno.test("shards behave as a sorted map, and hold exactly the files that the root reaches", () => {
+Deno.test("shards behave as a sorted map, and hold exactly the files that the root reaches", async () => {
   // Long keys make the inner nodes split too.
   const keyOf = (n) => `${String(n).padStart(4, "0")}${["é", "😀", "Ａ"][n % 3].repeat(500)}`;
   const value = fc.constantFrom(0, "small", "v".repeat(3_000));
   const round = fc.array(anyChange(500, 500, value), { maxLength: 3 });
   const probes = fc.array(fc.tuple(fc.nat(1000).map(keyOf), fc.nat(1000).map(keyOf)));
   let tallest = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(round, { minLength: 4, maxLength: 6 }), probes, (rounds, probes) => {
       const [shelf, twin] = [new Shelf(), new Shelf()];
       const map = new Map();
