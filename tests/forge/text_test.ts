@@ -51,12 +51,12 @@ Deno.test("what only looks like code is not spared", () => {
   for (const text of texts) assert.doesNotMatch(inertMarkdown(text), /@ada|fixes/, text);
 });
 
-Deno.test("no text outside code keeps a mention or a comment, and no visible character is lost", () => {
+Deno.test("no text outside code keeps a mention or a comment, and no visible character is lost", async () => {
   const piece = fc.constantFrom(
     ..."@ @a a # 1 fixes < !-- & ; \\ * / ( \n \0 reprise: é".split(" "),
     " ",
   );
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(piece, { maxLength: 30, size: "max" }), (pieces) => {
       const inert = inertMarkdown(pieces.join(""));
       assert.doesNotMatch(inert, /(?<![a-z\d])@\w|<!--|&#|\bfixes\s+#1/);

@@ -67,7 +67,7 @@ Deno.test("the caches of a writer and of a reader stay bounded", async () => {
   }
 });
 
-Deno.test("a delta rebuilds its target", () => {
+Deno.test("a delta rebuilds its target", async () => {
   const piece = fc.tuple(fc.uint8Array({ maxLength: 8 }), fc.constantFrom(1, 50, 20_000))
     .map(([bytes, times]) => Buffer.alloc(bytes.length * times, bytes.length ? bytes : 0));
   let made = 0;
@@ -77,7 +77,7 @@ Deno.test("a delta rebuilds its target", () => {
     made += Number(delta !== undefined);
     return delta === undefined || applyDelta(base, delta).equals(target);
   });
-  fc.assert(property, { seed: 1, numRuns: 200 });
+  await fc.assert(property, { seed: 1, numRuns: 200 });
   assert.ok(made > 50);
 });
 

@@ -166,11 +166,11 @@ Deno.test("any calls give a value or a named error, and publication accepts what
   assert.ok(staged > 100, `only ${staged} outputs were staged`);
 });
 
-Deno.test("any intents fold, and every refusal has a name and a cause", () => {
+Deno.test("any intents fold, and every refusal has a name and a cause", async () => {
   const stored = fc.tuple(calls, fc.nat(1), fc.jsonValue()).map(([[tool, args], epoch, value]) =>
     intent(tool, args, { epoch, observed: { until: value, sent: value } })
   );
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(fc.oneof(stored, fc.anything()), { maxLength: 4 }), (intents) => {
       const { refused = "none: " } = foldIntents(everything(), intents).claims[0];
       assert.match(refused, /^[a-z_]+: /);

@@ -130,7 +130,7 @@ Deno.test("a large queue is read a bounded piece at a time", async () => {
   assert.deepEqual(admitted, ids(many(5_200)));
 });
 
-Deno.test("a diff holds both texts, and keeps as many lines as can be kept", () => {
+Deno.test("a diff holds both texts, and keeps as many lines as can be kept", async () => {
   const longest = ([a, ...as]: string[], bs: string[]): number =>
     a === undefined ? 0 : Math.max(
       longest(as, bs),
@@ -144,7 +144,7 @@ Deno.test("a diff holds both texts, and keeps as many lines as can be kept", () 
     return lines.filter(({ kind }) => kind === "same").length;
   };
   const text = fc.array(fc.constantFrom("a", "b", "c", ""), { maxLength: 9 });
-  fc.assert(fc.property(text, text, (a, b) => check(a, b) === longest(a, b)), {
+  await fc.assert(fc.property(text, text, (a, b) => check(a, b) === longest(a, b)), {
     seed: 1,
     numRuns: 300,
   });
@@ -152,9 +152,9 @@ Deno.test("a diff holds both texts, and keeps as many lines as can be kept", () 
   assert.equal(check(["top", ...long], ["top", ...long.toReversed()]), 1);
 });
 
-Deno.test("the layout gives each node a place of its own, and no edge crosses a node", () => {
+Deno.test("the layout gives each node a place of its own, and no edge crosses a node", async () => {
   const pairs = fc.array(fc.tuple(fc.nat(11), fc.nat(11)), { maxLength: 25 });
-  fc.assert(
+  await fc.assert(
     fc.property(pairs, (all) => {
       const edges = all.filter(([a, b]) => a < b).map(([a, b]) => ({ from: `${a}`, to: `${b}` }));
       const { cells, paths, rows } = layOut(Array.from({ length: 12 }, (_, n) => `${n}`), edges);
