@@ -1,7 +1,9 @@
 /** Runs the programs that build, pack and install Reprise. @module */
 import assert from "node:assert/strict";
+import { cpSync, existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { tempRepository } from "../support/git.ts";
 import { ROOT } from "../support/project.ts";
 
 export const CACHE = join(Deno.env.get("XDG_CACHE_HOME") ?? join(homedir(), ".cache"), "reprise");
@@ -34,3 +36,15 @@ export function once<T>(work: () => Promise<T>) {
 export const denoDir = once(async (): Promise<string> =>
   JSON.parse((await deno(["info", "--json"])).stdout).denoDir
 );
+
+/** A repository of what a build reads, as it is now, so that no test writes in the checkout. */
+export async function copyOfSource() {
+  const repo = await tempRepository();
+  const { publish } = JSON.parse(Deno.readTextFileSync(join(ROOT, "deno.json")));
+  for (const name of [...publish.include, ".gitignore", "bin", "deno.lock", "package.json"]) {
+    const from = join(ROOT, name);
+    if (existsSync(from)) cpSync(from, join(repo.dir, name), { recursive: true });
+  }
+  await repo.commit({});
+  return repo;
+}

@@ -121,3 +121,26 @@ Deno.test("init points editors at local schemas, and renews a stale one", async 
   assert.deepEqual(JSON.parse(read("schemas/worker.json")), SCHEMAS.worker);
   assert.equal(read("mine"), "{}");
 });
+
+Deno.test("a resumed agent's files are not written through links that it left", async () => {
+  await using p = await testProject();
+  const mine = join(p.dir, "README.md");
+  p.worker(
+    "w",
+    `if (resumed) await finish();
+    else {
+      await call("work_queue_ask", { question: "Go?", options: ["yes", "no"] });
+      for (const path of ["../snapshot.json", "../mcp.json"]) {
+        Deno.removeSync(path);
+        Deno.symlinkSync(${JSON.stringify(mine)}, path);
+      }
+    }`,
+    { resumable: true },
+  );
+  await p.json("submit", "w", "--id", "a");
+  await p.json("run");
+  await p.json("answer", (await p.json("gates")).gates[0].gate_id, "yes");
+  await p.json("run");
+  const { state, claims } = await p.json("show", "a");
+  assert.deepEqual([state, claims.length, Deno.readTextFileSync(mine)], ["done", 1, "# Test\n"]);
+});

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { storageError } from "../../git/files.ts";
+import { remove, storageError } from "../../git/files.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { PROMPT_FILE } from "../../protocol/names.ts";
 import { expandCommand, type Placeholders } from "../../workers/engine.ts";
@@ -92,13 +92,17 @@ function writeInputs(project: Project, worker: FileWorker, launch: Launch): Plac
     "--intents",
     intents,
   ];
+  const files = {
+    [snapshot]: JSON.stringify(launch.snapshot),
+    [join(workspace.dir, PROMPT_FILE)]: worker.prompt,
+    [mcpConfig]: JSON.stringify({ mcpServers: { "work-queue": { command, args } } }),
+  };
   try {
-    Deno.writeTextFileSync(snapshot, JSON.stringify(launch.snapshot));
-    Deno.writeTextFileSync(join(workspace.dir, PROMPT_FILE), worker.prompt);
-    Deno.writeTextFileSync(
-      mcpConfig,
-      JSON.stringify({ mcpServers: { "work-queue": { command, args } } }),
-    );
+    for (const [path, text] of Object.entries(files)) {
+      // Before a gate, the agent may have left a link here that leads out of its sandbox.
+      remove(path);
+      Deno.writeTextFileSync(path, text, { createNew: true });
+    }
   } catch (error) {
     throw storageError(error, workspace.dir);
   }

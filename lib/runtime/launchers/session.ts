@@ -4,6 +4,8 @@
  * @module
  */
 import { Buffer } from "node:buffer";
+import { lstatSync } from "node:fs";
+import { join } from "node:path";
 import { directoryFiles } from "../../store/files.ts";
 import { type Engine, sessionIdOf } from "../../workers/engine.ts";
 import { PRESETS } from "../../workers/presets.ts";
@@ -11,13 +13,17 @@ import type { Workspace } from "../workspace.ts";
 import type { OutputLog } from "./output_log.ts";
 
 const SESSION_FILE = "session_id";
+const UUID_CHARS = 36;
 /** A program announces its conversation before anything that a model says. */
 const MAX_PREAMBLE_CHARS = 65_536;
 
 /** The id that the engine announced, or else the one that Reprise gives it. */
 export function readSession({ dir }: Workspace, workerAgentId: string): string {
-  const announced = directoryFiles(dir).read(SESSION_FILE) ?? "";
-  return /^[\da-f][\da-f-]{35}$/.test(announced) ? announced : sessionIdOf(workerAgentId);
+  // The agent can write here, and reading a pipe would never end.
+  const stat = lstatSync(join(dir, SESSION_FILE), { throwIfNoEntry: false });
+  const isPlain = stat?.isFile() && stat.size === UUID_CHARS;
+  const announced = isPlain && directoryFiles(dir).read(SESSION_FILE) || "";
+  return /^[\da-f][\da-f-]+$/.test(announced) ? announced : sessionIdOf(workerAgentId);
 }
 
 /** Passes output on to the log, and saves the first id that the engine announces in it. */

@@ -1,0 +1,70 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { VERSION } from "../../lib/protocol/version.ts";
+import { tempDir } from "../support/git.ts";
+import { ROOT } from "../support/project.ts";
+import { copyOfSource, deno, run } from "./support.ts";
+
+/** Between them they start every stage, the MCP server, a checkout and a resumed agent. */
+const ON_THE_BUNDLE = ["tests/e2e/coroutine_test.ts", "tests/e2e/gate_test.ts"];
+
+Deno.test("the binary embeds the whole module graph, and no test's dependency", async () => {
+  await using out = await tempDir();
+  // With Deno in place of its slim runtime nothing is downloaded, but the result cannot be run.
+  const env = { DENORT_BIN: Deno.execPath() };
+  const flags = ["--no-check", "--target", Deno.build.target, "--output", join(out.dir, "reprise")];
+  const { stderr } = await deno(["task", "compile", ...flags], { env });
+  for (const name of ["cli.ts", "mcp", "verify", "schemas", "ajv", "isomorphic-git", "yaml"]) {
+    assert.match(stderr, new RegExp(`[─┬] ${name}\\b`));
+  }
+  assert.doesNotMatch(stderr, /[─┬] (tests|playwright-core|fast-check|typescript|deno)[/ ]/);
+  const [binary] = Deno.readDirSync(out.dir);
+  assert.ok(Deno.statSync(join(out.dir, binary!.name)).size > Deno.statSync(Deno.execPath()).size);
+});
+
+Deno.test("the bundle passes end-to-end tests alone in a directory, with npm turned off", async () => {
+  await using source = await copyOfSource();
+  await using alone = await tempDir();
+  await deno(["task", "bundle"], { cwd: source.dir });
+  const bundle = join(alone.dir, "reprise.js");
+  Deno.renameSync(join(source.dir, "dist/reprise.js"), bundle);
+
+  const command = [Deno.execPath(), "run", "-A", "--no-config", "--no-npm", "--no-remote", bundle];
+  assert.equal((await run([...command, "--version"], { cwd: alone.dir })).stdout, `${VERSION}\n`);
+  const env = { REPRISE_BIN: JSON.stringify(command) };
+  const { stdout } = await deno(["test", "-A", "--no-check", "--parallel", ...ON_THE_BUNDLE], {
+    env,
+  });
+  assert.match(stdout, /ok \| [1-9]\d* passed/);
+  assert.deepEqual(Array.from(Deno.readDirSync(alone.dir), ({ name }) => name), ["reprise.js"]);
+});
+
+Deno.test("--help loads no package but the argument parser", async () => {
+  // A bundle, too, runs a module only when it is first imported.
+  const graph = JSON.parse((await deno(["info", "--json", "cli.ts"])).stdout);
+  const loaded = new Set<string>(graph.roots);
+  for (const specifier of loaded) {
+    const { dependencies = [] } = graph.modules.find((m) => m.specifier === specifier) ?? {};
+    for (const { code, isDynamic } of dependencies) {
+      if (code && !isDynamic) loaded.add(code.specifier);
+    }
+  }
+  const packages = [...loaded].flatMap((name) => /^npm:\/?(.[^@]*)/.exec(name)?.[1] ?? []);
+  assert.deepEqual(packages, ["commander"]);
+});
+
+Deno.test("a dry run of publishing finds no slow type, and lists no test", async () => {
+  const { stderr } = await deno(["publish", "--dry-run", "--allow-dirty"]);
+  assert.match(stderr, /Checking for slow types/);
+  assert.doesNotMatch(stderr, /warning\[/);
+  const files = stderr.match(/(?<=^ +file:\/\/)\S+/gm)!.map(decodeURIComponent);
+  assert.ok(files.includes(join(ROOT, "mod.ts")));
+  const unwanted = ["tests", "fixtures", "scripts"].map((name) => join(ROOT, name));
+  assert.deepEqual(files.filter((file) => unwanted.some((dir) => file.startsWith(dir))), []);
+});
+
+Deno.test("the library's examples run", async () => {
+  const { stdout } = await deno(["test", "-A", "--doc", "mod.ts", "lib/"]);
+  assert.match(stdout, /mod\.ts#\S+ \.\.\. ok/);
+  assert.match(stdout, /lib\/api\/open\.ts#\S+ \.\.\. ok/);
+});

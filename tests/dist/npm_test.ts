@@ -1,0 +1,77 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { VERSION } from "../../lib/protocol/version.ts";
+import { findProgram } from "../../lib/runtime/launchers/environment.ts";
+import { tempDir } from "../support/git.ts";
+import { COUNTER, testProject, until, withResult } from "../support/project.ts";
+import { attempt, copyOfSource, run } from "./support.ts";
+
+const NPM_INSTALL = ["npm", "install", "--no-audit", "--no-fund", "--prefer-offline"];
+
+/** A directory to install in, and a PATH that has Node and Git but no Deno. */
+async function machineWithoutDeno() {
+  const temp = await tempDir();
+  const links = join(temp.dir, "path");
+  Deno.mkdirSync(links);
+  for (const name of ["node", "npm", "git"]) {
+    Deno.symlinkSync(findProgram(name, Deno.env.toObject())!, join(links, name));
+  }
+  const others = Deno.env.get("PATH")!.split(":").filter((PATH) => !findProgram("deno", { PATH }));
+  const PATH = [links, ...others].join(":");
+  return { ...temp, PATH };
+}
+
+/** Runs a coroutine with the installed command, and checks its statuses and signals. */
+async function assertWorks(reprise: string, PATH: string) {
+  await using p = await testProject();
+  const options = { cwd: p.dir, env: { ...p.env, PATH }, clearEnv: true };
+  assert.equal((await run([reprise, "--version"], options)).stdout, `${VERSION}\n`);
+  assert.equal((await attempt([reprise, "show", "nothing"], options)).code, 1);
+  assert.equal((await attempt([reprise, "--no-such-flag"], options)).code, 2);
+
+  p.worker("count", COUNTER, withResult());
+  await run([reprise, "submit", "count", "--id", "a"], options);
+  await run([reprise, "run"], options);
+  assert.deepEqual((await p.json("show", "a")).result, { n: 3 });
+
+  p.worker("stuck", "note(Deno.pid); await hang();");
+  await run([reprise, "submit", "stuck", "--id", "b"], options);
+  const child = new Deno.Command(reprise, {
+    ...options,
+    args: ["run"],
+    stdout: "null",
+    stderr: "piped",
+  }).spawn();
+  await until(() => p.notes()[0]);
+  child.kill("SIGTERM");
+  const { code, stderr } = await child.output();
+  assert.match(new TextDecoder().decode(stderr), /Stopping the agents/);
+  assert.equal(code, 130);
+  assert.equal((await p.json("show", "b")).state, "queued");
+}
+
+Deno.test("npm installs a working command from the packed tarball", async () => {
+  await using source = await copyOfSource();
+  await using m = await machineWithoutDeno();
+  const pack = ["npm", "pack", "--json", "--pack-destination", m.dir];
+  const [{ filename, files, version }] = JSON.parse((await run(pack, { cwd: source.dir })).stdout);
+  assert.equal(version, VERSION);
+  const paths = files.map(({ path }) => path).filter((path) => path !== "README.md");
+  assert.deepEqual(paths, ["LICENSE", "bin/reprise.js", "dist/reprise.js", "package.json"]);
+
+  const options = { cwd: m.dir, env: { PATH: m.PATH } };
+  await run([...NPM_INSTALL, "--global", "--prefix", m.dir, `./${filename}`], options);
+  await assertWorks(join(m.dir, "bin/reprise"), m.PATH);
+});
+
+Deno.test("npm installs a working command from a Git URL", async () => {
+  await using m = await machineWithoutDeno();
+  {
+    await using source = await copyOfSource();
+    Deno.writeTextFileSync(join(m.dir, "package.json"), "{}");
+    const url = `git+${pathToFileURL(source.dir)}`;
+    await run([...NPM_INSTALL, url], { cwd: m.dir, env: { PATH: m.PATH } });
+  }
+  await assertWorks(join(m.dir, "node_modules/.bin/reprise"), m.PATH);
+});
