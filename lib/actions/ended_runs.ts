@@ -47,7 +47,8 @@ export async function recoverEndedRuns(runtime: Runtime, site: Runs): Promise<vo
       if (runs.length > 0 && runs.every(isOver)) ended.push([dispatch, cancellationBy(runs[0]!)]);
     } catch (error) {
       if (!isRepriseError(error)) throw error;
-      warn(runtime, error);
+      // A worker with no workflow is run by other means.
+      if (error.code !== "forge_missing") warn(runtime, error);
     }
   }
   await Promise.all(

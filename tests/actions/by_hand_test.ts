@@ -84,6 +84,17 @@ Deno.test("no agent is started once its branch has moved, and that costs no atte
   assert.deepEqual([claims[0].state, project.notes()], ["queued", []]);
 });
 
+Deno.test("Work that is cancelled before its run starts gets no agent, and frees its slot", async () => {
+  await using project = await testProject();
+  project.worker("w", "");
+  await using queue = await openQueue({ dir: project.dir, env: project.env });
+  await queue.submit({ worker: "w", id: "a" });
+  await project.json("dispatch", "--out", "grants");
+  await queue.cancel("a");
+  await project.refused("claim_closed", "activate", "grants/d1.json", "--out", "trusted");
+  assert.equal((await Array.fromAsync(queue.log())).at(-1).operations[0].type, "Release");
+});
+
 Deno.test("reconcile recovers a grant that nobody ran, and grants nothing", async () => {
   await using project = await testProject();
   project.worker("w", "", { "timeout-minutes": 1 });

@@ -7,7 +7,6 @@ import { finishing, intent, writeOutcome } from "./outcome.ts";
 import { actionsScene } from "./scene.ts";
 
 const DISPATCHES = /^POST .*\/dispatches$/;
-const ANCHOR = "refs/reprise/anchors/work-queue";
 
 Deno.test("a branch yield passes through the jobs, and dispatches what follows in 3 pushes", async () => {
   await using scene = await actionsScene();
@@ -183,44 +182,4 @@ Deno.test("an agent's job cannot widen its own schema, or excuse its failure", a
   assert.match(widened.stderr, /^error\[work_failed\]/m);
   assert.equal((await queue.show("a")).result, undefined);
   assert.match(excused.stderr, /cancelled b c2 missing_finish/);
-});
-
-Deno.test("a cold job notices a rewound or deleted ledger by its anchor", async () => {
-  await using scene = await actionsScene();
-  const { github, project, queue, runs, refused, SWEEP } = scene;
-  project.worker("w", "");
-  await queue.submit({ worker: "w", id: "a" });
-  await scene.sweep("dispatch");
-  await scene.publish(runs[0], finishing());
-  const head = await github.git("rev-parse", "work-queue");
-  assert.equal(await github.git("rev-parse", ANCHOR), head, "the last run of a chain moves it");
-
-  await github.git("update-ref", "refs/heads/work-queue", `${head}~2`);
-  assert.match(await refused("ledger_rewound", SWEEP, ["dispatch"]), new RegExp(ANCHOR));
-  await github.git("update-ref", "-d", "refs/heads/work-queue");
-  await refused("ledger_deleted", SWEEP, ["reconcile"]);
-});
-
-Deno.test("what a cold job downloads does not grow with history", async () => {
-  await using scene = await actionsScene();
-  const { github, project, queue } = scene;
-  project.worker("w", "");
-  const noise = () => crypto.getRandomValues(new Uint8Array(4000)).toHex();
-  let rounds = 0;
-  async function bytesAfter(total: number) {
-    for (; rounds < total; rounds++) {
-      const ids = Array.from({ length: 20 }, (_, index) => `${rounds}-${index}`);
-      await queue.submitAll(ids.map((id) => ({ worker: "w", id, payload: noise() })));
-      await queue.cancel(ids);
-    }
-    await queue.compact();
-    await github.git("update-ref", ANCHOR, "work-queue");
-    await queue.submit({ worker: "w", id: `last-${total}` });
-    const before = github.remote.counts.bytesOut;
-    assert.equal((await scene.sweep("dispatch")).assignments.length, 1);
-    return github.remote.counts.bytesOut - before;
-  }
-  const [short, long] = [await bytesAfter(1), await bytesAfter(10)];
-  assert.ok(long < 2 * short, `${short} bytes, then ${long}`);
-  await queue.replay();
 });

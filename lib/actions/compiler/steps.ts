@@ -121,6 +121,7 @@ elif [ -n "$SOURCE" ]; then
   if ! deno=$(command -v deno); then
     npm install --silent --prefix "$home/deno" deno@${DENO_VERSION}
     deno="$home/deno/node_modules/.bin/deno"
+    ln -s "$deno" "$home/bin/deno"
   fi
   printf '#!/usr/bin/env bash\\nexec %q run -q -A --frozen --config %q %q "$@"\\n' \\
     "$deno" "$home/source/deno.json" "$home/source/cli.ts" >"$home/bin/reprise"

@@ -6,8 +6,9 @@ import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { DEFAULT_RESULT_TOOL } from "../../protocol/names.ts";
 import { toDetail } from "../../protocol/text.ts";
 import type { Assignment, CancellationCause, Run, Snapshot } from "../../protocol/types/mod.ts";
+import { isOpen } from "../../queue/lifecycle/claim.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
-import { dispatches, numberOf } from "../../queue/state/tables.ts";
+import { claimById, dispatches, numberOf } from "../../queue/state/tables.ts";
 import { reportClaim } from "../../runtime/report.ts";
 import { activate, listQueueIn } from "../../runtime/stages/activate.ts";
 import { release } from "../../runtime/stages/release.ts";
@@ -108,6 +109,10 @@ async function complete({ runtime }: Runner, snapshot: Snapshot, worker: Worker)
   if (runtime.clock.now() >= Date.parse(snapshot.deadline)) {
     throw new RepriseError("claim_closed", "The deadline passed before the run started");
   }
+  const isWanted = await runtime.ledger.read((state) =>
+    snapshot.claims.some(({ claim_id }) => isOpen(claimById(state, claim_id)))
+  );
+  if (!isWanted) throw new RepriseError("claim_closed", "The Work was cancelled before it started");
   snapshot.result_tool = worker.resultTool;
   await listQueueIn(runtime, snapshot);
   if (worker.checkout === false) return;

@@ -10,6 +10,7 @@ import { Reconciler } from "../../runtime/supervisor/reconciler.ts";
 import { type Survey, survey } from "../../runtime/supervisor/survey.ts";
 import { Tasks } from "../../runtime/supervisor/tasks.ts";
 import { recoverEndedRuns } from "../ended_runs.ts";
+import { mirrorFromMemo } from "../mirror.ts";
 import { launchersOf } from "./dispatch.ts";
 import type { Runner } from "./open.ts";
 
@@ -56,7 +57,7 @@ export async function reconcileStage(runner: Runner): Promise<Reconciled> {
     presence.leave();
   }
   await observe(runtime, forge ? ["branch", "issue", "pull_request"] : ["branch"]);
-  await mirror(runtime);
+  await (runner.job ? mirrorFromMemo(project, runtime) : mirror(runtime));
   await runner.advanceAnchor(0);
 
   const ids = (held: { dispatch: { id: DispatchId } }[]): DispatchId[] =>

@@ -84,7 +84,10 @@ async function converge(pass: Pass): Promise<void> {
   }
 }
 
-/** Reads the backings that may need something, and keeps them in scope. An audit reads all Work. */
+/**
+ * Reads the backings that may need something, and keeps them in scope. An audit reads all Work only
+ * if it has listed an Issue that the scope does not account for.
+ */
 function survey(
   { ledger, memory, forge, clock }: Pass,
   listed?: Map<string, Issue>,
@@ -93,14 +96,17 @@ function survey(
     const totals = tables.totalsOf(state);
     const latest = Array.from({ length: PASS_DOUBTS }, (_, back) => totals.claims - back)
       .flatMap((number) => tables.claims.get(state, number)?.position ?? []);
-    const scope = listed
-      ? { positions: [...memory.scope.positions, ...latest], through: 0 }
-      : memory.scope;
-    const { backings, hasIssues } = backingsOf(state, scope, {
-      repository: forge.settings.repository,
-      listed: listed ?? new Map(),
-      now: timestamp(clock.now()),
-    });
+    const named = listed ? [...memory.scope.positions, ...latest] : memory.scope.positions;
+    const after = (through: number): ReturnType<typeof backingsOf> =>
+      backingsOf(state, { positions: named, through }, {
+        repository: forge.settings.repository,
+        listed: listed ?? new Map(),
+        now: timestamp(clock.now()),
+      });
+    const near = after(memory.scope.through);
+    const known = new Set(near.backings.map(({ place }) => place && placeKey(place)));
+    const isComplete = listed?.keys().every((key) => known.has(key)) ?? true;
+    const { backings, hasIssues } = isComplete ? near : after(0);
     const positions = backings.flatMap(({ members }) => members.map(({ position }) => position));
     memory.scope = { positions, through: totals.work };
     memory.hasIssues ||= hasIssues;
