@@ -93,7 +93,12 @@ export function launchersOf(supervisor: Process, observer: Observer): Launcher[]
       return act(agent, observer, snapshot, view, {
         call: (tool, args, observed) =>
           append(intent(snapshot.epoch, tool, { ...own, ...args }, observed)),
-        forge: () => append(agent.world.random.pick(FORGERIES)(snapshot.epoch, own)),
+        forge() {
+          const forgery = agent.world.random.pick(FORGERIES)(snapshot.epoch, own);
+          agent.world.log(agent.name, () => `forges ${JSON.stringify(forgery)}`);
+          append(forgery);
+          return forgery;
+        },
       }).catch((error) => void (failure = { cause: "engine_failed", detail: error.message }));
     });
     Promise.all(acts).then(() => agent.end());
@@ -134,7 +139,7 @@ async function act(
   observer: Observer,
   { epoch, checkout },
   view,
-  { call, forge = undefined as undefined | (() => void) },
+  { call, forge = undefined as undefined | (() => { tool: string } | null) },
 ) {
   const { world, world: { random } } = agent;
   const claim = observer.claims.get(view.claim_id);
@@ -142,7 +147,13 @@ async function act(
   const { steps } = view.payload;
   const [step, isLast] = [steps[n], n === steps.length - 1];
   const fault = world.strikes("agent_fault") &&
-    random.pick(["crashes", "hangs", "forgets to finish", "gives up", forge ? "lies" : "crashes"]);
+    random.pick([
+      "crashes",
+      "hangs",
+      "forgets to finish",
+      "gives up",
+      ...forge ? ["lies", "lies"] : [],
+    ]);
   const faultAt = random.between(0, 2);
   /** Thinks for a while, and says whether the agent goes on. */
   const think = async (point: number) => {
@@ -160,8 +171,8 @@ async function act(
     if (fault !== "lies" || claim.finished) return false;
     // An intent that names no Claim spoils all those of its run.
     for (const other of claim.dispatch.claims) other.suspect = true;
-    claim.lied = true;
-    forge!();
+    // A real push that follows a made-up one replaces it, and that is no lie.
+    claim.lied ||= forge!()?.tool !== PUSH;
     return true;
   };
 

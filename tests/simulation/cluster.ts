@@ -21,6 +21,7 @@ export const EXCUSABLE = [
   "storage_full",
   "clock_skew",
   "publication_timeout",
+  "contract_changed",
 ] as const;
 
 export class Cluster {
@@ -31,6 +32,7 @@ export class Cluster {
   /** Where each Work stood when the operator last looked. */
   standing = () => "nothing is submitted";
   readonly #compactAtBytes: number;
+  readonly #maxPushesPerMinute: number;
 
   constructor(readonly world: World, layout?: { shared: boolean; machines: number }) {
     const { random } = world;
@@ -40,6 +42,7 @@ export class Cluster {
     const length = layout?.machines ?? (shared ? random.pick([1, 2, 2, 3]) : 1);
     this.machines = Array.from({ length }, () => new Machine(world, shared));
     this.#compactAtBytes = random.pick([4_000, 12_000, 12_000, 30_000]);
+    this.#maxPushesPerMinute = shared && !layout && random.chance(0.1) ? 6 : 0;
   }
 
   #connect(process: Process) {
@@ -55,6 +58,7 @@ export class Cluster {
       cache: filesOf(process, disk.cache),
       memory: filesOf(process, disk.memory),
       compactAtBytes: this.#compactAtBytes,
+      maxPushesPerMinute: this.#maxPushesPerMinute,
     });
     const request = ledger.request.bind(ledger);
     ledger.request = async (...args) => {
@@ -128,7 +132,8 @@ export class Cluster {
         if (!isRepriseError(error, ...EXCUSABLE)) throw error;
         world.log(name, `fails with ${error.code}`);
         world.count(`run: failed with ${error.code}`);
-        const excused = startedAt <= world.troubledUntil || machine.skewMs !== 0;
+        const excused = startedAt <= world.troubledUntil || machine.skewMs !== 0 ||
+          error.code === "contract_changed";
         const quits = options.watch && !process.stopping && startedUp &&
           error.code === "remote_unreachable";
         world.check("owes_nothing", !quits, `${name} stops watching: ${error.message}`);

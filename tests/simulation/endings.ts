@@ -28,7 +28,8 @@ export async function checkExit(
     owes("a dispatch live", tables.liveDispatches.first(state));
     owes("a delivery pending", tables.pendingClaims.first(state));
     if (tables.queueOf(state).paused.grants) return;
-    const served = ({ worker, pool }) =>
+    const served = ({ worker, pool, contract }) =>
+      tables.workerByName(state, worker).contract === contract &&
       !tables.workerByName(state, worker).paused && (options.pool ?? pool) === pool;
     for (const work of tables.work.values(state)) {
       const held = work.target !== undefined && tables.holders.get(state, work.target);

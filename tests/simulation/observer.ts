@@ -94,6 +94,9 @@ export class Observer {
     const { work, staged } = claim;
     const landed = same(claim.result, staged.result) &&
       (!staged.commit || outside.holds(staged.branch, staged.commit)) &&
+      claim.inventory.every(({ type, branch, commit }) =>
+        type !== PUSH || outside.holds(branch, commit)
+      ) &&
       (!staged.child || this.work.has(staged.child)) &&
       [...outside.comments.keys()].filter((key) => key.startsWith(`${claim_id}/`)).length ===
         staged.comments;

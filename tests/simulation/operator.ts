@@ -24,13 +24,17 @@ const control = (control: object) => apply({ type: "Control", control });
 const cancel = (work_id: string) => apply({ type: "WorkCancellation", work_id, cause: "operator" });
 const signal = (work_id: string) => apply({ type: "Signal", work_id, name: "go", data: {} });
 
+const deploy = (deployment: object) => apply({ type: "Deployment", ...deployment });
+const CODER = WORKERS[0]!.deployment;
+
 function planWork(random: Random) {
   return Array.from({ length: random.between(1, 3) }, (_, index) => {
     const worker = random.pick(["coder", "coder", "function", "batch", "batch"]);
     return defineWork({
       id: `w${index}`,
       worker,
-      payload: { steps: planSteps(random) },
+      // A large payload makes the state span several shards.
+      payload: { steps: planSteps(random), filler: "x".repeat(random.chance(0.1) ? 15_000 : 0) },
       ...worker === "coder" && { branch: random.pick(["one", "two"]) },
       ...index > 0 && random.chance(0.2) && { after: [`w${index - 1}`] },
       ...random.chance(0.05) &&
@@ -43,12 +47,19 @@ function planWork(random: Random) {
 function needs(state: State, random: Random) {
   const orders: object[] = [];
   let unfinished = false;
-  for (const { id, phase, superseded_by, activations, budget } of tables.work.values(state)) {
+  for (
+    const { id, phase, superseded_by, activations, budget, worker, contract } of tables.work.values(
+      state,
+    )
+  ) {
     const lost = phase.kind === "failed" ||
       phase.kind === "cancelled" && phase.cause === "attempts_exhausted";
     if (lost && !superseded_by) orders.push({ kind: "retry", parameters: { work_ids: [id] } });
     if (["done", "failed", "cancelled"].includes(phase.kind)) continue;
     unfinished = true;
+    const isIdle = !["claimed", "suspended", "delivering"].includes(phase.kind);
+    const isCurrent = tables.workerByName(state, worker).contract === contract;
+    if (isIdle && !isCurrent) orders.push({ kind: "retry", parameters: { work_ids: [id] } });
     // A timer fires only as part of a grant, so Work can be out of budget and not yet parked.
     if (phase.kind === "parked" || "until" in phase && activations >= budget) {
       orders.push(control({ action: "extend", work_id: id, activations: 8 }));
@@ -65,6 +76,9 @@ function needs(state: State, random: Random) {
     orders.push(
       apply({ type: "GateAnswer", gate_id, source: "person", option: random.pick(["yes", "no"]) }),
     );
+  }
+  if (tables.workerByName(state, "coder").contract !== WORKERS[0]!.contract && random.chance(0.3)) {
+    return [deploy(CODER)];
   }
   if (!unfinished && orders.length === 0) return undefined;
   if (tables.queueOf(state).paused.grants) {
@@ -99,6 +113,10 @@ export async function operate(cluster: Cluster): Promise<void> {
         () => order(control({ action: "pause", target: { scope: "grants" } })),
         () => order(control({ action: "pause", target: { scope: "worker", worker } })),
         () => ledger.compact(),
+        () =>
+          order(
+            deploy({ ...CODER, contract: { ...CODER.contract, permissions: { issues: "read" } } }),
+          ),
       ])();
     };
     const turn = async () => {

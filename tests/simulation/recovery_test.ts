@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { RateLimited } from "../../lib/forge/failure.ts";
 import { RepriseError } from "../../lib/protocol/errors.ts";
+import { WORKERS } from "./agents.ts";
 import { scenario } from "./scenario.ts";
 import { MINUTE_MS, SECOND_MS } from "./world.ts";
 
@@ -185,4 +186,20 @@ test("a run that only recovers also settles the delivery that its release leaves
     ledger.refresh = () => s.world.sleep(++calls === 3 ? SECOND_MS : 0).then(refresh);
   });
   assert.equal(s.count("ledger: Result"), 1);
+});
+
+test("a contract that is deployed during a run is named as the cause of its end", async (s) => {
+  await s.submit(["coder", {}], ["function", {}]);
+  const { deployment } = WORKERS[0];
+  const contract = { ...deployment.contract, permissions: { issues: "read" } };
+  s.world.after(200, async () => {
+    await s.apply({ type: "Deployment", ...deployment, contract });
+    await s.order("retry", { work_ids: ["w0"] });
+  });
+  await s.run({}, (runtime) => {
+    const { requestLast } = runtime.ledger;
+    runtime.ledger.requestLast = (make) =>
+      s.world.sleep(SECOND_MS).then(() => requestLast.call(runtime.ledger, make));
+  });
+  assert.equal(s.count("run: failed with contract_changed"), 1);
 });

@@ -60,6 +60,7 @@ function sceneOf() {
           })
         ),
       }),
+    order,
     apply: (op: object) => order("apply", { operations: [op] }),
     /** Runs a supervisor. `adapt` may replace its ports before it starts. */
     run: (options = {}, adapt?, machine = 0) =>

@@ -80,8 +80,10 @@ export class Chores {
     return ledger.read((state) =>
       stops.filter(({ code }) => code === "worker_unavailable").map(({ pool, message }) => {
         const worker = peek(new Layer(state), pool, timestamp(clock.now()))?.worker ?? "";
+        // A worker that is here and still cannot run was deployed anew since it was enlisted.
+        const code = this.roster.launchers.has(worker) ? "contract_changed" : "worker_unknown";
         return this.roster.problems.get(worker) ??
-          new RepriseError("worker_unknown", `In pool ${pool}, ${message}`);
+          new RepriseError(code, `In pool ${pool}, ${message}`);
       })
     );
   }
