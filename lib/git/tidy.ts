@@ -5,14 +5,15 @@
  * @module
  */
 
+import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { type Disk, makeDirectory, share, tryGuard } from "./disk.ts";
 import { errnoOf, exists, ifPresent, listNames, readText, remove } from "./files.ts";
 import { isOid } from "./locate.ts";
 import { type Database, openDatabase } from "./objects/database.ts";
-import { type GitObject, parseCommit, parseTree, TREE_MODE } from "./objects/format.ts";
-import { loosePath } from "./objects/loose.ts";
-import { recent } from "./objects/recent.ts";
+import { type GitObject, hashObject, parseCommit, parseTree, TREE_MODE } from "./objects/format.ts";
+import { loosePath, readLoose } from "./objects/loose.ts";
+import { free } from "./objects/zlib.ts";
 import { makeDelta } from "./packs/delta.ts";
 import { deltaEntry, wholeEntry } from "./packs/encode.ts";
 import { mergePacks, packsToMerge } from "./packs/merge.ts";
@@ -24,7 +25,6 @@ const SAMPLED_DIRECTORIES = ["17", "5b", "a0", "e4"];
 const MAX_LOOSE_OBJECTS = 1024;
 /** The user's own loose objects count in the sample, and must not cause a pack for each commit. */
 const MIN_TIDIED_COMMITS = 32;
-const CACHED_BASE_BYTES = 16 * 1024 * 1024;
 const ABANDONED_AFTER_MS = 60 * 60 * 1000;
 
 /** Where to tidy. */
@@ -120,26 +120,39 @@ function allLoose({ objectsDir }: Disk): Oid[] {
 /** An older version of a log is a prefix of the newest, so each becomes a delta of a few bytes. */
 async function packLoose(disk: Disk, database: Database, loose: Map<Oid, string>): Promise<void> {
   if (loose.size === 0) return;
-  const bases = recent<string, { object: GitObject; offset: number }>(CACHED_BASE_BYTES);
   await writePack(disk, loose.size, async (sink) => {
-    for (const [oid, path] of loose) {
-      const object = database.read(oid);
-      if (object === undefined) {
-        throw Object.assign(new Error(`${oid} is gone`), { code: "ENOENT" });
+    for (const versions of Map.groupBy(loose.keys(), (oid) => loose.get(oid)).values()) {
+      let base: { object: GitObject; offset: number } | undefined;
+      for (const oid of versions) {
+        const object = readUnshared(disk, database, oid);
+        const delta = base?.object.type === object.type && makeDelta(base.object.body, object.body);
+        const offset = sink.offset();
+        const entry = delta ? deltaEntry(delta, offset - base!.offset) : wholeEntry(object);
+        await sink.add(oid, entry);
+        const spent = delta ? object : base?.object;
+        if (!delta) base = { object, offset };
+        for (const bytes of spent ? [entry, spent.body] : [entry]) free(bytes);
       }
-      const base = bases.get(path);
-      const delta = base?.object.type === object.type && makeDelta(base.object.body, object.body);
-      if (!delta) bases.set(path, { object, offset: sink.offset() }, object.body.length);
-      await sink.add(
-        oid,
-        delta ? deltaEntry(delta, sink.offset() - base.offset) : wholeEntry(object),
-      );
+      free(base!.object.body);
     }
   });
   // Deleting is slow on some file systems, so it is left to another thread. A leftover harms nothing.
   for (const oid of loose.keys()) {
     await Deno.remove(loosePath(disk.objectsDir, oid)).catch(() => {});
   }
+}
+
+/** An object in a buffer that no cache holds. If its file is damaged, a pack may have a copy. */
+function readUnshared({ objectsDir, format }: Disk, database: Database, oid: Oid): GitObject {
+  try {
+    const object = readLoose(objectsDir, oid);
+    if (object !== undefined && hashObject(object, format) === oid) return object;
+  } catch {
+    // The database names the damage, if there is no sound copy.
+  }
+  const copy = database.read(oid);
+  if (copy === undefined) throw Object.assign(new Error(`${oid} is gone`), { code: "ENOENT" });
+  return { ...copy, body: Buffer.from(copy.body) };
 }
 
 function removeAbandoned(stagingDir: string): void {

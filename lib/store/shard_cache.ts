@@ -11,7 +11,7 @@ import {
 } from "../queue/state/shards.ts";
 import type { Files } from "./files.ts";
 
-const MAX_MEMORY_SHARDS = 96;
+const MAX_MEMORY_SHARDS = 40;
 const MAX_UNSAVED_SHARDS = 128;
 /** After this many misses, fetching every shard is cheaper than starting over for each. */
 const MAX_SINGLE_MISSES = 32;

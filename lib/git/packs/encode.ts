@@ -1,9 +1,8 @@
 /** The bytes of a pack. @module */
 
 import { Buffer } from "node:buffer";
-import { deflateSync } from "node:zlib";
 import type { GitObject } from "../objects/format.ts";
-import { ZLIB } from "../objects/loose.ts";
+import { deflate } from "../objects/zlib.ts";
 import type { Oid } from "../port.ts";
 import { encodeSize } from "./delta.ts";
 import { ID_DELTA, OFFSET_DELTA, PACK_HEADER_BYTES, PACK_TYPES } from "./entry.ts";
@@ -20,12 +19,12 @@ export function packHeader(count: number): Buffer {
 /** An entry that holds a whole object. */
 export function wholeEntry({ type, body }: GitObject): Buffer {
   const header = codeAndSize(PACK_TYPES.indexOf(type) + 1, body.length);
-  return Buffer.concat([header, deflateSync(body, ZLIB)]);
+  return Buffer.concat([header, deflate(body)]);
 }
 
 /** An entry that holds a delta. */
 export function deltaEntry(delta: Buffer, base: Oid | number): Buffer {
-  return Buffer.concat([deltaHeader(delta.length, base), deflateSync(delta, ZLIB)]);
+  return Buffer.concat([deltaHeader(delta.length, base), deflate(delta)]);
 }
 
 /** The header of a delta on the base with that id, or that many bytes before the entry. */

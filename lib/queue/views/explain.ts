@@ -15,12 +15,12 @@ export interface Explanation {
   state: WorkState;
   /** Whether the next grant of its pool goes to it. */
   next: boolean;
-  /** How many grants come first if nothing else changes. Absent beyond 1,000, or if not eligible. */
+  /** How many grants come first if nothing else changes. Absent from 250 on, or if not eligible. */
   ahead?: number;
   reason: Reason;
 }
 
-const MAX_FORECAST_GRANTS = 1_000;
+const MAX_FORECAST_GRANTS = 250;
 
 /** Explains a Work by running the real scheduler on a scratch copy of the state. */
 export function explain(state: State, id: string, now: Timestamp): Explanation {
