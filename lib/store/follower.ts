@@ -39,7 +39,7 @@ export class Follower {
 
   constructor(options: FollowerOptions) {
     this.#options = options;
-    this.shards = new ShardCache(options.cache, options.git);
+    this.shards = new ShardCache(options.cache, options.git, options.anchor !== undefined);
     this.#replica = replicas.loadReplica(options.cache, this.shards.load) ??
       replicas.emptyReplica();
     this.#saved = { head: this.#replica.head, atMs: options.clock.elapsed() };

@@ -11,7 +11,8 @@ import {
 } from "../queue/state/shards.ts";
 import type { Files } from "./files.ts";
 
-const MAX_MEMORY_SHARDS = 40;
+/** Two generations hold the index of 100,000 ids, which a bulk submission reads in no order. */
+const MAX_GENERATION_SHARDS = 192;
 const MAX_UNSAVED_SHARDS = 128;
 /** After this many misses, fetching every shard is cheaper than starting over for each. */
 const MAX_SINGLE_MISSES = 32;
@@ -27,21 +28,27 @@ class ShardMissing extends Error {
 export class ShardCache {
   readonly #files: Files;
   readonly #git: GitReader;
-  /** In the order in which they were loaded. */
-  readonly #recent = new Map<string, Shard>();
+  readonly #onDemand: boolean;
+  /** A shard stays in memory while it is used in each generation. A checkpoint ends one. */
+  #used = new Map<string, Shard>();
+  #ageing = new Map<string, Shard>();
   /** Most shards are replaced by the next checkpoint, so files follow only at {@link flush}. */
   readonly #unsaved = new Map<string, string>();
   readonly #obsolete = new Set<string>();
 
-  constructor(files: Files, git: GitReader) {
+  /** With `onDemand`, each shard may be a download, so none is fetched before it is needed. */
+  constructor(files: Files, git: GitReader, onDemand: boolean) {
     this.#files = files;
     this.#git = git;
+    this.#onDemand = onDemand;
   }
 
   /** Finds a shard. Use it only under {@link withShards}. */
   readonly load = (ref: ShardRef): Shard => {
-    const known = this.#recent.get(ref.digest);
+    const known = this.#used.get(ref.digest);
     if (known !== undefined) return known;
+    const ageing = this.#ageing.get(ref.digest);
+    if (ageing !== undefined) return this.#remember(ref, ageing);
     const text = this.#unsaved.get(ref.digest) ?? this.#files.read(`shards/${ref.digest}`);
     if (text === undefined || sha256(text) !== ref.digest) throw new ShardMissing(ref);
     return this.#remember(ref, parseShard(text));
@@ -55,21 +62,23 @@ export class ShardCache {
       } catch (error) {
         if (!(error instanceof ShardMissing)) throw error;
         const { head, root } = at();
-        if (misses % MAX_SINGLE_MISSES === 0) await this.#fetchTree(head!, root!);
-        else await this.#fetch(head!, error.ref);
+        if (!this.#onDemand && misses % MAX_SINGLE_MISSES === 0) {
+          await this.#fetchTree(head!, root!);
+        } else await this.#fetch(head!, error.ref);
       }
     }
   }
 
   /** Takes in the shards of a checkpoint, and lets go of those that it replaced. */
   adopt({ written, dropped }: Fold): void {
+    [this.#ageing, this.#used] = [this.#used, new Map()];
     for (const { digest } of dropped) {
       if (!this.#unsaved.delete(digest)) this.#obsolete.add(digest);
-      this.#recent.delete(digest);
+      this.#ageing.delete(digest);
     }
-    for (const { ref, text, shard } of written) {
-      this.#save(ref, text);
-      this.#remember(ref, shard);
+    for (const { ref, text } of written) this.#save(ref, text);
+    for (const { ref, shard } of written.slice(-MAX_GENERATION_SHARDS)) {
+      this.#ageing.set(ref.digest, shard);
     }
   }
 
@@ -121,10 +130,10 @@ export class ShardCache {
   }
 
   #remember({ digest }: ShardRef, shard: Shard): Shard {
-    this.#recent.set(digest, shard);
-    if (this.#recent.size > MAX_MEMORY_SHARDS) {
-      this.#recent.delete(this.#recent.keys().next().value!);
+    if (this.#used.size >= MAX_GENERATION_SHARDS) {
+      [this.#ageing, this.#used] = [this.#used, new Map()];
     }
+    this.#used.set(digest, shard);
     return shard;
   }
 }

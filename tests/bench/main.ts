@@ -4,6 +4,7 @@ import { benchBranch } from "./branch.ts";
 import { gateWalk } from "./gates.ts";
 import { bulkSubmit, coldReplay, growth, queueOf, statsAndHelp } from "./scale.ts";
 import { contention, local } from "./scenarios.ts";
+import { benchUi } from "./ui.ts";
 
 const WORK = 1_024;
 const figure = (value: number) => Number(value.toPrecision(3));
@@ -11,6 +12,10 @@ const figure = (value: number) => Number(value.toPrecision(3));
 function report(name: string, value: number, unit: string, limit?: number) {
   const verdict = limit === undefined ? "" : `  ${value <= limit ? "within" : "OVER"} ${limit}`;
   console.log(`${name.padEnd(72)}${String(figure(value)).padStart(8)} ${unit}${verdict}`);
+}
+
+function reportAll(rows) {
+  for (const { name, value, unit, budget } of rows) report(name, value, unit, budget);
 }
 
 function ratio(name: string, [small, large]: number[], limit?: number) {
@@ -67,11 +72,8 @@ const SECTIONS: Record<string, () => Promise<void>> = {
       10,
     );
   },
-  async branch() {
-    for (const { name, value, unit, budget } of await benchBranch()) {
-      report(name, value, unit, budget);
-    }
-  },
+  branch: () => benchBranch().then(reportAll),
+  ui: () => benchUi().then(reportAll),
 };
 
 console.log(`${cpus().length} x ${cpus()[0].model}, Deno ${Deno.version.deno}`);

@@ -38,7 +38,10 @@ Deno.test("no text can add a line or an escape to the output, and JSON keeps its
 });
 
 Deno.test("a word in a hint reaches the shell as it was", async () => {
-  const words = await fc.sample(text.filter((word) => !word.includes("\0")), { seed: 4, numRuns: 200 });
+  const words = await fc.sample(text.filter((word) => !word.includes("\0")), {
+    seed: 4,
+    numRuns: 200,
+  });
   const script = `printf '%s\\0' ${words.map(shellWord).join(" ")}`;
   const { stdout } = new Deno.Command("sh", { args: ["-c", script] }).outputSync();
   assert.deepEqual(new TextDecoder().decode(stdout).split("\0").slice(0, -1), words);
