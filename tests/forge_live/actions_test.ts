@@ -31,12 +31,14 @@ Deno.test("actionlint accepts the generated workflows", async () => {
   }
 });
 
-Deno.test("the generated workflows yield on a branch, resume and return, under act", async () => {
+Deno.test("the generated workflows survive a dead job, yield on a branch, resume and return, under act", async () => {
   await using github = await githubStandIn();
   await github.git("config", "uploadpack.allowFilter", "true");
   await using project = await projectOn(github);
   const script = `${COMMIT}
-    const { payload, resume } = await read();
+    const { payload, resume, activation } = await read();
+    // The first agent takes its job down with it.
+    if (activation === 1) Deno.kill(Deno.ppid, "SIGKILL"), Deno.exit(1);
     const tokens = Object.keys(Deno.env.toObject()).filter((name) => /TOKEN/.test(name));
     note({ payload, from: resume.result?.value.n ?? 0, tokens });
     await call("push_to_pull_request_branch");
@@ -65,17 +67,18 @@ Deno.test("the generated workflows yield on a branch, resume and return, under a
   const swept = await act(github, project, sweep, vars);
   assert.ok(swept.success, swept.log);
   const { runs } = github.actions;
-  // The first run adds the second.
+  // Each run adds the next.
   for (const run of runs) {
     const { success, log } = await act(github, project, run, vars);
-    assert.ok(success, log);
+    assert.equal(success, run !== runs[0], log);
   }
 
-  assert.equal(runs.length, 2);
+  assert.equal(runs.length, 3);
   assert.deepEqual(project.notes(), [0, 1].map((from) => ({ payload: hostile, from, tokens: [] })));
   const { state, result, claims } = await project.json("show", hostile);
   assert.deepEqual([state, result], ["done", { n: 2 }]);
   assert.deepEqual(claims.map(({ outcome, delivery }) => `${outcome} ${delivery}`), [
+    "cancelled none",
     "yielded verified",
     "completed verified",
   ]);
