@@ -31,7 +31,7 @@ Deno.test("a damaged assignment gives a named error, and only the granted one ge
   );
 
   await fc.assert(
-    fc.property(fc.nat(granted.length), fc.nat(2), piece, async (at, removed, inserted) => {
+    fc.asyncProperty(fc.nat(granted.length), fc.nat(2), piece, async (at, removed, inserted) => {
       await Deno.writeTextFile(path, granted.slice(0, at) + inserted + granted.slice(at + removed));
       let read;
       const error = await readInput("assignment", path)
