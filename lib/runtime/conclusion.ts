@@ -77,7 +77,9 @@ export async function conclude(
 export async function removeIfReleased(runtime: Runtime, workspace: Workspace): Promise<void> {
   const { ledger, workspaces } = runtime;
   const { state } = await ledger.read((state) => dispatchById(state, workspace.dispatch_id));
-  if (state === "released") await workspaces.remove(workspace);
+  if (state !== "released") return;
+  workspaces.stopAgent(workspace);
+  await workspaces.remove(workspace);
 }
 
 /** Saves what a checkout has beyond the commit that it names. A failure here must not cost a Claim. */

@@ -70,9 +70,7 @@ export async function recoverDispatch(
   if (workspace !== undefined) await keepUndelivered(runtime, workspace);
   const released = await release(runtime, { dispatch_id: id, epoch, evidence, ...why });
   for (const claim of released ? claims.filter(isOpen) : []) await reportClaim(runtime, claim.id);
-  if (workspace === undefined) return;
-  if (released) workspaces.stopAgent(workspace);
-  await removeIfReleased(runtime, workspace);
+  if (workspace !== undefined) await removeIfReleased(runtime, workspace);
 }
 
 interface DeadRun {

@@ -56,7 +56,11 @@ export function workspacesOf(process: Process, observer: Observer): Workspaces {
     async remove(workspace) {
       await process.wait(1);
       if (entry(workspace) === undefined) return;
-      observer.workspaceRemoved(process, workspace.dispatch_id);
+      observer.workspaceRemoved(
+        process,
+        workspace.dispatch_id,
+        workspaces.get(workspace.dispatch_id).agent,
+      );
       workspaces.delete(workspace.dispatch_id);
     },
   };

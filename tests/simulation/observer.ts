@@ -217,10 +217,11 @@ export class Observer {
     sent.add(index);
   }
 
-  workspaceRemoved({ name }: Process, dispatch_id: string): void {
-    const { claims, agent } = this.dispatches.get(dispatch_id);
+  /** `child` is the agent, unless it is a function, which nobody can stop. */
+  workspaceRemoved({ name }: Process, dispatch_id: string, child?: Process): void {
+    const { claims } = this.dispatches.get(dispatch_id);
     this.world.log(name, `removes the workspace of ${dispatch_id}`);
-    const needed = claims.some(({ open }) => open) || agent?.alive;
+    const needed = claims.some(({ open }) => open) || child?.alive;
     this.world.check("workspace", !needed, `${name} removes ${dispatch_id} while it is in use`);
   }
 

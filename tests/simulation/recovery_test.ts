@@ -8,8 +8,8 @@ import { MINUTE_MS, SECOND_MS } from "./world.ts";
 
 const ANSWER = { type: "GateAnswer", gate_id: "g1", source: "person", option: "yes" };
 
-const test = (name: string, script: Parameters<typeof scenario>[0]) =>
-  Deno.test(name, () => scenario(script));
+const test = (name: string, script: Parameters<typeof scenario>[0], shared = true) =>
+  Deno.test(name, () => scenario(script, shared));
 
 for (const comments of [0, 2]) {
   test(`a push outlasts an outage of its branch, and ${comments} comments follow it`, async (s) => {
@@ -117,6 +117,29 @@ test("a dead run's batch is published, though one of its Work was cancelled", as
   assert.deepEqual([s.count("ledger: Claim"), s.count("ledger: Result")], [2, 1]);
 });
 
+test("a stalled run's agent is stopped, though another release came first", async (s) => {
+  await s.submit(["coder", {}]);
+  const { world, cluster: { observer } } = s;
+  let agent;
+  s.run({}, (_runtime, supervisor) =>
+    s.on(/launches d1/, () =>
+      queueMicrotask(() => {
+        agent = observer.dispatches.get("d1").agent;
+        // It does nothing more, and its machine still lists it.
+        supervisor.alive = false;
+        agent.wait = () => new Promise(() => {});
+      })));
+  await world.sleep(SECOND_MS);
+  await s.run({}, ({ ledger }) => {
+    const { request } = ledger;
+    ledger.request = (sent) => {
+      if (sent.kind === "release") request({ ...sent, id: `${sent.id}/rival` });
+      return request(sent);
+    };
+  });
+  assert.deepEqual([agent.alive, s.count("recovery: stray agent killed")], [false, 1]);
+});
+
 test("a watch outlasts an outage that is longer than a publication waits", async (s) => {
   await s.submit(["coder", { push: true }]);
   const stop = new AbortController();
@@ -203,3 +226,17 @@ test("a contract that is deployed during a run is named as the cause of its end"
   });
   assert.equal(s.count("run: failed with contract_changed"), 1);
 });
+
+test("a slow publisher on the same machine has its delivery's whole window", async (s) => {
+  await s.submit(["batch", { comments: 1 }]);
+  const slow = s.run({}, ({ forge: { outputs } }) => {
+    const { prepare } = outputs;
+    outputs.prepare = async (...args) => {
+      const ready = await s.world.sleep(6.5 * MINUTE_MS).then(() => prepare(...args));
+      return { ...ready, perform: () => s.world.sleep(4.5 * MINUTE_MS).then(ready.perform) };
+    };
+  });
+  await s.world.sleep(SECOND_MS);
+  await Promise.all([s.run(), slow]);
+  assert.deepEqual([s.count("ledger: Release deadline_passed"), s.count("ledger: Result")], [1, 1]);
+}, false);

@@ -10,9 +10,12 @@ import { MINUTE_MS, World } from "./world.ts";
 
 const MAX_SCENARIO_MS = 120 * MINUTE_MS;
 
-/** Plays a script on two machines that share a queue. Every safety invariant is checked meanwhile. */
-export async function scenario(script: (scene: ReturnType<typeof sceneOf>) => Promise<void>) {
-  const scene = sceneOf();
+/** Plays a script on two machines that share a queue, or on one. Every safety invariant is checked meanwhile. */
+export async function scenario(
+  script: (scene: ReturnType<typeof sceneOf>) => Promise<void>,
+  shared = true,
+) {
+  const scene = sceneOf(shared);
   const { world, lines } = scene;
   await world.run(() => {
     world.after(MAX_SCENARIO_MS, () => world.check("progress", false, "the script has not ended"));
@@ -21,7 +24,7 @@ export async function scenario(script: (scene: ReturnType<typeof sceneOf>) => Pr
   assert.equal(world.violation, undefined, lines.slice(-60).join("\n"));
 }
 
-function sceneOf() {
+function sceneOf(shared: boolean) {
   const lines: string[] = [];
   const cues = new Map<RegExp, () => void>();
   const world = new World(0, (line) => {
@@ -30,10 +33,10 @@ function sceneOf() {
   });
   world.stormy = false;
   world.troubledUntil = Infinity;
-  const cluster = new Cluster(world, { shared: true, machines: 2 });
+  const cluster = new Cluster(world, { shared, machines: shared ? 2 : 1 });
 
   function order(kind: string, parameters: object) {
-    const process = new Process(cluster.machines[1]!, "o");
+    const process = new Process(cluster.machines.at(-1)!, "o");
     const actor = { role: "administrator", id: process.name };
     return cluster.openLedger(process).request({ id: process.name, actor, kind, parameters });
   }

@@ -40,11 +40,12 @@ export class Reconciler {
         : "its supervisor ended";
       this.#end(dispatch, evidence, { cause: "run_lost", detail });
     }
-    for (const { claim } of orphaned.filter((orphan) => !this.#isAttended(orphan))) {
-      const { shared } = this.#runtime;
+    for (const { claim, dispatch } of orphaned.filter((orphan) => !this.#isAttended(orphan))) {
+      // A publisher that was fenced out for its deadline can still be at its effects.
+      const patient = this.#runtime.shared || this.#liveness(dispatch) === "alive";
       this.#tasks.start(
         claim,
-        () => recovery.recoverDelivery(this.#runtime, claim, shared, this.#signal),
+        () => recovery.recoverDelivery(this.#runtime, claim, patient, this.#signal),
       );
     }
   }
