@@ -135,8 +135,17 @@ export function queueOn(context: QueueContext): Queue {
     replay: async (options) => (await import("./history.ts")).replay(context, options?.at),
     verify: async (ids) => (await import("./verify.ts")).verify(context, ids),
     gates: async () => view(context, (await import("../queue/views/gates.ts")).listOpenGates),
-    answer: (gate_id, option, { note } = {}) =>
-      apply(context, "producer", [{ type: "GateAnswer", gate_id, source: "person", option, note }]),
+    async answer(gate_id, option, { note } = {}) {
+      // An id that is not even of the right form deserves the same answer as any unknown one.
+      await view(context, (state) => tables.gateById(state, gate_id));
+      return apply(context, "producer", [{
+        type: "GateAnswer",
+        gate_id,
+        source: "person",
+        option,
+        note,
+      }]);
+    },
     async signal(work_id, name, { data = {}, requestId } = {}) {
       const op = { type: "Signal", work_id, name, data: data } as const;
       return await apply(context, "producer", [op], requestId && `signal/${requestId}`);

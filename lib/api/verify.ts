@@ -1,5 +1,7 @@
+import { RepriseError } from "../protocol/errors.ts";
 import type { Descriptor } from "../protocol/types/mod.ts";
 import { isLive } from "../queue/lifecycle/dispatch.ts";
+import type { State } from "../queue/state/layer.ts";
 import * as tables from "../queue/state/tables.ts";
 import { openRuntime } from "../runtime/assemble.ts";
 import { judge, settle } from "../runtime/stages/settle.ts";
@@ -26,11 +28,7 @@ export async function verify(context: QueueContext, ids?: string[]): Promise<Ver
   const claims = await view(
     context,
     (state) =>
-      ids?.map((id) =>
-        tables.positions.get(state, id) === undefined && /^c\d+$/.test(id)
-          ? id
-          : tables.workById(state, id).last_claim ?? id
-      ) ?? tables.pendingClaims.values(state).toArray(),
+      ids?.map((id) => claimNamed(state, id)) ?? tables.pendingClaims.values(state).toArray(),
   );
   await using runtime = await openRuntime(project, ledger, { clock });
   const standing = (
@@ -62,4 +60,12 @@ export async function verify(context: QueueContext, ids?: string[]): Promise<Ver
       : { detail: verdict.detail };
     return { claim_id, work_id, verdict: verdict.kind, ...evidence, delivery };
   }));
+}
+
+/** A Claim by its own id, or the last one of a Work. */
+function claimNamed(state: State, id: string): string {
+  if (/^c\d+$/.test(id) && tables.positions.get(state, id) === undefined) return id;
+  const { last_claim } = tables.workById(state, id);
+  if (last_claim !== undefined) return last_claim;
+  throw new RepriseError("claim_unknown", `Work ${JSON.stringify(id)} has had no Claim yet`);
 }

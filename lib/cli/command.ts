@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { QueueContext } from "../api/context.ts";
 import type { Queue } from "../api/queue.ts";
-import { RepriseError } from "../protocol/errors.ts";
+import { messageOf, RepriseError } from "../protocol/errors.ts";
 import type { Line, Stream } from "./terminal.ts";
 
 /** What a command works with. */
@@ -50,6 +50,15 @@ export function integer(
     const range = max === Number.MAX_SAFE_INTEGER ? `${min} or more` : `from ${min} to ${max}`;
     throw new InvalidArgumentError(`It must be a whole number, ${range}.`);
   };
+}
+
+/** Reads a positional argument, whose name Commander does not put into the error. */
+export function argument<T>(name: string, text: string, parse: (text: string) => T): T {
+  try {
+    return parse(text);
+  } catch (error) {
+    throw usageError(`${name} ${JSON.stringify(text)} is invalid. ${messageOf(error)}`);
+  }
 }
 
 /** Gathers the values of an option that can be repeated. */

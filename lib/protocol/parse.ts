@@ -8,6 +8,9 @@ import type { Json } from "./types/mod.ts";
 const MAX_RECORD_VALUES = 300_000;
 const MAX_LIST_RECORDS = 1_000_000;
 
+/** What other languages and tools leave in JSON. Any other text may be a secret, and is not quoted. */
+const FOREIGN_TOKEN = /^(NaN|Infinity|undefined|True|False|None)$|^(```|')/;
+
 /** Where the text comes from, and what it may hold. */
 export interface ParseOptions {
   /** The line of its file on which the text starts. */
@@ -75,8 +78,11 @@ export function parseJson(text: string, source: string, options: ParseOptions = 
       }
       object.key = key;
     },
-    onError(code, _offset, _length, line, column): void {
-      const cause = printParseErrorCode(code).replace(/\B[A-Z]/g, " $&").toLowerCase();
+    onError(code, offset, length, line, column): void {
+      const habit = text.slice(offset, offset + length).match(FOREIGN_TOKEN)?.[0];
+      const cause = habit === undefined
+        ? printParseErrorCode(code).replace(/\B[A-Z]/g, " $&").toLowerCase()
+        : `it has no ${habit === "'" ? "single quotes" : habit}`;
       refuse(line, column, `not valid JSON (${cause})`);
     },
   }, { disallowComments: !options.jsonc, allowTrailingComma: options.jsonc });

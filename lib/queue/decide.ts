@@ -1,7 +1,7 @@
-import { assertStrictJson, digestOf } from "../protocol/canonical.ts";
+import { assertStrictJson, canonical, sha256 } from "../protocol/canonical.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { MAX_RECORD_DEPTH_LEVELS, PROTOCOL_VERSION } from "../protocol/limits.ts";
-import type { Digest, QueueCommit, Timestamp } from "../protocol/types/mod.ts";
+import type { QueueCommit, Timestamp } from "../protocol/types/mod.ts";
 import { type Chain, commitId, extend } from "./chain.ts";
 import { assertHeader, encodeCommit, type Encoded } from "./line.ts";
 import { applyOperation } from "./operations/apply.ts";
@@ -43,11 +43,11 @@ export type Decision =
   /** It would change nothing. */
   | { status: "unchanged"; receipt?: undefined; stops: Stop[] };
 
-/** What tells a repeat of a request from another use of its id. */
-export function fingerprintOf({ actor, kind, parameters }: Request): Digest {
+/** The text whose digest tells a repeat of a request from another use of its id. */
+export function contentOf({ actor, kind, parameters }: Request): string {
   const content = { actor, kind, parameters };
   assertStrictJson(content, "request", MAX_RECORD_DEPTH_LEVELS);
-  return digestOf(content);
+  return canonical(content);
 }
 
 /** Decides a request at the end of a chain. A refusal is thrown, and leaves the state as it was. */
@@ -56,9 +56,10 @@ export function decide(
   chain: Chain,
   request: Request,
   at: Timestamp,
-  fingerprint: Digest = fingerprintOf(request),
+  content: string = contentOf(request),
 ): Decision {
   const { id, kind, actor } = request;
+  const fingerprint = sha256(content);
   const earlier = receipts.get(state, id);
   if (earlier?.fingerprint === fingerprint) {
     return { status: "recovered", receipt: earlier, stops: [] };
@@ -81,9 +82,9 @@ export function decide(
 
   return state.attempt((): Decision => {
     const plan = planFor(state, commit);
-    // The state keeps parts of the request. If the caller could still change them, the next
-    // checkpoint would not be the one that replay gives.
-    const parameters = JSON.parse(JSON.stringify(request.parameters));
+    // The state keeps parts of the request, so it takes them as replay will: in canonical order,
+    // and out of the caller's reach.
+    const { parameters } = JSON.parse(content);
     (PLANNERS[kind] as Planner<typeof kind>)(plan, parameters);
     const { stops } = plan;
     if (commit.operations.length === 0) return { status: "unchanged", stops };

@@ -4,9 +4,9 @@ import { canonical, utf8Bytes } from "../protocol/canonical.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import { MAX_BLOB_BYTES, MAX_LINE_BYTES } from "../protocol/limits.ts";
 import { LEDGER_FILE, partPath } from "../protocol/names.ts";
-import type { Digest, Timestamp } from "../protocol/types/mod.ts";
+import type { Timestamp } from "../protocol/types/mod.ts";
 import { checkpointOf } from "../queue/checkpoint.ts";
-import { decide, type Decision, fingerprintOf } from "../queue/decide.ts";
+import { contentOf, decide, type Decision } from "../queue/decide.ts";
 import type { Request } from "../queue/requests/request.ts";
 import { Layer } from "../queue/state/layer.ts";
 import { type Fold, fold, shardPath } from "../queue/state/shards.ts";
@@ -17,8 +17,8 @@ import type { ShardCache } from "./shard_cache.ts";
 /** A request on its way to the branch. */
 export interface Pending {
   request: Request;
-  /** Kept between tries, because it takes a while for a large submission. */
-  fingerprint?: Digest;
+  /** Fixed at the first try, so that every later one is the same request. */
+  content?: string;
 }
 
 /** What becomes of a request if the draft is published. */
@@ -67,8 +67,8 @@ export async function draft(
     if (fileBytes + MAX_LINE_BYTES >= MAX_BLOB_BYTES) break;
     const { request } = pending;
     try {
-      const fingerprint = pending.fingerprint ??= fingerprintOf(request);
-      const decision = await withShards(() => decide(layer, chain, request, at, fingerprint));
+      const content = pending.content ??= contentOf(request);
+      const decision = await withShards(() => decide(layer, chain, request, at, content));
       verdicts.push({ decision });
       if (decision.status !== "committed") continue;
       chain = decision.chain;

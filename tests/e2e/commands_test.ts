@@ -46,6 +46,8 @@ Deno.test("bad input names its place and cause, and changes nothing", async () =
     ["work_unknown", /no Work "a"/, "show", "a"],
     ["not_a_repository", /reprise-test-/, "-C", elsewhere.dir, "status"],
     ["usage", /from 1 to 5/, "submit", "w", "--priority", "9"],
+    ["usage", /priority "9" is invalid/, "prioritize", "a", "9"],
+    ["gate_unknown", /no gate "1"\nhint: reprise gates/, "answer", "1", "yes"],
     ["usage", /Did you mean status/, "statuss"],
   ];
   for (const [code, cause, ...args] of cases) assert.match(await p.refused(code, ...args), cause);

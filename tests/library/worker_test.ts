@@ -183,6 +183,9 @@ Deno.test("the library refuses what JSON cannot hold, and keeps no reference to 
   payload.list.push(2);
   (await q.show(id)).payload.list.push(3);
   assert.deepEqual((await q.show(id)).payload, { list: [1] });
+  // Keys come in the order that a replay gives, whether or not the state was cached.
+  await q.submit({ worker: "counter", id: "keys", payload: { z: 1, a: 2 } });
+  assert.deepEqual(Object.keys((await q.show("keys")).payload), ["a", "z"]);
   await assert.rejects(q.run({ jobs: 0 }), { code: "input_invalid" });
 });
 

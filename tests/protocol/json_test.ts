@@ -92,3 +92,15 @@ Deno.test("user data may be 32 levels deep, and must be plain JSON", () => {
     assert.equal(refusalOf(() => assertStrictJson(value, "payload"))?.code, "json_invalid");
   }
 });
+
+Deno.test("parseJson names the habits of other languages, and quotes nothing else", () => {
+  const causes = {
+    "[NaN]": /no NaN/,
+    "{'a': 1}": /no single quotes/,
+    "```json\n{}": /no ```/,
+    "[hunter2]": /\(invalid symbol\)$/,
+  };
+  for (const [text, message] of Object.entries(causes)) {
+    assert.throws(() => parseJson(text, "f"), { message });
+  }
+});

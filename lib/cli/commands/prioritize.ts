@@ -1,4 +1,4 @@
-import { type CommandSpec, integer } from "../command.ts";
+import { argument, type CommandSpec, integer } from "../command.ts";
 import { printChange } from "../format.ts";
 
 export const prioritize: CommandSpec<object, [string, string]> = {
@@ -6,7 +6,7 @@ export const prioritize: CommandSpec<object, [string, string]> = {
   summary: "Move unclaimed Work to another priority",
   details: "Priorities are 1, the most urgent, to 5.",
   async run(cli, _options, id, text) {
-    const priority = integer(1, 5)(text);
+    const priority = argument("priority", text, integer(1, 5));
     printChange(
       cli,
       await (await cli.queue()).prioritize(id, priority),

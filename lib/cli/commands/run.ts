@@ -1,5 +1,6 @@
 import type { Queue } from "../../api/queue.ts";
 import { RepriseError } from "../../protocol/errors.ts";
+import type { AskPerson } from "../../runtime/supervisor/questions.ts";
 import type { RunReport } from "../../runtime/supervisor/supervisor.ts";
 import { type Cli, type CommandSpec, integer, option } from "../command.ts";
 import { countsText, plural } from "../format.ts";
@@ -40,22 +41,26 @@ export const run: CommandSpec<Options, []> = {
     );
     const running = new Map<string, string>();
     const asks = ask && !cli.json && stderr.isTerminal && Deno.stdin.isTerminal();
-    let asking = false;
+    /** What happens while a question is on the screen is told after it. */
+    let held: Line[] | undefined;
+    const askHere: AskPerson = async (gate, signal) => {
+      const { askOnTerminal } = await import("../ask.ts");
+      held = [];
+      const option = await askOnTerminal(stderr, gate, signal);
+      stderr.lines(held);
+      held = undefined;
+      return option;
+    };
     const report = await queue.run({
       ...options,
       signal: interrupt.signal,
-      ask: !asks ? undefined : async (gate, signal) => {
-        const { askOnTerminal } = await import("../ask.ts");
-        asking = true;
-        return askOnTerminal(stderr, gate, signal).finally(() => asking = false);
-      },
+      ask: asks ? askHere : undefined,
       onEvent(event): void {
         if (event.type === "started") running.set(event.claim_id, event.work_id);
         else if (event.type !== "warning") running.delete(event.claim_id);
+        if (held !== undefined) return void held.push(...eventLines(project, event));
         stderr.lines(eventLines(project, event));
-        stderr.status(
-          running.size === 0 || asking ? "" : `running: ${[...running.values()].join(", ")}`,
-        );
+        stderr.status(running.size === 0 ? "" : `running: ${[...running.values()].join(", ")}`);
       },
     });
     stderr.status("");
@@ -74,7 +79,7 @@ export const run: CommandSpec<Options, []> = {
 };
 
 async function summarize(cli: Cli, queue: Queue, report: RunReport): Promise<void> {
-  const { states } = await queue.stats();
+  const { states, pools } = await queue.stats();
   const left = states.queued + states.blocked + states.waiting;
   const waiting = left === 0 || cli.json
     ? []
@@ -84,6 +89,8 @@ async function summarize(cli: Cli, queue: Queue, report: RunReport): Promise<voi
   );
   cli.print({ ...report, states }, (): Line[] => [
     `Ran ${plural(report.activations, "activation")}. The queue has ${countsText(states)}.`,
+    ...report.stops.filter(({ pool }) => !pools.some(({ name }) => name === pool))
+      .map(({ pool }) => `  No Work was ever submitted to pool ${pool}.`),
     ...stops.map(({ pool, message }) => `  pool ${pool}: ${message}`),
     ...waiting.flatMap(({ id, reason }) =>
       reason && reason.code !== "grants_paused" ? [`  ${id}: ${reason.message}`] : []
