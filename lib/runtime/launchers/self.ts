@@ -1,5 +1,7 @@
 import { fileURLToPath } from "node:url";
 
+const CACHE_VARIABLES = ["DENO_DIR", "XDG_CACHE_HOME"];
+
 /** The command that starts this same program, whether it is a binary, a bundle or source. */
 export function selfCommand(env: Readonly<Record<string, string | undefined>>): string[] {
   if (Deno.build.standalone) return [Deno.execPath()];
@@ -10,8 +12,7 @@ export function selfCommand(env: Readonly<Record<string, string | undefined>>): 
     ? ["--config", fileURLToPath(new URL("deno.json", entry))]
     : ["--no-config"];
   // MCP clients start a server with few variables, and Deno must still find its module cache.
-  const cache = env.DENO_DIR && Deno.build.os !== "windows"
-    ? ["env", `DENO_DIR=${env.DENO_DIR}`]
-    : [];
+  const settings = CACHE_VARIABLES.flatMap((name) => env[name] ? [`${name}=${env[name]}`] : []);
+  const cache = settings.length > 0 && Deno.build.os !== "windows" ? ["env", ...settings] : [];
   return [...cache, Deno.execPath(), "run", "--quiet", "--allow-all", ...config, module];
 }
