@@ -2,6 +2,7 @@
 // With TRACE set it prints each event as it is acknowledged. Its last line has its figures.
 import process from "node:process";
 import { openQueue, type RunEvent } from "../../mod.ts";
+import { tempRepository } from "../support/git.ts";
 import { jobs, worker } from "./workload.ts";
 
 const [dir, count = "0"] = Deno.args;
@@ -10,6 +11,14 @@ const print = (value: object) =>
 const onEvent = Deno.env.get("TRACE")
   ? (event: RunEvent) => print({ ...event, atMs: Date.now() })
   : undefined;
+
+// As with the systems that it is compared with, one job goes through before the clock starts.
+if (count !== "0") {
+  await using scratch = await tempRepository();
+  await using probe = await openQueue({ dir: scratch.dir, workers: [worker] });
+  await probe.submitAll(jobs(1));
+  await probe.run();
+}
 
 const queue = await openQueue({ dir, workers: [worker] });
 const start = performance.now();

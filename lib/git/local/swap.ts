@@ -12,8 +12,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RepriseError } from "../../protocol/errors.ts";
 import { branchRef, isBranchName } from "../branch_name.ts";
-import { createAt, type Disk, finishAll, flush, flushAndClose, tryGuard } from "../disk.ts";
-import { writeNew } from "../disk.ts";
+import { createAt, type Disk, finishAll, flush, tryGuard, writeNewDurably } from "../disk.ts";
 import { errnoOf, ifPresent, listNames, remove } from "../files.ts";
 import { localHead } from "../locate.ts";
 import type { Oid, Proposal, Publication } from "../port.ts";
@@ -97,7 +96,7 @@ export async function swapRef(
   const lock = `${path}.lock`;
   const staged = `${disk.stagingDir}/${STAGED_REF_PREFIX}${encodeURIComponent(branch)}`;
   const content = new TextEncoder().encode(`${oid}\n`);
-  await finishAll([flushAndClose(writeNew(disk, staged, content)), store()]);
+  await finishAll([writeNewDurably(disk, staged, () => content), store()]);
 
   const wait = patience(timeoutMs, () =>
     new RepriseError(

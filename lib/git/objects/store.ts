@@ -1,6 +1,6 @@
 /** Puts objects on disk. Nothing here moves a ref. @module */
 
-import { type Disk, finishAll, flush, flushAndClose, moveInto, writeNew } from "../disk.ts";
+import { type Disk, finishAll, flush, moveInto, writeNew, writeNewDurably } from "../disk.ts";
 import { wholeEntry } from "../packs/encode.ts";
 import { writePack } from "../packs/write.ts";
 import type { NamedObject } from "./format.ts";
@@ -8,15 +8,16 @@ import { encodeLoose, loosePath } from "./loose.ts";
 
 /** From this many objects on, one pack costs less than a file for each. */
 export const MIN_PACKED_OBJECTS = 100;
+/** That point comes sooner when each file must be flushed. */
+const MIN_DURABLY_PACKED_OBJECTS = 12;
 
 /** Stores objects so that they survive a power cut. The caller clears the staging directory. */
 export async function storeDurably(disk: Disk, objects: NamedObject[]): Promise<void> {
-  if (objects.length >= MIN_PACKED_OBJECTS) return await storePacked(disk, objects);
+  if (objects.length >= MIN_DURABLY_PACKED_OBJECTS) return await storePacked(disk, objects);
   const staged = (object: NamedObject): string => `${disk.stagingDir}/${object.oid}`;
-  // Each fsync starts at once, and runs while the next object is compressed.
-  await finishAll(objects.map(async (object) => {
-    await flushAndClose(writeNew(disk, staged(object), encodeLoose(object)));
-  }));
+  await finishAll(
+    objects.map((object) => writeNewDurably(disk, staged(object), () => encodeLoose(object))),
+  );
   // An existing copy is replaced: it may be damaged, or old enough for `git gc` to prune.
   await flush(objects.flatMap((o) => moveInto(disk, staged(o), loosePath(disk.objectsDir, o.oid))));
 }
