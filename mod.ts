@@ -34,7 +34,7 @@
 export type { Change } from "./lib/api/context.ts";
 export type { Deployed } from "./lib/api/deploy.ts";
 export { defineWorker, openQueue } from "./lib/api/open.ts";
-export type { Queue, QueueOptions, Retried } from "./lib/api/queue.ts";
+export type { Queue, QueueOptions, Retried } from "./lib/api/types.ts";
 export type { RunOptions } from "./lib/api/run.ts";
 export type { ShownClaim, ShownWork } from "./lib/api/show.ts";
 export type { Submitted } from "./lib/api/submit.ts";

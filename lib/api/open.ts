@@ -1,6 +1,7 @@
 import type { Json, JsonObject } from "../protocol/types/mod.ts";
 import type { FunctionWorker } from "../runtime/launchers/function.ts";
-import { openContext, type Queue, queueOn, type QueueOptions } from "./queue.ts";
+import { openContext, queueOn } from "./queue.ts";
+import type { Queue, QueueOptions } from "./types.ts";
 
 /**
  * Opens the queue of a Git repository. The first submission creates it.

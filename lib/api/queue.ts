@@ -1,103 +1,14 @@
-import { type Clock, systemClock } from "../protocol/clock.ts";
+import { systemClock } from "../protocol/clock.ts";
 import { DEFAULT_BUDGET_ACTIVATIONS } from "../protocol/limits.ts";
 import { definePolicy } from "../protocol/policy.ts";
 import type * as protocol from "../protocol/types/mod.ts";
 import * as tables from "../queue/state/tables.ts";
-import type { Explanation } from "../queue/views/explain.ts";
-import type { GateView } from "../queue/views/gates.ts";
-import { type Stats, statsOf } from "../queue/views/stats.ts";
-import type { WorkFilter } from "../queue/views/summary.ts";
-import type { FunctionWorker } from "../runtime/launchers/function.ts";
+import { statsOf } from "../queue/views/stats.ts";
 import { openLedger } from "../runtime/open.ts";
-import { openProject, type ProjectOptions } from "../runtime/project.ts";
-import type { RunReport } from "../runtime/supervisor/supervisor.ts";
-import type { Replay } from "../store/audit.ts";
+import { openProject } from "../runtime/project.ts";
 import { apply, type Change, type QueueContext, send, view } from "./context.ts";
-import type { Deployed } from "./deploy.ts";
-import type { RunOptions } from "./run.ts";
 import type { ShownWork } from "./show.ts";
-import type { Submitted } from "./submit.ts";
-import type { Verification } from "./verify.ts";
-
-/** How to open a queue. */
-export interface QueueOptions extends ProjectOptions {
-  /** Any directory of the repository. The default is the current one. */
-  dir?: string;
-  /** Workers that are functions, beside those in `.reprise/workers/`. */
-  workers?: FunctionWorker<unknown, unknown>[];
-  /** Used in place of the machine's clock, as in tests. */
-  clock?: Clock;
-  /** Called while Git commits of the ledger are verified, which takes long only on a cold clone. */
-  onProgress?(done: number, total: number): void;
-}
-
-/** Work that `retry` replaced. */
-export interface Retried {
-  id: string;
-  replacement: string;
-}
-
-/**
- * A work queue in a Git repository. Every method reads the authority afresh, and one that writes
- * resolves only once the change is durable. A refusal rejects with a `RepriseError`.
- */
-export interface Queue extends AsyncDisposable {
-  /** Admits one Work. Submitting the same Work again changes nothing. */
-  submit(work: protocol.WorkInput): Promise<Submitted>;
-  /** Admits many, all or none. Their edges may point at each other in any order. */
-  submitAll(work: protocol.WorkInput[]): Promise<Submitted[]>;
-  /** Recovers what a crash left, then works the queue until nothing is running or due soon. */
-  run(options?: RunOptions): Promise<RunReport>;
-  /** Lists Work in ledger order. */
-  status(filter?: WorkFilter): Promise<protocol.WorkSummary[]>;
-  /** Counts the queue. */
-  stats(): Promise<Stats>;
-  /** Tells one Work's story. `Result` is the type that its worker's result schema describes. */
-  show<Result = protocol.JsonObject>(
-    id: string,
-    options?: { maxClaims?: number },
-  ): Promise<ShownWork<Result>>;
-  /** Says why a Work is or is not next. */
-  explain(id: string): Promise<Explanation>;
-  /** Yields the queue commits, oldest first, or only the operations that concern one Work. */
-  log(id?: string): AsyncIterable<protocol.QueueCommit>;
-  /** Verifies the ledger from genesis, up to its head or to a Git or queue commit. */
-  replay(options?: { at?: string }): Promise<Replay>;
-  /** Reads deliveries back, by Claim or Work id, or all that are pending, and settles those. */
-  verify(ids?: string[]): Promise<Verification[]>;
-  /** Lists the gates that wait for an answer. */
-  gates(): Promise<GateView[]>;
-  /** Answers a gate. The first answer stands. */
-  answer(gate: string, option: string, options?: { note?: string }): Promise<Change>;
-  /** Sends a signal. Calls with the same `requestId` send it only once. */
-  signal(
-    id: string,
-    name: string,
-    options?: { data?: protocol.Json; requestId?: string },
-  ): Promise<Change>;
-  /** Cancels Work for good, all or none. */
-  cancel(ids: string | string[], options?: { reason?: string }): Promise<Change>;
-  /** Replaces Work that failed, ran out of attempts or no longer matches its worker. */
-  retry(ids: string | string[] | { all: true }): Promise<Retried[]>;
-  /** Moves unclaimed Work to another priority. */
-  prioritize(id: string, priority: number): Promise<Change>;
-  /** Adds to a Work's budget of activations, 200 unless given, and lets parked Work go on. */
-  extend(id: string, activations?: number): Promise<Change>;
-  /** Pauses grants, which is the default, or admission, or one worker. */
-  pause(target?: protocol.PauseTarget): Promise<Change>;
-  /** Lifts a pause. */
-  resume(target?: protocol.PauseTarget): Promise<Change>;
-  /** Deploys the named local workers, or all of them. */
-  deploy(names?: string[]): Promise<Deployed[]>;
-  /** The policy in force, or the one that the first submission will install. */
-  policy(): Promise<protocol.Policy>;
-  /** Replaces the policy, by default with that of the config. */
-  applyPolicy(policy?: protocol.PolicyInput): Promise<Change>;
-  /** Writes a checkpoint now. */
-  compact(): Promise<Change>;
-  /** Waits for what is being written, and frees the queue's files and processes. */
-  close(): Promise<void>;
-}
+import type { Queue, QueueOptions, Retried } from "./types.ts";
 
 /** Finds the repository and its ledger. Nothing is read from the branch yet. */
 export async function openContext(options: QueueOptions = {}): Promise<QueueContext> {

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { QueueContext } from "../api/context.ts";
-import type { Queue } from "../api/queue.ts";
+import type { Queue } from "../api/types.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
 import type { Line, Stream } from "./terminal.ts";
 

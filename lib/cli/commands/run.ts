@@ -1,4 +1,4 @@
-import type { Queue } from "../../api/queue.ts";
+import type { Queue } from "../../api/types.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import type { AskPerson } from "../../runtime/supervisor/questions.ts";
 import type { RunReport } from "../../runtime/supervisor/supervisor.ts";
