@@ -3,6 +3,8 @@ import type { Clock } from "../protocol/clock.ts";
 const MINUTE_MS = 60_000;
 /** Even a local loser needs this long to read the new lines, decide again and write. */
 const MIN_TURN_MS = 15;
+/** A push that spans a stall of the process must not pass for a slow remote. */
+const MAX_TURN_MS = 15_000;
 /** A loser lists, fetches and pushes, and may have just begun to when the pause starts. */
 const TURN_PUSHES = 6;
 /** A writer that sees no rival still pauses for one turn in this many, since it would see none. */
@@ -77,7 +79,7 @@ export class Pacing {
   }
 
   #turnMs(): number {
-    return Math.max(MIN_TURN_MS, TURN_PUSHES * this.#pushMs);
+    return Math.min(MAX_TURN_MS, Math.max(MIN_TURN_MS, TURN_PUSHES * this.#pushMs));
   }
 
   #hasRival(now: number): boolean {

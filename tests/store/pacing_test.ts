@@ -1,0 +1,36 @@
+import assert from "node:assert/strict";
+import { systemClock } from "../../lib/protocol/clock.ts";
+import { Pacing } from "../../lib/store/pacing.ts";
+
+function writer() {
+  let now = 0;
+  const pacing = new Pacing({ ...systemClock, elapsed: () => now, random: () => 0.999 }, 0);
+  /** Pushes for that long, sits out the pause that follows, and returns its length. */
+  return (ms: number, won: boolean) => {
+    now += ms;
+    pacing.pushed(now - ms, won);
+    const pauseMs = pacing.delayMs();
+    now += pauseMs;
+    return pauseMs;
+  };
+}
+
+Deno.test("a writer that never loses still leaves gaps in which a rival can read and push", () => {
+  const push = writer();
+  const pauses = Array.from({ length: 1_000 }, () => push(100, true)).filter((ms) => ms > 0);
+  assert.deepEqual(pauses, Array(6).fill(600));
+});
+
+Deno.test("a loser waits less the longer it has lost, and then gives others their turn", () => {
+  const push = writer();
+  assert.deepEqual([false, false, false, true].map((won) => Math.round(push(100, won))), [
+    300,
+    150,
+    100,
+    300,
+  ]);
+});
+
+Deno.test("a push that spans a stall does not hold back the next one for long", () => {
+  for (const won of [true, false]) assert.ok(writer()(25 * 60_000, won) <= 15_000);
+});
