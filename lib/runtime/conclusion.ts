@@ -7,6 +7,7 @@ import type { Activation } from "./stages/activate.ts";
 import { publish, type Published, type RunEnd } from "./stages/publish.ts";
 import { release } from "./stages/release.ts";
 import { judge, settle, type Settlement } from "./stages/settle.ts";
+import { inSharedLine } from "./stages/shared_line.ts";
 import { together } from "./stages/together.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -34,11 +35,15 @@ export async function conclude(
   const keep = (): Promise<void> => keepCommits(runtime, claims[0]!, checkout);
   const interrupt = signal?.reason?.cause === "timeout" ? undefined : signal;
   let released: Promise<boolean> | undefined;
-  const releaseOnce = (): Promise<boolean> =>
-    released ??= release(runtime, { dispatch_id, epoch, evidence: "run_ended", cause: "run_lost" });
+  const ended = { dispatch_id, evidence: "run_ended" } as const;
+  const releaseAlone = (): Promise<boolean> =>
+    release(runtime, { ...ended, epoch, cause: "run_lost" });
   const freeSlot = (): void => {
+    released = inSharedLine(runtime, { type: "Release", ...ended }).then((done) =>
+      done || releaseAlone()
+    );
     // Its failure is met below, unless the finish has failed first.
-    releaseOnce().catch(() => {});
+    released.catch(() => {});
     onFreed?.([]);
   };
   const onLastSent = releaseEarly && checkout === undefined ? freeSlot : undefined;
@@ -61,8 +66,10 @@ export async function conclude(
 
   // These go out together, and with the next grants, in one Git commit.
   const written = Promise.all([
-    ...settlements.map((settlement) => settlement && settle(runtime, settlement)),
-    releaseOnce(),
+    ...settlements.map((settlement) =>
+      settlement && settle(runtime, settlement, released !== undefined)
+    ),
+    released ?? releaseAlone(),
   ]);
   onFreed?.(finished.flatMap((claim) => claim.dispatch_next));
   await written;

@@ -72,7 +72,9 @@ export async function draft(
       verdicts.push({ decision });
       if (decision.status !== "committed") continue;
       chain = decision.chain;
-      kinds.push(request.kind === "apply" ? decision.commit.operations[0]!.type : request.kind);
+      const { operations } = decision.commit;
+      if (request.kind !== "apply") kinds.push(request.kind);
+      else for (const { type } of operations) kinds.push(type);
       text += `${decision.line}\n`;
       fileBytes += utf8Bytes(decision.line) + 1;
       for (const [digest, part] of decision.parts) {

@@ -9,6 +9,7 @@ const MAX_TURN_MS = 15_000;
 const TURN_PUSHES = 6;
 /** A writer that sees no rival still pauses for one turn in this many, since it would see none. */
 const SOLO_TURNS = 24;
+const MIN_SOLO_MS = 2_000;
 /** How long a rival is assumed to be still there. */
 const RIVALRY_TURNS = 8;
 const MAX_BACKOFF_MS = 15_000;
@@ -65,7 +66,9 @@ export class Pacing {
     }
     this.#setbacks = 0;
     if (this.#hasRival(now)) this.#notBefore = now + turnMs / 2;
-    if (now - this.#busySince > SOLO_TURNS * turnMs) this.#notBefore = now + turnMs;
+    if (now - this.#busySince > Math.max(MIN_SOLO_MS, SOLO_TURNS * turnMs)) {
+      this.#notBefore = now + turnMs;
+    }
   }
 
   /** Notes that someone else has published. */

@@ -201,3 +201,29 @@ Deno.test("pausing admission does not fail a Claim that submits Work", async () 
   await q.run();
   assert.deepEqual((await q.status()).map(({ state }) => state), ["done", "done"]);
 });
+
+Deno.test("Claims that share a line are each settled, even if the queue refuses one's part of it", async () => {
+  await using q = await testQueue({ workers: [counter] });
+  await q.submitAll([..."abc"].map((id) => ({ worker: "counter", id })));
+  // A rival settles the first Claim just before the run writes its own settlements.
+  let rival: Promise<unknown> | undefined;
+  const { sleep } = q.clock;
+  await using other = await q.open();
+  const clock = {
+    ...q.clock,
+    async sleep(ms, signal) {
+      if (ms === 0 && (await other.stats()).states.verifying > 0) {
+        await (rival ??= other.verify(["c1"]));
+      }
+      await sleep(ms, signal);
+    },
+  };
+  await using runner = await q.open({ clock });
+  assert.equal((await runner.run()).activations, 9);
+  assert.equal((await rival)[0].delivery, "verified");
+  assert.equal((await q.stats()).states.done, 3);
+  const sizes = (await Array.fromAsync(q.log())).map(({ operations }) =>
+    operations.filter((op) => op.type === "Result").length
+  ).filter(Boolean);
+  assert.deepEqual([sizes.slice(0, 3), Math.max(...sizes)], [[1, 1, 1], 3]);
+});

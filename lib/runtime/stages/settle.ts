@@ -5,6 +5,7 @@ import type { ClaimId, DeliveryFailureOp, ResultOp } from "../../protocol/types/
 import { reportClaim } from "../report.ts";
 import { actorOf, type Runtime } from "../runtime.ts";
 import { type Patience, readUntilSure } from "./readback.ts";
+import { inSharedLine } from "./shared_line.ts";
 import { deliveryOf } from "./verify.ts";
 
 /** What a readback that has come to an end calls for. */
@@ -37,8 +38,13 @@ export async function judge(
 }
 
 /** Writes a settlement. If another got there first, that one stands. */
-export async function settle(runtime: Runtime, settlement: Settlement): Promise<void> {
+export async function settle(
+  runtime: Runtime,
+  settlement: Settlement,
+  shareLine = false,
+): Promise<void> {
   const { claim_id, completion_id } = settlement;
+  if (shareLine && await inSharedLine(runtime, settlement)) return reportClaim(runtime, claim_id);
   try {
     await runtime.ledger.request({
       id: `${claim_id}/${runtime.clock.nonce()}`,
