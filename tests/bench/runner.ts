@@ -1,8 +1,8 @@
 // One supervisor of the standard workload, as a process: runner.ts DIR [WORK_TO_SUBMIT].
 // With TRACE set it prints each event as it is acknowledged. Its last line has its figures.
-import process from "node:process";
 import { openQueue, type RunEvent } from "../../mod.ts";
 import { tempRepository } from "../support/git.ts";
+import { peakMbOf } from "./memory.ts";
 import { jobs, worker } from "./workload.ts";
 
 const [dir, count = "0"] = Deno.args;
@@ -30,5 +30,5 @@ print({
   type: "figures",
   activations,
   seconds,
-  peakMb: process.resourceUsage().maxRSS * 1_024 / 1e6,
+  peakMb: await peakMbOf(Deno.pid),
 });

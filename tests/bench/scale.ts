@@ -1,6 +1,7 @@
 /** How costs grow with the queue, measured through the command line. @module */
 import { openQueue } from "../../mod.ts";
 import { type TestProject, testProject } from "../support/project.ts";
+import { peakMbOf } from "./memory.ts";
 import { jobs, worker } from "./workload.ts";
 
 const ROUNDS = 9;
@@ -31,8 +32,7 @@ export async function bulkSubmit(count: number) {
   const ms = await timed(async () => {
     const { child, done } = project.start(["submit", "--file", "work.jsonl"]);
     const sampler = setInterval(async () => {
-      const status = await Deno.readTextFile(`/proc/${child.pid}/status`).catch(() => "");
-      peakMb = Math.max(peakMb, Number(status.match(/VmHWM:\s+(\d+)/)?.[1] ?? 0) * 1_024 / 1e6);
+      peakMb = Math.max(peakMb, await peakMbOf(child.pid));
     }, 20);
     const { code, stderr } = await done.finally(() => clearInterval(sampler));
     if (code !== 0) throw new Error(stderr);

@@ -18,7 +18,7 @@ Deno.test("history, across checkpoints", async (t) => {
   for (let round = 0; round < 6; round++) {
     seen.set((await ui.get("queue")).commits, await look());
     if (round % 3 !== 0) await queue.compact();
-    await queue.run({ maxActivations: 3 });
+    await queue.run({ maxActivations: 3, jobs: 1 });
   }
   const all = (await Array.fromAsync(queue.log())).filter(({ request }) =>
     request.kind !== "checkpoint"
