@@ -37,9 +37,10 @@ export async function submit(context: QueueContext, inputs: WorkInput[]): Promis
   const workers = names.filter((name) => local.includes(name) || deployed.get(name) === undefined)
     .map((name) => localWorker(context, name));
   const contracts = new Map(workers.map(({ name, deployment }) => [name, deployment.contract]));
-  await assertBranches(context, work, contracts);
-
   const known = await ledger.read((state) => work.map(({ id }) => tables.positions.get(state, id)));
+  // A repeat is a no-op, whatever has become of its branch and base since.
+  await assertBranches(context, work.filter((_, index) => known[index] === undefined), contracts);
+
   const evolves = workers.some(({ name, contract }) =>
     (deployed.get(name) ?? contract) !== contract
   );
@@ -76,6 +77,9 @@ async function assertBranches(
   work: WorkDefinition[],
   contracts: Map<string, Contract>,
 ): Promise<void> {
+  if (work.some(({ base }) => base !== undefined)) {
+    await (await import("../branches/base.ts")).assertBases(project, work);
+  }
   const pushing = work.filter(({ branch, worker }) =>
     branch !== undefined && contracts.has(worker)
   );

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { git, tempDir } from "../support/git.ts";
+import { httpRemote } from "../support/http_remote.ts";
 import { COUNTER_SCHEMA, testProject, withResult } from "../support/project.ts";
 
 Deno.test("init leaves files that check accepts, and overwrites nothing", async () => {
@@ -41,6 +42,7 @@ Deno.test("bad input names its place and cause, and changes nothing", async () =
     ],
     ["json_invalid", /beyond 2\^53-1/, "submit", "w", "--payload", "9007199254740993"],
     ["input_invalid", /branch is malformed/, "submit", "w", "--branch", "a..b"],
+    ["input_resolution", /base "mian" of Work "a"/, "submit", "w", "--id", "a", "--base", "mian"],
     ["input_invalid", /with a zone/, "submit", "w", "--expires-at", "2030-01-01 10:00"],
     ["worker_unknown", /the workers are w/, "submit", "x"],
     ["work_unknown", /no Work "a"/, "show", "a"],
@@ -60,6 +62,24 @@ Deno.test("bad input names its place and cause, and changes nothing", async () =
     /workers\/bad\.md:\d+: .*patternProperties[^]*workers\/worse\.md:3: timeout is not allowed/,
   );
   assert.equal(await p.git("branch", "--list", "work-queue"), "");
+});
+
+Deno.test("a base must exist, unless the Work waits, has its branch, or is there already", async () => {
+  await using remote = await httpRemote();
+  await using p = await testProject({ config: { remote: remote.url } });
+  p.worker("w", "await finish();");
+  await p.git("push", "--quiet", remote.gitDir, "main", "main:old", "main:started");
+  await p.git("branch", "unpushed");
+  const submit = (id: string, ...args: string[]) => ["submit", "w", "--id", id, "--base", ...args];
+  assert.match(
+    await p.refused("input_resolution", ...submit("a", "unpushed")),
+    /no commit of the remote/,
+  );
+  assert.equal((await p.json(...submit("a", "old"))).created, true);
+  await remote.git("branch", "--delete", "--force", "old");
+  assert.equal((await p.json(...submit("a", "old"))).created, false);
+  assert.equal((await p.json(...submit("b", "later", "--after", "a"))).created, true);
+  assert.equal((await p.json(...submit("c", "old", "--branch", "started"))).created, true);
 });
 
 Deno.test("the operator's commands change what is next, and say so", async () => {

@@ -2,7 +2,7 @@
 export const RUNTIME_CODES = {
   assignment_invalid: "The assignment is not one that the ledger granted",
   engine_unavailable: "The worker's engine cannot start: its program or a variable is missing",
-  input_resolution: "State that a Claim refers to cannot be read",
+  input_resolution: "State that a Work or a Claim refers to cannot be read",
   work_failed: "Work failed or ran out of attempts",
   delivery_unverified: "A fresh read does not prove a delivery",
   setup_broken: "`reprise doctor` found an error",
