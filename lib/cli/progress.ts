@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { ifPresent } from "../git/files.ts";
 import { shellWord } from "../protocol/text.ts";
 import type { RunEvent } from "../runtime/events.ts";
@@ -6,7 +7,10 @@ import type { Project } from "../runtime/project.ts";
 import { type Line, type Style, styled } from "./terminal.ts";
 
 const VERB_CHARS = 9;
-const TAIL_LINES = 4;
+const TAIL_LINES = 6;
+const TAIL_CHARS = 16_384;
+/** A frame of a stack trace, of which there are often enough to push the error out of sight. */
+const STACK_FRAME = /^\s+at \S/;
 const TAIL_LINE_CHARS = 160;
 const INDENT = " ".repeat(VERB_CHARS + 1);
 
@@ -61,7 +65,9 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
 function tail(path: string): Line[] {
   const text = ifPresent(() => Deno.readTextFileSync(path))?.trimEnd();
   if (!text) return [];
-  const lines = text.slice(-TAIL_LINES * 1_000).split(/\r?\n/).slice(-TAIL_LINES);
+  const lines = stripVTControlCharacters(text.slice(-TAIL_CHARS)).replaceAll("\t", "  ")
+    .split(/[\r\n]/).filter((line) => line.trim() !== "" && !STACK_FRAME.test(line))
+    .slice(-TAIL_LINES);
   return [...lines.map((line) => `| ${line.slice(0, TAIL_LINE_CHARS)}`), `all output: ${path}`]
     .map((line) => styled("dim", INDENT + line));
 }

@@ -74,13 +74,16 @@ Deno.test("Work that runs out of attempts fails the run, blocks its successor, a
     if (replaces) note([resume.kind, replaces.work_id, replaces.resume.result.value]);
     if (replaces || work_id === "b") await finish();
     else if (resume.kind === "fresh") await save({ n: 7 }), await finish("yielded");
-    else console.error("\\x1b[2Jno more"), Deno.exit(3);`,
+    else {
+      console.error("\\x1b[2J\\x1b[31mno\\x1b[0m more\\b\\n" + "    at frame (a.js:1:1)\\n".repeat(10));
+      Deno.exit(3);
+    }`,
     withResult(),
   );
   await p.json("submit", "w", "--id", "a");
   await p.json("submit", "w", "--id", "b", "--after", "a");
   const said = await p.refused("work_failed", "run");
-  assert.match(said, /exited with status 3; no attempt is left\n +\| \\u001b\[2Jno more/);
+  assert.match(said, /exited with status 3; no attempt is left\n +\| no more\\u0008\n +all output/);
   const { work } = await p.json("status");
   assert.deepEqual(work.map((w) => [w.state, w.reason.code]), [
     ["cancelled", "attempts_exhausted"],
