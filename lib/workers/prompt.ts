@@ -49,7 +49,9 @@ function brief(worker: Worker, snapshot: Snapshot): Line[][] {
       result && `- ${worker.resultTool} saves up to ${result.max_bytes} bytes for the next Claim,` +
         " or as the return value. It is optional; without it the last verified result stands.",
       pushes &&
-      "- push_to_pull_request_branch delivers what you have committed. Do not run git push.",
+      (snapshot.checkout?.branch === undefined
+        ? "- This Work names no branch, so commits cannot be delivered. Do not run git push."
+        : "- push_to_pull_request_branch delivers what you have committed. Do not run git push."),
       "- work_queue_ask puts a question to a person.",
       '- Finish with "yielded" to go on in a later Claim, which needs no result; with "completed"' +
       ' when the whole Work is done; or with "cancelled" to give up this attempt.',

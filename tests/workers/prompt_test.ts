@@ -53,6 +53,15 @@ Deno.test("the prompt names the pin, a moved tip and undelivered commits", () =>
   );
 });
 
+Deno.test("the prompt offers a push only to Work that has a branch", () => {
+  const worker = testWorker({ "safe-outputs": { "push-to-pull-request-branch": null } });
+  const prompt = (branch?: string) =>
+    composePrompt(worker, testSnapshot({ worker, checkout: { path: "/x", branch } }));
+  assertHas(prompt("job"), "push_to_pull_request_branch delivers");
+  assertHas(prompt(), "names no branch");
+  assert.doesNotMatch(prompt(), /push_to_pull_request_branch/);
+});
+
 Deno.test("a continuation binds the same identity and carries only what is new", () => {
   const old = { gate_id: "g1", question: "Old?", source: "person", option: "no" };
   const held = testSnapshot({ claims: [{ answers: [old] }] }).claims[0];
