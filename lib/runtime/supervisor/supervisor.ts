@@ -1,18 +1,16 @@
 import type { DispatchRequest } from "../../outputs/staged.ts";
 import { isRepriseError } from "../../protocol/errors.ts";
 import { timestamp } from "../../protocol/time.ts";
-import type { Assignment, DispatchId } from "../../protocol/types/mod.ts";
 import { assertNotMoved } from "../../queue/operations/apply.ts";
 import type { RequestParameters, Stop } from "../../queue/requests/request.ts";
 import { totalsOf } from "../../queue/state/tables.ts";
-import { runJob } from "../activation.ts";
 import type { Launcher } from "../launchers/port.ts";
 import type { Presence } from "../machine/presence.ts";
-import type { Cancellation } from "../ports.ts";
 import { warn } from "../report.ts";
 import type { Runtime } from "../runtime.ts";
 import { dispatch } from "../stages/dispatch.ts";
 import { Chores } from "./chores.ts";
+import { Jobs } from "./jobs.ts";
 import type { AskPerson } from "./questions.ts";
 import { Reconciler } from "./reconciler.ts";
 import { nextDeadlines, type Survey, survey } from "./survey.ts";
@@ -71,14 +69,10 @@ class Supervisor {
   readonly #tasks: Tasks;
   readonly #reconciler: Reconciler;
   readonly #chores: Chores;
+  readonly #jobs: Jobs;
   readonly #ending = new AbortController();
-  /** The dispatches that take up one of this supervisor's jobs. */
-  readonly #jobs = new Map<DispatchId, AbortController>();
-  /** Those too that have given up their place, and are still being verified. */
-  readonly #unfinished = new Set<AbortController>();
   /** Grants that workers asked for in pools that this supervisor does not serve otherwise. */
   readonly #requested: DispatchRequest[] = [];
-  #activations = 0;
   #requests = 0;
   #stops: Stop[] = [];
 
@@ -97,6 +91,7 @@ class Supervisor {
       runtime.clock,
       (error) => this.#outlasts(error, watch && !signal.aborted),
     );
+    this.#jobs = new Jobs(runtime, presence.run, this.#tasks, (asked) => this.#freed(asked));
     this.#reconciler = new Reconciler(runtime, presence, this.#tasks, signal);
     this.#chores = new Chores(runtime, this.#tasks, this.#reconciler, {
       launchers,
@@ -127,7 +122,7 @@ class Supervisor {
     if (this.#tasks.failure !== undefined) throw this.#tasks.failure.error;
     const interrupted = signal?.aborted ?? false;
     if (!interrupted) await this.#chores.finish(this.#stops);
-    const report = { activations: this.#activations, interrupted, stops: this.#stops };
+    const report = { activations: this.#jobs.activations, interrupted, stops: this.#stops };
     return { ...report, failures: await failures() - failedBefore };
   }
 
@@ -143,7 +138,7 @@ class Supervisor {
     try {
       if (before.queue !== undefined) {
         this.#reconciler.recover(before);
-        this.#stopUnwanted(before);
+        this.#jobs.stopUnwanted(before);
         await this.#chores.runDue(before);
       }
       if (before.queue !== undefined && this.#room() > 0) await this.#grant(before);
@@ -158,7 +153,7 @@ class Supervisor {
     const quiet = idle && ledger.head === head;
     const expected = before.live.length + before.orphaned.length > 0 ||
       dueMs - clock.now() <= LINGER_MS;
-    const spent = this.#activations >= maxActivations;
+    const spent = this.#jobs.activations >= maxActivations;
     if (spent ? idle : quiet && !expected && !watch) return false;
     const pollMs = this.#tasks.size === 0 && ledger.head !== head
       ? 0
@@ -182,7 +177,7 @@ class Supervisor {
   #room(): number {
     const { jobs = DEFAULT_JOBS, maxActivations = Infinity } = this.#options;
     if (this.#ending.signal.aborted) return 0;
-    return Math.min(jobs - this.#jobs.size, maxActivations - this.#activations);
+    return Math.min(jobs - this.#jobs.size, maxActivations - this.#jobs.activations);
   }
 
   async #grant({ answered }: Survey): Promise<void> {
@@ -194,7 +189,7 @@ class Supervisor {
     const id = `${run.nonce}/${++this.#requests}`;
     const grants = await dispatch(this.#runtime, id, (): RequestParameters["dispatch"] => {
       const claims = Math.min(
-        (maxActivations ?? Infinity) - this.#activations,
+        (maxActivations ?? Infinity) - this.#jobs.activations,
         requested?.max_claims ?? Infinity,
       );
       return {
@@ -211,46 +206,20 @@ class Supervisor {
     else this.#tasks.wake();
     if (this.#options.watch) this.#chores.warnOfStops(grants.stops);
     for (const assignment of grants.assignments) {
-      this.#launch(assignment, launchers.get(assignment.worker)!);
+      this.#jobs.launch(assignment, launchers.get(assignment.worker)!, this.#ending.signal);
     }
   }
 
-  #launch(assignment: Assignment, launcher: Launcher): void {
-    const { dispatch_id, claims } = assignment;
+  #freed(requests: DispatchRequest[]): void {
     const { pool } = this.#options;
-    const stop = new AbortController();
-    if (this.#ending.signal.aborted) stop.abort(INTERRUPTED);
-    this.#jobs.set(dispatch_id, stop);
-    this.#unfinished.add(stop);
-    const [joined, activations] = [this.#jobs.size > 1, this.#activations += claims.length];
-    const hadCompany = (): boolean => joined || this.#activations > activations;
-    const onFreed = (requests: DispatchRequest[]): void => {
-      this.#requested.push(
-        ...requests.filter((request) => (pool ?? request.pool) !== request.pool),
-      );
-      if (this.#jobs.delete(dispatch_id)) this.#tasks.wake();
-      // A run that has failed waits for its agents, and for nothing else, such as an answer.
-      if (this.#tasks.failure !== undefined && this.#jobs.size === 0) this.#ending.abort();
-    };
-    const job = { assignment, run: this.#presence.run, launcher, stop, onFreed, hadCompany };
-    this.#tasks.start(dispatch_id, () =>
-      runJob(this.#runtime, job).finally(() => {
-        this.#unfinished.delete(stop);
-        onFreed([]);
-      }));
-  }
-
-  /** Stops the agents whose Work was cancelled, or whose dispatch someone else has ended. */
-  #stopUnwanted({ live }: Survey): void {
-    const wanted = new Set(live.filter(({ wanted }) => wanted).map(({ dispatch }) => dispatch.id));
-    for (const [id, stop] of this.#jobs) {
-      if (!wanted.has(id)) stop.abort(INTERRUPTED);
-    }
+    this.#requested.push(...requests.filter((request) => (pool ?? request.pool) !== request.pool));
+    // A run that has failed waits for its agents, and for nothing else, such as an answer.
+    if (this.#tasks.failure !== undefined && this.#jobs.size === 0) this.#ending.abort();
   }
 
   #interrupt(): void {
     this.#ending.abort();
-    for (const stop of this.#unfinished) stop.abort(INTERRUPTED);
+    this.#jobs.stopAll();
     this.#tasks.wake();
   }
 }
@@ -258,5 +227,3 @@ class Supervisor {
 function isPassing(error: unknown): boolean {
   return isRepriseError(error, "remote_unreachable", "publication_timeout");
 }
-
-const INTERRUPTED: Cancellation = { cause: "interrupted" };

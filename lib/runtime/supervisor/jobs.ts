@@ -1,0 +1,76 @@
+import type { DispatchRequest } from "../../outputs/staged.ts";
+import type { Assignment, DispatchId, Run } from "../../protocol/types/mod.ts";
+import { runJob } from "../activation.ts";
+import type { Launcher } from "../launchers/port.ts";
+import type { Cancellation } from "../ports.ts";
+import type { Runtime } from "../runtime.ts";
+import type { Survey } from "./survey.ts";
+import type { Tasks } from "./tasks.ts";
+
+const INTERRUPTED: Cancellation = { cause: "interrupted" };
+
+/** The dispatches that one supervisor runs, and its means to stop them. */
+export class Jobs {
+  /** How many activations have been started or resumed. */
+  activations = 0;
+  readonly #runtime: Runtime;
+  readonly #run: Run;
+  readonly #tasks: Tasks;
+  readonly #onFreed: (requests: DispatchRequest[]) => void;
+  /** The dispatches that take up a place. */
+  readonly #placed = new Map<DispatchId, AbortController>();
+  /** Those too that have given up their place, and are still being verified. */
+  readonly #unfinished = new Set<AbortController>();
+
+  /** `onFreed` hears of each place that is given up, with the grants that its worker asked for. */
+  constructor(
+    runtime: Runtime,
+    run: Run,
+    tasks: Tasks,
+    onFreed: (requests: DispatchRequest[]) => void,
+  ) {
+    this.#runtime = runtime;
+    this.#run = run;
+    this.#tasks = tasks;
+    this.#onFreed = onFreed;
+  }
+
+  /** How many places are taken. */
+  get size(): number {
+    return this.#placed.size;
+  }
+
+  /** Starts a dispatch. One that comes after the end has been signalled is only given back. */
+  launch(assignment: Assignment, launcher: Launcher, ending: AbortSignal): void {
+    const { dispatch_id, claims } = assignment;
+    const stop = new AbortController();
+    if (ending.aborted) stop.abort(INTERRUPTED);
+    this.#placed.set(dispatch_id, stop);
+    this.#unfinished.add(stop);
+    const [joined, activations] = [this.size > 1, this.activations += claims.length];
+    const hadCompany = (): boolean => joined || this.activations > activations;
+    const onFreed = (requests: DispatchRequest[]): void => {
+      if (this.#placed.delete(dispatch_id)) this.#tasks.wake();
+      this.#onFreed(requests);
+    };
+    const job = { assignment, run: this.#run, launcher, stop, onFreed, hadCompany };
+    this.#tasks.start(dispatch_id, () =>
+      runJob(this.#runtime, job).finally(() => {
+        this.#unfinished.delete(stop);
+        onFreed([]);
+      }));
+  }
+
+  /** Stops the agents whose Work was cancelled, or whose dispatch someone else has ended. */
+  stopUnwanted({ live }: Survey): void {
+    const wanted = new Set(live.filter(({ wanted }) => wanted).map(({ dispatch }) => dispatch.id));
+    for (const [id, stop] of this.#placed) {
+      if (!wanted.has(id)) stop.abort(INTERRUPTED);
+    }
+  }
+
+  /** Stops every agent, and every wait for a readback. */
+  stopAll(): void {
+    for (const stop of this.#unfinished) stop.abort(INTERRUPTED);
+  }
+}
