@@ -75,6 +75,12 @@ function checkKeywords(schema: Json, path: string): void {
       checkKeywords(child, childPath(place, property));
     }
   }
+  if (schema.additionalProperties !== false) return;
+  const forbidden = (schema.required as string[] | undefined)
+    ?.find((name) => !Object.hasOwn(schema.properties as JsonObject ?? {}, name));
+  if (forbidden === undefined) return;
+  const name = JSON.stringify(forbidden);
+  throw unsupported(`${path}.required has ${name}, which is not a property, so nothing could fit`);
 }
 
 function unsupported(message: string, hint?: string): RepriseError {

@@ -9,9 +9,9 @@ import {
   MAX_RECORD_DEPTH_LEVELS,
 } from "../protocol/limits.ts";
 import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
-import { asShape } from "../protocol/shapes.ts";
+import { SCHEMAS } from "../protocol/shapes.ts";
 import type { Deployment, Digest, Json, WorkerFile } from "../protocol/types/mod.ts";
-import { assertSchema } from "../protocol/validate.ts";
+import { assertSchema, findViolation, formatViolation } from "../protocol/validate.ts";
 import { defineContract } from "./contract.ts";
 import { withLineFeeds } from "./text.ts";
 
@@ -82,8 +82,14 @@ export function assertWorkerFile(value: object): asserts value is WorkerFile {
     if (key === undefined) continue;
     throw invalidWorker(`${path}${key} is not part of protocol version 4`, OBSOLETE_KEYS.get(key));
   }
-  asShape("worker", value, "", "worker_invalid");
+  const violation = findViolation(SCHEMAS.worker, value);
+  if (violation === undefined) return;
+  const message = formatViolation(violation, "");
+  throw invalidWorker(message, MISTYPED_COMMAND.test(message) ? COMMAND_HINT : undefined);
 }
+
+const MISTYPED_COMMAND = /^(engine\.(command|resume|args)|setup)\S* must have type/;
+const COMMAND_HINT = 'no shell reads it, so list its words and quote numbers, as in [sleep, "5"]';
 
 const OBSOLETE_KEYS = new Map([
   ["memory", "declare tools.work-queue.result.schema instead"],

@@ -82,7 +82,12 @@ export function yamlReader(text: string, source: string, code: ErrorCode): YamlR
     const document = parse(text.slice(start, end)) ?? refuse(0, "nested too deeply");
     const fault = document.errors[0] ?? document.warnings[0];
     if (fault === undefined) return convert(document.contents, "", 0);
-    return refuse(fault.pos[0], CAUSES[fault.code] ?? `not valid YAML (${fault.message})`);
+    const [offset] = fault.pos;
+    const placeholder = /\{\w{1,32}\}$/.exec(text.slice(start, start + offset).slice(-34));
+    if (placeholder) {
+      refuse(offset, `put quotes around the value that starts with ${placeholder[0]}`);
+    }
+    return refuse(offset, CAUSES[fault.code] ?? `not valid YAML (${fault.message})`);
   };
 }
 

@@ -113,9 +113,11 @@ Deno.test("a wrong worker file is refused with its line and cause", async () => 
       [front("engine:", "  command: [a]", "  args: [b]"), /:4: engine\.args is for a preset/],
       [
         front("engine:", "  command:", "    - a", "    - 80"),
-        /:5: engine\.command\[1\] must have type/,
+        /:5: engine\.command\[1\] must have type.*\n.*quote numbers/,
       ],
-      [front("engine:", "  command: [node, {worker_dir}/a.mjs]"), /:3: not valid YAML/],
+      [front("engine:", "  command: [node, {worker_dir}/a.mjs]"), /:3: put quotes .*{worker_dir}/],
+      [front("engine:", "  command:", "    - {worker_dir}/a.sh"), /:4: put quotes .*{worker_dir}/],
+      [front(ENGINE, "setup: npm ci"), /:3: setup must have type array\n.*list its words/],
       [
         front("engine:", "  command: [a]", "  env: [A, REPRISE_QUEUE_TOKEN]"),
         /:4: engine\.env\[1\]/,
@@ -141,6 +143,11 @@ Deno.test("a wrong worker file is refused with its line and cause", async () => 
       [
         result("schema:", "  type: object", "  properties:", "    a b:", "      pattern: x"),
         /:10: .*properties\["a b"\]\.pattern is not a supported keyword/,
+        "schema_unsupported",
+      ],
+      [
+        result("schema:", "  type: object", "  additionalProperties: false", "  required: [typo]"),
+        /:9: .*required has "typo", which is not a property/,
         "schema_unsupported",
       ],
       [

@@ -25,6 +25,15 @@ Deno.test("the config is optional, and reads the same however it was saved", asy
   });
 });
 
+Deno.test("a config under another extension is named, and not passed over", async () => {
+  await using temp = await tempDir();
+  await Deno.mkdir(join(temp.dir, ".reprise"));
+  await Deno.writeTextFile(join(temp.dir, ".reprise/config.json"), '{ "remote": "origin" }');
+  await refuses(() => loadConfig(temp.dir), "config_invalid", /config\.json is not read/);
+  await Deno.writeTextFile(join(temp.dir, ".reprise/config.jsonc"), "{}");
+  assert.deepEqual(loadConfig(temp.dir), {});
+});
+
 Deno.test("a wrong config is refused with its line and cause", async () => {
   for (
     const [old, edit, code, cause] of [
