@@ -6,6 +6,12 @@ export function shellWord(text: string): string {
   return /^[\w@%+=:,./-][\w@%+=:,./~-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
+/** A command for a person to paste, in which no argument can pass for an option. */
+export function commandLine(command: string, ...args: string[]): string {
+  const end = args.some((arg) => arg.startsWith("-")) ? ["--"] : [];
+  return ["reprise", command, ...end, ...args.map(shellWord)].join(" ");
+}
+
 /** Shortens an explanation to what the ledger accepts. */
 export function toDetail(text: string): Detail {
   const short = text.length > MAX_DETAIL_CHARS ? `${text.slice(0, MAX_DETAIL_CHARS - 1)}…` : text;

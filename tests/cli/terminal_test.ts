@@ -71,3 +71,18 @@ Deno.test("an agent's question and result stay text in every command", async () 
     assert.doesNotMatch((stdout + stderr).replaceAll("\n", ""), ACTIVE);
   }
 });
+
+Deno.test("an option that looks like a flag is still the answer when its command is pasted", async () => {
+  await using p = await testProject();
+  p.worker(
+    "w",
+    `
+    await call("work_queue_ask", { question: "Push how?", options: ["--help", "plainly"] });
+    await finish("yielded");`,
+  );
+  await p.json("submit", "w", "--id", "a");
+  await p.json("run");
+  const [, pasted] = (await p.reprise("gates")).stdout.split("\n");
+  assert.equal((await p.reprise(...pasted.trim().split(" ").slice(1))).code, 0);
+  assert.equal((await p.json("show", "a")).gates[0].closed.option, "--help");
+});

@@ -7,7 +7,7 @@ import { readIntents } from "../../outputs/intents_file.ts";
 import type { DispatchRequest } from "../../outputs/staged.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { DEFAULT_RESULT_TOOL } from "../../protocol/names.ts";
-import { shellWord } from "../../protocol/text.ts";
+import { commandLine } from "../../protocol/text.ts";
 import { timestamp } from "../../protocol/time.ts";
 import type { Snapshot, WorkState } from "../../protocol/types/mod.ts";
 import type { State } from "../../queue/state/layer.ts";
@@ -103,7 +103,7 @@ export function assertDelivered({ claims }: Publication): void {
   const failed = claims.find(({ failed }) => failed);
   if (failed === undefined) return;
   const message = `Work ${JSON.stringify(failed.work_id)} failed or ran out of attempts`;
-  throw new RepriseError("work_failed", message, `reprise show ${shellWord(failed.work_id)}`);
+  throw new RepriseError("work_failed", message, commandLine("show", failed.work_id));
 }
 
 function standing(state: State, claim_id: string, now: string): Publication["claims"][number] {

@@ -1,4 +1,4 @@
-import { shellWord } from "../../protocol/text.ts";
+import { commandLine } from "../../protocol/text.ts";
 import type { CommandSpec } from "../command.ts";
 import { type Line, styled } from "../terminal.ts";
 
@@ -12,7 +12,7 @@ export const gates: CommandSpec<object, []> = {
       () =>
         gates.length === 0 ? ["No gate is open."] : gates.flatMap((gate): Line[] => [
           [styled("yellow", gate.gate_id), ` ${gate.work_id}: `, styled("bold", gate.question)],
-          ...gate.options.map((option) => `  reprise answer ${gate.gate_id} ${shellWord(option)}`),
+          ...gate.options.map((option) => `  ${commandLine("answer", gate.gate_id, option)}`),
           ...gate.deadline === undefined
             ? []
             : [`  At ${gate.deadline} it closes with ${gate.default ?? "no answer"}.`],

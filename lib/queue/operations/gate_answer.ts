@@ -1,5 +1,5 @@
 import { RepriseError } from "../../protocol/errors.ts";
-import { shellWord } from "../../protocol/text.ts";
+import { commandLine } from "../../protocol/text.ts";
 import type { GateAnswerOp } from "../../protocol/types/mod.ts";
 import { closeGate } from "../lifecycle/gate.ts";
 import { readyOrParked, saveWork } from "../lifecycle/work.ts";
@@ -41,7 +41,7 @@ function checkAnswer(context: Context, gate: GateRecord, option?: string): "unch
   if (option === undefined || !options.includes(option)) {
     const listed = options.map((choice) => JSON.stringify(choice)).join(", ");
     const cause = `${JSON.stringify(option ?? "")} is not one of ${listed}`;
-    throw refuse("gate_option", cause, `reprise answer ${gate.id} ${shellWord(options[0]!)}`);
+    throw refuse("gate_option", cause, commandLine("answer", gate.id, options[0]!));
   }
   if (closed?.source === "person") {
     if (closed.option === option) return "unchanged";

@@ -1,5 +1,5 @@
 import { MAX_IDLE_YIELDS } from "../../protocol/limits.ts";
-import { shellWord } from "../../protocol/text.ts";
+import { commandLine } from "../../protocol/text.ts";
 import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
 import { subjectName, subjectsOf } from "../lifecycle/edges.ts";
 import { stageOf, stateOf } from "../lifecycle/work.ts";
@@ -44,9 +44,8 @@ function whyNotEligible(state: State, work: WorkRecord): Reason | undefined {
   }
   const messages = {
     worker_incompatible: () =>
-      `worker ${work.worker} has another contract now; \`reprise retry ${
-        shellWord(work.id)
-      }\` adopts it`,
+      `worker ${work.worker} has another contract now; ` +
+      `\`${commandLine("retry", work.id)}\` adopts it`,
     worker_paused: () => {
       const failing = tables.workerByName(state, work.worker).paused === "engine_failures";
       return `worker ${work.worker} is paused${
@@ -104,7 +103,7 @@ function whyWaiting(state: State, phase: Phase & { kind: "waiting" | "suspended"
 }
 
 function whyParked(work: WorkRecord, { cause }: Phase & { kind: "parked" }): Reason {
-  const next = `\`reprise extend ${shellWord(work.id)}\` lets it go on`;
+  const next = `\`${commandLine("extend", work.id)}\` lets it go on`;
   return cause === "budget"
     ? { code: "budget_spent", message: `parked with its budget of ${work.budget} used up; ${next}` }
     : {
