@@ -5,6 +5,7 @@ import {
   type JSONRPCMessage,
   JSONRPCMessageSchema,
 } from "@modelcontextprotocol/sdk/types.js";
+import { invalidCall } from "../lib/outputs/tool.ts";
 import { isRepriseError, RepriseError } from "../lib/protocol/errors.ts";
 import { parseJson } from "../lib/protocol/parse.ts";
 import { refusal } from "./server.ts";
@@ -55,6 +56,16 @@ function parseFrame(bytes: Uint8Array): Frame | undefined {
   }
   if (!("id" in message && "method" in message && message.method === "tools/call")) {
     return { message };
+  }
+  // The SDK would answer these with an internal error, which no model gets to read.
+  const { params = {} } = message;
+  if (typeof params.name !== "string") {
+    return protocolError(message.id, ErrorCode.InvalidParams, "params.name must name a tool");
+  }
+  const args = params.arguments ??= {};
+  if (typeof args !== "object" || Array.isArray(args)) {
+    const hint = "send the arguments as a JSON object, and not as a string or a list";
+    return refusedCall(message.id, invalidCall("arguments must have type object", hint));
   }
   try {
     // `JSON.parse` has kept the last of two equal keys, and the agent may have meant the first.

@@ -1,8 +1,10 @@
 import { canonicalBytes, sameJson } from "../protocol/canonical.ts";
-import { RepriseError } from "../protocol/errors.ts";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
 import { assertResult } from "../protocol/result.ts";
-import type { Json } from "../protocol/types/mod.ts";
+import type { Json, JsonObject, ResultDeclaration } from "../protocol/types/mod.ts";
+import { findViolation } from "../protocol/validate.ts";
+import { adviceFor } from "./advice.ts";
 import { claimArguments } from "./schema.ts";
 import type { StagingTool } from "./tool.ts";
 
@@ -26,7 +28,7 @@ export const setResult: StagingTool<{ result: Json }> = {
   },
 
   stage({ snapshot, claim, args: { result } }) {
-    assertResult(snapshot.contract.result!, result);
+    assertWithAdvice(snapshot.contract.result!, result);
     const earlier = claim.outputs.find((output) => output.type === "result");
     if (earlier === undefined) {
       return { ...claim, outputs: [...claim.outputs, { type: "result", value: result }] };
@@ -41,3 +43,13 @@ export const setResult: StagingTool<{ result: Json }> = {
 
   reply: ({ args }) => ({ staged: "result", bytes: canonicalBytes(args.result) }),
 };
+
+function assertWithAdvice(declared: ResultDeclaration, result: Json): asserts result is JsonObject {
+  try {
+    assertResult(declared, result);
+  } catch (error) {
+    if (!isRepriseError(error, "result_invalid")) throw error;
+    const hint = adviceFor(declared.schema, result, findViolation(declared.schema, result)!);
+    throw new RepriseError(error.code, error.message, hint);
+  }
+}

@@ -5,12 +5,19 @@ import type { Json, JsonObject } from "../protocol/types/mod.ts";
 function inline(schema: Json, definitions: JsonObject): Json {
   if (typeof schema !== "object" || schema === null) return schema;
   if (Array.isArray(schema)) return schema.map((item) => inline(item, definitions));
-  const { $ref, $schema: _dialect, definitions: _definitions, ...rest } = schema;
+  const { $ref, $schema: _dialect, definitions: _definitions, pattern, ...rest } = schema;
   const name = typeof $ref === "string" ? $ref.split("/").at(-1)! : undefined;
   // Json refers to itself, and allows anything.
   const base = name === undefined || name === "Json" ? {} : inline(definitions[name]!, definitions);
   const own = Object.entries(rest).map(([key, value]) => [key, inline(value, definitions)]);
+  // A refusal quotes the description beside a pattern, which must outlast a field's own.
+  if (pattern !== undefined) own.push(["allOf", [{ pattern, description: rest.description! }]]);
   return { ...base as JsonObject, ...Object.fromEntries(own) };
+}
+
+/** A schema as a model sees it. Some providers refuse a whole request for one lookaround pattern. */
+export function withoutPatterns(schema: JsonObject): JsonObject {
+  return JSON.parse(JSON.stringify(schema, (key, value) => key === "allOf" ? undefined : value));
 }
 
 function published(shape: keyof typeof SCHEMAS, name?: string): JsonObject {

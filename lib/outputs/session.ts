@@ -3,6 +3,7 @@ import { PROTOCOL_VERSION } from "../protocol/limits.ts";
 import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
 import type { Intent, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import { afterCall, sameDelivery } from "./delivery.ts";
+import { withoutPatterns } from "./schema.ts";
 import {
   absorb,
   assertArguments,
@@ -41,6 +42,7 @@ export function openSession(
 ): Session {
   let staging = startStaging(snapshot);
   let absorbed = 0;
+  let turn: Promise<unknown> = Promise.resolve();
 
   const upToDate = <T>(step: (staging: Staging) => T): T => {
     const run = (): T => {
@@ -90,7 +92,7 @@ export function openSession(
         keep(staging, claim);
         staging.delivery = delivery;
       }
-      return tool.reply({ ...call, claim });
+      return tool.reply({ ...call, claim }, options);
     });
   };
 
@@ -103,7 +105,10 @@ export function openSession(
       assertArguments(tool, given);
       // A worker in this process must not share objects with the log or the snapshot.
       const args = copy(given);
-      return copy(tool.kind === "query" ? query(tool, args) : await stage(tool, args));
+      // Calls are taken in order, so that a finish never overtakes a push that is being inspected.
+      const reply = turn.then(() => tool.kind === "query" ? query(tool, args) : stage(tool, args));
+      turn = reply.catch(() => {});
+      return copy(await reply);
     },
   };
 }
@@ -112,7 +117,7 @@ function describeTools(snapshot: Snapshot): ToolDescription[] {
   return [...TOOLS.values()].filter((tool) => isOffered(tool, snapshot)).map((tool) => ({
     name: tool.name,
     description: tool.description,
-    inputSchema: tool.inputSchema,
+    inputSchema: withoutPatterns(tool.inputSchema),
     ...tool.kind === "staging" && tool.advertise?.(snapshot),
   }));
 }

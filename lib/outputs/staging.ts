@@ -10,6 +10,7 @@ import { assertVersion, asShape } from "../protocol/shapes.ts";
 import { toDetail } from "../protocol/text.ts";
 import type { Intent, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import { findViolation, formatViolation } from "../protocol/validate.ts";
+import { adviceFor } from "./advice.ts";
 import { finish } from "./control/finish.ts";
 import { afterCall, type Delivery, sentBy } from "./delivery.ts";
 import { assertDeliverable } from "./receipts.ts";
@@ -67,7 +68,10 @@ export function assertArguments(tool: Tool, args: unknown): asserts args is Json
     assertStrictJson(value, childPath("", key), MAX_RECORD_DEPTH_LEVELS - ARGUMENT_DEPTH_LEVELS);
   }
   const violation = findViolation(tool.inputSchema, args);
-  if (violation !== undefined) throw invalidCall(formatViolation(violation, ""));
+  if (violation === undefined) return;
+  const hint = tool.misplaced?.get(String(violation.keys[0])) ??
+    adviceFor(tool.inputSchema, args as JsonObject, violation);
+  throw invalidCall(formatViolation(violation, ""), hint);
 }
 
 /** The call of a staging tool, for a Claim that can still take it. */

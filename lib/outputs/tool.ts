@@ -15,6 +15,12 @@ export interface ToolDescription {
   inputSchema: JsonObject;
 }
 
+/** What every tool has. */
+interface ToolBase extends ToolDescription {
+  /** The hint for each argument that models send to this tool and that belongs elsewhere. */
+  misplaced?: ReadonlyMap<string, string>;
+}
+
 /** What a session knows beyond its snapshot. */
 export interface SessionOptions {
   /** The worker's prompt, which a read with `full: true` sends again. */
@@ -34,7 +40,7 @@ export interface Call<A> {
 }
 
 /** A tool that changes what a Claim has staged. */
-export interface StagingTool<A = JsonObject> extends ToolDescription {
+export interface StagingTool<A = JsonObject> extends ToolBase {
   kind: "staging";
   /** The output that a worker must declare to have this tool. */
   declared?: OutputType;
@@ -48,11 +54,11 @@ export interface StagingTool<A = JsonObject> extends ToolDescription {
    */
   stage(call: Call<A>, observed: JsonObject): StagedClaim;
   /** The answer to the agent. The call's Claim is the one that `stage` returned. */
-  reply(call: Call<A>): JsonObject;
+  reply(call: Call<A>, options: SessionOptions): JsonObject;
 }
 
 /** A tool that only reads the snapshot. */
-export interface QueryTool<A = JsonObject> extends ToolDescription {
+export interface QueryTool<A = JsonObject> extends ToolBase {
   kind: "query";
   /** The answer, and the digests of the sections in it. */
   answer(
@@ -76,6 +82,15 @@ export function claimIndex({ claims }: Snapshot, handle: unknown): number {
       : "claim_handle is not a Claim of this assignment",
     `use one of ${handles}`,
   );
+}
+
+/** What a Claim has staged, by the types that `work_queue_discard` takes. */
+export function stagedTypes({ outputs, wait, dispatch_next }: StagedClaim): string[] {
+  return [
+    ...outputs.map((output) => output.type),
+    ...wait === undefined ? [] : ["wait"],
+    ...dispatch_next.map(() => "dispatch_next"),
+  ];
 }
 
 /** The refusal of a call. The message starts with the argument's path, and never has its value. */

@@ -54,10 +54,14 @@ export const submit: StagingTool<Submission["args"]> = {
     };
   },
 
-  reply: (call) => ({
-    staged: "work",
-    work_ids: call.args.nodes.map((node) => define(call, node).id),
-  }),
+  reply(call) {
+    const work_ids = call.args.nodes.map((node) => define(call, node).id);
+    const existing = work_ids.filter((id) => listedWork(call.snapshot).has(id));
+    const warning = "The Work under `existing` is in the queue already, and will not run again. " +
+      "If your node differs from it in any way, this Claim's delivery fails. To submit new Work, " +
+      'call work_queue_discard with {"type": "work"}, then submit with other ids.';
+    return { staged: "work", work_ids, ...existing.length > 0 && { existing, warning } };
+  },
 };
 
 /** Maps over the nodes, and puts the failing node's path in front of an error. */
@@ -118,6 +122,11 @@ function assertEdges(
   work: WorkDefinition,
   staged: Map<string, WorkDefinition>,
 ): void {
+  const external = work.after.findIndex((edge) => typeof edge !== "string");
+  if (external !== -1 && snapshot.repository === undefined) {
+    const message = `after[${external}] names an Issue or a pull request, and there is no forge`;
+    throw invalidCall(message, "wait only for Work, by its id");
+  }
   const missing = work.after.findIndex((edge) =>
     typeof edge === "string" && !staged.has(edge) && !listedWork(snapshot).has(edge)
   );

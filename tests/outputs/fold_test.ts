@@ -9,6 +9,7 @@ import {
 } from "../../lib/outputs/intents_file.ts";
 import { foldIntents } from "../../lib/outputs/staged.ts";
 import { TOOLS } from "../../lib/outputs/tools.ts";
+import { stagedTypes } from "../../lib/outputs/tool.ts";
 import { isRepriseError } from "../../lib/protocol/errors.ts";
 import { tempDir } from "../support/git.ts";
 import { testSession, testSnapshot, testWorker, withResult } from "../support/snapshot.ts";
@@ -158,8 +159,8 @@ Deno.test("any calls give a value or a named error, and publication accepts what
       }
       assert.equal(claim().refused, undefined);
       const seen = await call("work_queue_read");
-      assert.deepEqual(seen.staged, claim().outputs.map((output) => output.type));
-      staged += seen.staged.length;
+      assert.deepEqual(seen.staged, stagedTypes(claim()));
+      staged += claim().outputs.length;
     }),
     { seed: 1, numRuns: 500 },
   );

@@ -13,7 +13,10 @@ export const ask: StagingTool<Omit<Question, "timeout_ms"> & { timeout_seconds?:
     'either stop, to be resumed with the answer, or finish with the outcome "yielded".',
   inputSchema: claimArguments({
     ...FIELDS,
-    timeout_seconds: { ...TIMEOUT_SECONDS, description: "When to stop waiting for an answer." },
+    timeout_seconds: {
+      ...TIMEOUT_SECONDS,
+      description: "How long to wait for an answer. Leave it out to wait with no limit.",
+    },
   }, ["question", "options"]),
 
   stage({ claim, args }) {
@@ -29,7 +32,9 @@ export const ask: StagingTool<Omit<Question, "timeout_ms"> & { timeout_seconds?:
 
   reply: () => ({
     staged: "question",
-    next: "Either end your turn now without finishing, and you will be resumed with the answer; " +
-      'or finish with the outcome "yielded", and the next Claim will get it.',
+    next:
+      "Either end your turn now without finishing: you will be resumed with the answer or, if " +
+      "your engine cannot resume, a new Claim gets it and what you staged is dropped. Or finish " +
+      'with the outcome "yielded": what you staged is delivered, and the next Claim gets the answer.',
   }),
 };

@@ -1,6 +1,6 @@
 import type { OutputType } from "../../protocol/types/mod.ts";
 import { claimArguments } from "../schema.ts";
-import type { StagingTool } from "../tool.ts";
+import { stagedTypes, type StagingTool } from "../tool.ts";
 
 type Discardable = OutputType | "wait" | "dispatch_next";
 
@@ -35,6 +35,6 @@ export const discard: StagingTool<{ type?: Discardable }> = {
 
   reply: ({ claim, args }) => ({
     discarded: args.type ?? "all",
-    remaining: claim.outputs.map((output) => output.type),
+    remaining: stagedTypes(claim),
   }),
 };

@@ -13,7 +13,7 @@ export const dispatchNext: StagingTool<DispatchRequest> = {
   description: "Ask for a pool's next Work to be started once this Claim has finished. The " +
     "scheduler chooses the Work. A later call for the same pool replaces an earlier one.",
   inputSchema: claimArguments({
-    pool: NAME,
+    pool: { ...NAME, description: 'The pool\'s name, such as "default".' },
     max_claims: { type: "integer", minimum: 1, maximum: MAX_REQUESTED_CLAIMS },
     max_dispatches: { type: "integer", minimum: 1, maximum: MAX_REQUESTED_DISPATCHES },
   }, ["pool", "max_claims", "max_dispatches"]),

@@ -8,19 +8,26 @@ import { type Call, invalidCall, type StagingTool } from "../tool.ts";
 export const finish: StagingTool<Pick<StagedClaim, "outcome">> = {
   kind: "staging",
   name: "work_queue_claim_finish",
-  description: 'End this Claim, as your last call. "completed" (the default) ends the Work for ' +
-    'good. "yielded" delivers what you staged and continues in a later Claim. "cancelled" drops ' +
-    "what you staged and spends an attempt.",
+  description:
+    "End this Claim. It cannot be undone, so call it alone, after your other calls have " +
+    'succeeded. "completed" (the default) delivers what you staged and ends the Work for good. ' +
+    '"yielded" delivers it and continues in a later Claim. "cancelled" drops it and spends an ' +
+    "attempt.",
   inputSchema: claimArguments({
     outcome: { type: "string", enum: ["completed", "yielded", "cancelled"] },
   }),
+  misplaced: new Map([["result", "stage it first with the result tool, if you have one"]]),
 
   stage(call) {
     const { claim, args: { outcome = "completed" } } = call;
     if (claim.outcome === outcome) return claim;
     if (claim.outcome !== undefined) {
       const message = `outcome cannot change: the Claim has already finished as ${claim.outcome}`;
-      throw new RepriseError("claim_closed", message);
+      throw new RepriseError(
+        "claim_closed",
+        message,
+        "the first finish stands; make no more calls for it",
+      );
     }
     if (outcome === "cancelled") {
       const { wait: _dropped, ...rest } = claim;

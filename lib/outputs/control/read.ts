@@ -2,7 +2,7 @@ import type { ClaimView, DeliveryRecord, Snapshot } from "../../protocol/types/m
 import { newAnswers, sectionDigests, SECTIONS } from "../delivery.ts";
 import { summaryOf } from "../queue_view.ts";
 import { claimArguments, LABEL } from "../schema.ts";
-import { claimIndex, invalidCall, type QueryTool } from "../tool.ts";
+import { claimIndex, invalidCall, type QueryTool, stagedTypes } from "../tool.ts";
 
 const DEFAULT_PAGE_WORK = 50;
 const MAX_PAGE_WORK = 200;
@@ -27,8 +27,8 @@ export const read: QueryTool<Read> = {
     work: { ...LABEL, description: "A Work's id. Work that is not yours is only summarised." },
     full: { type: "boolean", description: "Send everything again, with your instructions." },
     list: { type: "boolean", description: "List the queue instead." },
-    limit: { type: "integer", minimum: 1, maximum: MAX_PAGE_WORK },
-    offset: { type: "integer", minimum: 0 },
+    limit: { type: "integer", minimum: 1, maximum: MAX_PAGE_WORK, description: "Only with list." },
+    offset: { type: "integer", minimum: 0, description: "Only with list." },
   }),
 
   answer({ snapshot, claims, args }, { prompt, resumable }) {
@@ -45,7 +45,8 @@ export const read: QueryTool<Read> = {
       worker_agent_id: snapshot.worker_agent_id,
       deadline: snapshot.deadline,
       checkout: snapshot.checkout,
-      staged: claims[index]!.outputs.map((output) => output.type),
+      staged: stagedTypes(claims[index]!),
+      outcome: claims[index]!.outcome,
       prompt: args.full ? prompt : undefined,
     };
     return { reply, sent };
@@ -55,9 +56,12 @@ export const read: QueryTool<Read> = {
 /** The position of the Claim to show, or -1 when the call is about other Work. */
 function select(snapshot: Snapshot, args: Read): number {
   const stray = (args.list ? ["work"] as const : ["limit", "offset"] as const)
-    .find((key) => args[key] !== undefined);
-  if (stray !== undefined) {
-    throw invalidCall(`${stray} ${args.list ? "cannot go with" : "needs"} "list": true`);
+    .filter((key) => args[key] !== undefined);
+  if (stray.length > 0) {
+    throw invalidCall(
+      `${stray[0]} ${args.list ? "cannot go with" : "needs"} "list": true`,
+      `leave out ${stray.join(" and ")}${args.list ? "" : ", unless you want a listing"}`,
+    );
   }
   const owner = snapshot.claims.findIndex((claim) => claim.work_id === args.work);
   if (args.claim_handle === undefined && (args.list || args.work !== undefined)) return owner;

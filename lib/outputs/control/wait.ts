@@ -15,7 +15,10 @@ export const wait: StagingTool<{ until?: string; signal?: string; timeout_second
     'signal, the time is when to give up on it. Then finish with the outcome "yielded".',
   inputSchema: claimArguments({
     until: { type: "string", maxLength: MAX_TIME_CHARS, description: "ISO 8601, with a zone." },
-    signal: NAME,
+    signal: {
+      ...NAME,
+      description: "The signal's name: letters, digits, dots, dashes and underscores.",
+    },
     timeout_seconds: { ...TIMEOUT_SECONDS, description: "From now, in place of `until`." },
   }),
 
@@ -36,19 +39,28 @@ export const wait: StagingTool<{ until?: string; signal?: string; timeout_second
     throw invalidCall("until, signal or timeout_seconds is required");
   },
 
-  reply: ({ claim }) => ({
-    staged: "wait",
-    wait: claim.wait as JsonObject,
-    next: 'Call work_queue_claim_finish with the outcome "yielded".',
-  }),
+  reply({ claim, args }, { now = Date.now }) {
+    const time = timestamp(now());
+    // A model seldom knows the date. A refusal would fail a script that was only a moment late.
+    const isPast = args.until !== undefined && parseTime(args.until, "until") <= time;
+    return {
+      staged: "wait",
+      wait: claim.wait as JsonObject,
+      ...isPast && { warning: `It is now ${time}, so the next Claim will not wait.` },
+      next: 'Call work_queue_claim_finish with the outcome "yielded".',
+    };
+  },
 };
 
 /** The Claim with its one wait. */
 export function withWait(claim: StagedClaim, wait: Wait): StagedClaim {
   if (claim.wait === undefined) return { ...claim, wait };
   if (sameJson(claim.wait, wait)) return claim;
+  const keep = claim.wait.kind === "gate"
+    ? "end your turn or yield, and go on once you have the answer"
+    : 'finish with "yielded"';
   throw invalidCall(
     `This Claim already waits for a ${claim.wait.kind}, and can wait for only one thing`,
-    'to replace it, call work_queue_discard with {"type": "wait"} first',
+    `${keep}; or, to replace it, call work_queue_discard with {"type": "wait"} first`,
   );
 }
