@@ -1,7 +1,15 @@
+import { RepriseError } from "../protocol/errors.ts";
+import { asShape } from "../protocol/shapes.ts";
 import type { Json, JsonObject } from "../protocol/types/mod.ts";
+import { assertSchema } from "../protocol/validate.ts";
 import type { FunctionWorker } from "../runtime/launchers/function.ts";
+import type { AskPerson } from "../runtime/supervisor/questions.ts";
 import { openContext, queueOn } from "./queue.ts";
-import type { Queue, QueueOptions } from "./types.ts";
+import { PARAMETERS, type Queue, QUEUE_OPTIONS, type QueueOptions } from "./types.ts";
+
+type Method = keyof typeof PARAMETERS;
+
+const WORKER_KEYS = ["name", "result", "settings", "run", "resume"];
 
 /**
  * Opens the queue of a Git repository. The first submission creates it.
@@ -19,11 +27,90 @@ import type { Queue, QueueOptions } from "./types.ts";
  * ```
  */
 export async function openQueue(options: QueueOptions = {}): Promise<Queue> {
-  const { config } = options;
-  if (config !== undefined) {
-    (await import("../protocol/shapes.ts")).asShape("config", config, "config", "config_invalid");
+  assertSchema(QUEUE_OPTIONS, options, "openQueue: options", "input_invalid");
+  const { config, workers = [] } = options;
+  if (config !== undefined) asShape("config", config, "config", "config_invalid");
+  workers.forEach(assertWorker);
+  return guarded(queueOn(await openContext(options)));
+}
+
+function assertWorker(worker: FunctionWorker<unknown, unknown>, index: number): void {
+  const refuse = (key: string, constraint: string): never => {
+    throw new RepriseError("worker_invalid", `workers[${index}].${key} ${constraint}`);
+  };
+  // An instance of a class may have fields of its own.
+  const keys = worker.constructor === Object ? Object.keys(worker) : [];
+  const stray = keys.find((key) => !WORKER_KEYS.includes(key));
+  if (stray !== undefined) refuse(stray, `is not allowed; the keys are ${WORKER_KEYS.join(", ")}`);
+  if (typeof worker.name !== "string") refuse("name", "must have type string");
+  for (const key of worker.resume === undefined ? ["run"] as const : ["run", "resume"] as const) {
+    if (typeof worker[key] !== "function") refuse(key, "must be a function");
   }
-  return queueOn(await openContext(options));
+}
+
+/** The queue as a program holds it: each call is checked first, and none outlives `close`. */
+function guarded(queue: Queue): Queue {
+  const closing = new AbortController();
+  const pending = new Set<Promise<unknown>>();
+  let closed: Promise<void> | undefined;
+
+  const admit = (method: Method, args: unknown[]): void => {
+    if (closing.signal.aborted) {
+      const message = `Cannot call ${method}: the queue is closed`;
+      throw new RepriseError("input_invalid", message, "open it again with openQueue");
+    }
+    const names = Object.keys(PARAMETERS[method].properties!);
+    const named = Object.fromEntries(names.map((name, index) => [name, args[index]]));
+    assertSchema(PARAMETERS[method], named, method, "input_invalid");
+  };
+  const inner: Queue = {
+    ...queue,
+    run: ({ ask, signal, ...options } = {}) =>
+      queue.run({
+        ...options,
+        ask: ask && abortable(ask),
+        signal: AbortSignal.any([closing.signal, signal ?? []].flat()),
+      }),
+    applyPolicy(policy) {
+      asShape("config", { policy }, "", "input_invalid");
+      return queue.applyPolicy(policy);
+    },
+  };
+  const methods = (Object.keys(PARAMETERS) as Method[]).map((method) => [
+    method,
+    async (...args: unknown[]): Promise<unknown> => {
+      admit(method, args);
+      const result: Promise<unknown> = Reflect.apply(inner[method], inner, args);
+      pending.add(result);
+      return await result.finally(() => pending.delete(result));
+    },
+  ]);
+  const close = (): Promise<void> => {
+    closing.abort();
+    return closed ??= Promise.allSettled(pending).then(queue.close);
+  };
+  return {
+    ...Object.fromEntries(methods),
+    async *log(id) {
+      admit("log", [id]);
+      for await (const commit of queue.log(id)) {
+        yield commit;
+        admit("log", [id]);
+      }
+    },
+    close,
+    [Symbol.asyncDispose]: close,
+  };
+}
+
+/** A prompt that ignores its signal must not hold up the run, or the questions behind it. */
+function abortable(ask: AskPerson): AskPerson {
+  return (gate, signal) =>
+    new Promise((resolve, reject) => {
+      if (signal.aborted) return resolve(undefined);
+      signal.addEventListener("abort", () => resolve(undefined));
+      Promise.try(ask, gate, signal).then(resolve, reject);
+    });
 }
 
 /**

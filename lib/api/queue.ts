@@ -59,7 +59,12 @@ export function queueOn(context: QueueContext): Queue {
     },
     async signal(work_id, name, { data = {}, requestId } = {}) {
       const op = { type: "Signal", work_id, name, data: data } as const;
-      return await apply(context, "producer", [op], requestId && `signal/${requestId}`);
+      if (requestId === undefined) return await apply(context, "producer", [op]);
+      const id = `signal/${requestId}`;
+      const isNew = await view(context, (state) => tables.receipts.get(state, id) === undefined);
+      // A repeat is sent too, so that another signal under the same id is refused.
+      await apply(context, "producer", [op], id);
+      return { changed: isNew };
     },
     cancel: (ids, { reason: detail } = {}) =>
       apply(

@@ -12,7 +12,7 @@ import { launcherSource } from "./workers.ts";
 
 /** How to work a queue. */
 export interface RunOptions extends SuperviseOptions {
-  /** Told of each step, once the ledger has it. */
+  /** Told of each step, once the ledger has it. A throw stops the run, which rejects with it. */
   onEvent?(event: RunEvent): void;
 }
 
@@ -35,16 +35,28 @@ export async function run(context: QueueContext, options: RunOptions): Promise<R
   // A broken worker file or an unreadable ledger is reported before anything is written.
   launchers();
   await ledger.refresh();
-  await using runtime = await openRuntime(project, ledger, { clock, emit: options.onEvent });
+  // Thrown in the middle of a stage, a listener's error would leave Claims open with no run.
+  const broken = new AbortController();
+  const emit = (event: RunEvent): void => {
+    try {
+      options.onEvent?.(event);
+    } catch (error) {
+      broken.abort(error);
+    }
+  };
+  const signal = AbortSignal.any([broken.signal, options.signal ?? []].flat());
+  await using runtime = await openRuntime(project, ledger, { clock, emit });
   const presence = enter(project.stateDir, clock.nonce());
   const { outageMs } = ledger;
   ledger.outageMs = options.watch ? WATCH_OUTAGE_MS : RUN_OUTAGE_MS;
   const impatient = (): number => ledger.outageMs = outageMs;
-  options.signal?.addEventListener("abort", impatient);
+  signal.addEventListener("abort", impatient);
   try {
-    return await supervise(runtime, presence, launchers, options);
+    const report = await supervise(runtime, presence, launchers, { ...options, signal });
+    broken.signal.throwIfAborted();
+    return report;
   } finally {
-    options.signal?.removeEventListener("abort", impatient);
+    signal.removeEventListener("abort", impatient);
     impatient();
     presence.leave();
   }

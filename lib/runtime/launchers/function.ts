@@ -1,5 +1,6 @@
 import { openSession } from "../../outputs/session.ts";
-import { messageOf, RepriseError } from "../../protocol/errors.ts";
+import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import { PROTOCOL_VERSION } from "../../protocol/limits.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import type { Json, JsonObject } from "../../protocol/types/mod.ts";
 import { describeWorker, type WorkerSettings } from "../../workers/worker.ts";
@@ -51,6 +52,13 @@ export interface FunctionWorker<Result = JsonObject, Payload = Json> {
   resume?(claim: Claim<Result, Payload>): ReturnType<Handler<Result, Payload>>;
 }
 
+type Caller = (tool: string, args?: Record<string, unknown>) => Promise<JsonObject>;
+
+const NO_FINISH = {
+  cause: "missing_finish",
+  detail: "the function returned nothing and asked no question; return {} to complete the Work",
+} as const;
+
 /** Launches a function. It goes through the same tools and checks as an agent in a process. */
 export function functionLauncher(definition: FunctionWorker<unknown, unknown>): Launcher {
   const { name, result, settings } = definition;
@@ -66,8 +74,9 @@ export function functionLauncher(definition: FunctionWorker<unknown, unknown>): 
 
 async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch): Promise<RunEnd> {
   const { runtime, snapshot, signal } = launch;
-  const continues = snapshot.epoch > 0;
-  const intents = continues ? runtime.workspaces.readIntents(launch.workspace()) : [];
+  const { epoch } = snapshot;
+  const isBatch = snapshot.claims.length > 1;
+  const intents = epoch > 0 ? runtime.workspaces.readIntents(launch.workspace()) : [];
   const saved = intents.length;
   const log = {
     read: () => intents,
@@ -78,11 +87,13 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
   let over = false;
 
   const handle = async (view: protocol.ClaimView): Promise<void> => {
-    const call = (tool: string, args?: object): Promise<JsonObject> => {
+    const call: Caller = (tool, args) => {
       if (over) throw new RepriseError("claim_closed", `The run of Claim ${view.claim_id} is over`);
-      const selects = snapshot.claims.length > 1 && tool !== "work_queue_explain";
+      // A call that names a Work is about that Work, and not about this Claim.
+      const selects = isBatch && args?.work === undefined;
       return session.call(tool, selects ? { ...args, claim_handle: view.claim_handle } : args);
     };
+    let listed: Promise<void> | undefined;
     const claim: Claim<unknown, unknown> = {
       // The function may change what it is given, and the ledger's state must not notice.
       ...JSON.parse(JSON.stringify(view)),
@@ -91,14 +102,14 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
       signal,
       async call(tool, args): Promise<JsonObject> {
         asked ||= tool === "work_queue_ask";
-        await listQueueIn(runtime, snapshot);
+        await (listed ??= listQueueIn(runtime, snapshot));
         return call(tool, args);
       },
     };
-    const finish = await (continues ? definition.resume!(claim) : definition.run(claim));
-    if (finish === undefined) return;
-    if (finish.result !== undefined) await call(snapshot.result_tool, { result: finish.result });
-    await call("work_queue_claim_finish", { outcome: finish.outcome ?? "completed" });
+    const finish = await (epoch > 0 ? definition.resume!(claim) : definition.run(claim));
+    // Calls that were not awaited wait for the same listing, and so come before the finish.
+    if (listed !== undefined) await listed;
+    if (finish !== undefined) await finishWith(finish, call, snapshot);
   };
 
   // A function cannot be killed, so one that ignores the signal is left behind with no tools.
@@ -110,9 +121,46 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
   if (asked && definition.resume !== undefined) {
     runtime.workspaces.appendIntents(launch.workspace(), intents.slice(saved) as protocol.Intent[]);
   }
-  const thrown = results.find((result) => result.status === "rejected");
-  return {
-    intents,
-    failure: thrown && { cause: "engine_failed", detail: messageOf(thrown.reason) },
-  };
+  // The Claims of a batch share one failure, so it says whose each error is.
+  const errors = results.flatMap((result, index) => {
+    if (result.status === "fulfilled") return [];
+    return (isBatch ? `${snapshot.claims[index]!.work_id}: ` : "") + describe(result.reason);
+  });
+  if (errors.length === 0) return { intents, failure: NO_FINISH };
+  // A resumed agent that made no call is replaced for free, but a function was handed its read.
+  log.append({ version: PROTOCOL_VERSION, epoch, tool: "work_queue_read", arguments: {} });
+  return { intents, failure: { cause: "engine_failed", detail: errors.join("; ") } };
+}
+
+/** Makes the calls that a return value stands for. */
+async function finishWith(
+  finish: Finish<unknown>,
+  call: Caller,
+  { contract, result_tool }: protocol.Snapshot,
+): Promise<void> {
+  // Anything else would complete the Work for good, and lose what the function meant to say.
+  const isPlain = finish !== null &&
+    [Object.prototype, null].includes(Object.getPrototypeOf(finish));
+  if (!isPlain || Object.keys(finish).some((key) => key !== "outcome" && key !== "result")) {
+    throw new TypeError("the function must return {outcome?, result?}, with no other key");
+  }
+  const { outcome, result } = finish;
+  if (result !== undefined) {
+    if (contract.result === undefined) {
+      throw new TypeError("the function returned a result, and its worker has no result.schema");
+    }
+    await call(result_tool, { result }).catch(async (error) => {
+      if (!isRepriseError(error, "result_exists")) throw error;
+      // The return value is the last word, and the function could not answer a refusal of it.
+      await call("work_queue_discard", { type: "result" });
+      await call(result_tool, { result });
+    });
+  }
+  await call("work_queue_claim_finish", { outcome });
+}
+
+function describe(thrown: unknown): string {
+  if (Object(thrown) !== thrown) return String(thrown);
+  const { message } = thrown as { message?: unknown };
+  return typeof message === "string" && message || "the function threw an object with no message";
 }
