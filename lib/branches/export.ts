@@ -7,14 +7,14 @@
  */
 
 import { join } from "node:path";
-import { isBranchName } from "../git/branch_name.ts";
 import { ifPresent, listNames, remove } from "../git/files.ts";
 import { isOid } from "../git/locate.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import type { Setting } from "../git/program.ts";
+import { isFileWithin, readHead, readSmall } from "../outputs/push/head.ts";
 import type { CheckoutView } from "../protocol/types/mod.ts";
-import { MAX_PACK_BYTES, MAX_REF_FILE_BYTES } from "./limits.ts";
+import { MAX_PACK_BYTES } from "./limits.ts";
 import { writePack } from "./packs.ts";
 import { refusal } from "./refusal.ts";
 import { distinct, initBare, range, withScratch } from "./repository.ts";
@@ -101,26 +101,9 @@ async function packCheckout(
 
 /** What a checkout or its export says that its HEAD is. */
 export function headOfCheckout({ path }: CheckoutView): Oid | undefined {
-  const gitDir = isDirectory(join(path, ".git")) ? join(path, ".git") : path;
-  let head = readSmall(join(gitDir, HEAD_FILE)) ?? "";
-  const ref = head.replace(/^ref: /, "");
-  if (ref.startsWith("refs/") && isBranchName(ref)) {
-    const packed = (): string | undefined =>
-      readSmall(join(gitDir, "packed-refs"))?.split("\n").find((line) => line.endsWith(` ${ref}`));
-    head = readSmall(join(gitDir, ref)) ?? packed()?.split(" ")[0] ?? "";
-  }
-  return isOid(head) ? head : undefined;
+  return readHead(isDirectory(join(path, ".git")) ? join(path, ".git") : path);
 }
 
 function isDirectory(path: string): boolean {
   return ifPresent(() => Deno.lstatSync(path))?.isDirectory === true;
-}
-
-function isFileWithin(path: string, maxBytes: number): boolean {
-  const stat = ifPresent(() => Deno.lstatSync(path));
-  return stat?.isFile === true && stat.size <= maxBytes;
-}
-
-function readSmall(path: string): string | undefined {
-  return isFileWithin(path, MAX_REF_FILE_BYTES) ? Deno.readTextFileSync(path).trim() : undefined;
 }

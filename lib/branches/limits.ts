@@ -14,6 +14,3 @@ export const MAX_PACKING_MS = 120_000;
 
 /** How long a signing program may wait, as for a passphrase that nobody is there to type. */
 export const MAX_SIGNING_MS = 60_000;
-
-/** The largest file of refs that is read from a checkout. */
-export const MAX_REF_FILE_BYTES = 16 * 2 ** 20;

@@ -1,8 +1,7 @@
-import fs from "node:fs";
 import { join } from "node:path";
-import git from "isomorphic-git";
 import { isRepriseError, RepriseError } from "../../../protocol/errors.ts";
 import type { CheckoutView, GitOid, PushDeclaration } from "../../../protocol/types/mod.ts";
+import { readHead } from "../head.ts";
 import { MAX_PUSH_BYTES } from "../limits.ts";
 import { forbiddenPath } from "../paths.ts";
 import { type Change, changesOf, diffTrees, newCommits } from "./history.ts";
@@ -18,8 +17,11 @@ export async function inspectCheckout(
   declaration: PushDeclaration,
 ): Promise<GitOid> {
   const gitdir = join(checkout.path, ".git");
-  const head = await resolveHead(gitdir);
-  const objects = openObjects(gitdir);
+  const head = readHead(gitdir);
+  if (head === undefined) {
+    throw refused("The checkout's HEAD does not name a commit", "commit your changes first");
+  }
+  using objects = openObjects(gitdir);
   for (const check of [assertCommitted, assertHistory]) {
     try {
       await check({ objects, head, checkout, declaration });
@@ -37,16 +39,8 @@ interface Inspection {
   declaration: PushDeclaration;
 }
 
-async function resolveHead(gitdir: string): Promise<GitOid> {
-  try {
-    return await git.resolveRef({ fs, gitdir, ref: "HEAD" });
-  } catch {
-    throw refused("The checkout's HEAD does not name a commit", "commit your changes first");
-  }
-}
-
 async function assertCommitted({ objects, head, checkout }: Inspection): Promise<void> {
-  const changes = await uncommitted(checkout.path, (await objects.commit(head)).tree);
+  const changes = await uncommitted(checkout.path, objects, objects.commit(head).tree);
   if (changes.length === 0) return;
   throw refused(
     `The checkout has uncommitted changes, such as ${changes.join(", ")}`,
@@ -54,10 +48,10 @@ async function assertCommitted({ objects, head, checkout }: Inspection): Promise
   );
 }
 
-async function assertHistory({ objects, head, checkout, declaration }: Inspection): Promise<void> {
+function assertHistory({ objects, head, checkout, declaration }: Inspection): void {
   const base = checkout.tip ?? checkout.commit;
   if (head === base) return;
-  const commits = await newCommits(objects, head, checkout);
+  const commits = newCommits(objects, head, checkout);
   if (commits === undefined) {
     throw refused(
       `HEAD does not descend from ${base}, ${
@@ -66,15 +60,14 @@ async function assertHistory({ objects, head, checkout, declaration }: Inspectio
       `run \`git merge ${checkout.merge ?? base}\`, and call again`,
     );
   }
-  const changes: Change[][] = [];
-  for (const commit of commits) changes.push(await changesOf(objects, commit));
+  const changes = commits.map((commit) => changesOf(objects, commit));
   assertPaths(declaration, changes.flat());
-  if (base !== undefined && commits.some((commit) => commit.parent.length > 1)) {
+  if (base !== undefined && commits.some((commit) => commit.parents.length > 1)) {
     // A merge that keeps its own side of a file undoes the tip's change without showing one.
-    const [before, after] = [await objects.commit(base), await objects.commit(head)];
-    assertPaths(declaration, await diffTrees(objects, before.tree, after.tree));
+    const [before, after] = [objects.commit(base), objects.commit(head)];
+    assertPaths(declaration, diffTrees(objects, before.tree, after.tree));
   }
-  await assertSize(objects, changes.toReversed());
+  assertSize(objects, changes.toReversed());
 }
 
 function assertPaths(declaration: PushDeclaration, changes: Change[]): void {
@@ -89,13 +82,13 @@ function assertPaths(declaration: PushDeclaration, changes: Change[]): void {
 }
 
 /** The commits come oldest first. A blob that only moved, or came back, is not new. */
-async function assertSize(objects: Objects, commits: Change[][]): Promise<void> {
+function assertSize(objects: Objects, commits: Change[][]): void {
   const seen = new Set<string | undefined>();
   let bytes = 0;
   for (const changes of commits) {
     for (const { before } of changes) seen.add(before);
     for (const { after } of changes) {
-      if (after !== undefined && !seen.has(after)) bytes += await objects.blobBytes(after);
+      if (after !== undefined && !seen.has(after)) bytes += objects.blobBytes(after);
       seen.add(after);
       if (bytes <= MAX_PUSH_BYTES) continue;
       throw refused(

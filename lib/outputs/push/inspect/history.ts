@@ -1,7 +1,10 @@
-import type { CommitObject, TreeEntry } from "isomorphic-git";
+import { Buffer } from "node:buffer";
+import { type Tree, TREE_MODE } from "../../../git/objects/format.ts";
+import type { CommitInfo } from "../../../git/port.ts";
 import type { CheckoutView } from "../../../protocol/types/mod.ts";
 import type { Objects } from "./objects.ts";
 
+const SUBMODULE_MODE = "160000";
 const MAX_WALKED_COMMITS = 2_000;
 /** A short line of commits on top of the base is the usual case, and needs no wider search. */
 const MAX_SIMPLE_COMMITS = 50;
@@ -14,84 +17,89 @@ export interface Change {
 }
 
 /** The commits that the agent made, or undefined if they do not build on what they must. */
-export async function newCommits(
+export function newCommits(
   objects: Objects,
   head: string,
   { commit, tip, merge }: CheckoutView,
-): Promise<CommitObject[] | undefined> {
+): CommitInfo[] | undefined {
   const bases = [commit, tip].filter((oid) => oid !== undefined);
   // With nothing to merge, the commit that was checked out contains the tip.
   const anchors = merge === undefined ? bases : bases.slice(-1);
   const buildsOnAnchor = ({ commits }: Walk): boolean =>
     anchors.length === 0 ||
-    [head, ...[...commits.values()].flatMap((c) => c.parent)].some((oid) => anchors.includes(oid));
+    [head, ...[...commits.values()].flatMap((c) => c.parents)].some((oid) => anchors.includes(oid));
 
-  let found = await walk(objects, [head], new Set(bases), MAX_SIMPLE_COMMITS);
-  if (!found.complete || [...found.commits.values()].some((c) => c.parent.length !== 1)) {
-    const known = await walk(objects, bases, new Set(), MAX_WALKED_COMMITS);
-    found = await walk(objects, [head], new Set(known.commits.keys()), MAX_WALKED_COMMITS);
+  let found = walk(objects, [head], new Set(bases), MAX_SIMPLE_COMMITS);
+  if (!found.complete || [...found.commits.values()].some((c) => c.parents.length !== 1)) {
+    const known = walk(objects, bases, new Set(), MAX_WALKED_COMMITS);
+    found = walk(objects, [head], new Set(known.commits.keys()), MAX_WALKED_COMMITS);
     if (!found.complete) throw new RangeError("The history is too long to inspect");
   }
   return buildsOnAnchor(found) ? [...found.commits.values()] : undefined;
 }
 
 interface Walk {
-  commits: Map<string, CommitObject>;
+  commits: Map<string, CommitInfo>;
   complete: boolean;
 }
 
-async function walk(
+function walk(
   objects: Objects,
   starts: string[],
   stops: Set<string>,
   maxCommits: number,
-): Promise<Walk> {
-  const commits = new Map<string, CommitObject>();
+): Walk {
+  const commits = new Map<string, CommitInfo>();
   const reached = new Set(starts);
   for (const oid of reached) {
     if (stops.has(oid)) continue;
     if (commits.size === maxCommits) return { commits, complete: false };
-    const commit = await objects.commit(oid);
+    const commit = objects.commit(oid);
     commits.set(oid, commit);
-    for (const parent of commit.parent) reached.add(parent);
+    for (const parent of commit.parents) reached.add(parent);
   }
   return { commits, complete: true };
 }
 
 /** What a commit itself changed. A merge answers only for what it took from none of its parents. */
-export async function changesOf(objects: Objects, commit: CommitObject): Promise<Change[]> {
+export function changesOf(objects: Objects, commit: CommitInfo): Change[] {
   const diffs: Change[][] = [];
-  for (const parent of commit.parent) {
-    diffs.push(await diffTrees(objects, (await objects.commit(parent)).tree, commit.tree));
+  for (const parent of commit.parents) {
+    diffs.push(diffTrees(objects, objects.commit(parent).tree, commit.tree));
   }
-  const [first = await diffTrees(objects, undefined, commit.tree), ...others] = diffs;
+  const [first = diffTrees(objects, undefined, commit.tree), ...others] = diffs;
   const otherPaths = others.map((diff) => new Set(diff.map((change) => change.path)));
   return first.filter((change) => otherPaths.every((paths) => paths.has(change.path)));
 }
 
 /** The files that differ between two trees. Equal subtrees are not read. */
-export async function diffTrees(
+export function diffTrees(
   objects: Objects,
   before: string | undefined,
   after: string | undefined,
   prefix = "",
   changes: Change[] = [],
-): Promise<Change[]> {
+): Change[] {
   if (before === after) return changes;
-  const entries = async (oid?: string): Promise<Map<string, TreeEntry>> =>
-    new Map((oid === undefined ? [] : await objects.tree(oid)).map((entry) => [entry.path, entry]));
-  const [older, newer] = [await entries(before), await entries(after)];
+  const entries = (oid?: string): Tree => oid === undefined ? new Map() : objects.tree(oid);
+  const [older, newer] = [entries(before), entries(after)];
   for (const name of new Set([...older.keys(), ...newer.keys()])) {
     const [a, b] = [older.get(name), newer.get(name)];
     if (a?.oid === b?.oid && a?.mode === b?.mode) continue;
-    const path = prefix + name;
-    await diffTrees(objects, oidIf(a, "tree"), oidIf(b, "tree"), `${path}/`, changes);
-    if ([a, b].every((entry) => entry === undefined || entry.type === "tree")) continue;
-    changes.push({ path, before: oidIf(a, "blob"), after: oidIf(b, "blob") });
+    const path = prefix + Buffer.from(name, "latin1").toString();
+    diffTrees(objects, treeOf(a), treeOf(b), `${path}/`, changes);
+    if ([a, b].every((entry) => entry === undefined || entry.mode === TREE_MODE)) continue;
+    changes.push({ path, before: blobOf(a), after: blobOf(b) });
   }
   return changes;
 }
 
-function oidIf(entry: TreeEntry | undefined, type: TreeEntry["type"]): string | undefined {
-  return entry?.type === type ? entry.oid : undefined;
+type Entry = ReturnType<Tree["get"]>;
+
+function treeOf(entry: Entry): string | undefined {
+  return entry?.mode === TREE_MODE ? entry.oid : undefined;
+}
+
+function blobOf(entry: Entry): string | undefined {
+  return [TREE_MODE, SUBMODULE_MODE].includes(entry?.mode ?? "") ? undefined : entry?.oid;
 }

@@ -4,12 +4,11 @@
  * @module
  */
 import { Buffer } from "node:buffer";
-import { createHash } from "node:crypto";
+import { hashObject, type ObjectFormat, OID_BYTES } from "../../../git/objects/format.ts";
 
 const HEADER_BYTES = 12;
-const OID_BYTES = 20;
-/** Where the fields of an entry start. */
-const AT = { seconds: 8, nanoseconds: 12, mode: 24, size: 36, oid: 40, flags: 60, rest: 62 };
+/** Where the fields of an entry start. Its flags follow the id. */
+const AT = { seconds: 8, nanoseconds: 12, mode: 24, size: 36, oid: 40 };
 const ASSUME_VALID = 0x8000;
 const EXTENDED = 0x4000;
 const SKIP_WORKTREE = 0x4000;
@@ -28,15 +27,16 @@ export interface IndexEntry {
 }
 
 /** The entries of an index, in its order. It throws on a form that it does not know. */
-export function parseIndex(bytes: Buffer): IndexEntry[] {
+export function parseIndex(bytes: Buffer, format: ObjectFormat): IndexEntry[] {
   if (![2, 3].includes(bytes.readUInt32BE(4))) throw new RangeError("Unknown index version");
   const entries: IndexEntry[] = [];
   let at = HEADER_BYTES;
   for (let left = bytes.readUInt32BE(8); left > 0; left--) {
     const field = (offset: number): number => bytes.readUInt32BE(at + offset);
-    const flags = bytes.readUInt16BE(at + AT.flags);
-    const extended = flags & EXTENDED ? bytes.readUInt16BE(at + AT.rest) : undefined;
-    const start = at + AT.rest + (extended === undefined ? 0 : 2);
+    const flagsAt = at + AT.oid + OID_BYTES[format];
+    const flags = bytes.readUInt16BE(flagsAt);
+    const extended = flags & EXTENDED ? bytes.readUInt16BE(flagsAt + 2) : undefined;
+    const start = flagsAt + (extended === undefined ? 2 : 4);
     const end = bytes.indexOf(0, start);
     if (end === -1) throw new RangeError("The index is cut short");
     entries.push({
@@ -44,20 +44,20 @@ export function parseIndex(bytes: Buffer): IndexEntry[] {
       mode: field(AT.mode),
       size: field(AT.size),
       modifiedMs: field(AT.seconds) * 1000 + Math.floor(field(AT.nanoseconds) / 1e6),
-      oid: bytes.toString("hex", at + AT.oid, at + AT.oid + OID_BYTES),
+      oid: bytes.toString("hex", at + AT.oid, flagsAt),
       skipped: (flags & ASSUME_VALID) !== 0 || ((extended ?? 0) & SKIP_WORKTREE) !== 0,
     });
     // One to eight NULs pad an entry to a multiple of eight bytes.
     at += (end - at + 8) & ~7;
   }
-  for (; at < bytes.length - OID_BYTES; at += 8 + bytes.readUInt32BE(at + 4)) {
+  for (; at < bytes.length - OID_BYTES[format]; at += 8 + bytes.readUInt32BE(at + 4)) {
     if (bytes.toString("latin1", at, at + 4) === "link") throw new RangeError("A split index");
   }
   return entries;
 }
 
 /** The id of the tree that committing the index would write. It needs no object to be read. */
-export function treeOfIndex(entries: IndexEntry[]): string {
+export function treeOfIndex(entries: IndexEntry[], format: ObjectFormat): string {
   let next = 0;
   const build = (prefix: string): string => {
     const rows: Buffer[] = [];
@@ -70,12 +70,7 @@ export function treeOfIndex(entries: IndexEntry[]): string {
         : [entry.mode, entries[next++]!.oid];
       rows.push(Buffer.from(`${mode.toString(8)} ${name}\0`, "latin1"), Buffer.from(oid, "hex"));
     }
-    return objectId("tree", Buffer.concat(rows));
+    return hashObject({ type: "tree", body: Buffer.concat(rows) }, format);
   };
   return build("");
-}
-
-/** The id that Git gives to content. */
-export function objectId(type: "blob" | "tree", content: Uint8Array): string {
-  return createHash("sha1").update(`${type} ${content.length}\0`).update(content).digest("hex");
 }

@@ -1,58 +1,45 @@
+import type { Buffer } from "node:buffer";
 import fs from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { constants, inflateSync } from "node:zlib";
-import git, { type CommitObject, type TreeEntry } from "isomorphic-git";
+import { openDatabase } from "../../../git/objects/database.ts";
+import { formatOf, parseCommit, parseTree, type Tree } from "../../../git/objects/format.ts";
+import type { CommitInfo } from "../../../git/port.ts";
 
-/** isomorphic-git loads a pack whole, and advice is not worth more memory than this. */
-const MAX_LOADED_FILE_BYTES = 64 * 2 ** 20;
 /** Enough of a loose object to inflate the header that gives its size. */
 const LOOSE_HEADER_BYTES = 512;
 
 /** The objects of a checkout, with those that it borrows from other repositories. */
-export interface Objects {
+export interface Objects extends Disposable {
   /** A commit at the edge of a shallow checkout has no parents. */
-  commit(oid: string): Promise<CommitObject>;
-  tree(oid: string): Promise<TreeEntry[]>;
-  blobBytes(oid: string): Promise<number>;
+  commit(oid: string): CommitInfo;
+  tree(oid: string): Tree;
+  blobBytes(oid: string): number;
 }
-
-const boundedFs = {
-  promises: {
-    ...fs.promises,
-    async readFile(path: string, options?: BufferEncoding): Promise<Uint8Array | string> {
-      const { size } = await fs.promises.stat(path);
-      if (size > MAX_LOADED_FILE_BYTES) throw new RangeError(`${path} is too large to load`);
-      return await fs.promises.readFile(path, options);
-    },
-  },
-};
 
 /** Reads objects from a Git directory. */
 export function openObjects(gitdir: string): Objects {
   const own = join(gitdir, "objects");
-  const borrowed = lines(join(own, "info", "alternates")).map((dir) => dirname(resolve(own, dir)));
+  const borrowed = lines(join(own, "info", "alternates")).map((dir) => resolve(own, dir));
+  const databases = [own, ...borrowed].map((dir) => openDatabase(dir));
   const shallow = new Set(lines(join(gitdir, "shallow")));
-  const cache = {};
 
-  type Request = { fs: typeof boundedFs; gitdir: string; oid: string; cache: object };
-  const find = async <T>(oid: string, read: (request: Request) => Promise<T>): Promise<T> => {
-    for (const dir of [gitdir, ...borrowed]) {
-      try {
-        return await read({ fs: boundedFs, gitdir: dir, oid, cache });
-      } catch (error) {
-        if (!(error instanceof git.Errors.NotFoundError)) throw error;
-      }
+  function read(oid: string): Buffer {
+    for (const database of databases) {
+      const object = database.read(oid);
+      if (object !== undefined) return object.body;
     }
-    throw new git.Errors.NotFoundError(oid);
-  };
+    throw new RangeError(`The object ${oid} is missing`);
+  }
 
   return {
-    async commit(oid): Promise<CommitObject> {
-      const { commit } = await find(oid, git.readCommit);
-      return shallow.has(oid) ? { ...commit, parent: [] } : commit;
+    commit(oid): CommitInfo {
+      const commit = parseCommit(oid, read(oid));
+      return shallow.has(oid) ? { ...commit, parents: [] } : commit;
     },
-    tree: async (oid) => (await find(oid, git.readTree)).tree,
-    blobBytes: async (oid) => looseBytes(own, oid) ?? (await find(oid, git.readBlob)).blob.length,
+    tree: (oid) => parseTree(read(oid), formatOf(oid)),
+    blobBytes: (oid) => looseBytes(own, oid) ?? read(oid).length,
+    [Symbol.dispose]: () => databases.forEach((database) => database.close()),
   };
 }
 

@@ -2,7 +2,9 @@ import { Buffer } from "node:buffer";
 import fs from "node:fs";
 import { join } from "node:path";
 import git from "isomorphic-git";
-import { type IndexEntry, objectId, parseIndex, treeOfIndex } from "./index_file.ts";
+import { formatOf, hashObject } from "../../../git/objects/format.ts";
+import { type IndexEntry, parseIndex, treeOfIndex } from "./index_file.ts";
+import type { Objects } from "./objects.ts";
 
 const MAX_REPORTED_PATHS = 5;
 /** Each check reads the ignore files again, so a tree full of build products is only sampled. */
@@ -12,12 +14,17 @@ const SUBMODULE_MODE = 0o160000;
 const EXECUTABLE_BIT = 0o100;
 
 /** A few of the differences between a checkout and the tree of its HEAD. */
-export async function uncommitted(dir: string, headTree: string): Promise<string[]> {
+export async function uncommitted(
+  dir: string,
+  objects: Objects,
+  headTree: string,
+): Promise<string[]> {
+  const format = formatOf(headTree);
   const indexPath = join(dir, ".git", "index");
   const indexedMs = Math.floor(fs.statSync(indexPath).mtimeMs);
-  const entries = parseIndex(fs.readFileSync(indexPath));
+  const entries = parseIndex(fs.readFileSync(indexPath), format);
   const hasModes = await git.getConfig({ fs, dir, path: "core.filemode" }) !== false;
-  const found = treeOfIndex(entries) === headTree ? [] : ["changes added to the index"];
+  const found = treeOfIndex(entries, format) === headTree ? [] : ["changes added to the index"];
 
   const tracked = new Set<string>();
   for (const entry of entries) {
@@ -25,7 +32,7 @@ export async function uncommitted(dir: string, headTree: string): Promise<string
     tracked.add(path.normalize());
     // A name that is not UTF-8 cannot be given to the file system.
     if (entry.skipped || entry.mode === SUBMODULE_MODE || path.includes("\ufffd")) continue;
-    if (!isModified(`${dir}/${path}`, entry, indexedMs, hasModes)) continue;
+    if (!isModified(objects, `${dir}/${path}`, entry, indexedMs, hasModes)) continue;
     if (found.push(`${JSON.stringify(path)} (changed)`) === MAX_REPORTED_PATHS) return found;
   }
   for await (const path of untracked(dir, tracked)) {
@@ -35,6 +42,7 @@ export async function uncommitted(dir: string, headTree: string): Promise<string
 }
 
 function isModified(
+  objects: Objects,
   path: string,
   entry: IndexEntry,
   indexedMs: number,
@@ -51,9 +59,14 @@ function isModified(
   if (isSettled && stat.mtime?.getTime() === entry.modifiedMs) return false;
 
   const content = stat.isSymlink ? Buffer.from(fs.readlinkSync(path)) : fs.readFileSync(path);
-  if (objectId("blob", content) === entry.oid) return false;
-  const asStored = Buffer.from(content.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
-  return objectId("blob", asStored) !== entry.oid;
+  const withLineFeeds = Buffer.from(content.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
+  const forms = [content, withLineFeeds];
+  const format = formatOf(entry.oid);
+  if (forms.some((body) => hashObject({ type: "blob", body }, format) === entry.oid)) return false;
+  if (entry.size !== stat.size) return true;
+  // A blob of another length went through a filter, such as Git LFS's, which cannot be run here.
+  const storedBytes = objects.blobBytes(entry.oid);
+  return forms.some(({ length }) => length === storedBytes);
 }
 
 function lstatOrNothing(path: string): Deno.FileInfo | undefined {
