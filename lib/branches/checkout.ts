@@ -12,8 +12,10 @@ import type { Worker } from "../workers/worker.ts";
 import { clone } from "./clone.ts";
 import { copyCommit } from "./copy.ts";
 import { type Context, type Destination, fetchInto, findBase, isInUse } from "./destination.ts";
-import { list, type Listing, openDestination } from "./destination.ts";
-import { lastKept } from "./kept.ts";
+import { assertNoLink, list, type Listing, openDestination } from "./destination.ts";
+import { inherit, lastKept } from "./kept.ts";
+import { ownCommit } from "./own.ts";
+import { completeCommits } from "./partial.ts";
 import { contains, distinct, initBare, objectsOf, replaceFile, resolve } from "./repository.ts";
 import { type Repository, withScratch } from "./repository.ts";
 import { assertAllowed, targetOf } from "./target.ts";
@@ -67,16 +69,16 @@ async function build(
   const listing = await list(destination);
   assertAllowed(destination, listing, target, contract);
   const pushes = contract.outputs.push_to_pull_request_branch !== undefined;
-  if (pushes && branch !== undefined && await isInUse(destination, branch)) {
-    throw checkedOutError(branch);
+  if (pushes && branch !== undefined) {
+    assertNoLink(listing, branch);
+    if (await isInUse(destination, branch)) throw checkedOutError(branch);
   }
 
   const tip = branch === undefined ? undefined : listing.refs.get(branchRef(branch));
   const commit = pin?.commit ?? tip ?? await firstCommit(destination, listing, claim);
-  // Once a replacement has a pin of its own, it has made what it could of the old Work's commits.
-  const replaced = claim.checkout_ref === undefined ? claim.replaces : undefined;
-  const kept = lastKept(project, claim.work_id, claim.claim_id) ??
-    (replaced && lastKept(project, replaced.work_id, claim.claim_id));
+  if (claim.replaces) inherit(project, claim.work_id, claim.replaces.work_id);
+  const kept = lastKept(project, claim.work_id, claim.claim_id);
+  if (destination.kind === "local") await completeCommits(project, distinct(commit, tip));
   const cloned = await clone(destination, {
     ...worker.checkout || {},
     path,
@@ -86,6 +88,9 @@ async function build(
     commit,
     tip,
     earlier: kept?.start,
+  }).catch(async (error) => {
+    if (destination.kind !== "local" || !pin || await ownCommit(project, pin.commit)) throw error;
+    throw new RepriseError("input_resolution", "The repository no longer has it");
   });
   if (pin !== undefined) await assertPin(cloned, destination, pin, tip);
 
@@ -120,8 +125,10 @@ async function firstCommit(
   }
   // A forge makes the first branch that it is given the default, even if that is the ledger.
   const ledger = listing.refs.get(branchRef(destination.project.branch));
-  const names = ["HEAD", ...listing.defaults.map((name) => `refs/heads/${name}`)];
-  return names.map((name) => listing.refs.get(name)).find((oid) => oid && oid !== ledger);
+  const { kind, project } = destination;
+  const head = kind === "local" ? await ownCommit(project, "HEAD") : listing.refs.get("HEAD");
+  const defaults = listing.defaults.map((name) => listing.refs.get(`refs/heads/${name}`));
+  return [head, ...defaults].find((oid) => oid && oid !== ledger);
 }
 
 async function assertPin(

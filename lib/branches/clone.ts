@@ -5,6 +5,7 @@
  * @module
  */
 
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { branchRef } from "../git/branch_name.ts";
 import { finishAll } from "../git/disk.ts";
@@ -13,9 +14,11 @@ import type { ObjectFormat } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { runGit, type Setting } from "../git/program.ts";
 import { isRepriseError } from "../protocol/errors.ts";
+import type { Project } from "../runtime/project.ts";
 import { borrowing, copyHistory } from "./copy.ts";
 import { type Destination, fetchShallow } from "./destination.ts";
 import { wholeHistory } from "./mirror.ts";
+import { ownSetting } from "./own.ts";
 import { distinct, gitEnv, replaceFile, type Repository } from "./repository.ts";
 
 /** What to put in a checkout. */
@@ -84,14 +87,20 @@ async function init({ project }: Destination, plan: ClonePlan): Promise<Reposito
   Deno.mkdirSync(path, { recursive: true });
   const env = { ...gitEnv(project), GIT_DEFAULT_REF_FORMAT: "files", GIT_LFS_SKIP_SMUDGE: "1" };
   const options = ["--template=", `--object-format=${format}`, `--initial-branch=${branch}`];
-  await runGit(["init", "--quiet", ...options], { cwd: path, env });
+  const [ignored] = await Promise.all([
+    ignoredByUser(project),
+    runGit(["init", "--quiet", ...options], { cwd: path, env }),
+  ]);
   const gitDir = join(path, ".git");
   for (const inner of ["info", "hooks"]) Deno.mkdirSync(join(gitDir, inner));
-  // These outrank the user's own settings, which could ask for a passphrase, start a process that
-  // outlives the agent, or choose an index that the push tool cannot read.
+  // The push tool reads nothing outside the checkout, and must ignore what `git status` ignores.
+  Deno.writeTextFileSync(join(gitDir, "info", "exclude"), ignored);
+  // These outrank the user's own settings, which could ask for a passphrase, forbid merging the tip,
+  // start a process that outlives the agent, or choose an index that the push tool cannot read.
   const config = [
     `[user]\nname = ${author} (Reprise)\nemail = reprise@localhost`,
     "[commit]\ngpgSign = false\n[tag]\ngpgSign = false",
+    "[merge]\nff = true\nverifySignatures = false",
     "[gc]\nauto = 0\n[maintenance]\nauto = false",
     "[core]\nsplitIndex = false\nfsmonitor = false\n[index]\nversion = 2\nsparse = false\n",
   ];
@@ -103,6 +112,15 @@ async function init({ project }: Destination, plan: ClonePlan): Promise<Reposito
     await runGit(["sparse-checkout", "set", mode, "--stdin"], { ...repository, stdin });
   }
   return repository;
+}
+
+/** The patterns of the user's global ignore file. */
+async function ignoredByUser(project: Project): Promise<string> {
+  const { XDG_CONFIG_HOME, HOME = homedir() } = project.env;
+  const path = await ownSetting(project, "core.excludesFile", "path") ??
+    join(XDG_CONFIG_HOME || join(HOME, ".config"), "git", "ignore");
+  // As in Git, a file that cannot be read ignores nothing.
+  return await Deno.readTextFile(path).then((text) => `${text}\n`, () => "");
 }
 
 async function fillWorkTree(repository: Repository, branch: string, commit: Oid): Promise<void> {

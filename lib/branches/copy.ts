@@ -6,6 +6,7 @@ import { ifPresent, listNames, readText, remove } from "../git/files.ts";
 import { isOid } from "../git/locate.ts";
 import type { Oid } from "../git/port.ts";
 import { runGit, tryGit } from "../git/program.ts";
+import { isPartial } from "./partial.ts";
 import { adjusted, type ObjectSource, range, type Repository } from "./repository.ts";
 
 /** Pack indexes of this size list some 70,000 objects. Fewer are always quick to walk. */
@@ -33,7 +34,10 @@ export async function copyHistory(
     const isLong = Number(await runGit(args, call)) === MIN_LONG_HISTORY_COMMITS;
     if (isLong && await copyEverything(repository, source)) return;
   }
-  await runGit(packing(repository, source, "--revs"), call);
+  if (!isPartial(source)) return void await runGit(packing(repository, source, "--revs"), call);
+  // Only this walk can pass a tree that is missing.
+  const stdin = await runGit(["rev-list", "--stdin", "--objects", "--missing=allow-any"], call);
+  await runGit(packing(repository, source), { ...call, stdin: `${stdin}\n` });
 }
 
 /** Copies a commit, less `known`. False means that it is not new, or can no longer be read. */
@@ -83,10 +87,9 @@ function packFiles({ objectsDir }: ObjectSource, extension: string): string[] {
 
 /** Packs objects as they are stored, with no search for better deltas. */
 function packing({ gitDir }: Repository, source: ObjectSource, ...options: string[]): string[] {
-  const isPartial = packFiles(source, ".promisor").length > 0;
   return [
     ...["pack-objects", "--quiet", "--window=0", "--delta-base-offset", "--non-empty", ...options],
-    ...isPartial ? ["--missing=allow-any"] : [],
+    ...isPartial(source) ? ["--missing=allow-any"] : [],
     join(gitDir, "objects", "pack", "pack"),
   ];
 }

@@ -8,7 +8,7 @@ import { readLayout } from "../git/local/layout.ts";
 import { isOid, localHead, locateRepository } from "../git/locate.ts";
 import { formatOf, type ObjectFormat } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
-import { tryGit } from "../git/program.ts";
+import { runGit, tryGit } from "../git/program.ts";
 import { checkRemoteUrl, isPath } from "../git/remote/url.ts";
 import { NO_REPOSITORY, type SystemClient, systemClient } from "../git/system/client.ts";
 import { reftableRefs } from "../git/system/reftable.ts";
@@ -16,14 +16,8 @@ import { RepriseError } from "../protocol/errors.ts";
 import type { RepositoryName } from "../protocol/types/mod.ts";
 import { isOwnHost, type Project, tokenOf } from "../runtime/project.ts";
 import type { BranchForge } from "./forge.ts";
-import {
-  adjusted,
-  gitEnv,
-  ownRepository,
-  replaceFile,
-  type Repository,
-  resolve,
-} from "./repository.ts";
+import { ORIGIN_HEAD, ownCommit, ownRefs, ownSetting, type Refs, withStandIn } from "./own.ts";
+import { adjusted, distinct, gitEnv, replaceFile, type Repository } from "./repository.ts";
 
 /** What every step of branch delivery is given. */
 export interface Context {
@@ -44,13 +38,15 @@ export interface Destination {
 /** One listing of a destination. */
 export interface Listing {
   format: ObjectFormat;
-  /** Ids by full ref name, with HEAD. */
+  /** Ids by full ref name. Only a remote's have its tags and HEAD among them. */
   refs: Map<string, Oid>;
+  /** What each symbolic ref stands for. */
+  links?: Map<string, string>;
   /** The branches that a worker must name before it may push to them. */
   defaults: string[];
 }
 
-/** Where nothing says which branch is the default, these are taken to be. */
+/** Where nothing says which branch is the default, these and `init.defaultBranch` are taken to be. */
 const CUSTOMARY_DEFAULTS = ["main", "master", "trunk"];
 
 /** The forge, for a step that cannot do without one. */
@@ -84,26 +80,43 @@ export async function openDestination(
 
 /** Asks the destination for its refs now. */
 export async function list(destination: Destination): Promise<Listing> {
-  const { client, kind, project } = destination;
+  const { kind, project } = destination;
+  const { ids, links } = await (kind === "local" ? ownRefs(project) : remoteRefs(destination));
+  const layout = readLayout(project.gitDir);
+  // The HEAD of a work tree is only where its user happens to be.
+  const named = links.get(kind === "local" && !layout.bare ? ORIGIN_HEAD : "HEAD")
+    ?.replace(/^refs\/(heads|remotes\/origin)\//, "");
+  const [anyOid] = ids.values();
+  return {
+    format: anyOid ? formatOf(anyOid) : layout.format,
+    refs: ids,
+    links,
+    defaults: named === undefined || named === project.branch
+      ? distinct(...CUSTOMARY_DEFAULTS, await ownSetting(project, "init.defaultBranch"))
+      : [named],
+  };
+}
+
+async function remoteRefs({ client }: Destination): Promise<Refs> {
   const args = ["ls-remote", "--symref", "--", client.url];
   const { code, stdout, stderr } = await tryGit(args, { ...client.call, gitDir: NO_REPOSITORY });
   if (code !== 0) throw client.failure(stderr);
-  const [refs, links] = [new Map<string, Oid>(), new Map<string, string>()];
+  const { ids, links }: Refs = { ids: new Map(), links: new Map() };
   for (const line of stdout.toString().split("\n")) {
     const [value = "", name = ""] = line.split("\t");
     // The commit behind a tag is listed after the tag, and takes its place.
-    if (isOid(value)) refs.set(name.replace(/\^\{\}$/, ""), value);
-    else links.set(name, value.replace(/^ref: refs\/(heads|remotes\/origin)\//, ""));
+    if (isOid(value)) ids.set(name.replace(/\^\{\}$/, ""), value);
+    else links.set(name, value.replace(/^ref: /, ""));
   }
-  const layout = kind === "local" ? readLayout(project.gitDir) : undefined;
-  // The HEAD of a work tree is only where its user happens to be.
-  const named = links.get(layout?.bare === false ? "refs/remotes/origin/HEAD" : "HEAD");
-  const [anyOid] = refs.values();
-  return {
-    format: anyOid ? formatOf(anyOid) : (layout ?? readLayout(project.gitDir)).format,
-    refs,
-    defaults: named === undefined || named === project.branch ? CUSTOMARY_DEFAULTS : [named],
-  };
+  return { ids, links };
+}
+
+/** Throws `push_refused` if a push to the branch would move another, which no check has seen. */
+export function assertNoLink({ links }: Listing, branch: string): void {
+  const other = links?.get(branchRef(branch));
+  if (other === undefined) return;
+  const message = `Cannot deliver to "${branch}": it is another name for ${other}`;
+  throw new RepriseError("push_refused", message, "Submit the Work with another branch");
 }
 
 /** Asks the destination for one branch's head now. */
@@ -112,6 +125,7 @@ export async function headOf(destination: Destination, branch: string): Promise<
   const head = kind === "local" ? localHead(project.gitDir, branch) : null;
   if (head !== null) return head;
   const ref = branchRef(branch);
+  if (kind === "local") return (await ownRefs(project)).ids.get(ref);
   const args = ["ls-remote", "--heads", "--", client.url, ref];
   const { code, stdout, stderr } = await tryGit(args, { ...client.call, gitDir: NO_REPOSITORY });
   if (code !== 0) throw client.failure(stderr);
@@ -125,7 +139,7 @@ export async function findBase(
   { refs }: Listing,
   base: string,
 ): Promise<Oid | undefined> {
-  if (kind === "local") return await resolve(ownRepository(project), `${base}^{commit}`);
+  if (kind === "local") return await ownCommit(project, base);
   const tracked = base.replace(`${project.config.remote}/`, "");
   const names = [`refs/heads/${base}`, `refs/tags/${base}`, base, `refs/heads/${tracked}`];
   return isOid(base) ? base : names.map((name) => refs.get(name)).find(Boolean);
@@ -143,7 +157,7 @@ export async function isInUse({ project, client }: Destination, branch: string):
 /** Fetches commits by id. It writes no ref, so nothing of the remote is left in the repository. */
 export async function fetchInto(
   repository: Repository,
-  { client }: Destination,
+  { kind, project, client }: Destination,
   commits: Oid[],
   depth?: number,
 ): Promise<void> {
@@ -153,11 +167,17 @@ export async function fetchInto(
     ["protocol.version", "2"],
     ["fetch.unpackLimit", "1"],
   ], repository.env);
-  const { code, stderr } = await tryGit([
+  const args = [
     ...["fetch", "--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"],
     ...depth === undefined ? [] : [`--depth=${depth}`],
-    ...["--update-shallow", "--", client.url, ...commits],
-  ], call);
+    ...["--update-shallow", "--"],
+  ];
+  if (kind === "local") {
+    const allowed = adjusted(call, [["protocol.file.allow", "always"]]);
+    await withStandIn(project, (path) => runGit([...args, path, ...commits], allowed));
+    return;
+  }
+  const { code, stderr } = await tryGit([...args, client.url, ...commits], call);
   if (code === 0) return;
   if (!/not our ref|unadvertised object/.test(stderr)) throw client.failure(stderr);
   throw new RepriseError("input_resolution", `${client.url} does not have ${commits.join(", ")}`);

@@ -2,21 +2,21 @@
 
 import { dirname, join } from "node:path";
 import { flush } from "../git/disk.ts";
-import { exists, listNames, remove } from "../git/files.ts";
+import { listNames } from "../git/files.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { tryGit } from "../git/program.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { CheckoutView, ClaimId, ClaimView, PushOutput } from "../protocol/types/mod.ts";
 import type { Project } from "../runtime/project.ts";
-import { type Context, type Destination, fetchShallow, openDestination } from "./destination.ts";
-import { headOfCheckout, withPack } from "./export.ts";
-import { claimDir, KEPT_REF, keptCommits, START_FILE, workDir } from "./kept.ts";
+import { type Destination, fetchShallow } from "./destination.ts";
+import { withPack } from "./export.ts";
+import { claimDir, enlist, KEPT_REF, START_FILE, workDir } from "./kept.ts";
 import { isAtHand, wholeHistory } from "./mirror.ts";
 import { readPack } from "./packs.ts";
 import { refusal } from "./refusal.ts";
-import { contains, distinct, DURABLE, gitEnv, initBare, range, replaceFile } from "./repository.ts";
-import { type Repository, resolve } from "./repository.ts";
+import { DURABLE, gitEnv, initBare, range, replaceFile } from "./repository.ts";
+import { borrow, type Repository, resolve } from "./repository.ts";
 
 /** The repository of a Claim, whether or not it exists. */
 export function holdOf(project: Project, claim: ClaimId): Repository {
@@ -35,8 +35,7 @@ export function preparedRef({ commit, tree, expected }: PushOutput): string {
 
 /** Makes the Claim's repository. It is listed under its Work first, so that it cannot be lost. */
 export function createHold(project: Project, claim: ClaimView, commit: Oid): Repository {
-  Deno.mkdirSync(workDir(project, claim.work_id), { recursive: true });
-  Deno.writeTextFileSync(join(workDir(project, claim.work_id), claim.claim_id), "");
+  enlist(project, claim.work_id, claim.claim_id);
   const hold = holdOf(project, claim.claim_id);
   initBare(hold.gitDir, formatOf(commit));
   return hold;
@@ -61,10 +60,7 @@ export async function ground(
       if (!isRepriseError(error, "input_resolution")) throw error;
     }
   }
-  const { objectsDir, shallow } = await wholeHistory(destination, bases.toReversed());
-  replaceFile(hold.gitDir, "objects/info/alternates", `${objectsDir}\n`);
-  if (shallow) replaceFile(hold.gitDir, "shallow", shallow);
-  else remove(join(hold.gitDir, "shallow"));
+  borrow(hold, await wholeHistory(destination, bases.toReversed()));
   const walk = await tryGit(["rev-list", "--no-walk", "--stdin"], { ...hold, stdin: range(bases) });
   if (walk.code === 0) return;
   throw new RepriseError("input_resolution", `The repository no longer has ${bases.join(", ")}`);
@@ -103,36 +99,4 @@ export function flushHold(project: Project, claim: ClaimView): Promise<void> {
     path.length > project.gitDir.length ? [dirname(path), ...above(dirname(path))] : [];
   const roots = [claimDir(project, claim.claim_id), workDir(project, claim.work_id)];
   return flush(roots.flatMap((root) => [...under(root), ...above(root)]));
-}
-
-/** Keeps the commits of a checkout that is about to be deleted. What is not sound is dropped. */
-export async function keep(
-  context: Context,
-  claim: ClaimView,
-  checkout: CheckoutView,
-): Promise<void> {
-  const { project } = context;
-  const head = headOfCheckout(checkout);
-  const bases = distinct(checkout.commit, checkout.tip);
-  const already = keptCommits(project, claim.claim_id)?.commit;
-  if (head === undefined || head === already || bases.includes(head)) return;
-  const isNew = !exists(claimDir(project, claim.claim_id));
-  const hold = createHold(project, claim, head);
-  const isGrounded = await openDestination(context, checkout.repository, "CHECKOUT")
-    .then((destination) => ground(hold, destination, bases, "least"))
-    .then(() => true, (error) => isRepriseError(error) ? false : Promise.reject(error));
-  // If the destination cannot supply the history, the checkout's own copy is better than none.
-  for (const known of isGrounded ? [bases] : [[], bases]) {
-    try {
-      await receive(hold, checkout, head, known);
-      // An agent that only looked at an older commit must not hide what earlier Claims left.
-      const isOld = await Promise.all(bases.map((base) => contains(hold, base, head)));
-      if (isOld.includes(true)) break;
-      markKept(hold, checkout, head);
-      return await flushHold(project, claim);
-    } catch (error) {
-      if (!isRepriseError(error, "push_refused")) throw error;
-    }
-  }
-  if (isNew) remove(hold.gitDir);
 }

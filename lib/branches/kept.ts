@@ -33,7 +33,7 @@ export function claimDir({ stateDir }: Place, claim: ClaimId): string {
   return join(stateDir, "branches", "claims", `${claim}.git`);
 }
 
-/** A directory with an empty file for each Claim of the Work that has a repository. */
+/** A directory with an empty file for each Claim whose commits the Work may still deliver. */
 export function workDir({ stateDir }: Place, work: string): string {
   return join(stateDir, "branches", "work", sha256(work));
 }
@@ -51,26 +51,40 @@ export function lastKept(
   work: string,
   before: ClaimId,
 ): KeptCommits & { claim: ClaimId; start: Oid | undefined } | undefined {
-  for (const claim of claimsOf(project, work).filter((id) => order(id) < order(before))) {
+  for (const claim of claimsBefore(project, work, before)) {
     const kept = keptCommits(project, claim);
     if (kept === undefined) continue;
     return { ...kept, claim, start: readText(join(kept.where, START_FILE)) || undefined };
   }
 }
 
-/** Removes what is held for a Claim, and for the earlier ones of its Work. */
-export function forget(project: Place, claim: ClaimId, work: string): void {
-  for (const id of claimsOf(project, work).filter((id) => order(id) <= order(claim))) {
-    // The ref goes first, so that a repository which is half removed offers nothing.
-    remove(join(claimDir(project, id), KEPT_REF));
-    remove(claimDir(project, id));
-    remove(join(workDir(project, work), id));
+/** Lists the Claims of a Work under its replacement, which is then offered their commits. */
+export function inherit(project: Place, work: string, replaced: string): void {
+  for (const claim of claimsOf(project, replaced)) {
+    enlist(project, work, claim);
+    unlist(project, replaced, claim);
   }
+}
+
+/** Lists a Claim under a Work. */
+export function enlist(project: Place, work: string, claim: ClaimId): void {
+  Deno.mkdirSync(workDir(project, work), { recursive: true });
+  Deno.writeTextFileSync(join(workDir(project, work), claim), "");
+}
+
+/** Takes a Claim off a Work's list, so that its commits are offered no more. */
+export function unlist(project: Place, work: string, claim: ClaimId): void {
+  remove(join(workDir(project, work), claim));
   try {
     Deno.removeSync(workDir(project, work));
   } catch {
-    // There never was a directory, or a later Claim has something in it.
+    // There never was a directory, or another Claim has something in it.
   }
+}
+
+/** The Claims on a Work's list that came before this one, newest first. */
+export function claimsBefore(project: Place, work: string, claim: ClaimId): ClaimId[] {
+  return claimsOf(project, work).filter((id) => order(id) < order(claim));
 }
 
 /** Newest first. */

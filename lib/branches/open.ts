@@ -3,8 +3,8 @@ import type { Project } from "../runtime/project.ts";
 import { checkout } from "./checkout.ts";
 import { isInUse, openDestination } from "./destination.ts";
 import type { BranchForge } from "./forge.ts";
-import { keep } from "./hold.ts";
-import { forget } from "./kept.ts";
+import { forget } from "./forget.ts";
+import { keep } from "./keep.ts";
 import { prepare } from "./prepare.ts";
 import { push } from "./push.ts";
 
@@ -16,7 +16,7 @@ export function openBranches(project: Project, options: { forge?: BranchForge } 
     prepare: (output, of) => prepare(context, output, of),
     pushAgain: (claim, item) => push(context, claim, item),
     keep: (claim, view) => keep(context, claim, view),
-    forget: (claim, work) => Promise.resolve(forget(project, claim, work)),
+    forget: (claim, work) => forget(project, claim, work),
     isFree: async (branch) =>
       !await isInUse(await openDestination(context, undefined, "CHECKOUT"), branch),
   };

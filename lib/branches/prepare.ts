@@ -7,7 +7,7 @@ import { toDetail } from "../protocol/text.ts";
 import type { CancellationCause, PushOutput } from "../protocol/types/mod.ts";
 import type { Delivering, Preparation, Staged } from "../runtime/ports.ts";
 import { type Candidate, finalCommit } from "./candidate.ts";
-import { type Context, isInUse, list, openDestination } from "./destination.ts";
+import { assertNoLink, type Context, isInUse, list, openDestination } from "./destination.ts";
 import { readCommit } from "./history.ts";
 import { createHold, flushHold, preparedRef } from "./hold.ts";
 import { push } from "./push.ts";
@@ -54,6 +54,7 @@ async function decide(
   // This comes last, to leave as little time as can be between the look and the push.
   const listing = await list(destination);
   assertAllowed(destination, listing, target, contract);
+  assertNoLink(listing, branch);
   const now = listing.refs.get(branchRef(branch));
   if (now !== checkout.tip) {
     const change = now === undefined ? "was deleted" : `moved to ${now}`;

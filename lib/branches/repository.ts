@@ -1,7 +1,7 @@
 /** Repositories that only trusted code has written, and the questions that are asked of them. @module */
 
 import type { Buffer } from "node:buffer";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { exists, readText, remove, storageError } from "../git/files.ts";
 import type { ObjectFormat } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
@@ -51,6 +51,14 @@ export function adjusted(
 /** The objects of a repository, for another one to borrow. */
 export function objectsOf(gitDir: string): ObjectSource {
   return { objectsDir: join(gitDir, "objects"), shallow: readText(join(gitDir, "shallow")) };
+}
+
+/** Lets a repository read a source's objects, by a path that holds if both are moved together. */
+export function borrow({ gitDir }: Repository, { objectsDir, shallow }: ObjectSource): void {
+  const path = relative(Deno.realPathSync(join(gitDir, "objects")), objectsDir);
+  replaceFile(gitDir, "objects/info/alternates", `${path}\n`);
+  if (shallow) replaceFile(gitDir, "shallow", shallow);
+  else remove(join(gitDir, "shallow"));
 }
 
 /** Makes a bare repository, unless it is there. Any number of processes may do so at once. */
