@@ -23,7 +23,8 @@ export async function submit(context: QueueContext, inputs: WorkInput[]): Promis
   const work = inputs.map((input, index) => {
     const name = inputs.length === 1 ? "" : `work[${index}]`;
     assertStrictJson(input, name || "work", MAX_RECORD_DEPTH_LEVELS);
-    return defineWork(asShape("work", input, name));
+    // The copy drops undefined properties, which the schema of a payload would refuse.
+    return defineWork(asShape("work", JSON.parse(JSON.stringify(input)), name));
   });
   assertForge(context, work);
   await ledger.refresh();

@@ -14,9 +14,6 @@ const STATE_STYLES: Record<WorkState, Style> = {
   cancelled: "dim",
 };
 
-/** Every state that Work can be in. */
-export const WORK_STATES = Object.keys(STATE_STYLES) as WorkState[];
-
 const BAR_CHARS = 24;
 /** Most catching up is over before anyone could read a bar. */
 const BAR_DELAY_MS = 300;

@@ -1,3 +1,5 @@
+import type { WorkState } from "./types/mod.ts";
+
 /** The branch that holds the ledger, unless the config names another. */
 export const DEFAULT_BRANCH = "work-queue";
 
@@ -17,3 +19,15 @@ export function partPath(digest: string): string {
 
 /** The file beside a snapshot that holds the worker's prompt, so that it can be sent again. */
 export const PROMPT_FILE = "prompt.md";
+
+/** Every state that Work can be in, in the order of its life. */
+export const WORK_STATES: readonly WorkState[] = [
+  "queued",
+  "blocked",
+  "waiting",
+  "running",
+  "verifying",
+  "done",
+  "failed",
+  "cancelled",
+];

@@ -145,3 +145,10 @@ Deno.test("a listener that throws stops the run, and leaves no Claim open", asyn
   const { state, attempts } = await q.show("a");
   assert.deepEqual([state, attempts], ["queued", 0]);
 });
+
+Deno.test("an undefined property of a payload is left out, as it is of a result", async () => {
+  await using q = await testQueue({ workers: [{ name: "w", run: () => ({}) }] });
+  const { id } = await q.submit({ worker: "w", payload: { a: 1, b: undefined } });
+  assert.deepEqual((await q.show(id)).payload, { a: 1 });
+  assert.deepEqual(await q.submit({ worker: "w", payload: { a: 1 } }), { id, created: false });
+});

@@ -1,8 +1,9 @@
 import { Option } from "commander";
+import { WORK_STATES } from "../../protocol/names.ts";
 import type { WorkState } from "../../protocol/types/mod.ts";
 import type { WorkFilter } from "../../queue/views/summary.ts";
 import { type CommandSpec, integer, option } from "../command.ts";
-import { stateSpan, WORK_STATES } from "../format.ts";
+import { stateSpan } from "../format.ts";
 import { styled, table } from "../terminal.ts";
 
 export const status: CommandSpec<Omit<WorkFilter, "states"> & { state?: WorkState[] }, []> = {

@@ -1,3 +1,4 @@
+import { WORK_STATES } from "../../protocol/names.ts";
 import { poolPolicy } from "../../protocol/policy.ts";
 import type { WorkState } from "../../protocol/types/mod.ts";
 import type { State } from "../state/layer.ts";
@@ -26,24 +27,13 @@ export interface Stats {
   moved_to?: string;
 }
 
-const STATE_ORDER: WorkState[] = [
-  "queued",
-  "blocked",
-  "waiting",
-  "running",
-  "verifying",
-  "done",
-  "failed",
-  "cancelled",
-];
-
 /** Counts a queue. */
 export function statsOf(state: State): Stats {
   const { work, states, claims, yields, failures, live_bytes } = tables.totalsOf(state);
   const queue = tables.queue.get(state);
   return {
     work,
-    states: Object.fromEntries(STATE_ORDER.map((name) => [name, states[name]])) as Stats["states"],
+    states: Object.fromEntries(WORK_STATES.map((name) => [name, states[name]])) as Stats["states"],
     claims,
     yields,
     failures,

@@ -1,0 +1,73 @@
+import { closed } from "../outputs/schema.ts";
+import { WORK_STATES } from "../protocol/names.ts";
+import type { JsonObject } from "../protocol/types/mod.ts";
+import type { Queue } from "./types.ts";
+
+const ANY = {};
+const TEXT = { type: "string" };
+const TEXTS = { type: "array", items: TEXT };
+const IDS = { type: ["string", "array"], items: TEXT };
+const COUNT = { type: "integer", minimum: 0 };
+
+/**
+ * The parameters of each method, in order. `deno run` checks no types, and a misplaced argument must
+ * not be dropped in silence. What a method writes to the ledger is checked in full there.
+ */
+export const PARAMETERS: Record<Exclude<keyof Queue, symbol | "close">, JsonObject> = {
+  submit: closed({ work: { type: "object" } }, ["work"]),
+  submitAll: closed({ work: { type: "array" } }, ["work"]),
+  run: closed({
+    options: closed({
+      jobs: ANY,
+      pool: TEXT,
+      maxActivations: ANY,
+      watch: { type: "boolean" },
+      signal: ANY,
+      ask: ANY,
+      onEvent: ANY,
+    }),
+  }),
+  status: closed({
+    filter: closed({
+      states: { type: "array", items: { enum: [...WORK_STATES] } },
+      worker: TEXT,
+      pool: TEXT,
+      key: TEXT,
+      offset: COUNT,
+      limit: COUNT,
+    }),
+  }),
+  stats: closed({}),
+  show: closed({ id: TEXT, options: closed({ maxClaims: COUNT }) }, ["id"]),
+  explain: closed({ id: TEXT }, ["id"]),
+  log: closed({ id: TEXT }),
+  replay: closed({ options: closed({ at: TEXT }) }),
+  verify: closed({ ids: TEXTS }),
+  gates: closed({}),
+  answer: closed({ gate: TEXT, option: TEXT, options: closed({ note: TEXT }) }, ["gate", "option"]),
+  signal: closed({
+    id: TEXT,
+    name: TEXT,
+    options: closed({ data: ANY, requestId: { ...TEXT, minLength: 1 } }),
+  }, ["id", "name"]),
+  cancel: closed({ ids: IDS, options: closed({ reason: TEXT }) }, ["ids"]),
+  retry: closed({ ids: { anyOf: [IDS, closed({ all: { const: true } }, ["all"])] } }, ["ids"]),
+  prioritize: closed({ id: TEXT, priority: ANY }, ["id", "priority"]),
+  extend: closed({ id: TEXT, activations: ANY }, ["id"]),
+  pause: closed({ target: { type: "object" } }),
+  resume: closed({ target: { type: "object" } }),
+  deploy: closed({ names: TEXTS }),
+  policy: closed({}),
+  applyPolicy: closed({ policy: { type: "object" } }),
+  compact: closed({}),
+};
+
+/** The outline of the options of `openQueue`. */
+export const QUEUE_OPTIONS: JsonObject = closed({
+  dir: ANY,
+  workers: { type: "array", items: { type: "object" } },
+  config: ANY,
+  env: ANY,
+  clock: ANY,
+  onProgress: ANY,
+});
