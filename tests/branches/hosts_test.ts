@@ -74,7 +74,13 @@ Deno.test("a file that Git converts is not taken for an uncommitted change", asy
   const attributes = "id ident\nfiltered filter=wrap\ncrlf eol=crlf\n";
   const files = { ".gitattributes": attributes, id: "$Id$\n", filtered: "a\n", crlf: "a\n" };
   await using p = await testProject({ files });
-  configure(p, '[filter "wrap"]\nsmudge = sed s/^/wrap/\nclean = sed s/^wrap//');
+  Deno.symlinkSync("id", join(p.dir, "link"));
+  await p.git("add", "link");
+  await p.git("commit", "--quiet", "--message", "Link");
+  configure(
+    p,
+    '[core]\nsymlinks = false\n[filter "wrap"]\nsmudge = sed s/^/wrap/\nclean = sed s/^wrap//',
+  );
   const before = 'for (const path of ["id", "filtered", "crlf"]) Deno.utimeSync(path, 1, 1);';
   worker(p, { before, fault: 'write("crlf", "b\\r\\n"); write("filtered", "longer now")' });
   await delivers(p);

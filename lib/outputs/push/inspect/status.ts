@@ -10,6 +10,7 @@ const MAX_REPORTED_PATHS = 5;
 /** Each check reads the ignore files again, so a tree full of build products is only sampled. */
 const MAX_IGNORE_CHECKS = 500;
 const FILE_KIND_BITS = 0o170000;
+const SYMLINK_MODE = 0o120000;
 const SUBMODULE_MODE = 0o160000;
 const EXECUTABLE_BIT = 0o100;
 
@@ -51,7 +52,11 @@ function isModified(
   const stat = lstatOrNothing(path);
   if (stat === undefined || stat.isDirectory) return true;
   const modeBits = FILE_KIND_BITS | (stat.isFile ? EXECUTABLE_BIT : 0);
-  if (hasModes && ((stat.mode ?? entry.mode) ^ entry.mode) & modeBits) return true;
+  // With `core.symlinks` off, Git writes a link as a file that holds its target.
+  const standsForLink = entry.mode === SYMLINK_MODE && stat.isFile;
+  if (hasModes && !standsForLink && ((stat.mode ?? entry.mode) ^ entry.mode) & modeBits) {
+    return true;
+  }
   // Git zeroes the size of an entry whose time it cannot trust.
   if (entry.size !== 0 && entry.size !== stat.size % 2 ** 32) return true;
   // A file written in the same instant as the index may have changed again since.
