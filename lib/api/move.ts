@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { applyEdits, modify } from "jsonc-parser";
 import { copyBranch } from "../git/copy.ts";
-import { exists, ifPresent, listNames } from "../git/files.ts";
-import type { RemoteAuthority } from "../git/port.ts";
+import { exists, mergeInto, onDisk } from "../git/files.ts";
+import type { GitReader, RemoteAuthority } from "../git/port.ts";
 import { openReader } from "../git/reader.ts";
-import { RepriseError } from "../protocol/errors.ts";
+import { placeOf } from "../git/remote/url.ts";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { CONFIG_FILE } from "../protocol/names.ts";
 import { toDetail } from "../protocol/text.ts";
 import type { Control } from "../protocol/types/mod.ts";
@@ -14,10 +15,11 @@ import { openLedger } from "../runtime/open.ts";
 import {
   authorityOf,
   type Credential,
-  openProject,
   type Project,
   tokenOf,
+  withRemote,
 } from "../runtime/project.ts";
+import { contains } from "../store/ancestry.ts";
 import { readText } from "../workers/text.ts";
 import { apply, type QueueContext, view } from "./context.ts";
 import { run } from "./run.ts";
@@ -32,68 +34,124 @@ export interface Moved {
 /** What a clone holds for Claims, which stays with the queue. */
 const CARRIED_DIRECTORIES = ["logs", "workspaces", "branches"];
 
+/** How a remote's branch stands to the local ledger. One that is missing is behind. */
+type Standing = "behind" | "level" | "ahead" | "unrelated";
+
 /**
  * Hands a local queue over to a remote. The local ledger is retired before it is copied, so there
  * are never two that accept requests, and an interrupted move is finished by running it again.
  */
 export async function move(context: QueueContext, remote: string): Promise<Moved> {
   const { project } = context;
-  const { root, config, env, branch } = project;
-  if (project.url !== undefined) {
+  const target = await withRemote(project, remote);
+  const url = target.url!;
+  if (placeOf(url) === placeOf(project.gitDir)) {
+    throw new RepriseError("remote_invalid", `${url} is this repository`, "git remote --verbose");
+  }
+  // The config may name the remote before the queue is there.
+  if (project.url !== undefined && project.stateDir !== target.stateDir) throw notLocal(project);
+  await using local = await contextOn(context, await withRemote(project, undefined));
+  await using there = await contextOn(context, target);
+  await local.ledger.refresh();
+  if (project.url !== undefined && local.ledger.head === undefined) throw notLocal(project);
+
+  const branches = await handOver(local, there);
+  const [ours, theirs] = [await view(local, tables.queueOf), await view(there, tables.queueOf)];
+  if (theirs.moved_to === ours.moved_to) await control(there, { action: "arrive" });
+  await onDisk(target.stateDir, () => {
+    Deno.mkdirSync(target.stateDir, { recursive: true });
+    for (const name of CARRIED_DIRECTORIES) {
+      mergeInto(join(local.project.stateDir, name), join(target.stateDir, name));
+    }
+  });
+  if (project.config.remote !== remote) {
+    await onDisk(project.root, () => writeRemote(project.root, remote));
+  }
+  return { url, branches };
+}
+
+/** Retires the local ledger and copies it, after its Work's branches, whose names it returns. */
+async function handOver(local: QueueContext, there: QueueContext): Promise<string[]> {
+  const { project: target } = there;
+  const to = toDetail(target.url!);
+  const { moved_to } = await view(local, tables.queueOf);
+  const standing = await standingOf(local, target);
+  if (standing === "ahead" && moved_to !== undefined) return [];
+  if (standing === "ahead" || standing === "unrelated") {
     throw new RepriseError(
-      "queue_moved",
-      `The queue is already on ${project.url}`,
-      "only a local queue can be moved",
+      "remote_refused",
+      `${target.url} already has a branch ${target.branch}, with commits that are not here`,
+      "nothing was changed; two queues cannot be merged, so delete that branch or use another remote",
     );
   }
-  const target = await openProject(root, { env, config: { ...config, remote } });
-  const url = target.url!;
-  const control = (on: QueueContext, control: Control): Promise<unknown> =>
-    apply(on, "administrator", [{ type: "Control", control }]);
+  // A queue that this clone has seen there, and that is gone, is reported before anything changes.
+  await there.ledger.refresh();
 
-  const { moved_to } = await view(context, tables.queueOf);
-  if (moved_to === undefined) {
-    if (await remoteHead(target) !== undefined) {
-      throw new RepriseError(
-        "remote_refused",
-        `${url} already has a branch ${branch}`,
-        "nothing was changed",
-      );
-    }
-    await run(context, { maxActivations: 0 });
-    await control(context, { action: "move", to: toDetail(url) });
-  } else if (moved_to !== toDetail(url)) {
-    throw new RepriseError("queue_moved", `The queue has already moved to ${moved_to}`);
+  const delivered = standing === "level" && moved_to !== undefined;
+  if (!delivered) {
+    if (moved_to === undefined) {
+      await run(local, { maxActivations: 0 });
+      // Retiring the ledger would stop a run that is at work, even if it were taken back at once.
+      await local.ledger.refresh();
+      await local.ledger.read(assertIdle);
+    } else if (moved_to !== to) await assertNotDelivered(local, moved_to);
+    await control(local, { action: "move", to });
   }
-
-  let branches: string[] = [];
-  if (await remoteHead(target) === undefined) {
-    try {
-      branches = await copyBranches(context, target);
-    } catch (error) {
-      await control(context, { action: "arrive" });
-      throw error;
-    }
-    await copy(project, target, branch, "QUEUE");
-  }
-  const ledger = await openLedger(target);
+  let sent = delivered;
   try {
-    const there = { ...context, project: target, ledger };
-    if ((await view(there, tables.queueOf)).id !== (await view(context, tables.queueOf)).id) {
-      throw new RepriseError("remote_refused", `${url} holds another queue on ${branch}`);
-    }
-    await control(there, { action: "arrive" });
+    const branches = await copyBranches(local, target);
+    sent = true;
+    await copy(local.project, target, target.branch, "QUEUE");
+    return branches;
+  } catch (error) {
+    // After an outage the ledger may still land, and only another move can tell.
+    const refused = isRepriseError(error, "remote_refused") &&
+      await standingOf(local, target).catch(() => undefined) === "behind";
+    if (!sent || refused) await control(local, { action: "arrive" });
+    throw error;
+  }
+}
+
+/** Refuses to change the destination of a ledger that has reached it. */
+async function assertNotDelivered(local: QueueContext, url: string): Promise<void> {
+  await using earlier = await contextOn(local, await withRemote(local.project, url));
+  await earlier.ledger.refresh();
+  if (await standingOf(local, earlier.project) === "behind") return;
+  const message = `The queue has already moved to ${url}`;
+  throw new RepriseError("queue_moved", message, `reprise move ${url}`);
+}
+
+async function standingOf({ project, ledger }: QueueContext, target: Project): Promise<Standing> {
+  const ours = ledger.head!;
+  const local = await openReader(authorityOf(project, "move", "QUEUE"));
+  let remote: GitReader | undefined;
+  try {
+    remote = await openReader(authorityOf(target, "ledger", "QUEUE"));
+    const theirs = await remote.head(target.branch);
+    if (theirs === ours) return "level";
+    if (theirs === undefined || await contains(local, ours, theirs)) return "behind";
+    return await contains(remote, theirs, ours) ? "ahead" : "unrelated";
   } finally {
-    await ledger.close();
+    await Promise.all([local.close(), remote?.close()]);
   }
-  for (
-    const name of listNames(project.stateDir).filter((name) => CARRIED_DIRECTORIES.includes(name))
-  ) {
-    Deno.mkdirSync(target.stateDir, { recursive: true });
-    ifPresent(() => Deno.renameSync(join(project.stateDir, name), join(target.stateDir, name)));
-  }
-  writeRemote(root, remote);
-  return { url, branches };
+}
+
+function notLocal({ url }: Project): RepriseError {
+  const hint = "only a local queue can be moved";
+  return new RepriseError("queue_moved", `The config already puts the queue on ${url}`, hint);
+}
+
+function control(context: QueueContext, control: Control): Promise<unknown> {
+  return apply(context, "administrator", [{ type: "Control", control }]);
+}
+
+async function contextOn(
+  context: QueueContext,
+  project: Project,
+): Promise<QueueContext & AsyncDisposable> {
+  const { clock, onProgress } = context;
+  const ledger = await openLedger(project, { clock, onProgress });
+  return { ...context, project, ledger, [Symbol.asyncDispose]: () => ledger.close() };
 }
 
 async function copyBranches(context: QueueContext, target: Project): Promise<string[]> {
@@ -112,12 +170,17 @@ async function copyBranches(context: QueueContext, target: Project): Promise<str
   }
 }
 
+function assertIdle(state: State): void {
+  if ((tables.liveDispatches.first(state) ?? tables.pendingClaims.first(state)) === undefined) {
+    return;
+  }
+  const hint = "stop `reprise run` with Ctrl-C, which costs no attempt, and move then";
+  throw new RepriseError("work_state", "Cannot move the queue while Work is running", hint);
+}
+
 /** The branches of all Work. While a run is at work, one of them could still change. */
 function idleBranches(state: State): string[] {
-  if ((tables.liveDispatches.first(state) ?? tables.pendingClaims.first(state)) !== undefined) {
-    const hint = "stop `reprise run` with Ctrl-C, which costs no attempt, and move then";
-    throw new RepriseError("work_state", "Cannot move the queue while Work is running", hint);
-  }
+  assertIdle(state);
   return [
     ...new Set(
       tables.definitions.values(state).flatMap(({ work }) => work.branch ? [work.branch] : []),
@@ -133,11 +196,6 @@ function copy(
 ): Promise<string> {
   const to = authorityOf(target, "move", credential) as RemoteAuthority;
   return copyBranch({ kind: "local", gitDir }, to, branch);
-}
-
-async function remoteHead(target: Project): Promise<string | undefined> {
-  const git = await openReader(authorityOf(target, "ledger", "QUEUE"));
-  return git.head(target.branch).finally(() => git.close());
 }
 
 /** Sets one key, and leaves the file's comments as they are. */

@@ -38,7 +38,8 @@ export async function copyBranch(
     if (there === head) return head;
     if (there !== undefined && !await reaches(local, head, there)) {
       const message = `The branch "${branch}" at ${to.url} has commits that are not here`;
-      throw new RepriseError("remote_refused", message);
+      const hint = "merge them into the local branch, or delete that if the remote's has all of it";
+      throw new RepriseError("remote_refused", message, hint);
     }
     const outcome = await send(from.gitDir, remote, { ref, head, there }, options);
     if (outcome.kind === "published" || await transport.list(ref) === head) return head;

@@ -40,12 +40,20 @@ export function remove(path: string): void {
   ifPresent(() => Deno.removeSync(path, { recursive: true }));
 }
 
+/** Moves what is at `from` to `to`. Directories are merged, and a file that is there already stays. */
+export function mergeInto(from: string, to: string): void {
+  if (!exists(to)) return ifPresent(() => Deno.renameSync(from, to));
+  for (const name of listNames(from)) mergeInto(`${from}/${name}`, `${to}/${name}`);
+  remove(from);
+}
+
 /** Names a failure of the disk under `dir`. A failure that has a name keeps it. */
 export function storageError(error: unknown, dir: string): RepriseError {
   if (isRepriseError(error)) return error;
   const cause = messageOf(error);
   if (FULL.has(errnoOf(error)) || /No space left|quota exceeded|Read-only file/i.test(cause)) {
-    const hint = "Free some space, then run the command again";
+    const remedy = /Read-only file/i.test(cause) ? "Mount it for writing" : "Free some space";
+    const hint = `${remedy}, then run the command again`;
     return new RepriseError("storage_full", `Cannot write to ${dir}: ${cause}`, hint);
   }
   return new RepriseError("git_failed", `Cannot use ${dir}: ${cause}`, undefined, { cause: error });

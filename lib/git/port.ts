@@ -24,6 +24,8 @@ export type Authority =
     url: string;
     cacheDir: string;
     token?: string;
+    /** Where the user puts the token, for messages. */
+    tokenName?: string;
     /** A local repository whose own SSH, HTTP and credential settings apply to the remote. */
     gitDir?: string;
   };
@@ -61,6 +63,8 @@ export interface GitReader {
   commit(oid: Oid): Promise<CommitInfo | undefined>;
   /** Reads a file of a commit. Undefined means that the commit has no such file. */
   file(commit: Oid, path: string): Promise<Uint8Array | undefined>;
+  /** The command with which a user points the branch at a commit that this handle can read. */
+  resetCommand?(branch: string, commit: Oid): string;
   /** Ends any process or handle that the adapter holds. */
   close(): Promise<void>;
 }

@@ -3,13 +3,14 @@ import { join } from "node:path";
 import { exists } from "../git/files.ts";
 import { locateRepository } from "../git/locate.ts";
 import type { Authority } from "../git/port.ts";
-import { isHttpUrl } from "../git/remote/url.ts";
+import { isHttpUrl, placeOf } from "../git/remote/url.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
 import { MAX_CONFIG_BYTES } from "../protocol/limits.ts";
 import { CONFIG_FILE, DEFAULT_BRANCH } from "../protocol/names.ts";
 import type { Config } from "../protocol/types/mod.ts";
 import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
+import { claimLocation } from "../store/location.ts";
 import { readText } from "../workers/text.ts";
 
 /** A repository, and where its queue is. */
@@ -54,11 +55,20 @@ export async function openProject(dir: string, options: ProjectOptions = {}): Pr
   const url = config.remote === undefined
     ? undefined
     : await (await import("../git/remote.ts")).resolveRemote(gitDir, config.remote);
-  const stateDir = join(gitDir, "reprise", shortDigest(`${url ?? ""}\n${branch}`));
+  claimLocation(join(gitDir, "reprise"));
+  const stateDir = join(gitDir, "reprise", shortDigest(`${url ? placeOf(url) : ""}\n${branch}`));
   const workspaces = env.REPRISE_WORKSPACES ??
     join(env.XDG_STATE_HOME ?? join(env.HOME ?? homedir(), ".local", "state"), "reprise");
   const workspaceDir = join(workspaces, shortDigest(stateDir));
   return { root, gitDir, config, branch, url, stateDir, workspaceDir, env };
+}
+
+/** The same repository, with its queue on another remote or, given none, in the repository itself. */
+export function withRemote(
+  { root, env, config }: Project,
+  remote: string | undefined,
+): Promise<Project> {
+  return openProject(root, { env, config: { ...config, remote } });
 }
 
 /** The repository that counts. Each `user` of a remote gets a private cache of its own. */
@@ -66,7 +76,8 @@ export function authorityOf(project: Project, user: string, credential: Credenti
   const { url, gitDir, stateDir } = project;
   if (url === undefined) return { kind: "local", gitDir };
   const cacheDir = join(stateDir, "cache", `${user}.git`);
-  return { kind: "remote", url, cacheDir, gitDir, token: tokenOf(project, credential) };
+  const [token, tokenName] = [tokenOf(project, credential), variableOf(credential)];
+  return { kind: "remote", url, cacheDir, gitDir, token, tokenName };
 }
 
 /** Whether the project's tokens may go to a URL. A queue that is not behind HTTP has them for its forge alone. */
@@ -76,13 +87,18 @@ export function isOwnHost({ url: own = "" }: Project, url: string): boolean {
 
 /** A token, from `REPRISE_QUEUE_TOKEN` and the like, or from the file that `…_FILE` names. */
 export function tokenOf({ env }: Project, credential: Credential): string | undefined {
-  const variable = `REPRISE_${credential}_TOKEN`;
+  const variable = variableOf(credential);
   const file = env[`${variable}_FILE`];
   try {
     return (env[variable] || file && Deno.readTextFileSync(file))?.trim() || undefined;
   } catch (error) {
     throw new RepriseError("config_invalid", `Cannot read ${variable}_FILE: ${messageOf(error)}`);
   }
+}
+
+/** The variable that holds a credential. */
+function variableOf(credential: Credential): string {
+  return `REPRISE_${credential}_TOKEN`;
 }
 
 /** Validating loads a schema compiler, so the last config that passed is remembered. */

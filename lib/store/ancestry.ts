@@ -1,5 +1,5 @@
 import type { GitReader, Oid } from "../git/port.ts";
-import { RepriseError } from "../protocol/errors.ts";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 
 /**
  * The commits after `base` up to `head`, oldest first. If `base` is not among the ancestors, it is
@@ -16,7 +16,8 @@ export async function pathTo(
     const commit = await git.commit(oid);
     if (commit === undefined) {
       const message = `Commit ${oid} of the queue's branch cannot be read`;
-      throw new RepriseError("ledger_malformed", message, "fetch the branch's whole history");
+      const hint = "`git fetch --unshallow` if the clone is shallow, and otherwise `git fsck`";
+      throw new RepriseError("ledger_malformed", message, hint);
     }
     if (commit.parents.length > 1) {
       const hint = "reset the branch to the parent that holds the queue's own history";
@@ -32,6 +33,24 @@ export async function pathTo(
   return { commits: commits.reverse(), found: oid === base };
 }
 
+/** Whether a commit is the head or one of its ancestors, in a history with no merge. */
+export async function contains(git: GitReader, head: Oid, commit: Oid): Promise<boolean> {
+  try {
+    return (await pathTo(git, head, commit)).found;
+  } catch (error) {
+    if (isRepriseError(error, "ledger_forked")) return false;
+    throw error;
+  }
+}
+
+/** Tells a user how to point the branch at a commit that it once had. */
+export async function wayBack(git: GitReader, branch: string, commit: Oid): Promise<string> {
+  const held = git.resetCommand && await git.commit(commit).catch(() => undefined);
+  return held
+    ? `put the branch back with \`${git.resetCommand!(branch, commit)}\``
+    : `point ${branch} at ${commit} again`;
+}
+
 /** The error for a branch that lacks a head that it once had. */
 export async function lostHistory(
   git: GitReader,
@@ -40,7 +59,7 @@ export async function lostHistory(
   seen: Oid,
   seenFile: string,
 ): Promise<RepriseError> {
-  const hint = `nothing was changed; point ${branch} at ${seen} again, or accept the loss by ` +
+  const hint = `nothing was changed; ${await wayBack(git, branch, seen)}, or accept the loss by ` +
     `deleting ${seenFile}`;
   if (head === undefined) {
     const message = `The branch ${branch} is gone, though this clone saw it at ${seen}`;

@@ -1,8 +1,9 @@
 import type { GitReader, Oid } from "../git/port.ts";
 import type { Clock } from "../protocol/clock.ts";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { MAX_BLOB_BYTES } from "../protocol/limits.ts";
 import type { State } from "../queue/state/layer.ts";
-import { lostHistory, pathTo } from "./ancestry.ts";
+import { lostHistory, pathTo, wayBack } from "./ancestry.ts";
 import type { Files } from "./files.ts";
 import * as replicas from "./replica.ts";
 import { ShardCache } from "./shard_cache.ts";
@@ -125,8 +126,25 @@ export class Follower {
     // Replay needs the schema compiler, which a reader whose cache is current never loads.
     const { advance } = await import("./advance.ts");
     for (const [index, oid] of commits.entries()) {
-      this.#replica = await advance({ git, shards: this.shards }, this.#replica, oid);
+      this.#replica = await advance({ git, shards: this.shards }, this.#replica, oid)
+        .catch((error) => this.#refuse(error));
       onProgress?.(index + 1, commits.length);
     }
+  }
+
+  /** Throws the fault of a commit, with the way back to the last sound one. */
+  async #refuse(error: unknown): Promise<never> {
+    const { git, branch } = this.#options;
+    const { head } = this.#replica;
+    const damaged = isRepriseError(
+      error,
+      "ledger_malformed",
+      "ledger_forked",
+      "checkpoint_invalid",
+    );
+    if (!damaged || head === undefined) throw error;
+    const hint = `nothing was changed; to drop all after the last sound commit, ` +
+      await wayBack(git, branch, head);
+    throw new RepriseError(error.code, error.message, hint, { cause: error });
   }
 }

@@ -95,6 +95,38 @@ Deno.test("open handles go on after git gc, with either kind of delta", async ()
   }
 });
 
+Deno.test("a commit made during git gc outlives its pruning", async () => {
+  await using repo = await tempRepository();
+  await using open = handles();
+  const writer = await open.writer(repo.authority);
+  await Deno.writeTextFile(`${repo.gitDir}/gc.pid`, "");
+  const oids = await grow(writer, [], 2);
+  for (const name of listNames(`${repo.gitDir}/objects`).filter((name) => name.length === 2)) {
+    await Deno.remove(`${repo.gitDir}/objects/${name}`, { recursive: true });
+  }
+  await repo.git("fsck", "--strict");
+  await assertGrown(await open.reader(repo.authority), oids);
+  assert.ok(!listNames(`${repo.gitDir}/objects/pack`).some((name) => name.endsWith(".keep")));
+});
+
+Deno.test("a branch is not created above or below another, but in a deleted one's place", async () => {
+  await using repo = await tempRepository({ files: { a: "" } });
+  await using open = handles();
+  const writer = await open.writer(repo.authority);
+  await repo.git("branch", "a/b");
+  for (const packed of [false, true]) {
+    if (packed) await repo.git("pack-refs", "--all");
+    for (const branch of ["a", "a/b/c"]) {
+      await assert.rejects(put(writer, undefined, { a: "" }, branch), { code: "branch_invalid" });
+    }
+  }
+  await Deno.mkdir(`${repo.gitDir}/refs/heads/left/over`, { recursive: true });
+  assert.equal(
+    await put(writer, undefined, { a: "" }, "left"),
+    await repo.git("rev-parse", "left"),
+  );
+});
+
 Deno.test("a damaged object is an error that names its file", async () => {
   await using repo = await tempRepository();
   await using open = handles();

@@ -3,7 +3,7 @@
 import { Buffer } from "node:buffer";
 import { messageOf, RepriseError } from "../../protocol/errors.ts";
 import { GIT_TIMEOUT_MS, type OpenOptions, type RemoteAuthority } from "../port.ts";
-import { authorization, printable, refused, unreachable } from "../remote/url.ts";
+import { authorization, printable, refused, remedy, unreachable } from "../remote/url.ts";
 
 const UPLOAD_CHUNK_BYTES = 64 * 1024;
 const MAX_EXCERPT_CHARS = 400;
@@ -43,7 +43,8 @@ export interface HttpFailure {
 }
 
 /** Makes a client. It follows no redirect, so the token goes nowhere else. */
-export function httpClient({ url, token }: RemoteAuthority, options: OpenOptions): HttpClient {
+export function httpClient(authority: RemoteAuthority, options: OpenOptions): HttpClient {
+  const { url, token } = authority;
   const timeoutMs = options.timeoutMs ?? GIT_TIMEOUT_MS;
   let skewMs: number | undefined;
   const excerpt = (text: string): string =>
@@ -57,7 +58,9 @@ export function httpClient({ url, token }: RemoteAuthority, options: OpenOptions
     const said = plain ? await response.text() : headers.get("location") ?? "";
     const cause = excerpt(`HTTP ${status} ${status < 400 ? "redirect " : ""}${said}`);
     const passing = status >= 500 || PASSING_STATUSES.has(status) || headers.has("retry-after");
-    const error = (passing ? unreachable : refused)(url, cause);
+    const error = passing
+      ? unreachable(url, cause)
+      : refused(url, cause, remedy(authority, status));
     return failure(error, { status, mayHaveActed: status >= 500 });
   }
 

@@ -16,6 +16,7 @@ import { createAt, type Disk, finishAll, flush, tryGuard, writeNewDurably } from
 import { errnoOf, ifPresent, listNames, remove } from "../files.ts";
 import { localHead } from "../locate.ts";
 import type { Oid, Proposal, Publication } from "../port.ts";
+import { clearRefPath } from "./ref_path.ts";
 
 const STAGED_REF_PREFIX = "ref-";
 const MAX_POLL_MS = 20;
@@ -92,6 +93,7 @@ export async function swapRef(
   oid: Oid,
   store: () => Promise<void>,
 ): Promise<Publication> {
+  if (expected === undefined) clearRefPath(gitDir, branch);
   const path = `${gitDir}/${branchRef(branch)}`;
   const lock = `${path}.lock`;
   const staged = `${disk.stagingDir}/${STAGED_REF_PREFIX}${encodeURIComponent(branch)}`;

@@ -1,13 +1,15 @@
 /** Publishes to a local repository. @module */
 
 import type { Disk } from "../disk.ts";
-import { onDisk } from "../files.ts";
+import { onDisk, remove } from "../files.ts";
 import { buildCommit } from "../objects/build.ts";
 import { openHistory } from "../objects/history.ts";
 import { storeDurably } from "../objects/store.ts";
 import { GIT_TIMEOUT_MS } from "../port.ts";
 import type { GitWriter, OpenOptions, Proposal, Publication } from "../port.ts";
+import { resetCommand } from "../reset_command.ts";
 import { checkedOutError, isCheckedOut } from "./checked_out.ts";
+import { shieldFromGc } from "./gc.ts";
 import { readLayout } from "./layout.ts";
 import { openLocalSource } from "./source.ts";
 import { asOnlyWriter, swapRef } from "./swap.ts";
@@ -40,8 +42,13 @@ export async function openLocalWriter(gitDir: string, options: OpenOptions): Pro
       const busy = reftable?.isCheckedOut(branch) ?? isCheckedOut(layout, branch);
       if (await busy) throw checkedOutError(branch);
       const { commit, objects, trees } = await buildCommit(history, proposal, layout.format);
-      const store = (): Promise<void> => storeDurably(disk, objects);
-      const outcome = await (reftable?.swapRef ?? swapRef)(target, proposal, commit.oid, store);
+      let shield: string | undefined;
+      const store = async (): Promise<void> => {
+        await storeDurably(disk, objects);
+        shield = await shieldFromGc(gitDir, disk, objects);
+      };
+      const outcome = await (reftable?.swapRef ?? swapRef)(target, proposal, commit.oid, store)
+        .finally(() => shield && remove(shield));
       if (outcome.kind === "published") history.remember(commit, trees);
       return outcome;
     });
@@ -51,6 +58,7 @@ export async function openLocalWriter(gitDir: string, options: OpenOptions): Pro
     head: source.head,
     commit: history.commit,
     file: history.file,
+    resetCommand: (branch, commit) => resetCommand({ kind: "local", gitDir }, branch, commit),
     close: source.close,
     publish: (proposal) => onDisk(gitDir, () => publish(proposal)),
     clockSkewMs: () => undefined,

@@ -5,7 +5,7 @@ import { createHash } from "node:crypto";
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { crc32 } from "node:zlib";
-import { type Disk, flush, moveInto, writeNew } from "../disk.ts";
+import { createAt, type Disk, flush, moveInto, writeNew } from "../disk.ts";
 import { remove } from "../files.ts";
 import type { Oid } from "../port.ts";
 import { packHeader } from "./encode.ts";
@@ -34,11 +34,17 @@ export function takeTurns(): () => Promise<void> {
   };
 }
 
+/** With `keep`, a `.keep` file stands beside the pack from the start, and Git leaves it alone. */
+export interface PackOptions {
+  keep?: boolean;
+}
+
 /** Durably adds a pack of the `count` entries that `fill` gives. Returns its path, less extension. */
 export async function writePack(
   disk: Disk,
   count: number,
   fill: (sink: PackSink) => Promise<void>,
+  { keep }: PackOptions = {},
 ): Promise<string> {
   const temporary = `${disk.stagingDir}/${crypto.randomUUID()}`;
   const hash = createHash(disk.format);
@@ -72,6 +78,7 @@ export async function writePack(
 
     // Readers find a pack by its index, so that comes last.
     const path = `${disk.objectsDir}/pack/${OWN_PACK_PREFIX}${checksum.toString("hex")}`;
+    if (keep) createAt(disk, path, () => Deno.writeTextFileSync(`${path}.keep`, ""));
     const changed = moveInto(disk, `${temporary}.pack`, `${path}.pack`);
     await flush([...changed, ...moveInto(disk, `${temporary}.idx`, `${path}.idx`)]);
     return path;

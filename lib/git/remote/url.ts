@@ -2,6 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import { RepriseError } from "../../protocol/errors.ts";
+import type { RemoteAuthority } from "../port.ts";
 
 /** Whether the address is that of a smart-HTTP remote. */
 export function isHttpUrl(url: string): boolean {
@@ -11,6 +12,20 @@ export function isHttpUrl(url: string): boolean {
 /** Whether Git reads the address as a path: it has no colon before its first slash. */
 export function isPath(url: string): boolean {
   return !/^[^/\\]*:/.test(url) || /^[a-z]:[/\\]/i.test(url);
+}
+
+/**
+ * What the spellings of one address have in common. The scheme, a user name, the case of the host
+ * and a final slash or `.git` do not count. On disk, `app.git` often stands beside its clone `app`.
+ */
+export function placeOf(url: string): string {
+  if (isPath(url) || url.startsWith("file://")) {
+    return url.replace(/^file:\/\//, "").replace(/([/\\]\.git)?[/\\]?$/, "");
+  }
+  const [, host = "", path = ""] = /^[\w+.-]+:\/\/(?:[^/]*@)?([^/]*)(.*)$/.exec(url) ??
+    /^(?:[^:]*@)?(\[.*?\]|[^:]*):(.*)$/.exec(url)!;
+  const name = path.replace(/^\/|\/?(\.git)?\/?$/g, "");
+  return `${host.toLowerCase().replace(/:(22|80|443)$/, "")}/${name}`;
 }
 
 /** Refuses an address that holds a secret or could run a command. The error never repeats it. */
@@ -51,7 +66,25 @@ export function unreachable(url: string, cause: string): RepriseError {
 }
 
 /** An answer that will be the same next time. */
-export function refused(url: string, cause: string): RepriseError {
-  const hint = "Check the address, the credential's scope and the branch's protection";
+export function refused(
+  url: string,
+  cause: string,
+  hint = "Check the address, the credential's scope and the branch's protection",
+): RepriseError {
   return new RepriseError("remote_refused", `${url} refused: ${cause}`, hint);
+}
+
+/** What to do about an HTTP status that refuses, where the status says more than that. */
+export function remedy(
+  { token, tokenName = "a token" }: RemoteAuthority,
+  status: number,
+): string | undefined {
+  if (status < 400) return "No redirect is followed, so give the remote its new address";
+  if (![401, 403, 404].includes(status)) return undefined;
+  // A forge answers 404 for a private repository, so as not to reveal it.
+  const check = status === 404 ? "Check the address; a private repository also needs" : "It needs";
+  if (!token) return `${check} ${tokenName}, or a credential helper in Git`;
+  return status === 401
+    ? `The remote does not accept ${tokenName}, which may have expired`
+    : `${check} more access than ${tokenName} has`;
 }

@@ -8,6 +8,7 @@ import { formatOf, type NamedObject, type ObjectFormat } from "../objects/format
 import { openHistory } from "../objects/history.ts";
 import type { GitWriter, Oid, OpenOptions, Proposal, Publication } from "../port.ts";
 import type { RemoteAuthority } from "../port.ts";
+import { resetCommand } from "../reset_command.ts";
 import { type Mirror, openMirror } from "./mirror.ts";
 import { openTransport, type Transport } from "./transport.ts";
 import { refused, unreachable } from "./url.ts";
@@ -68,6 +69,7 @@ export async function openRemoteWriter(
     head: mirror.head,
     commit: history.commit,
     file: history.file,
+    resetCommand: (branch, commit) => resetCommand(authority, branch, commit),
     close: mirror.close,
     maintain: mirror.tidy,
     publish: (proposal) =>

@@ -6,7 +6,7 @@ import { storageError } from "../files.ts";
 import type { ObjectFormat } from "../objects/format.ts";
 import { GIT_TIMEOUT_MS, type OpenOptions, type RemoteAuthority } from "../port.ts";
 import { complaint, type GitCall, type Setting, tryGit } from "../program.ts";
-import { isHttpUrl, isPath, refused, unreachable } from "../remote/url.ts";
+import { isHttpUrl, isPath, refused, remedy, unreachable } from "../remote/url.ts";
 
 /** The keys of a repository's configuration that say how to reach a remote. */
 const ACCESS_KEYS = "^((credential|http|url|ssh)\\.|core\\.sshcommand$)";
@@ -15,6 +15,8 @@ const REFUSAL = new RegExp(
     "Host key verification failed|not appear to be a git repository|[Rr]epository .*not found|" +
     "dubious ownership|(returned error:|HTTP) (3\\d\\d|4(?!08|25|29)\\d\\d)",
 );
+const UNAUTHORIZED = /Authentication failed|could not read (Username|Password)/;
+const STATUS = /(?:returned error:|HTTP) (\d{3})/;
 /** How Git says that objects on this side are missing or damaged. */
 export const DAMAGE = new RegExp(
   "^(?!remote:).*(bad (tree )?object|corrupt|unable to read [0-9a-f]{40}|missing \\w+ object|" +
@@ -36,9 +38,10 @@ export interface SystemClient {
 
 /** Makes a client, with the access settings of the authority's local repository. */
 export async function systemClient(
-  { url, token, cacheDir, gitDir }: RemoteAuthority,
+  authority: RemoteAuthority,
   { env, timeoutMs = GIT_TIMEOUT_MS }: OpenOptions,
 ): Promise<SystemClient> {
+  const { url, token, cacheDir, gitDir } = authority;
   const config = gitDir === undefined ? [] : await accessSettings({ gitDir, env });
   const credential = isHttpUrl(url) ? { url, token } : undefined;
   return {
@@ -61,7 +64,10 @@ export async function systemClient(
     },
     failure(stderr): RepriseError {
       const cause = complaint(stderr);
-      if (REFUSAL.test(stderr)) return refused(url, cause);
+      if (REFUSAL.test(stderr)) {
+        const status = UNAUTHORIZED.test(stderr) ? 401 : Number(STATUS.exec(stderr)?.[1]);
+        return refused(url, cause, credential && status ? remedy(authority, status) : undefined);
+      }
       const local = DAMAGE.test(stderr) || /^(?!remote:).*No space left/m.test(stderr);
       return local ? storageError(cause, cacheDir) : unreachable(url, cause);
     },
