@@ -39,7 +39,7 @@ const FORBIDDEN = {
   "lib/store": /^(lib\/(?!protocol|queue|git|store)|mcp|verify)/,
   "lib/runtime": /^lib\/(api|cli|ui|actions)\//,
   "lib/api": /^lib\/(cli|ui)\//,
-  "mcp": /^(lib\/(git|store|queue|forge|branches|runtime|api|cli|actions)\/|verify|@octokit)/,
+  "mcp": /^(lib\/(store|queue|forge|branches|runtime|api|cli|actions)\/|verify|@octokit)/,
   "verify":
     /^lib\/(store|queue|outputs|branches|runtime|api|cli|git\/(\w+\/)?(writer|push|swap|copy)|forge\/(outputs|open|mod))\b/,
 };
@@ -51,6 +51,18 @@ for (const [dir, forbidden] of Object.entries(FORBIDDEN)) {
     assert.deepEqual(reached.filter((path) => forbidden.test(path)), []);
   });
 }
+
+Deno.test("what mcp reaches of lib/git only reads files", () => {
+  const reached = reach(under("mcp")).filter((path) => path.startsWith("lib/git/"));
+  const calls = reached.flatMap((path) =>
+    code(path).match(/\bDeno\.\w+|\b\w+Sync\b|\bfetch\b/g) ?? []
+  );
+  const reading =
+    /^(Deno\.(errors|(read\w+|stat|realPath)Sync)|(open|read|fstat|close|[di][en]flate)Sync)$/;
+  assert.ok(calls.length > 0, "the calls were not found");
+  assert.deepEqual(calls.filter((call) => !reading.test(call)), []);
+  assert.deepEqual(reached.filter((path) => /\/(http|remote|system|local)\//.test(path)), []);
+});
 
 Deno.test("the core has no I/O, clock or randomness", () => {
   const impure =

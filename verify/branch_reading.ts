@@ -3,12 +3,13 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { branchRef } from "../lib/git/branch_name.ts";
-import { listNames, remove } from "../lib/git/files.ts";
+import { listNames } from "../lib/git/files.ts";
 import { formatOf, parseCommit } from "../lib/git/objects/format.ts";
 import type { Authority, CommitInfo, Oid, RemoteAuthority } from "../lib/git/port.ts";
 import { type GitCall, runGit, tryGit } from "../lib/git/program.ts";
 import { openReader } from "../lib/git/reader.ts";
 import { checkRemoteUrl } from "../lib/git/remote/url.ts";
+import { remove } from "../lib/git/remove.ts";
 import { NO_REPOSITORY, type SystemClient, systemClient } from "../lib/git/system/client.ts";
 import { isRepriseError } from "../lib/protocol/errors.ts";
 

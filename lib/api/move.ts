@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { applyEdits, modify } from "jsonc-parser";
 import { copyBranch } from "../git/copy.ts";
-import { exists, mergeInto, onDisk } from "../git/files.ts";
+import { exists, onDisk } from "../git/files.ts";
 import type { GitReader, RemoteAuthority } from "../git/port.ts";
 import { openReader } from "../git/reader.ts";
 import { placeOf } from "../git/remote/url.ts";
+import { mergeInto } from "../git/remove.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { CONFIG_FILE } from "../protocol/names.ts";
 import { toDetail } from "../protocol/text.ts";

@@ -2,10 +2,11 @@
 
 import { resolve as absolute } from "node:path";
 import { branchRef } from "../git/branch_name.ts";
-import { listNames, remove } from "../git/files.ts";
+import { listNames } from "../git/files.ts";
 import { checkedOutError } from "../git/local/checked_out.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
+import { remove } from "../git/remove.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { CheckoutRef, CheckoutView, ClaimView } from "../protocol/types/mod.ts";
 import type { Worker } from "../workers/worker.ts";

@@ -2,10 +2,11 @@
 
 import { join } from "node:path";
 import { finishAll } from "../git/disk.ts";
-import { ifPresent, listNames, readText, remove } from "../git/files.ts";
+import { ifPresent, listNames, readText } from "../git/files.ts";
 import { isOid } from "../git/locate.ts";
 import type { Oid } from "../git/port.ts";
 import { runGit, tryGit } from "../git/program.ts";
+import { remove } from "../git/remove.ts";
 import { isPartial } from "./partial.ts";
 import { adjusted, type ObjectSource, range, type Repository } from "./repository.ts";
 

@@ -7,11 +7,12 @@
  */
 
 import { join } from "node:path";
-import { ifPresent, listNames, remove } from "../git/files.ts";
+import { ifPresent, listNames } from "../git/files.ts";
 import { isOid } from "../git/locate.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import type { Setting } from "../git/program.ts";
+import { remove } from "../git/remove.ts";
 import { isFileWithin, readHead, readSmall } from "../outputs/push/head.ts";
 import type { CheckoutView } from "../protocol/types/mod.ts";
 import { MAX_PACK_BYTES } from "./limits.ts";

@@ -1,7 +1,8 @@
 /** Drops the repositories that a verified push has made needless. @module */
 
 import { join } from "node:path";
-import { readText, remove } from "../git/files.ts";
+import { readText } from "../git/files.ts";
+import { remove } from "../git/remove.ts";
 import type { ClaimId } from "../protocol/types/mod.ts";
 import type { Project } from "../runtime/project.ts";
 import { holdOf } from "./hold.ts";

@@ -1,7 +1,8 @@
 /** Keeps the commits that a Claim made and did not deliver. @module */
 
 import { join } from "node:path";
-import { exists, remove } from "../git/files.ts";
+import { exists } from "../git/files.ts";
+import { remove } from "../git/remove.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import type { CheckoutView, ClaimView } from "../protocol/types/mod.ts";
 import type { Project } from "../runtime/project.ts";

@@ -6,9 +6,10 @@
  */
 
 import { join } from "node:path";
-import { listNames, readText, remove } from "../git/files.ts";
+import { listNames, readText } from "../git/files.ts";
 import { isOid } from "../git/locate.ts";
 import type { Oid } from "../git/port.ts";
+import { remove } from "../git/remove.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import type { ClaimId } from "../protocol/types/mod.ts";
 import type { Project } from "../runtime/project.ts";

@@ -1,10 +1,11 @@
 /** The history of a remote, kept here so that each activation downloads only what is new. @module */
 
 import { join } from "node:path";
-import { exists, ifPresent, listNames, remove } from "../git/files.ts";
+import { exists, ifPresent, listNames } from "../git/files.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { tryGit } from "../git/program.ts";
+import { remove } from "../git/remove.ts";
 import { type Destination, fetchInto } from "./destination.ts";
 import { gitEnv, initBare, objectsOf, type ObjectSource, replaceFile } from "./repository.ts";
 import type { Repository } from "./repository.ts";

@@ -2,10 +2,11 @@
 
 import type { Buffer } from "node:buffer";
 import { dirname, join, relative } from "node:path";
-import { exists, readText, remove, storageError } from "../git/files.ts";
+import { exists, readText, storageError } from "../git/files.ts";
 import type { ObjectFormat } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { complaint, type GitCall, runGit, type Setting, tryGit } from "../git/program.ts";
+import { remove } from "../git/remove.ts";
 import type { Project } from "../runtime/project.ts";
 
 /** How to run `git` in one repository. */

@@ -35,18 +35,6 @@ export function exists(path: string): boolean {
   return ifPresent(() => Deno.statSync(path)) !== undefined;
 }
 
-/** Removes a file or a directory, if it exists. */
-export function remove(path: string): void {
-  ifPresent(() => Deno.removeSync(path, { recursive: true }));
-}
-
-/** Moves what is at `from` to `to`. Directories are merged, and a file that is there already stays. */
-export function mergeInto(from: string, to: string): void {
-  if (!exists(to)) return ifPresent(() => Deno.renameSync(from, to));
-  for (const name of listNames(from)) mergeInto(`${from}/${name}`, `${to}/${name}`);
-  remove(from);
-}
-
 /** Names a failure of the disk under `dir`. A failure that has a name keeps it. */
 export function storageError(error: unknown, dir: string): RepriseError {
   if (isRepriseError(error)) return error;

@@ -8,7 +8,7 @@
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { type Disk, makeDirectory, share, tryGuard } from "./disk.ts";
-import { errnoOf, exists, ifPresent, listNames, readText, remove } from "./files.ts";
+import { errnoOf, exists, ifPresent, listNames, readText } from "./files.ts";
 import { isOid } from "./locate.ts";
 import { type Database, openDatabase } from "./objects/database.ts";
 import { type GitObject, hashObject, parseCommit, parseTree, TREE_MODE } from "./objects/format.ts";
@@ -19,6 +19,7 @@ import { deltaEntry, wholeEntry } from "./packs/encode.ts";
 import { mergePacks, packsToMerge } from "./packs/merge.ts";
 import { takeTurns, writePack } from "./packs/write.ts";
 import type { Oid } from "./port.ts";
+import { remove } from "./remove.ts";
 
 /** Ids are uniform, so a few of the 256 directories tell the number of loose objects. */
 const SAMPLED_DIRECTORIES = ["17", "5b", "a0", "e4"];

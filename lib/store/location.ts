@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { ifPresent, listNames, remove } from "../git/files.ts";
+import { ifPresent, listNames } from "../git/files.ts";
+import { remove } from "../git/remove.ts";
 import { directoryFiles } from "./files.ts";
 
 const LOCATION_FILE = "location";

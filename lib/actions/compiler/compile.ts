@@ -2,7 +2,8 @@
 
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { listNames, readText, remove, storageError } from "../../git/files.ts";
+import { listNames, readText, storageError } from "../../git/files.ts";
+import { remove } from "../../git/remove.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { loadConfig } from "../../workers/config.ts";
 import { loadWorkers, WORKERS_DIR } from "../../workers/file.ts";

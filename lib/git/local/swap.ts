@@ -13,9 +13,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RepriseError } from "../../protocol/errors.ts";
 import { branchRef, isBranchName } from "../branch_name.ts";
 import { createAt, type Disk, finishAll, flush, tryGuard, writeNewDurably } from "../disk.ts";
-import { errnoOf, ifPresent, listNames, remove } from "../files.ts";
+import { errnoOf, ifPresent, listNames } from "../files.ts";
 import { localHead } from "../locate.ts";
 import type { Oid, Proposal, Publication } from "../port.ts";
+import { remove } from "../remove.ts";
 import { clearRefPath } from "./ref_path.ts";
 
 const STAGED_REF_PREFIX = "ref-";

@@ -1,12 +1,13 @@
 /** Publishes to a local repository. @module */
 
 import type { Disk } from "../disk.ts";
-import { onDisk, remove } from "../files.ts";
+import { onDisk } from "../files.ts";
 import { buildCommit } from "../objects/build.ts";
 import { openHistory } from "../objects/history.ts";
 import { storeDurably } from "../objects/store.ts";
 import { GIT_TIMEOUT_MS } from "../port.ts";
 import type { GitWriter, OpenOptions, Proposal, Publication } from "../port.ts";
+import { remove } from "../remove.ts";
 import { resetCommand } from "../reset_command.ts";
 import { checkedOutError, isCheckedOut } from "./checked_out.ts";
 import { shieldFromGc } from "./gc.ts";

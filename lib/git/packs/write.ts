@@ -6,8 +6,8 @@ import { closeSync, openSync, writeFileSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import { createAt, type Disk, flush, moveInto, writeNew } from "../disk.ts";
-import { remove } from "../files.ts";
 import type { Oid } from "../port.ts";
+import { remove } from "../remove.ts";
 import { packHeader } from "./encode.ts";
 import { encodeIndex, type IndexRow } from "./index_file.ts";
 

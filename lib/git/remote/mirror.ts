@@ -10,7 +10,7 @@ import { resolve } from "node:path";
 import { isRepriseError } from "../../protocol/errors.ts";
 import { branchRef } from "../branch_name.ts";
 import { type Disk, makeDirectory } from "../disk.ts";
-import { listNames, onDisk, readText, remove, storageError } from "../files.ts";
+import { listNames, onDisk, readText, storageError } from "../files.ts";
 import type { Source } from "../local/source.ts";
 import { isOid } from "../locate.ts";
 import { openDatabase } from "../objects/database.ts";
@@ -18,6 +18,7 @@ import { formatOf, type GitObject, type NamedObject, parseCommit } from "../obje
 import { storeDisposably } from "../objects/store.ts";
 import { ingestPack } from "../packs/ingest.ts";
 import type { Oid, RemoteAuthority } from "../port.ts";
+import { remove } from "../remove.ts";
 import { tidy } from "../tidy.ts";
 import type { Picker, Transport } from "./transport.ts";
 import { unreachable } from "./url.ts";

@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { remove, storageError } from "../../git/files.ts";
+import { storageError } from "../../git/files.ts";
+import { remove } from "../../git/remove.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { PROMPT_FILE } from "../../protocol/names.ts";
 import { expandCommand, type Placeholders } from "../../workers/engine.ts";

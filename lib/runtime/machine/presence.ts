@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { ifPresent, listNames, remove, storageError } from "../../git/files.ts";
+import { ifPresent, listNames, storageError } from "../../git/files.ts";
+import { remove } from "../../git/remove.ts";
 import type { LocalRun } from "../../protocol/types/mod.ts";
 import { identify, livenessOf } from "./processes.ts";
 
