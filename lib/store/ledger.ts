@@ -216,8 +216,10 @@ export class Ledger {
       } catch (error) {
         if (!isRepriseError(error, "remote_unreachable")) throw error;
         since ??= clock.elapsed();
-        if (tries > 1 && clock.elapsed() - since >= this.outageMs) throw error;
-        await clock.sleep(Math.max(this.#pacing.backoffMs(), this.#pacing.delayMs()));
+        const leftMs = since + this.outageMs - clock.elapsed();
+        if (tries > 1 && leftMs <= 0) throw error;
+        const backoffMs = Math.min(this.#pacing.backoffMs(), leftMs);
+        await clock.sleep(Math.max(backoffMs, this.#pacing.delayMs()));
       }
     }
   }

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { unreachable } from "../../lib/git/remote/url.ts";
 import { systemClock } from "../../lib/protocol/clock.ts";
 import { Pacing } from "../../lib/store/pacing.ts";
+import { testStore } from "./fixture.ts";
 
 function writer() {
   let now = 0;
@@ -33,4 +35,20 @@ Deno.test("a loser waits less the longer it has lost, and then gives others thei
 
 Deno.test("a push that spans a stall does not hold back the next one for long", () => {
   for (const won of [true, false]) assert.ok(writer()(25 * 60_000, won) <= 15_000);
+});
+
+Deno.test("an outage is waited out for the stated time, and no longer", async () => {
+  await using store = await testStore();
+  let now = 0;
+  const sleep = (ms: number) => Promise.resolve(void (now += ms));
+  const head = () => Promise.reject(unreachable("https://example.com/queue", "down"));
+  const ledger = await store.ledger({
+    clock: { ...systemClock, elapsed: () => now, sleep, random: () => 1 },
+    wrap: (git) => ({ ...git, head }),
+  });
+  ledger.outageMs = 15_000;
+  for (const end of [15_000, 30_000]) {
+    await assert.rejects(ledger.refresh(), { code: "remote_unreachable" });
+    assert.equal(now, end);
+  }
 });
