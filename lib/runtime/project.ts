@@ -1,17 +1,15 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { exists } from "../git/files.ts";
 import { locateRepository } from "../git/locate.ts";
 import type { Authority } from "../git/port.ts";
 import { isHttpUrl, placeOf } from "../git/remote/url.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
-import { MAX_CONFIG_BYTES } from "../protocol/limits.ts";
-import { CONFIG_FILE, DEFAULT_BRANCH } from "../protocol/names.ts";
+import { DEFAULT_BRANCH } from "../protocol/names.ts";
 import type { Config } from "../protocol/types/mod.ts";
 import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
 import { claimLocation } from "../store/location.ts";
-import { readText } from "../workers/text.ts";
+import { readConfigText } from "../workers/config_text.ts";
 
 /** A repository, and where its queue is. */
 export interface Project {
@@ -103,9 +101,8 @@ function variableOf(credential: Credential): string {
 
 /** Validating loads a schema compiler, so the last config that passed is remembered. */
 async function readConfig(root: string, gitDir: string): Promise<Config> {
-  const path = join(root, CONFIG_FILE);
-  if (!exists(path)) return {};
-  const text = readText(path, CONFIG_FILE, MAX_CONFIG_BYTES);
+  const text = readConfigText(root);
+  if (text === undefined) return {};
   const memo = directoryFiles(join(gitDir, "reprise", "cache"));
   const known = readSealed<{ text: string; config: Config }>(memo, "config.json");
   if (known?.text === text) return known.config;

@@ -64,6 +64,17 @@ Deno.test("bad input names its place and cause, and changes nothing", async () =
   assert.equal(await p.git("branch", "--list", "work-queue"), "");
 });
 
+Deno.test("a config under another extension stops a command, which starts no queue", async () => {
+  await using p = await testProject();
+  p.worker("w", "");
+  Deno.removeSync(`${p.dir}/.reprise/config.jsonc`);
+  p.write(".reprise/config.json", '{ "remote": "origin" }');
+  for (const args of [["check"], ["submit", "w"], ["run"]]) {
+    assert.match(await p.refused("config_invalid", ...args), /config\.json is not read/);
+  }
+  assert.equal(await p.git("branch", "--list", "work-queue"), "");
+});
+
 Deno.test("a base must exist, unless the Work waits, has its branch, or is there already", async () => {
   await using remote = await httpRemote();
   await using p = await testProject({ config: { remote: remote.url } });
