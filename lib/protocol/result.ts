@@ -101,14 +101,5 @@ export function assertResult(
       "commit large state to the Work's branch, and keep only a cursor or paths in the result",
     );
   }
-  assertSchema(interned(declaration.schema), value, "result", "result_invalid");
-}
-
-const schemas = new Map<string, JsonObject>();
-
-/** A contract is parsed anew with each shard, and the compiler keeps memory for every copy it sees. */
-function interned(schema: JsonObject): JsonObject {
-  const text = JSON.stringify(schema);
-  if (!schemas.has(text)) schemas.set(text, schema);
-  return schemas.get(text)!;
+  assertSchema(declaration.schema, value, "result", "result_invalid");
 }

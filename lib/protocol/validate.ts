@@ -21,17 +21,26 @@ const ajv = new Ajv({
   inlineRefs: false,
   code: { optimize: false },
 });
-const compiled = new WeakMap<object, ValidateFunction>();
+const byObject = new WeakMap<object, ValidateFunction>();
+/** A contract is parsed anew with each shard, and the compiler keeps memory for every copy it sees. */
+const byText = new Map<string, ValidateFunction>();
 
-/** Checks a value against a JSON Schema. Each schema object is compiled once. */
+/** Checks a value against a JSON Schema. Equal schemas are compiled once. */
 export function findViolation(schema: object, value: unknown): Violation | undefined {
-  let validate = compiled.get(schema);
-  if (validate === undefined) {
-    compiled.set(schema, validate = ajv.compile(schema));
-    ajv.removeSchema(schema);
-  }
+  let validate = byObject.get(schema);
+  if (validate === undefined) byObject.set(schema, validate = compile(schema));
   if (validate(value)) return undefined;
   return describe(mostTelling(validate.errors ?? []), value);
+}
+
+function compile(schema: object): ValidateFunction {
+  const text = JSON.stringify(schema);
+  let validate = byText.get(text);
+  if (validate === undefined) {
+    byText.set(text, validate = ajv.compile(schema));
+    ajv.removeSchema(schema);
+  }
+  return validate;
 }
 
 /** A violation as a sentence, with `root` as the name of the whole value. */
