@@ -8,7 +8,7 @@ import { placeOf } from "../git/remote/url.ts";
 import { mergeInto } from "../git/remove.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { CONFIG_FILE } from "../protocol/names.ts";
-import { toDetail } from "../protocol/text.ts";
+import { commandLine, toDetail } from "../protocol/text.ts";
 import type { Control } from "../protocol/types/mod.ts";
 import type { State } from "../queue/state/layer.ts";
 import * as tables from "../queue/state/tables.ts";
@@ -119,7 +119,7 @@ async function assertNotDelivered(local: QueueContext, url: string): Promise<voi
   await earlier.ledger.refresh();
   if (await standingOf(local, earlier.project) === "behind") return;
   const message = `The queue has already moved to ${url}`;
-  throw new RepriseError("queue_moved", message, `reprise move ${url}`);
+  throw new RepriseError("queue_moved", message, commandLine("move", url));
 }
 
 async function standingOf({ project, ledger }: QueueContext, target: Project): Promise<Standing> {
