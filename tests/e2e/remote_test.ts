@@ -54,9 +54,7 @@ Deno.test("a finish with the remote down fails the run; the next one publishes i
     "w",
     `
     note(identity);
-    while (!await Deno.stat(${
-      JSON.stringify(go)
-    }).catch(() => {})) await new Promise((r) => setTimeout(r, 20));
+    await waitFor(${JSON.stringify(go)});
     await save({ n: 1 });
     await finish();`,
     withResult(),

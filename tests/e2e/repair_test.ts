@@ -56,9 +56,7 @@ Deno.test("a run in a copy of the repository leaves the original's agent and che
     "w",
     `
     note(Deno.cwd());
-    while (!await Deno.stat(${JSON.stringify(go)}).catch(() => {})) {
-      await new Promise((resolve) => setTimeout(resolve, 20));
-    }
+    await waitFor(${JSON.stringify(go)});
     await finish();`,
   );
   await p.json("submit", "w", "--id", "a");

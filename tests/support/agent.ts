@@ -29,6 +29,11 @@ export function note(value: unknown) {
 /** Never returns, as an agent that hangs. */
 export const hang = () => new Promise(() => setInterval(() => {}, 1_000));
 
+/** Waits until the test has made the file. */
+export async function waitFor(path: string) {
+  while (!await Deno.stat(path).catch(() => {})) await new Promise((r) => setTimeout(r, 20));
+}
+
 /** Runs `git` in the checkout. */
 export function git(...args: string[]) {
   const { success, stdout, stderr } = new Deno.Command("git", { args }).outputSync();

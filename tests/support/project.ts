@@ -120,7 +120,8 @@ export async function testProject(
       { resumable = false, ...front }: Record<string, unknown> = {},
       prompt = "Do it.",
     ) {
-      const names = "call, client, finish, git, hang, identity, note, prompt, read, resumed, save";
+      const names =
+        "call, client, finish, git, hang, identity, note, prompt, read, resumed, save, waitFor";
       const agent = new URL("agent.ts", import.meta.url).href;
       write(
         `.reprise/workers/${name}.js`,

@@ -35,6 +35,9 @@ export type Tree = ReadonlyMap<string, { mode: string; oid: Oid }>;
 /** The mode of a tree entry that is itself a tree. */
 export const TREE_MODE = "40000";
 
+/** The mode of a tree entry that is a commit of another repository. */
+export const SUBMODULE_MODE = "160000";
+
 /** The format that an id belongs to. */
 export function formatOf(oid: Oid): ObjectFormat {
   return oid.length === 2 * OID_BYTES.sha1 ? "sha1" : "sha256";

@@ -3,13 +3,19 @@
 import { RepriseError } from "../../protocol/errors.ts";
 import { isOid } from "../locate.ts";
 import type { CommitInfo, GitReader, Oid } from "../port.ts";
-import { formatOf, parseCommit, parseTree, pathNames, TREE_MODE } from "./format.ts";
+import {
+  formatOf,
+  parseCommit,
+  parseTree,
+  pathNames,
+  SUBMODULE_MODE,
+  TREE_MODE,
+} from "./format.ts";
 import type { GitObject, ReadObject, Tree } from "./format.ts";
 import { recent } from "./recent.ts";
 
 const CACHED_COMMITS = 64;
 const CACHED_TREE_ENTRIES = 32_768;
-const SUBMODULE_MODE = "160000";
 
 /** The reading half of every adapter. */
 export interface History extends Pick<GitReader, "commit" | "file"> {

@@ -1,10 +1,9 @@
 import { Buffer } from "node:buffer";
-import { type Tree, TREE_MODE } from "../../../git/objects/format.ts";
+import { SUBMODULE_MODE, type Tree, TREE_MODE } from "../../../git/objects/format.ts";
 import type { CommitInfo } from "../../../git/port.ts";
 import type { CheckoutView } from "../../../protocol/types/mod.ts";
 import type { Objects } from "./objects.ts";
 
-const SUBMODULE_MODE = "160000";
 const MAX_WALKED_COMMITS = 2_000;
 /** A short line of commits on top of the base is the usual case, and needs no wider search. */
 const MAX_SIMPLE_COMMITS = 50;
@@ -63,10 +62,9 @@ function walk(
 
 /** What a commit itself changed. A merge answers only for what it took from none of its parents. */
 export function changesOf(objects: Objects, commit: CommitInfo): Change[] {
-  const diffs: Change[][] = [];
-  for (const parent of commit.parents) {
-    diffs.push(diffTrees(objects, objects.commit(parent).tree, commit.tree));
-  }
+  const diffs = commit.parents.map((parent) =>
+    diffTrees(objects, objects.commit(parent).tree, commit.tree)
+  );
   const [first = diffTrees(objects, undefined, commit.tree), ...others] = diffs;
   const otherPaths = others.map((diff) => new Set(diff.map((change) => change.path)));
   return first.filter((change) => otherPaths.every((paths) => paths.has(change.path)));
