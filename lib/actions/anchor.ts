@@ -8,8 +8,8 @@
 import { anchorRef, moveAnchor, readAnchor, setBoundary } from "../git/anchor.ts";
 import type { Oid, RemoteAuthority } from "../git/port.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
-import { openLedger } from "../runtime/open.ts";
-import { authorityOf, type Project } from "../runtime/project.ts";
+import { openLedger } from "../project/ledger.ts";
+import { authorityOf, type Project } from "../project/project.ts";
 import type { Ledger } from "../store/ledger.ts";
 
 /** Moving the anchor costs a push, so a busy queue does it once in this many Git commits. */

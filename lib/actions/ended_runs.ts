@@ -7,7 +7,7 @@ import { MAX_CLOCK_SKEW_MS } from "../protocol/limits.ts";
 import { timestamp } from "../protocol/time.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
 import type { DispatchRecord } from "../queue/state/records.ts";
-import type { Cancellation } from "../runtime/ports.ts";
+import type { Cancellation } from "../ports/delivery.ts";
 import { recoverDispatch } from "../runtime/recovery.ts";
 import { warn } from "../runtime/report.ts";
 import type { Runtime } from "../runtime/runtime.ts";

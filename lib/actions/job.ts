@@ -5,7 +5,7 @@ import { locateRepository } from "../git/locate.ts";
 import { isHttpUrl } from "../git/remote/url.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import type { ActionsRun, Config } from "../protocol/types/mod.ts";
-import { openProject, type Project } from "../runtime/project.ts";
+import { openProject, type Project } from "../project/project.ts";
 import { loadConfig } from "../workers/config.ts";
 import { ENGINE_VARIABLE_PREFIX } from "./names.ts";
 

@@ -12,7 +12,7 @@ import type { RemoteAuthority } from "../git/port.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import { findViolation } from "../protocol/validate.ts";
 import { queueOf } from "../queue/state/tables.ts";
-import { authorityOf, type Project } from "../runtime/project.ts";
+import { authorityOf, type Project } from "../project/project.ts";
 import { warn } from "../runtime/report.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { mirror } from "../runtime/supervisor/outside.ts";

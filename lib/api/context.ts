@@ -4,8 +4,8 @@ import type { Operation, Role, Timestamp } from "../protocol/types/mod.ts";
 import type { Command } from "../queue/requests/request.ts";
 import type { State } from "../queue/state/layer.ts";
 import type { FunctionWorker } from "../runtime/launchers/function.ts";
-import { actorName } from "../runtime/open.ts";
-import type { Project } from "../runtime/project.ts";
+import { actorName } from "../project/ledger.ts";
+import type { Project } from "../project/project.ts";
 import type { Ledger, Outcome } from "../store/ledger.ts";
 
 /** What the methods of a queue share. */

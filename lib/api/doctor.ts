@@ -9,7 +9,7 @@ import * as tables from "../queue/state/tables.ts";
 import { statsOf } from "../queue/views/stats.ts";
 import { processLauncher } from "../runtime/launchers/process.ts";
 import { livenessOf } from "../runtime/machine/processes.ts";
-import { authorityOf, tokenOf } from "../runtime/project.ts";
+import { authorityOf, tokenOf } from "../project/project.ts";
 import { isOverdue } from "../runtime/recovery.ts";
 import { survey } from "../runtime/supervisor/survey.ts";
 import { assertClock } from "../store/ledger.ts";

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { openReader } from "../git/reader.ts";
 import type { Operation, QueueCommit } from "../protocol/types/mod.ts";
 import { storyOf } from "../queue/views/story.ts";
-import { authorityOf } from "../runtime/project.ts";
+import { authorityOf } from "../project/project.ts";
 import { audit, type Replay } from "../store/audit.ts";
 import { directoryFiles } from "../store/files.ts";
 import { queueCommits } from "../store/history.ts";

@@ -12,14 +12,14 @@ import { commandLine, toDetail } from "../protocol/text.ts";
 import type { Control } from "../protocol/types/mod.ts";
 import type { State } from "../queue/state/layer.ts";
 import * as tables from "../queue/state/tables.ts";
-import { openLedger } from "../runtime/open.ts";
+import { openLedger } from "../project/ledger.ts";
 import {
   authorityOf,
   type Credential,
   type Project,
   tokenOf,
   withRemote,
-} from "../runtime/project.ts";
+} from "../project/project.ts";
 import { contains } from "../store/ancestry.ts";
 import { readText } from "../workers/text.ts";
 import { apply, type QueueContext, view } from "./context.ts";

@@ -5,7 +5,7 @@ import { SCHEMAS } from "../protocol/shapes.ts";
 import type { EnginePreset } from "../protocol/types/mod.ts";
 import { findProgram } from "../runtime/launchers/environment.ts";
 import { engineProblems, mayReachModel } from "../runtime/launchers/readiness.ts";
-import { openProject, type Project } from "../runtime/project.ts";
+import { openProject, type Project } from "../project/project.ts";
 import { CONFIG_FILE, loadConfig } from "../workers/config.ts";
 import { defineEngine } from "../workers/engine.ts";
 import { loadWorker, WORKERS_DIR } from "../workers/file.ts";

@@ -5,7 +5,7 @@ import type { GateView } from "../queue/views/gates.ts";
 import type { Stats } from "../queue/views/stats.ts";
 import type { WorkFilter } from "../queue/views/summary.ts";
 import type { FunctionWorker } from "../runtime/launchers/function.ts";
-import type { ProjectOptions } from "../runtime/project.ts";
+import type { ProjectOptions } from "../project/project.ts";
 import type { RunReport } from "../runtime/supervisor/supervisor.ts";
 import type { Replay } from "../store/audit.ts";
 import type { Change } from "./context.ts";

@@ -3,7 +3,7 @@
 import { branchRef } from "../git/branch_name.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import type { WorkDefinition } from "../protocol/types/mod.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 import { findBase, list, openDestination } from "./destination.ts";
 
 /** Each may take a process. A file with more was generated, and its first ones show any fault. */

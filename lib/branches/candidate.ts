@@ -5,7 +5,7 @@ import { exists } from "../git/files.ts";
 import type { Oid } from "../git/port.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import type { CheckoutView, PushDeclaration } from "../protocol/types/mod.ts";
-import type { Staged } from "../runtime/ports.ts";
+import type { Staged } from "../ports/delivery.ts";
 import { type Context, type Destination, forgeOf } from "./destination.ts";
 import { forgeChanges, notForForge } from "./forge_commit.ts";
 import { ground, markKept, receive } from "./hold.ts";

@@ -14,7 +14,7 @@ import type { Oid } from "../git/port.ts";
 import { runGit, type Setting } from "../git/program.ts";
 import { remove } from "../git/remove.ts";
 import { isRepriseError } from "../protocol/errors.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 import { borrowing, copyHistory } from "./copy.ts";
 import { type Destination, fetchShallow } from "./destination.ts";
 import { wholeHistory } from "./mirror.ts";

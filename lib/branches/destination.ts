@@ -14,7 +14,7 @@ import { NO_REPOSITORY, type SystemClient, systemClient } from "../git/system/cl
 import { reftableRefs } from "../git/system/reftable.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import type { RepositoryName } from "../protocol/types/mod.ts";
-import { isOwnHost, type Project, tokenOf } from "../runtime/project.ts";
+import { isOwnHost, type Project, tokenOf } from "../project/project.ts";
 import type { BranchForge } from "./forge.ts";
 import { ORIGIN_HEAD, ownCommit, ownRefs, ownSetting, type Refs, withStandIn } from "./own.ts";
 import { adjusted, distinct, gitEnv, replaceFile, type Repository } from "./repository.ts";

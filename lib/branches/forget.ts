@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { readText } from "../git/files.ts";
 import { remove } from "../git/remove.ts";
 import type { ClaimId } from "../protocol/types/mod.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 import { holdOf } from "./hold.ts";
 import { claimDir, claimsBefore, KEPT_REF, keptCommits, START_FILE, unlist } from "./kept.ts";
 import { contains } from "./repository.ts";

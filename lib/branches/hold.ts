@@ -8,7 +8,7 @@ import type { Oid } from "../git/port.ts";
 import { tryGit } from "../git/program.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { CheckoutView, ClaimId, ClaimView, PushOutput } from "../protocol/types/mod.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 import { type Destination, fetchShallow } from "./destination.ts";
 import { withPack } from "./export.ts";
 import { claimDir, enlist, KEPT_REF, START_FILE, workDir } from "./kept.ts";

@@ -5,7 +5,7 @@ import { exists } from "../git/files.ts";
 import { remove } from "../git/remove.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import type { CheckoutView, ClaimView } from "../protocol/types/mod.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 import { type Context, openDestination } from "./destination.ts";
 import { headOfCheckout } from "./export.ts";
 import { createHold, flushHold, ground, holdOf, markKept, receive } from "./hold.ts";

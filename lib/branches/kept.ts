@@ -12,7 +12,7 @@ import type { Oid } from "../git/port.ts";
 import { remove } from "../git/remove.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import type { ClaimId } from "../protocol/types/mod.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 
 type Place = Pick<Project, "stateDir">;
 

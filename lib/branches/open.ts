@@ -1,5 +1,5 @@
-import type { Branches } from "../runtime/ports.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Branches } from "../ports/delivery.ts";
+import type { Project } from "../project/project.ts";
 import { checkout } from "./checkout.ts";
 import { isInUse, openDestination } from "./destination.ts";
 import type { BranchForge } from "./forge.ts";

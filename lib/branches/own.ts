@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { readLayout } from "../git/local/layout.ts";
 import type { Oid } from "../git/port.ts";
 import { tryGit } from "../git/program.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 import { borrow, gitEnv, gitLines, initBare, objectsOf, ownRepository } from "./repository.ts";
 import { resolve, withScratch } from "./repository.ts";
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { listNames } from "../git/files.ts";
 import type { Oid } from "../git/port.ts";
 import { runGit, tryGit } from "../git/program.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 import { distinct, gitLines, objectsOf, type ObjectSource, ownRepository } from "./repository.ts";
 import { range, withScratch } from "./repository.ts";
 

@@ -5,7 +5,7 @@ import { isOid } from "../git/locate.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import { toDetail } from "../protocol/text.ts";
 import type { CancellationCause, PushOutput } from "../protocol/types/mod.ts";
-import type { Delivering, Preparation, Staged } from "../runtime/ports.ts";
+import type { Delivering, Preparation, Staged } from "../ports/delivery.ts";
 import { type Candidate, finalCommit } from "./candidate.ts";
 import { assertNoLink, type Context, isInUse, list, openDestination } from "./destination.ts";
 import { readCommit } from "./history.ts";

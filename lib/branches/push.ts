@@ -16,7 +16,7 @@ import { reftableRefs } from "../git/system/reftable.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import { toDetail } from "../protocol/text.ts";
 import type { ClaimId, PushOutput } from "../protocol/types/mod.ts";
-import type { EffectOutcome } from "../runtime/ports.ts";
+import type { EffectOutcome } from "../ports/delivery.ts";
 import { type Context, type Destination, forgeOf, headOf, isInUse } from "./destination.ts";
 import { openDestination } from "./destination.ts";
 import { commitRequest } from "./forge_commit.ts";

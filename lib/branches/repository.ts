@@ -7,7 +7,7 @@ import type { ObjectFormat } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { complaint, type GitCall, runGit, type Setting, tryGit } from "../git/program.ts";
 import { remove } from "../git/remove.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 
 /** How to run `git` in one repository. */
 export type Repository = GitCall & { gitDir: string };

@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { parseCommit } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { complaint, tryGit } from "../git/program.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 import { readCommit, readObjects } from "./history.ts";
 import type { NewCommit } from "./inspect.ts";
 import { MAX_SIGNING_MS } from "./limits.ts";

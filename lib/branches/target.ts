@@ -3,7 +3,7 @@
 import { branchRef } from "../git/branch_name.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import type { ClaimView, Contract, RepositoryName } from "../protocol/types/mod.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 import { type Context, type Destination, forgeOf, list, type Listing } from "./destination.ts";
 import { openDestination } from "./destination.ts";
 

@@ -3,7 +3,7 @@ import { ifPresent } from "../git/files.ts";
 import { shellWord } from "../protocol/text.ts";
 import type { RunEvent } from "../runtime/events.ts";
 import { logPath } from "../runtime/launchers/output_log.ts";
-import type { Project } from "../runtime/project.ts";
+import type { Project } from "../project/project.ts";
 import { type Line, type Style, styled } from "./terminal.ts";
 
 const VERB_CHARS = 9;

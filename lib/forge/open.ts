@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import type { BranchForge } from "../branches/forge.ts";
 import type { ForgeSubject, ObservationOp } from "../protocol/types/mod.ts";
-import type { ForgeOutputs } from "../runtime/ports.ts";
-import { type Project, tokenOf } from "../runtime/project.ts";
+import type { ForgeOutputs } from "../ports/delivery.ts";
+import { type Project, tokenOf } from "../project/project.ts";
 import { directoryFiles } from "../store/files.ts";
 import { branchForge } from "./branches.ts";
 import { connectForge } from "./connect.ts";

@@ -4,7 +4,7 @@ import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 import { declaredMax } from "../protocol/outputs.ts";
 import { toDetail } from "../protocol/text.ts";
 import type { ForgeOutput } from "../protocol/types/mod.ts";
-import type { Delivering, EffectOutcome, ForgeOutputs, Staged } from "../runtime/ports.ts";
+import type { Delivering, EffectOutcome, ForgeOutputs, Staged } from "../ports/delivery.ts";
 import { isPassing, isRejection } from "./failure.ts";
 import { marked, outputMarker, writingDigest } from "./marker.ts";
 import type { Forge } from "./port.ts";

@@ -9,7 +9,7 @@ import type { Assignment, Run } from "../protocol/types/mod.ts";
 import { dispatchById } from "../queue/state/tables.ts";
 import { conclude } from "./conclusion.ts";
 import type { Launcher } from "./launchers/port.ts";
-import type { Cancellation } from "./ports.ts";
+import type { Cancellation } from "../ports/delivery.ts";
 import type { Runtime } from "./runtime.ts";
 import { activate, type Activation, listQueueIn } from "./stages/activate.ts";
 import type { RunEnd } from "./stages/publish.ts";

@@ -9,9 +9,9 @@ import { type Clock, systemClock } from "../protocol/clock.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import type { Ledger } from "../store/ledger.ts";
 import type { RunEvent } from "./events.ts";
-import { actorName } from "./open.ts";
-import type { Branches } from "./ports.ts";
-import { authorityOf, isOwnHost, type Project, tokenOf } from "./project.ts";
+import { actorName } from "../project/ledger.ts";
+import type { Branches } from "../ports/delivery.ts";
+import { authorityOf, isOwnHost, type Project, tokenOf } from "../project/project.ts";
 import type { Runtime } from "./runtime.ts";
 import { openWorkspaces } from "./workspace.ts";
 

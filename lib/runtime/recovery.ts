@@ -14,7 +14,7 @@ import type { DispatchRecord } from "../queue/state/records.ts";
 import { claimById, dispatchById } from "../queue/state/tables.ts";
 import { claimView } from "../queue/views/inputs.ts";
 import { conclude, keepCommits, removeIfReleased } from "./conclusion.ts";
-import type { Cancellation } from "./ports.ts";
+import type { Cancellation } from "../ports/delivery.ts";
 import { reportClaim } from "./report.ts";
 import type { Runtime } from "./runtime.ts";
 import { activate, listQueueIn } from "./stages/activate.ts";

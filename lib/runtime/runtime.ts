@@ -3,7 +3,7 @@ import type { Clock } from "../protocol/clock.ts";
 import type { Actor, ForgeSubject, Role } from "../protocol/types/mod.ts";
 import type { Ledger } from "../store/ledger.ts";
 import type { RunEvent } from "./events.ts";
-import type { Branches, ForgeOutputs } from "./ports.ts";
+import type { Branches, ForgeOutputs } from "../ports/delivery.ts";
 import type { Workspaces } from "./workspace.ts";
 
 /** The forge, as far as the stages use it. */

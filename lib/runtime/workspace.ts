@@ -4,7 +4,7 @@ import { appendIntent, readIntents } from "../outputs/intents_file.ts";
 import type { CheckoutView, DispatchId, Intent } from "../protocol/types/mod.ts";
 import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
 import { type ProcessIdentity, signalGroup } from "./machine/processes.ts";
-import type { Project } from "./project.ts";
+import type { Project } from "../project/project.ts";
 
 /** What a clone knows of a dispatch that it runs. It outlives the supervisor, so another can go on. */
 export interface Workspace {

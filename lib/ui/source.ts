@@ -6,7 +6,7 @@ import { timestamp } from "../protocol/time.ts";
 import type { Timestamp } from "../protocol/types/mod.ts";
 import type { State } from "../queue/state/layer.ts";
 import { queueOf } from "../queue/state/tables.ts";
-import { authorityOf } from "../runtime/project.ts";
+import { authorityOf } from "../project/project.ts";
 import { directoryFiles } from "../store/files.ts";
 import { type Problem, problemOf } from "./failure.ts";
 import { type CommitHeader, findCommit, headerOf } from "./history/log.ts";

@@ -12,7 +12,7 @@ import { openBranches } from "../../lib/branches/mod.ts";
 import { readText } from "../../lib/git/files.ts";
 import { runGit } from "../../lib/git/program.ts";
 import type { CheckoutRef, PushOutput } from "../../lib/protocol/types/mod.ts";
-import { authorityOf, openProject } from "../../lib/runtime/project.ts";
+import { authorityOf, openProject } from "../../lib/project/project.ts";
 import { branchReadback } from "../../verify/branch.ts";
 import { git, GIT_ENV, tempDir, tempRepository } from "../support/git.ts";
 import { testSnapshot, testWorker } from "../support/snapshot.ts";

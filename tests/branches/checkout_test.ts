@@ -5,7 +5,7 @@ import isomorphic from "isomorphic-git";
 import { assertDeliverable, openBranches } from "../../lib/branches/mod.ts";
 import { inspectCheckout } from "../../lib/outputs/push/inspect/checkout.ts";
 import { runGit } from "../../lib/git/program.ts";
-import { openProject } from "../../lib/runtime/project.ts";
+import { openProject } from "../../lib/project/project.ts";
 import { git, GIT_ENV } from "../support/git.ts";
 import { testWorker } from "../support/snapshot.ts";
 import { filesUnder, onBoth, scene, TOKEN } from "./scene.ts";

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { exportCommits, keptCommits, openBranches } from "../../lib/branches/mod.ts";
 import type { PushOutput } from "../../lib/protocol/types/mod.ts";
-import { openProject } from "../../lib/runtime/project.ts";
+import { openProject } from "../../lib/project/project.ts";
 import { git, tempRepository } from "../support/git.ts";
 import { filesUnder, onBoth, type Scene, scene } from "./scene.ts";
 

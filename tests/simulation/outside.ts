@@ -1,7 +1,7 @@
 /** A small model of what lies outside the ledger: commits, branches and comments. */
 import { digestOf } from "../../lib/protocol/canonical.ts";
 import { RepriseError } from "../../lib/protocol/errors.ts";
-import type { Branches, EffectOutcome } from "../../lib/runtime/ports.ts";
+import type { Branches, EffectOutcome } from "../../lib/ports/delivery.ts";
 import type { ForgeServices } from "../../lib/runtime/runtime.ts";
 import type { Destinations } from "../../verify/delivery.ts";
 import type { Process } from "./machine.ts";

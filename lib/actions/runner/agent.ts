@@ -7,7 +7,7 @@ import { toDetail } from "../../protocol/text.ts";
 import type { CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
 import { runAgent } from "../../runtime/activation.ts";
 import { processLauncher } from "../../runtime/launchers/process.ts";
-import type { Branches, Cancellation } from "../../runtime/ports.ts";
+import type { Branches, Cancellation } from "../../ports/delivery.ts";
 import type { Workspace } from "../../runtime/workspace.ts";
 import { loadWorker } from "../../workers/file.ts";
 import { COMMITS_DIR, INTENTS_FILE, makeEmptyDirectory, type Report } from "./files.ts";

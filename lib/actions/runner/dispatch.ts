@@ -5,7 +5,7 @@ import type { Digest } from "../../protocol/types/mod.ts";
 import type { RequestParameters } from "../../queue/requests/request.ts";
 import type { Launcher } from "../../runtime/launchers/port.ts";
 import { processLauncher } from "../../runtime/launchers/process.ts";
-import type { Project } from "../../runtime/project.ts";
+import type { Project } from "../../project/project.ts";
 import { warn } from "../../runtime/report.ts";
 import { dispatch, type Grants } from "../../runtime/stages/dispatch.ts";
 import { enlist } from "../../runtime/supervisor/roster.ts";

@@ -8,7 +8,7 @@ import { parseJson } from "../../protocol/parse.ts";
 import { assertVersion, SCHEMAS } from "../../protocol/shapes.ts";
 import type { Assignment, CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
 import { assertSchema } from "../../protocol/validate.ts";
-import type { Cancellation } from "../../runtime/ports.ts";
+import type { Cancellation } from "../../ports/delivery.ts";
 import { readStream, readText } from "../../workers/text.ts";
 
 /** What activation tells publication. It must not pass through the agent's hands. */

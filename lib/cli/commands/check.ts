@@ -7,7 +7,7 @@ export const check: CommandSpec<object, []> = {
   usage: "check",
   summary: "Validate the config and every worker file",
   async run(cli) {
-    const { openProject } = await import("../../runtime/project.ts");
+    const { openProject } = await import("../../project/project.ts");
     const { loadWorker, workerNames } = await import("../../workers/file.ts");
     const { processLauncher } = await import("../../runtime/launchers/process.ts");
     const { forgeSettings } = await import("../../forge/locate.ts");

@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { appendFileSync, linkSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { ClaimId } from "../../protocol/types/mod.ts";
-import type { Project } from "../project.ts";
+import type { Project } from "../../project/project.ts";
 
 /** Of an output that is longer than both together, the middle is left out. */
 const HEAD_BYTES = 4 * 2 ** 20;

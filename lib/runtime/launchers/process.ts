@@ -6,7 +6,7 @@ import { PROMPT_FILE } from "../../protocol/names.ts";
 import { expandCommand, type Placeholders } from "../../workers/engine.ts";
 import type { FileWorker } from "../../workers/file.ts";
 import { composePrompt } from "../../workers/prompt.ts";
-import type { Project } from "../project.ts";
+import type { Project } from "../../project/project.ts";
 import { listQueueIn } from "../stages/activate.ts";
 import type { RunEnd } from "../stages/publish.ts";
 import { pathsOf } from "../workspace.ts";

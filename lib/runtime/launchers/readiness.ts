@@ -4,7 +4,7 @@ import { RepriseError } from "../../protocol/errors.ts";
 import { type Engine, expandCommand } from "../../workers/engine.ts";
 import { type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
 import { PRESETS } from "../../workers/presets.ts";
-import type { Project } from "../project.ts";
+import type { Project } from "../../project/project.ts";
 import { engineEnvironment, findProgram } from "./environment.ts";
 
 type Machine = Pick<Project, "root" | "env">;

@@ -4,7 +4,7 @@ import { digestOf } from "../../protocol/canonical.ts";
 import { isRepriseError, type RepriseError } from "../../protocol/errors.ts";
 import { DISPATCH_GRACE_MS } from "../../protocol/limits.ts";
 import type { ClaimId, InventoryItem } from "../../protocol/types/mod.ts";
-import type { Delivering, EffectOutcome, Preparation } from "../ports.ts";
+import type { Delivering, EffectOutcome, Preparation } from "../../ports/delivery.ts";
 import type { Runtime } from "../runtime.ts";
 import { isPending, readUntilSure, unknown } from "./readback.ts";
 import { deliveryOf } from "./verify.ts";

@@ -4,7 +4,7 @@ import { toDetail } from "../../protocol/text.ts";
 import type { ClaimView, DeliveryRecord } from "../../protocol/types/mod.ts";
 import type { Command } from "../../queue/requests/request.ts";
 import { claimById } from "../../queue/state/tables.ts";
-import type { Cancellation } from "../ports.ts";
+import type { Cancellation } from "../../ports/delivery.ts";
 import { reportClaim } from "../report.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Activation } from "./activate.ts";

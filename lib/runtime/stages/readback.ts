@@ -5,7 +5,7 @@ import { DELIVERY_WINDOW_MS } from "../../protocol/limits.ts";
 import type { ClaimId, InventoryItem, PushOutput } from "../../protocol/types/mod.ts";
 import { pendingClaim } from "../../queue/lifecycle/claim.ts";
 import { claimById, contracts, workAt } from "../../queue/state/tables.ts";
-import type { EffectOutcome } from "../ports.ts";
+import type { EffectOutcome } from "../../ports/delivery.ts";
 import type { Runtime } from "../runtime.ts";
 
 /** How long to go on reading. */

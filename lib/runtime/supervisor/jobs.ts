@@ -2,7 +2,7 @@ import type { DispatchRequest } from "../../outputs/staged.ts";
 import type { Assignment, DispatchId, Run } from "../../protocol/types/mod.ts";
 import { runJob } from "../activation.ts";
 import type { Launcher } from "../launchers/port.ts";
-import type { Cancellation } from "../ports.ts";
+import type { Cancellation } from "../../ports/delivery.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Survey } from "./survey.ts";
 import type { Tasks } from "./tasks.ts";

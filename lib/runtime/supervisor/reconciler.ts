@@ -6,7 +6,7 @@ import type { DispatchRecord } from "../../queue/state/records.ts";
 import { dispatches, numberOf } from "../../queue/state/tables.ts";
 import type { Launcher } from "../launchers/port.ts";
 import type { Presence } from "../machine/presence.ts";
-import type { Cancellation } from "../ports.ts";
+import type { Cancellation } from "../../ports/delivery.ts";
 import * as recovery from "../recovery.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Answered, Orphan, Survey } from "./survey.ts";

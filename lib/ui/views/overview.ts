@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import type { Oid } from "../../git/port.ts";
 import { openGates } from "../../queue/state/tables.ts";
 import { type Stats, statsOf } from "../../queue/views/stats.ts";
-import { actorName } from "../../runtime/open.ts";
+import { actorName } from "../../project/ledger.ts";
 import type { CommitHeader } from "../history/log.ts";
 import type { Check, Source } from "../source.ts";
 
