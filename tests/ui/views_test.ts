@@ -149,7 +149,8 @@ Deno.test("a diff holds both texts, and keeps as many lines as can be kept", asy
     numRuns: 300,
   });
   const long = Array.from({ length: 4_000 }, (_, n) => `${n}`);
-  assert.equal(check(["top", ...long], ["top", ...long.toReversed()]), 1);
+  assert.equal(check(long, long.with(0, "first").with(-1, "last")), 3_998);
+  assert.equal(check(long, long.toReversed()), 0);
 });
 
 Deno.test("the layout gives each node a place of its own, and no edge crosses a node", async () => {
