@@ -35,7 +35,7 @@ const under = (dir: string) => SOURCES.filter((path) => path.startsWith(`${dir}/
 const FORBIDDEN = {
   "lib/protocol": /^(lib\/(?!protocol)|mcp|verify)/,
   "lib/queue": /^(lib\/(?!protocol|queue)|mcp|verify|node:(?!buffer|crypto))/,
-  "lib/git": /^(lib\/(?!git|protocol\/(errors|codes))|mcp|verify)/,
+  "lib/git": /^(lib\/(?!git|protocol\/(errors|codes|cut))|mcp|verify)/,
   "lib/store": /^(lib\/(?!protocol|queue|git|store)|mcp|verify)/,
   "lib/runtime": /^lib\/(api|cli|ui|actions)\//,
   "lib/api": /^lib\/(cli|ui)\//,

@@ -1,4 +1,5 @@
 import type { Change } from "../api/context.ts";
+import { shortened } from "../protocol/cut.ts";
 import type { WorkState } from "../protocol/types/mod.ts";
 import type { Cli } from "./command.ts";
 import { type Span, type Stream, type Style, styled } from "./terminal.ts";
@@ -37,8 +38,7 @@ export function plural(count: number, noun: string): string {
 
 /** A value as JSON, cut to a length that suits one line. */
 export function preview(value: unknown, maxChars: number): string {
-  const text = JSON.stringify(value);
-  return text.length <= maxChars ? text : `${text.slice(0, maxChars - 1)}…`.toWellFormed();
+  return shortened(JSON.stringify(value), maxChars);
 }
 
 /** Prints what a command did, or that there was nothing to do. */

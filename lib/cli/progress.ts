@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { ifPresent } from "../git/files.ts";
+import { endOf, startOf } from "../protocol/cut.ts";
 import { shellWord } from "../protocol/text.ts";
 import type { RunEvent } from "../runtime/events.ts";
 import { logPath } from "../runtime/launchers/output_log.ts";
@@ -65,9 +66,9 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
 function tail(path: string): Line[] {
   const text = ifPresent(() => Deno.readTextFileSync(path))?.trimEnd();
   if (!text) return [];
-  const lines = stripVTControlCharacters(text.slice(-TAIL_CHARS)).replaceAll("\t", "  ")
+  const lines = stripVTControlCharacters(endOf(text, TAIL_CHARS)).replaceAll("\t", "  ")
     .split(/[\r\n]/).filter((line) => line.trim() !== "" && !STACK_FRAME.test(line))
     .slice(-TAIL_LINES);
-  return [...lines.map((line) => `| ${line.slice(0, TAIL_LINE_CHARS)}`), `all output: ${path}`]
+  return [...lines.map((line) => `| ${startOf(line, TAIL_LINE_CHARS)}`), `all output: ${path}`]
     .map((line) => styled("dim", INDENT + line));
 }

@@ -5,6 +5,8 @@
  * @module
  */
 
+import { startOf } from "../protocol/cut.ts";
+
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 
 /** A colour or weight. */
@@ -54,7 +56,7 @@ export class Stream {
   status(text: string): void {
     if (!this.isTerminal || text === "" && this.#status === "") return;
     const width = Deno.consoleSize().columns - 1;
-    this.#status = text && this.#render(styled("dim", width > 0 ? text.slice(0, width) : text));
+    this.#status = text && this.#render(styled("dim", width > 0 ? startOf(text, width) : text));
     this.#write(CLEAR_LINE + this.#status);
   }
 

@@ -2,6 +2,7 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { openWriter } from "../git/writer.ts";
 import { type Clock, systemClock } from "../protocol/clock.ts";
+import { startOf } from "../protocol/cut.ts";
 import { directoryFiles } from "../store/files.ts";
 import { Ledger, type LedgerOptions } from "../store/ledger.ts";
 import { authorityOf, type Project } from "./project.ts";
@@ -34,5 +35,5 @@ export async function openLedger(
 export function actorName({ env }: Project): string {
   const name = env.REPRISE_ACTOR || env.GITHUB_ACTOR ||
     `${env.USER ?? env.USERNAME ?? "user"}@${hostname()}`;
-  return name.replace(/\p{Cc}/gu, "").slice(0, MAX_ACTOR_CHARS).trim().toWellFormed() || "user";
+  return startOf(name.replace(/\p{Cc}/gu, ""), MAX_ACTOR_CHARS).trim().toWellFormed() || "user";
 }

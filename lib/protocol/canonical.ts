@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { hash } from "node:crypto";
 import canonicalize from "canonicalize";
+import { startOf } from "./cut.ts";
 import { RepriseError } from "./errors.ts";
 import { MAX_DATA_DEPTH_LEVELS } from "./limits.ts";
 import type { Digest, Json } from "./types/mod.ts";
@@ -50,7 +51,7 @@ function isWithin(a: object, b: object, match: (a: unknown, b: unknown) => boole
 /** Appends a property or index to a path, quoting and shortening a key that is not a plain word. */
 export function childPath(path: string, key: string | number): string {
   if (typeof key === "number") return `${path}[${key}]`;
-  if (!/^[\w$-]{1,64}$/.test(key)) return `${path}[${JSON.stringify(key.slice(0, 64))}]`;
+  if (!/^[\w$-]{1,64}$/.test(key)) return `${path}[${JSON.stringify(startOf(key, 64))}]`;
   return path === "" ? key : `${path}.${key}`;
 }
 

@@ -1,5 +1,6 @@
 import { printParseErrorCode, visit } from "jsonc-parser";
 import { assertStrictJson } from "./canonical.ts";
+import { startOf } from "./cut.ts";
 import { type ErrorCode, RepriseError } from "./errors.ts";
 import { MAX_RECORD_DEPTH_LEVELS } from "./limits.ts";
 import type { Json } from "./types/mod.ts";
@@ -74,7 +75,7 @@ export function parseJson(text: string, source: string, options: ParseOptions = 
     onObjectProperty(key, _offset, _length, line, column): void {
       const object = open.at(-1)!;
       if (object.members instanceof Map && object.members.has(key)) {
-        refuse(line, column, `the key ${JSON.stringify(key.slice(0, 64))} appears twice`);
+        refuse(line, column, `the key ${JSON.stringify(startOf(key, 64))} appears twice`);
       }
       object.key = key;
     },

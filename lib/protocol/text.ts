@@ -1,3 +1,4 @@
+import { shortened } from "./cut.ts";
 import { MAX_DETAIL_CHARS } from "./limits.ts";
 import type { Detail } from "./types/mod.ts";
 
@@ -14,6 +15,5 @@ export function commandLine(command: string, ...args: string[]): string {
 
 /** Shortens an explanation to what the ledger accepts. */
 export function toDetail(text: string): Detail {
-  const short = text.length > MAX_DETAIL_CHARS ? `${text.slice(0, MAX_DETAIL_CHARS - 1)}…` : text;
-  return short.toWellFormed();
+  return shortened(text, MAX_DETAIL_CHARS).toWellFormed();
 }

@@ -1,5 +1,6 @@
 /** The words and labels of a backing Issue. @module */
 
+import { shortened } from "../../protocol/cut.ts";
 import type { WorkState, WorkSummary } from "../../protocol/types/mod.ts";
 import type { WorkRecord } from "../../queue/state/records.ts";
 import { codeSpan } from "../text.ts";
@@ -26,7 +27,9 @@ export function summaryText(work: WorkSummary, { checkout_ref }: WorkRecord): st
   return [
     `Work ${codeSpan(work.id)} is **${work.state}**.`,
     "",
-    ...work.reason ? [`- Reason: ${codeSpan(work.reason.message.slice(0, MAX_REASON_CHARS))}`] : [],
+    ...work.reason
+      ? [`- Reason: ${codeSpan(shortened(work.reason.message, MAX_REASON_CHARS))}`]
+      : [],
     `- Worker: ${codeSpan(work.worker)}`,
     `- Activations: ${work.activations}`,
     ...checkout_ref

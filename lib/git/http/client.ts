@@ -1,6 +1,7 @@
 /** Requests to a smart-HTTP remote, and the packet lines that they are made of. @module */
 
 import { Buffer } from "node:buffer";
+import { startOf } from "../../protocol/cut.ts";
 import { messageOf, RepriseError } from "../../protocol/errors.ts";
 import { GIT_TIMEOUT_MS, type OpenOptions, type RemoteAuthority } from "../port.ts";
 import { authorization, printable, refused, remedy, unreachable } from "../remote/url.ts";
@@ -48,7 +49,7 @@ export function httpClient(authority: RemoteAuthority, options: OpenOptions): Ht
   const timeoutMs = options.timeoutMs ?? GIT_TIMEOUT_MS;
   let skewMs: number | undefined;
   const excerpt = (text: string): string =>
-    printable(text, token).trim().replace(/\s*\n\s*/g, "; ").slice(0, MAX_EXCERPT_CHARS);
+    startOf(printable(text, token).trim().replace(/\s*\n\s*/g, "; "), MAX_EXCERPT_CHARS);
   const failure = (error: RepriseError, cause: HttpFailure): RepriseError =>
     Object.assign(error, { cause });
 
