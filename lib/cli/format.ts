@@ -2,7 +2,7 @@ import type { Change } from "../api/context.ts";
 import { shortened } from "../protocol/cut.ts";
 import type { WorkState } from "../protocol/types/mod.ts";
 import type { Cli } from "./command.ts";
-import { type Span, type Stream, type Style, styled } from "./terminal.ts";
+import { type Line, type Span, type Stream, type Style, styled } from "./terminal.ts";
 
 const STATE_STYLES: Record<WorkState, Style> = {
   queued: "cyan",
@@ -39,6 +39,14 @@ export function plural(count: number, noun: string): string {
 /** A value as JSON, cut to a length that suits one line. */
 export function preview(value: unknown, maxChars: number): string {
   return shortened(JSON.stringify(value), maxChars);
+}
+
+/** A warning, with its code and its hint if it has them. */
+export function warningLines(
+  { code, message, hint }: { code?: string; message: string; hint?: string },
+): Line[] {
+  const label = styled("yellow", code === undefined ? "warning" : `warning[${code}]`);
+  return [[label, `: ${message}`], ...hint === undefined ? [] : [`hint: ${hint}`]];
 }
 
 /** Prints what a command did, or that there was nothing to do. */

@@ -5,6 +5,7 @@ import { shellWord } from "../protocol/text.ts";
 import type { RunEvent } from "../runtime/events.ts";
 import { logPath } from "../runtime/launchers/output_log.ts";
 import type { Project } from "../project/project.ts";
+import { warningLines } from "./format.ts";
 import { type Line, type Style, styled } from "./terminal.ts";
 
 const VERB_CHARS = 9;
@@ -17,11 +18,7 @@ const INDENT = " ".repeat(VERB_CHARS + 1);
 
 /** How a run tells of an event. */
 export function eventLines(project: Project, event: RunEvent): Line[] {
-  if (event.type === "warning") {
-    const { code, message, hint } = event;
-    const label = styled("yellow", code === undefined ? "warning" : `warning[${code}]`);
-    return [[label, `: ${message}`], ...hint === undefined ? [] : [`hint: ${hint}`]];
-  }
+  if (event.type === "warning") return warningLines(event);
   const line = (style: Style, verb: string, rest: string): Line => [
     styled(style, verb.padStart(VERB_CHARS)),
     ` ${event.work_id} `,

@@ -1,4 +1,7 @@
+import { shortened } from "../protocol/cut.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
+
+const MAX_QUOTED_CHARS = 40;
 
 /** Runs a check, and puts the place that `locate` finds in front of any error that it names. */
 export function atPlace<T>(locate: (message: string) => string, check: () => T): T {
@@ -17,4 +20,9 @@ export function lineAt(text: string, offset: number): number {
     line++;
   }
   return line;
+}
+
+/** Enough of a piece of a file, in quotes, for its author to find it. */
+export function quoted(text: string): string {
+  return JSON.stringify(shortened(text, MAX_QUOTED_CHARS));
 }

@@ -1,7 +1,7 @@
 import { extname } from "node:path";
 import { visit } from "jsonc-parser";
 import { assertStrictJson } from "../protocol/canonical.ts";
-import { messageOf, RepriseError } from "../protocol/errors.ts";
+import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
 import { parseJson } from "../protocol/parse.ts";
 import { asShape } from "../protocol/shapes.ts";
@@ -14,25 +14,70 @@ import { withLineFeeds } from "./text.ts";
 const YAML_PART_CHARS = 32_768;
 const MAX_YAML_PART_CHARS = 262_144;
 
+/** More would hide the first, and finding a line takes a pass over the file. */
+const MAX_WARNINGS = 10;
+
 /** One entry of a file. Its line is worked out only for an error. */
-type Entry = [value: unknown, line: () => number];
-type Format = (text: string, source: string) => Iterable<Entry> | Promise<Iterable<Entry>>;
+export type Entry = [value: unknown, line: () => number];
+
+/** What a format reads from. */
+export interface SubmissionFile {
+  text: string;
+  /** What messages call the file. */
+  source: string;
+  /** The worker of a table's rows that name none. */
+  worker?: string;
+  /** Points out text that is valid, and may not mean what its author thinks. */
+  warn(offset: number, message: string): void;
+}
+
+/** How to read a file of Work. */
+export interface SubmissionOptions extends Pick<SubmissionFile, "worker"> {
+  onWarning?(message: string): void;
+}
+
+type Format = (file: SubmissionFile) => Iterable<Entry> | Promise<Iterable<Entry>>;
 
 const FORMATS = new Map<string, Format>([
   [".json", jsonArray],
   [".jsonc", jsonArray],
   [".yaml", yamlList],
   [".yml", yamlList],
+  [".csv", table],
+  [".tsv", table],
 ]);
 
-/** Reads and checks Work to submit. The extension of `source` decides; the default is JSON Lines. */
-export async function parseSubmissions(text: string, source: string): Promise<WorkInput[]> {
-  const name = source === "-" ? "<stdin>" : source;
-  const format = FORMATS.get(extname(source).toLowerCase()) ?? jsonLines;
-  return Array.from(
-    await format(withLineFeeds(text), name),
-    ([value, line]) => atPlace(() => `${name}:${line()}`, () => checked(value)),
+/** Reads and checks Work to submit. The extension of `path` decides; the default is JSON Lines. */
+export async function parseSubmissions(
+  saved: string,
+  path: string,
+  { worker, onWarning }: SubmissionOptions = {},
+): Promise<WorkInput[]> {
+  const text = withLineFeeds(saved);
+  const source = path === "-" ? "<stdin>" : path;
+  let warnings = 0;
+  const warn = (offset: number, message: string): void => {
+    if (++warnings <= MAX_WARNINGS) onWarning?.(`${source}:${lineAt(text, offset)}: ${message}`);
+  };
+  const work = Array.from(
+    await formatOf(path)({ text, source, worker, warn }),
+    ([value, line]) => atPlace(() => `${source}:${line()}`, () => checked(value)),
   );
+  if (warnings > MAX_WARNINGS) onWarning?.(`${source}: ${warnings - MAX_WARNINGS} more like these`);
+  return work;
+}
+
+/** Whether the file is read as CSV or TSV. */
+export function isTable(path: string): boolean {
+  return formatOf(path) === table;
+}
+
+function formatOf(path: string): Format {
+  return FORMATS.get(extname(path).toLowerCase()) ?? jsonLines;
+}
+
+async function table(file: SubmissionFile): Promise<Entry[]> {
+  return (await import("./table.ts")).tableRows(file);
 }
 
 function checked(value: unknown): WorkInput {
@@ -42,7 +87,7 @@ function checked(value: unknown): WorkInput {
   return input;
 }
 
-function* jsonLines(text: string, source: string): Iterable<Entry> {
+function* jsonLines({ text, source }: SubmissionFile): Iterable<Entry> {
   for (const [index, line] of text.split("\n").entries()) {
     if (line.trim() === "") continue;
     if (line.trimStart().startsWith("[")) {
@@ -52,11 +97,17 @@ function* jsonLines(text: string, source: string): Iterable<Entry> {
         "put an array in a file whose name ends in .json",
       );
     }
-    yield [parseJson(line, source, { firstLine: index + 1 }), () => index + 1];
+    try {
+      yield [parseJson(line, source, { firstLine: index + 1 }), () => index + 1];
+    } catch (error) {
+      if (!isRepriseError(error, "json_invalid") || line.includes("{")) throw error;
+      const hint = "a file is read as JSON Lines unless it ends in .json, .yaml, .csv or .tsv";
+      throw new RepriseError(error.code, error.message, hint);
+    }
   }
 }
 
-function jsonArray(text: string, source: string): Entry[] {
+function jsonArray({ text, source }: SubmissionFile): Entry[] {
   if (text.trim() === "") return [];
   try {
     const list = parseJson(text, source, { jsonc: source.toLowerCase().endsWith(".jsonc") });
@@ -88,9 +139,9 @@ function lineOfItem(text: string, index: number): number {
   return lines[index]! + 1;
 }
 
-async function yamlList(text: string, source: string): Promise<Entry[]> {
+async function yamlList({ text, source, warn }: SubmissionFile): Promise<Entry[]> {
   const { yamlReader } = await import("./yaml.ts");
-  const read = yamlReader(text, source, "input_invalid");
+  const read = yamlReader(text, source, "input_invalid", warn);
   const entries: Entry[] = [];
   for (const [start, end] of listParts(text)) {
     if (end - start > MAX_YAML_PART_CHARS) {

@@ -1,16 +1,17 @@
 import { Buffer } from "node:buffer";
-import { readFileSync, statSync } from "node:fs";
 import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 
 /** Room for 100,000 Work with payloads of 2 KiB. */
 export const MAX_TEXT_BYTES = 256 * 2 ** 20;
+const CHUNK_BYTES = 65_536;
 
 /** The text of UTF-8 bytes, without a byte order mark. */
 export function decodeText(bytes: Uint8Array, source: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw new RepriseError("file_unreadable", `${source} is not UTF-8 text`, "save it as UTF-8");
+    const hint = 'save it as UTF-8, which a spreadsheet calls "CSV UTF-8"';
+    throw new RepriseError("file_unreadable", `${source} is not UTF-8 text`, hint);
   }
 }
 
@@ -21,12 +22,17 @@ export function readText(
   maxBytes: number = MAX_TEXT_BYTES,
 ): string {
   try {
-    const { size } = statSync(path);
-    if (size <= maxBytes) return decodeText(readFileSync(path), source);
-    throw new RepriseError(
-      "input_too_large",
-      `${source} is ${size} bytes, and the limit is ${maxBytes}`,
-    );
+    using file = Deno.openSync(path);
+    const { size } = file.statSync();
+    if (size > maxBytes) {
+      const message = `${source} is ${size} bytes, and the limit is ${maxBytes}`;
+      throw new RepriseError("input_too_large", message);
+    }
+    // A pipe or a device has no size, so the bytes are counted as they come.
+    const text = boundedText(source, maxBytes);
+    const chunk = new Uint8Array(CHUNK_BYTES);
+    for (let count; (count = file.readSync(chunk)) !== null;) text.add(chunk.slice(0, count));
+    return text.end();
   } catch (error) {
     if (isRepriseError(error)) throw error;
     throw new RepriseError("file_unreadable", `Cannot read ${source}: ${messageOf(error)}`);
@@ -43,15 +49,24 @@ export async function readStream(
   stream: AsyncIterable<Uint8Array>,
   source: string,
 ): Promise<string> {
+  const text = boundedText(source, MAX_TEXT_BYTES);
+  for await (const chunk of stream) text.add(chunk);
+  return text.end();
+}
+
+function boundedText(
+  source: string,
+  maxBytes: number,
+): { add(chunk: Uint8Array): void; end(): string } {
   const chunks: Uint8Array[] = [];
   let size = 0;
-  for await (const chunk of stream) {
-    chunks.push(chunk);
-    if ((size += chunk.length) <= MAX_TEXT_BYTES) continue;
-    throw new RepriseError(
-      "input_too_large",
-      `${source} passes the limit of ${MAX_TEXT_BYTES} bytes`,
-    );
-  }
-  return decodeText(Buffer.concat(chunks), source);
+  return {
+    add(chunk): void {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size <= maxBytes) return;
+      throw new RepriseError("input_too_large", `${source} passes the limit of ${maxBytes} bytes`);
+    },
+    end: () => decodeText(Buffer.concat(chunks), source),
+  };
 }

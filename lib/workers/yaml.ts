@@ -6,11 +6,12 @@ import {
   isSeq,
   type ParsedNode,
   parseDocument,
+  type Scalar,
 } from "yaml";
 import { childPath } from "../protocol/canonical.ts";
 import { type ErrorCode, RepriseError } from "../protocol/errors.ts";
 import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
-import { lineAt } from "./place.ts";
+import { lineAt, quoted } from "./place.ts";
 
 /** How far aliases may expand a file. A value counts as its text and a fixed overhead. */
 const MAX_EXPANSION_TIMES = 64;
@@ -28,7 +29,12 @@ export type YamlReader = (
  * A reader of one file's YAML, whose parts share their anchors. It converts the nodes itself
  * because the library takes quadratic time over duplicate keys and aliases, and has no depth limit.
  */
-export function yamlReader(text: string, source: string, code: ErrorCode): YamlReader {
+export function yamlReader(
+  text: string,
+  source: string,
+  code: ErrorCode,
+  warn: (offset: number, message: string) => void = () => {},
+): YamlReader {
   const anchors = new Map<string, { value: unknown; chars: number }>();
   const maxChars = MIN_EXPANDED_CHARS + text.length * MAX_EXPANSION_TIMES;
   let chars = 0;
@@ -61,11 +67,20 @@ export function yamlReader(text: string, source: string, code: ErrorCode): YamlR
         return convert(value, place, depth);
       };
       if (isSeq<ParsedNode>(node)) return node.items.map((item, i) => member(i, item, item));
-      if (!isMap(node)) return isScalar(node) ? node.value : null;
+      if (isScalar(node)) {
+        const slip = slipIn(node, text.slice(start + node.range[1], start + node.range[2]));
+        if (slip !== undefined) warn(start + node.range[0], `${slip}; put quotes around it`);
+        return node.value;
+      }
+      if (!isMap(node)) return null;
       const members = new Map<string, unknown>();
       for (const { key, value } of node.items) {
         const name = String(key);
         if (members.has(name)) refuse(key.range[0], `${childPath(path, name)} appears twice`);
+        if (value === null && node.flow) {
+          const slip = `${quoted(name)} is read as a key with no value`;
+          warn(start + key.range[0], `${slip}; put quotes around text that holds a comma`);
+        }
         chars += name.length;
         members.set(name, member(name, key, value));
       }
@@ -89,6 +104,17 @@ export function yamlReader(text: string, source: string, code: ErrorCode): YamlR
     }
     return refuse(offset, CAUSES[fault.code] ?? `not valid YAML (${fault.message})`);
   };
+}
+
+/** How a value without quotes loses part of what was typed. `rest` is the text after it. */
+function slipIn({ type, value, source = "" }: Scalar, rest: string): string | undefined {
+  if (type !== "PLAIN") return undefined;
+  if (typeof value === "number" && String(value) !== source) {
+    return `${quoted(source)} is read as the number ${value}`;
+  }
+  // People put a space after the # of a comment, and none in "#12" or "#fff".
+  const lost = /^[ \t]*(#[^\s#].*)/.exec(rest)?.[1];
+  return lost && `${quoted(lost)} is read as a comment, and is no part of the value`;
 }
 
 /** The library's parser recurses, so extreme nesting exhausts the stack before it can be counted. */

@@ -5,7 +5,7 @@ import { isRepriseError } from "../../lib/protocol/errors.ts";
 import { loadConfig, parseConfig } from "../../lib/workers/config.ts";
 import { parseWorker } from "../../lib/workers/file.ts";
 import { parseSubmissions } from "../../lib/workers/submissions.ts";
-import { decodeText } from "../../lib/workers/text.ts";
+import { decodeText, readText } from "../../lib/workers/text.ts";
 import { refuses } from "../outputs/support.ts";
 import { tempDir } from "../support/git.ts";
 import { CONFIG_FILE, SUBMISSIONS, WORKER_FILE } from "./samples.ts";
@@ -145,4 +145,32 @@ Deno.test("any damage to a file gives a value, or a named error with its place",
       { seed: 4, numRuns: 600 },
     );
   }
+});
+
+Deno.test("YAML that loses part of what was typed is pointed out by line", async () => {
+  const warnings = [];
+  const text = `- worker: a
+  payload: { zip: 01234, version: 1.10, n: 12, ratio: -0.5, safe: "007" }
+- worker: a # a comment
+  payload:
+    task: Fix #12 today
+    colour: #fff
+- { worker: a, payload: { task: Read it, then fix it } }
+`;
+  const work = await parseSubmissions(text, "a.yaml", { onWarning: (w) => warnings.push(w) });
+  assert.equal(work.length, 3);
+  assert.deepEqual(warnings.map((warning) => warning.replace(/; put quotes around .*/, "")), [
+    'a.yaml:2: "01234" is read as the number 1234',
+    'a.yaml:2: "1.10" is read as the number 1.1',
+    'a.yaml:5: "#12 today" is read as a comment, and is no part of the value',
+    'a.yaml:6: "#fff" is read as a comment, and is no part of the value',
+    'a.yaml:7: "then fix it" is read as a key with no value',
+  ]);
+  const many = "- { worker: a, payload: 1.0 }\n".repeat(25);
+  await parseSubmissions(many, "a.yaml", { onWarning: (w) => warnings.push(w) });
+  assert.deepEqual([warnings.length, warnings.at(-1)], [16, "a.yaml: 15 more like these"]);
+});
+
+Deno.test("the size limit holds for a file that has no size", async () => {
+  await refuses(() => readText("/dev/zero", "pipe", 100_000), "input_too_large", /^pipe passes/);
 });

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { Edge, WorkInput } from "../../protocol/types/mod.ts";
 import { type Cli, type CommandSpec, integer, option, repeated, usageError } from "../command.ts";
+import { warningLines } from "../format.ts";
 
 interface Options {
   file?: string;
@@ -28,11 +29,12 @@ export const submit: CommandSpec<Options, [string | undefined]> = {
   usage: "submit [worker]",
   summary: "Admit one Work, or many from a file",
   details:
-    "A file is admitted whole or not at all. Submitting the same Work again changes nothing.",
+    "A file is admitted whole or not at all. Submitting the same Work again changes nothing. " +
+    "With a CSV or TSV file, the worker is that of each row that names none.",
   options: [
     option(
       "--file <file>",
-      "JSON Lines, a JSON array or YAML, by extension; - is JSON Lines on standard input",
+      "JSON Lines, a JSON array, YAML, CSV or TSV, by extension; - is JSON Lines on standard input",
     ),
     option("--id <id>", "the Work's id (default: derived from worker and payload)"),
     option("--payload <json>", "the Work's input"),
@@ -53,15 +55,17 @@ export const submit: CommandSpec<Options, [string | undefined]> = {
     option("--expires-at <time>", "cancel the Work if it is unfinished at this ISO 8601 time"),
   ],
   async run(cli, { file, ...options }, worker) {
-    if (file !== undefined && (worker !== undefined || Object.keys(options).length > 0)) {
-      throw usageError("--file cannot go with a worker or another option", "put those in the file");
+    if (file !== undefined && Object.keys(options).length > 0) {
+      throw usageError("--file cannot go with another option", "put that in the file");
     }
     if (file === undefined && worker === undefined) {
       throw usageError("name a worker, or a file with --file", "reprise submit --help");
     }
     const queue = await cli.queue();
     const work = await queue.submitAll(
-      file === undefined ? [await fromOptions(worker!, options)] : await fromFile(cli, file),
+      file === undefined
+        ? [await fromOptions(worker!, options)]
+        : await fromFile(cli, file, worker),
     );
     const created = work.filter(({ created }) => created).length;
     const [one] = file === undefined ? work : [];
@@ -99,11 +103,15 @@ async function fromOptions(worker: string, options: Options): Promise<WorkInput>
   };
 }
 
-async function fromFile(cli: Cli, file: string): Promise<WorkInput[]> {
-  const { parseSubmissions } = await import("../../workers/submissions.ts");
+async function fromFile(cli: Cli, file: string, worker?: string): Promise<WorkInput[]> {
+  const { isTable, parseSubmissions } = await import("../../workers/submissions.ts");
+  if (worker !== undefined && !isTable(file)) {
+    throw usageError("only a CSV or TSV file can go with a worker", "name the worker in the file");
+  }
   const { readStream, readText } = await import("../../workers/text.ts");
   const text = file === "-"
     ? await readStream(Deno.stdin.readable, "standard input")
     : readText(resolve(cli.dir, file), file);
-  return parseSubmissions(text, file);
+  const onWarning = (message: string): void => cli.stderr.lines(warningLines({ message }));
+  return parseSubmissions(text, file, { worker, onWarning });
 }
