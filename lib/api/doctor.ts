@@ -2,6 +2,7 @@ import { forgeSettings } from "../forge/locate.ts";
 import { storageError } from "../git/files.ts";
 import { runGit } from "../git/program.ts";
 import { openWriter } from "../git/writer.ts";
+import { ignoredFiles, unusedQueue } from "../project/sharing.ts";
 import { sameJson } from "../protocol/canonical.ts";
 import { type ErrorCode, isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { definePolicy } from "../protocol/policy.ts";
@@ -65,6 +66,9 @@ export async function diagnose(open: () => Promise<QueueContext>): Promise<Check
   if (readable && context.ledger.head !== undefined) {
     await check("policy", () => policy(context));
     await check("queue", () => queue(context));
+  }
+  for (const warning of [unusedQueue(project), await ignoredFiles(project)]) {
+    if (warning !== undefined) await check("sharing", () => warning);
   }
   const names = workerNames(project.root);
   if (names.length === 0) {

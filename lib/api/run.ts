@@ -1,4 +1,5 @@
 import { assertSchema } from "../protocol/validate.ts";
+import { poolNames } from "../queue/views/pools.ts";
 import { openRuntime } from "../runtime/assemble.ts";
 import type { RunEvent } from "../runtime/events.ts";
 import { enter } from "../runtime/machine/presence.ts";
@@ -44,6 +45,7 @@ export async function run(context: QueueContext, options: RunOptions): Promise<R
       broken.abort(error);
     }
   };
+  if (options.pool !== undefined) await warnOfUnknownPool(context, options.pool, emit);
   const signal = AbortSignal.any([broken.signal, options.signal ?? []].flat());
   await using runtime = await openRuntime(project, ledger, { clock, emit });
   const presence = enter(project.stateDir, clock.nonce());
@@ -60,4 +62,16 @@ export async function run(context: QueueContext, options: RunOptions): Promise<R
     impatient();
     presence.leave();
   }
+}
+
+async function warnOfUnknownPool(
+  context: QueueContext,
+  pool: string,
+  emit: (event: RunEvent) => void,
+): Promise<void> {
+  const local = launcherSource(context)().map(({ worker }) => worker.deployment.pool);
+  const known = new Set([...await context.ledger.read(poolNames), ...local]);
+  if (known.has(pool)) return;
+  const hint = known.size === 0 ? undefined : `the pools are ${[...known].join(", ")}`;
+  emit({ type: "warning", message: `No worker or Work is in pool ${JSON.stringify(pool)}`, hint });
 }

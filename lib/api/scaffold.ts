@@ -1,5 +1,6 @@
 import { dirname, join } from "node:path";
 import { exists, ifPresent, storageError } from "../git/files.ts";
+import { ignoredFiles, unusedQueue, type Warning } from "../project/sharing.ts";
 import { type ErrorCode, isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { SCHEMAS } from "../protocol/shapes.ts";
 import type { EnginePreset } from "../protocol/types/mod.ts";
@@ -21,6 +22,8 @@ export interface Scaffolded {
   kept: string[];
   /** What keeps the first worker from running as asked, on this machine. */
   problems: { code: ErrorCode; message: string; hint?: string }[];
+  /** What would keep other clones from sharing this queue. */
+  warnings: Warning[];
 }
 
 const FIRST_WORKER = "task";
@@ -68,7 +71,12 @@ export async function scaffold(
   }
   const problems = findProblems(project, engine)
     .map(({ code, message, hint }) => ({ code, message, hint }));
-  return { worker: FIRST_WORKER, written, kept, problems };
+  const warnings = [
+    written.includes(CONFIG_FILE) ? unusedQueue(project) : undefined,
+    await ignoredFiles(project),
+  ]
+    .filter((warning) => warning !== undefined);
+  return { worker: FIRST_WORKER, written, kept, problems, warnings };
 }
 
 /** The first that is ready to run, or else the first that is installed. */

@@ -3,10 +3,12 @@ import { assertStrictJson } from "../protocol/canonical.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
 import { definePolicy } from "../protocol/policy.ts";
+import { assertNoRivals } from "../protocol/rival_branches.ts";
 import { asShape } from "../protocol/shapes.ts";
 import type { Contract, WorkDefinition, WorkInput } from "../protocol/types/mod.ts";
 import { defineWork } from "../protocol/work.ts";
 import * as tables from "../queue/state/tables.ts";
+import { wantedBranches } from "../queue/views/branches.ts";
 import { type QueueContext, send } from "./context.ts";
 import { localWorker, localWorkerNames } from "./workers.ts";
 
@@ -74,20 +76,20 @@ function assertForge({ project }: QueueContext, work: WorkDefinition[]): void {
 }
 
 async function assertBranches(
-  { project }: QueueContext,
+  { project, ledger }: QueueContext,
   work: WorkDefinition[],
   contracts: Map<string, Contract>,
 ): Promise<void> {
   if (work.some(({ base }) => base !== undefined)) {
     await (await import("../branches/base.ts")).assertBases(project, work);
   }
-  const pushing = work.filter(({ branch, worker }) =>
-    branch !== undefined && contracts.has(worker)
-  );
+  const pushing = work.flatMap(({ id, branch, worker }) => {
+    const contract = contracts.get(worker);
+    const pushes = contract?.outputs.push_to_pull_request_branch !== undefined;
+    return pushes && branch !== undefined ? [{ id, branch, contract }] : [];
+  });
   if (pushing.length === 0) return;
   const { assertDeliverable } = await import("../branches/target.ts");
-  await assertDeliverable(
-    project,
-    pushing.map(({ branch, worker }) => ({ branch, contract: contracts.get(worker)! })),
-  );
+  await assertDeliverable(project, pushing);
+  await ledger.read((state) => assertNoRivals(pushing, wantedBranches(state)));
 }

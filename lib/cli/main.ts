@@ -5,7 +5,7 @@ import { isRepriseError, messageOf } from "../protocol/errors.ts";
 import { VERSION } from "../protocol/version.ts";
 import { type Cli, type CommandSpec, usageError } from "./command.ts";
 import { COMMAND_GROUPS } from "./commands/mod.ts";
-import { progressBar } from "./format.ts";
+import { progressBar, warningLines } from "./format.ts";
 import { type Line, Stream, styled } from "./terminal.ts";
 
 const EXIT = { success: 0, failure: 1, usage: 2 };
@@ -46,13 +46,20 @@ export async function main(args: string[]): Promise<number> {
     const { C: dir = ".", json = false } = program.opts<{ C?: string; json?: boolean }>();
     let opening: Promise<QueueContext> | undefined;
     const onProgress = progressBar(stderr, "verifying the ledger");
+    const open = async (): Promise<QueueContext> => {
+      const context = await (await import("../api/queue.ts")).openContext({ dir, onProgress });
+      // The doctor reports it among its findings.
+      const unused = command.name() !== "doctor" &&
+        (await import("../project/sharing.ts")).unusedQueue(context.project);
+      if (unused) stderr.lines(warningLines(unused));
+      return context;
+    };
     const cli: Cli = {
       dir: resolve(dir),
       json,
       stdout,
       stderr,
-      context: () =>
-        opening ??= import("../api/queue.ts").then((api) => api.openContext({ dir, onProgress })),
+      context: () => opening ??= open(),
       queue: async () => (await import("../api/queue.ts")).queueOn(await cli.context()),
       print: (value, lines) => json ? stdout.json(value) : stdout.lines(lines()),
     };

@@ -2,6 +2,7 @@ import { sameJson } from "../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { MAX_CLAIM_OUTPUTS } from "../protocol/limits.ts";
 import { declaredMax } from "../protocol/outputs.ts";
+import { assertNoRivals } from "../protocol/rival_branches.ts";
 import type { WorkDefinition, WorkInput } from "../protocol/types/mod.ts";
 import { defineWork, inEdgeOrder } from "../protocol/work.ts";
 import { isComplete, listedWork } from "./queue_view.ts";
@@ -46,6 +47,9 @@ export const submit: StagingTool<Submission["args"]> = {
     });
     eachNode(nodes, (work) => assertEdges(call, work, staged));
     inEdgeOrder([...staged.values()]);
+    const own = { id: call.view.work_id, branch: call.view.branch };
+    const wanted = [own, ...staged.values()];
+    assertNoRivals(wanted.flatMap(({ id, branch }) => branch ? [{ id, branch }] : []));
     if (staged.size === stagedBefore) return claim;
     const added = [...staged.values()].slice(stagedBefore);
     return {

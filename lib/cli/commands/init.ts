@@ -1,6 +1,7 @@
 import { Option } from "commander";
 import type { EnginePreset } from "../../protocol/types/mod.ts";
 import { type CommandSpec, option } from "../command.ts";
+import { warningLines } from "../format.ts";
 import { type Line, styled } from "../terminal.ts";
 
 export const init: CommandSpec<{ remote?: string; engine?: EnginePreset }, []> = {
@@ -32,5 +33,6 @@ export const init: CommandSpec<{ remote?: string; engine?: EnginePreset }, []> =
       `Next: reprise submit ${result.worker} --payload '{"task": "Describe this repository"}'`,
       "      reprise run",
     ]);
+    cli.stderr.lines(result.warnings.flatMap(warningLines));
   },
 };

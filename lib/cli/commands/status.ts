@@ -19,17 +19,23 @@ export const status: CommandSpec<Omit<WorkFilter, "states"> & { state?: WorkStat
   ],
   async run(cli, { state, ...filter }) {
     const work = await (await cli.queue()).status({ ...filter, states: state });
-    cli.print({ work }, () =>
-      work.length === 0 ? ["No Work."] : table([
-        ["WORK", "STATE", "WORKER", "PRIORITY", "CLAIMS", ""].map((title) => styled("dim", title)),
-        ...work.map(({ id, state, worker, priority, activations, reason }) => [
-          id,
-          stateSpan(state),
-          worker,
-          String(priority),
-          String(activations),
-          reason?.message ?? "",
+    const isFiltered = state !== undefined || Object.keys(filter).length > 0;
+    cli.print(
+      { work },
+      () =>
+        work.length === 0 ? [isFiltered ? "No Work matches." : "No Work."] : table([
+          ["WORK", "STATE", "WORKER", "PRIORITY", "CLAIMS", ""].map((title) =>
+            styled("dim", title)
+          ),
+          ...work.map(({ id, state, worker, priority, activations, reason }) => [
+            id,
+            stateSpan(state),
+            worker,
+            String(priority),
+            String(activations),
+            reason?.message ?? "",
+          ]),
         ]),
-      ]));
+    );
   },
 };

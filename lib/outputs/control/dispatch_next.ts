@@ -26,5 +26,10 @@ export const dispatchNext: StagingTool<DispatchRequest> = {
     return { ...claim, dispatch_next: [...others, { pool, max_claims, max_dispatches }] };
   },
 
-  reply: ({ args }) => ({ staged: "dispatch_next", pool: args.pool }),
+  reply({ snapshot: { queue: { pools } }, args: { pool } }) {
+    const warning = `No worker or Work is in that pool, so nothing may start. The pools are ${
+      pools?.join(", ")
+    }.`;
+    return { staged: "dispatch_next", pool, ...pools?.includes(pool) === false && { warning } };
+  },
 };

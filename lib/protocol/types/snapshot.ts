@@ -125,6 +125,8 @@ export interface QueueView {
   work: WorkSummary[];
   /** The deployed workers, to which Work can be submitted. */
   workers: Name[];
+  /** The pools that hold Work or that a deployed worker names. */
+  pools?: Name[];
 }
 
 /** All that the agent's server sees. It is a copy: nothing in it grants authority. */

@@ -10,6 +10,7 @@ import type * as protocol from "../../protocol/types/mod.ts";
 import type { State } from "../state/layer.ts";
 import * as tables from "../state/tables.ts";
 import { answersOf } from "./gates.ts";
+import { poolNames } from "./pools.ts";
 import { summaryOf } from "./summary.ts";
 
 /** A snapshot is written for every activation, so it cannot list a large queue whole. */
@@ -63,6 +64,7 @@ export function queueView(state: State, now: protocol.Timestamp): protocol.Queue
       (_, index) => summaryOf(state, tables.workAt(state, total - length + index + 1), now),
     ),
     workers: Array.from(tables.workers.values(state), ({ worker }) => worker),
+    pools: poolNames(state),
   };
 }
 

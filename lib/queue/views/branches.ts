@@ -1,0 +1,29 @@
+/** The branches that Work is still to deliver to. @module */
+
+import type { WantedBranch } from "../../protocol/rival_branches.ts";
+import { stageOf } from "../lifecycle/work.ts";
+import type { State } from "../state/layer.ts";
+import type { WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+
+/** No index lists them, and a submission must stay quick. Activation checks the rest. */
+const MAX_SEARCHED_WORK = 2_000;
+
+/** Those of the newest unfinished Work. */
+export function* wantedBranches(state: State): Iterable<WantedBranch> {
+  const { work: total, states } = tables.totalsOf(state);
+  let unseen = total - states.done - states.failed - states.cancelled;
+  const oldest = Math.max(1, total - MAX_SEARCHED_WORK);
+  for (let position = total; position >= oldest && unseen > 0; position--) {
+    const work = tables.workAt(state, position);
+    if (stageOf(work) === "ended") continue;
+    unseen--;
+    yield* branchOf(state, work);
+  }
+}
+
+function branchOf(state: State, { id, target, contract }: WorkRecord): WantedBranch[] {
+  if (target === undefined || target.startsWith("#")) return [];
+  const pushes = tables.contracts.get(state, contract)!.outputs.push_to_pull_request_branch;
+  return pushes === undefined ? [] : [{ id, branch: target }];
+}
