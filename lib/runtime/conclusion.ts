@@ -1,77 +1,76 @@
+/** All that follows an agent's end: publish, verify, settle, release and clean up. @module */
+
 import type { DispatchRequest } from "../outputs/staged.ts";
-import type { CheckoutView, ClaimView } from "../protocol/types/mod.ts";
-import { dispatchById } from "../queue/state/tables.ts";
-import { warn } from "./report.ts";
+import type { Snapshot } from "../protocol/types/mod.ts";
+import { keepCommits, removeIfReleased } from "./leftovers.ts";
+import { reportClaim } from "./report.ts";
+import type { RunEnd } from "./run_end.ts";
 import type { Runtime } from "./runtime.ts";
 import type { Activation } from "./stages/activate.ts";
-import { publish, type Published, type RunEnd } from "./stages/publish.ts";
+import { decideEndings, type Ending } from "./stages/ending.ts";
+import { publish, type Published } from "./stages/publish.ts";
 import { release } from "./stages/release.ts";
 import { judge, settle, type Settlement } from "./stages/settle.ts";
 import { inSharedLine } from "./stages/shared_line.ts";
 import { together } from "./stages/together.ts";
 import type { Workspace } from "./workspace.ts";
 
+/** The room that a dispatch takes up in the process that launched it. */
+export interface Slot {
+  /** Whether other dispatches ran beside this one. A lone one keeps its slot, so its Work goes next. */
+  isShared: boolean;
+  /**
+   * Called when the dispatch's last requests are on their way, so that a grant can join their Git
+   * commit. `requests` are the grants that the worker asked for.
+   */
+  free(requests: DispatchRequest[]): void;
+}
+
 /** The circumstances of {@link conclude}. */
 export interface ConcludeOptions {
   workspace?: Workspace;
   /** An interruption leaves a delivery that is still unknown for the next run. */
   signal?: AbortSignal;
-  onFreed?(requests: DispatchRequest[]): void;
-  /**
-   * Lets a run with no checkout and no outside effect give up its slot along with its finish, which
-   * saves a Git commit. The slot then goes to other Work, since this Work is not verified yet.
-   */
-  releaseEarly?: boolean;
+  slot?: Slot;
 }
 
-/** All that follows an agent's end: publish, verify, settle, clean up and release. */
+/** Takes a run from its report to its release. */
 export async function conclude(
   runtime: Runtime,
   activation: Activation,
   end: RunEnd,
-  { workspace, signal, onFreed, releaseEarly }: ConcludeOptions,
+  { workspace, signal, slot }: ConcludeOptions,
 ): Promise<void> {
-  const { assignment: { dispatch_id }, epoch, claims, checkout } = activation.snapshot;
+  const { snapshot } = activation;
+  const { claims, checkout } = snapshot;
   const keep = (): Promise<void> => keepCommits(runtime, claims[0]!, checkout);
-  const interrupt = signal?.reason?.cause === "timeout" ? undefined : signal;
-  let released: Promise<boolean> | undefined;
-  const ended = { dispatch_id, evidence: "run_ended" } as const;
-  const releaseAlone = (): Promise<boolean> =>
-    release(runtime, { ...ended, epoch, cause: "run_lost" });
-  const freeSlot = (): void => {
-    released = inSharedLine(runtime, { type: "Release", ...ended }).then((done) =>
-      done || releaseAlone()
-    );
-    // Its failure is met below, unless the finish has failed first.
-    released.catch(() => {});
-    onFreed?.([]);
-  };
-  const onLastSent = releaseEarly && checkout === undefined ? freeSlot : undefined;
-  const published = await publish(runtime, activation, end, keep, {
-    signal: interrupt,
-    onLastSent,
-  });
-  if (published.length === 1 && published[0]!.kind === "asked") return onFreed?.([]);
+
+  const endings = await decideEndings(runtime, snapshot, end, signal);
+  // This comes while the Work is still held, so that its next Claim sees the commits.
+  if (endings[0]!.kind === "cancelled") await keep();
+  const publishing = together(endings.map((ending) => publish(runtime, activation, ending)));
+  const isEarly = slot?.isShared && checkout === undefined && endings.every(endsInLedger);
+  const earlyRelease = isEarly ? releaseEarly(runtime, snapshot) : undefined;
+  if (isEarly) slot.free([]);
+  const published = await publishing;
+  if (published.length === 1 && published[0]!.kind === "asked") return slot?.free([]);
 
   const finished = published.filter((claim) => claim.kind === "finished");
   const settlements = await together(
-    finished.map(({ claim, trouble }) =>
-      judge(runtime, claim.claim_id, { trouble, signal: interrupt })
-    ),
+    finished.map(({ claim, trouble }) => judge(runtime, claim.claim_id, { trouble, signal })),
   );
-  const delivered = checkout && deliveredCommit(published[0]!, settlements[0]);
-  if (checkout !== undefined && published[0]!.kind !== "cancelled" && delivered === undefined) {
+  const delivered = deliveredCommit(published[0]!, settlements[0]);
+  if (checkout !== undefined && endings[0]!.kind !== "cancelled" && delivered === undefined) {
     await keep();
   }
 
   // These go out together, and with the next grants, in one Git commit.
+  const write = isEarly ? settleInSharedLine : settle;
   const written = Promise.all([
-    ...settlements.map((settlement) =>
-      settlement && settle(runtime, settlement, released !== undefined)
-    ),
-    released ?? releaseAlone(),
+    ...settlements.map((settlement) => settlement && write(runtime, settlement)),
+    earlyRelease ?? releaseEnded(runtime, snapshot),
   ]);
-  onFreed?.(finished.flatMap((claim) => claim.dispatch_next));
+  slot?.free(finished.flatMap(({ staged }) => staged.dispatch_next));
   await written;
   if (checkout !== undefined && delivered !== undefined) {
     await runtime.branches.forget(claims[0]!.claim_id, claims[0]!.work_id);
@@ -80,31 +79,40 @@ export async function conclude(
   if (workspace !== undefined) await removeIfReleased(runtime, workspace);
 }
 
-/** A release changes nothing once the worker has reached a gate or gone on, and then it is in use. */
-export async function removeIfReleased(runtime: Runtime, workspace: Workspace): Promise<void> {
-  const { ledger, workspaces } = runtime;
-  const { state } = await ledger.read((state) => dispatchById(state, workspace.dispatch_id));
-  if (state !== "released") return;
-  workspaces.stopAgent(workspace);
-  await workspaces.remove(workspace);
+/** A gate keeps its worker, and a request for grants may be for Work that waits for this one. */
+function endsInLedger({ kind, effects, staged }: Ending): boolean {
+  return kind !== "asked" && staged.dispatch_next.length === 0 &&
+    effects.every(({ perform }) => perform === undefined);
 }
 
-/** Saves what a checkout has beyond the commit that it names. A failure here must not cost a Claim. */
-export async function keepCommits(
-  runtime: Runtime,
-  claim: ClaimView,
-  checkout: CheckoutView | undefined,
-): Promise<void> {
-  if (checkout === undefined) return;
-  await runtime.branches.keep(claim, checkout).catch((error) => warn(runtime, error));
+function releaseEnded(runtime: Runtime, { assignment, epoch }: Snapshot): Promise<boolean> {
+  const { dispatch_id } = assignment;
+  return release(runtime, { dispatch_id, epoch, evidence: "run_ended", cause: "run_lost" });
+}
+
+/**
+ * A run that has nothing to do outside the ledger gives up its slot in the Git commit of its finish,
+ * which saves a commit. The slot then goes to other Work, since this Work is not verified yet.
+ */
+function releaseEarly(runtime: Runtime, snapshot: Snapshot): Promise<boolean> {
+  const { dispatch_id } = snapshot.assignment;
+  const released = inSharedLine(runtime, { type: "Release", dispatch_id, evidence: "run_ended" })
+    .then((done) => done || releaseEnded(runtime, snapshot));
+  // Its failure is met when it is awaited, unless the finish has failed first.
+  released.catch(() => {});
+  return released;
+}
+
+async function settleInSharedLine(runtime: Runtime, settlement: Settlement): Promise<void> {
+  if (await inSharedLine(runtime, settlement)) await reportClaim(runtime, settlement.claim_id);
+  else await settle(runtime, settlement);
 }
 
 /** The agent's own commit, if a push of it was verified. */
 function deliveredCommit(
-  published: Published,
+  { kind, staged }: Published,
   settlement: Settlement | undefined,
 ): string | undefined {
-  if (published.kind !== "finished" || settlement?.type !== "Result") return undefined;
-  return published.staged.outputs.find((output) => output.type === "push_to_pull_request_branch")
-    ?.commit;
+  if (kind !== "finished" || settlement?.type !== "Result") return undefined;
+  return staged.outputs.find((output) => output.type === "push_to_pull_request_branch")?.commit;
 }

@@ -29,6 +29,9 @@ export interface Worker {
   resultTool: string;
   checkout: false | { sparse?: string[]; depth?: number };
   setup?: string[];
+  /** The time that each step may take. `deployment.timeout_ms` covers them all. */
+  setupTimeoutMs: number;
+  agentTimeoutMs: number;
   runsOn?: string;
   description?: string;
 }
@@ -59,16 +62,26 @@ export function describeWorker(
     runsOn: settings["runs-on"],
     description: settings.description,
   };
+  const agentTimeoutMs = minutes === undefined
+    ? DEFAULT_TIMEOUT_MS
+    : Math.ceil(minutes * MINUTE_MS);
+  const setupTimeoutMs = settings.setup === undefined ? 0 : agentTimeoutMs;
   const deployed = {
     worker: name,
     contract,
     pool: settings.pool ?? DEFAULT_POOL,
     max_claims: settings["max-claims"] ?? 1,
     max_activations: settings["max-activations"] ?? DEFAULT_BUDGET_ACTIVATIONS,
-    timeout_ms: minutes === undefined ? DEFAULT_TIMEOUT_MS : Math.ceil(minutes * MINUTE_MS),
+    timeout_ms: setupTimeoutMs + agentTimeoutMs,
   };
   const revision = digestOf([local, deployed, extra.engine ?? null]);
-  return { ...local, deployment: { ...deployed, revision }, contract: digestOf(contract) };
+  return {
+    ...local,
+    setupTimeoutMs,
+    agentTimeoutMs,
+    deployment: { ...deployed, revision },
+    contract: digestOf(contract),
+  };
 }
 
 /** Refuses front matter of the wrong shape, naming an obsolete key before anything vaguer. */

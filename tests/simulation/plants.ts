@@ -21,9 +21,9 @@ export const PLANTS = [{
 }, {
   name: "an agent that failed is started again",
   invariant: "launched_once",
-  file: "lib/runtime/activation.ts",
+  file: "lib/runtime/steps/agent.ts",
   from: "if (signal.aborted) return { ...end,",
-  to: "if (end.failure) await launcher.launch({ runtime, snapshot, workspace, signal });\n$&",
+  to: "if (end.failure) await launcher.launch({ ...context, signal });\n$&",
 }, {
   name: "a run on another machine is taken for dead",
   invariant: "one_holder",
@@ -46,7 +46,7 @@ export const PLANTS = [{
   name: "effects go out in the order in which they were staged",
   invariant: "effects",
   file: "lib/runtime/stages/effects.ts",
-  from: "isPush(b) - isPush(a)",
+  from: "Number(isAnnounced(b)) - Number(isAnnounced(a))",
   to: "0",
 }, {
   name: "an effect with no reply is repeated",

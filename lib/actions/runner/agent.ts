@@ -5,9 +5,9 @@ import { exportCommits, openBranches } from "../../branches/mod.ts";
 import { foldIntents } from "../../outputs/staged.ts";
 import { toDetail } from "../../protocol/text.ts";
 import type { CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
-import { runAgent } from "../../runtime/activation.ts";
 import { processLauncher } from "../../runtime/launchers/process.ts";
 import type { Branches, Cancellation } from "../../ports/delivery.ts";
+import { runSteps } from "../../runtime/steps/run.ts";
 import type { Workspace } from "../../runtime/workspace.ts";
 import { loadWorker } from "../../workers/file.ts";
 import { COMMITS_DIR, INTENTS_FILE, makeEmptyDirectory, type Report } from "./files.ts";
@@ -36,14 +36,16 @@ export async function agentStage(
   let workspace: Workspace | undefined;
   const branches = start && { ...runtime.branches, checkout: startingAt(runner, start, cancel) };
   try {
-    const end = await runAgent(
-      { ...runtime, branches: branches ?? runtime.branches },
-      { launcher, stop },
-      { snapshot },
-      () => workspace ??= runtime.workspaces.ensure(assignment.dispatch_id, worker_agent_id),
-    );
-    writeLines(join(out, INTENTS_FILE), end.intents);
-    const staged = foldIntents(snapshot, end.intents).claims[0]!.outputs
+    const { intents, ...end } = await runSteps({
+      runtime: { ...runtime, branches: branches ?? runtime.branches },
+      launcher,
+      snapshot,
+      workspace: () =>
+        workspace ??= runtime.workspaces.ensure(assignment.dispatch_id, worker_agent_id),
+      signal: stop.signal,
+    });
+    writeLines(join(out, INTENTS_FILE), intents);
+    const staged = foldIntents(snapshot, intents).claims[0]!.outputs
       .flatMap((output) => output.type === "push_to_pull_request_branch" ? [output.commit] : []);
     if (workspace?.checkout) {
       await exportCommits(workspace.checkout, join(out, COMMITS_DIR), staged);
@@ -51,6 +53,7 @@ export async function agentStage(
     const { failure } = end;
     const report: Report = {
       worker_agent_id,
+      ...end,
       failure: failure && { cause: failure.cause, detail: toDetail(failure.detail ?? "") },
     };
     writeLines(join(out, REPORT_FILE), [report]);

@@ -8,7 +8,7 @@ import { parseJson } from "../../protocol/parse.ts";
 import { assertVersion, SCHEMAS } from "../../protocol/shapes.ts";
 import type { Assignment, CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
 import { assertSchema } from "../../protocol/validate.ts";
-import type { Cancellation } from "../../ports/delivery.ts";
+import type { RunEnd } from "../../runtime/run_end.ts";
 import { readStream, readText } from "../../workers/text.ts";
 
 /** What activation tells publication. It must not pass through the agent's hands. */
@@ -18,10 +18,9 @@ export interface ActivationFile {
   checkout?: CheckoutView;
 }
 
-/** How the agent's stage says that it ended. Nothing vouches for it. */
-export interface Report {
+/** How the agent's stage says that it ended. The intents lie beside it. Nothing vouches for it. */
+export interface Report extends Omit<RunEnd, "intents"> {
   worker_agent_id: string;
-  failure?: Cancellation;
 }
 
 interface Files {

@@ -15,8 +15,8 @@ import { claimById, workAt } from "../../queue/state/tables.ts";
 import { summaryOf } from "../../queue/views/summary.ts";
 import { conclude } from "../../runtime/conclusion.ts";
 import { warn } from "../../runtime/report.ts";
+import { failedRun, type RunEnd } from "../../runtime/run_end.ts";
 import { activate, listQueueIn } from "../../runtime/stages/activate.ts";
-import type { RunEnd } from "../../runtime/stages/publish.ts";
 import { loadWorkers } from "../../workers/file.ts";
 import { MAX_ANCHOR_LAG_COMMITS } from "../anchor.ts";
 import { runOf } from "./activate.ts";
@@ -76,14 +76,13 @@ export async function publishStage(
   const follow = options.agentResult === "cancelled" ? undefined : await follower(runner, options);
   let dispatch_next: DispatchRequest[] = [];
   let following: Promise<Dispatched[]> | undefined;
+  const free = (requests: DispatchRequest[]): void => {
+    dispatch_next = requests;
+    following = follow?.(requests);
+    following?.catch(() => {});
+  };
   try {
-    await conclude(runtime, activation, end, {
-      onFreed(requests): void {
-        dispatch_next = requests;
-        following = follow?.(requests);
-        following?.catch(() => {});
-      },
-    });
+    await conclude(runtime, activation, end, { slot: { isShared: false, free } });
   } finally {
     await Promise.allSettled([following]);
   }
@@ -160,18 +159,19 @@ async function endOf(
       throw new RepriseError("input_invalid", `${dir} ${fault}`, hint);
     }
     const cause = agentResult === "cancelled" ? "interrupted" : "engine_failed";
-    return { intents: [], failure: { cause, detail: "the agent's job left no outcome" } };
+    return failedRun({ cause, detail: "the agent's job left no outcome" });
   }
   let intents: unknown[];
   try {
     intents = readIntents(join(dir, INTENTS_FILE));
   } catch (error) {
     if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
-    return { intents: [], failure: { cause: "missing_finish", detail: error.message } };
+    return failedRun({ cause: "missing_finish", detail: error.message });
   }
-  if (agentResult === "cancelled") return { intents, failure: { cause: "interrupted" } };
-  const isFalse = report?.failure?.cause === "branch_moved" && !await hasMoved(runner, snapshot);
-  return { intents, failure: isFalse ? undefined : report?.failure };
+  const end: RunEnd = { ...report, intents };
+  if (agentResult === "cancelled") return { ...end, failure: { cause: "interrupted" } };
+  const isFalse = end.failure?.cause === "branch_moved" && !await hasMoved(runner, snapshot);
+  return isFalse ? { ...end, failure: undefined } : end;
 }
 
 async function hasMoved({ project, runtime }: Runner, { checkout }: Snapshot): Promise<boolean> {

@@ -4,8 +4,8 @@ import { PROTOCOL_VERSION } from "../../protocol/limits.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import type { Json, JsonObject } from "../../protocol/types/mod.ts";
 import { describeWorker, type WorkerSettings } from "../../workers/worker.ts";
+import type { RunEnd } from "../run_end.ts";
 import { listQueueIn } from "../stages/activate.ts";
-import type { RunEnd } from "../stages/publish.ts";
 import type { Launch, Launcher } from "./port.ts";
 
 /** One activation, as a function sees it. It is what `work_queue_read` tells an agent. */

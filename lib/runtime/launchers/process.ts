@@ -1,18 +1,19 @@
 import { join } from "node:path";
 import { storageError } from "../../git/files.ts";
 import { remove } from "../../git/remove.ts";
+import type { Cancellation } from "../../ports/delivery.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { PROMPT_FILE } from "../../protocol/names.ts";
 import { expandCommand, type Placeholders } from "../../workers/engine.ts";
 import type { FileWorker } from "../../workers/file.ts";
 import { composePrompt } from "../../workers/prompt.ts";
 import type { Project } from "../../project/project.ts";
+import { failedRun, type RunEnd } from "../run_end.ts";
 import { listQueueIn } from "../stages/activate.ts";
-import type { RunEnd } from "../stages/publish.ts";
 import { pathsOf } from "../workspace.ts";
 import { runChild } from "./child.ts";
 import { engineEnvironment, scrubbed } from "./environment.ts";
-import { logPath, openLog } from "./output_log.ts";
+import { logPath, openLog, type OutputLog } from "./output_log.ts";
 import type { Launch, Launcher } from "./port.ts";
 import { engineProblems } from "./readiness.ts";
 import { selfCommand } from "./self.ts";
@@ -28,56 +29,79 @@ export function processLauncher(project: Project, worker: FileWorker): Launcher 
       return first &&
         new RepriseError(first.code, first.message, `${first.hint}; no Claim was spent`);
     },
+    setUp: (launch) => setUp(project, worker, launch),
     launch: (launch) => run(project, worker, launch),
   };
 }
 
+async function setUp(
+  project: Project,
+  worker: FileWorker,
+  launch: Launch,
+): Promise<Cancellation | undefined> {
+  const values = writeInputs(project, worker, launch);
+  const command = expandCommand(worker.setup!, values);
+  const detail = await runInWorkspace(project, launch, { command, env: scrubbed(project.env) });
+  return detail === undefined ? undefined : { cause: "setup_failed", detail };
+}
+
 async function run(project: Project, worker: FileWorker, launch: Launch): Promise<RunEnd> {
-  const { runtime, snapshot, signal } = launch;
-  const { engine, setup } = worker;
+  const { runtime, snapshot } = launch;
+  const { engine } = worker;
   const workspace = launch.workspace();
   await listQueueIn(runtime, snapshot);
   const values = writeInputs(project, worker, launch);
-  const log = openLog(snapshot.claims.map(({ claim_id }) => logPath(project, claim_id)));
-  const start = (
-    command: string[],
-    env: Record<string, string>,
-    input = "",
-    output = log,
-  ): ReturnType<typeof runChild> =>
-    runChild({
-      command: expandCommand(command, values),
-      cwd: pathsOf(workspace).work,
-      env,
-      input,
-      log: output,
-      signal,
-      onSpawn: (agent) => runtime.workspaces.save({ ...workspace, agent }),
-    });
-
-  try {
-    const continues = snapshot.epoch > 0;
-    const broken = !continues && setup && await start(setup, scrubbed(project.env));
-    if (broken) return { intents: [], failure: { cause: "setup_failed", detail: broken } };
-    const env = {
+  const continues = snapshot.epoch > 0;
+  const detail = await runInWorkspace(project, launch, {
+    command: expandCommand(continues ? engine.resume! : engine.command, values),
+    env: {
       ...engineEnvironment(project.env, engine),
       REPRISE_MCP_CONFIG: values.mcp_config,
       REPRISE_WORKER_AGENT_ID: values.worker_agent_id,
-    };
-    const prompt = composePrompt(worker, snapshot);
-    const detail = continues
-      ? await start(engine.resume!, env, prompt)
-      : await start(engine.command, env, prompt, watchForSession(log, engine, workspace));
+    },
+    input: composePrompt(worker, snapshot),
+    watch: continues ? undefined : (log) => watchForSession(log, engine, workspace),
+  });
+  try {
     const intents = runtime.workspaces.readIntents(workspace);
-    return detail === undefined
-      ? { intents }
-      : { intents, failure: { cause: "engine_failed", detail } };
+    if (detail === undefined) return { intents };
+    return { intents, failure: { cause: "engine_failed", detail } };
   } catch (error) {
     if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
-    return { intents: [], failure: { cause: "missing_finish", detail: error.message } };
+    return failedRun({ cause: "missing_finish", detail: error.message });
+  }
+}
+
+interface Program {
+  command: string[];
+  env: Record<string, string>;
+  input?: string;
+  /** Sees the output on its way to the log. */
+  watch?(log: OutputLog): OutputLog;
+}
+
+/** Runs a program in the agent's directory, on record so that it can be killed after a crash. */
+async function runInWorkspace(
+  project: Project,
+  launch: Launch,
+  { command, env, input = "", watch }: Program,
+): ReturnType<typeof runChild> {
+  const { runtime: { workspaces }, snapshot, signal } = launch;
+  const workspace = launch.workspace();
+  const log = openLog(snapshot.claims.map(({ claim_id }) => logPath(project, claim_id)));
+  try {
+    return await runChild({
+      command,
+      cwd: pathsOf(workspace).work,
+      env,
+      input,
+      log: watch?.(log) ?? log,
+      signal,
+      onSpawn: (agent) => workspaces.save({ ...workspace, agent }),
+    });
   } finally {
     log.close();
-    runtime.workspaces.save(workspace);
+    workspaces.save(workspace);
   }
 }
 

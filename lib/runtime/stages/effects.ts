@@ -1,19 +1,13 @@
 import type { Finding } from "../../../verify/verdict.ts";
 import type { StagedOutput } from "../../outputs/staged.ts";
-import { digestOf } from "../../protocol/canonical.ts";
 import { isRepriseError, type RepriseError } from "../../protocol/errors.ts";
 import { DISPATCH_GRACE_MS } from "../../protocol/limits.ts";
 import type { ClaimId, InventoryItem } from "../../protocol/types/mod.ts";
-import type { Delivering, EffectOutcome, Preparation } from "../../ports/delivery.ts";
+import type { Delivering } from "../../ports/delivery.ts";
 import type { Runtime } from "../runtime.ts";
+import { type Effect, type Prepared, type Publisher, PUBLISHERS } from "./publishers.ts";
 import { isPending, readUntilSure, unknown } from "./readback.ts";
 import { deliveryOf } from "./verify.ts";
-
-/** An output that is in the inventory. Those that the Completion's own commit holds need no more. */
-export interface Effect {
-  item: InventoryItem;
-  perform?(): Promise<EffectOutcome>;
-}
 
 /** The agent's work is at stake, so a destination gets most of the time that the Claim surely has. */
 const PREPARE_PATIENCE_MS = DISPATCH_GRACE_MS * 0.8;
@@ -25,23 +19,13 @@ export async function prepare(
   output: StagedOutput,
   of: Delivering,
   signal?: AbortSignal,
-): Promise<Exclude<Preparation, { kind: "ready" }> | { kind: "ready" } & Effect> {
-  if (output.type === "result") {
-    return { kind: "ready", item: { type: "result", digest: digestOf(output.value) } };
-  }
-  if (output.type === "work") {
-    const { work } = output;
-    return { kind: "ready", item: { type: "work", work_id: work.id, digest: digestOf(work) } };
-  }
+): Promise<Prepared> {
+  const publisher: Publisher = PUBLISHERS[output.type];
   const { clock } = runtime;
   const untilMs = clock.elapsed() + PREPARE_PATIENCE_MS;
   for (let waitMs = FIRST_PREPARE_RETRY_MS;; waitMs *= 2) {
     try {
-      if (output.type === "push_to_pull_request_branch") {
-        return await runtime.branches.prepare(output, of);
-      }
-      return await runtime.forge?.outputs.prepare(output, of) ??
-        { kind: "refused", detail: `${output.type} needs a forge, and none is configured` };
+      return await publisher.prepare(runtime, output, of);
     } catch (error) {
       if (!isRepriseError(error) || error.code === "storage_full") throw error;
       const detail = error.message;
@@ -74,14 +58,15 @@ export async function perform(
   claim_id: ClaimId,
   effects: Effect[],
 ): Promise<string | undefined> {
-  const isPush = ({ item }: Effect): number => Number(item.type === "push_to_pull_request_branch");
-  const todo = effects.filter((effect) => effect.perform).sort((a, b) => isPush(b) - isPush(a));
+  const isAnnounced = ({ item }: Effect): boolean => PUBLISHERS[item.type].isAnnounced;
+  const todo = effects.filter((effect) => effect.perform)
+    .sort((a, b) => Number(isAnnounced(b)) - Number(isAnnounced(a)));
   for (let effect = todo.shift(); effect !== undefined; effect = todo.shift()) {
     if (!await isPending(runtime, claim_id)) return "the Claim was settled meanwhile";
     const outcome = await effect.perform!().catch(unknown);
     const { item } = effect;
     // What follows a push speaks of it, so there even a success is not taken on trust.
-    const doubted = outcome.kind === "unknown" || isPush(effect) && outcome.kind === "done";
+    const doubted = outcome.kind === "unknown" || isAnnounced(effect) && outcome.kind === "done";
     const landed = doubted && todo.length > 0
       ? await hasLanded(runtime, claim_id, item, effects.indexOf(effect))
       : outcome.kind === "done";

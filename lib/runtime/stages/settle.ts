@@ -5,7 +5,6 @@ import type { ClaimId, DeliveryFailureOp, ResultOp } from "../../protocol/types/
 import { reportClaim } from "../report.ts";
 import { actorOf, type Runtime } from "../runtime.ts";
 import { type Patience, readUntilSure } from "./readback.ts";
-import { inSharedLine } from "./shared_line.ts";
 import { deliveryOf } from "./verify.ts";
 
 /** What a readback that has come to an end calls for. */
@@ -41,10 +40,8 @@ export async function judge(
 export async function settle(
   runtime: Runtime,
   settlement: Settlement,
-  shareLine = false,
 ): Promise<void> {
   const { claim_id, completion_id } = settlement;
-  if (shareLine && await inSharedLine(runtime, settlement)) return reportClaim(runtime, claim_id);
   try {
     await runtime.ledger.request({
       id: `${claim_id}/${runtime.clock.nonce()}`,

@@ -1,6 +1,7 @@
 import type { DispatchRequest } from "../../outputs/staged.ts";
 import type { Assignment, DispatchId, Run } from "../../protocol/types/mod.ts";
 import { runJob } from "../activation.ts";
+import type { Slot } from "../conclusion.ts";
 import type { Launcher } from "../launchers/port.ts";
 import type { Cancellation } from "../../ports/delivery.ts";
 import type { Runtime } from "../runtime.ts";
@@ -17,12 +18,12 @@ export class Jobs {
   readonly #run: Run;
   readonly #tasks: Tasks;
   readonly #onFreed: (requests: DispatchRequest[]) => void;
-  /** The dispatches that take up a place. */
-  readonly #placed = new Map<DispatchId, AbortController>();
-  /** Those too that have given up their place, and are still being verified. */
+  /** The dispatches that take up a slot. */
+  readonly #slots = new Map<DispatchId, { slot: Slot; stop: AbortController }>();
+  /** Those too that have given up their slot, and are still being verified. */
   readonly #unfinished = new Set<AbortController>();
 
-  /** `onFreed` hears of each place that is given up, with the grants that its worker asked for. */
+  /** `onFreed` hears of each slot that is given up, with the grants that its worker asked for. */
   constructor(
     runtime: Runtime,
     run: Run,
@@ -35,9 +36,9 @@ export class Jobs {
     this.#onFreed = onFreed;
   }
 
-  /** How many places are taken. */
+  /** How many slots are taken. */
   get size(): number {
-    return this.#placed.size;
+    return this.#slots.size;
   }
 
   /** Starts a dispatch. One that comes after the end has been signalled is only given back. */
@@ -45,26 +46,27 @@ export class Jobs {
     const { dispatch_id, claims } = assignment;
     const stop = new AbortController();
     if (ending.aborted) stop.abort(INTERRUPTED);
-    this.#placed.set(dispatch_id, stop);
     this.#unfinished.add(stop);
-    const [joined, activations] = [this.size > 1, this.activations += claims.length];
-    const hadCompany = (): boolean => joined || this.activations > activations;
-    const onFreed = (requests: DispatchRequest[]): void => {
-      if (this.#placed.delete(dispatch_id)) this.#tasks.wake();
+    this.activations += claims.length;
+    const free = (requests: DispatchRequest[]): void => {
+      if (this.#slots.delete(dispatch_id)) this.#tasks.wake();
       this.#onFreed(requests);
     };
-    const job = { assignment, run: this.#run, launcher, stop, onFreed, hadCompany };
+    const slot = { isShared: false, free };
+    this.#slots.set(dispatch_id, { slot, stop });
+    if (this.size > 1) this.#slots.forEach((taken) => taken.slot.isShared = true);
+    const job = { assignment, run: this.#run, launcher, signal: stop.signal, slot };
     this.#tasks.start(dispatch_id, () =>
       runJob(this.#runtime, job).finally(() => {
         this.#unfinished.delete(stop);
-        onFreed([]);
+        free([]);
       }));
   }
 
   /** Stops the agents whose Work was cancelled, or whose dispatch someone else has ended. */
   stopUnwanted({ live }: Survey): void {
     const wanted = new Set(live.filter(({ wanted }) => wanted).map(({ dispatch }) => dispatch.id));
-    for (const [id, stop] of this.#placed) {
+    for (const [id, { stop }] of this.#slots) {
       if (!wanted.has(id)) stop.abort(INTERRUPTED);
     }
   }

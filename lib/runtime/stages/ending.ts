@@ -1,0 +1,102 @@
+/** Decides how each Claim of a run ends. Nothing here writes to the ledger or has an effect. @module */
+
+import { foldIntents, type StagedClaim } from "../../outputs/staged.ts";
+import type { Cancellation } from "../../ports/delivery.ts";
+import { toDetail } from "../../protocol/text.ts";
+import type { ClaimView, Snapshot } from "../../protocol/types/mod.ts";
+import type { Command } from "../../queue/requests/request.ts";
+import type { RunEnd } from "../run_end.ts";
+import type { Runtime } from "../runtime.ts";
+import { prepare } from "./effects.ts";
+import type { Effect } from "./publishers.ts";
+import { together } from "./together.ts";
+
+/** A Claim, and what its agent's calls add up to. */
+interface EndingClaim {
+  claim: ClaimView;
+  staged: StagedClaim;
+}
+
+/** What publication is to do for one Claim. */
+export interface Ending extends EndingClaim {
+  kind: "finished" | "asked" | "cancelled";
+  /** The request that records it. */
+  command: Command;
+  /** What is delivered once that request has been accepted. */
+  effects: Effect[];
+}
+
+/**
+ * Checks the intents again, and prepares the outputs of each Claim that finished. The signal ends
+ * the wait for a destination that does not answer.
+ */
+export function decideEndings(
+  runtime: Runtime,
+  snapshot: Snapshot,
+  end: RunEnd,
+  signal?: AbortSignal,
+): Promise<Ending[]> {
+  const { claims, delivered } = foldIntents(snapshot, end.intents);
+  return together(snapshot.claims.map(async (claim, index): Promise<Ending> => {
+    const staged = claims[index]!;
+    const subject = { claim, staged };
+    const { outcome, wait, refused } = staged;
+    if (outcome === "cancelled") return cancelled(subject, { cause: "cancelled" });
+    if (outcome !== undefined) return await finished(runtime, snapshot, subject, outcome, signal);
+    if (wait?.kind !== "gate" || refused !== undefined) {
+      const detail = refused ?? "the agent ended without calling work_queue_claim_finish";
+      return cancelled(subject, end.failure ?? { cause: "missing_finish", detail });
+    }
+    const parameters = { claim_id: claim.claim_id, gate: wait.gate, delivered };
+    return { ...subject, kind: "asked", command: { kind: "ask", parameters }, effects: [] };
+  }));
+}
+
+async function finished(
+  runtime: Runtime,
+  snapshot: Snapshot,
+  subject: EndingClaim,
+  outcome: "yielded" | "completed",
+  signal?: AbortSignal,
+): Promise<Ending> {
+  const { claim, staged: { outputs, wait, refused } } = subject;
+  if (refused !== undefined) return refusedFinish(subject, outcome, refused);
+  const effects: Effect[] = [];
+  for (const [index, output] of outputs.entries()) {
+    const prepared = await prepare(runtime, output, { snapshot, claim, index }, signal);
+    if (prepared.kind === "cancel") return cancelled(subject, prepared);
+    if (prepared.kind === "refused") return refusedFinish(subject, outcome, prepared.detail);
+    effects.push(prepared);
+  }
+  const parameters = {
+    claim_id: claim.claim_id,
+    outcome,
+    wait,
+    inventory: effects.map(({ item }) => item),
+    result: outputs.find((output) => output.type === "result")?.value,
+    work: outputs.flatMap((output) => output.type === "work" ? [output.work] : []),
+  };
+  return { ...subject, kind: "finished", command: { kind: "finish", parameters }, effects };
+}
+
+/** The Claim still finishes, with nothing to deliver, so that its delivery fails in the open. */
+function refusedFinish(
+  subject: EndingClaim,
+  outcome: "yielded" | "completed",
+  why: string,
+): Ending {
+  const { claim_id } = subject.claim;
+  const parameters = { claim_id, outcome, inventory: [], refused: toDetail(why) };
+  return { ...subject, kind: "finished", command: { kind: "finish", parameters }, effects: [] };
+}
+
+function cancelled(subject: EndingClaim, { cause, detail }: Cancellation): Ending {
+  const op = {
+    type: "ClaimCancellation",
+    claim_id: subject.claim.claim_id,
+    cause,
+    detail: detail && toDetail(detail),
+  } as const;
+  const command: Command = { kind: "apply", parameters: { operations: [op] } };
+  return { ...subject, kind: "cancelled", command, effects: [] };
+}

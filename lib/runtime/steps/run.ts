@@ -1,0 +1,32 @@
+/**
+ * The steps between activation and publication. They write nothing to the ledger, so they are the
+ * same under `reprise run` and in an agent's job on a runner.
+ *
+ * @module
+ */
+import { isRepriseError } from "../../protocol/errors.ts";
+import { failedRun, type RunEnd } from "../run_end.ts";
+import { runAgent } from "./agent.ts";
+import { checkOut, returnToWorkspace } from "./checkout.ts";
+import { setUp } from "./setup.ts";
+import type { PreparingStep, StepContext } from "./step.ts";
+
+const BEFORE_STARTING: PreparingStep[] = [checkOut, setUp];
+const BEFORE_RESUMING: PreparingStep[] = [returnToWorkspace];
+
+/** Prepares the workspace, runs the agent, and reports how that ended. */
+export async function runSteps(context: StepContext): Promise<RunEnd> {
+  const { snapshot, signal } = context;
+  try {
+    for (const step of snapshot.epoch === 0 ? BEFORE_STARTING : BEFORE_RESUMING) {
+      const failure = await step(context);
+      if (signal.aborted) return failedRun(signal.reason);
+      if (failure !== undefined) return failedRun(failure);
+    }
+    return await runAgent(context);
+  } catch (error) {
+    if (!isRepriseError(error) || error.code === "storage_full") throw error;
+    const cause = error.code === "branch_checked_out" ? error.code : "input_resolution";
+    return failedRun({ cause, detail: error.message });
+  }
+}
