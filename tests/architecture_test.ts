@@ -1,83 +1,139 @@
 import assert from "node:assert/strict";
-import { readdirSync } from "node:fs";
-import { join, posix } from "node:path";
-import { ROOT } from "./support/project.ts";
+import {
+  cycles,
+  EVERY_FORM,
+  importsOf,
+  isWithin,
+  reach,
+  SOURCES,
+  under,
+} from "./support/imports.ts";
 
-const SOURCES = ["lib", "mcp", "verify"].flatMap((dir) =>
-  readdirSync(join(ROOT, dir), { recursive: true }).map((name) =>
-    posix.join(dir, String(name).replaceAll("\\", "/"))
-  )
-).filter((path) => path.endsWith(".ts"));
-
-const text = (path: string) => Deno.readTextFileSync(join(ROOT, path));
-const code = (path: string) => text(path).replace(/\/\*[^]*?\*\/|^\s*\/\/.*/gm, "");
-
-/** What a module loads when it runs. Types load nothing. */
-function imports(path: string, lazy = true) {
-  if (!path.endsWith(".ts")) return [];
-  const eager = code(path).matchAll(
-    /^(?:import|export)\s+(?!type\b)(?:[^;"]*?\sfrom\s+)?"([^"]+)"/gm,
-  );
-  const dynamic = lazy ? code(path).matchAll(/\bimport\(\s*"([^"]+)"/g) : [];
-  return [...eager, ...dynamic].map(([, name]) =>
-    name.startsWith(".") ? posix.join(path, "..", name) : name
-  );
-}
-
-function reach(roots: string[], lazy = true) {
-  const found = new Set(roots);
-  for (const path of found) imports(path, lazy).forEach((next) => found.add(next));
-  return [...found];
-}
-
-const under = (dir: string) => SOURCES.filter((path) => path.startsWith(`${dir}/`));
-
-const FORBIDDEN = {
-  "lib/protocol": /^(lib\/(?!protocol)|mcp|verify)/,
-  "lib/queue": /^(lib\/(?!protocol|queue)|mcp|verify|node:(?!buffer|crypto))/,
-  "lib/git": /^(lib\/(?!git|protocol\/(errors|codes|cut))|mcp|verify)/,
-  "lib/store": /^(lib\/(?!protocol|queue|git|store)|mcp|verify)/,
-  "lib/runtime": /^lib\/(api|cli|ui|actions)\//,
-  "lib/api": /^lib\/(cli|ui)\//,
-  "mcp": /^(lib\/(store|queue|forge|branches|runtime|api|cli|actions)\/|verify|@octokit)/,
-  "verify":
-    /^lib\/(store|queue|outputs|branches|runtime|api|cli|git\/(\w+\/)?(writer|push|swap|copy)|forge\/(outputs|open|mod))\b/,
+/**
+ * All that each directory may import, types included: other directories or single files of them,
+ * and packages. A directory may name only those above it, so no two can depend on each other.
+ */
+const MAY_IMPORT: Record<string, string> = {
+  "lib/protocol": `schemas deno.json ajv canonicalize jsonc-parser
+    node:buffer node:crypto node:timers`,
+  "lib/queue": "lib/protocol node:buffer node:crypto",
+  "lib/git": `lib/protocol/errors.ts lib/protocol/cut.ts isomorphic-git
+    node:buffer node:crypto node:fs node:path node:timers node:zlib`,
+  "lib/store": "lib/protocol lib/queue lib/git node:buffer node:path",
+  "lib/outputs": `lib/protocol lib/git isomorphic-git picomatch
+    node:buffer node:fs node:path node:zlib`,
+  "lib/workers": `lib/protocol lib/git/files.ts lib/outputs schemas csv-parse jsonc-parser yaml
+    node:buffer node:fs node:path`,
+  "lib/project": "lib/protocol lib/git lib/store lib/workers node:os node:path",
+  "lib/ports": "lib/protocol lib/git/port.ts lib/outputs lib/workers",
+  "lib/branches": `lib/protocol lib/git lib/outputs lib/workers lib/project lib/ports
+    node:buffer node:os node:path node:url`,
+  "lib/forge": `lib/protocol lib/queue lib/git lib/store lib/project lib/ports @octokit node:path`,
+  "mcp": `lib/protocol lib/outputs lib/workers/text.ts deno.json @modelcontextprotocol
+    node:buffer node:crypto node:fs node:path node:process`,
+  "verify": `lib/protocol lib/git lib/forge/client.ts lib/forge/locate.ts lib/forge/marker.ts
+    lib/forge/wire.ts node:path node:timers`,
+  "lib/runtime": `lib/protocol lib/queue lib/git lib/store lib/outputs lib/workers lib/project
+    lib/ports lib/branches lib/forge verify node:buffer node:fs node:os node:path node:url`,
+  "lib/actions": `lib/protocol lib/queue lib/git lib/store lib/outputs lib/workers lib/project
+    lib/ports lib/branches lib/forge lib/runtime yaml node:path`,
+  "lib/api": `lib/protocol lib/queue lib/git lib/store lib/outputs lib/workers lib/project
+    lib/branches lib/forge lib/runtime jsonc-parser node:fs node:path`,
+  "lib/ui": `lib/protocol lib/queue lib/git lib/store lib/project mcp/secret.ts lib/api diff yaml
+    node:buffer node:crypto node:path`,
+  "lib/cli": `lib/protocol lib/queue lib/git lib/workers lib/project lib/forge mcp lib/runtime
+    lib/actions lib/api lib/ui commander node:os node:path node:process node:readline node:util`,
+  "mod.ts": "lib/protocol lib/queue lib/store lib/runtime lib/api",
+  "cli.ts": "lib/cli",
 };
 
-for (const [dir, forbidden] of Object.entries(FORBIDDEN)) {
-  Deno.test(`${dir} reaches nothing that it must not`, () => {
-    const reached = reach(under(dir));
-    assert.ok(reached.length > under(dir).length, "the imports were not found");
-    assert.deepEqual(reached.filter((path) => forbidden.test(path)), []);
+/** What a directory must not load, even through one that it may import. */
+const MUST_NOT_LOAD: Record<string, RegExp> = {
+  "lib/queue": /^(lib\/protocol\/clock|node:(?!buffer|crypto))/,
+  "mcp": /^(lib\/git\/(http|remote|system|local)\/|lib\/(store|queue|forge)\/|@octokit)/,
+  "verify": /^lib\/(store|queue|outputs|git\/(\w+\/)?(writer|push|swap|copy)|forge\/outputs)\b/,
+};
+
+const IMPURE = new RegExp(
+  String.raw`\bDeno\.|Date\.now|new Date\(\)|Math\.random|performance\.|setTimeout|\bawait\b|` +
+    String.raw`\bfetch\(|\bcrypto\.|import (?!\{ createHash \})[^;]*"node:crypto"`,
+);
+
+const LAYERS = Object.keys(MAY_IMPORT);
+const layerOf = (path: string) => LAYERS.find((dir) => isWithin(path, dir));
+const allowedIn = (dir: string) => MAY_IMPORT[dir].split(/\s+/);
+
+function violations(sources = SOURCES): string[] {
+  const imported = [...sources.keys()].flatMap((path) => {
+    const dir = layerOf(path);
+    if (dir === undefined) return [`${path} is in no layer`];
+    return importsOf(path, EVERY_FORM, sources)
+      .filter((name) => ![dir, ...allowedIn(dir)].some((allowed) => isWithin(name, allowed)))
+      .map((name) => `${path} imports ${name}`);
   });
+  const loaded = Object.entries(MUST_NOT_LOAD).flatMap(([dir, forbidden]) =>
+    reach(under(dir, sources), ["eager", "lazy"], sources)
+      .filter((path) => forbidden.test(path)).map((path) => `${dir} loads ${path}`)
+  );
+  const impure = under("lib/queue", sources).filter((path) => IMPURE.test(sources.get(path)!))
+    .map((path) => `${path} has I/O, a clock or randomness`);
+  return [...imported, ...loaded, ...impure];
 }
 
+Deno.test("each directory imports only what it may", () => {
+  assert.deepEqual(violations(), []);
+});
+
+Deno.test("a directory may import only those above it in the list", () => {
+  const upward = LAYERS.flatMap((dir, place) =>
+    allowedIn(dir).filter((name) => LAYERS.indexOf(layerOf(name)!) >= place)
+  );
+  assert.deepEqual(upward, []);
+});
+
+Deno.test("no files import each other in a cycle", () => {
+  assert.deepEqual(cycles(), []);
+});
+
+Deno.test("the rules catch an import that breaks them", () => {
+  const plant = (path: string, line: string) =>
+    new Map(SOURCES).set(path, `${line}\n${SOURCES.get(path) ?? ""}`);
+  const breaches = [
+    ["lib/queue/replay.ts", 'import { randomBytes } from "node:crypto";'],
+    ["lib/queue/replay.ts", 'import { systemClock } from "../protocol/clock.ts";'],
+    ["verify/forge.ts", 'import { github } from "../lib/forge/github.ts";'],
+    ["lib/branches/push.ts", 'import { supervise } from "../runtime/supervisor/supervisor.ts";'],
+    ["lib/forge/outputs.ts", 'import type { Runtime } from "../runtime/runtime.ts";'],
+    ["mcp/server.ts", 'const store = await import("../lib/store/ledger.ts");'],
+    ["lib/unlisted/mod.ts", "export {};"],
+  ];
+  const before = violations().length;
+  for (const [path, line] of breaches) {
+    assert.ok(violations(plant(path, line)).length > before, `${path}: ${line}`);
+  }
+  const circular = plant("lib/queue/state/layer.ts", 'import type { A } from "./tables.ts";');
+  assert.ok(cycles(circular).length > cycles().length);
+});
+
 Deno.test("what mcp reaches of lib/git only reads files", () => {
-  const reached = reach(under("mcp")).filter((path) => path.startsWith("lib/git/"));
+  const reached = reach(under("mcp"), ["eager", "lazy"]).filter((p) => isWithin(p, "lib/git"));
   const calls = reached.flatMap((path) =>
-    code(path).match(/\bDeno\.\w+|\b\w+Sync\b|\bfetch\b/g) ?? []
+    SOURCES.get(path)!.match(/\bDeno\.\w+|\b\w+Sync\b|\bfetch\b/g) ?? []
   );
   const reading =
     /^(Deno\.(errors|(read\w+|stat|realPath)Sync)|(open|read|fstat|close|[di][en]flate)Sync)$/;
   assert.ok(calls.length > 0, "the calls were not found");
   assert.deepEqual(calls.filter((call) => !reading.test(call)), []);
-  assert.deepEqual(reached.filter((path) => /\/(http|remote|system|local)\//.test(path)), []);
-});
-
-Deno.test("the core has no I/O, clock or randomness", () => {
-  const impure =
-    /\bDeno\.|Date\.now|new Date\(\)|Math\.random|performance\.|setTimeout|\bawait\b|\bfetch\(|randomUUID/;
-  assert.deepEqual(under("lib/queue").filter((path) => impure.test(code(path))), []);
 });
 
 Deno.test("only the command line and the page print", () => {
-  const printing = SOURCES.filter((path) => /\bconsole\.\w+\(|Deno\.stderr/.test(code(path)));
-  assert.deepEqual(printing.filter((path) => !/^lib\/(cli|ui)\//.test(path)), []);
+  const printing = [...SOURCES].filter(([, code]) => /\bconsole\.\w+\(|Deno\.stderr/.test(code));
+  assert.deepEqual(printing.map(([path]) => path).filter((p) => !/^lib\/(cli|ui)\//.test(p)), []);
 });
 
 Deno.test("help and a warm read load no heavy library", () => {
   const libraries = (root: string) =>
-    reach([root], false).filter((name) => !/^(lib\/|node:|cli\.ts|deno\.json)/.test(name));
+    reach([root], ["eager"]).filter((name) => !/^(lib\/|node:|cli\.ts|deno\.json)/.test(name));
   assert.deepEqual(libraries("cli.ts"), ["commander"]);
   assert.deepEqual(libraries("lib/api/queue.ts"), ["canonicalize"]);
 });
