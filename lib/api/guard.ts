@@ -1,3 +1,4 @@
+import { nameSystemError } from "../git/faults.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { asShape } from "../protocol/shapes.ts";
 import { assertSchema } from "../protocol/validate.ts";
@@ -41,7 +42,13 @@ export function guarded(queue: Queue): Queue {
       admit(method, args);
       const result: Promise<unknown> = Reflect.apply(inner[method], inner, args);
       pending.add(result);
-      return await result.finally(() => pending.delete(result));
+      try {
+        return await result;
+      } catch (error) {
+        throw nameSystemError(error);
+      } finally {
+        pending.delete(result);
+      }
     },
   ]);
   const close = (): Promise<void> => {

@@ -1,8 +1,10 @@
 /** Moves packs between `git` and files, without holding them in memory. @module */
 
+import { assertAnswered } from "../git/faults.ts";
 import { storageError } from "../git/files.ts";
 import { complaint, spawnGit, stopGit } from "../git/program.ts";
 import { printable } from "../git/remote/url.ts";
+import { RepriseError } from "../protocol/errors.ts";
 import { MAX_PACKING_MS } from "./limits.ts";
 import type { Repository } from "./repository.ts";
 
@@ -16,25 +18,29 @@ export async function writePack(
   const args = ["pack-objects", "--quiet", "--revs", "--stdout", "--window=0"];
   const file = await Deno.create(path);
   const child = spawnGit(args, repository);
-  let [bytes, fault]: [number, string | undefined] = [0, undefined];
-  const stop = (cause: string): void => {
-    fault ??= cause;
+  let bytes = 0;
+  let isLate = false;
+  const timer = setTimeout(() => {
+    isLate = true;
     stopGit(child);
-  };
-  const timer = setTimeout(() => stop(`packing took over ${MAX_PACKING_MS} ms`), MAX_PACKING_MS);
+  }, MAX_PACKING_MS);
   const meter = new TransformStream<Uint8Array, Uint8Array>({
     transform(chunk, output): void {
-      if ((bytes += chunk.length) <= maxBytes) output.enqueue(chunk);
-      else stop(`the pack of new objects is over its limit of ${maxBytes} bytes`);
+      bytes += chunk.length;
+      if (bytes <= maxBytes) output.enqueue(chunk);
+      else stopGit(child);
     },
   });
-  const [failure] = await Promise.all([
-    finish(child, new Blob([range]).stream(), path),
-    child.stdout.pipeThrough(meter).pipeTo(file.writable).catch((error) => {
-      throw storageError(error, path);
-    }),
+  const [packed, written] = await Promise.allSettled([
+    finish(child, args, new Blob([range]).stream(), path),
+    child.stdout.pipeThrough(meter).pipeTo(file.writable),
   ]).finally(() => clearTimeout(timer));
-  return fault ?? failure;
+  // Each of these ends Git too, so they come before what Git has to say.
+  if (written.status === "rejected") throw storageError(written.reason, path);
+  if (bytes > maxBytes) return `the pack of new objects is over its limit of ${maxBytes} bytes`;
+  if (isLate) throw new RepriseError("machine_fault", `Packing took over ${MAX_PACKING_MS} ms`);
+  if (packed.status === "rejected") throw packed.reason;
+  return packed.value;
 }
 
 /** Gives a pack to a command that stores it. Returns why it failed, if it did. */
@@ -46,29 +52,28 @@ export async function readPack(
   const file = await Deno.open(path);
   const child = spawnGit(args, repository);
   const [failure] = await Promise.all([
-    finish(child, file.readable, repository.gitDir),
+    finish(child, args, file.readable, repository.gitDir),
     new Response(child.stdout).arrayBuffer(),
   ]);
   return failure;
 }
 
-/** A full disk is thrown, because it says nothing about the objects. */
+/** A fault of the machine is thrown, because it says nothing about the objects. */
 async function finish(
   child: Deno.ChildProcess,
+  [command]: string[],
   input: ReadableStream<Uint8Array>,
   place: string,
 ): Promise<string | undefined> {
-  const [{ success }, stderr] = await Promise.all([
+  const [status, stderr] = await Promise.all([
     child.status,
     new Response(child.stderr).text(),
     // Git may exit without reading its input, and its exit code then says why.
     input.pipeTo(child.stdin).catch(() => {}),
   ]);
-  if (success) return undefined;
-  const cause = complaint(printable(stderr, undefined));
-  const error = storageError(cause, place);
-  if (error.code === "storage_full") throw error;
-  return cause;
+  const said = printable(stderr, undefined);
+  assertAnswered(command!, status, said, place);
+  return status.success ? undefined : complaint(said);
 }
 
 /** How many objects a pack says that it holds. */

@@ -2,6 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import { RepriseError } from "../protocol/errors.ts";
+import { assertAnswered, nameSystemError } from "./faults.ts";
 import { exists, storageError } from "./files.ts";
 import { authorization, printable } from "./remote/url.ts";
 
@@ -45,6 +46,8 @@ export interface GitCall {
   env?: Readonly<Record<string, string>>;
   /** Ends the program when it has printed nothing for this long. There is no default. */
   timeoutMs?: number;
+  /** The command talks to a remote. Its caller names every failure, as a push may have landed. */
+  isRemote?: boolean;
 }
 
 /** How a run of `git` ended. */
@@ -95,7 +98,7 @@ export function spawnGit(args: readonly string[], call: GitCall = {}): Deno.Chil
       detached: Deno.build.os !== "windows",
     }).spawn();
   } catch (error) {
-    if (!(error instanceof Deno.errors.NotFound)) throw error;
+    if (!(error instanceof Deno.errors.NotFound)) throw nameSystemError(error);
     const message = `This step runs \`git ${args[0]}\`, and there is no git on the PATH`;
     throw new RepriseError("git_missing", message, "Install Git");
   }
@@ -110,7 +113,10 @@ export function stopGit(child: Deno.ChildProcess): void {
   }
 }
 
-/** Runs `git` to its end, whatever its exit code. */
+/**
+ * Runs `git` to its end, whatever it answers. A run that was killed, or that the machine failed,
+ * has given no answer, and is thrown.
+ */
 export async function tryGit(args: readonly string[], call: GitCall = {}): Promise<GitResult> {
   const child = spawnGit(args, call);
   let timer: ReturnType<typeof setTimeout> | undefined;
@@ -132,14 +138,17 @@ export async function tryGit(args: readonly string[], call: GitCall = {}): Promi
     return Buffer.concat(chunks);
   }
   restartTimer();
-  const [{ code }, stdout, stderr] = await Promise.all([
+  const [status, stdout, stderr] = await Promise.all([
     child.status,
     collect(child.stdout),
     collect(child.stderr),
     // Git may exit without reading its input, and its exit code then says why.
     ReadableStream.from([Buffer.from(call.stdin ?? "")]).pipeTo(child.stdin).catch(() => {}),
   ]).finally(() => clearTimeout(timer));
-  return { code, stdout, stderr: printable(`${stderr}${note}`, call.credential?.token) };
+  const said = printable(`${stderr}${note}`, call.credential?.token);
+  if (!call.isRemote) assertAnswered(args[0]!, status, said, call.gitDir ?? call.cwd ?? ".");
+  const killed = status.signal === null ? "" : `\ngit was killed by ${status.signal}`;
+  return { code: status.code, stdout, stderr: note === "" ? said + killed : said };
 }
 
 /** Runs `git` and returns its output, less the final newline. A failure is thrown. */

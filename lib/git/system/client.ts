@@ -47,7 +47,7 @@ export async function systemClient(
   return {
     kind: "system",
     url: isPath(url) ? resolve(url) : url,
-    call: { config, credential, env, timeoutMs },
+    call: { config, credential, env, timeoutMs, isRemote: true },
     initScratch(dir, format, borrow): void {
       for (const inner of ["refs/heads", "objects/info", "objects/pack"]) {
         Deno.mkdirSync(`${dir}/${inner}`, { recursive: true });

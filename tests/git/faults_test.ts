@@ -1,0 +1,26 @@
+import assert from "node:assert/strict";
+import { nameSystemError } from "../../lib/git/faults.ts";
+import { tryGit } from "../../lib/git/program.ts";
+import { tempDir } from "../support/git.ts";
+
+Deno.test("a git that was killed or that the machine failed has given no answer", async () => {
+  await using temp = await tempDir();
+  const run = (script, call = {}) =>
+    tryGit(["-c", `alias.x=!${script}`, "x"], { cwd: temp.dir, ...call });
+  const fail = (words) => `echo 'fatal: ${words}' >&2; exit 128`;
+  await assert.rejects(run("kill -9 $PPID"), { code: "machine_fault", message: /by SIGKILL/ });
+  await assert.rejects(run("kill -9 $$"), { code: "machine_fault" });
+  await assert.rejects(run("sleep 60", { timeoutMs: 50 }), { message: /timed out/ });
+  await assert.rejects(run(fail("write: No space left on device")), { code: "storage_full" });
+  await assert.rejects(run(fail("read: Input/output error")), { code: "machine_fault" });
+  assert.equal((await run(fail("bad object 1234"))).code, 128);
+  assert.match((await run("kill -9 $PPID", { isRemote: true })).stderr, /killed by SIGKILL/);
+});
+
+Deno.test("an error of the operating system gets a name, and a bug does not", async () => {
+  const full = await Deno.writeTextFile("/dev/full", "x").catch(nameSystemError);
+  const missing = await Deno.readTextFile("/no/such/file").catch(nameSystemError);
+  assert.deepEqual([full.code, missing.code], ["storage_full", "machine_fault"]);
+  const bug = new TypeError("x is not a function");
+  assert.equal(nameSystemError(bug), bug);
+});
