@@ -8,6 +8,7 @@ import { asShape } from "../protocol/shapes.ts";
 import type { WorkInput } from "../protocol/types/mod.ts";
 import { defineWork } from "../protocol/work.ts";
 import { atPlace, lineAt } from "./place.ts";
+import type { Entry, SubmissionFile } from "./submission_file.ts";
 import { withLineFeeds } from "./text.ts";
 
 /** A YAML list is parsed in parts, as its syntax tree is hundreds of times the size of its text. */
@@ -16,20 +17,6 @@ const MAX_YAML_PART_CHARS = 262_144;
 
 /** More would hide the first, and finding a line takes a pass over the file. */
 const MAX_WARNINGS = 10;
-
-/** One entry of a file. Its line is worked out only for an error. */
-export type Entry = [value: unknown, line: () => number];
-
-/** What a format reads from. */
-export interface SubmissionFile {
-  text: string;
-  /** What messages call the file. */
-  source: string;
-  /** The worker of a table's rows that name none. */
-  worker?: string;
-  /** Points out text that is valid, and may not mean what its author thinks. */
-  warn(offset: number, message: string): void;
-}
 
 /** How to read a file of Work. */
 export interface SubmissionOptions extends Pick<SubmissionFile, "worker"> {

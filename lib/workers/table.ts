@@ -9,7 +9,7 @@ import work from "../../schemas/work.json" with { type: "json" };
 import { RepriseError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/parse.ts";
 import { atPlace, lineAt, quoted } from "./place.ts";
-import type { Entry, SubmissionFile } from "./submissions.ts";
+import type { Entry, SubmissionFile } from "./submission_file.ts";
 
 /** The first row with a cell that says "worker" is the header. Spreadsheets put titles above it. */
 const WORKER_CELL = /(?<=^|[,;\t|]) *"?worker"? *(?=[,;\t|]|$)/im;
