@@ -2,14 +2,15 @@
 
 import { join } from "node:path";
 import { branchRef } from "../git/branch_name.ts";
-import { flush } from "../git/disk.ts";
-import { ifPresent, listNames, onDisk, readText, storageError } from "../git/files.ts";
+import { finishAll } from "../git/disk.ts";
+import { onDisk, readText } from "../git/files.ts";
 import { checkedOutError } from "../git/local/checked_out.ts";
 import { readLayout } from "../git/local/layout.ts";
-import { asOnlyWriter, swapRef } from "../git/local/swap.ts";
-import { GIT_TIMEOUT_MS, type Oid, type Publication } from "../git/port.ts";
-import { runGit } from "../git/program.ts";
+import { asOnlyWriter, swapRef, swapTarget } from "../git/local/swap.ts";
+import { installPack } from "../git/packs/install.ts";
+import type { Oid, Publication } from "../git/port.ts";
 import { isPath } from "../git/remote/url.ts";
+import { remove } from "../git/remove.ts";
 import type { PushOutcome } from "../git/remote/writer.ts";
 import { gitPush } from "../git/system/push.ts";
 import { reftableRefs } from "../git/system/reftable.ts";
@@ -17,19 +18,13 @@ import { isRepriseError } from "../protocol/errors.ts";
 import { toDetail } from "../protocol/text.ts";
 import type { ClaimId, PushOutput } from "../protocol/types/mod.ts";
 import type { EffectOutcome } from "../ports/delivery.ts";
+import { borrowing } from "./copy.ts";
 import { type Context, type Destination, forgeOf, headOf, isInUse } from "./destination.ts";
 import { openDestination } from "./destination.ts";
 import { commitRequest } from "./forge_commit.ts";
 import { holdOf, preparedRef } from "./hold.ts";
-import { START_FILE } from "./kept.ts";
-import { countObjects, readPack, writePack } from "./packs.ts";
-import { adjusted, distinct, DURABLE, ownRepository, range } from "./repository.ts";
-import { type Repository, withScratch } from "./repository.ts";
-
-/** As in Git, fewer objects than this are stored loose, and more as a pack. */
-const MIN_PACKED_OBJECTS = 100;
-/** Some file systems round the time at which a directory changed. */
-const MAX_FILE_TIME_ERROR_MS = 2_000;
+import { adjusted, DURABLE, gitLines, objectsOf, ownRepository, range } from "./repository.ts";
+import type { Repository } from "./repository.ts";
 
 /** A remote on this machine could be set to update its work tree, and does not flush by default. */
 const CAREFUL_RECEIVER = "--receive-pack=git -c core.fsync=objects,reference " +
@@ -95,46 +90,50 @@ async function sendLocally(
 ): Promise<Publication> {
   const own = ownRepository(destination.project);
   const { gitDir } = own;
-  await copyObjects(hold, own, commit, expected);
-  const { format, sharedMode, reftable } = readLayout(gitDir);
-  const stagingDir = `${gitDir}/reprise-writer/publish`;
-  const disk = { objectsDir: `${gitDir}/objects`, stagingDir, format, sharedMode };
-  const target = { gitDir, disk, timeoutMs: GIT_TIMEOUT_MS };
-  const swap = reftable ? reftableRefs(gitDir, own).swapRef : swapRef;
-  const move = { branch, expected, changes: new Map(), message: "", timeMs: 0 };
+  const layout = readLayout(gitDir);
+  const target = swapTarget(layout);
+  const swap = layout.reftable ? reftableRefs(gitDir, own).swapRef : swapRef;
   const moved = async (): Promise<boolean> => await headOf(destination, branch) !== expected;
-  return await onDisk(gitDir, () =>
-    asOnlyWriter(target, moved, async () => {
-      if (await isInUse(destination, branch)) throw checkedOutError(branch);
-      return await swap(target, move, commit, () => Promise.resolve());
-    }));
+  const scratch = join(hold.gitDir, `outgoing-${crypto.randomUUID()}`);
+  try {
+    return await onDisk(gitDir, async () => {
+      // Packing can take long, so it is done before other writers are shut out.
+      const packs = await packNewObjects(hold, own, commit, scratch);
+      const objects = {
+        store: () => finishAll(packs.map((pack) => installPack(target.disk, pack))),
+        secure: () => Promise.resolve(),
+      };
+      return await asOnlyWriter(target, moved, async () => {
+        if (await isInUse(destination, branch)) throw checkedOutError(branch);
+        return await swap(target, { branch, expected }, commit, objects);
+      });
+    });
+  } finally {
+    remove(scratch);
+  }
 }
 
-async function copyObjects(
+/**
+ * Packs all that the commit needs and no ref of the user's reaches, even what the repository has:
+ * Git may drop that copy at any moment. It fails if what the commit builds on has been pruned.
+ * Returns the paths of the packs, less extension.
+ */
+async function packNewObjects(
   hold: Repository,
   own: Repository,
   commit: Oid,
-  expected: Oid | undefined,
-): Promise<void> {
-  const known = distinct(expected, readText(join(hold.gitDir, START_FILE)) || undefined);
-  const sinceMs = Date.now() - MAX_FILE_TIME_ERROR_MS;
-  const durable = adjusted(own, [DURABLE]);
-  const fault = await withScratch(async (dir) => {
-    const pack = join(dir, "new.pack");
-    return await writePack(hold, range([commit], known), pack) ??
-      await readPack(
-        durable,
-        countObjects(pack) < MIN_PACKED_OBJECTS ? ["unpack-objects"] : ["index-pack", "--stdin"],
-        pack,
-      );
-  });
-  if (fault !== undefined) throw storageError(fault, own.gitDir);
-  const objectsDir = join(own.gitDir, "objects");
-  const changed = listNames(objectsDir).map((name) => join(objectsDir, name))
-    .filter((dir) => Number(ifPresent(() => Deno.statSync(dir).mtime)) >= sinceMs);
-  await Promise.all([
-    // What the commits build on may have been pruned since, and no ref may point into a gap.
-    runGit(["rev-list", "--objects", "--quiet", commit, "--not", "--branches"], own),
-    flush([objectsDir, ...changed]),
+  dir: string,
+): Promise<string[]> {
+  Deno.mkdirSync(dir);
+  const tips = await gitLines(["rev-parse", "--branches", "--remotes", "--tags"], own);
+  const call = adjusted(borrowing(own, objectsOf(hold.gitDir)), [
+    DURABLE,
+    ["pack.indexVersion", "2"],
   ]);
+  const args = ["pack-objects", "--quiet", "--revs", "--window=0", "--non-empty"];
+  const names = await gitLines([...args, join(dir, "new")], {
+    ...call,
+    stdin: range([commit], tips),
+  });
+  return names.map((name) => join(dir, `new-${name}`));
 }

@@ -7,6 +7,7 @@ import type { ObjectFormat } from "./objects/format.ts";
 /** `git gc` removes empty directories, and can do so between their making and their use. */
 const DIRECTORY_ATTEMPTS = 8;
 const SET_GROUP_ID = 0o2000;
+const OWNER_WRITES = 0o200;
 
 /** Where and how objects are stored. */
 export interface Disk {
@@ -16,6 +17,8 @@ export interface Disk {
   format: ObjectFormat;
   /** The permission bits that `core.sharedRepository` asks of files. */
   sharedMode?: number;
+  /** True for a Git repository, which Git may repack at any moment. A cache is Reprise's alone. */
+  isRepository?: boolean;
 }
 
 /** Gives a new file or directory the permissions of a shared repository. */
@@ -107,14 +110,20 @@ export function flushAndClose(file: Deno.FsFile): Promise<void> {
 }
 
 /** Flushes files and directories side by side, which lets the disk serve them together. */
-export function flush(paths: Iterable<string>): Promise<void> {
+export function flush(paths: Iterable<string>, os = Deno.build.os): Promise<void> {
   // Windows flushes only what is open for writing, and cannot open a directory that way.
-  const write = Deno.build.os === "windows";
+  const write = os === "windows";
   return finishAll(Array.from(new Set(paths), async (path) => {
-    if (write && ifPresent(() => Deno.statSync(path))?.isDirectory) return;
+    if (write && !isWritableFile(path)) return;
     const file = ifPresent(() => Deno.openSync(path, { read: true, write }));
     if (file !== undefined) await flushAndClose(file);
   }));
+}
+
+/** Git makes its objects and packs read-only, and Reprise always tells it to flush them itself. */
+function isWritableFile(path: string): boolean {
+  const info = ifPresent(() => Deno.statSync(path));
+  return info?.isFile === true && ((info.mode ?? OWNER_WRITES) & OWNER_WRITES) !== 0;
 }
 
 /** Takes a lock that the kernel frees when this process ends. Undefined means that it is held. */

@@ -3,6 +3,8 @@
 import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 
 const ABSENT = new Set(["ENOENT", "ENOTDIR", "EISDIR"]);
+/** The age at which Git itself takes `gc.pid` to be a leftover. */
+const MAX_LOCK_AGE_MS = 12 * 60 * 60 * 1000;
 const FULL = new Set(["ENOSPC", "EDQUOT", "EROFS", "EFBIG"]);
 
 /** The system's name for a failure, such as `ENOENT`. */
@@ -33,6 +35,12 @@ export function listNames(dir: string): string[] {
 /** Whether anything is at the path. */
 export function exists(path: string): boolean {
   return ifPresent(() => Deno.statSync(path)) !== undefined;
+}
+
+/** Whether a lock of Git's housekeeping exists, and is new enough that its owner may be running. */
+export function isLiveLock(path: string): boolean {
+  const taken = ifPresent(() => Deno.statSync(path))?.mtime;
+  return taken ? Date.now() - taken.getTime() < MAX_LOCK_AGE_MS : false;
 }
 
 /** Names a failure of the disk under `dir`. A failure that has a name keeps it. */

@@ -16,6 +16,7 @@ import { loosePath, readLoose } from "./objects/loose.ts";
 import { free } from "./objects/zlib.ts";
 import { makeDelta } from "./packs/delta.ts";
 import { deltaEntry, wholeEntry } from "./packs/encode.ts";
+import { releasePacks } from "./packs/install.ts";
 import { mergePacks, packsToMerge } from "./packs/merge.ts";
 import { takeTurns, writePack } from "./packs/write.ts";
 import type { Oid } from "./port.ts";
@@ -47,11 +48,11 @@ export async function tidy(
   const sampled = SAMPLED_DIRECTORIES.flatMap((name) => listNames(`${disk.objectsDir}/${name}`));
   const crowded = sampled.length * 256 / SAMPLED_DIRECTORIES.length >= MAX_LOOSE_OBJECTS;
   if (!crowded && packsToMerge(disk).length === 0) return;
-  const guard = tryGuard(disk, `${workDir}/guard`);
+  using guard = tryGuard(disk, `${workDir}/guard`);
   if (guard === undefined) return;
   const database = openDatabase(disk.objectsDir, discard);
   try {
-    remove(disk.stagingDir);
+    releasePacks(disk);
     if (discard) removeAbandoned(shared.stagingDir);
     const tip = crowded ? await head() : undefined;
     if (tip !== undefined) {
@@ -60,6 +61,7 @@ export async function tidy(
       if (discard) { for (const oid of allLoose(disk)) loose.set(oid, loose.get(oid) ?? ""); }
       if (discard || commits >= MIN_TIDIED_COMMITS) {
         await packLoose(disk, database, loose);
+        releasePacks(disk);
         makeDirectory(disk, workDir);
         remove(marker);
         Deno.writeTextFileSync(marker, tip);
@@ -73,7 +75,7 @@ export async function tidy(
     if (errnoOf(error) !== "ENOENT" && !(discard && errnoOf(error) === "")) throw error;
   } finally {
     database.close();
-    guard.close();
+    releasePacks(disk);
   }
 }
 

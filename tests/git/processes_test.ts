@@ -1,14 +1,15 @@
 import assert from "node:assert/strict";
 import { fileURLToPath } from "node:url";
 import type { Authority } from "../../lib/git/port.ts";
-import { tempRepository } from "../support/git.ts";
+import { HOUSEKEEPING, tempRepository } from "../support/git.ts";
 import { httpRemote } from "../support/http_remote.ts";
 import { BRANCH, handles, put } from "./subjects.ts";
 
 /** Starts an appender that has no `git` program. */
-function appender(authority: Authority, name: string, count: number) {
+function appender(authority: Authority, name: string, count: number, files = 0) {
   const script = fileURLToPath(import.meta.resolve("./appender.ts"));
-  const args = ["run", "-A", "--no-check", script, JSON.stringify(authority), name, `${count}`];
+  const words = [JSON.stringify(authority), name, `${count}`, `${files}`];
+  const args = ["run", "-A", "--no-check", script, ...words];
   return new Deno.Command(Deno.execPath(), { args, env: { PATH: "/none" }, stdout: "piped" })
     .spawn();
 }
@@ -19,15 +20,15 @@ async function acknowledged(children: Deno.ChildProcess[]) {
   return outputs.flatMap((output) => new TextDecoder().decode(output.stdout).trim().split("\n"));
 }
 
-Deno.test("processes lose no write while git packs refs and objects", async () => {
+Deno.test("processes lose no write while git repacks, collects and maintains", async () => {
   await using repo = await tempRepository({ files: { a: "" } });
   let running = true;
-  const lines = acknowledged(["a", "b", "c"].map((name) => appender(repo.authority, name, 150)))
-    .finally(() => running = false);
-  while (running) {
+  const writers = ["a", "b", "c"].map((name) => appender(repo.authority, name, 150, 12));
+  const lines = acknowledged(writers).finally(() => running = false);
+  for (let round = 0; running; round++) {
     // Git gives up when it meets a lock or a ref that moves, which is its right.
     await repo.git("pack-refs", "--all").catch(() => {});
-    await repo.git("gc", "--quiet").catch(() => {});
+    await repo.git(...HOUSEKEEPING[round % HOUSEKEEPING.length]!).catch(() => {});
   }
   const log = (await repo.git("show", `${BRANCH}:log`)).split("\n");
   assert.equal(log.length, 450);
@@ -41,7 +42,7 @@ Deno.test("killed writers leave nothing locked, and lose nothing acknowledged", 
   const lines = await Promise.all([0, 1, 2].map(async (lane) => {
     let printed = "";
     for (let round = 0; round < 3; round++) {
-      const child = appender(repo.authority, `${lane}.${round}`, Infinity);
+      const child = appender(repo.authority, `${lane}.${round}`, Infinity, 12);
       let timer;
       for await (const chunk of child.stdout.pipeThrough(new TextDecoderStream())) {
         printed += chunk;

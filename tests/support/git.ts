@@ -66,3 +66,15 @@ export async function tempRepository(
   const gitDir = options.bare ? temp.dir : join(temp.dir, ".git");
   return { ...temp, gitDir, authority: { kind: "local", gitDir }, git: run, commit };
 }
+
+/** The commands by which Git moves and drops objects, in an order that loses what is unreachable. */
+export const HOUSEKEEPING = [
+  ["repack", "-ad"],
+  ["maintenance", "run", "--task=loose-objects"],
+  ["maintenance", "run", "--task=loose-objects"],
+  ["repack", "-ad"],
+  ["gc", "--prune=now"],
+  ["repack", "-d", "--geometric=2"],
+  ["maintenance", "run", "--task=incremental-repack"],
+  ["gc"],
+];

@@ -15,8 +15,11 @@ import { branchRef, isBranchName } from "../branch_name.ts";
 import { createAt, type Disk, finishAll, flush, tryGuard, writeNewDurably } from "../disk.ts";
 import { errnoOf, ifPresent, listNames } from "../files.ts";
 import { localHead } from "../locate.ts";
-import type { Oid, Proposal, Publication } from "../port.ts";
+import { releasePacks } from "../packs/install.ts";
+import { GIT_TIMEOUT_MS, type Oid, type Proposal, type Publication } from "../port.ts";
 import { remove } from "../remove.ts";
+import type { Layout } from "./layout.ts";
+import type { NewObjects } from "./new_objects.ts";
 import { clearRefPath } from "./ref_path.ts";
 
 const STAGED_REF_PREFIX = "ref-";
@@ -27,6 +30,14 @@ export interface SwapTarget {
   gitDir: string;
   disk: Disk;
   timeoutMs: number;
+}
+
+/** Where the writers of a repository put their files. */
+export function swapTarget(layout: Layout, timeoutMs = GIT_TIMEOUT_MS): SwapTarget {
+  const { gitDir, format, sharedMode } = layout;
+  const [objectsDir, stagingDir] = [`${gitDir}/objects`, `${gitDir}/reprise-writer/publish`];
+  const disk = { objectsDir, stagingDir, format, sharedMode, isRepository: true };
+  return { gitDir, disk, timeoutMs };
 }
 
 /** Makes a function that sleeps a little longer each time, and throws when time is up. */
@@ -60,18 +71,20 @@ export async function asOnlyWriter(
     if (await moved()) return { kind: "lost" };
     await wait();
   }
+  using _held = guard;
   try {
     clearStaging(target);
     return await moved() ? { kind: "lost" } : await publish();
-  } catch (error) {
-    clearStaging(target);
-    throw error;
   } finally {
-    guard.close();
+    try {
+      clearStaging(target);
+    } catch {
+      // The outcome stands whatever is left behind, and the next writer clears that.
+    }
   }
 }
 
-/** Removes what a dead or failed writer left, its lock first, since the rest is the proof. */
+/** Removes what the last writer left, its lock first, since the rest is the proof. */
 function clearStaging({ gitDir, disk }: SwapTarget): void {
   for (const name of listNames(disk.stagingDir)) {
     const staged = `${disk.stagingDir}/${name}`;
@@ -83,23 +96,23 @@ function clearStaging({ gitDir, disk }: SwapTarget): void {
       const [held, ours] = [lock, staged].map((path) => ifPresent(() => Deno.statSync(path)));
       if (held?.ino && held.ino === ours?.ino && held.dev === ours.dev) remove(lock);
     }
-    remove(staged);
   }
+  releasePacks(disk);
 }
 
-/** Moves the branch to `oid` once `store` has made its objects durable. Needs {@link asOnlyWriter}. */
+/** Moves the branch to `oid` once its objects are durable. Needs {@link asOnlyWriter}. */
 export async function swapRef(
   { gitDir, disk, timeoutMs }: SwapTarget,
-  { branch, expected }: Proposal,
+  { branch, expected }: Pick<Proposal, "branch" | "expected">,
   oid: Oid,
-  store: () => Promise<void>,
+  objects: NewObjects,
 ): Promise<Publication> {
   if (expected === undefined) clearRefPath(gitDir, branch);
   const path = `${gitDir}/${branchRef(branch)}`;
   const lock = `${path}.lock`;
   const staged = `${disk.stagingDir}/${STAGED_REF_PREFIX}${encodeURIComponent(branch)}`;
   const content = new TextEncoder().encode(`${oid}\n`);
-  await finishAll([writeNewDurably(disk, staged, () => content), store()]);
+  await finishAll([writeNewDurably(disk, staged, () => content), objects.store()]);
 
   const wait = patience(timeoutMs, () =>
     new RepriseError(
@@ -118,13 +131,13 @@ export async function swapRef(
   }
   if (localHead(gitDir, branch) !== expected) {
     remove(lock);
-    remove(staged);
     return { kind: "lost" };
   }
+  await objects.secure();
   Deno.renameSync(lock, path);
   try {
+    await objects.secure();
     await flush(changed);
-    Deno.removeSync(staged);
     return { kind: "published", oid };
   } catch (error) {
     // Readers already see the commit, so this is neither a success nor a refusal.

@@ -1,32 +1,23 @@
 /** Publishes to a local repository. @module */
 
-import type { Disk } from "../disk.ts";
 import { onDisk } from "../files.ts";
 import { buildCommit } from "../objects/build.ts";
 import { openHistory } from "../objects/history.ts";
-import { storeDurably } from "../objects/store.ts";
-import { GIT_TIMEOUT_MS } from "../port.ts";
 import type { GitWriter, OpenOptions, Proposal, Publication } from "../port.ts";
-import { remove } from "../remove.ts";
 import { resetCommand } from "../reset_command.ts";
 import { checkedOutError, isCheckedOut } from "./checked_out.ts";
-import { shieldFromGc } from "./gc.ts";
 import { readLayout } from "./layout.ts";
+import { newObjects } from "./new_objects.ts";
 import { openLocalSource } from "./source.ts";
-import { asOnlyWriter, swapRef } from "./swap.ts";
+import { asOnlyWriter, swapRef, swapTarget } from "./swap.ts";
 
 /** Opens a local repository for writing. */
 export async function openLocalWriter(gitDir: string, options: OpenOptions): Promise<GitWriter> {
   const layout = readLayout(gitDir);
   const source = await openLocalSource(layout, options);
   const history = openHistory(source.read);
-  const disk: Disk = {
-    objectsDir: `${gitDir}/objects`,
-    stagingDir: `${gitDir}/reprise-writer/publish`,
-    format: layout.format,
-    sharedMode: layout.sharedMode,
-  };
-  const target = { gitDir, disk, timeoutMs: options.timeoutMs ?? GIT_TIMEOUT_MS };
+  const target = swapTarget(layout, options.timeoutMs);
+  const { disk } = target;
   const reftable = layout.reftable
     ? (await import("../system/reftable.ts")).reftableRefs(gitDir, options)
     : undefined;
@@ -43,13 +34,8 @@ export async function openLocalWriter(gitDir: string, options: OpenOptions): Pro
       const busy = reftable?.isCheckedOut(branch) ?? isCheckedOut(layout, branch);
       if (await busy) throw checkedOutError(branch);
       const { commit, objects, trees } = await buildCommit(history, proposal, layout.format);
-      let shield: string | undefined;
-      const store = async (): Promise<void> => {
-        await storeDurably(disk, objects);
-        shield = await shieldFromGc(gitDir, disk, objects);
-      };
-      const outcome = await (reftable?.swapRef ?? swapRef)(target, proposal, commit.oid, store)
-        .finally(() => shield && remove(shield));
+      const added = newObjects(gitDir, disk, objects);
+      const outcome = await (reftable?.swapRef ?? swapRef)(target, proposal, commit.oid, added);
       if (outcome.kind === "published") history.remember(commit, trees);
       return outcome;
     });

@@ -4,14 +4,15 @@ import { Buffer } from "node:buffer";
 import { closeSync, fstatSync, openSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import type { Disk } from "../disk.ts";
-import { ifPresent, listNames } from "../files.ts";
+import { exists, ifPresent, isLiveLock, listNames } from "../files.ts";
 import { OID_BYTES } from "../objects/format.ts";
 import type { Oid } from "../port.ts";
 import { remove } from "../remove.ts";
 import { deltaHeader } from "./encode.ts";
 import { parseEntryHeader, readAt } from "./entry.ts";
 import { type IndexRow, readIndex } from "./index_file.ts";
-import { OWN_PACK_PREFIX, type PackSink, writePack } from "./write.ts";
+import { OWN_PACK_PREFIX } from "./install.ts";
+import { type PackSink, writePack } from "./write.ts";
 
 /** Fewer packs than this are left alone. */
 const MIN_MERGED_PACKS = 12;
@@ -20,14 +21,13 @@ const MAX_MERGED_PACK_BYTES = 256 * 1024 * 1024;
 
 /** The packs that are due to become one, as paths without an extension. */
 export function packsToMerge({ objectsDir }: Disk): string[] {
-  const names = new Set(listNames(`${objectsDir}/pack`));
-  // That index names packs, and Git's own maintenance, which wrote it, merges them.
-  if (names.size < 2 * MIN_MERGED_PACKS || names.has("multi-pack-index")) return [];
-  const packs = [...names]
+  const names = listNames(`${objectsDir}/pack`);
+  if (names.length < 2 * MIN_MERGED_PACKS || isMaintainedByGit(objectsDir)) return [];
+  const packs = names
     .filter((name) => name.startsWith(OWN_PACK_PREFIX) && name.endsWith(".idx"))
-    .map((name) => name.slice(0, -".idx".length))
-    .filter((name) => !names.has(`${name}.keep`))
-    .map((name) => `${objectsDir}/pack/${name}`)
+    .map((name) => `${objectsDir}/pack/${name.slice(0, -".idx".length)}`)
+    // A listing can show a new pack and miss the `.keep` that was made before it.
+    .filter((path) => !exists(`${path}.keep`))
     .map((path) => ({ path, size: ifPresent(() => Deno.statSync(`${path}.pack`))?.size ?? 0 }))
     .filter(({ size }) => size > 0 && size < MAX_MERGED_PACK_BYTES)
     .sort((a, b) => a.size - b.size);
@@ -39,6 +39,22 @@ export function packsToMerge({ objectsDir }: Disk): string[] {
     smaller += size;
   });
   return packs.slice(0, count).map(({ path }) => path);
+}
+
+/** A `multi-pack-index` names packs, and `git maintenance`, which writes it, merges them itself. */
+function isMaintainedByGit(objectsDir: string): boolean {
+  return isLiveLock(`${objectsDir}/maintenance.lock`) ||
+    ["", ".d"].some((suffix) => exists(`${objectsDir}/pack/multi-pack-index${suffix}`));
+}
+
+/**
+ * Makes a pack newer than those that it replaces, in the whole seconds that Git compares. A
+ * `multi-pack-index` assigns each object to its newest pack, and Git deletes a pack that gets none.
+ */
+function outdate(paths: string[], merged: string): void {
+  const times = paths.map((path) => Number(Deno.statSync(`${path}.pack`).mtime));
+  const time = new Date(Math.max(Date.now(), Math.max(...times) + 1000));
+  Deno.utimeSync(`${merged}.pack`, time, time);
 }
 
 /** Replaces packs with one that holds all their objects, copying entries without inflating them. */
@@ -89,7 +105,9 @@ export async function mergePacks(
   const merged = await writePack(disk, count, async (sink) => {
     for (const { path, rows } of packs) await copy(sink, path, rows);
   });
-  for (const path of paths.filter((path) => path !== merged)) {
+  outdate(paths, merged);
+  if (isMaintainedByGit(disk.objectsDir)) return;
+  for (const path of paths) {
     for (const extension of ["idx", "pack", "rev"]) remove(`${path}.${extension}`);
   }
 }

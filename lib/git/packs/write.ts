@@ -5,14 +5,12 @@ import { createHash } from "node:crypto";
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { crc32 } from "node:zlib";
-import { createAt, type Disk, flush, moveInto, writeNew } from "../disk.ts";
+import { type Disk, writeNew } from "../disk.ts";
 import type { Oid } from "../port.ts";
 import { remove } from "../remove.ts";
 import { packHeader } from "./encode.ts";
 import { encodeIndex, type IndexRow } from "./index_file.ts";
-
-/** Marks the packs that Reprise made, which are the only ones that it ever removes. */
-export const OWN_PACK_PREFIX = "pack-reprise-";
+import { installPack } from "./install.ts";
 
 const TURN_MS = 4;
 
@@ -34,17 +32,11 @@ export function takeTurns(): () => Promise<void> {
   };
 }
 
-/** With `keep`, a `.keep` file stands beside the pack from the start, and Git leaves it alone. */
-export interface PackOptions {
-  keep?: boolean;
-}
-
 /** Durably adds a pack of the `count` entries that `fill` gives. Returns its path, less extension. */
 export async function writePack(
   disk: Disk,
   count: number,
   fill: (sink: PackSink) => Promise<void>,
-  { keep }: PackOptions = {},
 ): Promise<string> {
   const temporary = `${disk.stagingDir}/${crypto.randomUUID()}`;
   const hash = createHash(disk.format);
@@ -74,14 +66,7 @@ export async function writePack(
     const checksum = hash.digest();
     writeFileSync(fd, checksum);
     writeNew(disk, `${temporary}.idx`, encodeIndex(rows, checksum, disk.format)).close();
-    await flush([`${temporary}.pack`, `${temporary}.idx`]);
-
-    // Readers find a pack by its index, so that comes last.
-    const path = `${disk.objectsDir}/pack/${OWN_PACK_PREFIX}${checksum.toString("hex")}`;
-    if (keep) createAt(disk, path, () => Deno.writeTextFileSync(`${path}.keep`, ""));
-    const changed = moveInto(disk, `${temporary}.pack`, `${path}.pack`);
-    await flush([...changed, ...moveInto(disk, `${temporary}.idx`, `${path}.idx`)]);
-    return path;
+    return await installPack(disk, temporary);
   } finally {
     closeSync(fd);
     remove(`${temporary}.pack`);

@@ -19,15 +19,21 @@ export function reftableRefs(gitDir: string, { env }: OpenOptions): ReftableRefs
       const listing = await runGit(["worktree", "list", "--porcelain"], { gitDir, env });
       return listing.split("\n").includes(`branch ${branchRef(branch)}`);
     },
-    async swapRef({ timeoutMs }, { branch, expected }, oid, store): Promise<Publication> {
-      await store();
+    async swapRef({ timeoutMs }, { branch, expected }, oid, objects): Promise<Publication> {
+      await objects.store();
+      await objects.secure();
       const config: Setting[] = [
         ["core.fsync", "reference"],
         ["reftable.lockTimeout", String(timeoutMs)],
       ];
       const args = ["update-ref", "--no-deref", branchRef(branch), oid, expected ?? ""];
       const { code, stderr } = await tryGit(args, { gitDir, env, config });
-      if (code === 0) return { kind: "published", oid };
+      if (code === 0) {
+        return await objects.secure().then(
+          () => ({ kind: "published", oid }),
+          (error) => ({ kind: "unknown", cause: `Cannot store the objects of ${oid}: ${error}` }),
+        );
+      }
       if (/but expected|already exists|unable to resolve reference/.test(stderr)) {
         return { kind: "lost" };
       }
