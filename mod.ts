@@ -38,6 +38,7 @@ export type { Queue, QueueOptions, Retried } from "./lib/api/types.ts";
 export type { RunOptions } from "./lib/api/run.ts";
 export type { ShownClaim, ShownWork } from "./lib/api/show.ts";
 export type { Submitted } from "./lib/api/submit.ts";
+export type { Upgraded } from "./lib/api/upgrade.ts";
 export type { Verification } from "./lib/api/verify.ts";
 export type { Clock } from "./lib/protocol/clock.ts";
 export { type ErrorCode, isRepriseError, RepriseError } from "./lib/protocol/errors.ts";

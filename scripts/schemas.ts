@@ -1,12 +1,13 @@
 import { fileURLToPath } from "node:url";
 import { createGenerator } from "ts-json-schema-generator";
 
-/** Each file of `schemas/`, and the type that it is generated from. */
+/** Each file of `schemas/`, and its type. The directories there hold released formats, frozen. */
 const ROOT_TYPES = {
   assignment: "Assignment",
   config: "Config",
   intent: "Intent",
   queue_commit: "QueueCommit",
+  shard: "StoredTables",
   snapshot: "Snapshot",
   work: "WorkInput",
   worker: "WorkerFile",
@@ -15,7 +16,7 @@ const ROOT_TYPES = {
 /** The text of every published schema, by its path in the project. */
 export function generateSchemas(): Map<string, string> {
   const generator = createGenerator({
-    path: fileURLToPath(new URL("../lib/protocol/types/mod.ts", import.meta.url)),
+    path: `${fileURLToPath(new URL("../lib/protocol", import.meta.url))}/*/{mod,tables}.ts`,
     skipTypeCheck: true,
     topRef: false,
     discriminatorType: "open-api",

@@ -59,6 +59,7 @@ export const PARAMETERS: Record<Exclude<keyof Queue, symbol | "close">, JsonObje
   deploy: closed({ names: TEXTS }),
   policy: closed({}),
   applyPolicy: closed({ policy: { type: "object" } }),
+  upgrade: closed({}),
   compact: closed({}),
 };
 

@@ -96,6 +96,7 @@ export function queueOn(context: QueueContext): Queue {
         type: "Policy",
         policy: definePolicy(input),
       }]),
+    upgrade: async () => (await import("./upgrade.ts")).upgrade(context),
     async compact() {
       await view(context, tables.queueOf);
       const before = ledger.head;

@@ -13,6 +13,7 @@ import type { Deployed } from "./deploy.ts";
 import type { RunOptions } from "./run.ts";
 import type { ShownWork } from "./show.ts";
 import type { Submitted } from "./submit.ts";
+import type { Upgraded } from "./upgrade.ts";
 import type { Verification } from "./verify.ts";
 
 /** How to open a queue. */
@@ -89,6 +90,8 @@ export interface Queue extends AsyncDisposable {
   policy(): Promise<protocol.Policy>;
   /** Replaces the policy, by default with that of the config. */
   applyPolicy(policy?: protocol.PolicyInput): Promise<Change>;
+  /** Raises the queue to the newest format. Older releases refuse it from then on. */
+  upgrade(): Promise<Upgraded>;
   /** Writes a checkpoint now. */
   compact(): Promise<Change>;
   /** Interrupts any run, waits for the calls under way, and refuses all later ones. */

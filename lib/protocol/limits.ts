@@ -4,7 +4,7 @@
  * @module
  */
 
-/** The only protocol version that this release reads or writes. */
+/** The version of assignments, snapshots and intents. A ledger has a format of its own. */
 export const PROTOCOL_VERSION = 4;
 
 export const MAX_RESULT_BYTES = 16_384;

@@ -54,28 +54,3 @@ export function assertVersion(value: unknown, what: string): void {
     "nothing was changed; use the program that wrote it, or another branch",
   );
 }
-
-// The schema of a whole line takes long to compile, and a command meets few kinds of operation.
-const ENVELOPE = { ...commit, properties: { ...commit.properties, operations: { type: "array" } } };
-const OPERATION_SCHEMAS = new Map<unknown, object>(
-  commit.definitions.Operation.oneOf.map(({ $ref }) => [
-    $ref.slice("#/definitions/".length, -"Op".length),
-    { $ref, definitions: commit.definitions },
-  ]),
-);
-
-/** Checks a line of the ledger, apart from its operations. */
-export function assertEnvelope(
-  value: unknown,
-  code: ErrorCode,
-): asserts value is types.QueueCommit {
-  assertSchema(ENVELOPE, value, "", code);
-}
-
-/** Checks one operation. */
-export function assertOperation(value: unknown): asserts value is types.Operation {
-  const type = (value as { type?: unknown } | null)?.type;
-  const schema = OPERATION_SCHEMAS.get(type);
-  if (schema === undefined) throw new RepriseError("input_invalid", "Unknown type of operation");
-  assertSchema(schema, value, String(type), "input_invalid");
-}

@@ -1,9 +1,14 @@
 import { createHash } from "node:crypto";
 import { canonical, digestOf } from "../protocol/canonical.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
-import { PROTOCOL_VERSION } from "../protocol/limits.ts";
-import { assertOperation } from "../protocol/shapes.ts";
-import type { CheckpointOp, Digest, QueueCommit, Timestamp } from "../protocol/types/mod.ts";
+import { assertOperation } from "../protocol/line_shapes.ts";
+import type {
+  CheckpointOp,
+  Digest,
+  Format,
+  QueueCommit,
+  Timestamp,
+} from "../protocol/types/mod.ts";
 import { type Chain, commitId } from "./chain.ts";
 import { scan, type State } from "./state/layer.ts";
 import type { ShardRef } from "./state/shards.ts";
@@ -14,15 +19,16 @@ export interface Folded {
   parent: string;
   chain: Chain;
   root: ShardRef;
+  format: Format;
 }
 
 /** The checkpoint of a history. Apart from its time, there is only one. */
-export function checkpointOf({ parent, chain, root }: Folded, at: Timestamp): QueueCommit {
+export function checkpointOf({ parent, chain, root, format }: Folded, at: Timestamp): QueueCommit {
   const { commits, history } = chain;
   const op: CheckpointOp = { type: "Checkpoint", parent, commits, history, state: root };
   const request = { id: `checkpoint/${parent}`, kind: "checkpoint", fingerprint: digestOf(op) };
   return {
-    version: PROTOCOL_VERSION,
+    version: format,
     id: commitId(commits, request, at),
     previous: chain.last,
     request,
@@ -37,7 +43,7 @@ export function asCheckpoint(commit: QueueCommit): CheckpointOp | undefined {
   const [op] = commit.operations;
   if (op?.type !== "Checkpoint") return undefined;
   try {
-    assertOperation(op);
+    assertOperation(op, commit.version);
   } catch (error) {
     throw new RepriseError("checkpoint_invalid", messageOf(error));
   }

@@ -1,7 +1,7 @@
 import { assertStrictJson, canonical, sha256 } from "../protocol/canonical.ts";
 import { RepriseError } from "../protocol/errors.ts";
-import { MAX_RECORD_DEPTH_LEVELS, PROTOCOL_VERSION } from "../protocol/limits.ts";
-import type { QueueCommit, Timestamp } from "../protocol/types/mod.ts";
+import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
+import type { Format, QueueCommit, Timestamp } from "../protocol/types/mod.ts";
 import { type Chain, commitId, extend } from "./chain.ts";
 import { assertHeader, encodeCommit, type Encoded } from "./line.ts";
 import { applyOperation } from "./operations/apply.ts";
@@ -14,9 +14,10 @@ import type { Plan, Planner, Request, RequestParameters, Stop } from "./requests
 import { retry } from "./requests/retry.ts";
 import { submit } from "./requests/submit.ts";
 import { sweep } from "./requests/sweep.ts";
+import { formatOf } from "./state/format.ts";
 import type { Layer } from "./state/layer.ts";
 import type { Receipt } from "./state/records.ts";
-import { queueOf, receipts } from "./state/tables.ts";
+import { queue, queueOf, receipts } from "./state/tables.ts";
 
 const PLANNERS: { [Kind in keyof RequestParameters]: Planner<Kind> } = {
   submit,
@@ -26,6 +27,7 @@ const PLANNERS: { [Kind in keyof RequestParameters]: Planner<Kind> } = {
   release,
   retry,
   sweep,
+  upgrade: ({ emit }, { format }) => emit({ type: "Upgrade", format }),
   apply({ state, emit }, { operations }): void {
     // Only a submission creates a queue.
     queueOf(state);
@@ -70,7 +72,7 @@ export function decide(
   }
   const header = { id, kind, fingerprint };
   const commit: QueueCommit = {
-    version: PROTOCOL_VERSION,
+    version: formatFor(state, request),
     id: commitId(chain.commits + 1, header, at),
     previous: chain.last,
     request: header,
@@ -95,10 +97,21 @@ export function decide(
   }, (decision) => decision.status === "committed");
 }
 
-function planFor(state: Layer, { id, at, actor, request, operations }: QueueCommit): Plan {
+/** The format in which a request's line is written. */
+function formatFor(state: Layer, request: Request): Format {
+  if (request.kind === "upgrade") return request.parameters.format;
+  if (request.startFormat !== undefined && queue.get(state) === undefined) {
+    return request.startFormat;
+  }
+  return formatOf(state);
+}
+
+function planFor(state: Layer, commit: QueueCommit): Plan {
+  const { version: format, id, at, actor, request, operations } = commit;
   const plan: Plan = {
     state,
     actor,
+    format,
     stamp: { commit_id: id, at },
     requestId: request.id,
     dispatches: [],

@@ -1,7 +1,8 @@
 import { assertStrictJson, canonical, sha256, utf8Bytes } from "../protocol/canonical.ts";
 import { type ErrorCode, isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
+import { assertKnownFormat } from "../protocol/formats.ts";
 import { MAX_BLOB_BYTES, MAX_LINE_BYTES, MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
-import { assertEnvelope, assertVersion } from "../protocol/shapes.ts";
+import { assertEnvelope } from "../protocol/line_shapes.ts";
 import type { Digest, Operation, QueueCommit } from "../protocol/types/mod.ts";
 
 /** A queue commit as it is stored. */
@@ -50,7 +51,7 @@ export function encodeCommit(commit: QueueCommit): Encoded {
 
 /** Reads a line of the ledger. Its operations are checked as they are applied. */
 export function decodeLine(line: string): QueueCommit {
-  const value = parseCanonical(line, (parsed) => assertVersion(parsed, "The ledger"));
+  const value = parseCanonical(line, assertKnownFormat);
   assertHeader(value, "ledger_malformed");
   return value;
 }
@@ -82,7 +83,7 @@ function parseCanonical(line: string, checkFirst?: (value: unknown) => void): un
   try {
     if (line.length > MAX_BLOB_BYTES) throw new Error(TOO_LONG);
     const value: unknown = JSON.parse(line);
-    // Other versions have other limits, and are refused by name first.
+    // Other formats have other limits, and are refused by name first.
     checkFirst?.(value);
     if (utf8Bytes(line) > MAX_LINE_BYTES) throw new Error(TOO_LONG);
     assertStrictJson(value, "the line", MAX_RECORD_DEPTH_LEVELS);

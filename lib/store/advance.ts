@@ -72,7 +72,8 @@ function firstLine(live: Uint8Array): { checkpoint: QueueCommit; bytes: number }
 function restart({ shards }: Sources, head: Oid, checkpoint: QueueCommit, bytes: number): Replica {
   const { commits, history, state: root } = asCheckpoint(checkpoint)!;
   const chain = { commits, history, last: checkpoint.id };
-  return { head, chain, root, state: layerOn(root, shards.load), liveBytes: bytes, parts: [] };
+  const state = layerOn(root, shards.load);
+  return { head, chain, format: checkpoint.version, root, state, liveBytes: bytes, parts: [] };
 }
 
 async function verifyCheckpoint(
@@ -84,12 +85,12 @@ async function verifyCheckpoint(
   if (asCheckpoint(checkpoint) === undefined) {
     throw new RepriseError("ledger_forked", "it changes or removes lines that its parent had");
   }
-  const { head, chain, root, state } = replica;
+  const { head, chain, format, root, state } = replica;
   const folded = await shards.withShards(
     () => replica,
     () => fold(root, state.changes(), shards.load),
   );
-  assertCheckpoint(checkpoint, { parent: head!, chain, root: folded.root });
+  assertCheckpoint(checkpoint, { parent: head!, chain, root: folded.root, format });
   for (const { ref } of folded.written) {
     if (sha256(await git.file(oid, shardPath(ref)) ?? "") === ref.digest) continue;
     throw new RepriseError("checkpoint_invalid", `${shardPath(ref)} is missing or altered`);
@@ -121,6 +122,7 @@ async function append(
     ...replica,
     head,
     chain,
+    format: stored.at(-1)?.commit.version ?? replica.format,
     live,
     liveBytes: replica.liveBytes + live.length - from + partBytes,
     parts: [...replica.parts, ...parts.map(([digest]) => digest)],

@@ -45,11 +45,14 @@ export async function draft(
 ): Promise<Draft> {
   const withShards = <T>(step: () => T): Promise<T> => shards.withShards(() => replica, step);
   const changes: Draft["changes"] = new Map();
-  let { chain, live, liveBytes, parts } = replica;
+  let { chain, format, live, liveBytes, parts } = replica;
   let folded: Fold | undefined;
   if (compaction !== "never") {
     folded = await withShards(() => fold(replica.root, replica.state.changes(), shards.load));
-    const checkpoint = checkpointOf({ parent: replica.head!, chain, root: folded.root }, at);
+    const checkpoint = checkpointOf(
+      { parent: replica.head!, chain, root: folded.root, format },
+      at,
+    );
     for (const ref of folded.dropped) changes.set(shardPath(ref), null);
     for (const digest of parts) changes.set(partPath(digest), null);
     for (const { ref, text } of folded.written) changes.set(shardPath(ref), Buffer.from(text));
@@ -72,6 +75,7 @@ export async function draft(
       verdicts.push({ decision });
       if (decision.status !== "committed") continue;
       chain = decision.chain;
+      format = decision.commit.version;
       const { operations } = decision.commit;
       if (request.kind !== "apply") kinds.push(request.kind);
       else for (const { type } of operations) kinds.push(type);
@@ -97,7 +101,7 @@ export async function draft(
     changes,
     message: describe(folded ? ["checkpoint", ...kinds] : kinds),
     async landed(head): Promise<Replica> {
-      const next = { ...replica, head, chain, live, liveBytes, parts };
+      const next = { ...replica, head, chain, format, live, liveBytes, parts };
       if (folded === undefined) return await withShards(() => (next.state.absorb(layer), next));
       shards.adopt(folded);
       const { root } = folded;

@@ -1,5 +1,6 @@
 import type { Oid } from "../git/port.ts";
-import type { Digest } from "../protocol/types/mod.ts";
+import { FORMATS, NEWEST_FORMAT } from "../protocol/formats.ts";
+import type { Digest, Format } from "../protocol/types/mod.ts";
 import { type Chain, EMPTY_CHAIN } from "../queue/chain.ts";
 import { EMPTY_STATE, type Entry, Layer } from "../queue/state/layer.ts";
 import { type LoadShard, shardedState, type ShardRef } from "../queue/state/shards.ts";
@@ -10,6 +11,8 @@ export interface Replica {
   /** Undefined while there is no queue. */
   head?: Oid;
   chain: Chain;
+  /** The format of its last line. The state says the same, but may need a shard to tell. */
+  format: Format;
   /** The shards of the last checkpoint. */
   root?: ShardRef;
   /** The lines since that checkpoint, on top of its shards. */
@@ -27,16 +30,21 @@ export interface Seen {
   commits: number;
 }
 
-type Saved = Omit<Replica, "state" | "live"> & { changes: Entry[] };
+type Saved = Omit<Replica, "format" | "state" | "live"> & { changes: Entry[] };
 
-const VERIFIED_FILE = "verified.json";
+/**
+ * A release believes its cache without replaying the lines behind it. Each format therefore has a
+ * file of its own, and a release that shares this clone never finds a state that is too new for it.
+ */
+const VERIFIED_FILES: Record<Format, string> = { 4: "verified.json", 5: "verified-5.json" };
 /** The file that holds {@link Seen}. */
 export const SEEN_FILE = "seen";
 
 /** The replica of a queue that does not exist yet. */
 export function emptyReplica(): Replica {
   const live = new Uint8Array();
-  return { chain: EMPTY_CHAIN, state: new Layer(EMPTY_STATE), liveBytes: 0, parts: [], live };
+  const state = new Layer(EMPTY_STATE);
+  return { chain: EMPTY_CHAIN, format: NEWEST_FORMAT, state, liveBytes: 0, parts: [], live };
 }
 
 /** Changes on top of a checkpoint, or of nothing. */
@@ -50,15 +58,22 @@ export function layerOn(
 
 /** The replica that this clone last saved, if the cache still has it. */
 export function loadReplica(cache: Files, load: LoadShard): Replica | undefined {
-  const saved = readSealed<Saved>(cache, VERIFIED_FILE);
-  if (saved === undefined) return undefined;
-  const { changes, ...rest } = saved;
-  return { ...rest, state: layerOn(rest.root, load, changes) };
+  for (const format of FORMATS.toReversed()) {
+    const saved = readSealed<Saved>(cache, VERIFIED_FILES[format]);
+    if (saved === undefined) continue;
+    const { changes, ...rest } = saved;
+    return { ...rest, format, state: layerOn(rest.root, load, changes) };
+  }
 }
 
 /** Saves a replica, so that the next process replays only what comes after it. */
-export function saveReplica(cache: Files, { state, live: _live, ...rest }: Replica): void {
-  writeSealed(cache, VERIFIED_FILE, { ...rest, changes: [...state.changes()] } satisfies Saved);
+export function saveReplica(cache: Files, { format, state, live: _live, ...rest }: Replica): void {
+  const saved: Saved = { ...rest, changes: [...state.changes()] };
+  writeSealed(cache, VERIFIED_FILES[format], saved);
+  // After a branch was reset to before its upgrade, the newer file would hide this one for ever.
+  for (const newer of FORMATS.filter((other) => other > format)) {
+    cache.remove(VERIFIED_FILES[newer]);
+  }
 }
 
 /** What this clone has seen, if anything. */

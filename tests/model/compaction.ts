@@ -2,6 +2,7 @@
  * A second copy of the state, kept as a checkpoint's shards plus the changes since. Every request
  * is decided on both. It lives in the ghost history, so each place for a checkpoint is searched.
  */
+import { formatOf } from "../../lib/queue/state/format.ts";
 import { START } from "../support/core.ts";
 import { same } from "./history.ts";
 import { must } from "./invariants.ts";
@@ -27,7 +28,7 @@ function foldNow(core, h) {
   for (const { ref, text } of written) texts[ref.shard] = text;
   const chain = { ...core.EMPTY_CHAIN, commits: disk.commits };
   const next = { ...disk, root, texts, changes: {}, checkpoints: disk.checkpoints + 1 };
-  return { next, folded: { parent: "0".repeat(40), chain, root } };
+  return { next, folded: { parent: "0".repeat(40), chain, root, format: formatOf(layer) } };
 }
 
 /** Repeats a step on the second copy. */

@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
-import { SCHEMAS } from "../../lib/protocol/shapes.ts";
+import format4 from "../../schemas/format4/queue_commit.json" with { type: "json" };
 import { deployment, Ledger, Queue, refusalOf } from "../support/core.ts";
-import { FIXTURES, readFixture, readLines, runScenario } from "./scenario_runner.ts";
+import { readFixture, readLines, runScenario } from "./scenario_runner.ts";
 
 const CHECKPOINT_AFTER_COMMITS = 16;
 
 function writeTour() {
   const file = readFixture("scenarios/tour.json");
-  const ledger = new Ledger();
-  for (const { request, at } of runScenario(file, file.scenarios[0])) {
+  const ledger = new Ledger(4);
+  for (const { request, at } of runScenario(file, file.scenarios[0], 4)) {
     ledger.send(request, at);
     if (ledger.chain.commits === CHECKPOINT_AFTER_COMMITS) ledger.compact(at);
   }
@@ -19,28 +19,21 @@ function writeTour() {
 const summaryOf = (ledger) => ({ digest: ledger.digest(), root: ledger.shelf.root });
 const linesOf = (ledger) => ledger.stored.map(({ line }) => line);
 
-if (Deno.args.includes("--update")) {
-  const ledger = writeTour();
-  const write = (name, text) => Deno.writeTextFileSync(new URL(name, FIXTURES), `${text}\n`);
-  write("ledgers/golden.jsonl", linesOf(ledger).join("\n"));
-  write("ledgers/golden.json", JSON.stringify(summaryOf(ledger), null, 2));
-}
-
 Deno.test("the golden ledger replays to its digest and root", () => {
   const ledger = new Ledger();
-  for (const line of readLines("ledgers/golden.jsonl")) ledger.read(line);
-  assert.deepEqual(summaryOf(ledger), readFixture("ledgers/golden.json"));
+  for (const line of readLines("ledgers/format4.jsonl")) ledger.read(line);
+  assert.deepEqual(summaryOf(ledger), readFixture("ledgers/format4.json"));
 });
 
 Deno.test("the same requests still write the golden ledger", () => {
-  assert.deepEqual(linesOf(writeTour()), readLines("ledgers/golden.jsonl"));
+  assert.deepEqual(linesOf(writeTour()), readLines("ledgers/format4.jsonl"));
 });
 
 Deno.test("the golden ledger has every operation", () => {
-  const used = readLines("ledgers/golden.jsonl").flatMap((line) => JSON.parse(line).operations);
+  const used = readLines("ledgers/format4.jsonl").flatMap((line) => JSON.parse(line).operations);
   assert.deepEqual(
     new Set(used.map((op) => `#/definitions/${op.type}Op`)),
-    new Set(SCHEMAS.commit.definitions.Operation.oneOf.map(({ $ref }) => $ref)),
+    new Set(format4.definitions.Operation.oneOf.map(({ $ref }) => $ref)),
   );
 });
 

@@ -9,7 +9,7 @@ import { parseShard, shardPath } from "../../lib/queue/state/shards.ts";
 import { Ledger, refusalOf } from "../support/core.ts";
 import { readLines } from "./scenario_runner.ts";
 
-const LINES = readLines("ledgers/golden.jsonl");
+const LINES = readLines("ledgers/format4.jsonl");
 const CHECKPOINTS = LINES.filter((line) => line.includes('"Checkpoint"'));
 const COMMITS = LINES.filter((line) => !CHECKPOINTS.includes(line)).map((line) => JSON.parse(line));
 

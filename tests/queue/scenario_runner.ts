@@ -79,9 +79,9 @@ function observe(state, decision, error, expected) {
 }
 
 /** Returns the requests that were committed, each with its time and receipt. */
-export function runScenario(file, scenario) {
+export function runScenario(file, scenario, format = scenario.format) {
   const script = scriptOf(file, scenario);
-  const [plain, folded, reader, foldedReader] = Array.from({ length: 4 }, () => new Ledger());
+  const [plain, folded, reader, foldedReader] = Array.from({ length: 4 }, () => new Ledger(format));
   const accepted = [];
   const assignments = new Map();
   let at = START;

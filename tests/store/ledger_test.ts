@@ -50,7 +50,9 @@ Deno.test("a forged checkpoint is refused, even when its hashes agree with each 
   assert.notEqual(lie, shard);
   const root = { ...state, digest: sha256(lie) };
   const consistent = `${
-    canonical(checkpointOf({ parent, chain: { commits, history, last: previous }, root }, at))
+    canonical(
+      checkpointOf({ parent, chain: { commits, history, last: previous }, root, format: 5 }, at),
+    )
   }\n`;
 
   const forgeries: [string, Record<string, string>][] = [
@@ -82,7 +84,7 @@ Deno.test("a commit that edits, drops, tears or invents lines is refused, and no
     ["ledger_malformed", `${text}{"version":4`],
     ["ledger_malformed", `${text}\n`],
     ["ledger_malformed", null],
-    ["version_unsupported", `${text}{"version":5}\n`],
+    ["version_unsupported", `${text}{"version":6}\n`],
   ] as const;
   for (const [code, content] of cases) {
     await forge(store, head, { [FILE]: content });
@@ -149,7 +151,7 @@ Deno.test("the cache is disposable, bounded, and spares a new process the histor
   for (const name of cache.list("shards")) files.set(`shards/${name}`, "damaged");
   assert.ok(await reopen() <= 4);
   assert.ok(await reopen({ cache: memoryFiles(), anchor: writer.head }) <= 10);
-  files.set("verified.json", files.get("verified.json")!.replace('"work":600', '"work":1'));
+  files.set("verified-5.json", files.get("verified-5.json")!.replace('"work":600', '"work":1'));
   assert.ok(await reopen() >= 30);
   await reopen({ cache: { ...memoryFiles(), write: () => false } });
 });

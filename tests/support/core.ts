@@ -11,6 +11,7 @@ import { decide, type Decision } from "../../lib/queue/decide.ts";
 import { decodeLine, type Encoded } from "../../lib/queue/line.ts";
 import { replayCommit } from "../../lib/queue/replay.ts";
 import type { Command, Request, RequestParameters } from "../../lib/queue/requests/request.ts";
+import { formatOf } from "../../lib/queue/state/format.ts";
 import { EMPTY_STATE, Layer, type State } from "../../lib/queue/state/layer.ts";
 import * as shards from "../../lib/queue/state/shards.ts";
 import { claimById, dispatchById } from "../../lib/queue/state/tables.ts";
@@ -84,8 +85,12 @@ export class Ledger {
   readonly stored: Encoded[] = [];
   readonly shelf = new Shelf();
 
+  /** `startFormat` is the format of the queue that its first request creates. */
+  constructor(readonly startFormat?: protocol.Format) {}
+
   send(request: Request, at = START): Decision {
-    const decision = decide(this.state, this.chain, request, at);
+    const { startFormat } = this;
+    const decision = decide(this.state, this.chain, { ...request, startFormat }, at);
     if (decision.status === "committed") {
       this.chain = decision.chain;
       this.stored.push({ line: decision.line, parts: decision.parts });
@@ -123,7 +128,13 @@ export class Ledger {
   /** There is no Git here, so the digest of the history stands in for the parent commit. */
   #folded(): checkpoints.Folded {
     this.fold();
-    return { parent: this.chain.history.slice(0, 40), chain: this.chain, root: this.shelf.root! };
+    const { chain, shelf, state } = this;
+    return {
+      parent: chain.history.slice(0, 40),
+      chain,
+      root: shelf.root!,
+      format: formatOf(state),
+    };
   }
 }
 

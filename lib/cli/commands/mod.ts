@@ -24,12 +24,25 @@ import { stats } from "./stats.ts";
 import { status } from "./status.ts";
 import { submit } from "./submit.ts";
 import { ui } from "./ui.ts";
+import { upgrade } from "./upgrade.ts";
 
 /** Every command, under the heading that the help gives it. */
 export const COMMAND_GROUPS: Record<string, CommandSpec[]> = {
   "Set up": [init, check, doctor],
   "Work": [submit, run, gates, answer, signal],
   "Look": [status, stats, show, explain, log, replay, ui],
-  "Operate": [cancel, retry, prioritize, extend, pause, resume, policy, deploy, compact, move],
+  "Operate": [
+    cancel,
+    retry,
+    prioritize,
+    extend,
+    pause,
+    resume,
+    policy,
+    deploy,
+    upgrade,
+    compact,
+    move,
+  ],
   "For runners": RUNNER_COMMANDS,
 };

@@ -16,6 +16,7 @@ export const stats: CommandSpec<object, []> = {
         ["Work", `${stats.work}: ${countsText(stats.states)}`],
         ["Claims", `${stats.claims}, of which ${stats.yields} yielded`],
         ["Live state", `${stats.live_bytes} bytes`],
+        ["Format", String(stats.format)],
         ...stats.pools.map((pool) => [
           `Pool ${pool.name}`,
           `${pool.claims}/${pool.max_claims} Claims, ${pool.dispatches}/${pool.max_dispatches} dispatches`,

@@ -1,6 +1,8 @@
 /** Requests that the queue refuses and ledgers that it will not read, each with its meaning. */
 export const QUEUE_CODES = {
-  version_unsupported: "The data has a protocol version other than 4",
+  version_unsupported:
+    "The ledger's format, or a file's version, is not one that this release reads",
+  upgrade_required: "The queue's format is too old for the feature; `reprise upgrade` raises it",
   ledger_malformed: "The branch holds something that is not a valid ledger",
   ledger_rewound: "The branch no longer contains a head that this clone has seen",
   ledger_deleted: "The branch is gone, though this clone has seen it",

@@ -1,5 +1,5 @@
 import type { Run } from "./assignment.ts";
-import type { Operation } from "./operations.ts";
+import type { Format, Operation } from "./operations.ts";
 import type { CommitId, Count, Digest, Label, Timestamp } from "./scalars.ts";
 
 /** A worker speaks as one identity, from one run, in one epoch. */
@@ -23,7 +23,8 @@ export type Role = Actor["role"];
 
 /** One line of the ledger. Its operations apply together or not at all. */
 export interface QueueCommit {
-  version: 4;
+  /** The format that the line is written in, and replayed under. */
+  version: Format;
   id: CommitId;
   previous: CommitId | null;
   request: {

@@ -249,6 +249,15 @@ export interface IssueLinkOp {
   number: Positive;
 }
 
+/** A format of the ledger: the shapes of its lines and shards, and the rules that replay follows. */
+export type Format = 4 | 5;
+
+/** Raises the queue's format. */
+export interface UpgradeOp {
+  type: "Upgrade";
+  format: Format;
+}
+
 /** Folds the history before it. It is the only operation of the first line of the live file. */
 export interface CheckpointOp {
   type: "Checkpoint";
@@ -289,4 +298,5 @@ export type Operation =
   | SuspendOp
   | ResumeOp
   | IssueLinkOp
+  | UpgradeOp
   | CheckpointOp;

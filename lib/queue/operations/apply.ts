@@ -1,6 +1,8 @@
 import { RepriseError } from "../../protocol/errors.ts";
-import { assertOperation } from "../../protocol/shapes.ts";
+import { assertOperation } from "../../protocol/line_shapes.ts";
 import type { Operation } from "../../protocol/types/mod.ts";
+import { formatOf } from "../state/format.ts";
+import { WRITE_FILTERS } from "../state/older_formats.ts";
 import { dispatchById, queue, queueOf } from "../state/tables.ts";
 import { claim } from "./claim.ts";
 import { claimCancellation } from "./claim_cancellation.ts";
@@ -22,6 +24,7 @@ import { assertRole, type Context, ensure, type Rule } from "./rule.ts";
 import { signal } from "./signal.ts";
 import { supersede } from "./supersede.ts";
 import { suspend } from "./suspend.ts";
+import { upgrade } from "./upgrade.ts";
 import { work } from "./work.ts";
 import { workCancellation } from "./work_cancellation.ts";
 import { workPriority } from "./work_priority.ts";
@@ -50,18 +53,24 @@ const RULES: { [Op in Operation as Exclude<Op["type"], "Checkpoint">]: Rule<Op> 
   Suspend: suspend,
   Resume: resume,
   IssueLink: issueLink,
+  Upgrade: upgrade,
 };
 
 /** Checks an operation and applies it. This is the one rule set, for publication and replay. */
 export function applyOperation(context: Context, op: Operation): "unchanged" | void {
-  assertOperation(op);
+  const { state, format } = context;
+  assertOperation(op, format);
   ensure(op.type !== "Checkpoint", "A checkpoint stands alone, on the first line of the live file");
-  const creates = op.type === "Policy" && queue.get(context.state) === undefined;
+  const creates = op.type === "Policy" && queue.get(state) === undefined;
   const moves = op.type === "Control" && ["move", "arrive"].includes(op.control.action);
-  if (!creates && !moves) assertNotMoved(queueOf(context.state).moved_to);
+  if (!creates && !moves) assertNotMoved(queueOf(state).moved_to);
+  ensure(
+    creates || op.type === "Upgrade" || format === formatOf(state),
+    "Only an Upgrade changes the format of a queue",
+  );
   const rule: Rule<Operation> = RULES[op.type];
   assertRole(context.actor, rule.roles, op.type);
-  return rule.apply(context, op);
+  return state.filtered(WRITE_FILTERS[format], () => rule.apply(context, op));
 }
 
 /** The checks that span the operations of a queue commit. */

@@ -7,11 +7,11 @@ import { assertRole, type Rule } from "./rule.ts";
 /** The first submission brings the policy and so creates the queue. Later changes are explicit. */
 export const policy: Rule<PolicyOp> = {
   roles: ["producer", "administrator"],
-  apply({ state, actor, stamp }, { policy }) {
+  apply({ state, actor, stamp, format }, { policy }) {
     const before = queue.get(state);
     if (before === undefined) {
       const paused = { admission: false, grants: false };
-      return queue.set(state, [], { id: stamp.commit_id, policy, paused });
+      return queue.set(state, [], { id: stamp.commit_id, format, policy, paused });
     }
     assertRole(actor, ["administrator"], "Changing the policy");
     if (sameJson(before.policy, policy)) return "unchanged";

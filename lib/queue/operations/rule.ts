@@ -1,5 +1,5 @@
 import { RepriseError } from "../../protocol/errors.ts";
-import type { Actor, DispatchId, Operation, Role } from "../../protocol/types/mod.ts";
+import type { Actor, DispatchId, Format, Operation, Role } from "../../protocol/types/mod.ts";
 import type { Layer } from "../state/layer.ts";
 import type { Stamp } from "../state/records.ts";
 
@@ -7,6 +7,8 @@ import type { Stamp } from "../state/records.ts";
 export interface Context {
   state: Layer;
   actor: Actor;
+  /** The format of its line. A rule that differs between formats asks this. */
+  format: Format;
   /** Its id, and the publisher's clock: the only time that the core knows. */
   stamp: Stamp;
   /** The dispatches that it has reserved or resumed so far. */

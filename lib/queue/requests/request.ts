@@ -40,6 +40,8 @@ export interface RequestParameters {
   retry: { work_ids?: protocol.Label[] };
   /** Cancels expired Work and closes gates that have timed out. */
   sweep: Record<never, never>;
+  /** Raises the queue's format. */
+  upgrade: { format: protocol.Format };
   /** Operations that need no planning. */
   apply: { operations: protocol.Operation[] };
 }
@@ -50,7 +52,12 @@ export type Command = {
 }[keyof RequestParameters];
 
 /** A command with its author. The id stays the same when the request is sent again. */
-export type Request = Command & { id: string; actor: protocol.Actor };
+export type Request = Command & {
+  id: string;
+  actor: protocol.Actor;
+  /** The format of the queue if this request creates it. The default is the newest. */
+  startFormat?: protocol.Format;
+};
 
 /** Why a pool granted nothing more. */
 export interface Stop extends protocol.Reason {

@@ -7,29 +7,17 @@
  */
 import { Buffer } from "node:buffer";
 import { keyWeight } from "../../protocol/policy.ts";
+import type { ClassClock, Flow, Member, Offer } from "../../protocol/stored/scheduler.ts";
 import type { Policy } from "../../protocol/types/mod.ts";
 import type { Layer } from "../state/layer.ts";
 import { table } from "../state/table.ts";
 import { queueOf } from "../state/tables.ts";
 
-/** The Work of one key in one class of one pool. */
-export interface Flow {
-  pool: string;
-  priority: number;
-  key: string;
-}
-
-/** Passes are decimal text because they outgrow the integers that JSON can hold. */
-interface Member {
-  pass: string;
-  active: boolean;
-}
-
 type ClassKey = [pool: string, priority: string];
 type FlowKey = [...ClassKey, key: string];
 
-const offers = table<[...FlowKey, position: number], Flow & { position: number }>("offer");
-const classClocks = table<[pool: string], { time: string; members: Member[] }>("$class_clock");
+const offers = table<[...FlowKey, position: number], Offer>("offer");
+const classClocks = table<[pool: string], ClassClock>("$class_clock");
 const keyTimes = table<ClassKey, string>("$key_time");
 const keyMembers = table<FlowKey, Member>("key_member");
 const keysByPass = table<[...ClassKey, pass: string, key: string], Flow>("key_order");

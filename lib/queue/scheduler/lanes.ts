@@ -5,15 +5,12 @@
  *
  * @module
  */
+import type { Lane } from "../../protocol/stored/scheduler.ts";
 import type { Layer, State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import { table } from "../state/table.ts";
 import { holders, workerByName } from "../state/tables.ts";
-import { type Flow, flowKey, setOffered } from "./clocks.ts";
-
-interface Lane extends Flow, Pick<WorkRecord, "worker" | "contract" | "target"> {
-  offered?: number;
-}
+import { flowKey, setOffered } from "./clocks.ts";
 
 type LaneKey = [target: string, rest: string];
 

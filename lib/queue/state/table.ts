@@ -1,3 +1,4 @@
+import type { StoredTables } from "../../protocol/stored/tables.ts";
 import { type Layer, scan, type State } from "./layer.ts";
 
 /** A number in a key is padded, so that key order is numeric order. */
@@ -17,12 +18,17 @@ export interface Table<K extends Part[], V> {
   clear(state: Layer): void;
 }
 
+/** The tables that the newest format declares with values of this type. */
+type NameFor<V> = {
+  [Name in keyof StoredTables]: [V] extends [StoredTables[Name]] ? Name : never;
+}[keyof StoredTables];
+
 const NUMBER_DIGITS = 12;
 
 /** Declares a table. Only the last part of a key may contain a space, which is the separator. */
-export function table<K extends Part[], V>(name: string): Table<K, V> {
+export function table<K extends Part[], V>(name: NameFor<V>): Table<K, V> {
   const join = (parts: readonly (Part | undefined)[]): string => {
-    let key = name;
+    let key: string = name;
     for (const part of parts) {
       key += typeof part === "number"
         ? ` ${String(part).padStart(NUMBER_DIGITS, "0")}`

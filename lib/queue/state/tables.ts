@@ -5,6 +5,7 @@
  * @module
  */
 import { RepriseError } from "../../protocol/errors.ts";
+import type { Due } from "../../protocol/stored/tables.ts";
 import type { Contract, Json, JsonObject, Timestamp } from "../../protocol/types/mod.ts";
 import type { Layer, State } from "./layer.ts";
 import type * as records from "./records.ts";
@@ -32,11 +33,7 @@ export const asked = table<[position: number, countdown: number], string>("asked
 export const dependents = table<[predecessor: number | string, position: number], number>("edge");
 export const watches = table<[subject: string], records.WatchRecord>("watch");
 
-/** Something that comes due. */
-export interface Due<T> {
-  at: Timestamp;
-  id: T;
-}
+export type { Due };
 
 export const timers = table<[at: Timestamp, position: number], Due<number>>("$timer");
 export const expiries = table<[at: Timestamp, position: number], Due<number>>("expiry");
@@ -90,8 +87,9 @@ export function totalsOf(state: State): records.Totals {
 /** Adds one to a count and returns it. */
 export function increment(state: Layer, count: Exclude<keyof records.Totals, "states">): number {
   const before = totalsOf(state);
-  totals.set(state, [], { ...before, [count]: before[count] + 1 });
-  return before[count] + 1;
+  const after = (before[count] ?? 0) + 1;
+  totals.set(state, [], { ...before, [count]: after });
+  return after;
 }
 
 /** The Work at a position that the state itself gave. */

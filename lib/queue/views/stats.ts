@@ -1,11 +1,14 @@
 import { WORK_STATES } from "../../protocol/names.ts";
 import { poolPolicy } from "../../protocol/policy.ts";
-import type { WorkState } from "../../protocol/types/mod.ts";
+import type { Format, WorkState } from "../../protocol/types/mod.ts";
+import { formatOf } from "../state/format.ts";
 import type { State } from "../state/layer.ts";
 import * as tables from "../state/tables.ts";
 
 /** The counts of a queue. Reading them costs the same however much Work there is. */
 export interface Stats {
+  /** The format of the ledger, which `upgrade` raises. */
+  format: Format;
   work: number;
   states: Record<WorkState, number>;
   claims: number;
@@ -32,6 +35,7 @@ export function statsOf(state: State): Stats {
   const { work, states, claims, yields, failures, live_bytes } = tables.totalsOf(state);
   const queue = tables.queue.get(state);
   return {
+    format: formatOf(state),
     work,
     states: Object.fromEntries(WORK_STATES.map((name) => [name, states[name]])) as Stats["states"],
     claims,

@@ -1,0 +1,33 @@
+import { RepriseError } from "./errors.ts";
+import type { Format } from "./types/mod.ts";
+
+/** The formats of the ledger that this release reads and writes, oldest first. */
+export const FORMATS: readonly Format[] = [4, 5];
+
+/** The format in which a new queue starts, and to which `upgrade` raises an older one. */
+export const NEWEST_FORMAT: Format = 5;
+
+/** Refuses a line of an unknown format by name, before its shape can make it look damaged. */
+export function assertKnownFormat(line: unknown): void {
+  if (typeof line !== "object" || line === null || !("version" in line)) return;
+  const { version } = line;
+  if (FORMATS.some((format) => format === version)) return;
+  const isNumber = typeof version === "number";
+  throw new RepriseError(
+    "version_unsupported",
+    `The ledger has format ${isNumber ? version : "unknown"}, ` +
+      `and this release reads only ${FORMATS.join(" and ")}`,
+    isNumber && version > NEWEST_FORMAT
+      ? "nothing was changed; install a newer Reprise"
+      : "nothing was changed; use the program that wrote it, or another branch",
+  );
+}
+
+/** The one refusal of whatever a queue's format is too old for. */
+export function upgradeRequired(format: Format, what: string): RepriseError {
+  return new RepriseError(
+    "upgrade_required",
+    `${what} needs a newer format than this queue's, which is ${format}`,
+    "run `reprise upgrade`, once everyone who uses the queue has this release",
+  );
+}

@@ -1,0 +1,194 @@
+/**
+ * The records that shards store, in the newest format. A field that an older format lacks must be
+ * optional: an upgrade rewrites no record, and a queue of the older format does not store the field.
+ *
+ * @module
+ */
+import type * as protocol from "../types/mod.ts";
+import type {
+  ClaimId,
+  CommitId,
+  Digest,
+  DispatchId,
+  GateId,
+  Label,
+  Name,
+  Timestamp,
+} from "../types/mod.ts";
+
+/** The queue commit in which something happened. */
+export interface Stamp {
+  commit_id: CommitId;
+  at: Timestamp;
+}
+
+/** The queue's identity and switches. */
+export interface QueueRecord {
+  id: CommitId;
+  /** Absent in format 4. */
+  format?: protocol.Format;
+  policy: protocol.Policy;
+  paused: { admission: boolean; grants: boolean };
+  moved_to?: string;
+}
+
+/** Running counts. The first five also number the next record of their kind. */
+export interface Totals {
+  work: number;
+  claims: number;
+  dispatches: number;
+  gates: number;
+  signals: number;
+  yields: number;
+  /** Failed deliveries, and Work that ran out of attempts. */
+  failures: number;
+  live_bytes: number;
+  states: Record<protocol.WorkState, number>;
+}
+
+/** The slots of a pool that are in use. */
+export interface PoolRecord {
+  name: Name;
+  logical: number;
+  native: number;
+}
+
+/** A worker's current revision and health. */
+export interface WorkerRecord extends Omit<protocol.Deployment, "contract"> {
+  contract: Digest;
+  paused?: "operator" | "engine_failures";
+  /** The Work on which the engine has failed since it last worked, oldest first. */
+  failures: Label[];
+}
+
+/** Where a Work is in its life. */
+export type Phase =
+  | { kind: "blocked" }
+  | { kind: "ready" }
+  | { kind: "backoff"; until: Timestamp; cause: protocol.CancellationCause }
+  | { kind: "waiting"; until?: Timestamp; signal?: Name; gate_id?: GateId }
+  | { kind: "parked"; cause: "budget" | "no_progress" }
+  | { kind: "claimed" }
+  | { kind: "suspended"; gate_id: GateId }
+  | { kind: "delivering" }
+  | { kind: "done" }
+  | { kind: "failed" }
+  | {
+    kind: "cancelled";
+    cause: "operator" | "expired" | "attempts_exhausted" | "superseded";
+    detail?: string;
+  };
+
+/** The part of a Work that changes, and what scheduling needs of the part that does not. */
+export interface WorkRecord {
+  id: Label;
+  /** Its place in ledger order, from 1. */
+  position: number;
+  worker: Name;
+  contract: Digest;
+  pool: Name;
+  key: Label;
+  priority: number;
+  /** The branch, or "#" and the pull request, that only one Work may hold at a time. */
+  target?: string;
+  expires_at?: Timestamp;
+  phase: Phase;
+  /** Edges that are not satisfied yet. */
+  unmet: number;
+  /** Failed attempts since the last verified yield. */
+  attempts: number;
+  activations: number;
+  budget: number;
+  idle_yields: number;
+  /** What it counts for in live state while it is unfinished. */
+  bytes: { definition: number; resume: number; reserved: number };
+  last_claim?: ClaimId;
+  resume_ref?: protocol.ResumeRef;
+  checkout_ref?: protocol.CheckoutRef;
+  replaces?: protocol.Replaces;
+  superseded_by?: Label;
+  /** The signal that the last verified yield waited for. */
+  awaited?: Name;
+  /** Buffered signals, oldest first. */
+  signals?: { number: number; name: Name; bytes: number }[];
+  issue?: { repository: string; number: number };
+}
+
+/** The part of a Work that never changes. */
+export interface DefinitionRecord {
+  work: protocol.WorkDefinition;
+  admitted: Stamp;
+  /** The Claim that submitted it. */
+  claim_id?: ClaimId;
+}
+
+/** One activation. */
+export interface ClaimRecord {
+  id: ClaimId;
+  position: number;
+  dispatch_id: DispatchId;
+  /** The Work's Claim before this one. */
+  previous?: ClaimId;
+  activation: number;
+  inputs: protocol.FrozenInputs;
+  /** The signal that was waited for before this Claim and did not come. */
+  timed_out?: Name;
+  /** The last gate that it opened. */
+  gate_id?: GateId;
+  cancellation?: Stamp & { cause: protocol.CancellationCause | "work_cancelled"; detail?: string };
+  completion?: Stamp & Omit<protocol.CompletionOp, "type" | "claim_id">;
+  result?: { commit_id: CommitId; digest: Digest; bytes: number };
+  /** The inventoried Work that has been admitted. */
+  submitted?: Label[];
+  settlement?:
+    | Stamp & { kind: "verified"; descriptor: protocol.Descriptor }
+    | Stamp & { kind: "failed"; cause: "refuted" | "unverified"; detail: string };
+}
+
+/** One launch of a worker, for one or more Claims. */
+export interface DispatchRecord {
+  id: DispatchId;
+  state: "reserved" | "started" | "uncertain" | "bound" | "suspended" | "released";
+  pool: Name;
+  worker: Name;
+  revision: Digest;
+  contract: Digest;
+  timeout_ms: number;
+  claims: ClaimId[];
+  granted: Stamp;
+  deadline: Timestamp;
+  /** The run that reserved it, and from binding on the run that executes it. */
+  run: protocol.Run;
+  worker_agent_id?: Label;
+  epoch: number;
+  delivered?: protocol.DeliveryRecord;
+}
+
+/** A question and what became of it. */
+export interface GateRecord extends protocol.Question {
+  id: GateId;
+  position: number;
+  claim_id: ClaimId;
+  opened_at: Timestamp;
+  deadline?: Timestamp;
+  closed?: {
+    at: Timestamp;
+    source: "person" | "timeout" | "cancellation";
+    by?: Label;
+    option?: Label;
+    note?: string;
+  };
+}
+
+/** Something outside the ledger that Work waits for, and the last reading of it. */
+export interface WatchRecord {
+  subject: protocol.Subject;
+  state: "pending" | "failed" | "unknown";
+}
+
+/** The proof that a request was accepted. Repeating the request returns it unchanged. */
+export interface Receipt extends Stamp {
+  fingerprint: Digest;
+  /** The dispatches that the request reserved or resumed. */
+  dispatches?: DispatchId[];
+}

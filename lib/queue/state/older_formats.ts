@@ -1,0 +1,89 @@
+/**
+ * Keeps the state of an older queue exactly as that format's release computes it, since every
+ * checkpoint binds a digest of the state. The format's frozen schema decides what is stored, so a
+ * rule can fill in a newer field, counter or table without asking which format it runs under.
+ *
+ * @module
+ */
+import format4 from "../../../schemas/format4/shard.json" with { type: "json" };
+import { sameJson } from "../../protocol/canonical.ts";
+import { upgradeRequired } from "../../protocol/formats.ts";
+import type { Format } from "../../protocol/types/mod.ts";
+import type { WriteFilter } from "./layer.ts";
+
+/** The keywords that tell what a shape has. Bounds are left to the schemas of the operations. */
+interface Schema {
+  $ref?: string;
+  anyOf?: Schema[];
+  oneOf?: Schema[];
+  type?: string;
+  const?: unknown;
+  enum?: unknown[];
+  items?: Schema;
+  properties?: Fields;
+  definitions?: Record<string, Schema>;
+}
+
+type Fields = Record<string, Schema | undefined>;
+
+/** Stands for a value that no removal of fields would fit, such as a newer cause or phase. */
+const NO_FIT = Symbol("no fit");
+
+/** What to store of each write, for every format but the newest. */
+export const WRITE_FILTERS: Partial<Record<Format, WriteFilter>> = {
+  4: writeFilter(4, format4 as Schema),
+};
+
+function writeFilter(format: Format, shard: Schema): WriteFilter {
+  return (state, key, value) => {
+    const [table] = key.split(" ", 1) as [string];
+    const schema = shard.properties![table];
+    if (schema === undefined) return undefined;
+    const stored = narrow(shard, schema, value);
+    if (stored === NO_FIT) throw upgradeRequired(format, `This change to a ${table} record`);
+    // A checkpoint rewrites each shard that was written to, even with the same value. So a write
+    // that changes only newer fields must not happen at all.
+    return stored !== value && sameJson(stored, state.get(key)) ? undefined : stored;
+  };
+}
+
+/** The value without the fields that the schema lacks. It is the same object if there are none. */
+function narrow(root: Schema, schema: Schema, value: unknown): unknown {
+  if (schema.$ref !== undefined) {
+    const name = decodeURIComponent(schema.$ref.slice("#/definitions/".length));
+    return name === "Json" ? value : narrow(root, root.definitions![name]!, value);
+  }
+  const branches = schema.anyOf ?? schema.oneOf;
+  if (branches !== undefined) {
+    for (const branch of branches) {
+      const narrowed = narrow(root, branch, value);
+      if (narrowed !== NO_FIT) return narrowed;
+    }
+    return NO_FIT;
+  }
+  if (!isOfKind(schema, value)) return NO_FIT;
+  if (Array.isArray(value)) {
+    const items = value.map((item) => narrow(root, schema.items!, item));
+    if (items.includes(NO_FIT)) return NO_FIT;
+    return items.every((item, index) => item === value[index]) ? value : items;
+  }
+  return schema.properties === undefined ? value : narrowFields(root, schema.properties, value!);
+}
+
+function narrowFields(root: Schema, fields: Fields, record: object): unknown {
+  let narrowed = record;
+  for (const [name, value] of Object.entries(record)) {
+    if (value === undefined) continue;
+    const kept = Object.hasOwn(fields, name) ? narrow(root, fields[name]!, value) : undefined;
+    if (kept === NO_FIT) return NO_FIT;
+    if (kept !== value) narrowed = { ...narrowed, [name]: kept };
+  }
+  return narrowed;
+}
+
+function isOfKind(schema: Schema, value: unknown): boolean {
+  if (schema.const !== undefined) return value === schema.const;
+  if (schema.enum !== undefined) return schema.enum.includes(value);
+  const type = Array.isArray(value) ? "array" : typeof value;
+  return type === (schema.type === "integer" ? "number" : schema.type);
+}
