@@ -3,13 +3,16 @@
 import { join } from "node:path";
 import { exists } from "../git/files.ts";
 import type { Oid } from "../git/port.ts";
-import { isRepriseError } from "../protocol/errors.ts";
+import { knownCommits, mergedCommits } from "../outputs/push/merges.ts";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { CheckoutView, PushDeclaration } from "../protocol/types/mod.ts";
 import type { Staged } from "../ports/delivery.ts";
 import { type Context, type Destination, forgeOf } from "./destination.ts";
 import { forgeChanges, notForForge } from "./forge_commit.ts";
+import { historyOf } from "./history.ts";
 import { ground, markKept, receive } from "./hold.ts";
 import { assertPaths, type NewCommit, newCommits } from "./inspect.ts";
+import { locate, obtain, type Offer, offering } from "./offers.ts";
 import { distinct, type Repository } from "./repository.ts";
 import { openCommitter, recommit, squash } from "./rewrite.ts";
 
@@ -31,9 +34,9 @@ export interface FinalCommit {
 
 /** The agent's own commit once it has passed every check, or its squashed or signed copy. */
 export async function finalCommit(candidate: Candidate): Promise<FinalCommit> {
-  const { context, hold, checkout, declaration, output } = candidate;
+  const { context, hold, declaration, output } = candidate;
   const { sign, squash: squashes } = declaration;
-  const commits = await admit(candidate);
+  const { commits, checkout } = await admit(candidate);
   if (commits.length > 0) await assertPaths(hold, checkout, commits, declaration);
   if (commits.length === 0 || !sign && !squashes) return { commit: output.commit, maker: "git" };
   if (sign === "forge") {
@@ -46,24 +49,55 @@ export async function finalCommit(candidate: Candidate): Promise<FinalCommit> {
     return { commit: await recommit(hold, committer, commits), maker: "git" };
   }
   const parent = checkout.tip ?? checkout.commit;
-  const commit = await squash(hold, committer, commits, parent, output.message);
+  // A forge cannot make a merge.
+  const merged = parent && checkout.base && sign !== "forge"
+    ? await mergedCommits(historyOf(hold), parent, output.commit, [checkout.base.commit])
+    : [];
+  const commit = await squash(hold, committer, commits, { parent, merged }, output.message);
   if (sign !== "forge" || commit === parent) return { commit, maker: "git" };
   await forgeChanges(hold, commit);
   return { commit, maker: "forge" };
 }
 
+/** What is new in a staged commit, and the checkout with the offers that the hold can judge by. */
+interface Admitted {
+  commits: NewCommit[];
+  checkout: CheckoutView;
+}
+
 /** Takes the staged commit in, and finds what is new in it. */
-async function admit({ destination, hold, checkout, output }: Candidate): Promise<NewCommit[]> {
-  const bases = distinct(checkout.commit, checkout.tip);
-  await ground(hold, destination, bases, "least");
-  await receive(hold, checkout, output.commit, bases);
-  markKept(hold, checkout, output.commit);
-  try {
-    return await newCommits(hold, checkout, output.commit);
-  } catch (error) {
-    const isPartial = destination.kind === "remote" && exists(join(hold.gitDir, "shallow"));
-    if (!isPartial || !isRepriseError(error, "push_refused")) throw error;
-    await ground(hold, destination, bases, "whole");
-    return await newCommits(hold, checkout, output.commit);
+async function admit(candidate: Candidate): Promise<Admitted> {
+  const { context, destination, hold, checkout } = candidate;
+  const starts = distinct(checkout.commit, checkout.tip);
+  await ground(hold, destination, starts, "least");
+  if (destination.kind === "remote" && exists(join(hold.gitDir, "shallow"))) {
+    // Most pushes need nothing older than their start, and nothing of what was offered.
+    try {
+      return await admitWith(candidate, []);
+    } catch (error) {
+      if (!isRepriseError(error, "push_refused")) throw error;
+    }
+    await ground(hold, destination, starts, "whole");
   }
+  const pins = checkout.after?.filter(({ ref }) => ref !== undefined) ?? [];
+  const given = checkout.base ? [checkout.base, ...pins] : pins;
+  const offers = await locate(context, destination, given, "PUBLISH");
+  const isStart = ({ commit }: Offer): boolean => starts.includes(commit);
+  const obtained = [...offers.filter(isStart), ...await obtain(offers.filter((o) => !isStart(o)))];
+  try {
+    return await admitWith(candidate, obtained);
+  } catch (error) {
+    const lost = offers.find((offer) => !obtained.includes(offer));
+    if (lost === undefined || !isRepriseError(error, "push_refused")) throw error;
+    const message = `The repository no longer has ${lost.commit}, which the agent was offered`;
+    throw new RepriseError("input_resolution", message);
+  }
+}
+
+async function admitWith(candidate: Candidate, offers: Offer[]): Promise<Admitted> {
+  const { hold, output: { commit } } = candidate;
+  const checkout = offering(candidate.checkout, offers);
+  await receive(hold, checkout, commit, knownCommits(candidate.checkout));
+  markKept(hold, checkout, commit);
+  return { commits: await newCommits(hold, checkout, commit), checkout };
 }

@@ -12,14 +12,16 @@ import type { CheckoutRef, CheckoutView, ClaimView } from "../protocol/types/mod
 import type { Worker } from "../workers/worker.ts";
 import { clone } from "./clone.ts";
 import { copyCommit } from "./copy.ts";
-import { type Context, type Destination, fetchInto, findBase, isInUse } from "./destination.ts";
+import { type Context, type Destination, fetchInto, isInUse } from "./destination.ts";
 import { assertNoLink, list, type Listing, openDestination } from "./destination.ts";
+import { type Base, continuingBase, namedBase, ownRefOf, startingBase } from "./find_base.ts";
 import { inherit, lastKept } from "./kept.ts";
+import { locate, nameOffers } from "./offers.ts";
 import { ownCommit } from "./own.ts";
-import { completeCommits } from "./partial.ts";
 import { contains, distinct, initBare, objectsOf, replaceFile, resolve } from "./repository.ts";
 import { type Repository, withScratch } from "./repository.ts";
-import { assertAllowed, targetOf } from "./target.ts";
+import { copyTags } from "./tags.ts";
+import { assertAllowed, collide, type Target, targetOf } from "./target.ts";
 
 const TIP_REF = "refs/reprise/tip";
 const UNVERIFIED_REF = "refs/reprise/unverified";
@@ -32,19 +34,23 @@ const UNREADABLE = [
   "input_resolution",
 ] as const;
 
-/** Creates the Claim's checkout. A failure leaves nothing at `path`. */
+/**
+ * Creates the Claim's checkout. A failure leaves nothing at `path`. If another machine has `chosen`
+ * its start and its base already, it gets those, since publication will judge by them.
+ */
 export async function checkout(
   context: Context,
   path: string,
   claim: ClaimView,
   worker: Worker,
+  chosen?: CheckoutView,
 ): Promise<CheckoutView> {
   if (listNames(path).length > 0) {
     throw new RepriseError("usage", `Cannot make a checkout in ${path}: it is not empty`);
   }
   const pin = claim.checkout_ref ?? claim.replaces?.checkout_ref;
   try {
-    return await build(context, absolute(path), claim, worker, pin);
+    return await build(context, absolute(path), claim, worker, { pin, chosen });
   } catch (error) {
     remove(path);
     if (!isRepriseError(error, ...UNREADABLE)) throw error;
@@ -60,7 +66,7 @@ async function build(
   path: string,
   claim: ClaimView,
   worker: Worker,
-  pin: CheckoutRef | undefined,
+  { pin, chosen }: { pin?: CheckoutRef; chosen?: CheckoutView },
 ): Promise<CheckoutView> {
   const { project } = context;
   const { contract } = worker.deployment;
@@ -76,10 +82,18 @@ async function build(
   }
 
   const tip = branch === undefined ? undefined : listing.refs.get(branchRef(branch));
-  const commit = pin?.commit ?? tip ?? await firstCommit(destination, listing, claim);
+  const isFresh = pin === undefined && tip === undefined;
+  // The base of a pull request from a fork is in the queue's own repository.
+  const home = repository === undefined
+    ? destination
+    : await openDestination(context, undefined, "CHECKOUT");
+  const homeListing = home === destination ? listing : await list(home);
+  const base = chosen ? chosen.base : await baseOf(home, homeListing, claim, target, isFresh);
+  const commit = pin?.commit ?? tip ?? chosen?.commit ?? base?.commit;
+  const pins = claim.result_refs.flatMap(({ work_id, pin }) => pin ? [{ work_id, ...pin }] : []);
+  const offers = await locate(context, destination, base ? [base, ...pins] : pins, "CHECKOUT");
   if (claim.replaces) inherit(project, claim.work_id, claim.replaces.work_id);
   const kept = lastKept(project, claim.work_id, claim.claim_id);
-  if (destination.kind === "local") await completeCommits(project, distinct(commit, tip));
   const cloned = await clone(destination, {
     ...worker.checkout || {},
     path,
@@ -89,6 +103,7 @@ async function build(
     commit,
     tip,
     earlier: kept?.start,
+    offers,
   }).catch(async (error) => {
     if (destination.kind !== "local" || !pin || await ownCommit(project, pin.commit)) throw error;
     throw new RepriseError("input_resolution", "The repository no longer has it");
@@ -96,6 +111,13 @@ async function build(
   if (pin !== undefined) await assertPin(cloned, destination, pin, tip);
 
   const view: CheckoutView = { path, commit, repository, branch, tip };
+  if (commit !== undefined) {
+    const tags = home.kind === destination.kind ? copyTags(cloned, home, homeListing) : new Map();
+    const ownRef = base && ownRefOf(homeListing, base);
+    const isFree = ownRef && !collide(ownRef, branchRef(branch ?? UNNAMED_BRANCH));
+    const given = { base, ownRef: isFree ? ownRef : undefined, pins, tags: await tags };
+    Object.assign(view, await nameOffers(cloned, commit, given));
+  }
   if (tip !== undefined && !await contains(cloned, commit!, tip)) {
     replaceFile(cloned.gitDir, TIP_REF, `${tip}\n`);
     view.merge = TIP_REF;
@@ -109,27 +131,25 @@ async function build(
   return JSON.parse(JSON.stringify(view));
 }
 
-/** Where Work starts that has neither a pin nor a branch yet. Undefined in an empty repository. */
-async function firstCommit(
-  destination: Destination,
+/** Work that `isFresh`, with neither a pin nor a branch yet, starts at its base and must have it. */
+async function baseOf(
+  home: Destination,
   listing: Listing,
   { base, pull_request }: ClaimView,
-): Promise<Oid | undefined> {
-  if (pull_request !== undefined) {
+  target: Target,
+  isFresh: boolean,
+): Promise<Base | undefined> {
+  if (isFresh && pull_request !== undefined) {
     const message = `The branch of pull request ${pull_request} no longer exists`;
     throw new RepriseError("input_resolution", message);
   }
-  if (base !== undefined) {
-    const commit = await findBase(destination, listing, base);
-    if (commit !== undefined) return commit;
-    throw new RepriseError("input_resolution", `The base "${base}" names no commit`);
+  const name = base ?? target.base;
+  if (name === undefined) {
+    return await (isFresh ? startingBase : continuingBase)(home, listing, target.branch);
   }
-  // A forge makes the first branch that it is given the default, even if that is the ledger.
-  const ledger = listing.refs.get(branchRef(destination.project.branch));
-  const { kind, project } = destination;
-  const head = kind === "local" ? await ownCommit(project, "HEAD") : listing.refs.get("HEAD");
-  const defaults = listing.defaults.map((name) => listing.refs.get(`refs/heads/${name}`));
-  return [head, ...defaults].find((oid) => oid && oid !== ledger);
+  const named = await namedBase(home, listing, name);
+  if (named !== undefined || !isFresh) return named;
+  throw new RepriseError("input_resolution", `The base "${name}" names no commit`);
 }
 
 async function assertPin(

@@ -16,10 +16,13 @@ import { remove } from "../git/remove.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import type { Project } from "../project/project.ts";
 import { borrowing, copyHistory } from "./copy.ts";
-import { type Destination, fetchShallow } from "./destination.ts";
+import { type Destination, fetchInto, fetchShallow } from "./destination.ts";
 import { wholeHistory } from "./mirror.ts";
+import { obtain, type Offer } from "./offers.ts";
 import { ownSetting } from "./own.ts";
-import { distinct, gitEnv, replaceFile, type Repository } from "./repository.ts";
+import { completeCommits } from "./partial.ts";
+import { distinct, gitEnv, mergeBases, presentCommits, replaceFile } from "./repository.ts";
+import type { Repository } from "./repository.ts";
 
 /** What to put in a checkout. */
 export interface ClonePlan {
@@ -32,6 +35,8 @@ export interface ClonePlan {
   /** Commits that the agent may want to merge with, so a shallow history must reach them. */
   tip: Oid | undefined;
   earlier: Oid | undefined;
+  /** The same goes for these, but one that its repository has lost is left out. */
+  offers: Offer[];
   sparse?: string[];
   depth?: number;
 }
@@ -42,21 +47,33 @@ const WHILE_CLONING: Setting[] = [
   ["pack.compression", "1"],
 ];
 
+/** How many commits more than `depth` are fetched, in turn, to find where the offers fork off. */
+const DEEPER_COMMITS = [1, 4, 32, 256, 2_048];
+
 /** Creates the repository and its work tree. Until an agent starts there, it can be trusted. */
-export async function clone(destination: Destination, plan: ClonePlan): Promise<Repository> {
-  const { commit, tip, depth } = plan;
+export async function clone(destination: Destination, asked: ClonePlan): Promise<Repository> {
+  const { commit, tip, depth } = asked;
+  const offers = asked.offers.filter((offer) => offer.commit !== commit && offer.commit !== tip);
+  // What the user's repository lacks is known at once, and a partial clone is asked for the rest.
+  const isLocal = destination.kind === "local";
+  const plan = { ...asked, offers: isLocal ? await obtain(offers) : offers };
+  if (isLocal) await completeCommits(destination.project, headsOf(plan, plan.offers));
   const shallow = depth === undefined ? undefined : await cloneShallow(destination, plan, depth);
   if (shallow !== undefined) return shallow;
   const repository = await init(destination, plan);
   if (commit === undefined) return repository;
-  const wanted = distinct(tip, commit);
-  const source = await wholeHistory(destination, wanted);
+  const source = await wholeHistory(destination, distinct(tip, commit));
+  const wanted = headsOf(plan, isLocal ? plan.offers : await obtain(plan.offers));
   if (source.shallow) replaceFile(repository.gitDir, "shallow", source.shallow);
   await finishAll([
     copyHistory(repository, source, wanted),
     fillWorkTree(borrowing(repository, source), plan.branch, commit),
   ]);
   return repository;
+}
+
+function headsOf({ commit, tip }: ClonePlan, offers: Offer[]): Oid[] {
+  return distinct(commit, tip, ...offers.map((offer) => offer.commit));
 }
 
 /** Undefined means that only the whole history will do, as after a forced push. */
@@ -70,15 +87,38 @@ async function cloneShallow(
   const repository = await init(destination, plan);
   try {
     await fetchShallow(repository, destination, distinct(earlier, commit, tip), depth);
-    for (const other of distinct(commit, earlier, tip).slice(1)) {
-      await runGit(["merge-base", commit, other], repository);
-    }
+    const starts = distinct(commit, earlier, tip);
+    if (!await areRelated(repository, starts)) return undefined;
+    const heads = [...starts.map((commit) => ({ commit, destination })), ...plan.offers];
+    if (plan.offers.length > 0 && !await deepen(repository, heads, depth)) return undefined;
   } catch (error) {
     if (isRepriseError(error, "git_failed", "input_resolution")) return undefined;
     throw error;
   }
   await fillWorkTree(repository, plan.branch, commit);
   return repository;
+}
+
+/** Fetches ever more of each commit's history, until the first can be merged with all the others. */
+async function deepen(repository: Repository, heads: Offer[], depth: number): Promise<boolean> {
+  const commits = distinct(...heads.map(({ commit }) => commit));
+  const isEnough = async (): Promise<boolean> =>
+    (await presentCommits(repository, commits)).size === commits.length &&
+    await areRelated(repository, commits);
+  for (const more of DEEPER_COMMITS) {
+    if (await isEnough()) return true;
+    for (const [destination, some] of Map.groupBy(heads, ({ destination }) => destination)) {
+      await fetchInto(repository, destination, some.map(({ commit }) => commit), depth + more);
+    }
+  }
+  return await isEnough();
+}
+
+async function areRelated(repository: Repository, [first, ...others]: Oid[]): Promise<boolean> {
+  for (const other of others) {
+    if ((await mergeBases(repository, first!, other)).length === 0) return false;
+  }
+  return true;
 }
 
 async function init({ project }: Destination, plan: ClonePlan): Promise<Repository> {

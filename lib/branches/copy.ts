@@ -41,6 +41,17 @@ export async function copyHistory(
   await runGit(packing(repository, source), { ...call, stdin: `${stdin}\n` });
 }
 
+/** Copies commits or tags, less `known`. */
+export async function copyCommits(
+  repository: Repository,
+  source: ObjectSource,
+  wanted: Oid[],
+  known: Oid[],
+): Promise<void> {
+  const call = { ...borrowing(repository, source), stdin: range(wanted, known) };
+  await runGit(packing(repository, source, "--revs"), call);
+}
+
 /** Copies a commit, less `known`. False means that it is not new, or can no longer be read. */
 export async function copyCommit(
   repository: Repository,

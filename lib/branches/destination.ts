@@ -16,8 +16,9 @@ import { RepriseError } from "../protocol/errors.ts";
 import type { RepositoryName } from "../protocol/types/mod.ts";
 import { isOwnHost, type Project, tokenOf } from "../project/project.ts";
 import type { BranchForge } from "./forge.ts";
-import { ORIGIN_HEAD, ownCommit, ownRefs, ownSetting, type Refs, withStandIn } from "./own.ts";
-import { adjusted, distinct, gitEnv, replaceFile, type Repository } from "./repository.ts";
+import { ORIGIN_HEAD, ownCommit, ownRefs, ownSetting, parseTags, type Refs } from "./own.ts";
+import { type Tag, withStandIn } from "./own.ts";
+import { adjusted, distinct, gitEnv, range, replaceFile, type Repository } from "./repository.ts";
 
 /** What every step of branch delivery is given. */
 export interface Context {
@@ -42,6 +43,8 @@ export interface Listing {
   refs: Map<string, Oid>;
   /** What each symbolic ref stands for. */
   links?: Map<string, string>;
+  /** Only a remote's listing has them. */
+  tags?: Map<string, Tag>;
   /** The branches that a worker must name before it may push to them. */
   defaults: string[];
 }
@@ -81,7 +84,8 @@ export async function openDestination(
 /** Asks the destination for its refs now. */
 export async function list(destination: Destination): Promise<Listing> {
   const { kind, project } = destination;
-  const { ids, links } = await (kind === "local" ? ownRefs(project) : remoteRefs(destination));
+  const { ids, links, tags } =
+    await (kind === "local" ? ownRefs(project) : remoteRefs(destination));
   const layout = readLayout(project.gitDir);
   // The HEAD of a work tree is only where its user happens to be.
   const named = links.get(kind === "local" && !layout.bare ? ORIGIN_HEAD : "HEAD")
@@ -91,6 +95,7 @@ export async function list(destination: Destination): Promise<Listing> {
     format: anyOid ? formatOf(anyOid) : layout.format,
     refs: ids,
     links,
+    tags,
     defaults: named === undefined || named === project.branch
       ? distinct(...CUSTOMARY_DEFAULTS, await ownSetting(project, "init.defaultBranch"))
       : [named],
@@ -102,13 +107,14 @@ async function remoteRefs({ client }: Destination): Promise<Refs> {
   const { code, stdout, stderr } = await tryGit(args, { ...client.call, gitDir: NO_REPOSITORY });
   if (code !== 0) throw client.failure(stderr);
   const { ids, links }: Refs = { ids: new Map(), links: new Map() };
-  for (const line of stdout.toString().split("\n")) {
+  const lines = stdout.toString().split("\n");
+  for (const line of lines) {
     const [value = "", name = ""] = line.split("\t");
     // The commit behind a tag is listed after the tag, and takes its place.
     if (isOid(value)) ids.set(name.replace(/\^\{\}$/, ""), value);
     else links.set(name, value.replace(/^ref: /, ""));
   }
-  return { ids, links };
+  return { ids, links, tags: parseTags(lines) };
 }
 
 /** Throws `push_refused` if a push to the branch would move another, which no check has seen. */
@@ -161,7 +167,7 @@ export async function fetchInto(
   commits: Oid[],
   depth?: number,
 ): Promise<void> {
-  const call = adjusted({ ...repository, ...client.call }, [
+  const call = adjusted({ ...repository, ...client.call, stdin: range(commits) }, [
     ...repository.config ?? [],
     // Earlier versions of the protocol serve only the heads of branches.
     ["protocol.version", "2"],
@@ -170,14 +176,14 @@ export async function fetchInto(
   const args = [
     ...["fetch", "--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"],
     ...depth === undefined ? [] : [`--depth=${depth}`],
-    ...["--update-shallow", "--"],
+    ...["--update-shallow", "--stdin", "--"],
   ];
   if (kind === "local") {
     const allowed = adjusted(call, [["protocol.file.allow", "always"]]);
-    await withStandIn(project, (path) => runGit([...args, path, ...commits], allowed));
+    await withStandIn(project, (path) => runGit([...args, path], allowed));
     return;
   }
-  const { code, stderr } = await tryGit([...args, client.url, ...commits], call);
+  const { code, stderr } = await tryGit([...args, client.url], call);
   if (code === 0) return;
   if (!/not our ref|unadvertised object/.test(stderr)) throw client.failure(stderr);
   throw new RepriseError("input_resolution", `${client.url} does not have ${commits.join(", ")}`);
@@ -193,6 +199,6 @@ export async function fetchShallow(
   if (oldest === undefined) return;
   await fetchInto(repository, destination, [oldest], depth);
   // Git tells a server only of the commits that a ref names.
-  replaceFile(repository.gitDir, "refs/reprise/base", `${oldest}\n`);
+  replaceFile(repository.gitDir, "refs/reprise/start", `${oldest}\n`);
   if (later.length > 0) await fetchInto(repository, destination, later);
 }

@@ -14,6 +14,7 @@ import type { Oid } from "../git/port.ts";
 import type { Setting } from "../git/program.ts";
 import { remove } from "../git/remove.ts";
 import { isFileWithin, readHead, readSmall } from "../outputs/push/head.ts";
+import { knownCommits } from "../outputs/push/merges.ts";
 import type { CheckoutView } from "../protocol/types/mod.ts";
 import { MAX_PACK_BYTES } from "./limits.ts";
 import { writePack } from "./packs.ts";
@@ -49,7 +50,7 @@ export async function exportCommits(
   const wanted = staged.length > 0 ? staged : distinct(head);
   Deno.writeTextFileSync(join(outDir, HEAD_FILE), wanted.at(-1) ?? "");
   const pack = join(outDir, PACK_FILE);
-  const known = distinct(checkout.commit, checkout.tip);
+  const known = knownCommits(checkout);
   const fault = await packCheckout(checkout.path, wanted, known, pack);
   if (fault === undefined) return;
   remove(pack);

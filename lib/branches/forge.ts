@@ -10,6 +10,8 @@ export interface PullRequestHead {
   repository: RepositoryName | undefined;
   branch: string;
   open: boolean;
+  /** The branch that it is to be merged into, which is in the queue's own repository. */
+  base?: string;
 }
 
 /** A commit for the forge to create and sign. */

@@ -3,7 +3,8 @@
 import type { Buffer } from "node:buffer";
 import { parseCommit } from "../git/objects/format.ts";
 import type { CommitInfo, Oid } from "../git/port.ts";
-import { gitBytes, type Repository } from "./repository.ts";
+import type { History } from "../outputs/push/merges.ts";
+import { gitBytes, mergeBases, type Repository } from "./repository.ts";
 
 /** A path whose entry differs between two trees. */
 export interface Change {
@@ -44,6 +45,15 @@ export async function changesBetween(
   after: Oid,
 ): Promise<Change[]> {
   return parseChanges(await gitBytes([...DIFF_TREE, before, after], repository));
+}
+
+/** A repository's answers to the rule that judges merges. */
+export function historyOf(repository: Repository): History {
+  return {
+    mergeBases: (one, other) => mergeBases(repository, one, other),
+    changedPaths: async (before, after) =>
+      (await changesBetween(repository, before, after)).map(({ path }) => path),
+  };
 }
 
 /** What the commits themselves changed. A merge answers for what it took from none of its parents. */

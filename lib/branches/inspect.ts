@@ -3,14 +3,15 @@
 import type { Oid } from "../git/port.ts";
 import { complaint, tryGit } from "../git/program.ts";
 import { MAX_PUSH_BYTES } from "../outputs/push/limits.ts";
+import { knownCommits, pathChangedByMerging } from "../outputs/push/merges.ts";
 import { forbiddenPath } from "../outputs/push/paths.ts";
 import type { CheckoutView, PushDeclaration } from "../protocol/types/mod.ts";
-import { type Change, changesBetween, changesOf } from "./history.ts";
+import { changesOf, historyOf } from "./history.ts";
 import { MAX_COMMIT_PARENTS, MAX_PUSH_COMMITS } from "./limits.ts";
 import { refusal } from "./refusal.ts";
-import { contains, distinct, gitLines, range, type Repository } from "./repository.ts";
+import { contains, gitLines, range, type Repository } from "./repository.ts";
 
-/** A commit that neither the pin nor the tip contains. */
+/** A commit that nothing that the checkout was given contains. */
 export interface NewCommit {
   oid: Oid;
   parents: Oid[];
@@ -25,7 +26,7 @@ export async function newCommits(
   checkout: CheckoutView,
   head: Oid,
 ): Promise<NewCommit[]> {
-  const stdin = range([head], distinct(checkout.commit, checkout.tip));
+  const stdin = range([head], knownCommits(checkout));
   const args = ["rev-list", "--stdin", "--objects", "--no-object-names", "--parents"];
   const walk = await tryGit([...args, "--topo-order", "--reverse"], { ...hold, stdin });
   if (walk.code !== 0) {
@@ -70,20 +71,17 @@ async function assertAncestry(hold: Repository, checkout: CheckoutView, head: Oi
 /** Throws `push_refused` if any new commit touches a path that the worker may not change. */
 export async function assertPaths(
   hold: Repository,
-  { tip, commit }: CheckoutView,
+  checkout: CheckoutView,
   commits: NewCommit[],
   declaration: PushDeclaration,
 ): Promise<void> {
-  const check = (changes: Change[]): void => {
-    for (const { path } of changes) {
-      const cause = forbiddenPath(declaration, path);
-      if (cause) throw refusal(`A new commit changes ${JSON.stringify(path)}, which ${cause}`);
-    }
-  };
-  check(await changesOf(hold, commits.map(({ oid }) => oid)));
-  const base = tip ?? commit;
-  // A merge that keeps its own side of a file undoes the tip's change without showing one.
-  if (base !== undefined && commits.some(({ parents }) => parents.length > 1)) {
-    check(await changesBetween(hold, base, commits.at(-1)!.oid));
+  const isForbidden = (path: string): boolean => forbiddenPath(declaration, path) !== undefined;
+  const changes = await changesOf(hold, commits.map(({ oid }) => oid));
+  let path = changes.map(({ path }) => path).find(isForbidden);
+  if (path === undefined && commits.some(({ parents }) => parents.length > 1)) {
+    path = await pathChangedByMerging(historyOf(hold), checkout, commits.at(-1)!.oid, isForbidden);
   }
+  if (path === undefined) return;
+  const cause = forbiddenPath(declaration, path);
+  throw refusal(`A new commit changes ${JSON.stringify(path)}, which ${cause}`);
 }

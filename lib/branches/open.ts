@@ -12,7 +12,7 @@ import { push } from "./push.ts";
 export function openBranches(project: Project, options: { forge?: BranchForge } = {}): Branches {
   const context = { project, forge: options.forge };
   return {
-    checkout: (path, claim, worker) => checkout(context, path, claim, worker),
+    checkout: (path, claim, worker, chosen) => checkout(context, path, claim, worker, chosen),
     prepare: (output, of) => prepare(context, output, of),
     pushAgain: (claim, item) => push(context, claim, item),
     keep: (claim, view) => keep(context, claim, view),

@@ -11,13 +11,20 @@ import type { Oid } from "../git/port.ts";
 import { tryGit } from "../git/program.ts";
 import type { Project } from "../project/project.ts";
 import { borrow, gitEnv, gitLines, initBare, objectsOf, ownRepository } from "./repository.ts";
-import { resolve, withScratch } from "./repository.ts";
+import { queryGit, type Repository, resolve, withScratch } from "./repository.ts";
 
 /** Refs by their full names. */
 export interface Refs {
   ids: Map<string, Oid>;
   /** What each symbolic ref stands for. */
   links: Map<string, string>;
+  tags?: Map<string, Tag>;
+}
+
+/** A tag. The two ids differ if it is annotated. */
+export interface Tag {
+  id: Oid;
+  commit: Oid;
 }
 
 /** The remote's default branch, as a clone records it. */
@@ -37,14 +44,36 @@ export async function ownRefs(project: Project): Promise<Refs> {
   return { ids, links };
 }
 
-/** The commit that a revision names in the work tree where Reprise runs, which has its own HEAD. */
+/** The user's tags, by their full names. */
+export async function ownTags(project: Project): Promise<Map<string, Tag>> {
+  const lines = await queryGit(["show-ref", "--tags", "--dereference"], ownRepository(project));
+  return parseTags(lines);
+}
+
+/** Reads the tags of a listing, in which the commit behind an annotated tag follows the tag. */
+export function parseTags(lines: string[]): Map<string, Tag> {
+  const tags = new Map<string, Tag>();
+  for (const line of lines) {
+    const [, oid, name] = /^(\w+)[ \t](refs\/tags\/.+?)(\^\{\})?$/.exec(line) ?? [];
+    if (oid && name) tags.set(name, { id: tags.get(name)?.id ?? oid, commit: oid });
+  }
+  return tags;
+}
+
+/** The commit that a revision names in the work tree where Reprise runs. */
 export function ownCommit(project: Project, revision: string): Promise<Oid | undefined> {
+  return resolve(workTreeRepository(project), `${revision}^{commit}`);
+}
+
+/** The branch that is checked out in the work tree where Reprise runs, by its full name. */
+export async function ownHeadRef(project: Project): Promise<string | undefined> {
+  return (await queryGit(["symbolic-ref", "--quiet", "HEAD"], workTreeRepository(project)))[0];
+}
+
+/** Each work tree has its own HEAD. */
+function workTreeRepository(project: Project): Repository {
   const { root, gitDir } = project;
-  const repository = {
-    gitDir: root === gitDir ? gitDir : join(root, ".git"),
-    env: gitEnv(project),
-  };
-  return resolve(repository, `${revision}^{commit}`);
+  return { gitDir: root === gitDir ? gitDir : join(root, ".git"), env: gitEnv(project) };
 }
 
 /** One of the user's settings, read as a path if `type` says so. */

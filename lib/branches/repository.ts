@@ -107,6 +107,27 @@ export async function gitLines(args: string[], call: GitCall): Promise<string[]>
   return (await runGit(args, call)).split("\n").filter(Boolean);
 }
 
+/** The lines of a command that exits with status 1 when it finds nothing. */
+export async function queryGit(args: string[], call: Repository): Promise<string[]> {
+  const { code, stdout, stderr } = await tryGit(args, call);
+  if (code > 1) throw storageError(`git ${args[0]} failed: ${complaint(stderr)}`, call.gitDir);
+  return stdout.toString().split("\n").filter(Boolean);
+}
+
+/** Those of the ids that name a commit of the repository. */
+export async function presentCommits(repository: Repository, oids: Oid[]): Promise<Set<Oid>> {
+  if (oids.length === 0) return new Set();
+  const args = ["cat-file", "--batch-check=%(objectname) %(objecttype)"];
+  const rows = (await gitLines(args, { ...repository, stdin: range(oids) }))
+    .map((line) => line.split(" "));
+  return new Set(rows.filter(([, type]) => type === "commit").map(([oid]) => oid!));
+}
+
+/** The best common ancestors of two commits. */
+export function mergeBases(repository: Repository, one: Oid, other: Oid): Promise<Oid[]> {
+  return queryGit(["merge-base", "--all", one, other], repository);
+}
+
 /** A command's output, byte for byte. */
 export async function gitBytes(args: string[], call: Repository): Promise<Buffer> {
   const { code, stdout, stderr } = await tryGit(args, call);

@@ -53,20 +53,28 @@ export async function openCommitter(
   };
 }
 
-/** One commit on `parent` with the last one's tree, or `parent` itself if that changes nothing. */
+/**
+ * One commit on `parent` with the last one's tree, or `parent` itself if that changes nothing. What
+ * was `merged` of the base stays a parent, or the base's changes would count as the branch's own.
+ */
 export async function squash(
   hold: Repository,
   commit: Committer,
   commits: NewCommit[],
-  parent: Oid | undefined,
+  { parent, merged }: { parent: Oid | undefined; merged: Oid[] },
   message: string | undefined,
 ): Promise<Oid> {
   const bodies = await readObjects(hold, commits.map(({ oid }) => oid));
   const parsed = bodies.map((body) => parseCommit("", body));
-  if (parent && (await readCommit(hold, parent)).tree === parsed.at(-1)!.tree) return parent;
+  const isSame = parent && (await readCommit(hold, parent)).tree === parsed.at(-1)!.tree;
+  if (isSame && merged.length === 0) return parent;
   const plain = parsed.filter(({ parents }) => parents.length < 2);
   const joined = (plain.length > 0 ? plain : parsed).map((c) => c.message.trim()).join("\n\n");
-  return await commit(bodies.at(-1)!, distinct(parent), `${message?.trim() || joined}\n`);
+  return await commit(
+    bodies.at(-1)!,
+    distinct(parent, ...merged),
+    `${message?.trim() || joined}\n`,
+  );
 }
 
 /** The same history with each commit written again. Returns its head. */

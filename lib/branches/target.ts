@@ -13,6 +13,8 @@ export interface Target {
   branch?: string;
   /** The number of a pull request that is no longer open. */
   closed?: number;
+  /** The branch that its pull request is to be merged into. */
+  base?: string;
 }
 
 /** Finds the branch that a Claim's Work names, itself or through its pull request. */
@@ -20,8 +22,8 @@ export async function targetOf(context: Context, claim: ClaimView): Promise<Targ
   const number = claim.pull_request;
   if (number === undefined) return { branch: claim.branch };
   const forge = forgeOf(context, `Work on pull request ${number}`);
-  const { repository, branch, open } = await forge.pullRequest(number);
-  return { repository, branch, closed: open ? undefined : number };
+  const { repository, branch, open, base } = await forge.pullRequest(number);
+  return { repository, branch, base, closed: open ? undefined : number };
 }
 
 /** Throws `push_refused` if a worker with this contract could never push to the target. */
@@ -54,7 +56,7 @@ export function assertAllowed(
 }
 
 /** Refs are files, so one cannot be inside another, and on some systems case does not count. */
-function collide(one: string, other: string): boolean {
+export function collide(one: string, other: string): boolean {
   const [a, b] = [`${one.toLowerCase()}/`, `${other.toLowerCase()}/`];
   return a.startsWith(b) || b.startsWith(a);
 }

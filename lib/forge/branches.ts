@@ -25,6 +25,7 @@ export function branchForge(forge: Forge, remoteUrl: string | undefined): Branch
         repository: isFork ? head.repository : undefined,
         branch: head.branch,
         open: state === "open",
+        base: base.branch,
       };
     },
     repositoryUrl: (repository) => repositoryUrl(settings, remoteUrl, repository),

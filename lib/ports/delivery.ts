@@ -50,8 +50,14 @@ export interface Branches {
   /**
    * Creates the Claim's checkout at `path`, at its pinned commit if it has one. Throws
    * `input_resolution` if that cannot be read, and `branch_checked_out` if it could not deliver.
+   * `chosen` is the start and the base that activation fixed on another machine.
    */
-  checkout(path: string, claim: ClaimView, worker: Worker): Promise<CheckoutView>;
+  checkout(
+    path: string,
+    claim: ClaimView,
+    worker: Worker,
+    chosen?: CheckoutView,
+  ): Promise<CheckoutView>;
   /** Takes the staged commit from the checkout as untrusted data, and checks it and the branch. */
   prepare(output: Staged<"push_to_pull_request_branch">, of: Delivering): Promise<Preparation>;
   /** Makes a prepared push whose run died, once readback has proved that it did not happen. */

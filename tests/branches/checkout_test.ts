@@ -17,7 +17,8 @@ onBoth("a checkout starts at the pin, else the tip, else the base, else HEAD", {
   const release = await s.personPushes({ r: "1" }, "release", "main");
   await s.there("tag", "--annotate", "--message=One", "v1", "release");
   const plain = await s.activate({ branch: undefined });
-  assert.deepEqual(plain.view, { path: plain.dir, commit: main });
+  const base = { name: "main", ref: "refs/reprise/base", commit: main, ahead: 0 };
+  assert.deepEqual(plain.view, { path: plain.dir, commit: main, base });
   for (const base of ["release", "v1", release]) {
     assert.equal((await s.activate({ base })).view.commit, release);
   }
@@ -102,7 +103,8 @@ const SLIM = { checkout: { depth: 1, sparse: ["src"] } };
 onBoth("a shallow, sparse checkout merges a moved tip and keeps other files", SLIM, async (s) => {
   await s.step({ "src/n": "1" });
   const first = await s.activate();
-  assert.equal(await first.git("rev-list", "--count", "HEAD"), "1");
+  // The second commit is the base.
+  assert.equal(await first.git("rev-list", "--count", "HEAD"), "2");
   assert(existsSync(join(first.dir, "src/a.txt")) && !existsSync(join(first.dir, "docs")));
   await s.personPushes({ "docs/p": "1" });
   const tip = await s.personPushes({ "docs/p": "2" });

@@ -71,16 +71,17 @@ const INTERRUPTED: Cancellation = { cause: "engine_failed", detail: "the agent w
 /** Makes the checkout that activation chose. No agent is paid for if its branch has moved since. */
 function startingAt(
   { project, runtime }: Runner,
-  { commit, repository, branch, tip }: CheckoutView,
+  chosen: CheckoutView,
   cancel: (why: Cancellation) => void,
 ): Branches["checkout"] {
+  const { repository, branch, tip } = chosen;
   // Activation has asked the forge about any pull request, which this stage has no token to do.
   const head = { repository, branch: branch!, open: true };
   const forge = runtime.forge &&
     { ...runtime.forge.branches, pullRequest: () => Promise.resolve(head) };
   return async (path, claim, worker) => {
     const branches = openBranches(project, { forge });
-    const view = await branches.checkout(path, { ...claim, base: commit }, worker);
+    const view = await branches.checkout(path, claim, worker, chosen);
     if (view.tip !== tip) {
       cancel({ cause: "branch_moved", detail: `The branch "${branch}" moved after activation` });
     }

@@ -63,6 +63,8 @@ export interface ResumeView {
 export interface PredecessorView extends ResultRef {
   descriptor: Descriptor;
   value?: JsonObject;
+  /** Its last verified commit, which an earlier Claim than the returning one may have delivered. */
+  pin?: { repository?: RepositoryName; branch: RefName; commit: GitOid };
 }
 
 /** A closed gate of the Work. */
@@ -76,6 +78,25 @@ export interface AnswerView {
   by?: Label;
 }
 
+/** The line of history that a Work started from, as it was at activation. */
+export interface BaseView {
+  /** As the Work or its pull request names it, or the branch that was HEAD. */
+  name: string;
+  ref: string;
+  commit: GitOid;
+  /** How many of its commits the checkout did not contain at its start. */
+  ahead: Count;
+}
+
+/** The pin of a predecessor. */
+export interface AfterView {
+  work_id: Label;
+  /** Absent if the commit could no longer be read, and so is not in the checkout. */
+  ref?: string;
+  commit: GitOid;
+  repository?: RepositoryName;
+}
+
 /** The private checkout that trusted code prepared. */
 export interface CheckoutView {
   path: string;
@@ -87,6 +108,9 @@ export interface CheckoutView {
   tip?: GitOid;
   /** A local ref for the tip, present when the checkout does not contain it yet. */
   merge?: string;
+  /** What a merge takes unchanged from these two is not the agent's change. */
+  base?: BaseView;
+  after?: AfterView[];
   /** Commits that an earlier Claim made and could not deliver. Nothing has verified them. */
   unverified?: { claim_id: ClaimId; commit: GitOid; ref: string };
 }

@@ -86,10 +86,14 @@ function resumeView(state: State, ref: protocol.ResumeRef | undefined): protocol
 }
 
 function predecessorView(state: State, ref: protocol.ResultRef): protocol.PredecessorView {
-  const { settlement, result } = tables.claimById(state, ref.claim_id);
+  const { settlement, result, inputs } = tables.claimById(state, ref.claim_id);
   if (settlement?.kind !== "verified") return unreadable(ref.claim_id);
   const value = result && resultOf(state, ref.claim_id, result.digest);
-  return { ...ref, descriptor: settlement.descriptor, value };
+  const { descriptor } = settlement;
+  const last = descriptor.outputs.find((output) => output.type === "push_to_pull_request_branch") ??
+    inputs.checkout_ref ?? inputs.replaces?.checkout_ref;
+  const pin = last && { repository: last.repository, branch: last.branch, commit: last.commit };
+  return { ...ref, descriptor, ...pin && { pin }, value };
 }
 
 function unreadable(claim_id: string): never {

@@ -3,8 +3,9 @@ import { isRepriseError, RepriseError } from "../../../protocol/errors.ts";
 import type { CheckoutView, GitOid, PushDeclaration } from "../../../protocol/types/mod.ts";
 import { readHead } from "../head.ts";
 import { MAX_PUSH_BYTES } from "../limits.ts";
+import { pathChangedByMerging } from "../merges.ts";
 import { forbiddenPath } from "../paths.ts";
-import { type Change, changesOf, diffTrees, newCommits } from "./history.ts";
+import { type Change, changesOf, historyOf, newCommits } from "./history.ts";
 import { type Objects, openObjects } from "./objects.ts";
 import { uncommitted } from "./status.ts";
 
@@ -48,7 +49,7 @@ async function assertCommitted({ objects, head, checkout }: Inspection): Promise
   );
 }
 
-function assertHistory({ objects, head, checkout, declaration }: Inspection): void {
+async function assertHistory({ objects, head, checkout, declaration }: Inspection): Promise<void> {
   const base = checkout.tip ?? checkout.commit;
   if (head === base) return;
   const commits = newCommits(objects, head, checkout);
@@ -62,10 +63,15 @@ function assertHistory({ objects, head, checkout, declaration }: Inspection): vo
   }
   const changes = commits.map((commit) => changesOf(objects, commit));
   assertPaths(declaration, changes.flat());
-  if (base !== undefined && commits.some((commit) => commit.parents.length > 1)) {
-    // A merge that keeps its own side of a file undoes the tip's change without showing one.
-    const [before, after] = [objects.commit(base), objects.commit(head)];
-    assertPaths(declaration, diffTrees(objects, before.tree, after.tree));
+  if (commits.some((commit) => commit.parents.length > 1)) {
+    const isForbidden = (path: string): boolean => forbiddenPath(declaration, path) !== undefined;
+    const path = await pathChangedByMerging(historyOf(objects), checkout, head, isForbidden);
+    if (path !== undefined) {
+      throw refused(
+        `A new commit changes ${JSON.stringify(path)}, which ${forbiddenPath(declaration, path)}`,
+        "merge again, and keep what the other side did to that file",
+      );
+    }
   }
   assertSize(objects, changes.toReversed());
 }

@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import { SUBMODULE_MODE, type Tree, TREE_MODE } from "../../../git/objects/format.ts";
 import type { CommitInfo } from "../../../git/port.ts";
 import type { CheckoutView } from "../../../protocol/types/mod.ts";
+import { type History, knownCommits } from "../merges.ts";
 import type { Objects } from "./objects.ts";
 
 const MAX_WALKED_COMMITS = 2_000;
@@ -19,22 +20,56 @@ export interface Change {
 export function newCommits(
   objects: Objects,
   head: string,
-  { commit, tip, merge }: CheckoutView,
+  checkout: CheckoutView,
 ): CommitInfo[] | undefined {
-  const bases = [commit, tip].filter((oid) => oid !== undefined);
-  // With nothing to merge, the commit that was checked out contains the tip.
-  const anchors = merge === undefined ? bases : bases.slice(-1);
-  const buildsOnAnchor = ({ commits }: Walk): boolean =>
-    anchors.length === 0 ||
-    [head, ...[...commits.values()].flatMap((c) => c.parents)].some((oid) => anchors.includes(oid));
-
-  let found = walk(objects, [head], new Set(bases), MAX_SIMPLE_COMMITS);
+  const known = knownCommits(checkout);
+  let found = walk(objects, [head], new Set(known), MAX_SIMPLE_COMMITS);
   if (!found.complete || [...found.commits.values()].some((c) => c.parents.length !== 1)) {
-    const known = walk(objects, bases, new Set(), MAX_WALKED_COMMITS);
-    found = walk(objects, [head], new Set(known.commits.keys()), MAX_WALKED_COMMITS);
-    if (!found.complete) throw new RangeError("The history is too long to inspect");
+    found = walkUntil(objects, head, ancestorsOf(objects, known));
   }
-  return buildsOnAnchor(found) ? [...found.commits.values()] : undefined;
+  const commits = [...found.commits.values()];
+  // With nothing to merge, the commit that was checked out contains the tip.
+  const anchors = [checkout.tip, checkout.merge === undefined ? checkout.commit : undefined]
+    .filter((oid) => oid !== undefined);
+  const edge = [head, ...commits.flatMap(({ parents }) => parents)];
+  if (anchors.length === 0 || anchors.some((oid) => edge.includes(oid))) return commits;
+  const start = anchors[0]!;
+  return mergeBases(objects, start, head).includes(start) ? commits : undefined;
+}
+
+/** A checkout's answers to the rule that judges merges. */
+export function historyOf(objects: Objects): History {
+  return {
+    mergeBases: (one, other) => Promise.resolve(mergeBases(objects, one, other)),
+    changedPaths(before, after): Promise<string[]> {
+      const changes = diffTrees(objects, objects.commit(before).tree, objects.commit(after).tree);
+      return Promise.resolve(changes.map(({ path }) => path));
+    },
+  };
+}
+
+function mergeBases(objects: Objects, one: string, other: string): string[] {
+  const ours = ancestorsOf(objects, [one]);
+  const theirs = [...walkUntil(objects, other, ours).commits.values()];
+  const common = new Set([other, ...theirs.flatMap(({ parents }) => parents)]).intersection(ours);
+  const older = ancestorsOf(objects, [...common].flatMap((oid) => objects.commit(oid).parents));
+  return [...common.difference(older)];
+}
+
+/** The commits and their history, or as much of it as is worth reading for advice. */
+function ancestorsOf(objects: Objects, starts: string[]): Set<string> {
+  const ancestors = new Set<string>();
+  for (const start of starts) {
+    const { commits } = walk(objects, [start], ancestors, MAX_WALKED_COMMITS);
+    for (const oid of commits.keys()) ancestors.add(oid);
+  }
+  return ancestors;
+}
+
+function walkUntil(objects: Objects, start: string, stops: Set<string>): Walk {
+  const found = walk(objects, [start], stops, MAX_WALKED_COMMITS);
+  if (!found.complete) throw new RangeError("The history is too long to inspect");
+  return found;
 }
 
 interface Walk {
