@@ -20,9 +20,11 @@ const MAY_IMPORT: Record<string, string> = {
   "lib/git": `lib/protocol/errors.ts lib/protocol/cut.ts isomorphic-git
     node:buffer node:crypto node:fs node:path node:timers node:zlib`,
   "lib/store": "lib/protocol lib/queue lib/git node:buffer node:path",
+  "lib/schedules": "lib/protocol lib/queue lib/store croner",
   "lib/outputs": `lib/protocol lib/git isomorphic-git picomatch
     node:buffer node:fs node:path node:zlib`,
-  "lib/workers": `lib/protocol lib/git/files.ts lib/outputs schemas csv-parse jsonc-parser yaml
+  "lib/workers": `lib/protocol lib/schedules/schedule.ts
+    lib/git/files.ts lib/outputs schemas csv-parse jsonc-parser yaml
     node:buffer node:fs node:path`,
   "lib/project": "lib/protocol lib/git lib/store lib/workers node:os node:path",
   "lib/ports": "lib/protocol lib/git/port.ts lib/outputs lib/workers",
@@ -33,17 +35,21 @@ const MAY_IMPORT: Record<string, string> = {
     node:buffer node:crypto node:fs node:path node:process`,
   "verify": `lib/protocol lib/git lib/forge/client.ts lib/forge/locate.ts lib/forge/marker.ts
     lib/forge/wire.ts node:path node:timers`,
-  "lib/runtime": `lib/protocol lib/queue lib/git lib/store lib/outputs lib/workers lib/project
+  "lib/runtime": `lib/protocol lib/schedules
+    lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/ports lib/branches lib/forge verify node:buffer node:fs node:os node:path node:url`,
-  "lib/actions": `lib/protocol lib/queue lib/git lib/store lib/outputs lib/workers lib/project
+  "lib/actions": `lib/protocol lib/schedules
+    lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/ports lib/branches lib/forge lib/runtime yaml node:path`,
-  "lib/api": `lib/protocol lib/queue lib/git lib/store lib/outputs lib/workers lib/project
+  "lib/api": `lib/protocol lib/schedules
+    lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/branches lib/forge lib/runtime jsonc-parser node:fs node:path`,
   "lib/ui": `lib/protocol lib/queue lib/git lib/store lib/project mcp/secret.ts lib/api diff yaml
     node:buffer node:crypto node:path`,
-  "lib/cli": `lib/protocol lib/queue lib/git lib/workers lib/project lib/forge mcp lib/runtime
+  "lib/cli": `lib/protocol lib/schedules
+    lib/queue lib/git lib/workers lib/project lib/forge mcp lib/runtime
     lib/actions lib/api lib/ui commander node:os node:path node:process node:readline node:util`,
-  "mod.ts": "lib/protocol lib/queue lib/store lib/runtime lib/api",
+  "mod.ts": "lib/protocol lib/schedules lib/queue lib/store lib/runtime lib/api",
   "cli.ts": "lib/cli",
 };
 

@@ -37,6 +37,8 @@ export const MAX_BLOB_BYTES = 1_000_000;
 export const DISPATCH_GRACE_MS = 300_000;
 export const DELIVERY_WINDOW_MS = 300_000;
 export const MAX_CLOCK_SKEW_MS = 300_000;
+/** How far ahead of a clock a schedule's last firing can be, and still be believed. */
+export const MAX_SCHEDULE_LEAD_MS = 86_400_000;
 
 export const DEFAULT_PRIORITY = 3;
 export const DEFAULT_KEY = "default";

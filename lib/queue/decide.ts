@@ -9,6 +9,7 @@ import { seal } from "./replay.ts";
 import { ask } from "./requests/ask.ts";
 import { dispatch } from "./requests/dispatch.ts";
 import { finish } from "./requests/finish.ts";
+import { fire } from "./requests/fire.ts";
 import { release } from "./requests/release.ts";
 import type { Plan, Planner, Request, RequestParameters, Stop } from "./requests/request.ts";
 import { retry } from "./requests/retry.ts";
@@ -21,6 +22,7 @@ import { queue, queueOf, receipts } from "./state/tables.ts";
 
 const PLANNERS: { [Kind in keyof RequestParameters]: Planner<Kind> } = {
   submit,
+  fire,
   dispatch,
   finish,
   ask,
@@ -29,7 +31,7 @@ const PLANNERS: { [Kind in keyof RequestParameters]: Planner<Kind> } = {
   sweep,
   upgrade: ({ emit }, { format }) => emit({ type: "Upgrade", format }),
   apply({ state, emit }, { operations }): void {
-    // Only a submission creates a queue.
+    // Only a submission or a schedule creates a queue.
     queueOf(state);
     operations.forEach(emit);
   },

@@ -10,6 +10,8 @@ import { contentOf, decide, type Decision } from "../queue/decide.ts";
 import type { Request } from "../queue/requests/request.ts";
 import { Layer } from "../queue/state/layer.ts";
 import { type Fold, fold, shardPath } from "../queue/state/shards.ts";
+import { noticesOf } from "../queue/views/notices.ts";
+import type { News } from "./announcer.ts";
 import type { Compaction } from "./compaction.ts";
 import { layerOn, type Replica } from "./replica.ts";
 import type { ShardCache } from "./shard_cache.ts";
@@ -31,6 +33,8 @@ export interface Draft {
   /** Empty when there is nothing to write. */
   changes: Map<string, Uint8Array | null>;
   message: string;
+  /** What it would bring about, unless it decides no request. Ask before it has landed. */
+  news(): Promise<News | undefined>;
   /** The replica once the draft is on the branch. */
   landed(oid: Oid): Promise<Replica>;
 }
@@ -65,6 +69,7 @@ export async function draft(
   const verdicts: Verdict[] = [];
   const kinds: string[] = [];
   let text = "";
+  let last: Omit<News, "notices"> | undefined;
   let fileBytes = live.length;
   for (const pending of batch) {
     if (fileBytes + MAX_LINE_BYTES >= MAX_BLOB_BYTES) break;
@@ -75,6 +80,7 @@ export async function draft(
       verdicts.push({ decision });
       if (decision.status !== "committed") continue;
       chain = decision.chain;
+      last = { requestId: request.id, commit_id: decision.commit.id };
       format = decision.commit.version;
       const { operations } = decision.commit;
       if (request.kind !== "apply") kinds.push(request.kind);
@@ -100,6 +106,10 @@ export async function draft(
     verdicts,
     changes,
     message: describe(folded ? ["checkpoint", ...kinds] : kinds),
+    news: () =>
+      withShards(() =>
+        last && { ...last, notices: noticesOf({ before: replica.state, after: layer, at }) }
+      ),
     async landed(head): Promise<Replica> {
       const next = { ...replica, head, chain, format, live, liveBytes, parts };
       if (folded === undefined) return await withShards(() => (next.state.absorb(layer), next));

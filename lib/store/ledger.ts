@@ -5,6 +5,7 @@ import { timestamp } from "../protocol/time.ts";
 import type { Request, Stop } from "../queue/requests/request.ts";
 import type { State } from "../queue/state/layer.ts";
 import type { Receipt } from "../queue/state/records.ts";
+import { Announcer } from "./announcer.ts";
 import { compactionOf, compactionThreshold } from "./compaction.ts";
 import type { Draft, Pending } from "./draft.ts";
 import { Follower, type FollowerOptions } from "./follower.ts";
@@ -41,6 +42,8 @@ const MAINTENANCE_INTERVAL_COMMITS = 256;
 export class Ledger {
   /** How long to keep trying while the authority gives no answer. */
   outageMs: number = DEFAULT_OUTAGE_MS;
+  /** Tells of what the requests that are made here bring about. */
+  readonly notices: Announcer = new Announcer(this);
   readonly #options: LedgerOptions;
   readonly #follower: Follower;
   readonly #pacing: Pacing;
@@ -72,7 +75,7 @@ export class Ledger {
 
   /** Catches up with the authority. */
   refresh(): Promise<void> {
-    return this.#throughOutages(() => this.#inTurn(() => this.#follower.refresh()));
+    return this.#throughOutages(() => this.#inTurn(() => this.#refresh()));
   }
 
   /** Publishes a request, and resolves once it is durable. A refusal rejects. */
@@ -104,6 +107,7 @@ export class Ledger {
   async close(): Promise<void> {
     await this.#writing;
     await this.#turn;
+    await this.notices.finish();
     await this.#maintenance;
     this.#follower.save();
     if (this.#published > 0) await this.#maintain();
@@ -141,6 +145,7 @@ export class Ledger {
     }
     if (draft.changes.size > 0) {
       assertClock(git.clockSkewMs());
+      if (this.notices.hasListeners) this.notices.propose(await draft.news());
       const { changes, message } = draft;
       const start = clock.elapsed();
       const proposal = { branch, expected: this.head, changes, message, timeMs: clock.now() };
@@ -175,16 +180,22 @@ export class Ledger {
     const grownBytes = replica.liveBytes - this.#follower.replica.liveBytes;
     if (grownBytes > 0) this.#appendedBytes = grownBytes;
     await this.#follower.accept(replica);
+    await this.notices.announce();
     // Until a bulk submission is folded, every new process would have to load all of it.
     if (replica.liveBytes > MAX_BLOB_BYTES) this.compact().catch(() => {});
     if (++this.#published % MAINTENANCE_INTERVAL_COMMITS !== 0) return;
     this.#maintenance ??= this.#maintain().finally(() => this.#maintenance = undefined);
   }
 
+  async #refresh(): Promise<void> {
+    await this.#follower.refresh();
+    await this.notices.announce();
+  }
+
   /** Reads the branch, and says whether someone else had moved it. */
   async #catchUp(): Promise<boolean> {
     const before = this.head;
-    await this.#follower.refresh();
+    await this.#refresh();
     if (this.head !== before && this.#published > 0) this.#pacing.sawRival();
     return this.head !== before;
   }

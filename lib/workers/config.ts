@@ -5,6 +5,7 @@ import { parseJson } from "../protocol/parse.ts";
 import { SCHEMAS } from "../protocol/shapes.ts";
 import type { Config } from "../protocol/types/mod.ts";
 import { findViolation, formatViolation } from "../protocol/validate.ts";
+import { findScheduleFault } from "../schedules/schedule.ts";
 import { readConfigText } from "./config_text.ts";
 import { lineAt } from "./place.ts";
 
@@ -19,7 +20,7 @@ export function loadConfig(root: string): Config {
 export function parseConfig(text: string, source: string = CONFIG_FILE): Config {
   if (stripComments(text).trim() === "") return {};
   const value = parseJson(text, source, { jsonc: true });
-  const violation = findViolation(SCHEMAS.config, value);
+  const violation = findViolation(SCHEMAS.config, value) ?? findScheduleFault(value as Config);
   if (violation === undefined) return value as Config;
   const tree = parseTree(text)!;
   const node = findNodeAtLocation(tree, [...violation.keys]) ??

@@ -5,6 +5,7 @@ export const RUNTIME_CODES = {
   input_resolution: "State that a Work or a Claim refers to cannot be read",
   work_failed: "Work failed or ran out of attempts",
   delivery_unverified: "A fresh read does not prove a delivery",
+  notify_failed: "The `notify` command failed or hung. It is only ever a warning",
   setup_broken: "`reprise doctor` found an error",
   internal: "A bug in Reprise",
   usage: "The command line is wrong",

@@ -186,6 +186,13 @@ export interface WatchRecord {
   state: "pending" | "failed" | "unknown";
 }
 
+/** A schedule's last firing, or its start if it has not fired yet. */
+export interface ScheduleRecord {
+  name: Name;
+  time: Timestamp;
+  work_id?: Label;
+}
+
 /** The proof that a request was accepted. Repeating the request returns it unchanged. */
 export interface Receipt extends Stamp {
   fingerprint: Digest;

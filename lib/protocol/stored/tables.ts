@@ -18,6 +18,7 @@ export interface StoredTables {
   $totals: records.Totals;
   $pool: records.PoolRecord;
   $worker: records.WorkerRecord;
+  $schedule: records.ScheduleRecord;
   contract: Contract;
   receipt: records.Receipt;
 

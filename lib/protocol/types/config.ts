@@ -1,5 +1,7 @@
 import type { PolicyInput } from "./policy.ts";
-import type { Count, RefName, RepositoryName } from "./scalars.ts";
+import type { Count, Name, RefName, RepositoryName } from "./scalars.ts";
+import type { WorkInput } from "./work.ts";
+import type { Command } from "./worker_file.ts";
 
 /** Where the repository's Issues, pull requests and workflows are. */
 export interface ForgeConfig {
@@ -8,6 +10,43 @@ export interface ForgeConfig {
   api_url?: string;
   /** The default comes from the remote's URL. */
   repository?: RepositoryName;
+}
+
+/** What a notice can be about. */
+export type NoticeType = "gate" | "failed" | "parked" | "paused" | "held" | "done" | "fired";
+
+/**
+ * The name of an environment variable: letters, digits and underscores.
+ * @pattern ^[A-Za-z_][A-Za-z0-9_]*$
+ */
+export type VariableName = string;
+
+/** A command that is run for each chosen notice, which it gets as JSON on standard input. */
+export interface NotifyConfig {
+  command: Command;
+  /** The default is gate, failed, parked and paused. */
+  on?: NoticeType[];
+  /**
+   * The default is 10.
+   * @exclusiveMinimum 0
+   * @maximum 300
+   */
+  timeout_seconds?: number;
+  /** On GitHub Actions, the variables to fill from the secrets or variables of those names. */
+  env?: VariableName[];
+}
+
+/** Work that is submitted anew at the times that a cron expression names. */
+export interface ScheduleConfig {
+  /**
+   * Minute, hour, day, month and weekday, such as "0 3 * * *".
+   * @maxLength 500
+   */
+  cron: string;
+  /** An IANA name, such as Europe/Berlin. The default is UTC. */
+  timezone?: string;
+  /** In its id and its branch, {time} stands for the firing. */
+  work: WorkInput;
 }
 
 /** The file `.reprise/config.jsonc`. */
@@ -26,4 +65,10 @@ export interface Config {
   forge?: ForgeConfig;
   /** Installed by the first submission, and afterwards by `reprise policy --apply`. */
   policy?: PolicyInput;
+  notify?: NotifyConfig;
+  /**
+   * The schedules, by name.
+   * @propertyNames {"$ref": "#/definitions/Name"}
+   */
+  schedules?: Record<Name, ScheduleConfig>;
 }

@@ -18,6 +18,7 @@ import type {
   Positive,
   Priority,
   RepositoryName,
+  Timestamp,
 } from "./scalars.ts";
 import type { Question, Wait } from "./waiting.ts";
 import type { Subject, WorkDefinition } from "./work.ts";
@@ -249,6 +250,14 @@ export interface IssueLinkOp {
   number: Positive;
 }
 
+/** Starts a schedule, which then fires for later times only, or records one of its firings. */
+export interface ScheduleOp {
+  type: "Schedule";
+  name: Name;
+  /** The time that the schedule named, and the Work that this line admits for it. */
+  firing?: { time: Timestamp; work_id: Label };
+}
+
 /** A format of the ledger: the shapes of its lines and shards, and the rules that replay follows. */
 export type Format = 4 | 5;
 
@@ -298,5 +307,6 @@ export type Operation =
   | SuspendOp
   | ResumeOp
   | IssueLinkOp
+  | ScheduleOp
   | UpgradeOp
   | CheckpointOp;

@@ -21,6 +21,7 @@ import { release } from "./release.ts";
 import { result } from "./result.ts";
 import { resume } from "./resume.ts";
 import { assertRole, type Context, ensure, type Rule } from "./rule.ts";
+import { schedule } from "./schedule.ts";
 import { signal } from "./signal.ts";
 import { supersede } from "./supersede.ts";
 import { suspend } from "./suspend.ts";
@@ -53,6 +54,7 @@ const RULES: { [Op in Operation as Exclude<Op["type"], "Checkpoint">]: Rule<Op> 
   Suspend: suspend,
   Resume: resume,
   IssueLink: issueLink,
+  Schedule: schedule,
   Upgrade: upgrade,
 };
 

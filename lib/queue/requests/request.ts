@@ -9,6 +9,12 @@ export interface RequestParameters {
     deployments?: protocol.Deployment[];
     policy?: protocol.Policy;
   };
+  /** Starts a schedule, or submits one of its firings. The policy is used as in `submit`. */
+  fire: {
+    name: protocol.Name;
+    policy: protocol.Policy;
+    firing?: { time: protocol.Timestamp; work: protocol.WorkDefinition };
+  };
   /** Resumes answered workers, then grants fair winners until one does not fit. */
   dispatch: {
     owner: protocol.Run;

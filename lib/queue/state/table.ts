@@ -15,6 +15,8 @@ export interface Table<K extends Part[], V> {
   first(state: State, ...prefix: Prefix<K>): V | undefined;
   /** The values under a prefix, in key order. */
   values(state: State, ...prefix: Prefix<K>): Generator<V>;
+  /** The values that a layer holds in place of its base's, in no order. */
+  written(state: Layer): V[];
   clear(state: Layer): void;
 }
 
@@ -48,6 +50,14 @@ export function table<K extends Part[], V>(name: NameFor<V>): Table<K, V> {
     first: (state, ...prefix) => state.first(...range(prefix))?.[1] as V | undefined,
     *values(state, ...prefix) {
       for (const [, value] of scan(state, ...range(prefix))) yield value as V;
+    },
+    written(state) {
+      const [start] = range([]);
+      const values: V[] = [];
+      for (const [key, value] of state.changes()) {
+        if (value !== null && key.startsWith(start)) values.push(value as V);
+      }
+      return values;
     },
     clear(state): void {
       for (const [key] of scan(state, ...range([]))) state.delete(key);

@@ -15,6 +15,7 @@ export const queue = table<[], records.QueueRecord>("$queue");
 export const totals = table<[], records.Totals>("$totals");
 export const pools = table<[name: string], records.PoolRecord>("$pool");
 export const workers = table<[name: string], records.WorkerRecord>("$worker");
+export const schedules = table<[name: string], records.ScheduleRecord>("$schedule");
 export const contracts = table<[digest: string], Contract>("contract");
 export const receipts = table<[requestId: string], records.Receipt>("receipt");
 

@@ -6,7 +6,7 @@ import { stageOf, stateOf } from "../lifecycle/work.ts";
 import { obstacleOf } from "../scheduler/lanes.ts";
 import { STOPS } from "../scheduler/stops.ts";
 import type { State } from "../state/layer.ts";
-import type { Phase, WorkRecord } from "../state/records.ts";
+import type { Phase, WorkerRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 
 const quote = (text: string): string => JSON.stringify(text);
@@ -46,19 +46,22 @@ function whyNotEligible(state: State, work: WorkRecord): Reason | undefined {
     worker_incompatible: () =>
       `worker ${work.worker} has another contract now; ` +
       `\`${commandLine("retry", work.id)}\` adopts it`,
-    worker_paused: () => {
-      const failing = tables.workerByName(state, work.worker).paused === "engine_failures";
-      return `worker ${work.worker} is paused${
-        failing ? " because its engine kept failing" : ""
-      }; ` +
-        `\`reprise resume --worker ${work.worker}\` lifts that`;
-    },
+    worker_paused: () => whyPaused(tables.workerByName(state, work.worker)).message,
     branch_busy: () => {
       const holder = tables.workAt(state, tables.holders.get(state, work.target!)!);
       return `Work ${quote(holder.id)} holds ${work.target}`;
     },
   };
   return { code, message: messages[code]() };
+}
+
+/** Why a worker that is paused is so. */
+export function whyPaused({ worker, paused }: WorkerRecord): Reason {
+  const cause = paused === "engine_failures" ? " because its engine kept failing" : "";
+  return {
+    code: "worker_paused",
+    message: `worker ${worker} is paused${cause}; \`reprise resume --worker ${worker}\` lifts that`,
+  };
 }
 
 function whyBlocked(state: State, work: WorkRecord): Reason {

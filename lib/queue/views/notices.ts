@@ -1,0 +1,122 @@
+/**
+ * Notices are read off the state before and after a change, and no rule or command sends one. So a
+ * new reason to park Work or to pause a worker is noticed as soon as `reason.ts` has words for it.
+ *
+ * @module
+ */
+import type { Notice } from "../../protocol/notice.ts";
+import { commandLine } from "../../protocol/text.ts";
+import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
+import { isReplaceable } from "../operations/supersede.ts";
+import { STOPS } from "../scheduler/stops.ts";
+import type { Layer, State } from "../state/layer.ts";
+import type { GateRecord, ScheduleRecord, WorkerRecord, WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+import { reasonOf, whyPaused } from "./reason.ts";
+
+/** One step of the ledger. `after` is a layer on `before`. */
+export interface Step {
+  before: State;
+  after: Layer;
+  at: Timestamp;
+}
+
+const ADMISSION_PAUSED: Reason = {
+  code: "admission_paused",
+  message: "admission is paused; `reprise resume --admission` lifts that",
+};
+
+/** What a step brought about. It costs no more than reading what the step wrote. */
+export function noticesOf(step: Step): Notice[] {
+  const { after } = step;
+  return [
+    ...tables.work.written(after).flatMap((work) => ofWork(step, work)),
+    ...tables.gates.written(after).flatMap((gate) => ofGate(step, gate)),
+    ...tables.workers.written(after).flatMap((worker) => ofWorker(step, worker)),
+    ...tables.schedules.written(after).flatMap((schedule) => ofSchedule(step, schedule)),
+    ...ofQueue(step),
+  ];
+}
+
+function ofWork({ before, after, at }: Step, work: WorkRecord): Notice[] {
+  const type = fateOf(work);
+  if (type === undefined) return [];
+  const earlier = tables.work.get(before, work.position);
+  if (earlier !== undefined && fateOf(earlier) === type) return [];
+  const { id } = work;
+  const about = { at, ...aboutWork(work) };
+  if (type === "done") {
+    return [{ type, ...about, message: `${named(work)} is done`, next: commandLine("show", id) }];
+  }
+  const reason = reasonOf(after, work, at)!;
+  const message = `${named(work)}: ${reason.message}`;
+  const remedy = type === "parked" ? "extend" : isReplaceable(after, work) ? "retry" : "show";
+  return [{ type, ...about, reason, message, next: commandLine(remedy, id) }];
+}
+
+/** Work that someone cancelled or replaced on purpose has not failed. */
+function fateOf({ phase }: WorkRecord): "done" | "failed" | "parked" | undefined {
+  switch (phase.kind) {
+    case "done":
+    case "failed":
+    case "parked":
+      return phase.kind;
+    case "cancelled":
+      return phase.cause === "operator" || phase.cause === "superseded" ? undefined : "failed";
+    default:
+      return undefined;
+  }
+}
+
+/** A gate's record is written again only when it closes. */
+function ofGate({ after, at }: Step, gate: GateRecord): Notice[] {
+  if (gate.closed !== undefined) return [];
+  const { id: gate_id, question, options } = gate;
+  const work = tables.workAt(after, gate.position);
+  return [{
+    type: "gate",
+    at,
+    ...aboutWork(work),
+    gate_id,
+    question,
+    options,
+    message: `${named(work)} asks: ${question} (${options.join(", ")})`,
+    next: commandLine("answer", gate_id, gate.default ?? options[0]!),
+  }];
+}
+
+function ofWorker({ before, at }: Step, record: WorkerRecord): Notice[] {
+  const { worker, paused } = record;
+  if (paused === undefined || paused === tables.workers.get(before, worker)?.paused) return [];
+  const reason = whyPaused(record);
+  const next = `reprise resume --worker ${worker}`;
+  return [{ type: "paused", at, worker, reason, message: reason.message, next }];
+}
+
+function ofSchedule({ after, at }: Step, { name, time, work_id }: ScheduleRecord): Notice[] {
+  if (work_id === undefined) return [];
+  const work = tables.workById(after, work_id);
+  const message = `schedule ${name} submitted ${named(work)}`;
+  const next = commandLine("show", work_id);
+  return [{ type: "fired", at, ...aboutWork(work), schedule: name, time, message, next }];
+}
+
+function ofQueue({ before, after, at }: Step): Notice[] {
+  const scopes = [
+    ["grants", STOPS.grants_paused(), "reprise resume"],
+    ["admission", ADMISSION_PAUSED, "reprise resume --admission"],
+  ] as const;
+  return scopes.filter(([scope]) =>
+    tables.queue.get(after)?.paused[scope] && !tables.queue.get(before)?.paused[scope]
+  ).map(([, reason, next]) => ({ type: "paused", at, reason, message: reason.message, next }));
+}
+
+function aboutWork(
+  { id, worker, last_claim }: WorkRecord,
+): { work_id: string; worker: string; claim_id?: string } {
+  return { work_id: id, worker, claim_id: last_claim };
+}
+
+function named({ id }: WorkRecord): string {
+  return `Work ${JSON.stringify(id)}`;
+}
