@@ -6,13 +6,15 @@ import type { Json, JsonObject, ResultDeclaration } from "../protocol/types/mod.
 import { findViolation } from "../protocol/validate.ts";
 import { adviceFor } from "./advice.ts";
 import { claimArguments } from "./schema.ts";
-import type { StagingTool } from "./tool.ts";
+import type { OutputTool } from "./tool.ts";
+
+const ANY_DIGEST = "0".repeat(64);
 
 /** Stages the Claim's one inline result. */
-export const setResult: StagingTool<{ result: Json }> = {
+export const setResult: OutputTool<"result", { result: Json }> = {
   kind: "staging",
   name: DEFAULT_RESULT_TOOL,
-  declared: "result",
+  output: "result",
   description: "Stage this Claim's one result: the state that the next Claim resumes from, or " +
     "the Work's return value. It is optional, and is saved only after you finish.",
   // The declared schema is checked by `assertResult`, as it is on replay.
@@ -42,6 +44,8 @@ export const setResult: StagingTool<{ result: Json }> = {
   },
 
   reply: ({ args }) => ({ staged: "result", bytes: canonicalBytes(args.result) }),
+
+  largestReceipt: ({ type }) => ({ type, digest: ANY_DIGEST }),
 };
 
 function assertWithAdvice(declared: ResultDeclaration, result: Json): asserts result is JsonObject {

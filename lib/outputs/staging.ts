@@ -13,8 +13,8 @@ import { findViolation, formatViolation } from "../protocol/validate.ts";
 import { adviceFor } from "./advice.ts";
 import { finish } from "./control/finish.ts";
 import { afterCall, type Delivery, sentBy } from "./delivery.ts";
-import { assertDeliverable } from "./receipts.ts";
-import type { StagedClaim } from "./staged.ts";
+import { assertDeliverable } from "./outputs.ts";
+import type { StagedClaim } from "./claim.ts";
 import { type Call, claimIndex, invalidCall, type StagingTool, type Tool } from "./tool.ts";
 import { isOffered, TOOLS } from "./tools.ts";
 

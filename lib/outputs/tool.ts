@@ -3,10 +3,11 @@ import type {
   ClaimView,
   DeliveryRecord,
   JsonObject,
+  OutputReceipt,
   OutputType,
   Snapshot,
 } from "../protocol/types/mod.ts";
-import type { StagedClaim } from "./staged.ts";
+import type { StagedClaim, StagedOutput } from "./claim.ts";
 
 /** A tool as `tools/list` shows it. */
 export interface ToolDescription {
@@ -42,8 +43,8 @@ export interface Call<A> {
 /** A tool that changes what a Claim has staged. */
 export interface StagingTool<A = JsonObject> extends ToolBase {
   kind: "staging";
-  /** The output that a worker must declare to have this tool. */
-  declared?: OutputType;
+  /** The output that it stages. A worker has the tool only if it may deliver that. */
+  output?: OutputType;
   /** Whatever of the description depends on the worker. */
   advertise?(snapshot: Snapshot): Partial<ToolDescription>;
   /** Looks outside the snapshot, in a live call only. The intent records what it returns. */
@@ -55,6 +56,13 @@ export interface StagingTool<A = JsonObject> extends ToolBase {
   stage(call: Call<A>, observed: JsonObject): StagedClaim;
   /** The answer to the agent. The call's Claim is the one that `stage` returned. */
   reply(call: Call<A>, options: SessionOptions): JsonObject;
+}
+
+/** All that the agent's side knows of one safe output: the tool that stages it, and its receipt. */
+export interface OutputTool<Type extends OutputType, A = JsonObject> extends StagingTool<A> {
+  output: Type;
+  /** No receipt that readback gives for the output takes more bytes than this one. */
+  largestReceipt(staged: Extract<StagedOutput, { type: Type }>, snapshot: Snapshot): OutputReceipt;
 }
 
 /** A tool that only reads the snapshot. */

@@ -7,24 +7,18 @@ import { explain } from "./control/explain.ts";
 import { finish } from "./control/finish.ts";
 import { read } from "./control/read.ts";
 import { wait } from "./control/wait.ts";
-import { addComment } from "./forge/add_comment.ts";
-import { createIssue } from "./forge/create_issue.ts";
-import { createPullRequest } from "./forge/create_pull_request.ts";
-import { push } from "./push/stage.ts";
-import { setResult } from "./result.ts";
+import { OUTPUTS } from "./outputs.ts";
 import type { Tool } from "./tool.ts";
-import { submit } from "./work.ts";
 
+const { work: submit, ...declarable } = OUTPUTS;
+
+/** In the order in which they are listed. */
 const ALL = [
   read,
   explain,
   submit,
   dispatchNext,
-  setResult,
-  push,
-  addComment,
-  createIssue,
-  createPullRequest,
+  ...Object.values(declarable),
   ask,
   wait,
   discard,
@@ -38,6 +32,6 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map(
 
 /** Whether the snapshot's worker has a tool. */
 export function isOffered(tool: Tool, snapshot: Snapshot): boolean {
-  if (tool.kind === "query" || tool.declared === undefined) return true;
-  return declaredMax(snapshot.contract, tool.declared) > 0;
+  if (tool.kind === "query" || tool.output === undefined) return true;
+  return declaredMax(snapshot.contract, tool.output) > 0;
 }

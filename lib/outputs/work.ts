@@ -7,7 +7,7 @@ import type { WorkDefinition, WorkInput } from "../protocol/types/mod.ts";
 import { defineWork, inEdgeOrder } from "../protocol/work.ts";
 import { isComplete, listedWork } from "./queue_view.ts";
 import { claimArguments, WORK_INPUT } from "./schema.ts";
-import { type Call, invalidCall, type StagingTool } from "./tool.ts";
+import { type Call, invalidCall, type OutputTool } from "./tool.ts";
 
 /** Any worker may submit Work for a branch under this prefix. */
 const OPEN_BRANCH_PREFIX = "reprise/";
@@ -16,9 +16,10 @@ type Node = Partial<WorkInput>;
 type Submission = Call<{ nodes: Node[] }>;
 
 /** Stages new Work as an output of the Claim. */
-export const submit: StagingTool<Submission["args"]> = {
+export const submit: OutputTool<"work", Submission["args"]> = {
   kind: "staging",
   name: "work_queue_submit",
+  output: "work",
   description: "Stage new Work, which is admitted when this Claim finishes. `worker` defaults " +
     "to your own, and priority and key are inherited. `after` may name other nodes or queued Work.",
   inputSchema: claimArguments({
@@ -66,6 +67,8 @@ export const submit: StagingTool<Submission["args"]> = {
       'call work_queue_discard with {"type": "work"}, then submit with other ids.';
     return { staged: "work", work_ids, ...existing.length > 0 && { existing, warning } };
   },
+
+  largestReceipt: ({ type, work }) => ({ type, work_id: work.id }),
 };
 
 /** Maps over the nodes, and puts the failing node's path in front of an error. */

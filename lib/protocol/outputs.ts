@@ -3,13 +3,18 @@ import { RepriseError } from "./errors.ts";
 import { MAX_CLAIM_OUTPUTS, MAX_DESCRIPTOR_BYTES } from "./limits.ts";
 import type { Contract, OutputReceipt, OutputRequirement, OutputType } from "./types/mod.ts";
 
+const DECLARED_MAX: Record<OutputType, (contract: Contract) => number> = {
+  result: ({ result }) => result === undefined ? 0 : 1,
+  work: () => MAX_CLAIM_OUTPUTS,
+  push_to_pull_request_branch: ({ outputs }) => outputs.push_to_pull_request_branch ? 1 : 0,
+  add_comment: ({ outputs }) => outputs.add_comment?.max ?? 0,
+  create_issue: ({ outputs }) => outputs.create_issue?.max ?? 0,
+  create_pull_request: ({ outputs }) => outputs.create_pull_request ? 1 : 0,
+};
+
 /** How many outputs of a type one Claim of a worker may have. Zero means undeclared. */
 export function declaredMax(contract: Contract, type: OutputType): number {
-  if (type === "work") return MAX_CLAIM_OUTPUTS;
-  if (type === "result") return contract.result === undefined ? 0 : 1;
-  const declaration = contract.outputs[type];
-  if (declaration === undefined) return 0;
-  return "max" in declaration ? declaration.max : 1;
+  return DECLARED_MAX[type](contract);
 }
 
 /**

@@ -1,4 +1,3 @@
-import { globFault } from "../outputs/push/paths.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { MAX_RESULT_BYTES } from "../protocol/limits.ts";
 import { assertResultSchema } from "../protocol/result.ts";
@@ -52,8 +51,8 @@ function defineOutputs(settings: SafeOutputSettings): OutputDeclarations {
 }
 
 function checkedGlob(glob: string, index: number): string {
-  const fault = globFault(glob);
-  if (fault === undefined) return glob;
+  if (!/^$|^!|^\.{0,2}\/|\\/.test(glob.replace(/^!/, ""))) return glob;
+  const fault = "must be relative to the root, with forward slashes and at most one ! before it";
   throw new RepriseError(
     "worker_invalid",
     `safe-outputs.push-to-pull-request-branch.paths[${index}] ${fault}`,

@@ -36,10 +36,30 @@ Deno.test("the path rule", () => {
       [["src/", "**/*.{md,txt}", "[id].?s"], ["src/.a/b", "a.md", "x/y.txt", "[id].ts"], [
         "srcs/a",
         "amd",
-        "i.ts",
+        "x.ts",
         ".github/a.md",
       ]],
       [[], [], ["a"]],
+      [["src/*.[jt]s", "[!a-c]?"], ["src/a.js", "src/.b.ts", "dx"], [
+        "src/a.cs",
+        "src/a/b.ts",
+        "bx",
+      ]],
+      [["{a,{b,c}/{d,e}}/**"], ["a/x", "c/e/x/y"], ["b/x", "a"]],
+      [["src/a**/b"], ["src/a/b", "src/ax/b"], ["src/ab"]],
+      [["**.md", "lib/x**"], ["a.md", "a/b/c.md", "lib/x", "lib/xy/z/a"], ["a.txt", "lib/y"]],
+      [["app/(auth)/[...slug]/*", "a+b|c", "@(x)"], ["app/(auth)/[...slug]/p", "a+b|c", "@(x)"], [
+        "app/auth/[...slug]/p",
+        "c",
+        "x",
+      ]],
+      [["!**/*.test.ts", "src/**", "!src/gen"], ["src/a.ts", "src/generic"], [
+        "src/a.test.ts",
+        "src/gen/a/b",
+        "src/GEN/a",
+        "lib/a",
+      ]],
+      [["!tests/"], ["a", "src/tests/a"], ["tests/a", ".github/a"]],
     ]
   ) {
     for (const path of allowed) assert.equal(forbiddenPath({ paths }, path), undefined, path);

@@ -1,19 +1,11 @@
 import type { OutputType } from "../../protocol/types/mod.ts";
+import { OUTPUTS } from "../outputs.ts";
 import { claimArguments } from "../schema.ts";
 import { stagedTypes, type StagingTool } from "../tool.ts";
 
 type Discardable = OutputType | "wait" | "dispatch_next";
 
-const TYPES: Discardable[] = [
-  "result",
-  "work",
-  "push_to_pull_request_branch",
-  "add_comment",
-  "create_issue",
-  "create_pull_request",
-  "wait",
-  "dispatch_next",
-];
+const TYPES = [...Object.keys(OUTPUTS), "wait", "dispatch_next"];
 
 /** Withdraws what the Claim has staged. */
 export const discard: StagingTool<{ type?: Discardable }> = {

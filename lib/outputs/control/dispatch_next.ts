@@ -1,5 +1,5 @@
 import { claimArguments, NAME } from "../schema.ts";
-import type { DispatchRequest } from "../staged.ts";
+import type { DispatchRequest } from "../claim.ts";
 import { invalidCall, type StagingTool } from "../tool.ts";
 
 const MAX_REQUESTED_POOLS = 16;

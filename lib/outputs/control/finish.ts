@@ -1,7 +1,7 @@
 import { messageOf, RepriseError } from "../../protocol/errors.ts";
 import { assertOutputCounts } from "../../protocol/outputs.ts";
 import { claimArguments } from "../schema.ts";
-import type { StagedClaim } from "../staged.ts";
+import type { StagedClaim } from "../claim.ts";
 import { type Call, invalidCall, type StagingTool } from "../tool.ts";
 
 /** Ends the Claim. It takes no value, as results have one channel only. */

@@ -2,7 +2,7 @@ import { sameJson } from "../../protocol/canonical.ts";
 import { parseTime, timestamp } from "../../protocol/time.ts";
 import type { JsonObject, Wait } from "../../protocol/types/mod.ts";
 import { claimArguments, NAME, TIMEOUT_SECONDS } from "../schema.ts";
-import type { StagedClaim } from "../staged.ts";
+import type { StagedClaim } from "../claim.ts";
 import { invalidCall, type StagingTool } from "../tool.ts";
 
 const MAX_TIME_CHARS = 40;

@@ -1,14 +1,14 @@
 import { claimArguments } from "../schema.ts";
-import { type Call, invalidCall, type StagingTool } from "../tool.ts";
-import { BODY, targetRepository, withOutput } from "./common.ts";
+import { type Call, invalidCall, type OutputTool } from "../tool.ts";
+import { BODY, LONGEST_NUMBER, targetRepository, withOutput } from "./common.ts";
 
 type Comment = { body: string; item_number?: number };
 
 /** Stages a comment on an Issue or pull request. */
-export const addComment: StagingTool<Comment> = {
+export const addComment: OutputTool<"add_comment", Comment> = {
   kind: "staging",
   name: "add_comment",
-  declared: "add_comment",
+  output: "add_comment",
   description: "Stage a comment on an Issue or pull request. It is posted after you finish.",
   inputSchema: claimArguments({
     body: BODY,
@@ -27,6 +27,13 @@ export const addComment: StagingTool<Comment> = {
   },
 
   reply: () => ({ staged: "add_comment" }),
+
+  largestReceipt: ({ type, repository, number }) => ({
+    type,
+    repository,
+    number,
+    comment_id: LONGEST_NUMBER,
+  }),
 };
 
 function targetNumber({ snapshot, view, args }: Call<Comment>, repository: string): number {

@@ -1,12 +1,15 @@
 import { sameJson } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import type { JsonObject, Snapshot } from "../../protocol/types/mod.ts";
-import type { StagedClaim, StagedOutput } from "../staged.ts";
+import type { StagedClaim, StagedOutput } from "../claim.ts";
 import { invalidCall } from "../tool.ts";
 
 /** GitHub takes 65,536. The rest is room for the marker by which readback finds the text. */
 export const MAX_BODY_CHARS = 65_000;
 export const MAX_TITLE_CHARS = 255;
+
+/** The forge chooses the numbers in a receipt, so room is kept for the longest. */
+export const LONGEST_NUMBER = Number.MAX_SAFE_INTEGER;
 
 export const BODY: JsonObject = { type: "string", maxLength: MAX_BODY_CHARS };
 export const TITLE: JsonObject = { type: "string", minLength: 1, maxLength: MAX_TITLE_CHARS };

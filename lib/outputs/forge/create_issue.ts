@@ -1,12 +1,12 @@
 import { claimArguments } from "../schema.ts";
-import type { StagingTool } from "../tool.ts";
-import { BODY, fullTitle, targetRepository, TITLE, withOutput } from "./common.ts";
+import type { OutputTool } from "../tool.ts";
+import { BODY, fullTitle, LONGEST_NUMBER, targetRepository, TITLE, withOutput } from "./common.ts";
 
 /** Stages a new Issue. Its repository and labels come from the worker file. */
-export const createIssue: StagingTool<{ title: string; body: string }> = {
+export const createIssue: OutputTool<"create_issue", { title: string; body: string }> = {
   kind: "staging",
   name: "create_issue",
-  declared: "create_issue",
+  output: "create_issue",
   description: "Stage a new Issue. It is opened after you finish.",
   inputSchema: claimArguments({ title: TITLE, body: BODY }, ["title", "body"]),
 
@@ -22,4 +22,6 @@ export const createIssue: StagingTool<{ title: string; body: string }> = {
   },
 
   reply: () => ({ staged: "create_issue" }),
+
+  largestReceipt: ({ type, repository }) => ({ type, repository, number: LONGEST_NUMBER }),
 };

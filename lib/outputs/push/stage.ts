@@ -2,16 +2,16 @@ import { RepriseError } from "../../protocol/errors.ts";
 import type { CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
 import { assertSchema } from "../../protocol/validate.ts";
 import { claimArguments, GIT_OID } from "../schema.ts";
-import { invalidCall, type StagingTool } from "../tool.ts";
+import { invalidCall, type OutputTool } from "../tool.ts";
 import { MAX_MESSAGE_CHARS } from "./limits.ts";
 
 const TYPE = "push_to_pull_request_branch";
 
 /** Stages the checkout's HEAD for the Work's branch. The agent cannot choose the target. */
-export const push: StagingTool<{ message?: string }> = {
+export const push: OutputTool<typeof TYPE, { message?: string }> = {
   kind: "staging",
   name: TYPE,
-  declared: TYPE,
+  output: TYPE,
   description: "Stage your checkout's HEAD for the Work's branch; commit first. It is pushed " +
     "after you finish, and the next Claim starts from it. A later call replaces an earlier one.",
   inputSchema: claimArguments({
@@ -42,6 +42,11 @@ export const push: StagingTool<{ message?: string }> = {
     branch: snapshot.checkout!.branch!,
     commit: claim.outputs.find((output) => output.type === TYPE)!.commit,
   }),
+
+  largestReceipt({ type, commit }, { checkout }) {
+    const { repository, branch = "" } = checkout ?? {};
+    return { type, repository, branch, commit, tree: commit };
+  },
 };
 
 function targetOf({ checkout }: Snapshot): CheckoutView {
