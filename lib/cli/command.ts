@@ -23,6 +23,8 @@ export interface Cli {
 export interface CommandSpec<Options = never, Arguments extends unknown[] = never> {
   /** Its name and arguments, such as `show <id>`. */
   usage: string;
+  /** Another name for it. */
+  alias?: string;
   summary: string;
   /** What its own help says beyond the summary. */
   details?: string;

@@ -30,6 +30,7 @@ export function buildProgram(
     for (const spec of specs) {
       const command = program.command(spec.usage).helpGroup(`${group}:`).summary(spec.summary)
         .description([`${spec.summary}.`, spec.details].join(" ").trim());
+      if (spec.alias !== undefined) command.alias(spec.alias);
       for (const option of spec.options ?? []) command.addOption(option);
       command.action(() => invoke(spec, command));
     }

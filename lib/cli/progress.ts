@@ -1,16 +1,17 @@
-import { stripVTControlCharacters } from "node:util";
-import { ifPresent } from "../git/files.ts";
-import { endOf, startOf } from "../protocol/cut.ts";
+import { startOf } from "../protocol/cut.ts";
 import { shellWord } from "../protocol/text.ts";
 import type { RunEvent } from "../runtime/events.ts";
+import { linesOf, readPage } from "../runtime/launchers/log_pages.ts";
 import { logPath } from "../runtime/launchers/output_log.ts";
 import type { Project } from "../project/project.ts";
 import { warningLines } from "./format.ts";
+import { stepsOf } from "../workers/events/steps.ts";
+import { wholeText } from "./steps.ts";
 import { type Line, type Style, styled } from "./terminal.ts";
 
 const VERB_CHARS = 9;
 const TAIL_LINES = 6;
-const TAIL_CHARS = 16_384;
+const TAIL_BYTES = 16_384;
 /** A frame of a stack trace, of which there are often enough to push the error out of sight. */
 const STACK_FRAME = /^\s+at \S/;
 const TAIL_LINE_CHARS = 160;
@@ -61,11 +62,12 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
 
 /** The last words of an agent usually say why it failed. */
 function tail(path: string): Line[] {
-  const text = ifPresent(() => Deno.readTextFileSync(path))?.trimEnd();
-  if (!text) return [];
-  const lines = stripVTControlCharacters(endOf(text, TAIL_CHARS)).replaceAll("\t", "  ")
-    .split(/[\r\n]/).filter((line) => line.trim() !== "" && !STACK_FRAME.test(line))
+  const page = readPage(path, -TAIL_BYTES, false);
+  const lines = (page ? linesOf(page) : []).flatMap(stepsOf)
+    .flatMap((step) => wholeText(step).replaceAll("\t", "  ").split(/[\r\n]/))
+    .filter((line) => line.trim() !== "" && !STACK_FRAME.test(line))
     .slice(-TAIL_LINES);
+  if (lines.length === 0) return [];
   return [...lines.map((line) => `| ${startOf(line, TAIL_LINE_CHARS)}`), `all output: ${path}`]
     .map((line) => styled("dim", INDENT + line));
 }

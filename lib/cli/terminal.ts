@@ -1,6 +1,6 @@
 /**
  * All that the command line prints passes through here, so that text from an agent or a file can
- * never act as an escape sequence or pose as a line of Reprise's own.
+ * never act as an escape sequence or a workflow command, or pose as a line of Reprise's own.
  *
  * @module
  */
@@ -19,7 +19,13 @@ export type Line = Span | Span[];
 /** Control characters, line separators, and the marks that reorder text. */
 const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 const UNSAFE_IN_JSON = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
+/** What the runner of GitHub Actions obeys: `::` at the start of a line, and `##[` anywhere in it. */
+const COMMAND_START = /:(?=:)(?<=^\s*:)/;
+const COMMAND_BRACKET = /(?<=##)\[/g;
 const CLEAR_LINE = "\r\x1b[K";
+const CLEAR_LINE_ABOVE = "\x1b[A\x1b[K";
+/** Wide characters must not wrap a status line, or it could not be cleared. */
+const [NO_WRAP, WRAP] = ["\x1b[?7l", "\x1b[?7h"];
 const encoder = new TextEncoder();
 
 /** Gives text a style. */
@@ -32,7 +38,7 @@ export class Stream {
   readonly isTerminal: boolean;
   readonly #file: typeof Deno.stdout;
   readonly #colour: boolean;
-  #status = "";
+  #status: string[] = [];
 
   constructor(file: typeof Deno.stdout) {
     this.#file = file;
@@ -40,24 +46,43 @@ export class Stream {
     this.#colour = this.isTerminal && !Deno.noColor;
   }
 
-  /** Prints lines, above the status line if there is one. */
+  /** Prints lines, above the status if there is one. */
   lines(lines: Line[]): void {
     const text = lines.map((line) => `${this.#render(line)}\n`).join("");
-    this.#write(this.#status === "" ? text : CLEAR_LINE + text + this.#status);
+    this.#write(this.#statusCleared() + text + this.#statusDrawn());
+  }
+
+  /** Prints bytes as they are for a program, and as lines of text on a terminal. */
+  bytes(bytes: Uint8Array): void {
+    if (!this.isTerminal) return this.#write(bytes);
+    this.lines(new TextDecoder().decode(bytes).replace(/\n$/, "").split(/\r?\n/));
   }
 
   /** Prints a value as JSON: indented for a person, on one line for a program. */
   json(value: unknown): void {
     const text = JSON.stringify(value, null, this.isTerminal ? 2 : undefined);
-    this.#write(`${text.replace(UNSAFE_IN_JSON, escape)}\n`);
+    this.#write(`${text.replace(UNSAFE_IN_JSON, escape).replace(COMMAND_BRACKET, escape)}\n`);
   }
 
-  /** Keeps one line up to date at the bottom of a terminal. An empty one removes it. */
-  status(text: string): void {
-    if (!this.isTerminal || text === "" && this.#status === "") return;
-    const width = Deno.consoleSize().columns - 1;
-    this.#status = text && this.#render(styled("dim", width > 0 ? startOf(text, width) : text));
-    this.#write(CLEAR_LINE + this.#status);
+  /** Keeps lines up to date at the bottom of a terminal. An empty text removes them. */
+  status(text: string | string[]): void {
+    const lines = [text].flat().filter((line) => line !== "");
+    if (!this.isTerminal || lines.length + this.#status.length === 0) return;
+    const { columns, rows } = Deno.consoleSize();
+    const cleared = this.#statusCleared();
+    this.#status = lines.slice(0, rows > 1 ? rows - 1 : undefined).map((line) =>
+      this.#render(styled("dim", columns > 1 ? startOf(line, columns - 1) : line))
+    );
+    this.#write(cleared + this.#statusDrawn());
+  }
+
+  #statusCleared(): string {
+    const { length } = this.#status;
+    return length === 0 ? "" : CLEAR_LINE + CLEAR_LINE_ABOVE.repeat(length - 1);
+  }
+
+  #statusDrawn(): string {
+    return this.#status.length === 0 ? "" : NO_WRAP + this.#status.join("\n") + WRAP;
   }
 
   #render(line: Line): string {
@@ -66,11 +91,11 @@ export class Stream {
       return typeof span === "string" || !this.#colour
         ? text
         : `\x1b[${STYLES[span.style]}m${text}\x1b[0m`;
-    }).join("").trimEnd();
+    }).join("").trimEnd().replace(COMMAND_START, escape).replace(COMMAND_BRACKET, escape);
   }
 
-  #write(text: string): void {
-    const bytes = encoder.encode(text);
+  #write(data: string | Uint8Array): void {
+    const bytes = typeof data === "string" ? encoder.encode(data) : data;
     for (let written = 0; written < bytes.length;) {
       try {
         written += this.#file.writeSync(bytes.subarray(written));

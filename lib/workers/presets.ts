@@ -1,4 +1,8 @@
-import type { EnginePreset } from "../protocol/types/mod.ts";
+import type { EnginePreset, Usage } from "../protocol/types/mod.ts";
+import { readClaude } from "./events/claude.ts";
+import { readCodex, savedCodexUsage } from "./events/codex.ts";
+import { readCopilot, savedCopilotUsage } from "./events/copilot.ts";
+import type { EventReader } from "./events/reading.ts";
 
 /** How to start a known coding agent. The program has the name of its preset. */
 export interface Preset {
@@ -8,8 +12,18 @@ export interface Preset {
   command(args: string[]): string[];
   /** The arguments that continue the conversation `{session_id}`. */
   resume(args: string[]): string[];
-  /** Finds the conversation's id in the output of a program that cannot be given one. */
-  announcesSession?: RegExp;
+  /** Reads the events that the program prints as it works. */
+  read: EventReader;
+  /** A file in which the program saves its conversation's usage, if its events can lack that. */
+  savedUsage?: {
+    /** The first directory that exists is searched. One may start with a variable. */
+    dirs: string[];
+    glob: string;
+    /** It is given the file, or the end of a long one. */
+    read(text: string): Usage | undefined;
+  };
+  /** The flag that caps a launch's cost in dollars. Only a program that has one reports a cost. */
+  costCap?: string;
   /** The variables that hold a key for the model. One is enough. */
   env: string[];
   /** The program's other variables, which are passed on too. */
@@ -30,7 +44,7 @@ const CLAUDE_SERVER = '{"command":{mcp_command_json},"args":{mcp_args_json},"alw
 
 const CLAUDE = [
   ["--print", "--mcp-config", `{"mcpServers":{"work-queue":${CLAUDE_SERVER}}}`],
-  ["--strict-mcp-config"],
+  ["--strict-mcp-config", "--output-format", "stream-json", "--verbose"],
   ["--allowedTools", "Bash,mcp__work-queue", "--permission-mode", "acceptEdits"],
 ].flat();
 
@@ -47,10 +61,18 @@ const CODEX = [
   ].flatMap((setting) => ["--config", `mcp_servers.work-queue.${setting}`]),
 ].flat();
 
+/** Codex refuses a flag that is given twice. */
+function codex(args: string[]): string[] {
+  return [...CODEX, "--json", ...args.filter((arg) => arg !== "--json")];
+}
+
+const COPILOT_USAGE_FILE = "copilot_usage.json";
+
 const COPILOT = [
   // GitHub's own server would let the agent write to the forge without staging anything.
   ["--additional-mcp-config", "@{mcp_config}", "--disable-builtin-mcps"],
   ["--allow-all-tools", "--no-ask-user"],
+  ["--output-format", "json", "--usage-output-file", `{workspace}/${COPILOT_USAGE_FILE}`],
 ].flat();
 
 /** The engines that a worker file can name. */
@@ -59,6 +81,8 @@ export const PRESETS: Record<EnginePreset, Preset> = {
     npm: { name: "@anthropic-ai/claude-code", version: "2.1.358" },
     command: (args) => ["--session-id", "{session_id}", ...CLAUDE, ...args],
     resume: (args) => ["--resume", "{session_id}", ...CLAUDE, ...args],
+    read: readClaude,
+    costCap: "--max-budget-usd",
     env: ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
     settings: /^(ANTHROPIC_\w+|CLAUDE_CODE_(USE|SKIP)_\w+|CLAUDE_CONFIG_DIR|CLOUD_ML_REGION)$/,
     access: {
@@ -77,9 +101,14 @@ export const PRESETS: Record<EnginePreset, Preset> = {
   },
   codex: {
     npm: { name: "@openai/codex", version: "0.177.3" },
-    command: (args) => [...CODEX, ...args, "-"],
-    resume: (args) => [...CODEX, ...args, "resume", "{session_id}", "-"],
-    announcesSession: /(?:^session id: |"thread_id":")([\da-f-]{36})/m,
+    command: (args) => [...codex(args), "-"],
+    resume: (args) => [...codex(args), "resume", "{session_id}", "-"],
+    read: readCodex,
+    savedUsage: {
+      dirs: ["$CODEX_HOME/sessions", "{workspace}/.codex/sessions", "$HOME/.codex/sessions"],
+      glob: "*/*/*/rollout-*-{session_id}.jsonl",
+      read: savedCodexUsage,
+    },
     // It ignores OPENAI_API_KEY, unless the settings of a provider name that variable.
     env: ["CODEX_API_KEY"],
     settings: /^(OPENAI_\w+|CODEX_(HOME|ACCESS_TOKEN|CA_CERTIFICATE|OSS_\w+))$/,
@@ -93,6 +122,8 @@ export const PRESETS: Record<EnginePreset, Preset> = {
     npm: { name: "@github/copilot", version: "1.0.102" },
     command: (args) => ["--session-id", "{session_id}", ...COPILOT, ...args],
     resume: (args) => ["--resume={session_id}", ...COPILOT, ...args],
+    read: readCopilot,
+    savedUsage: { dirs: ["{workspace}"], glob: COPILOT_USAGE_FILE, read: savedCopilotUsage },
     // It also reads GH_TOKEN and GITHUB_TOKEN, but those can usually write to the repository.
     env: ["COPILOT_GITHUB_TOKEN"],
     settings: /^(COPILOT_(PROVIDER_\w+|MODEL|HOME|OFFLINE|GH_HOST|AUTO_UPDATE)|GH_HOST)$/,

@@ -68,7 +68,8 @@ Deno.test("a conversation has its worker's id, or the first that the engine anno
   const [first, second] = [sessionIdOf("agent-1"), sessionIdOf("agent-2")];
   assert.match(first, /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-8[\da-f]{3}-[\da-f]{12}$/);
   assert.notEqual(first, second);
-  for (const lead of ["model: m\nsession id: ", '{"type":"thread.started","thread_id":"']) {
+  const started = (id: string) => `{"type":"thread.started","thread_id":"${id}"}\n`;
+  for (const lead of ["", "A warning\n"]) {
     await using workspace = await tempDir();
     assert.equal(readSession(workspace, "agent-1"), first);
     const logged: number[] = [];
@@ -77,7 +78,7 @@ Deno.test("a conversation has its worker's id, or the first that the engine anno
       defineEngine("codex"),
       workspace,
     );
-    const output = new TextEncoder().encode(`${lead}${second}\nsession id: ${first}\n`);
+    const output = new TextEncoder().encode(lead + started(second) + started(first));
     for (const byte of output) log.write(Uint8Array.of(byte));
     assert.equal(readSession(workspace, "agent-1"), second);
     assert.deepEqual(logged, [...output]);

@@ -12,6 +12,7 @@ export type * from "./outputs.ts";
 export type * from "./policy.ts";
 export type * from "./scalars.ts";
 export type * from "./snapshot.ts";
+export type * from "./usage.ts";
 export type * from "./waiting.ts";
 export type * from "./work.ts";
 export type * from "./worker_file.ts";

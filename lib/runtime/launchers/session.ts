@@ -8,6 +8,7 @@ import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { directoryFiles } from "../../store/files.ts";
 import { type Engine, sessionIdOf } from "../../workers/engine.ts";
+import { parseEvent } from "../../workers/events/reading.ts";
 import { PRESETS } from "../../workers/presets.ts";
 import type { Workspace } from "../workspace.ts";
 import type { OutputLog } from "./output_log.ts";
@@ -28,17 +29,18 @@ export function readSession({ dir }: Workspace, workerAgentId: string): string {
 
 /** Passes output on to the log, and saves the first id that the engine announces in it. */
 export function watchForSession(log: OutputLog, { preset }: Engine, { dir }: Workspace): OutputLog {
-  let pattern = preset && PRESETS[preset].announcesSession;
+  let read = preset && PRESETS[preset].read;
   let preamble = "";
   return {
     close: log.close,
     write(chunk): void {
       log.write(chunk);
-      if (pattern === undefined || preamble.length > MAX_PREAMBLE_CHARS) return;
+      if (read === undefined || preamble.length > MAX_PREAMBLE_CHARS) return;
       preamble += Buffer.from(chunk).toString();
-      const id = pattern.exec(preamble)?.[1];
+      const events = preamble.split("\n").flatMap((line) => parseEvent(line) ?? []);
+      const id = events.map((event) => read!(event, 0)?.session).find(Boolean);
       if (id === undefined) return;
-      pattern = undefined;
+      read = undefined;
       // Without the file the resume command fails, and the worker is replaced.
       directoryFiles(dir).write(SESSION_FILE, id);
     },

@@ -8,9 +8,17 @@ export interface Conversation {
   results: string[];
 }
 
-export type Move = { say: string } | { shell: string } | { tool: string; input: object };
+type Action = { shell: string } | { tool: string; input: object };
+type Reply = { say: string } | Action;
+/** A provider's refusal, in place of a reply. */
+export type Refusal =
+  | { refuse: "limit"; resetsAtMs: number }
+  | { refuse: "overloaded" | "bad_key" | "empty_account" };
+export type Move = Reply | Refusal;
 
-type Action = Exclude<Move, { say: string }>;
+/** What every reply reports. The input does not include what was read from the cache. */
+export const REPLY_TOKENS = { input: 100, cached: 1_000, output: 7 };
+
 type Event = { type: string; [key: string]: unknown };
 
 const newId = (prefix: string) => `${prefix}_${crypto.randomUUID().replaceAll("-", "")}`;
@@ -32,19 +40,27 @@ function asCall(move: Action, offered: { name: string }[]) {
   return { name: tool.name, json: JSON.stringify(input) };
 }
 
-function responses(move: Move): Event[] {
+function responses(move: Reply): Event[] {
   const item = "say" in move
     ? { type: "message", role: "assistant", content: [{ type: "output_text", text: move.say }] }
     : { type: "custom_tool_call", call_id: newId("call"), name: "exec", input: asCode(move) };
   const response = { id: newId("resp") };
+  const { input, cached, output } = REPLY_TOKENS;
+  const usage = {
+    input_tokens: input + cached,
+    input_tokens_details: { cached_tokens: cached },
+    output_tokens: output,
+    output_tokens_details: { reasoning_tokens: 0 },
+    total_tokens: input + cached + output,
+  };
   return [
     { type: "response.created", response },
     { type: "response.output_item.done", item },
-    { type: "response.completed", response },
+    { type: "response.completed", response: { ...response, usage } },
   ];
 }
 
-function messages(move: Move, { model, tools }): Event[] {
+function messages(move: Reply, { model, tools }): Event[] {
   const call = "say" in move ? undefined : asCall(move, tools);
   const [content_block, delta, stop_reason] = "say" in move
     ? [{ type: "text", text: "" }, { type: "text_delta", text: move.say }, "end_turn"]
@@ -53,10 +69,11 @@ function messages(move: Move, { model, tools }): Event[] {
       { type: "input_json_delta", partial_json: call!.json },
       "tool_use",
     ];
-  const usage = { input_tokens: 1, output_tokens: 1 };
+  const { input, cached, output } = REPLY_TOKENS;
+  const usage = { input_tokens: input, cache_read_input_tokens: cached, output_tokens: output };
   const message = { id: newId("msg"), type: "message", role: "assistant", content: [], model };
   return [
-    { type: "message_start", message: { ...message, usage } },
+    { type: "message_start", message: { ...message, usage: { ...usage, output_tokens: 1 } } },
     { type: "content_block_start", index: 0, content_block },
     { type: "content_block_delta", index: 0, delta },
     { type: "content_block_stop", index: 0 },
@@ -65,9 +82,37 @@ function messages(move: Move, { model, tools }): Event[] {
   ];
 }
 
+/** A refusal as each provider words it. The header asks Anthropic's clients not to try again. */
+function refusal(move: Refusal, api: string): Response {
+  const seconds = "resetsAtMs" in move ? Math.ceil(move.resetsAtMs / 1000) : 0;
+  const openai = {
+    limit: [429, { type: "usage_limit_reached", plan_type: "plus", resets_at: seconds }],
+    overloaded: [503, { type: "server_error", code: "server_is_overloaded" }],
+    bad_key: [401, { type: "invalid_request_error", code: "invalid_api_key" }],
+    empty_account: [429, { type: "insufficient_quota", code: "insufficient_quota" }],
+  };
+  const anthropic = {
+    limit: [429, { type: "rate_limit_error" }],
+    overloaded: [529, { type: "overloaded_error", message: "Overloaded" }],
+    bad_key: [401, { type: "authentication_error", message: "invalid x-api-key" }],
+    empty_account: [400, { type: "invalid_request_error", message: "Your credit balance is too low" }],
+  };
+  const [status, error] = (api === "responses" ? openai : anthropic)[move.refuse];
+  const limit = {
+    "anthropic-ratelimit-unified-status": "rejected",
+    "anthropic-ratelimit-unified-reset": String(seconds),
+    "anthropic-ratelimit-unified-representative-claim": "five_hour",
+  };
+  return Response.json({ type: "error", error: { message: "Refused", ...error } }, {
+    status,
+    headers: { "x-should-retry": "false", ...move.refuse === "limit" && limit },
+  });
+}
+
 /** Serves a script to callers that hold the key. What the script throws is kept in `errors`. */
 export function serveModel(key: string, script: (conversation: Conversation) => Move) {
   const errors: unknown[] = [];
+  let replies = 0;
   const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
     const api = /\/(responses|messages)$/.exec(new URL(request.url).pathname)?.[1];
     if (request.headers.has("upgrade")) return new Response(null, { status: 426 });
@@ -84,6 +129,8 @@ export function serveModel(key: string, script: (conversation: Conversation) => 
       // A request with no tools is the program's own, such as for the conversation's title.
       const hasTools = (body.tools ?? items.flatMap(({ tools }) => tools ?? [])).length > 0;
       const move = hasTools ? script({ text: JSON.stringify(items), results }) : { say: "Test" };
+      if ("refuse" in move) return refusal(move, api);
+      replies++;
       const events = api === "responses" ? responses(move) : messages(move, body);
       const stream = events.map((e) => `event: ${e.type}\ndata: ${JSON.stringify(e)}\n\n`).join("");
       return new Response(stream, { headers: { "content-type": "text/event-stream" } });
@@ -93,5 +140,5 @@ export function serveModel(key: string, script: (conversation: Conversation) => 
     }
   });
   const url = `http://127.0.0.1:${server.addr.port}`;
-  return { url, errors, [Symbol.asyncDispose]: () => server.shutdown() };
+  return { url, errors, replies: () => replies, [Symbol.asyncDispose]: () => server.shutdown() };
 }

@@ -1,0 +1,89 @@
+import { hostname } from "node:os";
+import { RepriseError } from "../protocol/errors.ts";
+import { commandLine } from "../protocol/text.ts";
+import type { Reason, Run } from "../protocol/types/mod.ts";
+import { isOpen } from "../queue/lifecycle/claim.ts";
+import { isLive } from "../queue/lifecycle/dispatch.ts";
+import type { State } from "../queue/state/layer.ts";
+import { claimById, dispatchById, workById } from "../queue/state/tables.ts";
+import { linesOf, readPage } from "../runtime/launchers/log_pages.ts";
+import { logPath } from "../runtime/launchers/output_log.ts";
+import type { Step } from "../workers/events/reading.ts";
+import { stepsOf } from "../workers/events/steps.ts";
+import { type QueueContext, view } from "./context.ts";
+
+/** Which part of a transcript to read. */
+export interface TranscriptOptions {
+  /** One of the Work's Claims. The default is its newest. */
+  claim?: string;
+  /** A `next_offset` of an earlier page. A negative one starts that many bytes before the end. */
+  offset?: number;
+}
+
+/** A page of what an agent said and ran, from about 256 KiB of its output. */
+export interface TranscriptPage {
+  work_id: string;
+  /** Absent while the Work has had no Claim. */
+  claim_id?: string;
+  /** Whether the Claim's agent may be running, so that more can follow. */
+  live: boolean;
+  steps: Step[];
+  /** The file with the raw output. */
+  log?: string;
+  /** The page's place in that file, in bytes. There is more while `next_offset` is below `size`. */
+  offset: number;
+  next_offset: number;
+  size: number;
+  /** Why this clone has no output: `not_started`, `elsewhere` or `no_output`. */
+  absent?: Reason;
+}
+
+/** Reads a page of a Claim's transcript. */
+export async function transcript(
+  context: QueueContext,
+  work_id: string,
+  { claim, offset = 0 }: TranscriptOptions = {},
+): Promise<TranscriptPage> {
+  const { claim_id, live, run } = await view(context, (state) => locate(state, work_id, claim));
+  const log = claim_id && logPath(context.project, claim_id);
+  const page = log === undefined ? undefined : readPage(log, offset, live);
+  const about = { work_id, ...claim_id && { claim_id }, live };
+  if (page === undefined) {
+    return { ...about, steps: [], offset: 0, next_offset: 0, size: 0, absent: whyAbsent(run, live) };
+  }
+  const { bytes: _bytes, ...place } = page;
+  return { ...about, steps: linesOf(page).flatMap(stepsOf), log, ...place };
+}
+
+function locate(
+  state: State,
+  work_id: string,
+  wanted: string | undefined,
+): { claim_id?: string; live: boolean; run?: Run } {
+  const work = workById(state, work_id);
+  const claim_id = wanted ?? work.last_claim;
+  if (claim_id === undefined) return { live: false };
+  const claim = claimById(state, claim_id);
+  if (claim.position !== work.position) {
+    const message = `Claim ${claim_id} is not one of Work ${JSON.stringify(work_id)}`;
+    throw new RepriseError("claim_unknown", message, commandLine("show", work_id));
+  }
+  const dispatch = dispatchById(state, claim.dispatch_id);
+  const run = dispatch.worker_agent_id === undefined ? undefined : dispatch.run;
+  return { claim_id, live: isOpen(claim) && isLive(dispatch), run };
+}
+
+function whyAbsent(run: Run | undefined, live: boolean): Reason {
+  if (run === undefined) return { code: "not_started", message: "no agent has started" };
+  if (run.kind !== "local") {
+    const message = `the output is in the log of run ${run.run_id} on GitHub Actions`;
+    return { code: "elsewhere", message };
+  }
+  if (run.host !== hostname()) {
+    return { code: "elsewhere", message: `the output is on another machine, ${run.host}` };
+  }
+  const message = live
+    ? "this clone has no output yet; the agent may be a function, or run from another clone"
+    : "this clone has no output; it was removed, or the agent was a function or ran from another clone";
+  return { code: "no_output", message };
+}

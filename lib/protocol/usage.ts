@@ -1,0 +1,60 @@
+/** Arithmetic on usage, in which a field that nobody reported stays unknown. @module */
+import type { Usage } from "./types/usage.ts";
+
+const FIELDS = ["input_tokens", "cached_tokens", "output_tokens", "cost_usd"] as const;
+/** Dollars are kept to nine decimal places, so that sums do not gather binary rounding errors. */
+const PARTS_PER_DOLLAR = 1e9;
+
+/** An amount rounded to the precision of the ledger, and held within what it can store. */
+export function amount(value: number): number {
+  const rounded = Number.isInteger(value)
+    ? value
+    : Math.round(value * PARTS_PER_DOLLAR) / PARTS_PER_DOLLAR;
+  return Math.min(Math.max(0, rounded), Number.MAX_SAFE_INTEGER);
+}
+
+/** The sum of several reports. */
+export function addUsage(...reports: Usage[]): Usage {
+  return byField((field) => {
+    const known = reports.flatMap((report) => report[field] ?? []);
+    return known.length === 0 ? undefined : known.reduce((sum, value) => sum + value);
+  });
+}
+
+/** What a running total has gained since an earlier one. */
+export function usageSince(total: Usage, earlier: Usage): Usage {
+  return byField((field) => total[field] && total[field] - (earlier[field] ?? 0));
+}
+
+/** The larger of two reports of the same thing, field by field. */
+export function largerUsage(one: Usage, other: Usage): Usage {
+  return byField((field) =>
+    one[field] === undefined ? other[field] : Math.max(one[field], other[field] ?? 0)
+  );
+}
+
+/** Even shares of a report that add up to it. */
+export function shareUsage(usage: Usage, shares: number): Usage[] {
+  return Array.from({ length: shares }, (_, index) =>
+    byField((field) => {
+      const whole = usage[field];
+      if (whole === undefined) return undefined;
+      if (field === "cost_usd") return whole / shares;
+      return Math.floor(whole / shares) + (index < whole % shares ? 1 : 0);
+    }));
+}
+
+/** The tokens that budgets count. Cached input is cheap and plentiful, and would trip them early. */
+export function countedTokens({ input_tokens, output_tokens }: Usage): number | undefined {
+  if (input_tokens === undefined && output_tokens === undefined) return undefined;
+  return (input_tokens ?? 0) + (output_tokens ?? 0);
+}
+
+function byField(compute: (field: keyof Usage) => number | undefined): Usage {
+  const usage: Usage = {};
+  for (const field of FIELDS) {
+    const value = compute(field);
+    if (value !== undefined) usage[field] = amount(value);
+  }
+  return usage;
+}
