@@ -39,6 +39,7 @@ export type { RunOptions } from "./lib/api/run.ts";
 export type { ShownClaim, ShownWork } from "./lib/api/show.ts";
 export type { Submitted } from "./lib/api/submit.ts";
 export type { Upgraded } from "./lib/api/upgrade.ts";
+export type { TranscriptOptions, TranscriptPage } from "./lib/api/transcript.ts";
 export type { Verification } from "./lib/api/verify.ts";
 export type { Clock } from "./lib/protocol/clock.ts";
 export { type ErrorCode, isRepriseError, RepriseError } from "./lib/protocol/errors.ts";
@@ -52,6 +53,7 @@ export type {
   PolicyInput,
   QueueCommit,
   Reason,
+  Usage,
   WorkInput,
   WorkState,
   WorkSummary,
@@ -64,3 +66,4 @@ export type { RunEvent } from "./lib/runtime/events.ts";
 export type { Claim, Finish, FunctionWorker } from "./lib/runtime/launchers/function.ts";
 export type { RunReport } from "./lib/runtime/supervisor/supervisor.ts";
 export type { Replay } from "./lib/store/audit.ts";
+export type { Step } from "./lib/workers/events/reading.ts";

@@ -39,6 +39,10 @@ export const PARAMETERS: Record<Exclude<keyof Queue, symbol | "close">, JsonObje
   }),
   stats: closed({}),
   show: closed({ id: TEXT, options: closed({ maxClaims: COUNT }) }, ["id"]),
+  transcript: closed({
+    id: TEXT,
+    options: closed({ claim: TEXT, offset: { type: "integer" } }),
+  }, ["id"]),
   explain: closed({ id: TEXT }, ["id"]),
   log: closed({ id: TEXT }),
   replay: closed({ options: closed({ at: TEXT }) }),

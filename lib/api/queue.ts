@@ -36,6 +36,8 @@ export function queueOn(context: QueueContext): Queue {
     stats: () => view(context, statsOf),
     show: async <Result>(id: string, options?: { maxClaims?: number }) =>
       await (await import("./show.ts")).show(context, id, options?.maxClaims) as ShownWork<Result>,
+    transcript: async (id, options) =>
+      (await import("./transcript.ts")).transcript(context, id, options),
     async explain(id) {
       const { explain } = await import("../queue/views/explain.ts");
       return view(context, (state, now) => explain(state, id, now));

@@ -14,6 +14,7 @@ import type { RunOptions } from "./run.ts";
 import type { ShownWork } from "./show.ts";
 import type { Submitted } from "./submit.ts";
 import type { Upgraded } from "./upgrade.ts";
+import type { TranscriptOptions, TranscriptPage } from "./transcript.ts";
 import type { Verification } from "./verify.ts";
 
 /** How to open a queue. */
@@ -54,6 +55,8 @@ export interface Queue extends AsyncDisposable {
     id: string,
     options?: { maxClaims?: number },
   ): Promise<ShownWork<Result>>;
+  /** Reads a page of what the agent of a Work's Claim said and ran, while it runs too. */
+  transcript(id: string, options?: TranscriptOptions): Promise<TranscriptPage>;
   /** Says why a Work is or is not next. */
   explain(id: string): Promise<Explanation>;
   /** Yields the queue commits, oldest first, or only the operations that concern one Work. */

@@ -16,7 +16,7 @@ export interface Preset {
   read: EventReader;
   /** A file in which the program saves its conversation's usage, if its events can lack that. */
   savedUsage?: {
-    /** The first directory that exists is searched. One may start with a variable. */
+    /** Where to look, in order. A directory may start with a variable. */
     dirs: string[];
     glob: string;
     /** It is given the file, or the end of a long one. */

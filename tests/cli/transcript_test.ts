@@ -26,7 +26,7 @@ Deno.test("pages of a log hold whole lines, however long, and wait for one that 
 Deno.test("transcript follows a running agent into its next Claim, and keeps its text harmless", async () => {
   await using p = await testProject();
   const go = join(p.outside, "go");
-  const first = `${recording("claude", "ok")}::error::a ##[error]b \x1b[2Jc\x07\n`;
+  const first = `${recording("claude", "ok")}::error::a ##[error]b \x07\x1b[2Jc\n`;
   p.worker(
     "w",
     `if ((await read()).activation === 1) {
@@ -57,7 +57,7 @@ Deno.test("transcript follows a running agent into its next Claim, and keeps its
     "  < Exit code 3",
     "  < one",
     "* Done.",
-    "| ::error::a ##\\u005berror]b c\\u0007",
+    "| ::error::a ##\\u005berror]b \\u0007c",
     "| second",
     "",
   ]);

@@ -23,6 +23,7 @@ import { signal } from "./signal.ts";
 import { stats } from "./stats.ts";
 import { status } from "./status.ts";
 import { submit } from "./submit.ts";
+import { transcript } from "./transcript.ts";
 import { ui } from "./ui.ts";
 import { upgrade } from "./upgrade.ts";
 
@@ -30,7 +31,7 @@ import { upgrade } from "./upgrade.ts";
 export const COMMAND_GROUPS: Record<string, CommandSpec[]> = {
   "Set up": [init, check, doctor],
   "Work": [submit, run, gates, answer, signal],
-  "Look": [status, stats, show, explain, log, replay, ui],
+  "Look": [status, stats, show, transcript, explain, log, replay, ui],
   "Operate": [
     cancel,
     retry,
