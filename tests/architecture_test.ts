@@ -25,7 +25,7 @@ const MAY_IMPORT: Record<string, string> = {
     node:buffer node:fs node:path node:zlib`,
   "lib/workers": `lib/protocol lib/schedules/schedule.ts
     lib/git/files.ts lib/outputs schemas csv-parse jsonc-parser yaml
-    node:buffer node:fs node:path`,
+    node:buffer node:fs node:path node:util`,
   "lib/project": "lib/protocol lib/git lib/store lib/workers node:os node:path",
   "lib/ports": "lib/protocol lib/git/port.ts lib/outputs lib/workers",
   "lib/branches": `lib/protocol lib/git lib/outputs lib/workers lib/project lib/ports
@@ -43,13 +43,13 @@ const MAY_IMPORT: Record<string, string> = {
     lib/ports lib/branches lib/forge lib/runtime yaml node:path`,
   "lib/api": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
-    lib/branches lib/forge lib/runtime jsonc-parser node:fs node:path`,
+    lib/branches lib/forge lib/runtime jsonc-parser node:fs node:path node:os`,
   "lib/ui": `lib/protocol lib/queue lib/git lib/store lib/project mcp/secret.ts lib/api diff yaml
     node:buffer node:crypto node:path`,
   "lib/cli": `lib/protocol lib/schedules
     lib/queue lib/git lib/workers lib/project lib/forge mcp lib/runtime
     lib/actions lib/api lib/ui commander node:os node:path node:process node:readline node:util`,
-  "mod.ts": "lib/protocol lib/schedules lib/queue lib/store lib/runtime lib/api",
+  "mod.ts": "lib/protocol lib/schedules lib/queue lib/store lib/runtime lib/api lib/workers/events",
   "cli.ts": "lib/cli",
 };
 

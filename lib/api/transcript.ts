@@ -49,7 +49,14 @@ export async function transcript(
   const page = log === undefined ? undefined : readPage(log, offset, live);
   const about = { work_id, ...claim_id && { claim_id }, live };
   if (page === undefined) {
-    return { ...about, steps: [], offset: 0, next_offset: 0, size: 0, absent: whyAbsent(run, live) };
+    return {
+      ...about,
+      steps: [],
+      offset: 0,
+      next_offset: 0,
+      size: 0,
+      absent: whyAbsent(run, live),
+    };
   }
   const { bytes: _bytes, ...place } = page;
   return { ...about, steps: linesOf(page).flatMap(stepsOf), log, ...place };

@@ -20,7 +20,10 @@ export const transcript: CommandSpec<Options, [string]> = {
   details: "It shows the newest Claim. With --json and --follow, it prints a line for each page.",
   options: [
     option("--claim <claim>", "another of the Work's Claims"),
-    option("-f, --follow", "go on as it happens, through later Claims, until the Work ends or waits"),
+    option(
+      "-f, --follow",
+      "go on as it happens, through later Claims, until the Work ends or waits",
+    ),
     option("--raw", "the engine's own bytes"),
   ],
   async run(cli, options, id) {
@@ -93,10 +96,9 @@ async function follow(cli: Cli, queue: Queue, id: string, options: Options): Pro
 async function printPage({ stdout }: Cli, page: TranscriptPage, { raw }: Options): Promise<void> {
   if (!raw) return stdout.lines(page.steps.flatMap(stepLines));
   if (page.log === undefined || page.next_offset === page.offset) return;
-  const { createReadStream } = await import("node:fs");
-  const { buffer } = await import("node:stream/consumers");
-  const range = { start: page.offset, end: page.next_offset - 1 };
-  stdout.bytes(await buffer(createReadStream(page.log, range)));
+  const { readPage } = await import("../../runtime/launchers/log_pages.ts");
+  const again = readPage(page.log, page.offset, false);
+  if (again !== undefined) stdout.bytes(again.bytes.subarray(0, page.next_offset - page.offset));
 }
 
 function tellAbsence({ stderr }: Cli, { work_id, claim_id, absent }: TranscriptPage): void {

@@ -34,7 +34,9 @@ export function readCodex(event: Fields, nowMs: number): Reading | undefined {
     case "turn.failed":
       return { refusal: refusalOf(textOf(fieldsOf(event.error).message), nowMs) };
     case "error":
-      return typeof event.message === "string" ? { steps: step("error", event.message) } : undefined;
+      return typeof event.message === "string"
+        ? { steps: step("error", event.message) }
+        : undefined;
     case "turn.started":
     case "item.updated":
       return {};

@@ -95,7 +95,10 @@ function refusal(move: Refusal, api: string): Response {
     limit: [429, { type: "rate_limit_error" }],
     overloaded: [529, { type: "overloaded_error", message: "Overloaded" }],
     bad_key: [401, { type: "authentication_error", message: "invalid x-api-key" }],
-    empty_account: [400, { type: "invalid_request_error", message: "Your credit balance is too low" }],
+    empty_account: [400, {
+      type: "invalid_request_error",
+      message: "Your credit balance is too low",
+    }],
   };
   const [status, error] = (api === "responses" ? openai : anthropic)[move.refuse];
   const limit = {
