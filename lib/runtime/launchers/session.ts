@@ -37,7 +37,7 @@ export function watchForSession(log: OutputLog, { preset }: Engine, { dir }: Wor
       log.write(chunk);
       if (read === undefined || preamble.length > MAX_PREAMBLE_CHARS) return;
       preamble += Buffer.from(chunk).toString();
-      const events = preamble.split("\n").flatMap((line) => parseEvent(line) ?? []);
+      const events = preamble.split("\n").map((line) => parseEvent(line) ?? {});
       const id = events.map((event) => read!(event, 0)?.session).find(Boolean);
       if (id === undefined) return;
       read = undefined;
