@@ -45,7 +45,7 @@ const MAY_IMPORT: Record<string, string> = {
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/branches lib/forge lib/runtime jsonc-parser node:fs node:path node:os`,
   "lib/ui": `lib/protocol lib/queue lib/git lib/store lib/project mcp/secret.ts lib/api diff yaml
-    node:buffer node:crypto node:path`,
+    preact preact/hooks preact/jsx-runtime sucrase node:buffer node:crypto node:path`,
   "lib/cli": `lib/protocol lib/schedules
     lib/queue lib/git lib/workers lib/project lib/forge mcp lib/runtime
     lib/actions lib/api lib/ui commander node:os node:path node:process node:readline node:util`,

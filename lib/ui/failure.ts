@@ -10,9 +10,9 @@ export interface Problem {
 const STATUSES: [RegExp, number][] = [
   [/^input_too_large$/, 413],
   [/^(input_invalid|json_invalid|gate_option)$/, 400],
-  [/_unknown$|^queue_missing$/, 404],
-  [/^gate_|^queue_moved$/, 409],
   [/^remote_/, 502],
+  [/_unknown$|^queue_missing$/, 404],
+  [/^(gate|work|queue|format)_|_(state|pending|paused|refused)$/, 409],
 ];
 
 /** What to tell a person about anything that was thrown. */

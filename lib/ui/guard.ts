@@ -1,4 +1,5 @@
 import { hash, timingSafeEqual } from "node:crypto";
+import { IMPORT_MAP } from "./assets.ts";
 import { refusal } from "./failure.ts";
 
 /** Any port will do, so that the page works through a forwarded one. */
@@ -8,7 +9,7 @@ const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?$/;
 export const SECURITY_HEADERS: Record<string, string> = {
   "content-security-policy": [
     "default-src 'none'",
-    "script-src 'self'",
+    `script-src 'self' 'sha256-${hash("sha256", IMPORT_MAP, "base64")}'`,
     "style-src 'self'",
     "img-src 'self'",
     "connect-src 'self'",

@@ -2,28 +2,11 @@
 import { Buffer } from "node:buffer";
 import { RepriseError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/parse.ts";
+import type { JsonObject } from "../protocol/types/mod.ts";
 import { assertSchema } from "../protocol/validate.ts";
-
-/** The body of `POST /api/answer`. */
-export interface Answer {
-  gate_id: string;
-  option: string;
-  note?: string;
-}
 
 /** The longest note fits, with every character escaped. */
 const MAX_BODY_BYTES = 32_768;
-
-const ANSWER = {
-  type: "object",
-  additionalProperties: false,
-  required: ["gate_id", "option"],
-  properties: {
-    gate_id: { type: "string" },
-    option: { type: "string" },
-    note: { type: "string" },
-  },
-};
 
 /** A parameter. An empty one counts as absent, as it does in a form. */
 export function optional(query: URLSearchParams, name: string): string | undefined {
@@ -48,8 +31,8 @@ export function invalid(message: string): never {
   throw new RepriseError("input_invalid", message);
 }
 
-/** Reads the answer to a gate. */
-export async function readAnswer({ body }: Request): Promise<Answer> {
+/** Reads a JSON body, which must fit the schema. */
+export async function readBody<Body>({ body }: Request, schema: JsonObject): Promise<Body> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of body ?? []) {
@@ -59,6 +42,6 @@ export async function readAnswer({ body }: Request): Promise<Answer> {
     chunks.push(chunk);
   }
   const value: unknown = parseJson(new TextDecoder().decode(Buffer.concat(chunks)), "body");
-  assertSchema(ANSWER, value, "body", "input_invalid");
-  return value as Answer;
+  assertSchema(schema, value, "body", "input_invalid");
+  return value as Body;
 }

@@ -3,15 +3,19 @@ import type { Timestamp } from "../protocol/types/mod.ts";
 import type { State } from "../queue/state/layer.ts";
 import { explain } from "../queue/views/explain.ts";
 import { storyOf } from "../queue/views/story.ts";
+import { type Action, ACTIONS } from "./actions.ts";
 import { commitPage, logPage } from "./history/log.ts";
-import { optional, positive, readAnswer, required } from "./input.ts";
+import { optional, positive, readBody, required } from "./input.ts";
 import type { Source } from "./source.ts";
+import { activityOf } from "./views/activity.ts";
 import { claimsPage } from "./views/claims.ts";
 import { gatesPage } from "./views/gates.ts";
 import { graphOf } from "./views/graph.ts";
+import { needsPage } from "./views/needs.ts";
 import { overviewOf } from "./views/overview.ts";
 import { sharesOf } from "./views/shares.ts";
-import { statusPage } from "./views/status.ts";
+import { standingOf } from "./views/standing.ts";
+import { countsPage, statusPage, type StatusQuery } from "./views/status.ts";
 
 /** What answers a path. The value goes out as JSON. */
 export interface Route {
@@ -34,6 +38,26 @@ function view(compute: (state: State, query: URLSearchParams, now: Timestamp) =>
   );
 }
 
+/** A route that writes. */
+function post({ schema, perform }: Action<never, unknown>): Route {
+  return {
+    method: "POST",
+    answer: async ({ context }, _query, request) =>
+      perform(queueOn(context), await readBody<never>(request, schema)),
+  };
+}
+
+function statusQuery(query: URLSearchParams): StatusQuery {
+  return {
+    state: optional(query, "state"),
+    worker: optional(query, "worker"),
+    pool: optional(query, "pool"),
+    key: optional(query, "key"),
+    search: optional(query, "search"),
+    cursor: positive(query, "cursor"),
+  };
+}
+
 /** Every route. One that has a command's name tells what that command does. */
 export const ROUTES: ReadonlyMap<string, Route> = new Map(Object.entries(
   {
@@ -41,39 +65,30 @@ export const ROUTES: ReadonlyMap<string, Route> = new Map(Object.entries(
       method: "GET",
       answer: (source, query) => overviewOf(source, optional(query, "at")),
     },
-    "/api/status": view((state, query, now) =>
-      statusPage(state, now, {
-        state: optional(query, "state"),
-        worker: optional(query, "worker"),
-        pool: optional(query, "pool"),
-        key: optional(query, "key"),
-        search: optional(query, "search"),
-        cursor: positive(query, "cursor"),
-      })
-    ),
+    "/api/needs": view((state, query, now) => needsPage(state, now, positive(query, "cursor"))),
+    "/api/activity": view(activityOf),
+    "/api/status": view((state, query, now) => statusPage(state, now, statusQuery(query))),
+    "/api/counts": view((state, query) => countsPage(state, statusQuery(query))),
     "/api/show": view((state, query, now) => {
       const { claims: _newest, ...story } = storyOf(state, required(query, "id"), now, 1);
       return story;
     }),
     "/api/explain": view((state, query, now) => explain(state, required(query, "id"), now)),
+    "/api/standing": view((state, query, now) => standingOf(state, required(query, "id"), now)),
     "/api/claims": view((state, query) =>
       claimsPage(state, required(query, "id"), positive(query, "cursor"))
     ),
     "/api/graph": view((state, query) => graphOf(state, optional(query, "id"))),
     "/api/shares": view(sharesOf),
-    "/api/gates": view(gatesPage),
+    "/api/gates": view((state, _query, now) => gatesPage(state, now)),
     "/api/log": get(async (source, query) =>
       logPage(await source.history(), positive(query, "cursor"))
     ),
     "/api/commit": get(async (source, query) =>
       commitPage(await source.history(), required(query, "id"), positive(query, "cursor"))
     ),
-    "/api/answer": {
-      method: "POST",
-      async answer({ context }, _query, request) {
-        const { gate_id, option, note } = await readAnswer(request);
-        return queueOn(context).answer(gate_id, option, { note });
-      },
-    },
+    ...Object.fromEntries(
+      Object.entries(ACTIONS).map(([name, action]) => [`/api/${name}`, post(action)]),
+    ),
   } satisfies Record<string, Route>,
 ));

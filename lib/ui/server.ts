@@ -18,10 +18,19 @@ export interface UiServer extends AsyncDisposable {
   secret: string;
 }
 
+/** How to serve the page. */
+export interface UiOptions {
+  /** The default is any free one. */
+  port?: number;
+  /** Refuses every action, answers included. */
+  readOnly?: boolean;
+}
+
 /** Serves the page and its routes on loopback. */
-export function serveUi(context: QueueContext, { port = 0 }: { port?: number } = {}): UiServer {
+export function serveUi(context: QueueContext, options: UiOptions = {}): UiServer {
+  const { port = 0, readOnly = false } = options;
   const secret = bearerSecret({});
-  const source = openSource(context);
+  const source = openSource(context, readOnly);
   const handle = async (request: Request): Promise<Response> => {
     const response = await respond(request, source, secret).catch(failure);
     for (const [name, value] of Object.entries(SECURITY_HEADERS)) response.headers.set(name, value);
@@ -48,12 +57,15 @@ async function respond(request: Request, source: Source, secret: string): Promis
   const asset = ASSETS.get(pathname);
   if (asset !== undefined) {
     return methodRefusal(request, "GET") ??
-      new Response(asset.text, { headers: { "content-type": asset.type } });
+      new Response(asset.text(), { headers: { "content-type": asset.type } });
   }
   const unauthorized = secretRefusal(request.headers, secret);
   if (unauthorized !== undefined) return unauthorized;
   const route = ROUTES.get(pathname);
   if (route === undefined) return refusal(404, "route_unknown", "There is no such route");
+  if (route.method === "POST" && source.readOnly) {
+    return refusal(403, "read_only", "This server was started with --read-only");
+  }
   try {
     return methodRefusal(request, route.method) ??
       Response.json(await route.answer(source, searchParams, request));

@@ -30,6 +30,8 @@ export interface Check {
 /** What the routes read. While the authority fails, that is the last verified state. */
 export interface Source {
   context: QueueContext;
+  /** Whether every action is refused. */
+  readOnly: boolean;
   /** Catches up with the authority. If that is costly, only the first call waits for it. */
   check(): Promise<Check>;
   history(): Promise<History>;
@@ -41,7 +43,7 @@ export interface Source {
 const COSTLY_CHECK_INTERVAL_MS = 5_000;
 
 /** Follows a queue for as long as requests come. */
-export function openSource(context: QueueContext): Source {
+export function openSource(context: QueueContext, readOnly: boolean): Source {
   const { project, ledger, clock } = context;
   const historyAt = segmentIndex();
   const pastState = pastStates(directoryFiles(join(project.stateDir, "cache")));
@@ -88,5 +90,5 @@ export function openSource(context: QueueContext): Source {
     await reader?.then((git) => git.close(), () => {});
   }
 
-  return { context, check, history, moment, close };
+  return { context, readOnly, check, history, moment, close };
 }

@@ -31,8 +31,15 @@ Deno.test("the server's guards", async (t) => {
     for (
       const origin of ["https://example.com", "null", "http://127.0.0.1:1", `${ui.origin}.test`]
     ) {
-      const { status, body } = await ui.answer(answer, { origin });
-      assert.deepEqual([status, body.error.code], [403, "origin_refused"], origin);
+      for (const [path, { method }] of ROUTES) {
+        const sent = method === "POST" ? JSON.stringify(answer) : undefined;
+        const { status, body } = await ui.request(path, {
+          method,
+          body: sent,
+          headers: { origin },
+        });
+        assert.deepEqual([status, body.error.code], [403, "origin_refused"], origin);
+      }
     }
     assert.equal((await ui.request("/api/queue", { headers: { origin: ui.origin } })).status, 200);
     assert.equal((await queue.gates()).length, 1);
@@ -55,7 +62,7 @@ Deno.test("the server's guards", async (t) => {
       const { headers, text } = await ui.request(path);
       assert.match(
         headers.get("content-security-policy")!,
-        /^default-src 'none'; script-src 'self';/,
+        /^default-src 'none'; script-src 'self' 'sha256-[^' ]+';/,
       );
       assert.equal(headers.get("referrer-policy"), "no-referrer");
       assert.equal(headers.get("access-control-allow-origin"), null);
@@ -85,6 +92,14 @@ Deno.test("the server's guards", async (t) => {
       [400, "json_invalid", ...post("")],
       [400, "json_invalid", ...post('{"gate_id":"g1","option":"yes","option":"no"}')],
       [400, "input_invalid", ...answer({ extra: 1 })],
+      [404, "work_unknown", "/api/retry", { method: "POST", body: '{"id":"nobody"}' }],
+      [409, "work_state", "/api/retry", { method: "POST", body: '{"id":"private-work"}' }],
+      [400, "input_invalid", "/api/cancel", { method: "POST", body: "{}" }],
+      [400, "input_invalid", "/api/extend", {
+        method: "POST",
+        body: '{"id":"private-work","activations":0}',
+      }],
+      [404, "worker_unknown", "/api/pause", { method: "POST", body: '{"worker":"nobody"}' }],
       [400, "gate_option", ...answer({ option: "maybe" })],
       [404, "gate_unknown", ...answer({ gate_id: "g7" })],
       [400, "input_invalid", ...answer({ note: "x".repeat(2_001) })],
@@ -104,17 +119,21 @@ Deno.test("every file of the page is served, and every route is in the manual", 
     [...Deno.readDirSync(join(page, dir))].filter((entry) => entry.isFile)
       .map(({ name }) => name === "index.html" ? "/" : `/assets/${dir}${name}`)
   );
-  assert.deepEqual([...ASSETS.keys()].sort(), files.sort());
+  assert.deepEqual(files.filter((file) => !ASSETS.has(file)), []);
+  const served = ASSETS.get("/assets/style.css")!.text();
+  for (const { name } of Deno.readDirSync(join(page, "styles"))) {
+    assert.ok(served.includes(Deno.readTextFileSync(join(page, "styles", name))), name);
+  }
   const manual = Deno.readTextFileSync(join(ROOT, "docs/ui.md"));
   const listed = [...manual.matchAll(/^\| `((?:GET|POST) \S+)`/gm)].map((match) => match[1]);
   assert.deepEqual(listed, [...ROUTES].map(([path, { method }]) => `${method} ${path}`));
 });
 
-Deno.test("reprise ui prints its address, names a busy port, and ends on Ctrl-C", async () => {
+Deno.test("reprise ui prints its address, obeys --read-only, names a busy port, and ends on Ctrl-C", async () => {
   await using project = await testProject();
   const [program, ...first] = REPRISE;
   await using child = new Deno.Command(program!, {
-    args: [...first, "-C", project.dir, "ui", "--json"],
+    args: [...first, "-C", project.dir, "ui", "--json", "--read-only"],
     env: project.env,
     clearEnv: true,
     stdout: "piped",
@@ -128,9 +147,14 @@ Deno.test("reprise ui prints its address, names a busy port, and ends on Ctrl-C"
   const { port, origin } = new URL(url);
   assert.equal(url, `http://127.0.0.1:${port}/#secret=${secret}`);
   assert.match(await (await fetch(url)).text(), /<title>Reprise<\/title>/);
-  assert.match(await (await fetch(`${origin}/assets/main.js`)).text(), /hashchange/);
+  assert.match(await (await fetch(`${origin}/assets/main.tsx`)).text(), /hashchange/);
   const headers = { authorization: `Bearer ${secret}` };
   assert.equal((await (await fetch(`${origin}/api/queue`, { headers })).json()).commits, 0);
+  for (const [path, { method }] of ROUTES) {
+    if (method !== "POST") continue;
+    const response = await fetch(origin + path, { method, headers, body: "{}" });
+    assert.deepEqual([response.status, (await response.json()).error.code], [403, "read_only"]);
+  }
   assert.match(await project.refused("input_invalid", "ui", "--port", port), /Cannot listen/);
 
   // Browsers open connections ahead of need, and those must not keep the server alive.

@@ -1,7 +1,7 @@
 /** A real repository with function workers, and the page's server on it. @module */
 import assert from "node:assert/strict";
 import { openContext } from "../../lib/api/queue.ts";
-import { serveUi } from "../../lib/ui/server.ts";
+import { serveUi, type UiOptions } from "../../lib/ui/server.ts";
 import { defineWorker, type JsonObject, openQueue, type QueueOptions } from "../../mod.ts";
 import { GIT_ENV, tempDir, tempRepository } from "../support/git.ts";
 
@@ -18,20 +18,28 @@ const stepper = defineWorker<JsonObject, { results?: JsonObject[] }>({
 });
 
 /** Asks its payload's question, and returns the answer. */
-const asker = defineWorker<JsonObject, { question?: string; options?: string[] }>({
+const asker = defineWorker<JsonObject, JsonObject>({
   name: "asker",
   result: ANY_RESULT,
-  async run({ payload: { question = "Ship?", options = ["yes", "no"] }, answers, call }) {
+  async run({ payload, answers, call }) {
     if (answers[0]) return { result: { option: answers[0].option!, note: answers[0].note ?? "" } };
-    await call("work_queue_ask", { question, options });
+    await call("work_queue_ask", { question: "Ship?", options: ["yes", "no"], ...payload });
     return { outcome: "yielded" };
   },
 });
 
+/** Fails every attempt. */
+const crasher = defineWorker({
+  name: "crasher",
+  run() {
+    throw new Error("the agent crashed");
+  },
+});
+
 /** Serves a repository's queue from a ledger of its own, as `reprise ui` does. */
-export async function serve(options: QueueOptions) {
+export async function serve(options: QueueOptions, how: UiOptions = {}) {
   const context = await openContext(options);
-  const server = serveUi(context);
+  const server = serveUi(context, how);
   const { origin } = new URL(server.url);
   const authorization = `Bearer ${server.secret}`;
   async function request(path: string, init: RequestInit = {}) {
@@ -59,6 +67,8 @@ export async function serve(options: QueueOptions) {
       assert.equal(status, 200, text);
       return body;
     },
+    post: (name: string, body: object) =>
+      request(`/api/${name}`, { method: "POST", body: JSON.stringify(body) }),
     answer: (body: object, headers = {}) =>
       request("/api/answer", { method: "POST", body: JSON.stringify(body), headers }),
     [Symbol.asyncDispose]: () => closing ??= close(),
@@ -76,7 +86,8 @@ export async function testUi(given: QueueOptions = {}) {
     REPRISE_WORKSPACES: stack.use(await tempDir()).dir,
     ...given.env,
   };
-  const options = { dir: repo.dir, workers: [stepper, asker], ...given, env };
+  const config = { policy: { retry: { max_attempts: 1 } } };
+  const options = { dir: repo.dir, config, workers: [stepper, asker, crasher], ...given, env };
   const queue = stack.use(await openQueue(options));
   const ui = stack.use(await serve(options));
   const all = stack.move();

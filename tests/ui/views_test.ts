@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { layOut } from "../../lib/ui/page/views/layout.js";
+import { layOut } from "../../lib/ui/page/views/layout.ts";
 import { diffLines } from "../../lib/ui/views/diff.ts";
 import { ids, many, testUi } from "./support.ts";
 

@@ -1,10 +1,11 @@
 import { basename } from "node:path";
 import type { Oid } from "../../git/port.ts";
-import { openGates } from "../../queue/state/tables.ts";
+import type { Timestamp } from "../../protocol/types/mod.ts";
 import { type Stats, statsOf } from "../../queue/views/stats.ts";
 import { actorName } from "../../project/ledger.ts";
 import type { CommitHeader } from "../history/log.ts";
 import type { Check, Source } from "../source.ts";
+import { unclosedGates } from "./gates.ts";
 
 /** Which queue this is, how fresh the view of it is, and its counts. */
 export interface Overview extends Check {
@@ -12,8 +13,11 @@ export interface Overview extends Check {
   name: string;
   branch: string;
   remote?: string;
-  /** Whom the ledger names for an answer given here. */
+  /** Whom the ledger names for what is done here. */
   actor: string;
+  read_only: boolean;
+  /** The time by the server's clock, or that of `at`. */
+  now: Timestamp;
   /** The newest verified Git commit. Absent while there is no queue. */
   head?: Oid;
   /** How many queue commits lead up to it. */
@@ -21,10 +25,9 @@ export interface Overview extends Check {
   /** The queue commit that the counts are from, unless they are the present ones. */
   at?: CommitHeader;
   stats: Stats;
+  /** The gates that can still be answered. */
   open_gates: number;
 }
-
-const MAX_COUNTED_GATES = 1_000;
 
 /** What the page polls. */
 export async function overviewOf(source: Source, at: string | undefined): Promise<Overview> {
@@ -36,13 +39,15 @@ export async function overviewOf(source: Source, at: string | undefined): Promis
     branch: project.branch,
     remote: project.url,
     actor: actorName(project),
+    read_only: source.readOnly,
     ...check,
     head,
     commits: head === undefined ? 0 : (await source.history()).commits,
     at: moment.commit,
-    ...await moment.read((state) => ({
+    ...await moment.read((state, now) => ({
+      now,
       stats: statsOf(state),
-      open_gates: openGates.values(state).take(MAX_COUNTED_GATES).toArray().length,
+      open_gates: unclosedGates(state, now).open.length,
     })),
   };
 }

@@ -5,6 +5,7 @@ import type { WorkRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
 import { summaryOf } from "../../queue/views/summary.ts";
 import { invalid } from "../input.ts";
+import { MAX_SCANNED_WORK, stretchFrom } from "./scan.ts";
 
 /** Which Work to list. Whatever is left out does not narrow the list. */
 export interface StatusQuery {
@@ -24,9 +25,13 @@ export interface StatusPage {
   next?: number;
 }
 
+/** How much of the Work in one stretch of the queue matches, by state. */
+export interface CountsPage {
+  states: Partial<Record<WorkState, number>>;
+  next?: number;
+}
+
 const PAGE_WORK = 50;
-/** No index serves a filter, so a rare match takes several requests, and none of them is long. */
-const MAX_SCANNED_WORK = 5_000;
 
 /** The matches among the next Work. */
 export function statusPage(state: State, now: Timestamp, query: StatusQuery): StatusPage {
@@ -34,13 +39,7 @@ export function statusPage(state: State, now: Timestamp, query: StatusQuery): St
   if (query.state !== undefined && !Object.hasOwn(totals.states, query.state)) {
     invalid(`The parameter state must be one of ${Object.keys(totals.states).join(", ")}`);
   }
-  const search = query.search?.toLowerCase() ?? "";
-  const matches = (work: WorkRecord): boolean =>
-    (query.state ?? stateOf(work)) === stateOf(work) && work.id.toLowerCase().includes(search) &&
-    (["worker", "pool", "key"] as const).every((name) =>
-      (query[name] ?? work[name]) === work[name]
-    );
-
+  const matches = matcher(query);
   const work: StatusPage["work"] = [];
   const possible = query.state === undefined
     ? totals.work
@@ -57,4 +56,23 @@ export function statusPage(state: State, now: Timestamp, query: StatusQuery): St
     if (position !== exact) take(position);
   }
   return { work, next: position > 0 && work.length < possible ? position : undefined };
+}
+
+/** Counts the matches among the next Work. */
+export function countsPage(state: State, query: StatusQuery): CountsPage {
+  const { work, next } = stretchFrom(state, query.cursor);
+  const states: CountsPage["states"] = {};
+  for (const name of work.filter(matcher(query)).map(stateOf)) {
+    states[name] = (states[name] ?? 0) + 1;
+  }
+  return { states, next };
+}
+
+function matcher(query: StatusQuery): (work: WorkRecord) => boolean {
+  const search = query.search?.trim().toLowerCase() ?? "";
+  return (work) =>
+    (query.state ?? stateOf(work)) === stateOf(work) && work.id.toLowerCase().includes(search) &&
+    (["worker", "pool", "key"] as const).every((name) =>
+      (query[name] ?? work[name]) === work[name]
+    );
 }

@@ -1,49 +1,8 @@
 import assert from "node:assert/strict";
-import { join } from "node:path";
-import type { Browser, Page } from "playwright-core";
-import { ROOT } from "../../support/project.ts";
 import { many, testUi } from "../support.ts";
 import { launchChromium } from "./chromium.ts";
+import { MARKUP, open, ROWS, shows } from "./tab.ts";
 
-const MARKUP = `<img src=x onerror="document.title='ran'"><b>bold</b>`;
-
-/** Opens the page, and fails at the end if it threw, broke its policy or asked another origin. */
-async function open(browser: Browser, ui: { url: string; origin: string; secret: string }) {
-  const context = await browser.newContext();
-  context.setDefaultTimeout(30_000);
-  const faults: string[] = [];
-  context.on("weberror", (error) => faults.push(error.error().message));
-  context.on("console", (message) => {
-    if (!message.text().startsWith("Failed to load resource")) faults.push(message.text());
-  });
-  context.on("request", (request) => {
-    const [url] = request.url().split("#");
-    if (!url.startsWith(`${ui.origin}/`) || url.includes(ui.secret) || request.headers().referer) {
-      faults.push(`requested ${url}`);
-    }
-  });
-  const page = await context.newPage();
-  await page.goto(ui.url);
-  return {
-    page,
-    visit: (route: string) => page.goto(`${ui.origin}/#/${route}`),
-    async [Symbol.asyncDispose]() {
-      await context.close();
-      assert.deepEqual(faults, []);
-    },
-  };
-}
-
-/** Waits until the elements have exactly these texts. */
-async function shows(page: Page, selector: string, expected: string[]) {
-  const texts = () => page.locator(selector).allTextContents();
-  for (const end = Date.now() + 30_000; Date.now() < end; await page.waitForTimeout(25)) {
-    if (JSON.stringify(await texts()) === JSON.stringify(expected)) return;
-  }
-  assert.deepEqual(await texts(), expected);
-}
-
-const ROWS = "tbody td:first-child";
 const newest = (from: number, length: number) => Array.from({ length }, (_, i) => `w${from - i}`);
 
 Deno.test("the page, in Chromium", async (t) => {
@@ -57,7 +16,8 @@ Deno.test("the page, in Chromium", async (t) => {
       await using tab = await open(browser, ui);
       const { page } = tab;
       await page.getByText("There is no queue yet.").waitFor();
-      assert.equal(page.url(), `${ui.origin}/#/queue`);
+      assert.equal(page.url(), `${ui.origin}/#/`);
+      await page.keyboard.press("2");
 
       await queue.submitAll(many(2, (n) => ({ after: n === 2 ? ["w1"] : [] })));
       await shows(page, "tbody td:last-child", ['waits for "w1" (queued)', ""]);
@@ -73,24 +33,43 @@ Deno.test("the page, in Chromium", async (t) => {
     },
   );
 
-  await t.step("without the secret it shows nothing, and says what to do", async () => {
+  await t.step("a tab with no secret or an old one is refused, and no other tab is", async () => {
     await using scene = await testUi();
     await scene.queue.submitAll(many(1));
     await using tab = await open(browser, { ...scene.ui, url: scene.ui.origin });
     await tab.page.getByText("open the whole address").waitFor();
-    await shows(tab.page, ROWS, []);
+    await shows(tab.page, "h1", []);
     await tab.page.goto(scene.ui.url);
-    await shows(tab.page, ROWS, ["w1"]);
+    await shows(tab.page, "h1", ["Nothing needs you"]);
+
+    const old = await tab.page.context().newPage();
+    await old.goto(`${scene.ui.origin}/#secret=of-an-earlier-server`);
+    await old.getByText("open the whole address").waitFor();
+    await tab.page.reload();
+    await shows(tab.page, "h1", ["Nothing needs you"]);
   });
 
   await t.step("a large queue is paged, filtered and searched from the keyboard", async () => {
     await using scene = await testUi();
     await scene.queue.submitAll(many(5_100, (n) => ({ key: n % 5_000 === 7 ? "rare" : "common" })));
-    await using tab = await open(browser, scene.ui);
+    await scene.queue.submit({ worker: "asker", id: "odd-one", after: ["w1"] });
+    await using tab = await open(browser, scene.ui, "queue");
     const { page } = tab;
+    await page.getByRole("combobox", { name: "worker" }).selectOption("asker");
+    await shows(page, ROWS, ["odd-one"]);
+    await shows(page, ".counts a:not(.none)", ["all1", "blocked1"]);
+    await page.getByRole("combobox", { name: "worker" }).selectOption("stepper");
+    await shows(page, ".counts a:not(.none)", ["all5,100", "queued5,100"]);
     await shows(page, ROWS, newest(5_100, 50));
     await page.getByRole("link", { name: "Older" }).click();
     await shows(page, ROWS, newest(5_050, 50));
+    await page.getByRole("link", { name: "w5002" }).scrollIntoViewIfNeeded();
+    const position = await page.evaluate("scrollY");
+    assert.ok(position > 500);
+    await page.getByRole("link", { name: "w5002" }).click();
+    await shows(page, "h1", ["w5002"]);
+    await page.goBack();
+    await page.waitForFunction((y) => scrollY === y, position);
     await page.getByRole("link", { name: "rare" }).click();
     await shows(page, ROWS, ["w5007", "w7"]);
 
@@ -102,36 +81,73 @@ Deno.test("the page, in Chromium", async (t) => {
     await page.locator(".reason").getByText("Work in pool default goes first").waitFor();
     await page.goBack();
     assert.equal(await page.getByRole("searchbox").inputValue(), "w7");
+    await page.getByRole("searchbox").fill("500");
+    await page.keyboard.press("Enter");
+    await shows(page, "h1", ["w5007"]);
 
     const other = await page.context().newPage();
     await other.goto(page.url());
-    await shows(other, ROWS, ["w7"]);
+    await shows(other, "h1", ["w5007"]);
     await other.keyboard.press("?");
     await other.getByText("Next row, previous row").waitFor();
   });
 
-  await t.step("a gate is answered, and what was typed outlives changes to the queue", async () => {
-    await using scene = await testUi();
-    const { queue, ui } = scene;
-    await queue.submitAll(["a", "b"].map((id) => ({ worker: "asker", id })));
-    await queue.run({ jobs: 1 });
-    await using tab = await open(browser, ui);
-    const { page } = tab;
-    await shows(page, ".pill", ["2"]);
-    await page.keyboard.press("2");
-    const form = page.locator("form", { hasText: "Gate g2" });
-    await form.getByRole("radio", { name: "no" }).check();
-    await form.getByRole("textbox").pressSequentially("not j");
-    await queue.answer("g1", "yes");
-    await shows(page, "form a", ["b"]);
-    await page.keyboard.type("ust 1");
-    for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
-    await page.getByText("No gate waits for an answer.").waitFor();
-    await queue.run();
-    assert.deepEqual((await queue.show("b")).result, { option: "no", note: "not just 1" });
-    await tab.visit("work?id=b");
-    await page.locator(".timeline").getByText("no by tester not just 1").waitFor();
-  });
+  await t.step(
+    "a server that falls silent, or a remote that does, makes the page stale",
+    async () => {
+      await using scene = await testUi();
+      await scene.queue.submitAll(many(1));
+      await using tab = await open(browser, scene.ui);
+      const { page } = tab;
+      await shows(page, "[role=status]", ["live"]);
+      const silence = Promise.withResolvers<void>();
+      await page.route("**/api/queue", (route) => silence.promise.then(() => route.continue()), {
+        times: 1,
+      });
+      await page.getByRole("alert").getByText("server_silent").waitFor();
+      await shows(page, "[role=status]", ["stale"]);
+      silence.resolve();
+      await shows(page, "[role=status]", ["live"]);
+
+      const reply = { ...await scene.ui.get("queue"), checked_at: "2020-01-01T00:00:00.000Z" };
+      await page.route("**/api/queue", (route) => route.fulfill({ json: reply }));
+      await page.getByRole("alert").getByText("remote_silent").waitFor();
+      await shows(page, "[role=status]", ["stale"]);
+    },
+  );
+
+  await t.step(
+    "in a window of 390 px ids are told apart, and nothing lies off screen",
+    async () => {
+      await using scene = await testUi();
+      const long = (n: number) => `${"migrate-the-billing-service-".repeat(4)}${n}`;
+      await scene.queue.submitAll(
+        many(30, (n) => ({ id: long(n), after: n > 1 ? [long(1)] : [] })),
+      );
+      await scene.queue.submit({ worker: "crasher", id: long(31) });
+      await scene.queue.pause({ scope: "worker", worker: "stepper" });
+      await scene.queue.run();
+      await using tab = await open(browser, scene.ui);
+      const { page } = tab;
+      await page.setViewportSize({ width: 390, height: 700 });
+      for (const route of ["overview", `work?id=${long(31)}`, "ledger", "queue?at=q1"]) {
+        await tab.visit(route);
+        await page.locator(`main[data-view=${route.split("?")[0]}] [data-row]`).first().waitFor();
+        const cut = await page.evaluate(() =>
+          [...document.querySelectorAll("html, main .panel")]
+            .filter((box) => box.scrollWidth > box.clientWidth).map((box) =>
+              box.outerHTML.slice(0, 80)
+            )
+        );
+        assert.deepEqual(cut, [], route);
+      }
+      await page.locator(ROWS).last().scrollIntoViewIfNeeded();
+      assert.equal((await page.locator(".past").boundingBox())!.y, 0);
+      await tab.visit("graph");
+      await page.locator(".graph").waitFor();
+      assert.equal(new Set(await page.locator(".graph .id").allTextContents()).size, 30);
+    },
+  );
 
   await t.step("diffs, the graph, shares and the past", async () => {
     await using scene = await testUi({ config: { policy: { key_weights: { a: 3 } } } });
@@ -149,8 +165,11 @@ Deno.test("the page, in Chromium", async (t) => {
     await shows(page, ".graph .id", ["first", "second"]);
     assert.equal(await page.locator(".graph .edge").count(), 1);
     await page.locator(".graph a").first().click();
-    await shows(page, "[data-key=c2] :is(del, ins).line", ["text: was 1 here", "text: was 2 here"]);
-    await shows(page, "[data-key=c2] :is(summary, mark)", ["3 unchanged lines", "1", "2"]);
+    await shows(page, "[data-claim=c2] :is(del, ins).line", [
+      "text: was 1 here",
+      "text: was 2 here",
+    ]);
+    await shows(page, "[data-claim=c2] :is(summary, mark)", ["3 unchanged lines", "1", "2"]);
 
     await page.keyboard.press("4");
     await shows(page, ".shares tr:nth-child(2) td", ["a", "3", "2", "66.7%", "75.0%", ""]);
@@ -176,24 +195,28 @@ Deno.test("the page, in Chromium", async (t) => {
       { worker: "asker", id: "b", after: [id], payload: { question, options: [MARKUP] } },
     ]);
     await queue.run();
-    await using tab = await open(browser, ui);
+    await using tab = await open(browser, ui, "queue");
     const { page } = tab;
     await page.getByRole("link", { name: id }).click();
     await shows(page, "h1", [id]);
     const work = page.url().split("#/")[1];
-    for (const route of [work, "queue", "graph", "shares", "ledger", "commit?id=q1", "gates"]) {
+    for (
+      const route of [
+        work,
+        "queue",
+        "graph",
+        "shares",
+        "ledger",
+        "commit?id=q1",
+        "gates",
+        "overview",
+      ]
+    ) {
       await tab.visit(route);
-      const view = page.locator(`main > [data-key^="${route.split("?")[0]} "]`);
-      assert.ok((await view.textContent())!.includes(MARKUP), route);
+      const view = page.locator(`main[data-view=${route.split("?")[0]}]`);
+      await view.filter({ hasText: MARKUP }).waitFor();
       assert.equal(await view.locator("img, b:text('bold')").count(), 0, route);
     }
     await shows(page, "legend", [`${MARKUP}\\u202e\\u001b`]);
   });
-});
-
-Deno.test("the page's scripts agree with the types of the routes", async () => {
-  const config = join(ROOT, "tests/ui/browser/page_types.json");
-  const args = ["check", "--config", config, join(ROOT, "lib/ui/page/main.js")];
-  const { success, stderr } = await new Deno.Command(Deno.execPath(), { args }).output();
-  assert.ok(success, new TextDecoder().decode(stderr));
 });

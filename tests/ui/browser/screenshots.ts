@@ -116,6 +116,7 @@ const running = queue.run({ jobs: 2, signal: stop.signal });
 await until(async () => (await queue.stats()).states.running === 2);
 
 const VIEWS = {
+  overview: "overview",
   queue: "queue",
   work: "work?id=migrate-billing",
   failed: "work?id=triage-4133",
@@ -125,18 +126,25 @@ const VIEWS = {
   ledger: "ledger",
   commit: "commit?id=q6",
 };
+const LOOKS = {
+  light: { colorScheme: "light", width: 1200, height: 800 },
+  dark: { colorScheme: "dark", width: 1200, height: 800 },
+  narrow: { colorScheme: "light", width: 390, height: 1100 },
+} as const;
 await using browser = await launchChromium();
 const page = await browser.newPage({
-  viewport: { width: 1200, height: 800 },
   deviceScaleFactor: 1.5,
 });
 await page.goto(ui.url);
 for (const [name, route] of Object.entries(VIEWS)) {
   await page.goto(`${ui.origin}/#/${route}`);
-  await page.waitForSelector(`main[aria-busy=false] > [data-key^="${route.split("?")[0]} "]`);
-  for (const colorScheme of ["light", "dark"] as const) {
+  await page.waitForSelector(
+    `main[data-view=${route.split("?")[0]}]:not(:has([aria-busy])) [data-row]`,
+  );
+  for (const [look, { colorScheme, ...size }] of Object.entries(LOOKS)) {
     await page.emulateMedia({ colorScheme });
-    await page.screenshot({ path: join(Deno.args[0] ?? ".", `${name}-${colorScheme}.png`) });
+    await page.setViewportSize(size);
+    await page.screenshot({ path: join(Deno.args[0] ?? ".", `${name}-${look}.png`) });
   }
 }
 stop.abort();

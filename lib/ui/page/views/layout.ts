@@ -1,28 +1,32 @@
 /** Places an acyclic graph on a grid, with every edge running from left to right. @module */
 
-/**
- * A place on the grid. One without an id carries a long edge past a column.
- * @typedef {{ id?: string, column: number, row: number, from: Cell[], to: Cell[] }} Cell
- */
+/** A place on the grid. One without an id carries a long edge past a column. */
+export interface Cell {
+  id?: string;
+  column: number;
+  row: number;
+  from: Cell[];
+  to: Cell[];
+}
+
+/** The cell of each node, the cells that each edge passes through, and the height. */
+export interface Layout {
+  cells: Map<string, Cell>;
+  paths: Cell[][];
+  rows: number;
+}
 
 const SWEEPS = 3;
 const GAP_ROWS = 0.4;
 
-/**
- * Returns the cell of each node, and the cells that each edge passes through.
- * @param {string[]} ids
- * @param {{ from: string, to: string }[]} edges
- * @returns {{ cells: Map<string, Cell>, paths: Cell[][], rows: number }}
- */
-export function layOut(ids, edges) {
+/** Lays out each connected part of the graph below the one before. */
+export function layOut(ids: string[], edges: { from: string; to: string }[]): Layout {
   const incoming = Map.groupBy(edges, (edge) => edge.to);
-  /** @type {Map<string, Cell>} */
-  const cells = new Map();
-  /** @type {(id: string) => Cell} */
-  const cellOf = (id) => {
-    let cell = cells.get(id);
-    if (cell !== undefined) return cell;
-    cells.set(id, cell = { id, column: 0, row: 0, from: [], to: [] });
+  const cells = new Map<string, Cell>();
+  const cellOf = (id: string): Cell => {
+    if (cells.has(id)) return cells.get(id)!;
+    const cell: Cell = { id, column: 0, row: 0, from: [], to: [] };
+    cells.set(id, cell);
     const before = incoming.get(id)?.map((edge) => cellOf(edge.from).column) ?? [];
     cell.column = Math.max(-1, ...before) + 1;
     return cell;
@@ -31,7 +35,7 @@ export function layOut(ids, edges) {
   const paths = edges.map((edge) => connect(cellOf(edge.from), cellOf(edge.to)));
 
   let rows = 0;
-  const placed = new Set();
+  const placed = new Set<Cell>();
   for (const node of nodes) {
     if (placed.has(node)) continue;
     const component = new Set([node]);
@@ -44,29 +48,23 @@ export function layOut(ids, edges) {
   return { cells, paths, rows: rows - GAP_ROWS };
 }
 
-/**
- * The long edges of one node share their cells, which bounds the cells and tidies the picture.
- * @type {(from: Cell, to: Cell) => Cell[]}
- */
-function connect(from, to) {
+/** The long edges of one node share their cells, which bounds the cells and tidies the picture. */
+function connect(from: Cell, to: Cell): Cell[] {
   const next = from.column + 1 >= to.column ? to : from.to.find((cell) => cell.id === undefined) ??
     { column: from.column + 1, row: 0, from: [], to: [] };
-  if (!from.to.includes(next)) from.to.push(next), next.from.push(from);
+  if (!from.to.includes(next)) {
+    from.to.push(next);
+    next.from.push(from);
+  }
   return [from, ...next === to ? [to] : connect(next, to)];
 }
 
-/**
- * Orders each column by the mean row of its neighbours, and returns the height in rows.
- * @type {(cells: Cell[], top: number) => number}
- */
-function arrange(cells, top) {
-  const columns = Object.values(Object.groupBy(cells, (cell) => cell.column)).map((all) =>
-    all ?? []
-  );
+/** Orders each column by the mean row of its neighbours, and returns the height in rows. */
+function arrange(cells: Cell[], top: number): number {
+  const columns = Object.values(Object.groupBy(cells, (cell) => cell.column)) as Cell[][];
   const height = Math.max(...columns.map((column) => column.length));
-  /** @type {(column: Cell[], side: "from" | "to") => void} */
-  const order = (column, side) => {
-    const pull = (/** @type {Cell} */ cell) =>
+  const order = (column: Cell[], side: "from" | "to"): void => {
+    const pull = (cell: Cell): number =>
       cell[side].reduce((sum, { row }) => sum + row, 0) / cell[side].length || cell.row;
     column.sort((a, b) => pull(a) - pull(b));
     column.forEach((cell, index) => cell.row = top + (height - column.length) / 2 + index);

@@ -1,0 +1,65 @@
+/** What the page can write. Each action is one method of the library, and nothing besides. @module */
+import type { Queue } from "../api/types.ts";
+import type { JsonObject, PauseTarget } from "../protocol/types/mod.ts";
+
+/** The body that an action takes, and the call that it makes. */
+export interface Action<Body, Reply> {
+  schema: JsonObject;
+  perform(queue: Queue, body: Body): Promise<Reply>;
+}
+
+/** What to pause or resume. With nothing, it is the queue's grants. */
+interface Pausable {
+  worker?: string;
+  admission?: boolean;
+}
+
+const TEXT = { type: "string" };
+const COUNT = { type: "integer", minimum: 1 };
+const PAUSABLE = { worker: TEXT, admission: { type: "boolean" } };
+
+function action<Body, Reply>(
+  required: Record<string, JsonObject>,
+  optional: Record<string, JsonObject>,
+  perform: Action<Body, Reply>["perform"],
+): Action<Body, Reply> {
+  const schema = {
+    type: "object",
+    additionalProperties: false,
+    required: Object.keys(required),
+    properties: { ...required, ...optional },
+  };
+  return { schema, perform };
+}
+
+function targetOf({ worker, admission }: Pausable): PauseTarget {
+  if (worker !== undefined) return { scope: "worker", worker };
+  return { scope: admission ? "admission" : "grants" };
+}
+
+/** Every action, by the name of its route and of its command. */
+export const ACTIONS = {
+  answer: action(
+    { gate_id: TEXT, option: TEXT },
+    { note: TEXT },
+    (queue, { gate_id, option, note }: { gate_id: string; option: string; note?: string }) =>
+      queue.answer(gate_id, option, { note }),
+  ),
+  retry: action({ id: TEXT }, {}, async (queue, { id }: { id: string }) => {
+    const [retried] = await queue.retry(id);
+    return retried!;
+  }),
+  extend: action(
+    { id: TEXT },
+    { activations: COUNT },
+    (queue, { id, activations }: { id: string; activations?: number }) =>
+      queue.extend(id, activations),
+  ),
+  cancel: action(
+    { id: TEXT },
+    { reason: TEXT },
+    (queue, { id, reason }: { id: string; reason?: string }) => queue.cancel(id, { reason }),
+  ),
+  pause: action({}, PAUSABLE, (queue, what: Pausable) => queue.pause(targetOf(what))),
+  resume: action({}, PAUSABLE, (queue, what: Pausable) => queue.resume(targetOf(what))),
+};

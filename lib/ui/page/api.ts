@@ -1,0 +1,117 @@
+/** Calls the server's routes. @module */
+import type { Explanation } from "../../queue/views/explain.ts";
+import type { WorkStory } from "../../queue/views/story.ts";
+import type { ACTIONS } from "../actions.ts";
+import type { Problem } from "../failure.ts";
+import type { CommitPage, LogPage } from "../history/log.ts";
+import type { Activity } from "../views/activity.ts";
+import type { ClaimsPage } from "../views/claims.ts";
+import type { GatesPage } from "../views/gates.ts";
+import type { Graph } from "../views/graph.ts";
+import type { NeedsPage } from "../views/needs.ts";
+import type { Overview } from "../views/overview.ts";
+import type { Shares } from "../views/shares.ts";
+import type { Standing } from "../views/standing.ts";
+import type { CountsPage, StatusPage } from "../views/status.ts";
+import { type Query, queryString } from "./route.ts";
+
+/** What each route that reads replies. */
+export interface Replies {
+  queue: Overview;
+  needs: NeedsPage;
+  activity: Activity;
+  status: StatusPage;
+  counts: CountsPage;
+  show: Omit<WorkStory, "claims">;
+  explain: Explanation;
+  standing: Standing;
+  claims: ClaimsPage;
+  graph: Graph;
+  shares: Shares;
+  gates: GatesPage;
+  log: LogPage;
+  commit: CommitPage;
+}
+
+export type Get = <Name extends keyof Replies>(name: Name, query?: Query) => Promise<Replies[Name]>;
+
+type Perform<Name extends keyof typeof ACTIONS> = typeof ACTIONS[Name]["perform"];
+
+const SECRET_ITEM = "reprise-secret";
+const SEEKING = 202;
+
+/** The secret of the address that this tab opened, until the server has accepted it. */
+let untriedSecret: string | undefined;
+
+/** A failure that the server named, or its silence. */
+class Refusal extends Error {
+  constructor(readonly problem: Problem) {
+    super(problem.message);
+  }
+}
+
+/** Takes the secret out of the address, so that a copied link lacks it. */
+export function takeSecret(): void {
+  const [, secret] = /^#secret=([\w-]+)$/.exec(location.hash) ?? [];
+  if (secret === undefined) return;
+  untriedSecret = secret;
+  history.replaceState(null, "", "#/");
+}
+
+/** Returns a function that reads routes at one moment. */
+export function reader(at: string | undefined, signal?: AbortSignal): Get {
+  return (name, query) => call(`/api/${name}${queryString({ at, ...query })}`, { signal });
+}
+
+/** Reads every page of a route that looks through a large queue a stretch at a time. */
+export async function allPages<Name extends "needs" | "counts">(
+  get: Get,
+  name: Name,
+  query: Query = {},
+): Promise<Replies[Name][]> {
+  const pages: Replies[Name][] = [];
+  do pages.push(await get(name, { ...query, cursor: pages.at(-1)?.next })); while (
+    pages.at(-1)!.next !== undefined
+  );
+  return pages;
+}
+
+/** Performs an action. */
+export function post<Name extends keyof typeof ACTIONS>(
+  name: Name,
+  body: Parameters<Perform<Name>>[1],
+): Promise<Awaited<ReturnType<Perform<Name>>>> {
+  return call(`/api/${name}`, { method: "POST", body: JSON.stringify(body) });
+}
+
+/** What to tell a person about anything that was thrown. */
+export function problemOf(error: unknown): Problem {
+  return error instanceof Refusal ? error.problem : { code: "internal", message: String(error) };
+}
+
+async function call<Reply>(path: string, init: RequestInit): Promise<Reply> {
+  const secret = untriedSecret ?? localStorage.getItem(SECRET_ITEM);
+  const headers = { authorization: `Bearer ${secret}` };
+  for (;;) {
+    const response = await fetch(path, { ...init, headers }).catch(serverGone);
+    const body = await response.json().catch(serverGone);
+    if (body.error?.code === "secret_refused") {
+      throw new Refusal({
+        ...body.error,
+        hint: "open the whole address that `reprise ui` printed",
+      });
+    }
+    // Other tabs share the stored secret, so one that may be out of date must not replace it.
+    if (secret === untriedSecret) {
+      localStorage.setItem(SECRET_ITEM, secret);
+      untriedSecret = undefined;
+    }
+    if (!response.ok) throw new Refusal(body.error);
+    if (response.status !== SEEKING) return body;
+  }
+}
+
+function serverGone(): never {
+  const hint = "run `reprise ui` again, and open the address that it prints";
+  throw new Refusal({ code: "server_gone", message: "The server does not answer", hint });
+}

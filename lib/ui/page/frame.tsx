@@ -1,0 +1,139 @@
+/** What surrounds every view: the tabs, how fresh the data is, and the way back from the past. @module */
+import type { VNode } from "preact";
+import type { Problem } from "../failure.ts";
+import type { Overview } from "../views/overview.ts";
+import { count, duration } from "./format.ts";
+import { KEYS } from "./keys.ts";
+import { Badge, CommitLink, type Parent, ProblemNote, Time } from "./parts.tsx";
+import type { Poll } from "./poll.ts";
+import { adjust, here, type Route, to } from "./route.ts";
+
+/** Each tab, and the views that count as its own. It leads to the first. */
+const TABS = {
+  Overview: ["overview", "gates"],
+  Queue: ["queue", "work", "claim"],
+  Graph: ["graph"],
+  Shares: ["shares"],
+  Ledger: ["ledger", "commit"],
+};
+
+/** The server reads a remote every five seconds, so an older reading means that one hangs. */
+const MAX_READING_AGE_MS = 9_000;
+
+export function Frame({ route, poll: { overview, failure } }: { route: Route; poll: Poll }): VNode {
+  // The first reading of a long ledger takes its time, and that is no fault.
+  const starting = overview === undefined && failure?.code === "server_silent";
+  const problem = starting ? undefined : failure ?? overview?.error ?? lateness(overview);
+  return (
+    <>
+      <header class="top">
+        <a class="brand" href={to("overview")}>
+          <img src="/assets/icon.svg" alt="Reprise" width={22} height={22} />
+          <strong>{overview?.name ?? "Reprise"}</strong>
+        </a>
+        <Tabs view={route.view} gates={overview?.open_gates ?? 0} />
+        <span class="where soft">
+          {[overview?.remote, overview?.branch].filter(Boolean).join(" · ")}
+        </span>
+        {overview?.read_only && <span class="tag">read-only</span>}
+        <span role="status" title={overview?.checked_at && `Last read at ${overview.checked_at}`}>
+          {problem
+            ? <Badge state="failed">stale</Badge>
+            : overview?.at
+            ? <Badge state="waiting">past</Badge>
+            : overview && <Badge state="done">live</Badge>}
+        </span>
+        <button type="button" class="key" popovertarget="keys" aria-label="Keyboard shortcuts">
+          ?
+        </button>
+      </header>
+      <div class="banners">
+        {route.params.at && <Past overview={failure ? undefined : overview} />}
+        {problem && (
+          <ProblemNote problem={problem}>
+            {overview?.head && "This is the last state that was verified."}
+          </ProblemNote>
+        )}
+      </div>
+      <aside id="keys" popover="auto">
+        <dl>
+          {KEYS.map(([key, text]) => (
+            <>
+              <dt>
+                <kbd>{key}</kbd>
+              </dt>
+              <dd>{text}</dd>
+            </>
+          ))}
+        </dl>
+      </aside>
+    </>
+  );
+}
+
+function lateness(overview: Overview | undefined): Problem | undefined {
+  if (overview?.checked_at === undefined || overview.at !== undefined) return undefined;
+  const { checked_at, now } = overview;
+  if (Date.parse(now) - Date.parse(checked_at) <= MAX_READING_AGE_MS) return undefined;
+  return {
+    code: "remote_silent",
+    message: `The queue was last read ${duration(checked_at, now)} ago`,
+  };
+}
+
+function Tabs({ view, gates }: { view: string; gates: number }): VNode {
+  return (
+    <nav aria-label="Views">
+      {Object.entries(TABS).map(([label, views], index) => (
+        <a
+          href={to(views[0]!)}
+          data-shortcut={index + 1}
+          aria-current={views.includes(view) && "page"}
+        >
+          {label}
+          {views.includes("gates") && gates > 0 && (
+            <span class="pill" title="Gates that wait for an answer">
+              {gates > 999 ? "999+" : gates}
+            </span>
+          )}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+function Past({ overview }: { overview: Overview | undefined }): VNode {
+  const { at, commits = 0 } = overview ?? {};
+  const within = (number: number): string | undefined =>
+    number >= 1 && number <= commits ? here({ at: `q${number}` }) : undefined;
+  return (
+    <div class="past">
+      {at && (
+        <>
+          <span>
+            As it was after <CommitLink id={at.id} /> of {count(commits)}, <Time at={at.at} />
+          </span>
+          <Step href={within(at.number - 1)} shortcut="[">← Earlier</Step>
+          <input
+            type="range"
+            min={1}
+            max={commits}
+            defaultValue={at.number}
+            ref={(slider) => {
+              // A poll must not pull the knob from under a pointer that is dragging it.
+              if (slider && !slider.matches(":active")) slider.value = `${at.number}`;
+            }}
+            aria-label="Queue commit"
+            onChange={(event) => adjust({ at: `q${event.currentTarget.value}` })}
+          />
+          <Step href={within(at.number + 1)} shortcut="]">Later →</Step>
+        </>
+      )}
+      <Step href={here({ at: undefined })} shortcut="n">Back to now</Step>
+    </div>
+  );
+}
+
+function Step({ href, shortcut, children }: { href?: string; shortcut: string } & Parent): VNode {
+  return <a class="button" href={href} data-shortcut={shortcut}>{children}</a>;
+}

@@ -1,0 +1,145 @@
+/** The small pieces that every view is made of. @module */
+import { type ComponentChildren, Fragment, type VNode } from "preact";
+import type { Problem } from "../failure.ts";
+import { duration, localTime } from "./format.ts";
+import { currentRoute, here, to } from "./route.ts";
+import { type Loaded, useScene } from "./scene.ts";
+
+export interface Parent {
+  children?: ComponentChildren;
+}
+
+const SHORT_OID_CHARS = 10;
+
+export function Time({ at }: { at: string }): VNode {
+  return <time dateTime={at} title={at}>{localTime(at)}</time>;
+}
+
+/** A time as its distance from the moment that is being shown. */
+export function Ago({ at }: { at: string }): VNode {
+  const { now } = useScene().overview;
+  const text = at <= now ? `${duration(at, now)} ago` : `in ${duration(now, at)}`;
+  return <time dateTime={at} title={localTime(at)}>{text}</time>;
+}
+
+export function Badge({ state, children }: { state: string } & Parent): VNode {
+  return <span class="badge" data-state={state}>{children ?? state}</span>;
+}
+
+export function WorkLink({ id }: { id: string }): VNode {
+  return <a class="id" href={to("work", { id })}>{id}</a>;
+}
+
+export function CommitLink({ id }: { id: string }): VNode {
+  const [short] = id.split("-");
+  return <a class="id" href={to("commit", { id: short })} title={id}>{short}</a>;
+}
+
+export function Oid({ id }: { id: string }): VNode {
+  return <code title={id}>{id.slice(0, SHORT_OID_CHARS)}</code>;
+}
+
+export function Json({ value }: { value: unknown }): VNode {
+  return <pre>{JSON.stringify(value, null, 2)}</pre>;
+}
+
+/** A message of Reprise's own, with its commands set as code. */
+export function Prose({ text }: { text: string }): VNode {
+  const parts = text.split(/`(reprise [^`]*)`/);
+  return <>{parts.map((part, index) => index % 2 ? <code>{part}</code> : part)}</>;
+}
+
+export function ProblemNote({ problem, children }: { problem: Problem } & Parent): VNode {
+  return (
+    <div class="problem" role="alert">
+      <p>
+        <code>{problem.code}</code> {problem.message}
+      </p>
+      {problem.hint && (
+        <p class="soft">
+          hint: <Prose text={problem.hint} />
+        </p>
+      )}
+      {children && <p class="soft">{children}</p>}
+    </div>
+  );
+}
+
+/** Draws data once it is there. A failure to reload it is shown above what was loaded before. */
+export function Await<Data>(
+  { loaded: { data, problem }, children }: {
+    loaded: Loaded<Data>;
+    children: (data: Data) => ComponentChildren;
+  },
+): VNode {
+  // The frame reports a server that is gone, once for the whole page.
+  const shown = problem?.code === "server_gone" ? undefined : problem;
+  return (
+    <>
+      {shown && <ProblemNote problem={shown} />}
+      {data !== undefined ? children(data) : !shown && <p class="empty" aria-busy>Loading…</p>}
+    </>
+  );
+}
+
+export function Empty({ children }: Parent): VNode {
+  return <p class="empty">{children}</p>;
+}
+
+export function Section(
+  { name, aside, children }: { name: string; aside?: ComponentChildren } & Parent,
+): VNode {
+  return (
+    <section aria-label={name}>
+      <header>
+        <h2>{name}</h2>
+        <span class="soft">{aside}</span>
+      </header>
+      {children}
+    </section>
+  );
+}
+
+/** A row of a `dl`. One with no value is left out. */
+export function Fact({ label, children }: { label: string } & Parent): VNode | null {
+  if (!children && children !== 0) return null;
+  return (
+    <Fragment>
+      <dt>{label}</dt>
+      <dd>{children}</dd>
+    </Fragment>
+  );
+}
+
+/** A heading that starts with `>` is set to the right, as are the cells marked `number`. */
+export function Table(
+  { name, headings, children }: { name: string; headings: string[] } & Parent,
+): VNode {
+  return (
+    <div class="panel">
+      <table class={name}>
+        <thead>
+          <tr>
+            {headings.map((heading) => (
+              <th scope="col" class={heading.startsWith(">") ? "number" : undefined}>
+                {heading.replace(">", "")}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>{children}</tbody>
+      </table>
+    </div>
+  );
+}
+
+export function Pager(
+  { next, first = "Newest", onward = "Older" }: { next?: number; first?: string; onward?: string },
+): VNode {
+  return (
+    <nav class="pager" aria-label="Pages">
+      {currentRoute().params.cursor && <a class="button" href={here({})}>← {first}</a>}
+      {next && <a class="button" href={here({ cursor: next })} rel="next">{onward} →</a>}
+    </nav>
+  );
+}

@@ -1,0 +1,181 @@
+/** The open gates, and the form that answers one. @module */
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { GateView } from "../../../queue/views/gates.ts";
+import { post, problemOf } from "../api.ts";
+import { takeDraft, useDraft } from "../drafts.ts";
+import { Ago, Await, Empty, ProblemNote, Section, WorkLink } from "../parts.tsx";
+import { pollNow } from "../poll.ts";
+import { useLoad, useScene, useWritable } from "../scene.ts";
+import { toast } from "../toasts.tsx";
+
+const MAX_NOTE_CHARS = 2_000;
+
+/** The gates whose answer is on its way, and whose outcome the reply will report. */
+const answering = new Set<string>();
+
+export function GatesView(): VNode {
+  return (
+    <Await loaded={useLoad((get) => get("gates"), [])}>
+      {({ gates, more }) => (
+        <Section
+          name="Gates"
+          aside={more ? "the oldest; more appear as these are answered" : "oldest first"}
+        >
+          {gates.length === 0 && <Empty>No gate waits for an answer.</Empty>}
+          <div class="cards narrow">
+            <GateForms gates={gates} />
+          </div>
+        </Section>
+      )}
+    </Await>
+  );
+}
+
+/** Whether the gate's time is up, although no run has closed it yet. */
+export function hasTimedOut({ deadline }: GateView, now: string): boolean {
+  return deadline !== undefined && deadline <= now;
+}
+
+/** A form for each gate. If one closes under a note that is being written, the note is handed back. */
+export function GateForms({ gates }: { gates: GateView[] }): VNode {
+  const writable = useWritable();
+  const before = useRef(gates);
+  useEffect(() => {
+    const closed = before.current.filter((old) =>
+      !gates.some((gate) => gate.gate_id === old.gate_id)
+    );
+    before.current = gates;
+    for (const gate of closed) {
+      const note = writable && !answering.has(gate.gate_id) && takeDraft(draftName(gate, "note"));
+      if (!note) continue;
+      toast(
+        "failed",
+        <>
+          Gate {gate.gate_id} of <WorkLink id={gate.work_id} /> closed before you answered.{" "}
+          <Unsent note={note} />
+        </>,
+      );
+    }
+  }, [gates]);
+  return <>{gates.map((gate) => <GateForm key={gate.gate_id} gate={gate} />)}</>;
+}
+
+/** The first answer stands, so it takes two steps: a live page can shift under a single click. */
+function GateForm({ gate }: { gate: GateView }): VNode {
+  const { actor, now } = useScene().overview;
+  const [option, setOption] = useDraft(draftName(gate, "option"));
+  const [note, setNote] = useDraft(draftName(gate, "note"));
+  const [sending, setSending] = useState(false);
+  const timedOut = hasTimedOut(gate, now);
+  const answerable = useWritable() && !timedOut;
+  return (
+    <form
+      class="card panel"
+      data-state={timedOut ? "cancelled" : "waiting"}
+      data-row
+      onSubmit={(event) => {
+        event.preventDefault();
+        setSending(true);
+        sendAnswer(gate, option, note.trim() || undefined).finally(() => setSending(false));
+      }}
+    >
+      <header>
+        <span class="tag">{timedOut ? "timed out" : "question"}</span>
+        <WorkLink id={gate.work_id} />
+        <span class="soft when">
+          Gate {gate.gate_id} · <Timing gate={gate} timedOut={timedOut} />
+        </span>
+      </header>
+      <fieldset disabled={!answerable}>
+        <legend>{gate.question}</legend>
+        <div class="options">
+          {gate.options.map((choice) => (
+            <label key={choice}>
+              <input
+                type="radio"
+                name="option"
+                required
+                checked={choice === option}
+                onChange={() => setOption(choice)}
+              />
+              {choice}
+            </label>
+          ))}
+        </div>
+        {(answerable || note) && (
+          <div class="send">
+            <textarea
+              rows={1}
+              maxLength={MAX_NOTE_CHARS}
+              placeholder="A note for the worker (optional)"
+              aria-label="Note"
+              value={note}
+              onInput={(event) => setNote(event.currentTarget.value)}
+            />
+            <button type="submit" class="button primary" title={`as ${actor}`} disabled={sending}>
+              Answer
+            </button>
+          </div>
+        )}
+      </fieldset>
+    </form>
+  );
+}
+
+function Timing({ gate, timedOut }: { gate: GateView; timedOut: boolean }): VNode {
+  if (gate.deadline === undefined) {
+    return (
+      <>
+        asked <Ago at={gate.opened_at} />
+      </>
+    );
+  }
+  const outcome = gate.default === undefined ? "goes on with no answer" : `takes “${gate.default}”`;
+  return timedOut ? <>the next run {outcome}</> : (
+    <>
+      {outcome} <Ago at={gate.deadline} />
+    </>
+  );
+}
+
+async function sendAnswer(gate: GateView, option: string, note?: string): Promise<void> {
+  const { gate_id, work_id } = gate;
+  answering.add(gate_id);
+  try {
+    const { changed } = await post("answer", { gate_id, option, note });
+    takeDraft(draftName(gate, "note"));
+    takeDraft(draftName(gate, "option"));
+    if (changed) {
+      toast(
+        "done",
+        <>
+          Answered <WorkLink id={work_id} />: {option}
+        </>,
+      );
+    } else {toast(
+        note ? "failed" : "done",
+        <>Gate {gate_id} had that answer already. {note && <Unsent note={note} />}</>,
+      );}
+  } catch (error) {
+    const problem = problemOf(error);
+    // A gate that is still open keeps the note in its form.
+    if (/^gate_(answered|closed)$/.test(problem.code)) takeDraft(draftName(gate, "note"));
+    toast("failed", <ProblemNote problem={problem}>{note && <Unsent note={note} />}</ProblemNote>);
+  }
+  answering.delete(gate_id);
+  pollNow();
+}
+
+function Unsent({ note }: { note: string }): VNode {
+  return (
+    <>
+      Your note was not sent: <q>{note}</q>
+    </>
+  );
+}
+
+/** The time tells this gate from one of another queue that was served on the same port. */
+function draftName({ gate_id, opened_at }: GateView, field: string): string {
+  return `${gate_id} ${opened_at} ${field}`;
+}

@@ -1,0 +1,153 @@
+/** The Claims of a Work. @module */
+import type { VNode } from "preact";
+import type { OutputReceipt, Wait } from "../../../protocol/types/mod.ts";
+import type { GateView } from "../../../queue/views/gates.ts";
+import type { TimelineClaim } from "../../views/claims.ts";
+import { duration } from "../format.ts";
+import { CommitLink, Fact, Oid, Time, WorkLink } from "../parts.tsx";
+import { useScene } from "../scene.ts";
+import { hasTimedOut } from "./gates.tsx";
+import { ResultDiff } from "./result.tsx";
+
+/** For each delivery: the state whose colour it takes, and what it adds to the outcome. */
+const DELIVERIES: Record<TimelineClaim["delivery"], [state: string, words: string]> = {
+  none: ["cancelled", ""],
+  pending: ["verifying", ", being verified"],
+  verified: ["done", ", verified"],
+  failed: ["failed", ", delivery failed"],
+};
+
+export function Timeline({ claims, gates }: { claims: TimelineClaim[]; gates: GateView[] }): VNode {
+  const own = Map.groupBy(gates, (gate) => gate.claim_id);
+  return (
+    <ol class="timeline">
+      {claims.map((claim) => (
+        <Entry key={claim.claim_id} claim={claim} gates={own.get(claim.claim_id) ?? []} />
+      ))}
+    </ol>
+  );
+}
+
+function Entry({ claim, gates }: { claim: TimelineClaim; gates: GateView[] }): VNode {
+  const { claim_id, granted_at, ended_at, ended_in, cause, detail, diff, wait } = claim;
+  const [state, verdict] = verdictOf(claim, gates);
+  const carried = claim.delivery === "verified" && !diff && claim.resume_ref?.result;
+  return (
+    <li data-claim={claim_id} data-state={state} data-row tabIndex={-1}>
+      <header>
+        <h3 class="id" title={claim.worker_agent_id ?? undefined}>{claim_id}</h3>
+        <strong>{verdict}</strong>
+        <span class="soft">activation {claim.activation}</span>
+        <span class="soft when">
+          <Time at={granted_at} />
+          {ended_at && ` · ${duration(granted_at, ended_at)}`}
+          {" · "}
+          <CommitLink id={claim.granted_in} />
+          {ended_in && (
+            <>
+              {" – "}
+              <CommitLink id={ended_in} />
+            </>
+          )}
+        </span>
+      </header>
+      <dl>
+        <Fact label="cause">
+          {cause && (
+            <>
+              <code>{cause}</code> {detail}
+            </>
+          )}
+        </Fact>
+        {gates.map((gate) => <GateFact gate={gate} />)}
+        {claim.outputs?.map((output) => (
+          <OutputFact
+            output={output}
+            start={claim.checkout_commit}
+          />
+        ))}
+        {wait && <WaitFact wait={wait} />}
+        <Fact label="result">{carried && `carried forward from ${carried.claim_id}`}</Fact>
+      </dl>
+      {diff && <ResultDiff {...diff} />}
+    </li>
+  );
+}
+
+function verdictOf(
+  { outcome, delivery }: TimelineClaim,
+  gates: GateView[],
+): [state: string, verdict: string] {
+  if (outcome === null) {
+    return gates.some((gate) => !gate.closed) ? ["waiting", "at a gate"] : ["running", "open"];
+  }
+  const [state, words] = DELIVERIES[delivery];
+  return [state, outcome + words];
+}
+
+function GateFact({ gate }: { gate: GateView }): VNode {
+  const { gate_id, question, closed } = gate;
+  const unanswered = hasTimedOut(gate, useScene().overview.now)
+    ? "timed out"
+    : "waits for an answer";
+  return (
+    <Fact label={`gate ${gate_id}`}>
+      {closed === undefined ? unanswered : (
+        <>
+          <div>{question}</div>
+          <strong>{closed.option ?? "no answer"}</strong>
+          <span class="soft">{` by ${closed.by ?? closed.source} `}</span>
+          {closed.note && <q>{closed.note}</q>}
+        </>
+      )}
+    </Fact>
+  );
+}
+
+function OutputFact({ output, start }: { output: OutputReceipt; start?: string }): VNode | null {
+  switch (output.type) {
+    case "result":
+      return null;
+    case "work":
+      return (
+        <Fact label="submitted">
+          <WorkLink id={output.work_id} />
+        </Fact>
+      );
+    case "push_to_pull_request_branch":
+      return (
+        <Fact label="pinned">
+          <Oid id={output.commit} /> <span class="soft">on</span> <code>{output.branch}</code>
+          {start && (
+            <span class="soft">
+              , after <Oid id={start} />
+            </span>
+          )}
+        </Fact>
+      );
+    default:
+      return (
+        <Fact label={output.type.replaceAll("_", " ")}>{output.repository}#{output.number}</Fact>
+      );
+  }
+}
+
+function WaitFact({ wait }: { wait: Wait }): VNode | null {
+  if (wait.kind === "gate") return null;
+  if (wait.kind === "time") {
+    return (
+      <Fact label="waits until">
+        <Time at={wait.until} />
+      </Fact>
+    );
+  }
+  return (
+    <Fact label="waits for">
+      the signal <code>{wait.name}</code> {wait.until && (
+        <>
+          until <Time at={wait.until} />
+        </>
+      )}
+    </Fact>
+  );
+}

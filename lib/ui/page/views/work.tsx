@@ -1,0 +1,157 @@
+/** One Work: why it stands where it does, what a person can do, its Claims, and what it was given. @module */
+import type { VNode } from "preact";
+import type { Reason } from "../../../protocol/types/mod.ts";
+import type { EdgeStanding } from "../../views/standing.ts";
+import { WorkButtons } from "../actions.tsx";
+import type { Get, Replies } from "../api.ts";
+import { plural, subjectName } from "../format.ts";
+import {
+  Await,
+  Badge,
+  Empty,
+  Fact,
+  Oid,
+  Pager,
+  Prose,
+  Section,
+  Time,
+  WorkLink,
+} from "../parts.tsx";
+import { to } from "../route.ts";
+import { useLoad, useScene } from "../scene.ts";
+import { GateForms } from "./gates.tsx";
+import { NeedCard } from "./needs.tsx";
+import { Fields } from "./result.tsx";
+import { Timeline } from "./timeline.tsx";
+
+type Story = { work: Replies["show"] } & Replies["claims"] & Replies["standing"];
+
+/** The state whose colour an Issue's or pull request's state takes. */
+const SUBJECT_COLOURS: Partial<Record<string, string>> = { satisfied: "done", pending: "waiting" };
+
+export function WorkView(): VNode {
+  const { id, cursor } = useScene().params;
+  const story = useLoad((get) => loadStory(get, id, cursor), [id, cursor]);
+  // Forecasting the grants ahead of queued Work is by far the slowest part, so it comes apart.
+  const explained = useLoad((get) => get("explain", { id }), [id]).data;
+  return (
+    <Await loaded={story}>
+      {(data) => <Work {...data} reason={data.work.reason ?? explained?.reason} />}
+    </Await>
+  );
+}
+
+async function loadStory(get: Get, id?: string, cursor?: string): Promise<Story> {
+  const [work, claims, standing] = await Promise.all([
+    get("show", { id }),
+    get("claims", { id, cursor }),
+    get("standing", { id }),
+  ]);
+  return { work, ...claims, ...standing };
+}
+
+function Work(
+  { work, claims, next, need, actions, after, reason }: Story & { reason?: Reason },
+): VNode {
+  const { id } = work;
+  const open = work.gates.filter((gate) => gate.closed === undefined);
+  return (
+    <>
+      <header class="title">
+        <h1 class="id">{id}</h1>
+        <Badge state={work.state} />
+        <div class="buttons">
+          <WorkButtons
+            id={id}
+            actions={actions.filter((action) => !need?.remedies.includes(action))}
+          />
+          <a class="button" href={to("graph", { id })}>Graph</a>
+        </div>
+      </header>
+      {open.length === 0 && !need && (
+        <p class="reason">
+          {work.superseded_by
+            ? (
+              <>
+                Replaced by <WorkLink id={work.superseded_by} />
+              </>
+            )
+            : reason
+            ? (
+              <>
+                <code>{reason.code}</code> <Prose text={reason.message} />
+              </>
+            )
+            : "…"}
+        </p>
+      )}
+      <div class="columns">
+        <div>
+          <div class="cards">
+            <GateForms gates={open} />
+            {need && <NeedCard need={need} />}
+          </div>
+          <Section name="Claims" aside="newest first">
+            {claims.length === 0
+              ? <Empty>No Claim yet.</Empty>
+              : <Timeline claims={claims} gates={work.gates} />}
+            <Pager next={next} />
+          </Section>
+        </div>
+        <aside>
+          <Section name="Work">
+            <Facts work={work} after={after} />
+          </Section>
+          <Section name="Payload">
+            <Fields value={work.payload} />
+          </Section>
+          {work.result && (
+            <Section name="Result" aside="last verified">
+              <Fields value={work.result} />
+            </Section>
+          )}
+        </aside>
+      </div>
+    </>
+  );
+}
+
+function Facts({ work, after }: Pick<Story, "work" | "after">): VNode {
+  const { base, pin, issue, replaces, expires_at } = work;
+  const branch = work.branch ?? pin?.branch;
+  return (
+    <dl>
+      {(["worker", "pool", "key"] as const).map((name) => (
+        <Fact label={name}>
+          <a href={to("queue", { [name]: work[name] })}>{work[name]}</a>
+        </Fact>
+      ))}
+      <Fact label="priority">{work.priority}</Fact>
+      <Fact label="budget">{work.activations} of {plural(work.max_activations, "activation")}</Fact>
+      <Fact label="failed attempts">{work.attempts > 0 && work.attempts}</Fact>
+      <Fact label="after">{after.length > 0 && after.map((edge) => <Edge {...edge} />)}</Fact>
+      <Fact label="branch">{branch && <code>{branch}</code>}</Fact>
+      <Fact label="base">{base && <code>{base}</code>}</Fact>
+      <Fact label="pinned">{pin && <Oid id={pin.commit} />}</Fact>
+      <Fact label="pull request">{work.pull_request && `#${work.pull_request}`}</Fact>
+      <Fact label="issue">{issue && `${issue.repository}#${issue.number}`}</Fact>
+      <Fact label="signals">{work.signals.join(", ")}</Fact>
+      <Fact label="replaces">{replaces && <WorkLink id={replaces} />}</Fact>
+      <Fact label="submitted">
+        <Time at={work.submitted_at} />
+        {work.submitted_by && ` by ${work.submitted_by}`}
+      </Fact>
+      <Fact label="expires">{expires_at && <Time at={expires_at} />}</Fact>
+    </dl>
+  );
+}
+
+function Edge({ edge, replacement, state }: EdgeStanding): VNode {
+  const name = typeof edge === "string" ? <WorkLink id={replacement ?? edge} /> : subjectName(edge);
+  return (
+    <div class="edge-standing">
+      <Badge state={SUBJECT_COLOURS[state] ?? state}>{name}</Badge>{" "}
+      <span class="soft">{state}{replacement && `, in place of ${edge}`}</span>
+    </div>
+  );
+}

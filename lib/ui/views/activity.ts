@@ -1,0 +1,69 @@
+import type { Run, Timestamp, WorkState } from "../../protocol/types/mod.ts";
+import { stateOf } from "../../queue/lifecycle/work.ts";
+import type { State } from "../../queue/state/layer.ts";
+import type { ClaimRecord } from "../../queue/state/records.ts";
+import * as tables from "../../queue/state/tables.ts";
+
+/** A Work, with its newest Claim. */
+export interface ActiveWork {
+  id: string;
+  state: WorkState;
+  worker: string;
+  claim_id: string;
+  activation: number;
+  /** When the Claim was granted, or for done Work when it was verified. */
+  since: Timestamp;
+  /** The machine or the workflow run that has the Claim. */
+  place: string;
+}
+
+/** What is running, and what was done last. */
+export interface Activity {
+  running: ActiveWork[];
+  done: ActiveWork[];
+}
+
+const MAX_RUNNING = 50;
+const MAX_DONE = 8;
+const MAX_SCANNED_CLAIMS = 500;
+
+/** Reads the live dispatches and the newest Claims. */
+export function activityOf(state: State): Activity {
+  const dispatched = tables.liveDispatches.values(state)
+    .flatMap((id) => tables.dispatchById(state, id).claims);
+  const held = new Set([
+    ...dispatched.take(MAX_RUNNING),
+    ...tables.pendingClaims.values(state).take(MAX_RUNNING),
+  ]);
+  const { claims } = tables.totalsOf(state);
+  const length = Math.min(claims, MAX_SCANNED_CLAIMS);
+  const newest = Array.from({ length }, (_, index) => `c${claims - index}`);
+  const inStates = (ids: Iterable<string>, ...states: WorkState[]): ActiveWork[] =>
+    [...ids].flatMap((id) => activeWork(state, tables.claimById(state, id)) ?? [])
+      .filter((work) => states.includes(work.state));
+  return {
+    running: inStates(held, "running", "verifying"),
+    done: inStates(newest, "done").sort((a, b) => b.since.localeCompare(a.since))
+      .slice(0, MAX_DONE),
+  };
+}
+
+/** Names a run's machine, for a person who must go there. */
+export function placeOf(run: Run): string {
+  return run.kind === "local" ? run.host : `Actions run ${run.run_id} of ${run.repository}`;
+}
+
+function activeWork(state: State, claim: ClaimRecord): ActiveWork | undefined {
+  const work = tables.workAt(state, claim.position);
+  if (work.last_claim !== claim.id) return undefined;
+  const { granted, run } = tables.dispatchById(state, claim.dispatch_id);
+  return {
+    id: work.id,
+    state: stateOf(work),
+    worker: work.worker,
+    claim_id: claim.id,
+    activation: claim.activation,
+    since: (claim.settlement ?? granted).at,
+    place: placeOf(run),
+  };
+}

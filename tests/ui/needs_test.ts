@@ -1,0 +1,88 @@
+import assert from "node:assert/strict";
+import { systemClock } from "../../lib/protocol/clock.ts";
+import { ids, many, serve, testUi } from "./support.ts";
+
+Deno.test("exactly the Work that needs a person is listed, until its remedy is applied", async () => {
+  await using scene = await testUi();
+  const { queue, ui } = scene;
+  const results = [{ n: 1 }, { n: 2 }];
+  await queue.submitAll([
+    { worker: "stepper", id: "fine" },
+    { worker: "crasher", id: "crash ed" },
+    { worker: "stepper", id: "behind", after: ["crash ed"] },
+    { worker: "stepper", id: "parked", max_activations: 1, payload: { results } },
+    { worker: "stepper", id: "dropped", after: ["behind"] },
+    { worker: "stepper", id: "stranded", after: ["dropped"] },
+  ]);
+  await queue.run();
+  assert.deepEqual((await ui.post("cancel", { id: "dropped", reason: "not now" })).body, {
+    changed: true,
+  });
+  const { needs, total } = await ui.get("needs");
+  assert.deepEqual(needs.map(({ id, kind, dependents }) => [id, kind, dependents]), [
+    ["dropped", "abandoned", 1],
+    ["parked", "parked", 0],
+    ["crash ed", "exhausted", 1],
+  ]);
+  assert.equal(total, 3);
+  assert.equal(needs[0].cause, "not now");
+  assert.match(needs[2].cause, /the agent crashed/);
+  assert.equal(needs[2].command, "reprise retry 'crash ed'");
+
+  assert.deepEqual((await ui.post("retry", { id: "crash ed" })).body, {
+    id: "crash ed",
+    replacement: "crash ed~2",
+  });
+  await ui.post("extend", { id: "parked", activations: 4 });
+  await ui.post("cancel", { id: "stranded" });
+  assert.deepEqual(await ui.get("needs"), { needs: [], total: 0 });
+  assert.equal((await queue.show("parked")).max_activations, 5);
+  assert.deepEqual((await ui.get("standing", { id: "behind" })).after, [
+    { edge: "crash ed", replacement: "crash ed~2", state: "queued" },
+  ]);
+  assert.deepEqual(ids((await ui.get("activity")).done), ["fine"]);
+
+  await ui.post("pause", {});
+  await ui.post("pause", { worker: "crasher" });
+  await ui.post("pause", { admission: true });
+  await ui.post("resume", {});
+  const { paused, workers } = await queue.stats();
+  assert.deepEqual(paused, { admission: true, grants: false });
+  assert.deepEqual(workers.filter((worker) => worker.paused).map(({ name }) => name), ["crasher"]);
+});
+
+Deno.test("needs and counts are found beyond the first stretch of a large queue", async () => {
+  await using scene = await testUi();
+  const { queue, ui } = scene;
+  await queue.submitAll(many(5_002, (n) => n === 1 ? { worker: "crasher" } : { after: ["w1"] }));
+  await queue.run();
+  assert.deepEqual(await ui.get("needs"), { needs: [], total: 0, next: 2 });
+  assert.deepEqual(ids((await ui.get("needs", { cursor: 2 })).needs), ["w1"]);
+  assert.deepEqual(await ui.get("counts", { worker: "stepper" }), {
+    states: { blocked: 5_000 },
+    next: 2,
+  });
+  assert.deepEqual(await ui.get("counts", { worker: "stepper", cursor: 2 }), {
+    states: { blocked: 1 },
+  });
+});
+
+Deno.test("a gate whose timeout has passed is not counted as open, though no run closed it", async () => {
+  await using scene = await testUi();
+  const { queue, options } = scene;
+  await queue.submitAll([
+    { worker: "asker", id: "timed", payload: { default: "no", timeout_seconds: 3_600 } },
+    { worker: "asker", id: "patient" },
+  ]);
+  await queue.run({ jobs: 1 });
+  await using later = await serve({
+    ...options,
+    clock: { ...systemClock, now: () => Date.now() + 7_200_000 },
+  });
+  assert.equal((await scene.ui.get("queue")).open_gates, 2);
+  assert.equal((await later.get("queue")).open_gates, 1);
+  assert.deepEqual((await later.get("gates")).gates.map((gate) => gate.work_id), [
+    "patient",
+    "timed",
+  ]);
+});
