@@ -72,7 +72,8 @@ function describe(error: ErrorObject, value: unknown): Violation {
     keys.push(Array.isArray(value) ? Number(key) : key);
     value = (value as Record<string, unknown>)[key];
   }
-  const { params, parentSchema } = error;
+  const { params, parentSchema, propertyName } = error;
+  if (propertyName !== undefined) keys.push(propertyName);
   const at = (constraint: string, ...key: string[]): Violation => ({
     keys: [...keys, ...key],
     constraint,

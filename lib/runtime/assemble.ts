@@ -29,6 +29,9 @@ export async function openRuntime(
     ...(await import("../forge/mod.ts")).openForge(project, settings),
     repository: settings.repository,
   };
+  const name = actorName(project);
+  const fireSchedules = project.config.schedules &&
+    (await import("../schedules/fire.ts")).scheduleFirer(project.config, { ledger, clock, name });
   // The verifier has its own reader and, for a remote, its own copy of the objects.
   const reader = await openReader(authorityOf(project, "verify", "QUEUE"));
   let readForge: Destinations["forge"] | undefined;
@@ -37,7 +40,8 @@ export async function openRuntime(
     clock,
     emit,
     forge,
-    name: actorName(project),
+    name,
+    fireSchedules,
     shared: project.url !== undefined,
     branches: lazyBranches(project, forge),
     workspaces: openWorkspaces(project),

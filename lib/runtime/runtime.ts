@@ -1,6 +1,7 @@
 import type { Destinations } from "../../verify/delivery.ts";
 import type { Clock } from "../protocol/clock.ts";
 import type { Actor, ForgeSubject, Role } from "../protocol/types/mod.ts";
+import type { FireSchedules } from "../schedules/fire.ts";
 import type { Ledger } from "../store/ledger.ts";
 import type { RunEvent } from "./events.ts";
 import type { Branches, ForgeOutputs } from "../ports/delivery.ts";
@@ -28,6 +29,8 @@ export interface Runtime {
   branches: Branches;
   forge?: ForgeServices;
   workspaces: Workspaces;
+  /** Absent if the config has no schedules. */
+  fireSchedules?: FireSchedules;
   emit(event: RunEvent): void;
 }
 

@@ -12,6 +12,7 @@ import { Machine, Process } from "./machine.ts";
 import { connect } from "./network.ts";
 import { Observer } from "./observer.ts";
 import { branchesOf, forgeOf, Outside, readbacksOf } from "./outside.ts";
+import { Timetable } from "./timetable.ts";
 import { MINUTE_MS, SECOND_MS, type World } from "./world.ts";
 
 export const BRANCH = "work-queue";
@@ -28,6 +29,7 @@ export class Cluster {
   readonly repository = memoryRepository();
   readonly outside: Outside;
   readonly observer: Observer;
+  readonly timetable: Timetable;
   readonly machines: Machine[];
   /** Where each Work stood when the operator last looked. */
   standing = () => "nothing is submitted";
@@ -43,6 +45,8 @@ export class Cluster {
     this.machines = Array.from({ length }, () => new Machine(world, shared));
     this.#compactAtBytes = random.pick([4_000, 12_000, 12_000, 30_000]);
     this.#maxPushesPerMinute = shared && !layout && random.chance(0.1) ? 6 : 0;
+    this.timetable = new Timetable(world, this.observer, !layout && random.chance(0.15));
+    this.observer.alsoTell = (...args) => this.timetable.landed(...args);
   }
 
   #connect(process: Process) {
@@ -60,10 +64,12 @@ export class Cluster {
       compactAtBytes: this.#compactAtBytes,
       maxPushesPerMinute: this.#maxPushesPerMinute,
     });
+    ledger.notices.listen((notice) => this.timetable.noticed(process, notice));
     const request = ledger.request.bind(ledger);
     ledger.request = async (...args) => {
       const outcome = await request(...args);
       if (outcome.receipt) this.observer.acknowledged(process, outcome.receipt.commit_id);
+      if (outcome.receipt) this.timetable.acknowledged(process, outcome.receipt.commit_id);
       if (outcome.status === "recovered") this.world.count("store: request found after no reply");
       return outcome;
     };
@@ -93,6 +99,7 @@ export class Cluster {
       branches: branchesOf(process, outside),
       forge: forgeOf(process, outside, observer),
       workspaces: workspacesOf(process, observer),
+      fireSchedules: this.timetable.firer(process, ledger),
       emit: (event) => void (process.alive && observer.reported(process, event)),
     };
     adapt?.(runtime, process);

@@ -20,6 +20,8 @@ export class Observer {
   readonly claims = new Map();
   readonly dispatches = new Map();
   readonly gates = new Map();
+  /** Shown each operation that lands, for invariants that are kept elsewhere. */
+  alsoTell = (_op, _writer: Process, _line) => {};
   #live = new Uint8Array() as Uint8Array;
 
   constructor(readonly world: World, readonly outside: Outside) {}
@@ -43,6 +45,7 @@ export class Observer {
         const kind = op.cause ?? op.evidence ?? op.source;
         world.count(`ledger: ${op.type}${kind ? ` ${kind}` : ""}`);
         this[`on${op.type}`]?.(op, writer, line);
+        this.alsoTell(op, writer, line);
       }
     }
   }

@@ -131,7 +131,7 @@ export async function operate(cluster: Cluster): Promise<void> {
       const phases = await ledger.read((state) => [...tables.work.values(state)]);
       cluster.standing = () =>
         phases.map(({ id, phase }) => `${id} ${JSON.stringify(phase)}`).join(", ");
-      over = orders === undefined;
+      over = orders === undefined && cluster.timetable.isOver;
       await Promise.all(orders?.map(order) ?? []);
     };
     world.spawn(async () => {

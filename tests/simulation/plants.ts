@@ -102,6 +102,36 @@ export const PLANTS = [{
   file: "lib/runtime/supervisor/chores.ts",
   from: "await this.#reconciler.tidy(survey);",
   to: "",
+}, {
+  name: "a firing that is older than the last one is believed",
+  invariant: "fires_once",
+  file: "lib/queue/lifecycle/schedule.ts",
+  from: "time > later(now, MAX_SCHEDULE_LEAD_MS)",
+  to: "true",
+}, {
+  name: "missed firings are made up one by one",
+  invariant: "fires_latest",
+  file: "lib/schedules/cron.ts",
+  from: "found = fromMs = timeMs;",
+  to: "return timeMs;",
+}, {
+  name: "a firing does not wait for the last one",
+  invariant: "fires_alone",
+  file: "lib/queue/lifecycle/schedule.ts",
+  from: `stageOf(work) !== "ended"`,
+  to: `stageOf(work) === "held"`,
+}, {
+  name: "a push that lost its race is announced",
+  invariant: "told_once",
+  file: "lib/store/announcer.ts",
+  from: "receipts.get(state, news.requestId)?.commit_id === news.commit_id",
+  to: "true",
+}, {
+  name: "a push that landed with no reply is not announced",
+  invariant: "told_once",
+  file: "lib/store/ledger.ts",
+  from: "await this.#follower.refresh();\n    await this.notices.announce();",
+  to: "await this.#follower.refresh();",
 }];
 
 type Plant = typeof PLANTS[number];

@@ -10,6 +10,7 @@ import { loadWorkers, WORKERS_DIR } from "../../workers/file.ts";
 import { withLineFeeds } from "../../workers/text.ts";
 import { DISPATCHER, LOCK_SUFFIX, workflowFile, WORKFLOWS_DIR } from "../names.ts";
 import { dispatcherWorkflow } from "./dispatcher.ts";
+import { withNotify } from "./notify.ts";
 import { mergeSettings, type Settings, settingsLine } from "./settings.ts";
 import type { Node } from "./steps.ts";
 import { workerWorkflow } from "./worker.ts";
@@ -66,11 +67,11 @@ export function assertCurrent({ files }: Compiled): void {
 
 function render(root: string, settings: Settings): Map<string, string> {
   // Every job reads the config, so a fault in it is better found now.
-  loadConfig(root);
+  const { notify } = loadConfig(root);
   const workers = loadWorkers(root);
   const text = (source: string, workflow: Node, more = ""): string =>
     `${MARK} from ${source}. Edits here are lost.\n${more}` +
-    stringify(workflow, { lineWidth: 0, aliasDuplicateObjects: false });
+    stringify(withNotify(workflow, notify), { lineWidth: 0, aliasDuplicateObjects: false });
   return new Map([
     [
       workflowFile(DISPATCHER),

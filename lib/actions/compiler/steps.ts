@@ -6,6 +6,7 @@
  */
 
 import { VERSION } from "../../protocol/version.ts";
+import { ENGINE_VARIABLE_PREFIX } from "../names.ts";
 import type { Settings } from "./settings.ts";
 
 /** A part of a workflow, as it is written in YAML. */
@@ -32,7 +33,19 @@ export const JOB_TOKEN = expression("github.token");
 /** Forks, other repositories and pushes that should start workflows need more than the job's token. */
 export const PUBLISH_TOKEN = expression("secrets.REPRISE_PUBLISH_TOKEN || github.token");
 
-/** The outline of a job that holds a write token. It reads only `.reprise/` and runs nothing of it. */
+/** The variables of a step that hand on the secrets, or else the variables, with these names. */
+export function passedVariables(names: string[]): Node {
+  return Object.fromEntries(names.flatMap((name) => {
+    // No secret can have such a name, so only the runner can supply it.
+    if (/^GITHUB_(?!TOKEN$)/i.test(name)) return [];
+    const value = name === "GITHUB_TOKEN"
+      ? JOB_TOKEN
+      : expression(`secrets.${name} || vars.${name}`);
+    return [[ENGINE_VARIABLE_PREFIX + name, value]];
+  }));
+}
+
+/** The outline of a job that holds a write token. Of the repository it runs only `notify`. */
 export function trustedJob(
   settings: Settings,
   { minutes, permissions }: { minutes: number; permissions: Node },

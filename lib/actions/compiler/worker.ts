@@ -5,10 +5,10 @@ import { RepriseError } from "../../protocol/errors.ts";
 import type { Engine } from "../../workers/engine.ts";
 import { type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
 import { PRESETS } from "../../workers/presets.ts";
-import { ASSIGNMENT_INPUT, DISPATCHER, ENGINE_VARIABLE_PREFIX, TITLE_FIELDS } from "../names.ts";
+import { ASSIGNMENT_INPUT, DISPATCHER, TITLE_FIELDS } from "../names.ts";
 import type { Settings } from "./settings.ts";
 import { checkout, download, expression, install, JOB_TOKEN, type Node } from "./steps.ts";
-import { PUBLISH_TOKEN, stage, trustedJob, upload } from "./steps.ts";
+import { passedVariables, PUBLISH_TOKEN, stage, trustedJob, upload } from "./steps.ts";
 
 const MINUTE_MS = 60_000;
 const ACTIVATE_MINUTES = 10;
@@ -82,17 +82,9 @@ function activateJob({ name, checkout }: FileWorker, settings: Settings): Node {
 
 function agentJob(worker: FileWorker, settings: Settings): Node {
   const { engine, deployment: { contract, timeout_ms }, runsOn = "ubuntu-latest" } = worker;
-  const passed = engine.env.flatMap((name) => {
-    // No secret can have such a name, so only the runner can supply it.
-    if (/^GITHUB_(?!TOKEN$)/i.test(name)) return [];
-    const value = name === "GITHUB_TOKEN"
-      ? JOB_TOKEN
-      : expression(`secrets.${name} || vars.${name}`);
-    return [[ENGINE_VARIABLE_PREFIX + name, value]];
-  });
   const env = {
     ...worker.checkout && { REPRISE_CHECKOUT_TOKEN: JOB_TOKEN },
-    ...Object.fromEntries(passed),
+    ...passedVariables(engine.env),
   };
   return {
     needs: "activate",

@@ -21,9 +21,14 @@ export interface Dispatched extends Grants {
   launches?: Launch[];
 }
 
-/** Deploys the worker files that have changed, and grants. */
+/** Deploys the worker files that have changed, fires the schedules that are due, and grants. */
 export async function dispatchStage(runner: Runner, wanted: Wanted): Promise<Dispatched> {
   const { project, runtime } = runner;
+  const fireSchedules = async (): Promise<void> => {
+    for (const refusal of await runtime.fireSchedules?.() ?? []) warn(runtime, refusal);
+  };
+  // The start of a schedule creates the queue.
+  if (runtime.ledger.head === undefined) await fireSchedules();
   if (runtime.ledger.head === undefined) {
     const stop = { code: "queue_missing", message: "there is no queue yet" };
     return { assignments: [], stops: [{ pool: wanted.pools?.[0] ?? DEFAULT_POOL, ...stop }] };
@@ -32,6 +37,7 @@ export async function dispatchStage(runner: Runner, wanted: Wanted): Promise<Dis
   const site = await siteOf(runner);
   const { contracts, problems } = await enlist(runtime, launchers);
   for (const problem of problems.values()) warn(runtime, problem);
+  await fireSchedules();
   return await grant(runner, site, contracts, wanted);
 }
 

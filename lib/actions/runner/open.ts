@@ -1,12 +1,14 @@
 /** What a stage works with when it runs as a process of its own. @module */
 
 import { RepriseError } from "../../protocol/errors.ts";
+import type { Notice } from "../../protocol/notice.ts";
 import type { ActionsRun, LocalRun, Run } from "../../protocol/types/mod.ts";
 import { openRuntime, type ProjectRuntime } from "../../runtime/assemble.ts";
 import type { RunEvent } from "../../runtime/events.ts";
 import { identify } from "../../runtime/machine/processes.ts";
 import { openLedger } from "../../project/ledger.ts";
 import { openProject, type Project } from "../../project/project.ts";
+import { notifier } from "../../runtime/notify.ts";
 import { warn } from "../../runtime/report.ts";
 import { type Anchored, openAnchored } from "../anchor.ts";
 import { currentRun, jobProject } from "../job.ts";
@@ -19,6 +21,7 @@ export interface RunnerOptions {
   /** The agent's stage has no business with the ledger, and never reads it. */
   trust: "trusted" | "agent";
   onEvent(project: Project, event: RunEvent): void;
+  onNotice?(notice: Notice): void;
 }
 
 /** A project with its runtime. */
@@ -39,7 +42,7 @@ const DETACHED_PID = 0;
 
 /** Opens the project, and for a trusted stage reads its ledger. */
 export async function openRunner(options: RunnerOptions): Promise<Runner> {
-  const { dir, actions = false, trust, onEvent } = options;
+  const { dir, actions = false, trust, onEvent, onNotice } = options;
   const env = Deno.env.toObject();
   const job = actions ? currentRun(env) : undefined;
   const project = job ? await jobProject(dir, env) : await openProject(dir);
@@ -50,6 +53,9 @@ export async function openRunner(options: RunnerOptions): Promise<Runner> {
   if (job) ledger.outageMs = JOB_OUTAGE_MS;
   else if (trust === "trusted") await ledger.refresh();
   const runtime = await openRuntime(project, ledger, { emit: (event) => onEvent(project, event) });
+  const { notify } = project.config;
+  if (notify) ledger.notices.listen(notifier(project, notify, (problem) => warn(runtime, problem)));
+  if (onNotice) ledger.notices.listen(onNotice);
   if (actions && runtime.forge === undefined) {
     throw new RepriseError(
       "config_invalid",

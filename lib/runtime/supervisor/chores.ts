@@ -49,6 +49,7 @@ export class Chores {
     await this.#putQuestions?.();
     if (this.#isDue("local", LOCAL_CHORE_INTERVAL_MS) || this.#enlisted === undefined) {
       await this.#enlist();
+      await this.fireSchedules();
       await this.#reconciler.tidy(survey);
       await observe(runtime, ["branch"]);
     }
@@ -58,6 +59,11 @@ export class Chores {
         await mirror(runtime);
       });
     }
+  }
+
+  /** This chore alone needs no queue, since the start of a schedule creates one. */
+  async fireSchedules(): Promise<void> {
+    for (const refusal of await this.#runtime.fireSchedules?.() ?? []) this.#warnOnce(refusal);
   }
 
   /** Leaves the Issues up to date, and fails if the run ended at Work that it could not launch. */

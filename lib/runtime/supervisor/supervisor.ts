@@ -140,7 +140,7 @@ class Supervisor {
         this.#reconciler.recover(before);
         this.#jobs.stopUnwanted(before);
         await this.#chores.runDue(before);
-      }
+      } else await this.#chores.fireSchedules();
       if (before.queue !== undefined && this.#room() > 0) await this.#grant(before);
       else await ledger.refresh();
     } catch (error) {
