@@ -10,7 +10,7 @@ import type { Staged } from "../ports/delivery.ts";
 import { type Context, type Destination, forgeOf } from "./destination.ts";
 import { forgeChanges, notForForge } from "./forge_commit.ts";
 import { historyOf } from "./history.ts";
-import { ground, markKept, receive } from "./hold.ts";
+import { addStartingCommits, markKept, receive } from "./claim_repo.ts";
 import { assertPaths, type NewCommit, newCommits } from "./inspect.ts";
 import { locate, obtain, type Offer, offering } from "./offers.ts";
 import { distinct, type Repository } from "./repository.ts";
@@ -20,7 +20,7 @@ import { openCommitter, recommit, squash } from "./rewrite.ts";
 export interface Candidate {
   context: Context;
   destination: Destination;
-  hold: Repository;
+  claimRepo: Repository;
   checkout: CheckoutView;
   declaration: PushDeclaration;
   output: Staged<"push_to_pull_request_branch">;
@@ -34,32 +34,32 @@ export interface FinalCommit {
 
 /** The agent's own commit once it has passed every check, or its squashed or signed copy. */
 export async function finalCommit(candidate: Candidate): Promise<FinalCommit> {
-  const { context, hold, declaration, output } = candidate;
+  const { context, claimRepo, declaration, output } = candidate;
   const { sign, squash: squashes } = declaration;
   const { commits, checkout } = await admit(candidate);
-  if (commits.length > 0) await assertPaths(hold, checkout, commits, declaration);
+  if (commits.length > 0) await assertPaths(claimRepo, checkout, commits, declaration);
   if (commits.length === 0 || !sign && !squashes) return { commit: output.commit, maker: "git" };
   if (sign === "forge") {
     forgeOf(context, "`sign: forge`");
     const hasMerge = commits.some(({ parents }) => parents.length > 1);
     if (hasMerge && !squashes) throw notForForge("be a merge");
   }
-  const committer = await openCommitter(context.project, hold, sign === "local");
+  const committer = await openCommitter(context.project, claimRepo, sign === "local");
   if (sign === "local" && !squashes) {
-    return { commit: await recommit(hold, committer, commits), maker: "git" };
+    return { commit: await recommit(claimRepo, committer, commits), maker: "git" };
   }
   const parent = checkout.tip ?? checkout.commit;
   // A forge cannot make a merge.
   const merged = parent && checkout.base && sign !== "forge"
-    ? await mergedCommits(historyOf(hold), parent, output.commit, [checkout.base.commit])
+    ? await mergedCommits(historyOf(claimRepo), parent, output.commit, [checkout.base.commit])
     : [];
-  const commit = await squash(hold, committer, commits, { parent, merged }, output.message);
+  const commit = await squash(claimRepo, committer, commits, { parent, merged }, output.message);
   if (sign !== "forge" || commit === parent) return { commit, maker: "git" };
-  await forgeChanges(hold, commit);
+  await forgeChanges(claimRepo, commit);
   return { commit, maker: "forge" };
 }
 
-/** What is new in a staged commit, and the checkout with the offers that the hold can judge by. */
+/** What is new in a staged commit, and the checkout with the offers that publication can judge by. */
 interface Admitted {
   commits: NewCommit[];
   checkout: CheckoutView;
@@ -67,17 +67,17 @@ interface Admitted {
 
 /** Takes the staged commit in, and finds what is new in it. */
 async function admit(candidate: Candidate): Promise<Admitted> {
-  const { context, destination, hold, checkout } = candidate;
+  const { context, destination, claimRepo, checkout } = candidate;
   const starts = distinct(checkout.commit, checkout.tip);
-  await ground(hold, destination, starts, "least");
-  if (destination.kind === "remote" && exists(join(hold.gitDir, "shallow"))) {
+  await addStartingCommits(claimRepo, destination, starts, "least");
+  if (destination.kind === "remote" && exists(join(claimRepo.gitDir, "shallow"))) {
     // Most pushes need nothing older than their start, and nothing of what was offered.
     try {
       return await admitWith(candidate, []);
     } catch (error) {
       if (!isRepriseError(error, "push_refused")) throw error;
     }
-    await ground(hold, destination, starts, "whole");
+    await addStartingCommits(claimRepo, destination, starts, "whole");
   }
   const pins = checkout.after?.filter(({ ref }) => ref !== undefined) ?? [];
   const given = checkout.base ? [checkout.base, ...pins] : pins;
@@ -95,9 +95,9 @@ async function admit(candidate: Candidate): Promise<Admitted> {
 }
 
 async function admitWith(candidate: Candidate, offers: Offer[]): Promise<Admitted> {
-  const { hold, output: { commit } } = candidate;
+  const { claimRepo, output: { commit } } = candidate;
   const checkout = offering(candidate.checkout, offers);
-  await receive(hold, checkout, commit, knownCommits(candidate.checkout));
-  markKept(hold, checkout, commit);
-  return { commits: await newCommits(hold, checkout, commit), checkout };
+  await receive(claimRepo, checkout, commit, knownCommits(candidate.checkout));
+  markKept(claimRepo, checkout, commit);
+  return { commits: await newCommits(claimRepo, checkout, commit), checkout };
 }

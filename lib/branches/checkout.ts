@@ -162,7 +162,7 @@ async function assertPin(
     throw new RepriseError("input_resolution", `It does not have the verified tree ${tree}`);
   }
   if (destination.kind === "local" || tip && await contains(cloned, tip, commit)) return;
-  // The mirror outlives a deletion, and the answer must not depend on which machine asks.
+  // The downloaded history outlives a deletion, and the answer must not depend on which machine asks.
   await withScratch((gitDir) => {
     initBare(gitDir, formatOf(commit));
     return fetchInto({ gitDir }, destination, [commit], 1);

@@ -17,7 +17,7 @@ import { isRepriseError } from "../protocol/errors.ts";
 import type { Project } from "../project/project.ts";
 import { borrowing, copyHistory } from "./copy.ts";
 import { type Destination, fetchInto, fetchShallow } from "./destination.ts";
-import { wholeHistory } from "./mirror.ts";
+import { wholeHistory } from "./remote_history.ts";
 import { obtain, type Offer } from "./offers.ts";
 import { ownSetting } from "./own.ts";
 import { completeCommits } from "./partial.ts";

@@ -20,10 +20,10 @@ export function notForForge(what: string): Error {
 }
 
 /** The changes of a commit on one parent. Throws `push_refused` if a forge cannot make them. */
-export async function forgeChanges(hold: Repository, commit: Oid): Promise<Change[]> {
-  const [parent] = (await readCommit(hold, commit)).parents;
+export async function forgeChanges(claimRepo: Repository, commit: Oid): Promise<Change[]> {
+  const [parent] = (await readCommit(claimRepo, commit)).parents;
   if (parent === undefined) throw notForForge("be the first of a repository");
-  const changes = await changesBetween(hold, parent, commit);
+  const changes = await changesBetween(claimRepo, parent, commit);
   for (const { path, modes } of changes) {
     const kind = modes.map((mode) => INEXPRESSIBLE[mode]).find(Boolean);
     if (kind) throw notForForge(`change ${JSON.stringify(path)}, which is ${kind}`);
@@ -34,14 +34,14 @@ export async function forgeChanges(hold: Repository, commit: Oid): Promise<Chang
 
 /** The request that gives the branch a commit with the same tree and parent. */
 export async function commitRequest(
-  hold: Repository,
+  claimRepo: Repository,
   commit: Oid,
   { repository, branch, expected }: PushOutput,
 ): Promise<CommitRequest> {
-  const { parents, message } = await readCommit(hold, commit);
-  const changes = await forgeChanges(hold, commit);
+  const { parents, message } = await readCommit(claimRepo, commit);
+  const changes = await forgeChanges(claimRepo, commit);
   const written = changes.filter(({ modes }) => modes[1] !== NO_MODE);
-  const contents = await readObjects(hold, written.map(({ blob }) => blob));
+  const contents = await readObjects(claimRepo, written.map(({ blob }) => blob));
   return {
     repository,
     branch,

@@ -5,7 +5,7 @@ import { readText } from "../git/files.ts";
 import { remove } from "../git/remove.ts";
 import type { ClaimId } from "../protocol/types/mod.ts";
 import type { Project } from "../project/project.ts";
-import { holdOf } from "./hold.ts";
+import { claimRepoOf } from "./claim_repo.ts";
 import { claimDir, claimsBefore, KEPT_REF, keptCommits, START_FILE, unlist } from "./kept.ts";
 import { contains } from "./repository.ts";
 
@@ -14,22 +14,23 @@ import { contains } from "./repository.ts";
  * push. Commits that it passed over stay where `show` finds them, and are not offered again.
  */
 export async function forget(project: Project, claim: ClaimId, work: string): Promise<void> {
-  const hold = holdOf(project, claim);
+  const claimRepo = claimRepoOf(project, claim);
   // The agent's own commit has the history that squashing or signing rewrote.
-  const pushed = keptCommits(project, claim)?.commit ?? readText(join(hold.gitDir, START_FILE));
+  const pushed = keptCommits(project, claim)?.commit ??
+    readText(join(claimRepo.gitDir, START_FILE));
   for (const earlier of claimsBefore(project, work, claim)) {
     const kept = keptCommits(project, earlier);
-    if (kept === undefined || pushed && await contains(hold, pushed, kept.commit)) {
-      removeHold(project, earlier);
+    if (kept === undefined || pushed && await contains(claimRepo, pushed, kept.commit)) {
+      removeClaimRepo(project, earlier);
     }
     unlist(project, work, earlier);
   }
-  removeHold(project, claim);
+  removeClaimRepo(project, claim);
   unlist(project, work, claim);
 }
 
 /** The ref goes first, so that a repository which is half removed offers nothing. */
-function removeHold(project: Project, claim: ClaimId): void {
+function removeClaimRepo(project: Project, claim: ClaimId): void {
   remove(join(claimDir(project, claim), KEPT_REF));
   remove(claimDir(project, claim));
 }

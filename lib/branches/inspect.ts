@@ -22,19 +22,19 @@ export interface NewCommit {
  * and built on the branch's tip. These faults can be an effect of too little history.
  */
 export async function newCommits(
-  hold: Repository,
+  claimRepo: Repository,
   checkout: CheckoutView,
   head: Oid,
 ): Promise<NewCommit[]> {
   const stdin = range([head], knownCommits(checkout));
   const args = ["rev-list", "--stdin", "--objects", "--no-object-names", "--parents"];
-  const walk = await tryGit([...args, "--topo-order", "--reverse"], { ...hold, stdin });
+  const walk = await tryGit([...args, "--topo-order", "--reverse"], { ...claimRepo, stdin });
   if (walk.code !== 0) {
     throw refusal(`The commit ${head} needs objects that are missing: ${complaint(walk.stderr)}`);
   }
   const objects = await gitLines(
     ["cat-file", "--batch-check=%(objecttype) %(objectsize) %(objectname) %(rest)"],
-    { ...hold, stdin: walk.stdout },
+    { ...claimRepo, stdin: walk.stdout },
   );
   const commits: NewCommit[] = [];
   let bytes = 0;
@@ -43,7 +43,7 @@ export async function newCommits(
     if (type === "commit") commits.push({ oid: oid!, parents });
   }
   assertWithinLimits(commits, bytes);
-  await assertAncestry(hold, checkout, head);
+  await assertAncestry(claimRepo, checkout, head);
   return commits;
 }
 
@@ -58,28 +58,37 @@ function assertWithinLimits(commits: NewCommit[], bytes: number): void {
   if (wide) throw refusal(`The merge ${wide.oid} has more than ${MAX_COMMIT_PARENTS} parents`);
 }
 
-async function assertAncestry(hold: Repository, checkout: CheckoutView, head: Oid): Promise<void> {
+async function assertAncestry(
+  claimRepo: Repository,
+  checkout: CheckoutView,
+  head: Oid,
+): Promise<void> {
   const { tip, commit } = checkout;
   const base = tip ?? commit;
-  if (base === undefined || await contains(hold, head, base)) return;
+  if (base === undefined || await contains(claimRepo, head, base)) return;
   // The same pin again needs no push, as long as the branch still holds it.
-  if (head === commit && await contains(hold, base, head)) return;
+  if (head === commit && await contains(claimRepo, base, head)) return;
   const place = tip ? "the branch's tip" : "where the checkout started";
   throw refusal(`The commit ${head} does not descend from ${base}, ${place}`);
 }
 
 /** Throws `push_refused` if any new commit touches a path that the worker may not change. */
 export async function assertPaths(
-  hold: Repository,
+  claimRepo: Repository,
   checkout: CheckoutView,
   commits: NewCommit[],
   declaration: PushDeclaration,
 ): Promise<void> {
   const isForbidden = (path: string): boolean => forbiddenPath(declaration, path) !== undefined;
-  const changes = await changesOf(hold, commits.map(({ oid }) => oid));
+  const changes = await changesOf(claimRepo, commits.map(({ oid }) => oid));
   let path = changes.map(({ path }) => path).find(isForbidden);
   if (path === undefined && commits.some(({ parents }) => parents.length > 1)) {
-    path = await pathChangedByMerging(historyOf(hold), checkout, commits.at(-1)!.oid, isForbidden);
+    path = await pathChangedByMerging(
+      historyOf(claimRepo),
+      checkout,
+      commits.at(-1)!.oid,
+      isForbidden,
+    );
   }
   if (path === undefined) return;
   const cause = forbiddenPath(declaration, path);

@@ -8,7 +8,14 @@ import type { CheckoutView, ClaimView } from "../protocol/types/mod.ts";
 import type { Project } from "../project/project.ts";
 import { type Context, openDestination } from "./destination.ts";
 import { headOfCheckout } from "./export.ts";
-import { createHold, flushHold, ground, holdOf, markKept, receive } from "./hold.ts";
+import {
+  addStartingCommits,
+  claimRepoOf,
+  createClaimRepo,
+  flushClaimRepo,
+  markKept,
+  receive,
+} from "./claim_repo.ts";
 import { claimDir, keptCommits } from "./kept.ts";
 import { MAX_PACK_BYTES } from "./limits.ts";
 import { countObjects, readPack, writePack } from "./packs.ts";
@@ -25,7 +32,7 @@ export async function keep(
   if (keptCommits(project, claim.claim_id) === undefined) return;
   const isLocal = project.url === undefined && checkout.repository === undefined;
   if (isLocal) await copyBranch(project, claim, checkout);
-  await flushHold(project, claim);
+  await flushClaimRepo(project, claim);
 }
 
 async function takeHead(
@@ -39,23 +46,23 @@ async function takeHead(
   const already = keptCommits(project, claim.claim_id)?.commit;
   if (head === undefined || head === already || bases.includes(head)) return;
   const isNew = !exists(claimDir(project, claim.claim_id));
-  const hold = createHold(project, claim, head);
-  const isGrounded = await openDestination(context, checkout.repository, "CHECKOUT")
-    .then((destination) => ground(hold, destination, bases, "least"))
+  const claimRepo = createClaimRepo(project, claim, head);
+  const hasStart = await openDestination(context, checkout.repository, "CHECKOUT")
+    .then((destination) => addStartingCommits(claimRepo, destination, bases, "least"))
     .then(() => true, (error) => isRepriseError(error) ? false : Promise.reject(error));
   // If the destination cannot supply the history, the checkout's own copy is better than none.
-  for (const known of isGrounded ? [bases] : [[], bases]) {
+  for (const known of hasStart ? [bases] : [[], bases]) {
     try {
-      await receive(hold, checkout, head, known);
+      await receive(claimRepo, checkout, head, known);
       // An agent that only looked at an older commit must not hide what earlier Claims left.
-      const isOld = await Promise.all(bases.map((base) => contains(hold, base, head)));
+      const isOld = await Promise.all(bases.map((base) => contains(claimRepo, base, head)));
       if (isOld.includes(true)) break;
-      return markKept(hold, checkout, head);
+      return markKept(claimRepo, checkout, head);
     } catch (error) {
       if (!isRepriseError(error, "push_refused")) throw error;
     }
   }
-  if (isNew) remove(hold.gitDir);
+  if (isNew) remove(claimRepo.gitDir);
 }
 
 /**
@@ -73,11 +80,16 @@ async function copyBranch(
     ["rev-parse", ...except(""), "--branches", ...except("*/"), "--remotes"],
     ownRepository(project),
   );
-  const hold = holdOf(project, claim.claim_id);
+  const claimRepo = claimRepoOf(project, claim.claim_id);
   await withScratch(async (dir) => {
     const pack = join(dir, "branch.pack");
-    const fault = await writePack(hold, range(distinct(commit, tip), others), pack, MAX_PACK_BYTES);
+    const fault = await writePack(
+      claimRepo,
+      range(distinct(commit, tip), others),
+      pack,
+      MAX_PACK_BYTES,
+    );
     if (fault !== undefined || countObjects(pack) === 0) return;
-    await readPack(hold, ["index-pack", "--stdin"], pack);
+    await readPack(claimRepo, ["index-pack", "--stdin"], pack);
   });
 }

@@ -7,7 +7,7 @@ import { isRepriseError } from "../protocol/errors.ts";
 import type { AfterView, CheckoutView, Label, RepositoryName } from "../protocol/types/mod.ts";
 import { type Context, type Destination, openDestination } from "./destination.ts";
 import type { Base } from "./find_base.ts";
-import { wholeHistory } from "./mirror.ts";
+import { wholeHistory } from "./remote_history.ts";
 import { ownRepository, presentCommits, replaceFile, type Repository } from "./repository.ts";
 
 const BASE_REF = "refs/reprise/base";

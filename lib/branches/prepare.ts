@@ -9,7 +9,7 @@ import type { Delivering, Preparation, Staged } from "../ports/delivery.ts";
 import { type Candidate, finalCommit } from "./candidate.ts";
 import { assertNoLink, type Context, isInUse, list, openDestination } from "./destination.ts";
 import { readCommit } from "./history.ts";
-import { createHold, flushHold, preparedRef } from "./hold.ts";
+import { createClaimRepo, flushClaimRepo, preparedRef } from "./claim_repo.ts";
 import { push } from "./push.ts";
 import { refusal } from "./refusal.ts";
 import { contains, replaceFile } from "./repository.ts";
@@ -46,10 +46,17 @@ async function decide(
     throw refusal(`The checkout was not made for "${branch}", which is the Work's branch`);
   }
   const destination = await openDestination(context, repository, "PUBLISH");
-  const hold = createHold(context.project, claim, checkout.commit ?? output.commit);
-  const held = await holdPush({ context, destination, hold, checkout, declaration, output }, branch)
+  const claimRepo = createClaimRepo(context.project, claim, checkout.commit ?? output.commit);
+  const described = await describePush({
+    context,
+    destination,
+    claimRepo,
+    checkout,
+    declaration,
+    output,
+  }, branch)
     .catch((error) => isRepriseError(error, "input_resolution") ? error : Promise.reject(error));
-  await flushHold(context.project, claim);
+  await flushClaimRepo(context.project, claim);
 
   // This comes last, to leave as little time as can be between the look and the push.
   const listing = await list(destination);
@@ -60,8 +67,8 @@ async function decide(
     const change = now === undefined ? "was deleted" : `moved to ${now}`;
     return cancel("branch_moved", `The branch "${branch}" ${change} during the activation`);
   }
-  if (held instanceof Error) return cancel("input_resolution", held.message);
-  const { item, isThere } = held;
+  if (described instanceof Error) return cancel("input_resolution", described.message);
+  const { item, isThere } = described;
   if (isThere) return { kind: "ready", item, perform: () => Promise.resolve({ kind: "done" }) };
   if (await isInUse(destination, branch)) {
     return cancel("branch_checked_out", `The branch "${branch}" is checked out`);
@@ -70,15 +77,15 @@ async function decide(
 }
 
 /** Describes the push, and marks it as checked unless the branch already holds the commit. */
-async function holdPush(
+async function describePush(
   candidate: Candidate,
   branch: string,
 ): Promise<{ item: PushOutput; isThere: boolean }> {
-  const { hold, checkout: { repository, tip } } = candidate;
+  const { claimRepo, checkout: { repository, tip } } = candidate;
   const { commit, maker } = await finalCommit(candidate);
   const [{ tree, parents }, isThere] = await Promise.all([
-    readCommit(hold, commit),
-    tip !== undefined && contains(hold, tip, commit),
+    readCommit(claimRepo, commit),
+    tip !== undefined && contains(claimRepo, tip, commit),
   ]);
   const item: PushOutput = {
     type: TYPE,
@@ -89,7 +96,7 @@ async function holdPush(
     tree,
     parents,
   };
-  if (!isThere) replaceFile(hold.gitDir, preparedRef(item), `${commit}\n`);
+  if (!isThere) replaceFile(claimRepo.gitDir, preparedRef(item), `${commit}\n`);
   return { item, isThere };
 }
 

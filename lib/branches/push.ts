@@ -22,7 +22,7 @@ import { borrowing } from "./copy.ts";
 import { type Context, type Destination, forgeOf, headOf, isInUse } from "./destination.ts";
 import { openDestination } from "./destination.ts";
 import { commitRequest } from "./forge_commit.ts";
-import { holdOf, preparedRef } from "./hold.ts";
+import { claimRepoOf, preparedRef } from "./claim_repo.ts";
 import { adjusted, DURABLE, gitLines, objectsOf, ownRepository, range } from "./repository.ts";
 import type { Repository } from "./repository.ts";
 
@@ -36,19 +36,19 @@ export async function push(
   claim: ClaimId,
   item: PushOutput,
 ): Promise<EffectOutcome> {
-  const hold = holdOf(context.project, claim);
-  const commit = readText(join(hold.gitDir, preparedRef(item)))?.trim();
+  const claimRepo = claimRepoOf(context.project, claim);
+  const commit = readText(join(claimRepo.gitDir, preparedRef(item)))?.trim();
   if (commit === undefined) {
     return { kind: "rejected", detail: "The prepared commits are not on this machine" };
   }
   try {
     if (item.commit === undefined) {
-      const request = await commitRequest(hold, commit, item);
+      const request = await commitRequest(claimRepo, commit, item);
       return await forgeOf(context, "`sign: forge`").createCommit(request);
     }
     const destination = await openDestination(context, item.repository, "PUBLISH");
     const send = destination.kind === "local" ? sendLocally : sendToRemote;
-    const outcome = await send(destination, hold, commit, item);
+    const outcome = await send(destination, claimRepo, commit, item);
     if (outcome.kind === "published") return { kind: "done" };
     if (outcome.kind === "unknown") return { kind: "unknown", detail: toDetail(outcome.cause) };
     // An earlier try may have outlived the process that started it.
@@ -64,7 +64,7 @@ export async function push(
 
 function sendToRemote(
   { client }: Destination,
-  hold: Repository,
+  claimRepo: Repository,
   commit: Oid,
   { branch, expected }: PushOutput,
 ): Promise<PushOutcome> {
@@ -72,7 +72,7 @@ function sendToRemote(
   // A new branch may start at a commit that no ref names any more, and Git would send it again.
   const negotiation = ["push.negotiate", String(expected === undefined)] as const;
   const call = { ...client.call, config: [...client.call.config ?? [], negotiation] };
-  return gitPush({ ...client, call }, hold.gitDir, commit, ref, [
+  return gitPush({ ...client, call }, claimRepo.gitDir, commit, ref, [
     `--force-with-lease=${ref}:${expected ?? ""}`,
     ...isPath(client.url) || client.url.startsWith("file:") ? [CAREFUL_RECEIVER] : [],
   ]);
@@ -84,7 +84,7 @@ function sendToRemote(
  */
 async function sendLocally(
   destination: Destination,
-  hold: Repository,
+  claimRepo: Repository,
   commit: Oid,
   { branch, expected }: PushOutput,
 ): Promise<Publication> {
@@ -94,11 +94,11 @@ async function sendLocally(
   const target = swapTarget(layout);
   const swap = layout.reftable ? reftableRefs(gitDir, own).swapRef : swapRef;
   const moved = async (): Promise<boolean> => await headOf(destination, branch) !== expected;
-  const scratch = join(hold.gitDir, `outgoing-${crypto.randomUUID()}`);
+  const scratch = join(claimRepo.gitDir, `outgoing-${crypto.randomUUID()}`);
   try {
     return await onDisk(gitDir, async () => {
       // Packing can take long, so it is done before other writers are shut out.
-      const packs = await packNewObjects(hold, own, commit, scratch);
+      const packs = await packNewObjects(claimRepo, own, commit, scratch);
       const objects = {
         store: () => finishAll(packs.map((pack) => installPack(target.disk, pack))),
         secure: () => Promise.resolve(),
@@ -119,14 +119,14 @@ async function sendLocally(
  * Returns the paths of the packs, less extension.
  */
 async function packNewObjects(
-  hold: Repository,
+  claimRepo: Repository,
   own: Repository,
   commit: Oid,
   dir: string,
 ): Promise<string[]> {
   Deno.mkdirSync(dir);
   const tips = await gitLines(["rev-parse", "--branches", "--remotes", "--tags"], own);
-  const call = adjusted(borrowing(own, objectsOf(hold.gitDir)), [
+  const call = adjusted(borrowing(own, objectsOf(claimRepo.gitDir)), [
     DURABLE,
     ["pack.indexVersion", "2"],
   ]);

@@ -20,7 +20,7 @@ export type Committer = (original: Buffer, parents: Oid[], message?: string) => 
 /** A committer that keeps the author. It signs with the key that `git commit -S` would use. */
 export async function openCommitter(
   project: Project,
-  hold: Repository,
+  claimRepo: Repository,
   signs: boolean,
 ): Promise<Committer> {
   const settings = signs ? await settingsOf(project, SIGNER_KEYS) : [];
@@ -31,7 +31,7 @@ export async function openCommitter(
     const headers = original.toString("utf8", 0, end);
     const [, name = "", email = "", date = ""] = /^author (.*?) ?<(.*)> (.*)$/m.exec(headers) ?? [];
     const encoding = message === undefined ? /^encoding (.*)$/m.exec(headers)?.[1] : undefined;
-    const call = adjusted(hold, [...settings, ["i18n.commitEncoding", encoding ?? "UTF-8"]], {
+    const call = adjusted(claimRepo, [...settings, ["i18n.commitEncoding", encoding ?? "UTF-8"]], {
       GIT_AUTHOR_NAME: name || "Reprise",
       GIT_AUTHOR_EMAIL: email,
       GIT_AUTHOR_DATE: `@${date}`,
@@ -58,15 +58,15 @@ export async function openCommitter(
  * was `merged` of the base stays a parent, or the base's changes would count as the branch's own.
  */
 export async function squash(
-  hold: Repository,
+  claimRepo: Repository,
   commit: Committer,
   commits: NewCommit[],
   { parent, merged }: { parent: Oid | undefined; merged: Oid[] },
   message: string | undefined,
 ): Promise<Oid> {
-  const bodies = await readObjects(hold, commits.map(({ oid }) => oid));
+  const bodies = await readObjects(claimRepo, commits.map(({ oid }) => oid));
   const parsed = bodies.map((body) => parseCommit("", body));
-  const isSame = parent && (await readCommit(hold, parent)).tree === parsed.at(-1)!.tree;
+  const isSame = parent && (await readCommit(claimRepo, parent)).tree === parsed.at(-1)!.tree;
   if (isSame && merged.length === 0) return parent;
   const plain = parsed.filter(({ parents }) => parents.length < 2);
   const joined = (plain.length > 0 ? plain : parsed).map((c) => c.message.trim()).join("\n\n");
@@ -79,11 +79,11 @@ export async function squash(
 
 /** The same history with each commit written again. Returns its head. */
 export async function recommit(
-  hold: Repository,
+  claimRepo: Repository,
   commit: Committer,
   commits: NewCommit[],
 ): Promise<Oid> {
-  const bodies = await readObjects(hold, commits.map(({ oid }) => oid));
+  const bodies = await readObjects(claimRepo, commits.map(({ oid }) => oid));
   const written = new Map<Oid, Oid>();
   for (const [index, { oid, parents }] of commits.entries()) {
     const moved = parents.map((parent) => written.get(parent) ?? parent);

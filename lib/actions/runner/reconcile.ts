@@ -10,7 +10,7 @@ import { Reconciler } from "../../runtime/supervisor/reconciler.ts";
 import { type Survey, survey } from "../../runtime/supervisor/survey.ts";
 import { Tasks } from "../../runtime/supervisor/tasks.ts";
 import { recoverEndedRuns } from "../ended_runs.ts";
-import { mirrorFromMemo } from "../mirror.ts";
+import { mirrorFromMemo } from "../mirror_memo.ts";
 import { launchersOf } from "./dispatch.ts";
 import type { Runner } from "./open.ts";
 

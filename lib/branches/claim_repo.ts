@@ -12,14 +12,14 @@ import type { Project } from "../project/project.ts";
 import { type Destination, fetchShallow } from "./destination.ts";
 import { withPack } from "./export.ts";
 import { claimDir, enlist, KEPT_REF, START_FILE, workDir } from "./kept.ts";
-import { isAtHand, wholeHistory } from "./mirror.ts";
+import { isAtHand, wholeHistory } from "./remote_history.ts";
 import { readPack } from "./packs.ts";
 import { refusal } from "./refusal.ts";
 import { DURABLE, gitEnv, initBare, range, replaceFile } from "./repository.ts";
 import { borrow, type Repository, resolve } from "./repository.ts";
 
 /** The repository of a Claim, whether or not it exists. */
-export function holdOf(project: Project, claim: ClaimId): Repository {
+export function claimRepoOf(project: Project, claim: ClaimId): Repository {
   return {
     gitDir: claimDir(project, claim),
     env: gitEnv(project),
@@ -34,19 +34,19 @@ export function preparedRef({ commit, tree, expected }: PushOutput): string {
 }
 
 /** Makes the Claim's repository. It is listed under its Work first, so that it cannot be lost. */
-export function createHold(project: Project, claim: ClaimView, commit: Oid): Repository {
+export function createClaimRepo(project: Project, claim: ClaimView, commit: Oid): Repository {
   enlist(project, claim.work_id, claim.claim_id);
-  const hold = holdOf(project, claim.claim_id);
-  initBare(hold.gitDir, formatOf(commit));
-  return hold;
+  const claimRepo = claimRepoOf(project, claim.claim_id);
+  initBare(claimRepo.gitDir, formatOf(commit));
+  return claimRepo;
 }
 
 /**
  * Gives the repository the commits that the checkout started with, from the destination and not from
  * the checkout. A cold machine downloads no history unless `extent` asks for it.
  */
-export async function ground(
-  hold: Repository,
+export async function addStartingCommits(
+  claimRepo: Repository,
   destination: Destination,
   bases: Oid[],
   extent: "least" | "whole",
@@ -54,43 +54,46 @@ export async function ground(
   if (bases.length === 0) return;
   if (extent === "least" && !isAtHand(destination, bases)) {
     try {
-      return await fetchShallow(hold, destination, bases, 1);
+      return await fetchShallow(claimRepo, destination, bases, 1);
     } catch (error) {
       // An older server gives a commit that is not a head only as part of a head's history.
       if (!isRepriseError(error, "input_resolution")) throw error;
     }
   }
-  borrow(hold, await wholeHistory(destination, bases.toReversed()));
-  const walk = await tryGit(["rev-list", "--no-walk", "--stdin"], { ...hold, stdin: range(bases) });
+  borrow(claimRepo, await wholeHistory(destination, bases.toReversed()));
+  const walk = await tryGit(["rev-list", "--no-walk", "--stdin"], {
+    ...claimRepo,
+    stdin: range(bases),
+  });
   if (walk.code === 0) return;
   throw new RepriseError("input_resolution", `The repository no longer has ${bases.join(", ")}`);
 }
 
 /** Takes in a commit, less `known`. Every object is hashed again and must pass Git's fsck. */
 export async function receive(
-  hold: Repository,
+  claimRepo: Repository,
   checkout: CheckoutView,
   commit: Oid,
   known: Oid[],
 ): Promise<void> {
   const args = ["index-pack", "--stdin", "--fsck-objects"];
-  const fault = await withPack(checkout, commit, known, (pack) => readPack(hold, args, pack));
+  const fault = await withPack(checkout, commit, known, (pack) => readPack(claimRepo, args, pack));
   if (fault !== undefined) throw refusal(`The checkout's objects are not sound: ${fault}`);
   // A tag would lead to a commit too, but a branch cannot point at one.
-  if (await resolve(hold, `${commit}^{commit}`) !== commit) {
+  if (await resolve(claimRepo, `${commit}^{commit}`) !== commit) {
     throw refusal(`The checkout has no commit ${commit}`);
   }
 }
 
 /** Records the agent's commit, to be offered to the next Claim unless this one is verified. */
-export function markKept(hold: Repository, checkout: CheckoutView, commit: Oid): void {
-  replaceFile(hold.gitDir, START_FILE, checkout.commit ?? "");
+export function markKept(claimRepo: Repository, checkout: CheckoutView, commit: Oid): void {
+  replaceFile(claimRepo.gitDir, START_FILE, checkout.commit ?? "");
   if (commit === checkout.commit || commit === checkout.tip) return;
-  replaceFile(hold.gitDir, KEPT_REF, `${commit}\n`);
+  replaceFile(claimRepo.gitDir, KEPT_REF, `${commit}\n`);
 }
 
 /** Makes all that a Claim's repository holds, and the way to it, outlast a power cut. */
-export function flushHold(project: Project, claim: ClaimView): Promise<void> {
+export function flushClaimRepo(project: Project, claim: ClaimView): Promise<void> {
   const under = (path: string): string[] => [
     path,
     ...listNames(path).flatMap((name) => under(join(path, name))),

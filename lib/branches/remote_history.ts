@@ -12,21 +12,21 @@ import type { Repository } from "./repository.ts";
 
 /** A ref in here vouches that the whole history of its commit has arrived. */
 const WHOLE = "refs/whole";
-const MAX_MIRROR_REFS = 256;
-const MAX_MIRROR_PACKS = 32;
+const MAX_HISTORY_REFS = 256;
+const MAX_HISTORY_PACKS = 32;
 
-/** The last fetch into each mirror, so that activations which start together download once. */
+/** The last fetch into each repository, so that activations which start together download once. */
 const turns = new Map<string, Promise<unknown>>();
 
-/** Kept commits build on the mirror's objects, so it is no part of the disposable cache. */
-function mirrorDir({ project }: Destination): string {
+/** Kept commits build on these objects, so they are no part of the disposable cache. */
+function historyDir({ project }: Destination): string {
   return join(project.stateDir, "branches", "mirror.git");
 }
 
 /** Whether {@link wholeHistory} would have nothing to download. */
 export function isAtHand(destination: Destination, commits: Oid[]): boolean {
   return destination.kind === "local" ||
-    commits.every((oid) => exists(join(mirrorDir(destination), WHOLE, oid)));
+    commits.every((oid) => exists(join(historyDir(destination), WHOLE, oid)));
 }
 
 /** Objects on this machine that hold the commits with all their history. */
@@ -35,34 +35,36 @@ export async function wholeHistory(
   commits: Oid[],
 ): Promise<ObjectSource> {
   if (destination.kind === "local") return objectsOf(destination.project.gitDir);
-  const gitDir = mirrorDir(destination);
-  const fill = (): Promise<void> => fillMirror(destination, commits);
+  const gitDir = historyDir(destination);
+  const fill = (): Promise<void> => download(destination, commits);
   const turn = (turns.get(gitDir) ?? Promise.resolve()).then(fill, fill);
   turns.set(gitDir, turn);
   await turn;
   return objectsOf(gitDir);
 }
 
-async function fillMirror(destination: Destination, commits: Oid[]): Promise<void> {
-  const mirror = { gitDir: mirrorDir(destination), env: gitEnv(destination.project) };
+async function download(destination: Destination, commits: Oid[]): Promise<void> {
+  const history = { gitDir: historyDir(destination), env: gitEnv(destination.project) };
   // One at a time, as a server that serves only heads may bring a later commit with an earlier.
   for (const oid of commits) {
     if (isAtHand(destination, [oid])) continue;
-    initBare(mirror.gitDir, formatOf(oid));
-    await fetchInto(mirror, destination, [oid]);
-    replaceFile(mirror.gitDir, `${WHOLE}/${oid}`, `${oid}\n`);
-    await tidy(mirror);
+    initBare(history.gitDir, formatOf(oid));
+    await fetchInto(history, destination, [oid]);
+    replaceFile(history.gitDir, `${WHOLE}/${oid}`, `${oid}\n`);
+    await tidy(history);
   }
 }
 
 /** Bounds the refs and the packs. No object is ever dropped. */
-async function tidy(mirror: Repository): Promise<void> {
-  const refs = listNames(join(mirror.gitDir, WHOLE)).map((oid) => join(mirror.gitDir, WHOLE, oid));
-  if (refs.length > MAX_MIRROR_REFS) {
+async function tidy(history: Repository): Promise<void> {
+  const refs = listNames(join(history.gitDir, WHOLE)).map((oid) =>
+    join(history.gitDir, WHOLE, oid)
+  );
+  if (refs.length > MAX_HISTORY_REFS) {
     const age = (path: string): number => Number(ifPresent(() => Deno.statSync(path).mtime) ?? 0);
-    refs.sort((a, b) => age(b) - age(a)).slice(MAX_MIRROR_REFS / 2).forEach(remove);
+    refs.sort((a, b) => age(b) - age(a)).slice(MAX_HISTORY_REFS / 2).forEach(remove);
   }
-  const packs = listNames(join(mirror.gitDir, "objects/pack")).filter((n) => n.endsWith(".pack"));
-  if (packs.length <= MAX_MIRROR_PACKS) return;
-  await tryGit(["repack", "-d", "-n", "--quiet", "--geometric=2"], mirror);
+  const packs = listNames(join(history.gitDir, "objects/pack")).filter((n) => n.endsWith(".pack"));
+  if (packs.length <= MAX_HISTORY_PACKS) return;
+  await tryGit(["repack", "-d", "-n", "--quiet", "--geometric=2"], history);
 }
