@@ -124,6 +124,8 @@ async function retry(context: QueueContext, work_ids: string[] | undefined): Pro
         retried.unshift({ id: work.replaces!.work_id, replacement: work.id });
       } else if (retried.length > 0) break;
     }
-    return retried;
+    const replaced = new Set(retried.map(({ id }) => id));
+    const hastened = [...new Set(work_ids).difference(replaced)];
+    return [...retried, ...hastened.map((id) => ({ id, replacement: id }))];
   });
 }

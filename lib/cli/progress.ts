@@ -44,6 +44,11 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
         ),
       ];
     case "cancelled": {
+      if (event.parked) return [line("red", "parked", `the fault did not pass: ${event.detail}`)];
+      if (event.retry_at !== undefined) {
+        const again = `no attempt was spent, and it tries again at ${event.retry_at}`;
+        return [line("yellow", "waits", `${event.detail}; ${again}`)];
+      }
       const why = [event.cause, event.detail].filter(Boolean).join(": ");
       const blamesAgent = ["engine_failed", "setup_failed", "missing_finish", "timeout"].includes(
         event.cause,

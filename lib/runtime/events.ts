@@ -11,7 +11,15 @@ export type RunEvent =
   | ClaimEvent & { type: "started"; worker: string; activation: number; resumed: boolean }
   | ClaimEvent & { type: "verified"; outcome: "yielded" | "completed" }
   | ClaimEvent & { type: "failed"; detail: string }
-  /** `exhausted` means that this was the Work's last attempt. */
-  | ClaimEvent & { type: "cancelled"; cause: string; detail?: string; exhausted: boolean }
+  | ClaimEvent & {
+    type: "cancelled";
+    cause: string;
+    detail?: string;
+    /** Whether this was the Work's last attempt. */
+    exhausted: boolean;
+    /** After bad luck: when the Work tries again, or that it waits for a person now. */
+    retry_at?: string;
+    parked?: true;
+  }
   | ClaimEvent & { type: "asked"; gate_id: string; question: string; options: string[] }
   | { type: "warning"; code?: ErrorCode; message: string; hint?: string };

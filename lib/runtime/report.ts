@@ -1,6 +1,9 @@
+import { nameSystemError } from "../git/faults.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
 import type { ClaimId } from "../protocol/types/mod.ts";
+import { isBadLuck } from "../queue/lifecycle/costs.ts";
 import { openGateOf } from "../queue/lifecycle/gate.ts";
+import { setbackOf } from "../queue/lifecycle/setback.ts";
 import type { State } from "../queue/state/layer.ts";
 import { claimById, workAt } from "../queue/state/tables.ts";
 import type { RunEvent } from "./events.ts";
@@ -14,27 +17,34 @@ export async function reportClaim(runtime: Runtime, claim_id: ClaimId): Promise<
 }
 
 /** Tells the listener of a failure that does not stop the run. */
-export function warn(runtime: Pick<Runtime, "emit">, error: unknown): void {
+export function warn(runtime: Pick<Runtime, "emit">, thrown: unknown): void {
+  const error = nameSystemError(thrown);
   const { code, hint } = error instanceof RepriseError ? error : {} as Partial<RepriseError>;
   runtime.emit({ type: "warning", code, message: messageOf(error), hint });
 }
 
 function eventsOf(state: State, claim_id: ClaimId): RunEvent[] {
-  const { position, completion, settlement, cancellation } = claimById(state, claim_id);
+  const claim = claimById(state, claim_id);
+  const { position, completion, settlement } = claim;
+  const setback = setbackOf(claim);
   const { id: work_id, phase, last_claim } = workAt(state, position);
   const about = { work_id, claim_id };
   const events: RunEvent[] = [];
   if (settlement?.kind === "verified") {
     events.push({ type: "verified", ...about, outcome: completion!.outcome });
   }
-  if (settlement?.kind === "failed") {
+  if (settlement?.kind === "failed" && setback === undefined) {
     events.push({ type: "failed", ...about, detail: settlement.detail });
   }
-  if (cancellation !== undefined) {
-    const { cause, detail } = cancellation;
+  if (setback !== undefined) {
+    const { cause, detail } = setback;
     const exhausted = last_claim === claim_id && phase.kind === "cancelled" &&
       phase.cause === "attempts_exhausted";
-    events.push({ type: "cancelled", ...about, cause, detail, exhausted });
+    const wait = last_claim === claim_id && isBadLuck(cause) && {
+      ...phase.kind === "backoff" && { retry_at: phase.until },
+      ...phase.kind === "parked" && { parked: true as const },
+    };
+    events.push({ type: "cancelled", ...about, cause, detail, exhausted, ...wait });
   }
   const gate = "gate_id" in phase ? openGateOf(state, position) : undefined;
   if (gate?.claim_id === claim_id) {

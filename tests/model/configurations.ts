@@ -71,6 +71,21 @@ const TABLE = {
     [move.cancel("a"), move.supersede("a")],
     control("extend a", { action: "extend", work_id: "a", activations: 1 }),
   ],
+  luck: (n) => [
+    move.submit([work("a", { max_activations: 2 })], [worker()], {
+      retry: { max_attempts: 2, backoff_ms: 1_000 },
+    }),
+    // The second time is past a first pause of bad luck, and short of a second.
+    [undefined, "2027-01-01T00:00:03.000Z"].map((at) => move.grants(n, { at })),
+    [yields(n), move.verifies(n), move.drops(n, "bad_luck"), move.says(n, "give up", GIVE_UP)],
+    [move.fails(n, "branch_moved"), move.fails(n, "branch_moved", "unverified")],
+    control("end the pause of a", { action: "extend", work_id: "a", activations: 0 }),
+  ],
+  parking: (n) => [
+    move.submit([work("a", { max_activations: 1 })], [worker()]),
+    [move.grants(n, { at: LATE }), move.drops(n, "late_bad_luck")],
+    control("extend a", { action: "extend", work_id: "a", activations: 0 }),
+  ],
   launches: (n) => [
     move.submit([work("a"), work("b")], [worker()], {
       pools: { default: { concurrency: 1, dispatches: 2 } },
@@ -164,6 +179,8 @@ export const BOUNDS = {
   settlement: { full: 4, hunt: 3 },
   batches: { full: 5, hunt: 4 },
   cancellation: { full: 4, hunt: 3 },
+  luck: { full: 4, hunt: 3 },
+  parking: { full: 6, hunt: 4 },
   launches: { full: 3, hunt: 2 },
   reservations: { full: 4, hunt: 4 },
   evolution: { full: 4, hunt: 3 },

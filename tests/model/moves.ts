@@ -138,10 +138,13 @@ export function verifies(claims, verb = "verify", by = undefined) {
   });
 }
 
-export function fails(claims) {
-  return forEach("claim", claims, "fail delivery", (_h, claim_id, { completion_id, stage }) => {
-    const op = { type: "DeliveryFailure", claim_id, completion_id, cause: "refuted", detail: "" };
-    return completion_id && { ...apply(RECONCILER, op), owed: stage === "pending" };
+export function fails(claims, counts_as = undefined, cause = "refuted") {
+  const verb = counts_as ? `count a ${cause} delivery as ${counts_as}` : "fail delivery";
+  return forEach("claim", claims, verb, (_h, claim_id, { completion_id, stage }) => {
+    const op = { type: "DeliveryFailure", claim_id, completion_id, cause, detail: "", counts_as };
+    const isSure = cause === "refuted";
+    const at = isSure ? undefined : LATE;
+    return completion_id && { ...apply(RECONCILER, op), at, owed: stage === "pending" && isSure };
   });
 }
 

@@ -36,7 +36,8 @@ export async function loadMutant(mutation) {
     // Every copy shares lib/protocol, whose schemas then compile only once.
     for (const path of globSync("**/*.ts", { cwd: directory })) {
       const text = Deno.readTextFileSync(new URL(path, root));
-      const linked = text.replaceAll(/"(\.\.\/)+protocol\//g, () => `"${PROTOCOL}`);
+      const linked = text.replaceAll(/"(\.\.\/)+protocol\//g, () => `"${PROTOCOL}`)
+        .replaceAll(/"(\.\.\/)+schemas\//g, () => `"${new URL("../../schemas/", PROTOCOL)}`);
       Deno.writeTextFileSync(new URL(path, root), linked);
     }
     return await loadCore(root);

@@ -63,6 +63,15 @@ const TABLE = {
     "an edge follows a Supersede": (e, h) => granted(e)?.work_id === "b" && h.get("work", "a2"),
     "Work expires": (e) => op(e, "WorkCancellation")?.cause === "expired",
   },
+  luck: {
+    "Work goes on after a delivery that did not happen": (e, h) =>
+      granted(e)?.claim_id === "c2" && h.get("claim", "c1").stage === "failed",
+    "bad luck leaves the budget whole": (e, h) =>
+      granted(e)?.claim_id === "c3" && h.get("work", "a").attempts === 0,
+  },
+  parking: {
+    "lasting bad luck parks the Work": (_e, h) => h.get("work", "a")?.parked,
+  },
   launches: {
     "a run comes to bind after its dispatch was released": (e, h) =>
       refused("d1: bind", "dispatch_state")(e) && h.get("dispatch", "d1").state === "released",

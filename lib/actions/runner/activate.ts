@@ -5,10 +5,11 @@ import { withScratch } from "../../branches/repository.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { DEFAULT_RESULT_TOOL } from "../../protocol/names.ts";
 import { toDetail } from "../../protocol/text.ts";
-import type { Assignment, CancellationCause, Run, Snapshot } from "../../protocol/types/mod.ts";
+import type { Assignment, Run, Snapshot } from "../../protocol/types/mod.ts";
 import { isOpen } from "../../queue/lifecycle/claim.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
 import { claimById, dispatches, numberOf } from "../../queue/state/tables.ts";
+import { cancellationFor } from "../../runtime/luck.ts";
 import { reportClaim } from "../../runtime/report.ts";
 import { activate, listQueueIn } from "../../runtime/stages/activate.ts";
 import { release } from "../../runtime/stages/release.ts";
@@ -20,12 +21,6 @@ import { isDetached, type Runner } from "./open.ts";
 
 /** Enough of a checkout to prove where it starts: one commit, and no file. */
 const BARE_CHECKOUT = { depth: 1, sparse: ["!/*"] };
-
-/** The causes for failures that are no fault of the Work. */
-const CAUSES: Record<string, CancellationCause> = {
-  branch_checked_out: "branch_checked_out",
-  claim_closed: "run_lost",
-};
 
 /**
  * Binds the run, and writes the snapshot for the agent and the activation for publication. If the
@@ -57,11 +52,10 @@ export async function activateStage(
     return snapshot;
   } catch (error) {
     // Whoever has not proved to hold the dispatch must not be able to end it.
-    if (!isRepriseError(error) || !isHeld && error.code !== "input_resolution") throw error;
-    const why = {
-      cause: CAUSES[error.code] ?? "input_resolution",
-      detail: toDetail(error.message),
-    };
+    if (!isHeld && !isRepriseError(error, "input_resolution")) throw error;
+    const { cause, detail } = cancellationFor(error, "not_started");
+    const isLost = isRepriseError(error, "claim_closed");
+    const why = { cause: isLost ? "run_lost" : cause, detail: toDetail(detail!) };
     await release(runtime, { dispatch_id, epoch: 0, evidence: "run_ended", ...why });
     for (const { claim_id } of assignment.claims) await reportClaim(runtime, claim_id);
     throw error;

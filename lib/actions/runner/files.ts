@@ -38,13 +38,18 @@ export const REPORT_FILE = "report.json";
 export const INTENTS_FILE = "intents.jsonl";
 export const COMMITS_DIR = "commits";
 
-/** Publication checks the last for itself. The others cost an attempt, so lying gains nothing. */
+/**
+ * Publication checks the last for itself, and takes any bad luck for the kind that parks the Work
+ * after as many tries as it has attempts by default. The others cost an attempt. So lying gains nothing.
+ */
 const REPORTED_CAUSES = [
   "engine_failed",
   "setup_failed",
   "timeout",
   "missing_finish",
   "input_resolution",
+  "bad_luck",
+  "late_bad_luck",
   "branch_moved",
 ];
 

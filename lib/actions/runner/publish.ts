@@ -115,7 +115,7 @@ function standing(state: State, claim_id: string, now: string): Publication["cla
     outcome: cancellation ? "cancelled" : completion?.outcome,
     delivery: settlement?.kind ?? (completion ? "pending" : "none"),
     state: summaryOf(state, work, now).state,
-    failed: exhausted || settlement?.kind === "failed",
+    failed: exhausted || settlement?.kind === "failed" && settlement.counts_as === undefined,
   };
 }
 
@@ -170,6 +170,8 @@ async function endOf(
   }
   const end: RunEnd = { ...report, intents };
   if (agentResult === "cancelled") return { ...end, failure: { cause: "interrupted" } };
+  // Only the agent's own job says that no agent was paid for.
+  if (end.failure?.cause === "bad_luck") end.failure.cause = "late_bad_luck";
   const isFalse = end.failure?.cause === "branch_moved" && !await hasMoved(runner, snapshot);
   return isFalse ? { ...end, failure: undefined } : end;
 }

@@ -67,7 +67,7 @@ export type Phase =
   | { kind: "ready" }
   | { kind: "backoff"; until: Timestamp; cause: protocol.CancellationCause }
   | { kind: "waiting"; until?: Timestamp; signal?: Name; gate_id?: GateId }
-  | { kind: "parked"; cause: "budget" | "no_progress" }
+  | { kind: "parked"; cause: "budget" | "no_progress" | "bad_luck" }
   | { kind: "claimed" }
   | { kind: "suspended"; gate_id: GateId }
   | { kind: "delivering" }
@@ -97,6 +97,8 @@ export interface WorkRecord {
   unmet: number;
   /** Failed attempts since the last verified yield. */
   attempts: number;
+  /** How often each cause with a growing pause has ended a Claim since then. */
+  setbacks?: Partial<Record<protocol.CancellationCause, number>>;
   activations: number;
   budget: number;
   idle_yields: number;
@@ -142,7 +144,12 @@ export interface ClaimRecord {
   submitted?: Label[];
   settlement?:
     | Stamp & { kind: "verified"; descriptor: protocol.Descriptor }
-    | Stamp & { kind: "failed"; cause: "refuted" | "unverified"; detail: string };
+    | Stamp & {
+      kind: "failed";
+      cause: "refuted" | "unverified";
+      detail: string;
+      counts_as?: protocol.CancellationCause;
+    };
 }
 
 /** One launch of a worker, for one or more Claims. */

@@ -55,7 +55,7 @@ export type PauseTarget = { scope: "admission" | "grants" } | { scope: "worker";
  */
 export type Control =
   | { action: "pause" | "resume"; target: PauseTarget }
-  | { action: "extend"; work_id: Label; activations: Positive }
+  | { action: "extend"; work_id: Label; activations: Count }
   | { action: "move"; to: Detail }
   | { action: "arrive" };
 
@@ -149,6 +149,11 @@ export interface DeliveryFailureOp {
   /** Readback proved the delivery wrong, or could not tell before the deadline. */
   cause: "refuted" | "unverified";
   detail: Detail;
+  /**
+   * Present if nothing outside the ledger happened. The Work then does not fail, and goes on as it
+   * would after a cancellation with this cause.
+   */
+  counts_as?: CancellationCause;
 }
 
 /** Why a Claim ended without a Completion. */
@@ -164,7 +169,10 @@ export type CancellationCause =
   | "interrupted"
   | "branch_moved"
   | "branch_checked_out"
-  | "replaced";
+  | "replaced"
+  | "output_refused"
+  | "bad_luck"
+  | "late_bad_luck";
 
 /** Ends a Claim with its outputs suppressed. */
 export interface ClaimCancellationOp {

@@ -38,6 +38,7 @@ export function afterYield(
   const work: WorkRecord = {
     ...before,
     attempts: 0,
+    setbacks: undefined,
     idle_yields: progressed ? 0 : before.idle_yields + 1,
     resume_ref: { yield_result: { ...source, descriptor }, result },
     checkout_ref: push === undefined ? before.checkout_ref : {

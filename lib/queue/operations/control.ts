@@ -1,6 +1,7 @@
 import type { ControlOp, PauseTarget } from "../../protocol/types/mod.ts";
 import { readyOrParked, saveWork, stageOf } from "../lifecycle/work.ts";
 import { saveWorker } from "../lifecycle/worker.ts";
+import { formatOf } from "../state/format.ts";
 import type { Layer } from "../state/layer.ts";
 import { queue, queueOf, workById, workerByName } from "../state/tables.ts";
 import type { Rule } from "./rule.ts";
@@ -39,8 +40,10 @@ function extend(state: Layer, id: string, activations: number): void {
   const before = workById(state, id);
   if (stageOf(before) === "ended") throw wrongState("extend", before);
   const budget = Math.min(before.budget + activations, Number.MAX_SAFE_INTEGER);
-  const work = { ...before, budget, idle_yields: 0 };
-  saveWork(state, work.phase.kind === "parked" ? readyOrParked(work) : work);
+  const work = { ...before, budget, idle_yields: 0, setbacks: undefined };
+  const { kind } = work.phase;
+  const isHeldBack = kind === "parked" || kind === "backoff" && formatOf(state) >= 5;
+  saveWork(state, isHeldBack ? readyOrParked(work) : work);
 }
 
 function setMoved(state: Layer, moved_to: string | undefined): "unchanged" | void {

@@ -6,7 +6,7 @@ import type { WorkRecord } from "../state/records.ts";
 import { definitionOf, positions, workById, workerByName } from "../state/tables.ts";
 import { ensure, type Rule } from "./rule.ts";
 import { admit } from "./work.ts";
-import { cancelWork } from "./work_cancellation.ts";
+import { cancelWork, hasExpired } from "./work_cancellation.ts";
 import { wrongState } from "./work_state.ts";
 
 /** Whether Work failed, ran out of attempts or no longer matches its worker, and has no successor. */
@@ -24,9 +24,11 @@ export const supersede: Rule<SupersedeOp> = {
   apply(context, { work_id, replacement_id }) {
     const { state } = context;
     const old = workById(state, work_id);
-    if (!isReplaceable(state, old)) {
+    // Format 4 hands a passed expiry on, so there the replacement could never run.
+    const dropsExpiry = context.format >= 5 && hasExpired(old, context.stamp.at);
+    if (!isReplaceable(state, old) && !(dropsExpiry && endedByExpiry(old))) {
       const hint = old.superseded_by === undefined
-        ? "only Work that failed, ran out of attempts or no longer matches its worker is retried"
+        ? "only Work that failed, expired, ran out of attempts or no longer matches its worker is retried"
         : `it was already replaced by ${JSON.stringify(old.superseded_by)}`;
       throw wrongState("retry", old, hint);
     }
@@ -34,12 +36,17 @@ export const supersede: Rule<SupersedeOp> = {
     // The old Work goes first, so that a full queue has room for its replacement.
     if (stageOf(old) !== "ended") cancelWork(context, old, { cause: "superseded" });
     const definition = { ...definitionOf(state, old).work, id: replacement_id };
+    if (dropsExpiry) delete definition.expires_at;
     const { pool, priority } = old;
     const { position } = admit(context, definition, { pool, priority, replaces: legacyOf(old) });
     saveWork(state, { ...workById(state, work_id), superseded_by: replacement_id });
     redirectEdges(state, old.position, position);
   },
 };
+
+function endedByExpiry({ phase, superseded_by }: WorkRecord): boolean {
+  return phase.kind === "cancelled" && phase.cause === "expired" && superseded_by === undefined;
+}
 
 /** A replacement that verified nothing of its own hands on what it was given. */
 function legacyOf({ id, resume_ref, checkout_ref, replaces }: WorkRecord): Replaces {

@@ -1,18 +1,32 @@
 import { canonicalBytes } from "../../protocol/canonical.ts";
 import { MAX_NAME_BYTES } from "../../protocol/limits.ts";
 import { isReplaceable } from "../operations/supersede.ts";
+import { assertFormat } from "../state/format.ts";
 import type { State } from "../state/layer.ts";
-import { positions, work } from "../state/tables.ts";
+import type { WorkRecord } from "../state/records.ts";
+import { positions, work, workById } from "../state/tables.ts";
 import type { Planner } from "./request.ts";
 
-/** Supersedes Work under the next free id of the form `id~2`. */
+/**
+ * Supersedes Work under the next free id of the form `id~2`. Work that is named, and only waits to
+ * try again, needs no replacement, and goes on at once.
+ */
 export const retry: Planner<"retry"> = ({ state, emit }, { work_ids }) => {
   const ids = work_ids ??
     work.values(state).filter((old) => isReplaceable(state, old)).map((old) => old.id).toArray();
   for (const work_id of new Set(ids)) {
-    emit({ type: "Supersede", work_id, replacement_id: replacementId(state, work_id) });
+    const named = workById(state, work_id);
+    if (waitsToTryAgain(named) && !isReplaceable(state, named)) {
+      assertFormat(state, 5, "Ending a backoff");
+      emit({ type: "Control", control: { action: "extend", work_id, activations: 0 } });
+    } else emit({ type: "Supersede", work_id, replacement_id: replacementId(state, work_id) });
   }
 };
+
+/** Whether only a backoff, or bad luck that lasted, holds the Work back. */
+function waitsToTryAgain({ phase }: WorkRecord): boolean {
+  return phase.kind === "backoff" || phase.kind === "parked" && phase.cause === "bad_luck";
+}
 
 function replacementId(state: State, old: string): string {
   const stem = [...old.replace(/~\d+$/, "")];

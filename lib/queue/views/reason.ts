@@ -1,7 +1,9 @@
 import { MAX_IDLE_YIELDS } from "../../protocol/limits.ts";
 import { commandLine } from "../../protocol/text.ts";
 import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
+import { isBadLuck } from "../lifecycle/costs.ts";
 import { subjectName, subjectsOf } from "../lifecycle/edges.ts";
+import { setbackOf } from "../lifecycle/setback.ts";
 import { stageOf, stateOf } from "../lifecycle/work.ts";
 import { obstacleOf } from "../scheduler/lanes.ts";
 import { STOPS } from "../scheduler/stops.ts";
@@ -23,12 +25,12 @@ export function reasonOf(state: State, work: WorkRecord, now: Timestamp): Reason
     case "blocked":
       return whyBlocked(state, work);
     case "backoff":
-      return { code: "backoff", message: `tries again at ${phase.until}, after ${phase.cause}` };
+      return whyPausing(state, work, phase);
     case "waiting":
     case "suspended":
       return whyWaiting(state, phase);
     case "parked":
-      return whyParked(work, phase);
+      return whyParked(state, work, phase);
     case "failed":
     case "cancelled":
       return whyEnded(state, work, phase);
@@ -105,8 +107,28 @@ function whyWaiting(state: State, phase: Phase & { kind: "waiting" | "suspended"
   };
 }
 
-function whyParked(work: WorkRecord, { cause }: Phase & { kind: "parked" }): Reason {
+function whyPausing(
+  state: State,
+  work: WorkRecord,
+  { until, cause }: Phase & { kind: "backoff" },
+): Reason {
+  const again = `tries again at ${until}`;
+  return isBadLuck(cause)
+    ? { code: "bad_luck", message: `${again}, with no attempt spent: ${lastTrouble(state, work)}` }
+    : { code: "backoff", message: `${again}, after ${cause}` };
+}
+
+function lastTrouble(state: State, { last_claim }: WorkRecord): string {
+  const { cause, detail } = setbackOf(tables.claimById(state, last_claim!))!;
+  return detail ?? cause;
+}
+
+function whyParked(state: State, work: WorkRecord, { cause }: Phase & { kind: "parked" }): Reason {
   const next = `\`${commandLine("extend", work.id)}\` lets it go on`;
+  if (cause === "bad_luck") {
+    const message = `parked after a fault that did not pass: ${lastTrouble(state, work)}; ${next}`;
+    return { code: "lasting_bad_luck", message };
+  }
   return cause === "budget"
     ? { code: "budget_spent", message: `parked with its budget of ${work.budget} used up; ${next}` }
     : {
@@ -129,7 +151,7 @@ function whyEnded(
     return { code: "delivery_failed", message: `its delivery is ${cause}: ${detail}` };
   }
   const { cause, detail } = phase as Phase & { kind: "cancelled" };
-  const ending = last?.cancellation;
+  const ending = last && setbackOf(last);
   const messages = {
     operator: detail ?? "cancelled on request",
     expired: `expired at ${work.expires_at}`,

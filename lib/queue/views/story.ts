@@ -1,4 +1,5 @@
 import type * as protocol from "../../protocol/types/mod.ts";
+import { setbackOf } from "../lifecycle/setback.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -104,7 +105,7 @@ export function storyOf(
 export function claimStory(state: State, claim: ClaimRecord): ClaimStory {
   const { id, dispatch_id, completion, cancellation, settlement, result } = claim;
   const dispatch = tables.dispatchById(state, dispatch_id);
-  const trouble = settlement?.kind === "failed" ? settlement : cancellation;
+  const trouble = setbackOf(claim) ?? (settlement?.kind === "failed" ? settlement : undefined);
   return {
     claim_id: id,
     dispatch_id,

@@ -3,8 +3,10 @@
 import { foldIntents, type StagedClaim } from "../../outputs/staged.ts";
 import type { Cancellation } from "../../ports/delivery.ts";
 import { toDetail } from "../../protocol/text.ts";
-import type { ClaimView, Snapshot } from "../../protocol/types/mod.ts";
+import type { ClaimView, Format, Snapshot } from "../../protocol/types/mod.ts";
+import { causeIn } from "../../queue/lifecycle/costs.ts";
 import type { Command } from "../../queue/requests/request.ts";
+import { formatOf } from "../../queue/state/format.ts";
 import type { RunEnd } from "../run_end.ts";
 import type { Runtime } from "../runtime.ts";
 import { prepare } from "./effects.ts";
@@ -15,6 +17,8 @@ import { together } from "./together.ts";
 interface EndingClaim {
   claim: ClaimView;
   staged: StagedClaim;
+  /** The queue's format, which decides how a cause is recorded. */
+  format: Format;
 }
 
 /** What publication is to do for one Claim. */
@@ -30,16 +34,17 @@ export interface Ending extends EndingClaim {
  * Checks the intents again, and prepares the outputs of each Claim that finished. The signal ends
  * the wait for a destination that does not answer.
  */
-export function decideEndings(
+export async function decideEndings(
   runtime: Runtime,
   snapshot: Snapshot,
   end: RunEnd,
   signal?: AbortSignal,
 ): Promise<Ending[]> {
   const { claims, delivered } = foldIntents(snapshot, end.intents);
-  return together(snapshot.claims.map(async (claim, index): Promise<Ending> => {
+  const format = await runtime.ledger.read(formatOf);
+  return await together(snapshot.claims.map(async (claim, index): Promise<Ending> => {
     const staged = claims[index]!;
-    const subject = { claim, staged };
+    const subject = { claim, staged, format };
     const { outcome, wait, refused } = staged;
     if (outcome === "cancelled") return cancelled(subject, { cause: "cancelled" });
     if (outcome !== undefined) return await finished(runtime, snapshot, subject, outcome, signal);
@@ -90,11 +95,12 @@ function refusedFinish(
   return { ...subject, kind: "finished", command: { kind: "finish", parameters }, effects: [] };
 }
 
-function cancelled(subject: EndingClaim, { cause, detail }: Cancellation): Ending {
+/** The ending that records a cancellation. */
+export function cancelled(subject: EndingClaim, { cause, detail }: Cancellation): Ending {
   const op = {
     type: "ClaimCancellation",
     claim_id: subject.claim.claim_id,
-    cause,
+    cause: causeIn(subject.format, cause),
     detail: detail && toDetail(detail),
   } as const;
   const command: Command = { kind: "apply", parameters: { operations: [op] } };

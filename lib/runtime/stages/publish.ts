@@ -34,12 +34,12 @@ export async function publish(
     runtime.emit({ type: "warning", code: error.code, message });
     return { ...ending, kind: "fenced" };
   }
-  if (ending.kind !== "finished") {
-    await reportClaim(runtime, claim_id);
-    return ending;
-  }
   // The queue itself can refuse an output, such as Work that conflicts, and then nothing is delivered.
-  const refused = await ledger.read((state) => claimById(state, claim_id).completion?.refused);
-  if (refused !== undefined) return ending;
+  const { completion } = await ledger.read((state) => claimById(state, claim_id));
+  if (completion === undefined) {
+    await reportClaim(runtime, claim_id);
+    return ending.kind === "finished" ? { ...ending, kind: "cancelled" } : ending;
+  }
+  if (completion.refused !== undefined) return ending;
   return { ...ending, trouble: await perform(runtime, claim_id, ending.effects) };
 }

@@ -4,7 +4,7 @@
  *
  * @module
  */
-import { isRepriseError } from "../../protocol/errors.ts";
+import { cancellationFor } from "../luck.ts";
 import { failedRun, type RunEnd } from "../run_end.ts";
 import { runAgent } from "./agent.ts";
 import { checkOut, returnToWorkspace } from "./checkout.ts";
@@ -17,16 +17,16 @@ const BEFORE_RESUMING: PreparingStep[] = [returnToWorkspace];
 /** Prepares the workspace, runs the agent, and reports how that ended. */
 export async function runSteps(context: StepContext): Promise<RunEnd> {
   const { snapshot, signal } = context;
+  let agent: "not_started" | "ran" = "not_started";
   try {
     for (const step of snapshot.epoch === 0 ? BEFORE_STARTING : BEFORE_RESUMING) {
       const failure = await step(context);
       if (signal.aborted) return failedRun(signal.reason);
       if (failure !== undefined) return failedRun(failure);
     }
+    agent = "ran";
     return await runAgent(context);
   } catch (error) {
-    if (!isRepriseError(error) || error.code === "storage_full") throw error;
-    const cause = error.code === "branch_checked_out" ? error.code : "input_resolution";
-    return failedRun({ cause, detail: error.message });
+    return failedRun(cancellationFor(error, agent));
   }
 }

@@ -4,7 +4,11 @@ import { plus, receiptsOf, same, sizeOf } from "../history.ts";
 import { must } from "../invariants.ts";
 
 const GRACE_MS = 300_000;
-const SPENDS_AN_ATTEMPT = ["cancelled", "missing_finish"];
+const SPENDS_AN_ATTEMPT = ["cancelled", "missing_finish", "output_refused"];
+const BAD_LUCK = {
+  bad_luck: { firstMs: 2_000, most: 24 },
+  late_bad_luck: { firstMs: 15_000, most: 3 },
+};
 
 /** The Claim, for which the actor must have the right to act. */
 export function actFor(h, id, actor, stage) {
@@ -45,6 +49,29 @@ function settle(h, { claim_id, completion_id }, actor, stage) {
   must("verified_evidence", completion_id === claim.completion_id, "It is another Completion");
   h.patch("claim", claim_id, { stage });
   return claim;
+}
+
+/** What a Claim that delivered nothing costs its Work. */
+function setBack(h, work, cause, at) {
+  if (cause in BAD_LUCK) {
+    const { firstMs, most } = BAD_LUCK[cause];
+    const times = (work.unlucky?.[cause] ?? 0) + 1;
+    const until = plus(at, firstMs * 2 ** (times - 1));
+    return h.patchWork(work.id, {
+      stage: "idle",
+      activations: work.activations - 1,
+      unlucky: { ...work.unlucky, [cause]: times },
+      ...times === most ? { parked: true } : { wait: { until, isPause: true } },
+    });
+  }
+  if (!SPENDS_AN_ATTEMPT.includes(cause)) return h.patchWork(work.id, { stage: "idle" });
+  const { max_attempts, backoff_ms } = h.get("policy").retry;
+  const attempts = work.attempts + 1;
+  if (attempts === max_attempts) return endWork(h, work, { attempts, exhausted: true });
+  // Work that is held back by a gate or by its budget is not held back by a backoff too.
+  const pauses = backoff_ms > 0 && !work.gate && work.activations < work.budget;
+  const wait = pauses ? { until: plus(at, backoff_ms), isPause: true } : undefined;
+  h.patchWork(work.id, { stage: "idle", attempts, wait });
 }
 
 export const FINISH_RULES = {
@@ -89,6 +116,7 @@ export const FINISH_RULES = {
     const early = signals.some(({ name }) => name === wait?.name);
     h.patchWork(work_id, {
       ...{ stage: "idle", attempts: 0, signals, yielded: { ...source, descriptor } },
+      unlucky: undefined,
       ...result && { result: { ...source, ...inline, schema: work.terms.schema } },
       ...result && { result_bytes: bytes },
       ...pushed && { pin: { ...source, ...pin } },
@@ -97,21 +125,16 @@ export const FINISH_RULES = {
     });
     if (wait?.gate) openGate(h, work_id, wait.gate, at);
   },
-  DeliveryFailure(h, op, { actor }) {
-    h.patchWork(settle(h, op, actor, "failed").work_id, { stage: "failed" });
+  DeliveryFailure(h, op, { actor, at }) {
+    const { work_id } = settle(h, op, actor, "failed");
+    if (op.counts_as === undefined) return h.patchWork(work_id, { stage: "failed" });
+    must("delivery_barrier", op.cause === "refuted", `${work_id} goes on after an unknown outcome`);
+    setBack(h, h.get("work", work_id), op.counts_as, at);
   },
   ClaimCancellation(h, { claim_id, cause }, { actor, at }) {
     if (actor.role === "worker") actFor(h, claim_id, actor, "open");
     abandon(h, claim_id);
-    const work = h.get("work", h.get("claim", claim_id).work_id);
-    if (!SPENDS_AN_ATTEMPT.includes(cause)) return h.patchWork(work.id, { stage: "idle" });
-    const { max_attempts, backoff_ms } = h.get("policy").retry;
-    const attempts = work.attempts + 1;
-    if (attempts === max_attempts) return endWork(h, work, { attempts, exhausted: true });
-    // Work that is held back by a gate or by its budget is not held back by a backoff too.
-    const pauses = backoff_ms > 0 && !work.gate && work.activations < work.budget;
-    const wait = pauses ? { until: plus(at, backoff_ms) } : undefined;
-    h.patchWork(work.id, { stage: "idle", attempts, wait });
+    setBack(h, h.get("work", h.get("claim", claim_id).work_id), cause, at);
   },
   WorkCancellation(h, { work_id, cause }, { at }) {
     const work = h.get("work", work_id);

@@ -21,7 +21,7 @@ export function forbids(h, work, at) {
   if (work.gate || work.wait && !(work.wait.until <= at) || work.expires_at <= at) {
     return "waits_are_kept";
   }
-  if (work.activations >= work.budget) return "bounded_spending";
+  if (work.activations >= work.budget || work.parked) return "bounded_spending";
   if (h.get("paused", "grants") || h.get("paused", work.worker)) return "fair_charges";
   const holds = ({ branch, stage }) =>
     branch === work.branch && ["held", "pending"].includes(stage);
@@ -73,7 +73,13 @@ export const GRANT_RULES = {
   },
   Control(h, { control: { action, target, work_id, activations } }) {
     if (target) h.put("paused", target.worker ?? target.scope, action === "pause" || undefined);
-    else h.patchWork(work_id, { budget: h.get("work", work_id).budget + activations });
+    else {
+      const { budget, wait } = h.get("work", work_id);
+      h.patchWork(work_id, {
+        ...{ budget: budget + activations, unlucky: undefined, parked: undefined },
+        wait: wait?.isPause ? undefined : wait,
+      });
+    }
   },
   Work(h, { work, claim_id }, { actor }) {
     if (claim_id !== undefined) actFor(h, claim_id, actor, "pending");

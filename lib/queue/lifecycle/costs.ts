@@ -1,0 +1,63 @@
+/** What it costs a Work when a Claim ends with nothing delivered, by the cause. @module */
+
+import type { CancellationCause, Format } from "../../protocol/types/mod.ts";
+
+/** The cost of one cause. */
+export interface Cost {
+  /** An attempt that is spent brings the policy's backoff. An engine's outage spends none. */
+  attempt: "spent" | "spent_unless_outage" | "kept";
+  /** Whether the Claim counts against the Work's budget of activations. */
+  budget: "spent" | "refunded";
+  /** A pause that doubles each time, and the number of times after which the Work is parked. */
+  patience?: { firstPauseMs: number; maxTimes: number };
+  /** What a queue of format 4, which lacks the cause, records in its place. */
+  inFormat4?: CancellationCause;
+}
+
+const WORKS_FAULT: Cost = { attempt: "spent", budget: "spent" };
+const ENGINES_FAULT: Cost = { attempt: "spent_unless_outage", budget: "spent" };
+const CIRCUMSTANCE: Cost = { attempt: "kept", budget: "spent" };
+
+/** The longest that a doubling pause gets. */
+export const MAX_PAUSE_MS = 1_800_000;
+
+/** The cost of each cause. */
+export const COSTS: Record<CancellationCause, Cost> = {
+  cancelled: WORKS_FAULT,
+  missing_finish: WORKS_FAULT,
+  setup_failed: WORKS_FAULT,
+  input_resolution: WORKS_FAULT,
+  output_refused: { ...WORKS_FAULT, inFormat4: "cancelled" },
+  timeout: ENGINES_FAULT,
+  engine_failed: ENGINES_FAULT,
+  launch_failed: ENGINES_FAULT,
+  run_lost: CIRCUMSTANCE,
+  interrupted: CIRCUMSTANCE,
+  branch_moved: CIRCUMSTANCE,
+  branch_checked_out: CIRCUMSTANCE,
+  replaced: CIRCUMSTANCE,
+  // A try that starts no agent is nearly free, so these go on through most of a night.
+  bad_luck: {
+    attempt: "kept",
+    budget: "refunded",
+    patience: { firstPauseMs: 2_000, maxTimes: 24 },
+    inFormat4: "input_resolution",
+  },
+  // Each of these tries pays for an agent again.
+  late_bad_luck: {
+    attempt: "kept",
+    budget: "refunded",
+    patience: { firstPauseMs: 15_000, maxTimes: 3 },
+    inFormat4: "input_resolution",
+  },
+};
+
+/** The cause as a queue of that format can record it. */
+export function causeIn(format: Format, cause: CancellationCause): CancellationCause {
+  return format === 4 ? COSTS[cause].inFormat4 ?? cause : cause;
+}
+
+/** Whether the cause is a fault of the machine, the network or the forge. */
+export function isBadLuck(cause: string): boolean {
+  return cause === "bad_luck" || cause === "late_bad_luck";
+}

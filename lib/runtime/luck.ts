@@ -1,0 +1,45 @@
+/**
+ * Tells bad luck from a verdict. Bad luck is a fault of the machine, the network, the forge or one
+ * of Reprise's own child processes. It says nothing about the Work, so it costs no attempt.
+ *
+ * @module
+ */
+import { nameSystemError } from "../git/faults.ts";
+import type { Cancellation } from "../ports/delivery.ts";
+import { type ErrorCode, isRepriseError } from "../protocol/errors.ts";
+
+/** The failures that are bad luck. One that is `lasting` stays until a person mends something. */
+const BAD_LUCK: Partial<Record<ErrorCode, "passing" | "lasting">> = {
+  machine_fault: "passing",
+  storage_full: "passing",
+  remote_unreachable: "passing",
+  publication_timeout: "passing",
+  forge_unreachable: "passing",
+  forge_rate_limited: "passing",
+  forge_uncertain: "passing",
+  git_failed: "lasting",
+  git_missing: "lasting",
+  remote_refused: "lasting",
+  forge_refused: "lasting",
+};
+
+/** What kind of bad luck an error is, or was caused by. Undefined means a verdict, or a bug. */
+export function luckOf(thrown: unknown): "passing" | "lasting" | undefined {
+  const error = nameSystemError(thrown);
+  if (!isRepriseError(error)) return undefined;
+  return luckOf(error.cause) ?? BAD_LUCK[error.code];
+}
+
+/**
+ * Why a Claim ends after a step has thrown. `agent` says whether another Claim would pay for an
+ * agent's work a second time. What is neither bad luck nor a named verdict is thrown again.
+ */
+export function cancellationFor(thrown: unknown, agent: "not_started" | "ran"): Cancellation {
+  const error = nameSystemError(thrown);
+  if (!isRepriseError(error)) throw error;
+  const detail = error.message;
+  if (luckOf(error) === undefined) {
+    return { cause: error.code === "branch_checked_out" ? error.code : "input_resolution", detail };
+  }
+  return { cause: agent === "ran" ? "late_bad_luck" : "bad_luck", detail };
+}
