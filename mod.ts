@@ -43,6 +43,7 @@ export type { TranscriptOptions, TranscriptPage } from "./lib/api/transcript.ts"
 export type { Verification } from "./lib/api/verify.ts";
 export type { Clock } from "./lib/protocol/clock.ts";
 export { type ErrorCode, isRepriseError, RepriseError } from "./lib/protocol/errors.ts";
+export type { Notice } from "./lib/protocol/notice.ts";
 export type {
   Config,
   Json,
@@ -65,5 +66,6 @@ export type { WorkFilter } from "./lib/queue/views/summary.ts";
 export type { RunEvent } from "./lib/runtime/events.ts";
 export type { Claim, Finish, FunctionWorker } from "./lib/runtime/launchers/function.ts";
 export type { RunReport } from "./lib/runtime/supervisor/supervisor.ts";
+export type { ScheduleView } from "./lib/schedules/standing.ts";
 export type { Replay } from "./lib/store/audit.ts";
 export type { Step } from "./lib/workers/events/reading.ts";

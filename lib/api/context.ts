@@ -1,4 +1,5 @@
 import type { Clock } from "../protocol/clock.ts";
+import type { RepriseError } from "../protocol/errors.ts";
 import { timestamp } from "../protocol/time.ts";
 import type { Operation, Role, Timestamp } from "../protocol/types/mod.ts";
 import type { Command } from "../queue/requests/request.ts";
@@ -16,6 +17,8 @@ export interface QueueContext {
   /** The workers that are functions. They take precedence over files of the same name. */
   functions: FunctionWorker<unknown, unknown>[];
   onProgress?(done: number, total: number): void;
+  /** How to send a warning through each run that is under way. */
+  runWarners: Set<(problem: RepriseError) => void>;
 }
 
 /** Whether a command wrote anything. Repeating one is harmless, and writes nothing. */

@@ -37,6 +37,7 @@ export const PARAMETERS: Record<Exclude<keyof Queue, symbol | "close">, JsonObje
       limit: COUNT,
     }),
   }),
+  schedules: closed({}),
   stats: closed({}),
   show: closed({ id: TEXT, options: closed({ maxClaims: COUNT }) }, ["id"]),
   transcript: closed({
@@ -75,4 +76,6 @@ export const QUEUE_OPTIONS: JsonObject = closed({
   env: ANY,
   clock: ANY,
   onProgress: ANY,
+  onNotice: ANY,
+  onWarning: ANY,
 });

@@ -7,6 +7,7 @@ import { statsOf } from "../queue/views/stats.ts";
 import { openLedger } from "../project/ledger.ts";
 import { openProject } from "../project/project.ts";
 import { apply, type Change, type QueueContext, send, view } from "./context.ts";
+import { listenForNotices } from "./notices.ts";
 import type { ShownWork } from "./show.ts";
 import type { Queue, QueueOptions, Retried } from "./types.ts";
 
@@ -15,7 +16,16 @@ export async function openContext(options: QueueOptions = {}): Promise<QueueCont
   const { dir = ".", workers: functions = [], clock = systemClock, onProgress } = options;
   const project = await openProject(dir, options);
   const ledger = await openLedger(project, { clock, onProgress });
-  return { project, ledger, clock, functions, onProgress };
+  const context: QueueContext = {
+    project,
+    ledger,
+    clock,
+    functions,
+    onProgress,
+    runWarners: new Set(),
+  };
+  listenForNotices(context, options);
+  return context;
 }
 
 /** The methods of a queue. Each loads the code that it needs, so that a cheap one stays cheap. */
@@ -32,6 +42,11 @@ export function queueOn(context: QueueContext): Queue {
     async status(filter = {}) {
       const { listWork } = await import("../queue/views/summary.ts");
       return view(context, (state, now) => listWork(state, filter, now));
+    },
+    async schedules() {
+      if (project.config.schedules === undefined) return [];
+      const { scheduleViews } = await import("../schedules/standing.ts");
+      return view(context, (state, now) => scheduleViews(state, project.config, now));
     },
     stats: () => view(context, statsOf),
     show: async <Result>(id: string, options?: { maxClaims?: number }) =>

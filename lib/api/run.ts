@@ -3,6 +3,7 @@ import { poolNames } from "../queue/views/pools.ts";
 import { openRuntime } from "../runtime/assemble.ts";
 import type { RunEvent } from "../runtime/events.ts";
 import { enter } from "../runtime/machine/presence.ts";
+import { warn } from "../runtime/report.ts";
 import {
   type RunReport,
   supervise,
@@ -53,6 +54,8 @@ export async function run(context: QueueContext, options: RunOptions): Promise<R
   ledger.outageMs = options.watch ? WATCH_OUTAGE_MS : RUN_OUTAGE_MS;
   const impatient = (): number => ledger.outageMs = outageMs;
   signal.addEventListener("abort", impatient);
+  const warner = (problem: unknown): void => warn(runtime, problem);
+  context.runWarners.add(warner);
   try {
     const report = await supervise(runtime, presence, launchers, { ...options, signal });
     broken.signal.throwIfAborted();
@@ -61,6 +64,8 @@ export async function run(context: QueueContext, options: RunOptions): Promise<R
     signal.removeEventListener("abort", impatient);
     impatient();
     presence.leave();
+    await ledger.notices.finish();
+    context.runWarners.delete(warner);
   }
 }
 

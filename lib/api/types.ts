@@ -7,9 +7,11 @@ import type { WorkFilter } from "../queue/views/summary.ts";
 import type { FunctionWorker } from "../runtime/launchers/function.ts";
 import type { ProjectOptions } from "../project/project.ts";
 import type { RunReport } from "../runtime/supervisor/supervisor.ts";
+import type { ScheduleView } from "../schedules/standing.ts";
 import type { Replay } from "../store/audit.ts";
 import type { Change } from "./context.ts";
 import type { Deployed } from "./deploy.ts";
+import type { NoticeOptions } from "./notices.ts";
 import type { RunOptions } from "./run.ts";
 import type { ShownWork } from "./show.ts";
 import type { Submitted } from "./submit.ts";
@@ -18,7 +20,7 @@ import type { TranscriptOptions, TranscriptPage } from "./transcript.ts";
 import type { Verification } from "./verify.ts";
 
 /** How to open a queue. */
-export interface QueueOptions extends ProjectOptions {
+export interface QueueOptions extends ProjectOptions, NoticeOptions {
   /** Any directory of the repository. The default is the current one. */
   dir?: string;
   /** Workers that are functions, beside those in `.reprise/workers/`. */
@@ -48,6 +50,8 @@ export interface Queue extends AsyncDisposable {
   run(options?: RunOptions): Promise<RunReport>;
   /** Lists Work in ledger order. */
   status(filter?: WorkFilter): Promise<protocol.WorkSummary[]>;
+  /** Lists the config's schedules, each with its last firing and its next. */
+  schedules(): Promise<ScheduleView[]>;
   /** Counts the queue. */
   stats(): Promise<Stats>;
   /** Tells one Work's story. `Result` is the type that its worker's result schema describes. */

@@ -48,7 +48,11 @@ export async function main(args: string[]): Promise<number> {
     let opening: Promise<QueueContext> | undefined;
     const onProgress = progressBar(stderr, "verifying the ledger");
     const open = async (): Promise<QueueContext> => {
-      const context = await (await import("../api/queue.ts")).openContext({ dir, onProgress });
+      const context = await (await import("../api/queue.ts")).openContext({
+        dir,
+        onProgress,
+        onWarning: (problem) => stderr.lines(warningLines(problem)),
+      });
       // The doctor reports it among its findings.
       const unused = command.name() !== "doctor" &&
         (await import("../project/sharing.ts")).unusedQueue(context.project);

@@ -1,4 +1,5 @@
 import { startOf } from "../protocol/cut.ts";
+import type { Notice } from "../protocol/notice.ts";
 import { shellWord } from "../protocol/text.ts";
 import type { RunEvent } from "../runtime/events.ts";
 import { linesOf, readPage } from "../runtime/launchers/log_pages.ts";
@@ -44,7 +45,8 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
         ),
       ];
     case "cancelled": {
-      if (event.parked) return [line("red", "parked", `the fault did not pass: ${event.detail}`)];
+      // The notice says why, and what to do.
+      if (event.parked) return [];
       if (event.retry_at !== undefined) {
         const again = `no attempt was spent, and it tries again at ${event.retry_at}`;
         return [line("yellow", "waits", `${event.detail}; ${again}`)];
@@ -63,6 +65,12 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
       ];
     }
   }
+}
+
+/** How a run tells of a notice, unless the steps of a Claim tell of it already. */
+export function noticeLines({ type, message }: Notice): Line[] {
+  if (type === "gate" || type === "done" || type === "failed") return [];
+  return [[styled(type === "fired" ? "cyan" : "yellow", type.padStart(VERB_CHARS)), ` ${message}`]];
 }
 
 /** The last words of an agent usually say why it failed. */

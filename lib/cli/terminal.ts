@@ -60,7 +60,15 @@ export class Stream {
 
   /** Prints a value as JSON: indented for a person, on one line for a program. */
   json(value: unknown): void {
-    const text = JSON.stringify(value, null, this.isTerminal ? 2 : undefined);
+    this.#writeJson(JSON.stringify(value, null, this.isTerminal ? 2 : undefined));
+  }
+
+  /** Prints a value as one line of JSON, whoever reads it. */
+  jsonLine(value: unknown): void {
+    this.#writeJson(JSON.stringify(value));
+  }
+
+  #writeJson(text: string): void {
     this.#write(`${text.replace(UNSAFE_IN_JSON, escape).replace(COMMAND_BRACKET, escape)}\n`);
   }
 

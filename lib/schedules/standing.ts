@@ -2,13 +2,13 @@
 
 import { commandLine } from "../protocol/text.ts";
 import { timestamp } from "../protocol/time.ts";
-import type { Reason, Timestamp, WorkState } from "../protocol/types/mod.ts";
+import type { Config, Reason, Timestamp, WorkState } from "../protocol/types/mod.ts";
 import { firesAfter, lastWorkOf, unfinishedWorkOf } from "../queue/lifecycle/schedule.ts";
 import { stateOf } from "../queue/lifecycle/work.ts";
 import { formatOf } from "../queue/state/format.ts";
 import type { State } from "../queue/state/layer.ts";
 import * as tables from "../queue/state/tables.ts";
-import type { Schedule } from "./schedule.ts";
+import { type Schedule, schedulesOf } from "./schedule.ts";
 
 /** A schedule of the config, with what the ledger knows of it. */
 export interface ScheduleView {
@@ -33,8 +33,12 @@ export function dueFiring(state: State, schedule: Schedule, now: Timestamp): Tim
   return tables.positions.get(state, schedule.workAt(time).id) === undefined ? time : undefined;
 }
 
-/** One schedule. */
-export function scheduleView(state: State, schedule: Schedule, now: Timestamp): ScheduleView {
+/** The schedules of a config. */
+export function scheduleViews(state: State, config: Config, now: Timestamp): ScheduleView[] {
+  return schedulesOf(config).map((schedule) => scheduleView(state, schedule, now));
+}
+
+function scheduleView(state: State, schedule: Schedule, now: Timestamp): ScheduleView {
   const { name, cron, timezone, times } = schedule;
   const record = tables.schedules.get(state, name);
   const due = dueFiring(state, schedule, now);

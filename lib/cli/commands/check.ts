@@ -1,6 +1,6 @@
 import { isRepriseError, type RepriseError } from "../../protocol/errors.ts";
 import type { CommandSpec } from "../command.ts";
-import { plural } from "../format.ts";
+import { plural, warningLines } from "../format.ts";
 import { styled } from "../terminal.ts";
 
 export const check: CommandSpec<object, []> = {
@@ -12,6 +12,7 @@ export const check: CommandSpec<object, []> = {
     const { processLauncher } = await import("../../runtime/launchers/process.ts");
     const { forgeSettings } = await import("../../forge/locate.ts");
     const { eventLines } = await import("../progress.ts");
+    const { notifyProblem } = await import("../../runtime/notify.ts");
     const project = await openProject(cli.dir);
     forgeSettings(project);
     const errors: RepriseError[] = [];
@@ -33,6 +34,14 @@ export const check: CommandSpec<object, []> = {
       }
     });
     if (errors.length > 0) throw new AggregateError(errors);
+    const missing = notifyProblem(project);
+    if (missing) cli.stderr.lines(warningLines(missing));
+    for (const [name, { work }] of Object.entries(project.config.schedules ?? {})) {
+      if (workers.some((worker) => worker.name === work.worker)) continue;
+      // The worker may be a function, or have its file on another machine.
+      const message = `Schedule ${name} names worker ${work.worker}, which has no file here`;
+      cli.stderr.lines(warningLines({ code: "worker_unknown", message }));
+    }
     cli.print({ workers }, () => [
       ...workers.map(({ name }) => [styled("green", "ok"), ` ${name}`]),
       `The config and ${plural(workers.length, "worker file")} are valid.`,

@@ -12,6 +12,7 @@ interface Options {
   maxActivations?: number;
   watch?: boolean;
   ask: boolean;
+  events?: boolean;
 }
 
 /** The status of a process that Ctrl-C ended. */
@@ -30,12 +31,13 @@ export const run: CommandSpec<Options, []> = {
     option("--max-activations <n>", "end after starting this many", integer(0)),
     option("--watch", "keep waiting for Work, timers, signals and answers"),
     option("--no-ask", "never put a gate's question on the terminal"),
+    option("--events", "print each event as a line of JSON, and all else on standard error"),
   ],
-  async run(cli, { ask, ...options }) {
-    const { eventLines } = await import("../progress.ts");
+  async run(cli, { ask, events = false, ...options }) {
+    const { eventLines, noticeLines } = await import("../progress.ts");
     const { interruption } = await import("../signals.ts");
-    const { stderr } = cli;
-    const [queue, { project }] = [await cli.queue(), await cli.context()];
+    const { stdout, stderr } = cli;
+    const [queue, { project, ledger }] = [await cli.queue(), await cli.context()];
     using interrupt = interruption(() =>
       stderr.lines(["Stopping the agents; Ctrl-C again leaves that to the next run."])
     );
@@ -51,20 +53,29 @@ export const run: CommandSpec<Options, []> = {
       held = undefined;
       return option;
     };
+    const tell = (lines: Line[]): void =>
+      held === undefined ? stderr.lines(lines) : void held.push(...lines);
+    using _listening = ledger.notices.listen((notice) => {
+      if (events) stdout.jsonLine(notice);
+      tell(noticeLines(notice));
+    });
     const report = await queue.run({
       ...options,
       signal: interrupt.signal,
       ask: asks ? askHere : undefined,
       onEvent(event): void {
+        // The notice of the same name has all that the step has, and more.
+        if (events && event.type !== "failed") stdout.jsonLine({ ...event, at: new Date() });
         if (event.type === "started") running.set(event.claim_id, event.work_id);
         else if (event.type !== "warning") running.delete(event.claim_id);
-        if (held !== undefined) return void held.push(...eventLines(project, event));
-        stderr.lines(eventLines(project, event));
+        tell(eventLines(project, event));
+        if (held !== undefined) return;
         stderr.status(running.size === 0 ? "" : `running: ${[...running.values()].join(", ")}`);
       },
     });
     stderr.status("");
-    await summarize(cli, queue, report);
+    const aside: Cli = { ...cli, json: false, print: (_, lines) => stderr.lines(lines()) };
+    await summarize(events ? aside : cli, queue, report);
     if (report.failures > 0) {
       const message = `${report.failures} Work failed or ran out of attempts`;
       throw new RepriseError(

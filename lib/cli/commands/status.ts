@@ -1,10 +1,11 @@
 import { Option } from "commander";
 import { WORK_STATES } from "../../protocol/names.ts";
-import type { WorkState } from "../../protocol/types/mod.ts";
+import type { WorkState, WorkSummary } from "../../protocol/types/mod.ts";
 import type { WorkFilter } from "../../queue/views/summary.ts";
 import { type CommandSpec, integer, option } from "../command.ts";
 import { stateSpan } from "../format.ts";
-import { styled, table } from "../terminal.ts";
+import { scheduleLines } from "../schedules.ts";
+import { type Line, styled, table } from "../terminal.ts";
 
 export const status: CommandSpec<Omit<WorkFilter, "states"> & { state?: WorkState[] }, []> = {
   usage: "status",
@@ -18,24 +19,27 @@ export const status: CommandSpec<Omit<WorkFilter, "states"> & { state?: WorkStat
     option("--limit <n>", "list at most this many", integer(0)),
   ],
   async run(cli, { state, ...filter }) {
-    const work = await (await cli.queue()).status({ ...filter, states: state });
+    const queue = await cli.queue();
+    const work = await queue.status({ ...filter, states: state });
+    const schedules = await queue.schedules();
     const isFiltered = state !== undefined || Object.keys(filter).length > 0;
-    cli.print(
-      { work },
-      () =>
-        work.length === 0 ? [isFiltered ? "No Work matches." : "No Work."] : table([
-          ["WORK", "STATE", "WORKER", "PRIORITY", "CLAIMS", ""].map((title) =>
-            styled("dim", title)
-          ),
-          ...work.map(({ id, state, worker, priority, activations, reason }) => [
-            id,
-            stateSpan(state),
-            worker,
-            String(priority),
-            String(activations),
-            reason?.message ?? "",
-          ]),
-        ]),
-    );
+    cli.print({ work, ...schedules.length > 0 && { schedules } }, () => [
+      ...work.length > 0 ? workLines(work) : [isFiltered ? "No Work matches." : "No Work."],
+      ...isFiltered ? [] : scheduleLines(schedules),
+    ]);
   },
 };
+
+function workLines(work: WorkSummary[]): Line[] {
+  return table([
+    ["WORK", "STATE", "WORKER", "PRIORITY", "CLAIMS", ""].map((title) => styled("dim", title)),
+    ...work.map(({ id, state, worker, priority, activations, reason }) => [
+      id,
+      stateSpan(state),
+      worker,
+      String(priority),
+      String(activations),
+      reason?.message ?? "",
+    ]),
+  ]);
+}

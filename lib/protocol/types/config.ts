@@ -68,7 +68,7 @@ export interface Config {
   notify?: NotifyConfig;
   /**
    * The schedules, by name.
-   * @propertyNames {"$ref": "#/definitions/Name"}
+   * @propertyNames {"pattern": "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$", "description": "A name has letters, digits, dots, dashes and underscores."}
    */
   schedules?: Record<Name, ScheduleConfig>;
 }

@@ -19,10 +19,11 @@ export async function runnerFor(
   trust: RunnerOptions["trust"] = "trusted",
 ): Promise<Runner> {
   const { openRunner } = await import("../../../actions/runner/open.ts");
-  const { eventLines } = await import("../../progress.ts");
+  const { eventLines, noticeLines } = await import("../../progress.ts");
   const onEvent: RunnerOptions["onEvent"] = (project, event) =>
     cli.stderr.lines(eventLines(project, event));
-  return await openRunner({ dir: cli.dir, actions, trust, onEvent });
+  const onNotice: RunnerOptions["onNotice"] = (notice) => cli.stderr.lines(noticeLines(notice));
+  return await openRunner({ dir: cli.dir, actions, trust, onEvent, onNotice });
 }
 
 /** A path on the command line, or `-` for standard input. */
