@@ -32,10 +32,11 @@ export const setResult: OutputTool<"result", { result: Json }> = {
   stage({ snapshot, claim, args: { result } }) {
     assertWithAdvice(snapshot.contract.result!, result);
     const earlier = claim.outputs.find((output) => output.type === "result");
-    if (earlier === undefined) {
-      return { ...claim, outputs: [...claim.outputs, { type: "result", value: result }] };
+    if (earlier !== undefined && sameJson(earlier.value, result)) return claim;
+    if (earlier === undefined || claim.isReopened) {
+      const others = claim.outputs.filter((output) => output !== earlier);
+      return { ...claim, outputs: [...others, { type: "result", value: result }] };
     }
-    if (sameJson(earlier.value, result)) return claim;
     throw new RepriseError(
       "result_exists",
       "result differs from the one that this Claim has staged, and a Claim has only one",

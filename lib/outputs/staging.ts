@@ -14,12 +14,14 @@ import { adviceFor } from "./advice.ts";
 import { finish } from "./control/finish.ts";
 import { afterCall, type Delivery, sentBy } from "./delivery.ts";
 import { assertDeliverable } from "./outputs.ts";
+import { REOPEN, reopened } from "./reopen.ts";
 import type { StagedClaim } from "./claim.ts";
 import { type Call, claimIndex, invalidCall, type StagingTool, type Tool } from "./tool.ts";
 import { isOffered, TOOLS } from "./tools.ts";
 
 /** An argument lies this far inside its intent. */
 const ARGUMENT_DEPTH_LEVELS = 2;
+const WRONG_EPOCH = "intent.epoch is not the epoch that held the Claim";
 
 /** The sum of the intents so far. */
 export interface Staging {
@@ -49,13 +51,18 @@ export function currentClaims(staging: Staging): StagedClaim[] {
   return staging.claims;
 }
 
-/** A new epoch follows an answer, so the question is spent. Everything else survives the gate. */
+/**
+ * A new epoch follows an answer, so the question is spent. Everything else survives the gate, but
+ * for a finish: a Claim that had finished would not have stopped there.
+ */
 function enterEpoch(staging: Staging, epoch: number): void {
   if (epoch === staging.epoch) return;
   staging.epoch = epoch;
-  staging.claims = staging.claims.map(({ wait, ...claim }) =>
-    wait === undefined || wait.kind === "gate" ? claim : { ...claim, wait }
-  );
+  staging.claims = staging.claims.map(({ wait, outcome, ...claim }) => ({
+    ...outcome && { refused: `claim_authority: ${WRONG_EPOCH}` },
+    ...claim,
+    ...wait && wait.kind !== "gate" && { wait },
+  }));
 }
 
 /** Refuses arguments that are not strict JSON or do not fit the tool's schema. */
@@ -128,6 +135,7 @@ function replay(staging: Staging, stored: unknown): void {
   assertVersion(stored, "An intent");
   assertStrictJson(stored, "intent", MAX_RECORD_DEPTH_LEVELS);
   const intent = asShape("intent", stored, "intent", "intent_invalid");
+  if (intent.tool === REOPEN) return void (staging.claims = staging.claims.map(reopened));
   const tool = TOOLS.get(intent.tool);
   if (tool === undefined || !isOffered(tool, snapshot)) {
     throw new RepriseError("tool_unknown", "intent.tool is not a tool of this worker");
@@ -135,9 +143,8 @@ function replay(staging: Staging, stored: unknown): void {
   assertArguments(tool, intent.arguments);
 
   staging.superseded ||= intent.epoch > snapshot.epoch;
-  const earliest = tool.name === finish.name ? snapshot.epoch : staging.epoch;
-  if (intent.epoch > snapshot.epoch || (intent.epoch < earliest && tool.kind === "staging")) {
-    throw new RepriseError("claim_authority", "intent.epoch is not the epoch that held the Claim");
+  if (intent.epoch > snapshot.epoch || (intent.epoch < staging.epoch && tool.kind === "staging")) {
+    throw new RepriseError("claim_authority", WRONG_EPOCH);
   }
   enterEpoch(staging, Math.max(staging.epoch, intent.epoch));
 

@@ -17,6 +17,7 @@ export const QUEUE_CODES = {
   request_reused: "The request id was already used for a different request",
   role_forbidden: "The actor's role does not allow the operation",
   operation_invalid: "The operation does not follow from the state before it",
+  check_missing: "A check that the finish needs has not passed on what it delivers",
   worker_unknown: "No such worker is defined or deployed",
   contract_changed: "The worker's contract differs from the deployed one",
   work_unknown: "No such Work",

@@ -140,6 +140,8 @@ export interface ClaimRecord {
   cancellation?: Stamp & { cause: protocol.CancellationCause | "work_cancelled"; detail?: string };
   completion?: Stamp & Omit<protocol.CompletionOp, "type" | "claim_id">;
   result?: { commit_id: CommitId; digest: Digest; bytes: number };
+  /** How many verdicts of checks it has. */
+  verdicts?: number;
   /** The inventoried Work that has been admitted. */
   submitted?: Label[];
   settlement?:
@@ -161,6 +163,8 @@ export interface DispatchRecord {
   revision: Digest;
   contract: Digest;
   timeout_ms: number;
+  /** The checks that the worker had at the grant. */
+  checks?: protocol.RequiredCheck[];
   claims: ClaimId[];
   granted: Stamp;
   deadline: Timestamp;

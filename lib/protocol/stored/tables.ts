@@ -1,4 +1,4 @@
-import type { Contract, Json, JsonObject, Timestamp } from "../types/mod.ts";
+import type { CheckVerdict, Contract, Json, JsonObject, Timestamp } from "../types/mod.ts";
 import type * as records from "./records.ts";
 import type { ClassClock, Flow, Lane, Member, Offer } from "./scheduler.ts";
 
@@ -27,6 +27,7 @@ export interface StoredTables {
   work: records.WorkRecord;
   claim: records.ClaimRecord;
   result: JsonObject;
+  verdict: CheckVerdict;
   dispatch: records.DispatchRecord;
   gate: records.GateRecord;
   signal: { name: string; data: Json };

@@ -5,6 +5,7 @@
  * @module
  */
 export type * from "./assignment.ts";
+export type * from "./checks.ts";
 export type * from "./config.ts";
 export type * from "./ledger.ts";
 export type * from "./operations.ts";

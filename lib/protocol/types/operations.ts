@@ -1,4 +1,5 @@
 import type { FrozenInputs, Run } from "./assignment.ts";
+import type { CheckOp, RequiredCheck } from "./checks.ts";
 import type { Contract, Descriptor, InventoryItem } from "./outputs.ts";
 import type { Policy } from "./policy.ts";
 import type {
@@ -39,6 +40,8 @@ export interface Deployment {
   max_claims: Positive;
   max_activations: Positive;
   timeout_ms: Milliseconds;
+  /** @maxItems 16 */
+  checks?: RequiredCheck[];
 }
 
 /** Makes a revision the worker's current one. */
@@ -163,6 +166,7 @@ export type CancellationCause =
   | "engine_failed"
   | "timeout"
   | "setup_failed"
+  | "check_failed"
   | "input_resolution"
   | "launch_failed"
   | "run_lost"
@@ -301,6 +305,7 @@ export type Operation =
   | WorkPriorityOp
   | ClaimOp
   | DispatchOp
+  | CheckOp
   | CompletionOp
   | ClaimResultOp
   | ResultOp

@@ -1,4 +1,5 @@
 import type { Assignment, CheckoutRef, InlineRef, ResultRef, YieldRef } from "./assignment.ts";
+import type { ChecksView, LastAttempt } from "./checks.ts";
 import type { DeliveryRecord } from "./operations.ts";
 import type { Contract, Descriptor, OutputRequirement } from "./outputs.ts";
 import type {
@@ -140,6 +141,8 @@ export interface ClaimView {
   signals: { name: Name; data: Json }[];
   /** The signal that the last yield waited for in vain. */
   timed_out?: Name;
+  /** What went wrong before this run. It names this same Claim if its own checks have just failed. */
+  last_attempt?: LastAttempt;
 }
 
 /** The part of the queue that a worker can list. */
@@ -170,6 +173,7 @@ export interface Snapshot {
   /** The queue's own repository on its forge. */
   repository?: RepositoryName;
   checkout?: CheckoutView;
+  checks?: ChecksView;
 }
 
 /** One accepted tool call. The agent can alter the file that holds these, so none is trusted. */

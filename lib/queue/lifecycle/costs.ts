@@ -27,6 +27,7 @@ export const COSTS: Record<CancellationCause, Cost> = {
   missing_finish: WORKS_FAULT,
   setup_failed: WORKS_FAULT,
   input_resolution: WORKS_FAULT,
+  check_failed: { ...WORKS_FAULT, inFormat4: "cancelled" },
   output_refused: { ...WORKS_FAULT, inFormat4: "cancelled" },
   timeout: ENGINES_FAULT,
   engine_failed: ENGINES_FAULT,

@@ -4,6 +4,7 @@ import type { Operation } from "../../protocol/types/mod.ts";
 import { formatOf } from "../state/format.ts";
 import { WRITE_FILTERS } from "../state/older_formats.ts";
 import { dispatchById, queue, queueOf } from "../state/tables.ts";
+import { check } from "./check.ts";
 import { claim } from "./claim.ts";
 import { claimCancellation } from "./claim_cancellation.ts";
 import { claimResult } from "./claim_result.ts";
@@ -40,6 +41,7 @@ const RULES: { [Op in Operation as Exclude<Op["type"], "Checkpoint">]: Rule<Op> 
   WorkPriority: workPriority,
   Claim: claim,
   Dispatch: dispatch,
+  Check: check,
   Completion: completion,
   ClaimResult: claimResult,
   Result: result,

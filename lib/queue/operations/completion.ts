@@ -1,5 +1,6 @@
 import { assertOutputCounts } from "../../protocol/outputs.ts";
 import type { CompletionOp } from "../../protocol/types/mod.ts";
+import { assertChecked } from "../lifecycle/checks.ts";
 import { assertHolder, openClaim, saveClaim } from "../lifecycle/claim.ts";
 import { useSlot } from "../lifecycle/dispatch.ts";
 import { assertQuestion, openGateOf } from "../lifecycle/gate.ts";
@@ -23,6 +24,7 @@ export const completion: Rule<CompletionOp> = {
       const definition = definitionOf(state, work).work;
       const contract = contracts.get(state, work.contract)!;
       assertOutputCounts(contract, definition.outputs, inventory, "finished");
+      assertChecked(state, claim, finish);
       for (const item of inventory) {
         if (item.type !== "push_to_pull_request_branch") continue;
         const own = item.branch === definition.branch && item.repository === undefined;

@@ -12,7 +12,9 @@ export const deployment: Rule<DeploymentOp> = {
   apply({ state, actor }, { type: _type, contract, ...settings }) {
     const digest = digestOf(contract);
     const before = workers.get(state, settings.worker);
-    const worker = { failures: [], ...before, ...settings, contract: digest };
+    // A setting that the new revision leaves out must not stay from the old one.
+    const { checks: _checks, ...kept } = before ?? {};
+    const worker = { failures: [], ...kept, ...settings, contract: digest };
     if (before !== undefined && sameJson(before, worker)) return "unchanged";
     if (before !== undefined && before.contract !== digest && actor.role !== "administrator") {
       throw new RepriseError(

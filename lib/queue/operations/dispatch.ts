@@ -37,7 +37,7 @@ function reserve(
   { pool, worker, owner }: DispatchStep & { state: "reserved" },
 ): void {
   ensure(id === `d${increment(state, "dispatches")}`, `Dispatch ${id} is out of sequence`);
-  const { revision, contract, timeout_ms } = workerByName(state, worker);
+  const { revision, contract, timeout_ms, checks } = workerByName(state, worker);
   saveDispatch(state, {
     id,
     state: "reserved",
@@ -46,6 +46,7 @@ function reserve(
     revision,
     contract,
     timeout_ms,
+    ...checks && { checks },
     claims: [],
     granted: stamp,
     deadline: later(stamp.at, timeout_ms),

@@ -10,6 +10,7 @@ const UNFORESEEN: Partial<Record<ErrorCode, CancellationCause>> = {
   queue_full: "late_bad_luck",
   work_conflict: "output_refused",
   edge_missing: "output_refused",
+  check_missing: "check_failed",
 };
 
 /**

@@ -6,7 +6,13 @@
  */
 import { RepriseError } from "../../protocol/errors.ts";
 import type { Due } from "../../protocol/stored/tables.ts";
-import type { Contract, Json, JsonObject, Timestamp } from "../../protocol/types/mod.ts";
+import type {
+  CheckVerdict,
+  Contract,
+  Json,
+  JsonObject,
+  Timestamp,
+} from "../../protocol/types/mod.ts";
 import type { Layer, State } from "./layer.ts";
 import type * as records from "./records.ts";
 import { table } from "./table.ts";
@@ -24,6 +30,7 @@ export const definitions = table<[position: number], records.DefinitionRecord>("
 export const work = table<[position: number], records.WorkRecord>("work");
 export const claims = table<[number: number], records.ClaimRecord>("claim");
 export const results = table<[claimNumber: number], JsonObject>("result");
+export const verdicts = table<[claimNumber: number, index: number], CheckVerdict>("verdict");
 export const dispatches = table<[number: number], records.DispatchRecord>("dispatch");
 export const gates = table<[number: number], records.GateRecord>("gate");
 export const signals = table<[number: number], { name: string; data: Json }>("signal");

@@ -9,6 +9,7 @@ import { RepriseError } from "../../protocol/errors.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import type { State } from "../state/layer.ts";
 import * as tables from "../state/tables.ts";
+import { lastAttemptOf } from "./attempts.ts";
 import { answersOf } from "./gates.ts";
 import { poolNames } from "./pools.ts";
 import { summaryOf } from "./summary.ts";
@@ -50,6 +51,7 @@ export function claimView(state: State, assigned: protocol.AssignedClaim): proto
       ? []
       : [tables.signals.get(state, signal) ?? unreadable(claim_id)],
     timed_out: claim.timed_out,
+    last_attempt: lastAttemptOf(state, claim),
   };
 }
 

@@ -1,5 +1,6 @@
 import type * as protocol from "../../protocol/types/mod.ts";
 import { setbackOf } from "../lifecycle/setback.ts";
+import { verdictsOf } from "../lifecycle/checks.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -21,6 +22,8 @@ export interface ClaimStory<Result = protocol.JsonObject> {
   /** Why the Claim was cancelled or its delivery failed. */
   cause?: string;
   detail?: string;
+  /** Every verdict of a check, oldest first, with those of rounds that the agent went on to mend. */
+  checks: protocol.CheckVerdict[];
   /** The references that its grant froze. */
   resume_ref?: protocol.ResumeRef;
   /** These three are shown only once they are verified. */
@@ -116,6 +119,7 @@ export function claimStory(state: State, claim: ClaimRecord): ClaimStory {
     delivery: settlement?.kind ?? (completion ? "pending" : "none"),
     cause: trouble?.cause,
     detail: trouble?.detail,
+    checks: verdictsOf(state, claim),
     resume_ref: claim.inputs.resume_ref,
     ...settlement?.kind === "verified" && {
       result: result && resultOf(state, id, result.digest),

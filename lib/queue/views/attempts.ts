@@ -1,0 +1,66 @@
+/** What a Claim is told of the Claims before it: what went wrong, and what has passed its checks. @module */
+
+import { outputOfFailures, standingFailures } from "../../protocol/checks.ts";
+import type {
+  CancellationCause,
+  ChecksView,
+  CheckVerdict,
+  LastAttempt,
+} from "../../protocol/types/mod.ts";
+import { verdictsOf } from "../lifecycle/checks.ts";
+import { COSTS } from "../lifecycle/costs.ts";
+import { setbackOf } from "../lifecycle/setback.ts";
+import type { State } from "../state/layer.ts";
+import type { ClaimRecord, DispatchRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+
+/** Every activation looks back, so its cost must not grow with the Work's history. */
+const MAX_LOOK_BACK_CLAIMS = 16;
+
+/**
+ * The newest Claim that has failed since the last verified one. One that was lost to circumstance
+ * says nothing about the job, so it does not hide a failure before it.
+ */
+export function lastAttemptOf(state: State, claim: ClaimRecord): LastAttempt | undefined {
+  let newest: LastAttempt | undefined;
+  for (const earlier of claimsBefore(state, claim)) {
+    const { id, settlement } = earlier;
+    const ending = setbackOf(earlier) ?? (settlement?.kind === "failed" ? settlement : undefined);
+    if (ending === undefined) break;
+    const { cause, detail } = ending;
+    const output = outputOfFailures(standingFailures(verdictsOf(state, earlier)));
+    const attempt = { claim_id: id, cause, detail, output };
+    const isCircumstance = COSTS[cause as CancellationCause]?.attempt === "kept";
+    if (output !== undefined || !isCircumstance) return attempt;
+    newest ??= attempt;
+  }
+  return newest;
+}
+
+/** The checks that a dispatch must pass, and the passes that it can build on. */
+export function checksView(state: State, dispatch: DispatchRecord): ChecksView | undefined {
+  if (dispatch.checks === undefined) return undefined;
+  const claim = tables.claimById(state, dispatch.claims[0]!);
+  const { checkout_ref: pin = claim.inputs.replaces?.checkout_ref } = claim.inputs;
+  const passed: CheckVerdict[] = [];
+  for (const earlier of claimsBefore(state, claim)) {
+    // A check is told the commit that its Claim started from. The Claim that made the pin started
+    // from another, so only its passes of the pin itself still hold.
+    const madePin = earlier.id === pin?.claim_id;
+    const holds = (verdict: CheckVerdict): boolean => !madePin || verdict.tree === pin.tree;
+    passed.push(...verdictsOf(state, earlier).filter((one) => one.passed && holds(one)));
+    if (madePin) break;
+  }
+  return { required: dispatch.checks, passed };
+}
+
+/** Newest first, and on into the Work that this Claim's Work replaced. */
+function* claimsBefore(state: State, claim: ClaimRecord): Generator<ClaimRecord> {
+  for (let count = 0; count < MAX_LOOK_BACK_CLAIMS; count++) {
+    const { previous, inputs: { replaces } } = claim;
+    const id = previous ?? (replaces && tables.workById(state, replaces.work_id).last_claim);
+    if (id === undefined) return;
+    claim = tables.claimById(state, id);
+    yield claim;
+  }
+}
