@@ -20,6 +20,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The tests unpack the last release from the history.
+          fetch-depth: 0
       - uses: denoland/setup-deno@v2
         with:
           deno-version: 2.9.6

@@ -1,0 +1,165 @@
+/** Whatever a program could rely on in the release is still there. More may have been added. @module */
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { ROOT, testProject, withResult } from "../support/project.ts";
+import { load, RELEASE } from "../support/release.ts";
+
+/** Asserts that this build offers every name that `list` finds in the release. */
+async function assertKept(atLeast: number, list: (root: string) => Promise<string[]> | string[]) {
+  const [released, present] = [await list(RELEASE), new Set(await list(ROOT))];
+  assert.ok(released.length >= atLeast, `Only ${released.length} names were found`);
+  assert.deepEqual([...new Set(released)].filter((name) => !present.has(name)), []);
+}
+
+const read = (root: string, path: string) => Deno.readTextFileSync(join(root, path));
+
+/** The path and type of each value in a JSON document. */
+function fieldsOf(value, path: string): string[] {
+  if (Array.isArray(value)) return [`${path}: array`, ...value.flatMap((v) => fieldsOf(v, `${path}[]`))];
+  if (value === null || typeof value !== "object") return [`${path}: ${value === null || typeof value}`];
+  return Object.entries(value).flatMap(([key, member]) => fieldsOf(member, `${path}.${key}`));
+}
+
+/** Each key, type and listed value that a schema accepts. */
+function accepted(schema, path: string, root = schema): string[] {
+  if (/\/Json(Object)?$/.test(schema.$ref ?? "")) return [`${path}: any`];
+  if (schema.$ref) {
+    return accepted(root.definitions[decodeURIComponent(schema.$ref.split("/").pop())], path, root);
+  }
+  const within = (inner, step = "") => inner ? accepted(inner, path + step, root) : [];
+  return [
+    ...[schema.type ?? []].flat().map((type) => `${path}: ${type}`),
+    ...[schema.enum ?? schema.const ?? []].flat().map((value) => `${path} = ${value}`),
+    ...(schema.anyOf ?? schema.oneOf ?? []).flatMap((branch) => within(branch)),
+    ...Object.entries(schema.properties ?? {}).flatMap(([key, inner]) => within(inner, `.${key}`)),
+    ...within(schema.items, "[]"),
+    ...within(schema.additionalProperties, ".*"),
+  ];
+}
+
+Deno.test("the library keeps its exports, methods, parameters and error codes", () =>
+  assertKept(150, async (root) => {
+    const exported = read(root, "mod.ts").matchAll(/^export (?:type )?\{([^}]+)\}/gm);
+    const { PARAMETERS, QUEUE_OPTIONS } = await load("lib/api/parameters.ts", root);
+    const methods = { ...PARAMETERS, openQueue: QUEUE_OPTIONS };
+    return [
+      ...Object.keys(await load("mod.ts", root)).map((name) => `value ${name}`),
+      ...Array.from(exported, ([, names]) => names.match(/\w+/g)).flat(),
+      ...Object.entries(methods).flatMap(([name, schema]) => [
+        ...Object.keys(schema.properties).map((key, index) => `${name}(${index}: ${key})`),
+        ...accepted(schema, `${name}()`),
+      ]),
+      ...read(root, "docs/errors.md").match(/^\| `\w+`/gm),
+    ];
+  }));
+
+Deno.test("the command line keeps its commands, arguments and flags", () =>
+  assertKept(100, async (root) => {
+    const program = (await load("lib/cli/main.ts", root)).buildProgram(() => {});
+    return [program, ...program.commands].flatMap((command) => [
+      `${command.name()} needs ${command.registeredArguments.filter((a) => a.required).length}`,
+      ...command.registeredArguments.map((_, index) => `${command.name()} argument ${index}`),
+      ...command.options.flatMap(({ short, long, required }) =>
+        [short, long].filter(Boolean).map((flag) => `${command.name()} ${flag} ${required}`)
+      ),
+    ]);
+  }));
+
+Deno.test("worker files, the config, Work and what agents are given keep their keys", () =>
+  assertKept(300, (root) =>
+    ["worker", "config", "work", "assignment", "snapshot", "intent"].flatMap((name) =>
+      accepted(JSON.parse(read(root, `schemas/${name}.json`)), name)
+    )));
+
+const SCENE = [
+  "init",
+  "check",
+  "submit w --id a --branch agent/a --base main",
+  "submit w --id b --after a",
+  "submit broken --id c",
+  "signal a go",
+  "run --jobs 1",
+  "gates",
+  "explain b",
+  "status",
+  "answer g1 yes",
+  "prioritize b 1",
+  "extend b",
+  "cancel b",
+  "run",
+  "show a",
+  "show c",
+  "retry c",
+  "pause",
+  "resume",
+  "deploy",
+  "policy",
+  "stats",
+  "verify a",
+  "compact",
+  "replay",
+  "log",
+].map((line) => line.split(" "));
+
+const AGENT = `
+  const view = await read();
+  const replies = { view, tools: (await client.listTools()).tools, list: await read({ list: true }) };
+  replies.save = await save({ n: view.activation });
+  if (view.activation === 1) {
+    git("commit", "--allow-empty", "-m", "Step");
+    replies.push = await call("push_to_pull_request_branch");
+    replies.ask = await call("work_queue_ask", { question: "Ship?", options: ["yes"] });
+  }
+  replies.finish = await finish(view.activation === 1 ? "yielded" : "completed");
+  note(replies);`;
+
+const ROUTES = "queue status show explain claims graph shares gates log commit".split(" ");
+
+/** What a build prints, tells its agents and serves to the page, in one and the same scene. */
+async function observe(root: string) {
+  await using p = await testProject({
+    config: { policy: { retry: { backoff_ms: 0, max_attempts: 1 } } },
+  });
+  const outputs = { "push-to-pull-request-branch": null };
+  p.worker("w", AGENT, { ...withResult(), checkout: true, "safe-outputs": outputs });
+  p.worker("broken", "");
+  const driver = fileURLToPath(new URL("run_commands.ts", import.meta.url));
+  const config = join(root, "deno.json");
+  const args = ["run", "-A", "-q", "--config", config, driver, root, p.dir, JSON.stringify(SCENE)];
+  const ran = await new Deno.Command(Deno.execPath(), { args, env: p.env, clearEnv: true }).output();
+  const printed = new TextDecoder().decode(ran.stdout).split("\0");
+  const names = SCENE.flatMap((command, index) => {
+    const [text, code] = [printed[2 * index].trim(), printed[2 * index + 1]];
+    assert.ok(text, `${command}: ${new TextDecoder().decode(ran.stderr)}`);
+    const documents = command[0] === "log" && !text.startsWith("{\n") ? text.split("\n") : [text];
+    const fields = documents.flatMap((json) => fieldsOf(JSON.parse(json), command.join(" ")));
+    return [`${index}: ${command.join(" ")} exits with ${code}`, ...fields];
+  });
+
+  assert.equal(p.notes().length, 2);
+  for (const { tools, ...replies } of p.notes()) {
+    names.push(...fieldsOf(replies, "agent"));
+    for (const { name, inputSchema } of tools) {
+      names.push(...accepted(inputSchema, name), `${name} needs ${inputSchema.required ?? ""}`);
+    }
+  }
+
+  const { openContext } = await load("lib/api/queue.ts", root);
+  const context = await openContext({ dir: p.dir, env: p.env });
+  await using _ledger = { [Symbol.asyncDispose]: () => context.ledger.close() };
+  await using server = await (await load("lib/ui/server.ts", root)).serveUi(context);
+  const headers = { authorization: `Bearer ${server.secret}` };
+  for (const route of ROUTES) {
+    const query = { show: "a", explain: "a", claims: "a", commit: "q1" }[route];
+    const url = new URL(`/api/${route}${query ? `?id=${query}` : ""}`, server.url);
+    const response = await fetch(url, { headers });
+    assert.equal(response.status, 200, route);
+    names.push(...fieldsOf(await response.json(), url.pathname));
+  }
+  const routes = (await load("lib/ui/routes.ts", root)).ROUTES;
+  return [...names, ...Array.from(routes, ([path, { method }]) => `${method} ${path}`)];
+}
+
+Deno.test("JSON output, exit statuses, the agent's tools and the routes keep their fields", () =>
+  assertKept(600, observe));
