@@ -48,7 +48,8 @@ export class Ledger {
   readonly #follower: Follower;
   readonly #pacing: Pacing;
   #waiting: Waiting[] = [];
-  #riders: (() => void)[] = [];
+  /** Each makes its request when called, which is just before the next commit is drafted. */
+  #lastRequests: (() => void)[] = [];
   #compactions: PromiseWithResolvers<void>[] = [];
   #writing: Promise<void> | undefined;
   /** Reads and writes of the branch take turns. */
@@ -90,7 +91,7 @@ export class Ledger {
   /** Like {@link request}, but made at the last moment and decided after the others in its commit. */
   requestLast(make: () => Request): Promise<Outcome> {
     return new Promise((resolve) => {
-      this.#riders.push(() => resolve(Promise.try(() => this.request(make()))));
+      this.#lastRequests.push(() => resolve(Promise.try(() => this.request(make()))));
       this.#writing ??= this.#write();
     });
   }
@@ -122,12 +123,12 @@ export class Ledger {
       try {
         await this.#throughOutages(() => this.#inTurn(() => this.#attempt()));
       } catch (error) {
-        for (const ride of this.#riders.splice(0)) ride();
+        for (const make of this.#lastRequests.splice(0)) make();
         const all = [...this.#waiting.splice(0), ...this.#compactions.splice(0)];
         for (const { reject } of all) reject(error);
       }
       this.#expire();
-    } while (this.#waiting.length + this.#riders.length + this.#compactions.length > 0);
+    } while (this.#waiting.length + this.#lastRequests.length + this.#compactions.length > 0);
     this.#writing = undefined;
   }
 
@@ -137,7 +138,7 @@ export class Ledger {
     // The swap itself proves that the head was current, so a lone writer need not ask first.
     const assumed = this.#pacing.isAlone();
     if (!assumed) await this.#catchUp();
-    for (const ride of this.#riders.splice(0)) ride();
+    for (const make of this.#lastRequests.splice(0)) make();
     const [batch, compactions] = [this.#waiting.slice(), this.#compactions.length];
     let draft = await this.#draft(batch, compactions > 0);
     if (assumed && draft.changes.size === 0 && await this.#catchUp()) {

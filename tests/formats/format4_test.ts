@@ -58,14 +58,20 @@ Deno.test("the files that pin down format 4 are frozen", () => {
     assert.ok(read(ROOT, ours) === read(RELEASE, theirs), `${ours} is not the release's ${theirs}`);
   }
   // The release had no such file. The checkpoints above show that it describes the release's shards.
-  assert.equal(sha256(read(ROOT, "schemas/format4/shard.json")), "e5dc0a8309ae7a0fae64303bbe4e115a397d9b1cae3d2a5c06a21c7e8215b8ea");
+  assert.equal(
+    sha256(read(ROOT, "schemas/format4/shard.json")),
+    "e5dc0a8309ae7a0fae64303bbe4e115a397d9b1cae3d2a5c06a21c7e8215b8ea",
+  );
 });
 
 Deno.test("a policy and Work that use nothing new are defined as the release defines them", async () => {
   const input = { worker: "w", branch: "b", after: ["a"] };
   const plain = (value) => JSON.parse(JSON.stringify(value));
   assert.deepEqual(plain(definePolicy()), (await load("lib/protocol/policy.ts")).definePolicy());
-  assert.deepEqual(plain(defineWork(input)), (await load("lib/protocol/work.ts")).defineWork(input));
+  assert.deepEqual(
+    plain(defineWork(input)),
+    (await load("lib/protocol/work.ts")).defineWork(input),
+  );
 });
 
 Deno.test("an operation that is too new says to upgrade, and one that is wrong does not", () => {

@@ -16,8 +16,15 @@ const read = (root: string, path: string) => Deno.readTextFileSync(join(root, pa
 
 /** The path and type of each value in a JSON document. */
 function fieldsOf(value, path: string): string[] {
-  if (Array.isArray(value)) return [`${path}: array`, ...value.flatMap((v) => fieldsOf(v, `${path}[]`))];
-  if (value === null || typeof value !== "object") return [`${path}: ${value === null || typeof value}`];
+  if (Array.isArray(value)) {
+    return [
+      `${path}: array`,
+      ...value.flatMap((v) => fieldsOf(v, `${path}[]`)),
+    ];
+  }
+  if (value === null || typeof value !== "object") {
+    return [`${path}: ${value === null || typeof value}`];
+  }
   return Object.entries(value).flatMap(([key, member]) => fieldsOf(member, `${path}.${key}`));
 }
 
@@ -67,10 +74,13 @@ Deno.test("the command line keeps its commands, arguments and flags", () =>
   }));
 
 Deno.test("worker files, the config, Work and what agents are given keep their keys", () =>
-  assertKept(300, (root) =>
-    ["worker", "config", "work", "assignment", "snapshot", "intent"].flatMap((name) =>
-      accepted(JSON.parse(read(root, `schemas/${name}.json`)), name)
-    )));
+  assertKept(
+    300,
+    (root) =>
+      ["worker", "config", "work", "assignment", "snapshot", "intent"].flatMap((name) =>
+        accepted(JSON.parse(read(root, `schemas/${name}.json`)), name)
+      ),
+  ));
 
 const SCENE = [
   "init",
@@ -127,7 +137,8 @@ async function observe(root: string) {
   const driver = fileURLToPath(new URL("run_commands.ts", import.meta.url));
   const config = join(root, "deno.json");
   const args = ["run", "-A", "-q", "--config", config, driver, root, p.dir, JSON.stringify(SCENE)];
-  const ran = await new Deno.Command(Deno.execPath(), { args, env: p.env, clearEnv: true }).output();
+  const ran = await new Deno.Command(Deno.execPath(), { args, env: p.env, clearEnv: true })
+    .output();
   const printed = new TextDecoder().decode(ran.stdout).split("\0");
   const names = SCENE.flatMap((command, index) => {
     const [text, code] = [printed[2 * index].trim(), printed[2 * index + 1]];

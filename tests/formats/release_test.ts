@@ -99,7 +99,8 @@ Deno.test("after an upgrade the release refuses by name and writes nothing, what
 Deno.test("a worker at a gate, a kept commit and a pending delivery go on after an upgrade", async () => {
   await using p = await testProject();
   const pushing = { checkout: true, "safe-outputs": { "push-to-pull-request-branch": null } };
-  const commit = `Deno.writeTextFileSync("made", "x"); git("add", "."); git("commit", "-m", "Made");`;
+  const commit =
+    `Deno.writeTextFileSync("made", "x"); git("add", "."); git("commit", "-m", "Made");`;
   const deliver = `await call("push_to_pull_request_branch"); await finish();`;
   p.worker(
     "asker",

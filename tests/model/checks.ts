@@ -11,9 +11,10 @@ const MAX_HUNT_STATES = 200_000;
 
 export async function checkConfiguration(name, claims) {
   const outcome = search(await loadCore(), configurationOf(name, claims));
-  const { states, edges, depth, runs, end } = outcome;
-  const figures = `${states} states, ${edges} transitions, depth ${depth}, ${runs} evaluations`;
-  return { passed: end === "exhausted", states, text: `${figures}: ${describe(outcome)}` };
+  const { states, withReceipts, edges, depth, runs, end } = outcome;
+  const figures = `${states} states (${withReceipts} with receipts), ${edges} transitions, ` +
+    `depth ${depth}, ${runs} evaluations`;
+  return { passed: end === "exhausted", states, edges, text: `${figures}: ${describe(outcome)}` };
 }
 
 export async function checkMutation(mutation) {

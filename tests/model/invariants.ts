@@ -27,6 +27,8 @@ export const INVARIANTS = {
   first_answer: "A gate closes once: by a person before its deadline, or by its default after it",
   same_worker: "A worker resumes once for each closed gate, under the identity that it had",
   signal_once: "A signal is shown only after a wait for it, until one delivery is verified",
+  one_format:
+    "Only an Upgrade changes the format, and nothing newer is written or stored before it",
   named_refusal: "A request that is not committed changes nothing, and any error has a name",
   replay_agrees: "Replaying a line makes the changes that publishing it made",
   checkpoint_equivalence:

@@ -3,7 +3,8 @@ import { checkConfiguration, checkMutation, checkWitness, MUTATIONS } from "./ch
 import { BOUNDS } from "./configurations.ts";
 import { WITNESSES } from "./witnesses.ts";
 
-const MIN_TOTAL_STATES = 2_000_000;
+/** Far fewer would mean that moves are no longer offered, and the search proves little. */
+const MIN_TOTAL_TRANSITIONS = 5_000_000;
 
 const GROUPS = {
   ...Object.fromEntries(
@@ -22,17 +23,18 @@ if (!names.every((name) => Object.hasOwn(GROUPS, name))) {
   Deno.exit(2);
 }
 
-const totals = { passed: 0, failed: 0, states: 0 };
+const totals = { passed: 0, failed: 0, states: 0, edges: 0 };
 for (const [name, check] of names.flatMap((group) => GROUPS[group])) {
   const started = performance.now();
-  const { passed, text, states = 0 } = await check();
+  const { passed, text, states = 0, edges = 0 } = await check();
   const seconds = ((performance.now() - started) / 1000).toFixed(1);
   console.log(`${passed ? "ok    " : "FAILED"} ${name} (${seconds} s): ${text}`);
   totals[passed ? "passed" : "failed"]++;
   totals.states += states;
+  totals.edges += edges;
 }
-if (Deno.args.length === 0 && totals.states < MIN_TOTAL_STATES) {
-  console.log(`FAILED the configurations must have at least ${MIN_TOTAL_STATES} states in all`);
+if (Deno.args.length === 0 && totals.edges < MIN_TOTAL_TRANSITIONS) {
+  console.log(`FAILED the configurations must have at least ${MIN_TOTAL_TRANSITIONS} transitions`);
   totals.failed++;
 }
 console.log(`${totals.states} distinct states; ${totals.passed} passed, ${totals.failed} failed`);

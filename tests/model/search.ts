@@ -41,13 +41,14 @@ export function search(core, configuration, { goal, maxStates = Infinity, rememb
   const probes = [...probesFor(core), ...configuration.compacts ? [(h) => probeDisk(core, h)] : []]
     .map((probe) => world.remember((state) => void probe(new History(state))));
 
-  const [seen, distinct] = [new Set([0]), new Set([0])];
+  const [seen, withReceipts, distinct] = [new Set([0]), new Set([0]), new Set([0])];
   const origins = { parent: [-1], move: [""] };
   const traceTo = (n) => n === 0 ? [] : [...traceTo(origins.parent[n]), origins.move[n]];
   let level = [new Uint32Array()];
   let [depth, edges, at, taking] = [0, 0, 0, undefined];
   const figures = () => ({
     states: distinct.size,
+    withReceipts: withReceipts.size,
     visited: seen.size,
     edges,
     depth,
@@ -72,7 +73,8 @@ export function search(core, configuration, { goal, maxStates = Infinity, rememb
           if (writes.length === 0) continue;
           edges++;
           if (seen.size === seen.add(world.hashAfter(writes, "all")).size) continue;
-          distinct.add(world.hashAfter(writes, "core"));
+          withReceipts.add(world.hashAfter(writes, "core"));
+          distinct.add(world.hashAfter(writes, "queue"));
           origins.parent.push(at);
           origins.move.push(taking.name);
           next.push(world.snapshotAfter(writes));

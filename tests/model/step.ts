@@ -5,10 +5,11 @@ import { START } from "../support/core.ts";
 import { same } from "./history.ts";
 import { must } from "./invariants.ts";
 import { FINISH_RULES } from "./lines/finishes.ts";
+import { FORMAT_RULES, judgeChanges, judgeFormat } from "./lines/formats.ts";
 import { forbids, GRANT_RULES } from "./lines/grants.ts";
 import { WAIT_RULES } from "./lines/waits.ts";
 
-const RULES = { ...GRANT_RULES, ...FINISH_RULES, ...WAIT_RULES };
+const RULES = { ...GRANT_RULES, ...FINISH_RULES, ...WAIT_RULES, ...FORMAT_RULES };
 
 /** Calls the core. An error with no name is a violation. */
 export function call(action) {
@@ -29,9 +30,10 @@ export function decideOn(core, layer, request, at) {
 }
 
 /** Sends what a move offers, and returns what became of it, with the changes to the core's state. */
-export function step(core, h, name, { actor, kind, parameters, at = START, owed, barred }) {
+export function step(core, h, name, offered) {
+  const { actor, kind, parameters, startFormat, at = START, owed, barred } = offered;
   const content = { actor, kind, parameters };
-  const request = { id: `${name}/${digestOf(content).slice(0, 8)}`, ...content };
+  const request = { id: `${name}/${digestOf(content).slice(0, 8)}`, startFormat, ...content };
   const layer = new core.Layer(h.state);
   const { value: decision, error } = decideOn(core, layer, request, at);
   const { status = "refused", commit, line, receipt, stops = [] } = decision ?? {};
@@ -47,7 +49,9 @@ export function step(core, h, name, { actor, kind, parameters, at = START, owed,
     must("named_refusal", changes.length === 0, `It was ${status}, and changed ${changes[0]?.[0]}`);
   } else {
     const written = JSON.parse(line);
+    judgeFormat(h, written);
     for (const op of written.operations) RULES[op.type](h, op, written);
+    judgeChanges(h, changes);
     h.put("request", request.id, commit.id);
     if (kind === "dispatch") h.count("turns", 1);
     assertReplays(core, h.state, decision, changes);

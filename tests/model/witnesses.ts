@@ -106,6 +106,17 @@ const TABLE = {
     "a lower class gets its turn": (e) => granted(e)?.work_id === "d",
     "a branch changes hands": (e, h) => granted(e)?.work_id === "c" && h.get("work", "a").yielded,
   },
+  upgrade: {
+    "a delivery is pending at the upgrade": (e, h) =>
+      op(e, "Upgrade") && h.get("claim", "c1")?.stage === "pending",
+    "a cause is too new until the upgrade": refused("drop as bad_luck", "upgrade_required"),
+    "a worker is at its gate at the upgrade": (e, h) =>
+      op(e, "Upgrade") && h.get("dispatch", "d1")?.state === "suspended",
+  },
+  upgrade_compaction: {
+    "an upgrade overtakes a prepared checkpoint": (e, h) =>
+      e.status === "stale" && h.get("format") === 5 && h.get("disk").commits === 2,
+  },
   compaction: {
     "a Result overtakes a prepared checkpoint": (e, h) =>
       e.status === "stale" && h.get("claim", "c1")?.stage === "verified",

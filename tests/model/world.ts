@@ -11,6 +11,12 @@ import type { Entry, State } from "../../lib/queue/state/layer.ts";
 /** The keys of the ghost history begin with this, which sorts after every key of the core. */
 export const GHOST = "~";
 
+/**
+ * What tells two states apart: `all` of their entries, or only the `core`'s, or only those of the
+ * `queue`, which are the core's without the receipts of accepted requests.
+ */
+export type Scope = "all" | "core" | "queue";
+
 const HASH_HEX_CHARS = 13;
 const HASH_MODULUS = 16 ** HASH_HEX_CHARS;
 const MAX_KEYS = 1 << 18;
@@ -45,34 +51,35 @@ const NO_WRITES: Writes = [];
 export class World {
   /** How many times a function really ran. */
   runs = 0;
-  /** The sums of the hashes of the entries of the current state: all, and the core's alone. */
-  readonly #sums = { all: 0, core: 0 };
+  /** The sums of the hashes of the entries of the current state, in each scope. */
+  readonly #sums = { all: 0, core: 0, queue: 0 };
   readonly #current = new Uint32Array(MAX_KEYS);
   #snapshot: Snapshot = new Uint32Array();
   readonly #keys: string[] = [];
   readonly #slots = new Map<string, Question>();
   readonly #ranges = new Map<string, { from: string; to: string; slots: Question }>();
   readonly #numbers = new Map<string, number>();
-  readonly #entries = [{ slot: 0, all: 0, core: 0, value: undefined as unknown }];
+  readonly #entries = [{ slot: 0, all: 0, core: 0, queue: 0, value: undefined as unknown }];
 
   constructor(readonly remembers: boolean) {}
 
   /** Makes a state the current one. */
   enter(snapshot: Snapshot): void {
     for (const number of this.#snapshot) this.#current[this.#entries[number]!.slot] = 0;
-    let [all, core] = [0, 0];
+    let [all, core, queue] = [0, 0, 0];
     for (const number of snapshot) {
       const entry = this.#entries[number]!;
       this.#current[entry.slot] = number;
       all = add(all, entry.all);
       core = add(core, entry.core);
+      queue = add(queue, entry.queue);
     }
-    Object.assign(this.#sums, { all, core });
+    Object.assign(this.#sums, { all, core, queue });
     this.#snapshot = snapshot;
   }
 
   /** The hash of the current state after some writes. */
-  hashAfter(writes: Writes, of: "all" | "core"): number {
+  hashAfter(writes: Writes, of: Scope): number {
     let sum = this.#sums[of];
     for (const [slot, number] of writes) {
       sum = add(sum, this.#entries[number]![of]);
@@ -154,8 +161,9 @@ export class World {
     if (!this.#numbers.has(digest)) {
       const all = parseInt(digest.slice(0, HASH_HEX_CHARS), 16);
       const core = key.startsWith(GHOST) ? 0 : all;
+      const queue = key.startsWith("receipt ") ? 0 : core;
       this.#numbers.set(digest, this.#entries.length);
-      this.#entries.push({ slot, all, core, value: JSON.parse(text, freeze)[1] });
+      this.#entries.push({ slot, all, core, queue, value: JSON.parse(text, freeze)[1] });
     }
     return [slot, this.#numbers.get(digest)!];
   }

@@ -2,14 +2,20 @@
 import assert from "node:assert/strict";
 import { canonical } from "../../lib/protocol/canonical.ts";
 import { asShape } from "../../lib/protocol/shapes.ts";
+import { assertSchema } from "../../lib/protocol/validate.ts";
 import { assignmentOf } from "../../lib/queue/lifecycle/assignment.ts";
 import { stateOf } from "../../lib/queue/lifecycle/work.ts";
 import { obstacleOf } from "../../lib/queue/scheduler/lanes.ts";
+import { scan } from "../../lib/queue/state/layer.ts";
 import * as tables from "../../lib/queue/state/tables.ts";
+import shard from "../../schemas/shard.json" with { type: "json" };
 import { Ledger, refusalOf, START } from "../support/core.ts";
 import { scriptOf } from "./scenario_format.ts";
 
 export const FIXTURES = new URL("../../fixtures/", import.meta.url);
+
+/** Accepts one entry of the state, under the name of its table. */
+const STORED = { ...shard, required: [] };
 
 export function readFixture(path: string) {
   return JSON.parse(Deno.readTextFileSync(new URL(path, FIXTURES)));
@@ -128,5 +134,8 @@ export function runScenario(file, scenario, format = scenario.format) {
     assert.deepEqual(folded.send(request, at), { status: "recovered", receipt, stops: [] });
   }
   assert.equal(folded.digest(), digest);
+  for (const [key, value] of scan(folded.state)) {
+    assertSchema(STORED, { [key.split(" ")[0]]: value }, key, "checkpoint_invalid");
+  }
   return accepted;
 }

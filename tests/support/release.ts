@@ -17,7 +17,9 @@ async function unpack(dir: string) {
   // An index of its own leaves the project's index and work tree alone.
   const env = { GIT_INDEX_FILE: join(scratch, "index") };
   try {
-    for (const args of [["read-tree", RELEASE_COMMIT], ["checkout-index", "-a", `--prefix=${tree}/`]]) {
+    for (
+      const args of [["read-tree", RELEASE_COMMIT], ["checkout-index", "-a", `--prefix=${tree}/`]]
+    ) {
       const { success, stderr } = await new Deno.Command("git", { args, cwd: ROOT, env }).output();
       if (success) continue;
       throw new Error(
@@ -39,7 +41,14 @@ export const load = (path: string, root = RELEASE) => import(pathToFileURL(join(
 
 /** Runs the release's command line on a test project. */
 export async function released({ dir, env }: TestProject, ...command: string[]) {
-  const program = ["run", "-A", "-q", "--config", join(RELEASE, "deno.json"), join(RELEASE, "cli.ts")];
+  const program = [
+    "run",
+    "-A",
+    "-q",
+    "--config",
+    join(RELEASE, "deno.json"),
+    join(RELEASE, "cli.ts"),
+  ];
   const args = [...program, "-C", dir, ...command];
   const output = await new Deno.Command(Deno.execPath(), { args, env, clearEnv: true }).output();
   const [stdout, stderr] = [output.stdout, output.stderr].map((b) => new TextDecoder().decode(b));

@@ -38,7 +38,11 @@ export const supersede: Rule<SupersedeOp> = {
     const definition = { ...definitionOf(state, old).work, id: replacement_id };
     if (dropsExpiry) delete definition.expires_at;
     const { pool, priority } = old;
-    const { position } = admit(context, definition, { pool, priority, replaces: legacyOf(old) });
+    const { position } = admit(context, definition, {
+      pool,
+      priority,
+      replaces: lastVerifiedState(old),
+    });
     saveWork(state, { ...workById(state, work_id), superseded_by: replacement_id });
     redirectEdges(state, old.position, position);
   },
@@ -48,8 +52,11 @@ function endedByExpiry({ phase, superseded_by }: WorkRecord): boolean {
   return phase.kind === "cancelled" && phase.cause === "expired" && superseded_by === undefined;
 }
 
-/** A replacement that verified nothing of its own hands on what it was given. */
-function legacyOf({ id, resume_ref, checkout_ref, replaces }: WorkRecord): Replaces {
+/**
+ * The result and pin that a replacement starts from. The old Work may itself be a replacement with
+ * no verified result or pin of its own. Then those that it started from are passed on.
+ */
+function lastVerifiedState({ id, resume_ref, checkout_ref, replaces }: WorkRecord): Replaces {
   const result = resume_ref?.result ?? replaces?.resume_ref?.result;
   return {
     work_id: id,

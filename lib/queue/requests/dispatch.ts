@@ -30,8 +30,12 @@ export const dispatch: Planner<"dispatch"> = (plan, parameters) => {
     const stop = claims === parameters.max_claims
       ? STOPS.request_limit()
       : grantOne(plan, parameters, pool, plan.dispatches.slice(resumed));
-    if (stop !== undefined) stops.push({ pool, ...stop });
-    else claims++, turns.push(pool);
+    if (stop !== undefined) {
+      stops.push({ pool, ...stop });
+      continue;
+    }
+    claims++;
+    turns.push(pool);
   }
 
   if (parameters.launch === "reserved") return;

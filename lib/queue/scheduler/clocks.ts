@@ -21,8 +21,8 @@ const classClocks = table<[pool: string], ClassClock>("$class_clock");
 const keyTimes = table<ClassKey, string>("$key_time");
 const keyMembers = table<FlowKey, Member>("key_member");
 const keysByPass = table<[...ClassKey, pass: string, key: string], Flow>("key_order");
-/** The flows that are eligible but not active, or active but not eligible. */
-const stirred = table<FlowKey, Flow>("key_stirred");
+/** The flows that have become eligible, or ceased to be, since the last pick of their class. */
+const changedFlows = table<FlowKey, Flow>("key_stirred");
 
 const PRIORITIES = [1, 2, 3, 4, 5];
 const IDLE: Member = { pass: "0", active: false };
@@ -39,7 +39,7 @@ export function setOffered(state: Layer, flow: Flow, position: number, offered: 
   offers.set(state, [...id, position], offered ? { pool, priority, key, position } : undefined);
   const eligible = offered || offers.first(state, ...id) !== undefined;
   const { active } = keyMembers.get(state, ...id) ?? IDLE;
-  stirred.set(state, id, eligible === active ? undefined : { pool, priority, key });
+  changedFlows.set(state, id, eligible === active ? undefined : { pool, priority, key });
 }
 
 /** Charges the pool's next winner one Claim and returns its position, if anything is eligible. */
@@ -56,7 +56,9 @@ export function chargeWinner(state: Layer, pool: string): number | undefined {
 
 /** Forgets every pass. Passes earned under one set of weights mean nothing under another. */
 export function resetClocks(state: Layer): void {
-  for (const clock of [classClocks, keyTimes, keyMembers, keysByPass, stirred]) clock.clear(state);
+  for (const clock of [classClocks, keyTimes, keyMembers, keysByPass, changedFlows]) {
+    clock.clear(state);
+  }
   for (const offer of offers.values(state)) setOffered(state, offer, offer.position, true);
 }
 
@@ -89,11 +91,11 @@ function chargeKey(state: Layer, policy: Policy, classKey: ClassKey): Flow {
     commonMultiple(policy.key_weights) / BigInt(keyWeight(policy, flow.key));
   const memberOf = (flow: Flow): Member => keyMembers.get(state, ...flowKey(flow)) ?? IDLE;
 
-  for (const flow of stirred.values(state, ...classKey)) {
+  for (const flow of changedFlows.values(state, ...classKey)) {
     const member = memberOf(flow);
     const pass = member.active ? member.pass : String(joiningPass(member, time, stride(flow)));
     moveKey(state, flow, member, { pass, active: !member.active });
-    stirred.set(state, flowKey(flow), undefined);
+    changedFlows.set(state, flowKey(flow), undefined);
   }
   const winner = keysByPass.first(state, ...classKey)!;
   const member = memberOf(winner);

@@ -1,7 +1,8 @@
 /**
  * A lane is the ready Work that shares a flow, a worker, a contract and a branch, so that all of it
- * is eligible or none is. Only the head of an open lane is offered to the clocks. Pausing a worker
- * or taking a branch therefore moves one offer a lane, however much Work is queued behind it.
+ * is eligible or none is. The scheduler sees only the first Work of each eligible lane. When a
+ * worker is paused, for example, the core withdraws that one Work from each of the worker's lanes,
+ * and does not touch the Work behind it.
  *
  * @module
  */

@@ -128,8 +128,12 @@ export function fold(root: ShardRef | undefined, changes: Iterable<Entry>, load:
     };
     for (const [index, row] of rows.entries()) {
       const own = byChild.get(index);
-      if (own !== undefined) loose.push(rewrite(row.value as ShardRef, own));
-      else flush(), result.push([row]);
+      if (own === undefined) {
+        flush();
+        result.push([row]);
+      } else {
+        loose.push(rewrite(row.value as ShardRef, own));
+      }
     }
     flush();
     return result.flat();
@@ -168,7 +172,10 @@ function split(rows: Row[]): Row[][] {
   const parts: Row[][] = [];
   let filled = Infinity;
   for (const [index, row] of rows.entries()) {
-    if (filled >= partBytes) filled = 0, parts.push([]);
+    if (filled >= partBytes) {
+      parts.push([]);
+      filled = 0;
+    }
     parts.at(-1)!.push(row);
     filled += sizes[index]!;
   }

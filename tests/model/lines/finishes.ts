@@ -61,7 +61,8 @@ function setBack(h, work, cause, at) {
       stage: "idle",
       activations: work.activations - 1,
       unlucky: { ...work.unlucky, [cause]: times },
-      ...times === most ? { parked: true } : { wait: { until, isPause: true } },
+      // Work that waits at a gate is not held back by a pause too.
+      ...!work.gate && (times === most ? { parked: true } : { wait: { until, isPause: true } }),
     });
   }
   if (!SPENDS_AN_ATTEMPT.includes(cause)) return h.patchWork(work.id, { stage: "idle" });
