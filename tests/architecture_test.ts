@@ -37,7 +37,8 @@ const MAY_IMPORT: Record<string, string> = {
     lib/forge/wire.ts node:path node:timers`,
   "lib/runtime": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
-    lib/ports lib/branches lib/forge verify node:buffer node:fs node:os node:path node:url`,
+    lib/ports lib/branches lib/forge verify
+    node:buffer node:crypto node:events node:fs node:os node:path node:timers node:url`,
   "lib/actions": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/ports lib/branches lib/forge lib/runtime yaml node:path`,

@@ -12,17 +12,25 @@ import type { RunEvent } from "./events.ts";
 import { actorName } from "../project/ledger.ts";
 import type { Branches } from "../ports/delivery.ts";
 import { authorityOf, isOwnHost, type Project, tokenOf } from "../project/project.ts";
+import { openPrograms } from "./programs.ts";
 import type { Runtime } from "./runtime.ts";
 import { openWorkspaces } from "./workspace.ts";
 
 /** A runtime on real repositories. Disposing of it leaves the ledger open. */
 export type ProjectRuntime = Runtime & AsyncDisposable & { forge?: ProjectForge };
 
+interface RuntimeOptions {
+  clock?: Clock;
+  emit?(event: RunEvent): void;
+  /** The default is true. */
+  cachesSetup?: boolean;
+}
+
 /** Connects the stages to a project's repository, remote and forge. */
 export async function openRuntime(
   project: Project,
   ledger: Ledger,
-  { clock = systemClock, emit = () => {} }: { clock?: Clock; emit?(event: RunEvent): void } = {},
+  { clock = systemClock, emit = () => {}, cachesSetup = true }: RuntimeOptions = {},
 ): Promise<ProjectRuntime> {
   const settings = forgeSettings(project);
   const forge = settings && {
@@ -35,6 +43,7 @@ export async function openRuntime(
   // The verifier has its own reader and, for a remote, its own copy of the objects.
   const reader = await openReader(authorityOf(project, "verify", "QUEUE"));
   let readForge: Destinations["forge"] | undefined;
+  const workspaces = openWorkspaces(project);
   return {
     ledger,
     clock,
@@ -44,7 +53,8 @@ export async function openRuntime(
     fireSchedules,
     shared: project.url !== undefined,
     branches: lazyBranches(project, forge),
-    workspaces: openWorkspaces(project),
+    workspaces,
+    programs: openPrograms(project, workspaces, { cachesSetup }),
     destinations: {
       ledger: ledgerReader(reader, project.branch),
       async branch(item, of) {

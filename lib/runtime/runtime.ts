@@ -5,6 +5,7 @@ import type { FireSchedules } from "../schedules/fire.ts";
 import type { Ledger } from "../store/ledger.ts";
 import type { RunEvent } from "./events.ts";
 import type { Branches, ForgeOutputs } from "../ports/delivery.ts";
+import type { Programs } from "./programs.ts";
 import type { Workspaces } from "./workspace.ts";
 
 /** The forge, as far as the stages use it. */
@@ -29,6 +30,7 @@ export interface Runtime {
   branches: Branches;
   forge?: ForgeServices;
   workspaces: Workspaces;
+  programs: Programs;
   /** Absent if the config has no schedules. */
   fireSchedules?: FireSchedules;
   emit(event: RunEvent): void;

@@ -13,6 +13,7 @@ import { SCHEMAS } from "../protocol/shapes.ts";
 import type { Deployment, Digest, Json, WorkerFile } from "../protocol/types/mod.ts";
 import { assertSchema, findViolation, formatViolation } from "../protocol/validate.ts";
 import { defineContract } from "./contract.ts";
+import { defineSetup, type Setup } from "./setup.ts";
 import { withLineFeeds } from "./text.ts";
 
 /** A worker's front matter, apart from how its agent starts. */
@@ -28,9 +29,8 @@ export interface Worker {
   /** The name under which the agent sees the tool that stages a result. */
   resultTool: string;
   checkout: false | { sparse?: string[]; depth?: number };
-  setup?: string[];
-  /** The time that each step may take. `deployment.timeout_ms` covers them all. */
-  setupTimeoutMs: number;
+  setup?: Setup;
+  /** The agent's own time. `deployment.timeout_ms` covers that of every step. */
   agentTimeoutMs: number;
   runsOn?: string;
   description?: string;
@@ -65,19 +65,19 @@ export function describeWorker(
   const agentTimeoutMs = minutes === undefined
     ? DEFAULT_TIMEOUT_MS
     : Math.ceil(minutes * MINUTE_MS);
-  const setupTimeoutMs = settings.setup === undefined ? 0 : agentTimeoutMs;
+  const setup = defineSetup(settings.setup, agentTimeoutMs);
   const deployed = {
     worker: name,
     contract,
     pool: settings.pool ?? DEFAULT_POOL,
     max_claims: settings["max-claims"] ?? 1,
     max_activations: settings["max-activations"] ?? DEFAULT_BUDGET_ACTIVATIONS,
-    timeout_ms: setupTimeoutMs + agentTimeoutMs,
+    timeout_ms: (setup?.timeoutMs ?? 0) + agentTimeoutMs,
   };
   const revision = digestOf([local, deployed, extra.engine ?? null]);
   return {
     ...local,
-    setupTimeoutMs,
+    setup,
     agentTimeoutMs,
     deployment: { ...deployed, revision },
     contract: digestOf(contract),
@@ -101,7 +101,8 @@ export function assertWorkerFile(value: object): asserts value is WorkerFile {
   throw invalidWorker(message, MISTYPED_COMMAND.test(message) ? COMMAND_HINT : undefined);
 }
 
-const MISTYPED_COMMAND = /^(engine\.(command|resume|args)|setup)\S* must have type/;
+const MISTYPED_COMMAND =
+  /^(engine\.(command|resume|args)|setup(\.command)?)(\[\d+\])? must have type/;
 const COMMAND_HINT = 'no shell reads it, so list its words and quote numbers, as in [sleep, "5"]';
 
 const OBSOLETE_KEYS = new Map([

@@ -4,6 +4,7 @@ import { benchBranch } from "./branch.ts";
 import { gateWalk } from "./gates.ts";
 import { bulkSubmit, coldReplay, growth, queueOf, statsAndHelp } from "./scale.ts";
 import { contention, local } from "./scenarios.ts";
+import { benchSetup } from "./setup.ts";
 import { benchUi } from "./ui.ts";
 
 const WORK = 1_024;
@@ -73,6 +74,7 @@ const SECTIONS: Record<string, () => Promise<void>> = {
     );
   },
   branch: () => benchBranch().then(reportAll),
+  setup: () => benchSetup().then(reportAll),
   ui: () => benchUi().then(reportAll),
 };
 

@@ -36,7 +36,7 @@ Deno.test("a worker file gives its deployment, engine and prompt", () => {
     pool: "default",
     max_claims: 1,
     max_activations: 200,
-    timeout_ms: 30_000,
+    timeout_ms: 60_000,
     contract: {
       result: { schema, max_bytes: 16_384 },
       outputs: {
@@ -48,7 +48,7 @@ Deno.test("a worker file gives its deployment, engine and prompt", () => {
   assert.match(revision, /^[0-9a-f]{64}$/);
   assert.equal(worker.contract, digestOf(deployment.contract));
   assert.deepEqual(worker.engine, { command: ["node", "{worker_dir}/agent.mjs"], env: ["KEY"] });
-  assert.deepEqual([worker.checkout, worker.setup], [{ depth: 1 }, ["npm", "ci"]]);
+  assert.deepEqual([worker.checkout, worker.setup.command], [{ depth: 1 }, ["npm", "ci"]]);
   assert.equal(worker.prompt, "Audit the café.\n\n---\n\nThen stop.");
 });
 
@@ -117,7 +117,10 @@ Deno.test("a wrong worker file is refused with its line and cause", async () => 
       ],
       [front("engine:", "  command: [node, {worker_dir}/a.mjs]"), /:3: put quotes .*{worker_dir}/],
       [front("engine:", "  command:", "    - {worker_dir}/a.sh"), /:4: put quotes .*{worker_dir}/],
-      [front(ENGINE, "setup: npm ci"), /:3: setup must have type array\n.*list its words/],
+      [
+        front(ENGINE, "setup: npm ci"),
+        /:3: setup must have type array or object\n.*list its words/,
+      ],
       [
         front("engine:", "  command: [a]", "  env: [A, REPRISE_QUEUE_TOKEN]"),
         /:4: engine\.env\[1\]/,

@@ -52,7 +52,11 @@ export async function openRunner(options: RunnerOptions): Promise<Runner> {
   const ledger = anchored?.ledger ?? await openLedger(project);
   if (job) ledger.outageMs = JOB_OUTAGE_MS;
   else if (trust === "trusted") await ledger.refresh();
-  const runtime = await openRuntime(project, ledger, { emit: (event) => onEvent(project, event) });
+  const runtime = await openRuntime(project, ledger, {
+    emit: (event) => onEvent(project, event),
+    // A hosted runner would lose the cache, and on any other an agent's job could write to it.
+    cachesSetup: !actions,
+  });
   const { notify } = project.config;
   if (notify) ledger.notices.listen(notifier(project, notify, (problem) => warn(runtime, problem)));
   if (onNotice) ledger.notices.listen(onNotice);

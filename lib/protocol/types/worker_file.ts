@@ -21,6 +21,29 @@ export interface EngineSettings {
   env?: string[];
 }
 
+/** What of a setup is kept, so that it need not run again. Each entry is a path or a glob. */
+export interface SetupCacheSettings {
+  /**
+   * Everything that the command makes, such as node_modules.
+   * @minItems 1
+   */
+  paths: string[];
+  /** The files that decide what it makes, such as a lock file. */
+  key?: string[];
+}
+
+/** How to prepare a checkout. */
+export interface SetupSettings {
+  command: Command;
+  /**
+   * Its own time, which is not taken from the agent's. The default is as much as the agent has.
+   * @exclusiveMinimum 0
+   * @maximum 10080
+   */
+  "timeout-minutes"?: number;
+  cache?: SetupCacheSettings;
+}
+
 /** The inline result that the worker may emit. */
 export interface ResultSettings {
   /**
@@ -68,7 +91,7 @@ export interface WorkerFile {
   /** False gives the agent an empty directory. */
   checkout?: boolean | { sparse?: string[]; depth?: Positive };
   /** Runs in the checkout before the agent, without credentials. */
-  setup?: Command;
+  setup?: Command | SetupSettings;
   pool?: Name;
   /**
    * @exclusiveMinimum 0

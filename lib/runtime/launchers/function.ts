@@ -45,7 +45,7 @@ export interface FunctionWorker<Result = JsonObject, Payload = Json> {
   /** The schema of `Result`. Without it, the worker has no inline result. */
   result?: protocol.ResultSettings;
   /** The other keys of a worker file. Unlike there, `checkout` is false unless it is set. */
-  settings?: Omit<WorkerSettings, "tools" | "setup">;
+  settings?: Omit<WorkerSettings, "tools">;
   /** Runs each new Claim. */
   run(claim: Claim<Result, Payload>): ReturnType<Handler<Result, Payload>>;
   /** Continues a Claim after its gate. Without it, a new Claim takes over, with the answer. */

@@ -1,6 +1,6 @@
-import type { Cancellation } from "../../ports/delivery.ts";
 import type { RepriseError } from "../../protocol/errors.ts";
 import type { Snapshot } from "../../protocol/types/mod.ts";
+import type { Placeholders } from "../../workers/engine.ts";
 import type { Worker } from "../../workers/worker.ts";
 import type { RunEnd } from "../run_end.ts";
 import type { Runtime } from "../runtime.ts";
@@ -24,8 +24,8 @@ export interface Launcher {
   resumable: boolean;
   /** Why no agent can start here. It is asked before any Claim is spent on the worker. */
   problem(): RepriseError | undefined;
-  /** Runs the worker's `setup` in the workspace, and says why it failed if it did. */
-  setUp?(launch: Launch): Promise<Cancellation | undefined>;
+  /** What the placeholders in the worker's commands stand for. A function has none. */
+  placeholders?(launch: Launch): Placeholders;
   /** Resolves once the agent has ended. */
   launch(launch: Launch): Promise<RunEnd>;
 }

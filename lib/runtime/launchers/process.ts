@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import { storageError } from "../../git/files.ts";
 import { remove } from "../../git/remove.ts";
-import type { Cancellation } from "../../ports/delivery.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { PROMPT_FILE } from "../../protocol/names.ts";
 import { expandCommand, type Placeholders } from "../../workers/engine.ts";
@@ -11,9 +10,7 @@ import type { Project } from "../../project/project.ts";
 import { failedRun, type RunEnd } from "../run_end.ts";
 import { listQueueIn } from "../stages/activate.ts";
 import { pathsOf } from "../workspace.ts";
-import { runChild } from "./child.ts";
-import { engineEnvironment, scrubbed } from "./environment.ts";
-import { logPath, openLog, type OutputLog } from "./output_log.ts";
+import { engineEnvironment } from "./environment.ts";
 import type { Launch, Launcher } from "./port.ts";
 import { engineProblems } from "./readiness.ts";
 import { selfCommand } from "./self.ts";
@@ -29,20 +26,9 @@ export function processLauncher(project: Project, worker: FileWorker): Launcher 
       return first &&
         new RepriseError(first.code, first.message, `${first.hint}; no Claim was spent`);
     },
-    setUp: (launch) => setUp(project, worker, launch),
+    placeholders: (launch) => writeInputs(project, worker, launch),
     launch: (launch) => run(project, worker, launch),
   };
-}
-
-async function setUp(
-  project: Project,
-  worker: FileWorker,
-  launch: Launch,
-): Promise<Cancellation | undefined> {
-  const values = writeInputs(project, worker, launch);
-  const command = expandCommand(worker.setup!, values);
-  const detail = await runInWorkspace(project, launch, { command, env: scrubbed(project.env) });
-  return detail === undefined ? undefined : { cause: "setup_failed", detail };
 }
 
 async function run(project: Project, worker: FileWorker, launch: Launch): Promise<RunEnd> {
@@ -52,7 +38,8 @@ async function run(project: Project, worker: FileWorker, launch: Launch): Promis
   await listQueueIn(runtime, snapshot);
   const values = writeInputs(project, worker, launch);
   const continues = snapshot.epoch > 0;
-  const detail = await runInWorkspace(project, launch, {
+  const detail = await runtime.programs.run(launch, {
+    dir: pathsOf(workspace).work,
     command: expandCommand(continues ? engine.resume! : engine.command, values),
     env: {
       ...engineEnvironment(project.env, engine),
@@ -69,39 +56,6 @@ async function run(project: Project, worker: FileWorker, launch: Launch): Promis
   } catch (error) {
     if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
     return failedRun({ cause: "missing_finish", detail: error.message });
-  }
-}
-
-interface Program {
-  command: string[];
-  env: Record<string, string>;
-  input?: string;
-  /** Sees the output on its way to the log. */
-  watch?(log: OutputLog): OutputLog;
-}
-
-/** Runs a program in the agent's directory, on record so that it can be killed after a crash. */
-async function runInWorkspace(
-  project: Project,
-  launch: Launch,
-  { command, env, input = "", watch }: Program,
-): ReturnType<typeof runChild> {
-  const { runtime: { workspaces }, snapshot, signal } = launch;
-  const workspace = launch.workspace();
-  const log = openLog(snapshot.claims.map(({ claim_id }) => logPath(project, claim_id)));
-  try {
-    return await runChild({
-      command,
-      cwd: pathsOf(workspace).work,
-      env,
-      input,
-      log: watch?.(log) ?? log,
-      signal,
-      onSpawn: (agent) => workspaces.save({ ...workspace, agent }),
-    });
-  } finally {
-    log.close();
-    workspaces.save(workspace);
   }
 }
 

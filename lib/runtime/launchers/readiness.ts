@@ -20,7 +20,11 @@ export function engineProblems(machine: Machine, worker: FileWorker): RepriseErr
     );
 
   const seen = new Set<string>();
-  const commands = { "engine.command": engine.command, "engine.resume": engine.resume, setup };
+  const commands = {
+    "engine.command": engine.command,
+    "engine.resume": engine.resume,
+    setup: setup?.command,
+  };
   for (const [key, words] of Object.entries(commands)) {
     const [program] = expandCommand(words ?? [], { worker_dir: dir });
     if (program === undefined || seen.has(program) || findProgram(program, machine.env)) continue;

@@ -1,14 +1,52 @@
-import { type PreparingStep, type TimeLimit, withinTime } from "./step.ts";
+import { dirname } from "node:path";
+import type { Cancellation } from "../../ports/delivery.ts";
+import type { Snapshot } from "../../protocol/types/mod.ts";
+import type { SetupProgram } from "../programs.ts";
+import type { TreeOwner } from "../setup/cache.ts";
+import { pathsOf } from "../workspace.ts";
+import { type PreparingStep, type StepContext, type TimeLimit, withinTime } from "./step.ts";
 
-/** Runs the worker's `setup`, on time that is not the agent's. */
+/** Runs the worker's `setup` in the agent's directory, before the agent has had it. */
 export const setUp: PreparingStep = async (context) => {
-  const { runtime: { clock }, launcher } = context;
-  const { setup, setupTimeoutMs: ms } = launcher.worker;
-  if (setup === undefined) return;
-  const detail = `setup was still running after ${ms / 1000} s`;
-  const limit: TimeLimit = { ms, exceeded: { cause: "setup_failed", detail } };
-  return await withinTime(clock, context.signal, limit, async (signal) => {
-    const failure = await launcher.setUp?.({ ...context, signal });
-    return signal.aborted ? signal.reason : failure;
-  });
+  if (context.launcher.worker.setup === undefined) return;
+  return await runSetup(context, pathsOf(context.workspace()).work, "agent");
 };
+
+/**
+ * Runs the worker's `setup` in a directory, on time that is not the agent's, and says why it failed
+ * if it did. The tree of a check is the agent's, so setup for one never fills the cache.
+ */
+export async function runSetup(
+  context: StepContext,
+  dir: string,
+  purpose: "agent" | "check",
+  watch?: SetupProgram["watch"],
+): Promise<Cancellation | undefined> {
+  const { runtime: { clock, programs }, launcher, snapshot } = context;
+  const { setup } = launcher.worker;
+  if (setup === undefined) return;
+  const owner = ownerOf(snapshot, purpose);
+  // A check must not find what the agent left beside its own directory.
+  const values = { ...launcher.placeholders?.(context), workspace: dirname(dir) };
+  const detail = `setup was still running after ${setup.timeoutMs / 1000} s`;
+  const limit: TimeLimit = { ms: setup.timeoutMs, exceeded: { cause: "setup_failed", detail } };
+  return await withinTime(clock, context.signal, limit, async (signal) => {
+    const detail = await programs.setUp({ ...context, signal }, {
+      setup,
+      dir,
+      owner,
+      values,
+      watch,
+    });
+    if (signal.aborted) return signal.reason;
+    return detail === undefined ? undefined : { cause: "setup_failed", detail };
+  });
+}
+
+function ownerOf({ checkout, claims }: Snapshot, purpose: "agent" | "check"): TreeOwner {
+  const base = checkout?.base?.name ?? "";
+  if (purpose === "check") return { kind: "check", base };
+  // With no checkout both are undefined, and an empty directory is nobody's work.
+  const isBase = checkout?.commit === checkout?.base?.commit;
+  return { kind: isBase ? "base" : "work", base, work: claims[0]!.work_id };
+}

@@ -1,0 +1,100 @@
+/** Runs the programs of a worker on this machine: its setup, its engine and its checks. @module */
+
+import { Buffer } from "node:buffer";
+import { isAbsolute, join } from "node:path";
+import type { Project } from "../project/project.ts";
+import type { Snapshot } from "../protocol/types/mod.ts";
+import { expandCommand, type Placeholders } from "../workers/engine.ts";
+import type { Setup } from "../workers/setup.ts";
+import { runChild } from "./launchers/child.ts";
+import { findProgram, scrubbed } from "./launchers/environment.ts";
+import { logPath, openLog, type OutputLog } from "./launchers/output_log.ts";
+import type { TreeOwner } from "./setup/cache.ts";
+import type { Workspace, Workspaces } from "./workspace.ts";
+
+/** The run that a program belongs to. */
+export interface ProgramRun {
+  snapshot: Snapshot;
+  workspace(): Workspace;
+  /** Ends the program. */
+  signal: AbortSignal;
+}
+
+/** One program to run. */
+export interface Program {
+  command: string[];
+  dir: string;
+  /** Variables beyond those that every program needs. None of those is a credential. */
+  env?: Record<string, string>;
+  input?: string;
+  /** Sees the output on its way to the Claim's log. */
+  watch?(log: OutputLog): OutputLog;
+}
+
+/** One run of a worker's `setup`, in a directory that no agent has had. */
+export interface SetupProgram extends Pick<Program, "dir" | "watch"> {
+  setup: Setup;
+  owner: TreeOwner;
+  values: Partial<Placeholders>;
+}
+
+/** Each method resolves once the program has ended, and says what went wrong if anything did. */
+export interface Programs {
+  /** The process is on record in the workspace, so that it can be killed after a crash. */
+  run(of: ProgramRun, program: Program): Promise<string | undefined>;
+  /** Restores what `setup` made from its cache, if it has one, or else runs it. */
+  setUp(of: ProgramRun, program: SetupProgram): Promise<string | undefined>;
+}
+
+/** The programs of a project. With `cachesSetup` false, every `setup` runs in full. */
+export function openPrograms(
+  project: Project,
+  workspaces: Workspaces,
+  { cachesSetup }: { cachesSetup: boolean },
+): Programs {
+  const logOf = ({ snapshot }: ProgramRun): OutputLog =>
+    openLog(snapshot.claims.map(({ claim_id }) => logPath(project, claim_id)));
+
+  const run: Programs["run"] = async (of, { command, dir, env, input = "", watch }) => {
+    const workspace = of.workspace();
+    const log = logOf(of);
+    try {
+      return await runChild({
+        command,
+        cwd: dir,
+        env: { ...scrubbed(project.env), ...env },
+        input,
+        log: watch?.(log) ?? log,
+        signal: of.signal,
+        onSpawn: (agent) => workspaces.save({ ...workspace, agent }),
+      });
+    } finally {
+      log.close();
+      workspaces.save(workspace);
+    }
+  };
+
+  const setUp: Programs["setUp"] = async (of, { setup, dir, owner, values, watch }) => {
+    const command = expandCommand(setup.command, values);
+    const install = (): Promise<string | undefined> => run(of, { command, dir, watch });
+    if (setup.cache === undefined || !cachesSetup) return await install();
+    const program = findProgram(command[0]!, project.env);
+    const { withSetupCache } = await import("./setup/cache.ts");
+    return await withSetupCache({
+      cacheDir: join(project.stateDir, "cache", "setup"),
+      dir,
+      owner,
+      command: setup.command,
+      program: program !== undefined && isAbsolute(program) ? program : undefined,
+      settings: setup.cache,
+      signal: of.signal,
+      note(text): void {
+        const log = logOf(of);
+        log.write(Buffer.from(`[${text}]\n`));
+        log.close();
+      },
+    }, install);
+  };
+
+  return { run, setUp };
+}
