@@ -120,7 +120,11 @@ export function forgeOutputs(forge: Forge): ForgeOutputs {
         return {
           kind: "ready",
           item: { type, ...where, digest },
-          perform: () => outcome ??= outcomeOf(write()),
+          perform: () =>
+            outcome ??= outcomeOf(write()).then((ended) => {
+              if (ended.kind === "rejected" && ended.isPassing) outcome = undefined;
+              return ended;
+            }),
         };
       } catch (error) {
         // An outage is not the output's fault, and the caller decides how long to wait for it.
@@ -133,10 +137,11 @@ export function forgeOutputs(forge: Forge): ForgeOutputs {
 
 /** How a write ended. */
 export function outcomeOf(write: Promise<unknown>): Promise<EffectOutcome> {
-  return write.then(() => ({ kind: "done" }), (error) => ({
-    kind: isRejection(error) ? "rejected" : "unknown",
-    detail: toDetail(messageOf(error)),
-  }));
+  return write.then(() => ({ kind: "done" }), (error): EffectOutcome => {
+    const detail = toDetail(messageOf(error));
+    if (!isRejection(error)) return { kind: "unknown", detail };
+    return { kind: "rejected", detail, ...isPassing(error) && { isPassing: true } };
+  });
 }
 
 function comment(

@@ -23,11 +23,22 @@ export interface Cancellation {
 }
 
 /** How an attempt to change something outside the ledger ended. Only readback is believed. */
-export type EffectOutcome = { kind: "done" } | { kind: "rejected" | "unknown"; detail: string };
+export type EffectOutcome =
+  | { kind: "done" }
+  | { kind: "unknown"; detail: string }
+  | {
+    /** It surely did not happen. */
+    kind: "rejected";
+    detail: string;
+    /** Whose fault that is, if it is not bad luck. */
+    cause?: CancellationCause;
+    /** The fault may pass, and `perform` can be called again. */
+    isPassing?: boolean;
+  };
 
 /** A staged output after trusted code has checked it, before anything is written. */
 export type Preparation =
-  /** The item goes into the Completion. Only after that is `perform` called, and only once. */
+  /** The item goes into the Completion. Only after that is `perform` called. */
   | { kind: "ready"; item: InventoryItem; perform(): Promise<EffectOutcome> }
   /** Circumstances changed, as when the branch moved. The Claim is cancelled and tried again. */
   | { kind: "cancel" } & Cancellation

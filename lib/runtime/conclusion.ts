@@ -50,7 +50,7 @@ export async function conclude(
   if (endings[0]!.kind === "cancelled") await keep();
   const publishing = together(endings.map((ending) => publish(runtime, activation, ending)));
   const isEarly = slot?.isShared && checkout === undefined && endings.every(endsInLedger);
-  const earlyRelease = isEarly ? releaseEarly(runtime, snapshot) : undefined;
+  const earlyRelease = isEarly ? releaseEarly(runtime, snapshot, publishing) : undefined;
   if (isEarly) slot.free([]);
   const published = await publishing;
   if (published.length === 1 && published[0]!.kind === "asked") return slot?.free([]);
@@ -76,7 +76,11 @@ export async function conclude(
     await runtime.branches.forget(claims[0]!.claim_id, claims[0]!.work_id);
     await keepCommits(runtime, claims[0]!, { ...checkout, commit: delivered });
   }
-  if (workspace !== undefined) await removeIfReleased(runtime, workspace);
+  // Publication makes a workspace for its record of what is unsent, if the run had none.
+  const hadEffects = endings.some(({ effects }) => effects.some(({ perform }) => perform));
+  const { dispatch_id } = snapshot.assignment;
+  const used = workspace ?? (hadEffects ? runtime.workspaces.find(dispatch_id) : undefined);
+  if (used !== undefined) await removeIfReleased(runtime, used);
 }
 
 /** A gate keeps its worker, and a request for grants may be for Work that waits for this one. */
@@ -94,10 +98,14 @@ function releaseEnded(runtime: Runtime, { assignment, epoch }: Snapshot): Promis
  * A run that has nothing to do outside the ledger gives up its slot in the Git commit of its finish,
  * which saves a commit. The slot then goes to other Work, since this Work is not verified yet.
  */
-function releaseEarly(runtime: Runtime, snapshot: Snapshot): Promise<boolean> {
+function releaseEarly(
+  runtime: Runtime,
+  snapshot: Snapshot,
+  publishing: Promise<unknown>,
+): Promise<boolean> {
   const { dispatch_id } = snapshot.assignment;
   const released = inSharedLine(runtime, { type: "Release", dispatch_id, evidence: "run_ended" })
-    .then((done) => done || releaseEnded(runtime, snapshot));
+    .then((done) => done || publishing.then(() => releaseEnded(runtime, snapshot)));
   // Its failure is met when it is awaited, unless the finish has failed first.
   released.catch(() => {});
   return released;

@@ -21,6 +21,7 @@ import type { Runtime } from "./runtime.ts";
 import { activate, listQueueIn } from "./stages/activate.ts";
 import { release } from "./stages/release.ts";
 import { judge, settle } from "./stages/settle.ts";
+import { sendUnsent } from "./stages/unsent.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** Why a dispatch can be released. */
@@ -63,7 +64,11 @@ export async function recoverDispatch(
   if (workspace !== undefined && dispatch.state === "bound" && evidence === "run_ended") {
     workspaces.stopAgent(workspace);
     for (const { id, completion, settlement } of claims) {
-      if (completion && !settlement) await recoverDelivery(runtime, id, false, signal);
+      if (completion === undefined || settlement !== undefined) continue;
+      if (workspace.unsent?.some(({ claim_id }) => claim_id === id)) {
+        await sendFor(runtime, { assignment, run: dispatch.run, signal }, id);
+      }
+      await recoverDelivery(runtime, id, false, signal);
     }
     const end = { assignment, run: dispatch.run, workspace, why, signal };
     if (claims.some(isOpen) && await concludeFor(runtime, end)) return;
@@ -97,6 +102,20 @@ async function concludeFor(
   } catch (error) {
     if (isRepriseError(error, ...UNUSABLE)) return false;
     throw error;
+  }
+}
+
+/** Sends what a dead run had not begun to. Readback then judges the whole delivery. */
+async function sendFor(
+  runtime: Runtime,
+  { assignment, run, signal }: Omit<DeadRun, "workspace" | "why">,
+  claim: ClaimId,
+): Promise<void> {
+  try {
+    const { snapshot } = await activate(runtime, assignment, run, DEFAULT_RESULT_TOOL);
+    await sendUnsent(runtime, snapshot, claim, signal);
+  } catch (error) {
+    if (!isRepriseError(error, ...UNUSABLE)) throw error;
   }
 }
 

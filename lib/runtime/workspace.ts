@@ -1,10 +1,18 @@
 import { join } from "node:path";
 import { exists, storageError } from "../git/files.ts";
 import { appendIntent, readIntents } from "../outputs/intents_file.ts";
-import type { CheckoutView, DispatchId, Intent } from "../protocol/types/mod.ts";
+import type { StagedOutput } from "../outputs/staged.ts";
+import type { CheckoutView, ClaimId, DispatchId, Intent } from "../protocol/types/mod.ts";
 import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
 import { type ProcessIdentity, signalGroup } from "./machine/processes.ts";
 import type { Project } from "../project/project.ts";
+
+/** An output of a finished Claim that the run has not begun to send, and its place in the inventory. */
+export interface Unsent {
+  claim_id: ClaimId;
+  index: number;
+  output: StagedOutput;
+}
 
 /** What a clone knows of a dispatch that it runs. It outlives the supervisor, so another can go on. */
 export interface Workspace {
@@ -13,6 +21,7 @@ export interface Workspace {
   checkout?: CheckoutView;
   /** The agent's process, while one may be running. */
   agent?: ProcessIdentity;
+  unsent?: Unsent[];
 }
 
 /** The workspaces of a clone. A function with no checkout needs one only if it stops at a gate. */

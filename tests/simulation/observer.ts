@@ -12,7 +12,7 @@ import { MINUTE_MS, type World } from "./world.ts";
 const WINDOW_MS = 5 * MINUTE_MS;
 /** After this long, nothing that a fault set off is still under way. */
 const AFTERMATH_MS = 2 * MINUTE_MS;
-const SPENDS_ATTEMPT = ["cancelled", "missing_finish", "engine_failed"];
+const SPENDS_ATTEMPT = ["cancelled", "missing_finish", "engine_failed", "input_resolution"];
 
 export class Observer {
   readonly lines = new Set<string>();
@@ -109,15 +109,24 @@ export class Observer {
     Object.assign(work, { value: staged.result ?? work.value, pin: staged.commit ?? work.pin });
   }
 
-  onDeliveryFailure({ claim_id, detail }, writer, { at }) {
+  onDeliveryFailure({ claim_id, detail, counts_as }, writer, { at }) {
     const { world, outside } = this;
-    const claim = this.#close(claim_id, "failed");
+    const claim = this.#close(claim_id, counts_as ? "cancelled" : "failed");
+    const push = claim.inventory.find(({ type }) => type === PUSH);
+    const pushed = push && outside.holds(push.branch, push.commit);
+    if (counts_as) {
+      world.count("recovery: Work goes on after a delivery that did not happen");
+      const commented = outside.comments.keys().some((key) => key.startsWith(`${claim_id}/`));
+      world.check("effects", !commented, `${claim_id} counts as undelivered, and has commented`);
+    }
     if (claim.suspect) return;
     const message = `${claim_id} of an honest agent failed: ${detail}`;
     world.check("no_needless_loss", !claim.calm && !claim.refused, message);
+    const isMoved = push && !pushed && outside.tips.get(push.branch) !== push.expected;
+    const isSure = detail.includes("the branch lacks the commit");
+    world.check("no_needless_loss", counts_as || !isMoved || !isSure, message);
     if (!claim.writer.alive || Date.parse(at) - Date.parse(claim.at) >= WINDOW_MS) return;
     // Its publisher lives and has time, so only an effect that is beyond repair excuses this.
-    const push = claim.inventory.find(({ type }) => type === PUSH);
     const moved = push && ![push.expected, push.commit].includes(outside.tips.get(push.branch));
     const excused = claim.writer.stopping || moved ||
       claim.sent.size > 0 && writer === claim.writer;

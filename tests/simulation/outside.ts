@@ -81,7 +81,7 @@ export function branchesOf(process: Process, outside: Outside): Branches {
   return {
     async checkout(path, { branch, checkout_ref, replaces }) {
       const { tip, inUse } = await look(branch!).catch((error) => {
-        throw new RepriseError("input_resolution", error.message);
+        throw new RepriseError("input_resolution", error.message, undefined, { cause: error });
       });
       if (inUse) throw new RepriseError("branch_checked_out", `${branch} is checked out`);
       const commit = (checkout_ref ?? replaces?.checkout_ref)?.commit ?? tip ?? outside.base;
@@ -140,8 +140,8 @@ export function readbacksOf(process: Process, outside: Outside): Omit<Destinatio
         if (outside.holds(branch, commit!)) {
           return { kind: "verified", receipt: { type, branch, commit: commit!, tree } };
         }
-        const absent = outside.tips.get(branch) === expected || undefined;
-        return { kind: "refuted", detail: "the branch lacks the commit", absent };
+        const how = outside.tips.get(branch) === expected ? { absent: true } : { moved: true };
+        return { kind: "refuted", detail: "the branch lacks the commit", ...how };
       }),
     forge: ({ type, repository }, { delivery, index }) =>
       send(process, "look", () => {
@@ -153,7 +153,7 @@ export function readbacksOf(process: Process, outside: Outside): Omit<Destinatio
         const { now } = process.world;
         if (!firstMissed.has(key)) firstMissed.set(key, now);
         const kind = now - firstMissed.get(key)! < SHOW_WITHIN_MS ? "unknown" : "refuted";
-        return { kind, detail: "the comment does not show" };
+        return { kind, detail: "the comment does not show", absent: true };
       }),
   };
 }

@@ -74,6 +74,17 @@ export function refused(
   return new RepriseError("remote_refused", `${url} refused: ${cause}`, hint);
 }
 
+/** Whether the words of a refusal say that a hook or a rule of the remote judged what was pushed. */
+export function isDeclined(words: string): boolean {
+  return /\b(hook|push) declined\b/.test(words);
+}
+
+/** Whether an error is such a refusal, as by a scan for secrets. */
+export function isDeclinedPush(error: unknown): boolean {
+  return error instanceof RepriseError && error.code === "remote_refused" &&
+    isDeclined(error.message);
+}
+
 /** What to do about an HTTP status that refuses, where the status says more than that. */
 export function remedy(
   { token, tokenName = "a token" }: RemoteAuthority,

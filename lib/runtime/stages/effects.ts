@@ -1,17 +1,29 @@
 import type { Finding } from "../../../verify/verdict.ts";
+import { nameSystemError } from "../../git/faults.ts";
 import type { StagedOutput } from "../../outputs/staged.ts";
-import { isRepriseError, type RepriseError } from "../../protocol/errors.ts";
+import { isRepriseError } from "../../protocol/errors.ts";
 import { DISPATCH_GRACE_MS } from "../../protocol/limits.ts";
-import type { ClaimId, InventoryItem } from "../../protocol/types/mod.ts";
-import type { Delivering } from "../../ports/delivery.ts";
+import type { CancellationCause, ClaimId, InventoryItem } from "../../protocol/types/mod.ts";
+import type { Delivering, EffectOutcome } from "../../ports/delivery.ts";
+import { cancellationFor, luckOf } from "../luck.ts";
+import { warn } from "../report.ts";
 import type { Runtime } from "../runtime.ts";
 import { type Effect, type Prepared, type Publisher, PUBLISHERS } from "./publishers.ts";
-import { isPending, readUntilSure, unknown } from "./readback.ts";
+import { isPending, readOutput, readUntilSure, unknown } from "./readback.ts";
 import { deliveryOf } from "./verify.ts";
 
 /** The agent's work is at stake, so a destination gets most of the time that the Claim surely has. */
-const PREPARE_PATIENCE_MS = DISPATCH_GRACE_MS * 0.8;
-const FIRST_PREPARE_RETRY_MS = 1_000;
+const PATIENCE_MS = DISPATCH_GRACE_MS * 0.8;
+/** A fault that looks lasting still gets a second try. */
+const BRIEF_PATIENCE_MS = 2_500;
+const FIRST_RETRY_MS = 1_000;
+
+/** The publisher's own account of an effect that failed. */
+export interface Trouble {
+  detail: string;
+  /** Present if that effect was the first, and surely did not happen, so that none did. */
+  cause?: CancellationCause;
+}
 
 /** Checks a staged output with trusted code, and says what delivering it will take. */
 export async function prepare(
@@ -22,31 +34,36 @@ export async function prepare(
 ): Promise<Prepared> {
   const publisher: Publisher = PUBLISHERS[output.type];
   const { clock } = runtime;
-  const untilMs = clock.elapsed() + PREPARE_PATIENCE_MS;
-  for (let waitMs = FIRST_PREPARE_RETRY_MS;; waitMs *= 2) {
+  const startMs = clock.elapsed();
+  for (let waitMs = FIRST_RETRY_MS;; waitMs *= 2) {
     try {
       return await publisher.prepare(runtime, output, of);
-    } catch (error) {
-      if (!isRepriseError(error) || error.code === "storage_full") throw error;
-      const detail = error.message;
-      const delayMs = retryDelayMs(error, waitMs, clock.now());
-      if (clock.elapsed() + delayMs > untilMs) {
-        return { kind: "cancel", cause: "input_resolution", detail };
+    } catch (thrown) {
+      const error = nameSystemError(thrown);
+      const cancellation = cancellationFor(error, "ran");
+      const delayMs = Math.max(waitMs, pauseEndMs(error) - clock.now());
+      if (clock.elapsed() + delayMs > startMs + patienceMs(error)) {
+        // Nothing could be kept either. The workspace stays, and recovery publishes from it.
+        if (isRepriseError(error, "storage_full")) throw error;
+        return { kind: "cancel", ...cancellation };
       }
+      if (waitMs === FIRST_RETRY_MS) warn(runtime, error);
       await clock.sleep(delayMs, signal);
-      if (signal?.aborted) return { kind: "cancel", cause: "interrupted", detail };
+      if (signal?.aborted) return { kind: "cancel", ...cancellation, cause: "interrupted" };
     }
   }
 }
 
-/** Infinity if waiting would not help. A rate limit says when it ends. */
-function retryDelayMs(
-  { code, untilMs = 0 }: RepriseError & { untilMs?: number },
-  waitMs: number,
-  nowMs: number,
-): number {
-  const passing = code.endsWith("_unreachable") || code === "forge_rate_limited";
-  return passing ? Math.max(waitMs, untilMs - nowMs) : Infinity;
+function patienceMs(error: unknown): number {
+  const luck = luckOf(error);
+  if (luck === undefined) return 0;
+  const needsPerson = luck === "lasting" || isRepriseError(error, "storage_full");
+  return needsPerson ? BRIEF_PATIENCE_MS : PATIENCE_MS;
+}
+
+/** A rate limit says when it ends. */
+function pauseEndMs(error: unknown): number {
+  return (error as { untilMs?: number }).untilMs ?? 0;
 }
 
 /**
@@ -57,13 +74,15 @@ export async function perform(
   runtime: Runtime,
   claim_id: ClaimId,
   effects: Effect[],
-): Promise<string | undefined> {
+): Promise<Trouble | undefined> {
   const isAnnounced = ({ item }: Effect): boolean => PUBLISHERS[item.type].isAnnounced;
   const todo = effects.filter((effect) => effect.perform)
     .sort((a, b) => Number(isAnnounced(b)) - Number(isAnnounced(a)));
+  const [first] = todo;
+  const untilMs = runtime.clock.elapsed() + PATIENCE_MS;
   for (let effect = todo.shift(); effect !== undefined; effect = todo.shift()) {
-    if (!await isPending(runtime, claim_id)) return "the Claim was settled meanwhile";
-    const outcome = await effect.perform!().catch(unknown);
+    const outcome = await performWhenPossible(runtime, claim_id, effect, untilMs);
+    if (outcome === undefined) return { detail: "the Claim was settled meanwhile" };
     const { item } = effect;
     // What follows a push speaks of it, so there even a success is not taken on trust.
     const doubted = outcome.kind === "unknown" || isAnnounced(effect) && outcome.kind === "done";
@@ -75,7 +94,25 @@ export async function perform(
       ? "could not be read back"
       : `was ${outcome.kind} (${outcome.detail})`;
     const skipped = todo.map((other) => other.item.type).join(", ");
-    return `${item.type} ${trouble}${skipped && `, so ${skipped} was skipped`}`;
+    const detail = `${item.type} ${trouble}${skipped && `, so ${skipped} was skipped`}`;
+    const didNothing = effect === first && outcome.kind === "rejected";
+    return { detail, cause: didNothing ? outcome.cause ?? "late_bad_luck" : undefined };
+  }
+}
+
+/** A write that was never sent, or that met a rate limit, is made later. Undefined means too late. */
+async function performWhenPossible(
+  runtime: Runtime,
+  claim_id: ClaimId,
+  effect: Effect,
+  untilMs: number,
+): Promise<EffectOutcome | undefined> {
+  const { clock } = runtime;
+  for (let waitMs = FIRST_RETRY_MS; await isPending(runtime, claim_id); waitMs *= 2) {
+    const outcome: EffectOutcome = await effect.perform!().catch(unknown);
+    const mayPass = outcome.kind === "rejected" && outcome.isPassing;
+    if (!mayPass || clock.elapsed() + waitMs > untilMs) return outcome;
+    await clock.sleep(waitMs);
   }
 }
 
@@ -87,13 +124,9 @@ async function hasLanded(
   index: number,
 ): Promise<boolean> {
   if (item.type === "result" || item.type === "work") return true;
-  const { ledger, destinations } = runtime;
-  const of = { delivery: await ledger.read((state) => deliveryOf(state, claim_id)), index };
-  const read = async (): Promise<Finding & { item: InventoryItem }> => {
-    const finding = item.type === "push_to_pull_request_branch"
-      ? destinations.branch(item, of)
-      : destinations.forge(item, of);
-    return { ...await finding.catch(unknown), item };
-  };
-  return (await readUntilSure(runtime, of.delivery, read))?.kind === "verified";
+  const delivery = await runtime.ledger.read((state) => deliveryOf(state, claim_id));
+  const read = async (): Promise<Finding & { item: InventoryItem }> => (
+    { ...await readOutput(runtime, delivery, item, index), item }
+  );
+  return (await readUntilSure(runtime, delivery, read))?.kind === "verified";
 }

@@ -1,17 +1,21 @@
-import { isRepriseError } from "../../protocol/errors.ts";
+import { isDeclinedPush } from "../../git/remote/url.ts";
+import { isRepriseError, messageOf } from "../../protocol/errors.ts";
 import { claimById } from "../../queue/state/tables.ts";
 import { reportClaim } from "../report.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Activation } from "./activate.ts";
-import { perform } from "./effects.ts";
-import type { Ending } from "./ending.ts";
+import { perform, type Trouble } from "./effects.ts";
+import { cancelled, type Ending } from "./ending.ts";
+import { noteUnsent } from "./unsent.ts";
+
+const DECLINED =
+  "The queue's remote declined to store the result, Work or question that was staged";
 
 /** What publication made of one Claim. A `finished` one has a delivery that is pending. */
 export interface Published extends Pick<Ending, "claim" | "staged"> {
   /** `fenced` means that the run had lost the Claim, so nothing was written. */
   kind: Ending["kind"] | "fenced";
-  /** The publisher's own account of an effect that failed. */
-  trouble?: string;
+  trouble?: Trouble;
 }
 
 /**
@@ -20,14 +24,14 @@ export interface Published extends Pick<Ending, "claim" | "staged"> {
  */
 export async function publish(
   runtime: Runtime,
-  { holder }: Activation,
+  activation: Activation,
   ending: Ending,
 ): Promise<Published> {
-  const { ledger, clock } = runtime;
+  const { ledger } = runtime;
   const { claim_id } = ending.claim;
+  const effects = noteUnsent(runtime, activation.snapshot, ending);
   try {
-    // The nonce makes the request this process's own, so that no second publisher repeats its effects.
-    await ledger.request({ id: `${claim_id}/${clock.nonce()}`, actor: holder, ...ending.command });
+    await record(runtime, activation, ending);
   } catch (error) {
     if (!isRepriseError(error, "claim_closed", "claim_authority")) throw error;
     const message = `${error.message}, so what its worker staged is dropped`;
@@ -41,5 +45,24 @@ export async function publish(
     return ending.kind === "finished" ? { ...ending, kind: "cancelled" } : ending;
   }
   if (completion.refused !== undefined) return ending;
-  return { ...ending, trouble: await perform(runtime, claim_id, ending.effects) };
+  return { ...ending, trouble: await perform(runtime, claim_id, effects) };
+}
+
+/** If the remote declines what the agent wrote, as it may a quoted token, only this Claim fails. */
+async function record(
+  { ledger, clock }: Runtime,
+  { holder }: Activation,
+  ending: Ending,
+): Promise<void> {
+  // The nonce makes the request this process's own, so that no second publisher repeats its effects.
+  const send = ({ claim, command }: Ending): Promise<unknown> =>
+    ledger.request({ id: `${claim.claim_id}/${clock.nonce()}`, actor: holder, ...command });
+  const cancel = (error: unknown, detail: string): Promise<unknown> => {
+    if (!isDeclinedPush(error)) throw error;
+    return send(cancelled(ending, { cause: "output_refused", detail }));
+  };
+  await send(ending)
+    .catch((error) => cancel(error, `${DECLINED}: ${messageOf(error)}`))
+    // The hook's own words may quote what it objects to.
+    .catch((error) => cancel(error, DECLINED));
 }

@@ -2,7 +2,7 @@ import type { Verdict } from "../../../verify/delivery.ts";
 import type { Delivery, Doubt, Finding } from "../../../verify/verdict.ts";
 import { isRepriseError, messageOf } from "../../protocol/errors.ts";
 import { DELIVERY_WINDOW_MS } from "../../protocol/limits.ts";
-import type { ClaimId, InventoryItem, PushOutput } from "../../protocol/types/mod.ts";
+import type { ClaimId, ForgeOutput, InventoryItem, PushOutput } from "../../protocol/types/mod.ts";
 import { pendingClaim } from "../../queue/lifecycle/claim.ts";
 import { claimById, contracts, workAt } from "../../queue/state/tables.ts";
 import type { EffectOutcome } from "../../ports/delivery.ts";
@@ -52,6 +52,19 @@ export async function readUntilSure<Answer extends Reading>(
     if (signal?.aborted || !await isPending(runtime, claim_id)) return undefined;
     late = leftMs <= 0;
   }
+}
+
+/** Reads one output back from outside the ledger, once. */
+export function readOutput(
+  { destinations }: Runtime,
+  delivery: Delivery,
+  item: PushOutput | ForgeOutput,
+  index: number,
+): Promise<Finding> {
+  const finding = item.type === "push_to_pull_request_branch"
+    ? destinations.branch(item, { delivery, index })
+    : destinations.forge(item, { delivery, index });
+  return finding.catch(unknown);
 }
 
 /** Authority is asked for afresh before each effect. */

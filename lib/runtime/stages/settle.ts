@@ -4,7 +4,9 @@ import { toDetail } from "../../protocol/text.ts";
 import type { ClaimId, DeliveryFailureOp, ResultOp } from "../../protocol/types/mod.ts";
 import { reportClaim } from "../report.ts";
 import { actorOf, type Runtime } from "../runtime.ts";
+import type { Trouble } from "./effects.ts";
 import { type Patience, readUntilSure } from "./readback.ts";
+import { causeIfNothingHappened } from "./undelivered.ts";
 import { deliveryOf } from "./verify.ts";
 
 /** What a readback that has come to an end calls for. */
@@ -12,8 +14,8 @@ export type Settlement = ResultOp | DeliveryFailureOp;
 
 /** What the one who reads back knows of the publisher. */
 export interface JudgeOptions extends Patience {
-  /** The publisher's account of an effect that failed. It only ever explains a refutation. */
-  trouble?: string;
+  /** It never turns a refutation into a success. */
+  trouble?: Trouble;
 }
 
 /** Reads a delivery back until it is verified or refuted, or its time is up. */
@@ -32,8 +34,10 @@ export async function judge(
   }
   const { trouble } = options;
   const cause = verdict.kind === "refuted" ? "refuted" : "unverified";
-  const detail = toDetail(trouble ? `${trouble}; ${verdict.detail}` : verdict.detail);
-  return { type: "DeliveryFailure", claim_id, completion_id, cause, detail };
+  const detail = toDetail(trouble ? `${trouble.detail}; ${verdict.detail}` : verdict.detail);
+  const failure = { type: "DeliveryFailure", claim_id, completion_id, cause, detail } as const;
+  const counts_as = await causeIfNothingHappened(runtime, delivery, verdict, trouble);
+  return counts_as === undefined ? failure : { ...failure, counts_as };
 }
 
 /** Writes a settlement. If another got there first, that one stands. */

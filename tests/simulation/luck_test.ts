@@ -1,0 +1,66 @@
+/** Each test places one fault that is not the Work's, and counts what it costs. */
+import assert from "node:assert/strict";
+import { RepriseError } from "../../lib/protocol/errors.ts";
+import { scenario } from "./scenario.ts";
+import { MINUTE_MS } from "./world.ts";
+
+const test = (name: string, script: Parameters<typeof scenario>[0], shared = true) =>
+  Deno.test(name, () => scenario(script, shared));
+const counts = (s, ...names) => names.map((name) => s.count(`ledger: ${name}`));
+
+test("a destination that is down for ten minutes is tried a few times, at no cost", async (s) => {
+  await s.submit(["coder", { push: true }]);
+  s.world.destinationOutageUntil = 10 * MINUTE_MS;
+  const stop = new AbortController();
+  s.on(/Result c/, () => stop.abort());
+  await s.run({ watch: true, signal: stop.signal });
+  const [claims, unlucky, results] = counts(s, "Claim", "ClaimCancellation bad_luck", "Result");
+  assert.deepEqual([claims - unlucky, results], [1, 1]);
+  assert.ok(unlucky >= 3 && unlucky <= 9, `${unlucky} tries`);
+});
+
+test("a person's push just after the Completion fails no Work, and announces nothing", async (s) => {
+  await s.submit(["coder", { push: true, comments: 1 }]);
+  const { outside } = s.cluster;
+  s.on(/Completion c1/, () => outside.tips.set("b0", outside.commit(outside.base)));
+  await s.run();
+  assert.deepEqual(counts(s, "Claim", "Result"), [2, 1]);
+  assert.deepEqual([...outside.comments.keys()].map((key) => key.split("/")[0]), ["c2"]);
+});
+
+for (const worker of ["coder", "batch", "function"]) {
+  test(`the comments of a ${worker} that died after its Completion are made later`, async (s) => {
+    await s.submit([worker, { push: worker === "coder", comments: 2 }]);
+    await s.run({}, (_runtime, process) => s.on(/Completion c1/, () => process.end()));
+    await s.run();
+    assert.deepEqual([...counts(s, "Claim", "Result"), s.cluster.outside.comments.size], [1, 1, 2]);
+  });
+}
+
+test("a comment that could not be sent for a minute is sent then", async (s) => {
+  await s.submit(["batch", { comments: 1 }]);
+  await s.run({}, ({ forge: { outputs } }) => {
+    const { prepare } = outputs;
+    outputs.prepare = async (...args) => {
+      const ready = await prepare(...args);
+      const unsent = { kind: "rejected", detail: "no route", isPassing: true };
+      const perform = () => s.world.now < MINUTE_MS ? Promise.resolve(unsent) : ready.perform();
+      return { ...ready, perform };
+    };
+  });
+  assert.deepEqual(counts(s, "Claim", "Result"), [1, 1]);
+});
+
+test("a fault that wastes an agent's work each time parks the Work after three", async (s) => {
+  await s.submit(["coder", { push: true }]);
+  const events = [];
+  await s.run({}, (runtime) => {
+    runtime.emit = (event) => events.push(event);
+    runtime.branches.prepare = () => Promise.reject(new RepriseError("remote_refused", "401"));
+  });
+  assert.deepEqual(counts(s, "Claim", "ClaimCancellation late_bad_luck"), [3, 3]);
+  assert.equal(events.findLast(({ type }) => type === "cancelled").parked, true);
+  await s.order("retry", { work_ids: ["w0"] });
+  await s.run();
+  assert.deepEqual(counts(s, "Supersede", "Result"), [0, 1]);
+});
