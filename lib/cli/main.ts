@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { Command, CommanderError } from "commander";
 import type { QueueContext } from "../api/context.ts";
+import { nameSystemError } from "../git/faults.ts";
 import { isRepriseError, messageOf } from "../protocol/errors.ts";
 import { VERSION } from "../protocol/version.ts";
 import { type Cli, type CommandSpec, usageError } from "./command.ts";
@@ -91,7 +92,8 @@ function fromCommander(error: CommanderError): Error {
   return usageError(message.replace(/^error: /, "").replaceAll("\n", " "), "reprise --help");
 }
 
-function describe(error: unknown, debug: boolean): Line[] {
+function describe(thrown: unknown, debug: boolean): Line[] {
+  const error = nameSystemError(thrown);
   if (error instanceof AggregateError) return error.errors.flatMap((one) => describe(one, debug));
   const { code, hint } = isRepriseError(error)
     ? error

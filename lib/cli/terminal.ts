@@ -5,6 +5,7 @@
  * @module
  */
 
+import { nameSystemError } from "../git/faults.ts";
 import { startOf } from "../protocol/cut.ts";
 
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
@@ -110,7 +111,10 @@ export class Stream {
       } catch (error) {
         // A reader such as `head` has seen enough, which must not stop a run halfway.
         if (error instanceof Deno.errors.BrokenPipe) return;
-        if (!(error instanceof Deno.errors.WouldBlock)) throw error;
+        if (error instanceof Deno.errors.WouldBlock) continue;
+        // Nor must a log on a full disk, and there would be nowhere to report that.
+        if (this.#file === Deno.stderr) return;
+        throw nameSystemError(error, "standard output");
       }
     }
   }

@@ -4,12 +4,14 @@
  * @module
  */
 import { isRepriseError } from "../protocol/errors.ts";
+import { toDetail } from "../protocol/text.ts";
 import type { Assignment, Run } from "../protocol/types/mod.ts";
 import { dispatchById } from "../queue/state/tables.ts";
 import { conclude, type Slot } from "./conclusion.ts";
 import type { Launcher } from "./launchers/port.ts";
+import { reportClaim } from "./report.ts";
 import type { Runtime } from "./runtime.ts";
-import { activate, type Activation } from "./stages/activate.ts";
+import { activate, type Activation, assertBranchesFit } from "./stages/activate.ts";
 import { release } from "./stages/release.ts";
 import { runSteps } from "./steps/run.ts";
 import type { Workspace } from "./workspace.ts";
@@ -48,14 +50,17 @@ async function activateOrRelease(
   { assignment, run, launcher }: Job,
 ): Promise<Activation | undefined> {
   try {
-    return await activate(runtime, assignment, run, launcher.worker.resultTool);
+    const activation = await activate(runtime, assignment, run, launcher.worker.resultTool);
+    if (activation.snapshot.epoch === 0) await assertBranchesFit(runtime, activation.snapshot);
+    return activation;
   } catch (error) {
     // Between its grant and now, someone else has ended the dispatch.
     if (isRepriseError(error, "claim_authority", "dispatch_state")) return;
-    if (!isRepriseError(error, "input_resolution")) throw error;
+    if (!isRepriseError(error, "input_resolution", "push_refused")) throw error;
     const { dispatch_id } = assignment;
     const { epoch } = await runtime.ledger.read((state) => dispatchById(state, dispatch_id));
-    const why = { cause: "input_resolution", detail: error.message } as const;
+    const why = { cause: "input_resolution", detail: toDetail(error.message) } as const;
     await release(runtime, { dispatch_id, epoch, evidence: "run_ended", ...why });
+    for (const { claim_id } of assignment.claims) await reportClaim(runtime, claim_id);
   }
 }

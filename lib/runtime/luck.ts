@@ -7,6 +7,13 @@
 import { nameSystemError } from "../git/faults.ts";
 import type { Cancellation } from "../ports/delivery.ts";
 import { type ErrorCode, isRepriseError } from "../protocol/errors.ts";
+import type { RunEnd } from "./run_end.ts";
+import type { Runtime } from "./runtime.ts";
+
+/** Whether another Claim would pay for an agent's work a second time. */
+export type Progress = "not_started" | "ran";
+
+const ROOM_MAY_EXPLAIN = ["setup_failed", "engine_failed", "missing_finish", "check_failed"];
 
 /** The failures that are bad luck. One that is `lasting` stays until a person mends something. */
 const BAD_LUCK: Partial<Record<ErrorCode, "passing" | "lasting">> = {
@@ -27,19 +34,31 @@ const BAD_LUCK: Partial<Record<ErrorCode, "passing" | "lasting">> = {
 export function luckOf(thrown: unknown): "passing" | "lasting" | undefined {
   const error = nameSystemError(thrown);
   if (!isRepriseError(error)) return undefined;
-  return luckOf(error.cause) ?? BAD_LUCK[error.code];
+  const own = BAD_LUCK[error.code];
+  return own === "passing" ? own : luckOf(error.cause) ?? own;
 }
 
 /**
- * Why a Claim ends after a step has thrown. `agent` says whether another Claim would pay for an
- * agent's work a second time. What is neither bad luck nor a named verdict is thrown again.
+ * Why a Claim ends after a step has thrown. What is neither bad luck nor a named verdict is
+ * thrown again.
  */
-export function cancellationFor(thrown: unknown, agent: "not_started" | "ran"): Cancellation {
+export function cancellationFor(thrown: unknown, agent: Progress): Cancellation {
   const error = nameSystemError(thrown);
   if (!isRepriseError(error)) throw error;
   const detail = error.message;
   if (luckOf(error) === undefined) {
     return { cause: error.code === "branch_checked_out" ? error.code : "input_resolution", detail };
   }
+  return badLuck(detail, agent);
+}
+
+/** On a full disk a program fails, and an agent cannot even record its finish, whatever they do. */
+export function unlessDiskIsFull({ workspaces }: Runtime, end: RunEnd, agent: Progress): RunEnd {
+  const { cause = "missing_finish", detail = "the agent did not finish" } = end.failure ?? {};
+  if (!ROOM_MAY_EXPLAIN.includes(cause) || !workspaces.isFull()) return end;
+  return { ...end, failure: badLuck(`the disk of the workspaces is full, and ${detail}`, agent) };
+}
+
+function badLuck(detail: string, agent: Progress): Cancellation {
   return { cause: agent === "ran" ? "late_bad_luck" : "bad_luck", detail };
 }

@@ -1,11 +1,15 @@
+import { statfsSync } from "node:fs";
 import { join } from "node:path";
-import { exists, storageError } from "../git/files.ts";
+import { exists, ifPresent, storageError } from "../git/files.ts";
 import { appendIntent, readIntents } from "../outputs/intents_file.ts";
 import type { StagedOutput } from "../outputs/staged.ts";
 import type { CheckoutView, ClaimId, DispatchId, Intent } from "../protocol/types/mod.ts";
 import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
 import { type ProcessIdentity, signalGroup } from "./machine/processes.ts";
 import type { Project } from "../project/project.ts";
+
+/** A write that fails for lack of room seldom leaves more than this. */
+const MIN_FREE_BYTES = 262_144;
 
 /** An output of a finished Claim that the run has not begun to send, and its place in the inventory. */
 export interface Unsent {
@@ -34,6 +38,8 @@ export interface Workspaces {
   save(workspace: Workspace): void;
   /** Whether the agent's directory is still there. */
   isIntact(workspace: Workspace): boolean;
+  /** Whether the disk that holds the workspaces has next to no room. */
+  isFull(): boolean;
   readIntents(workspace: Workspace): unknown[];
   appendIntents(workspace: Workspace, intents: Intent[]): void;
   /** Kills the agent, if one is left. */
@@ -80,6 +86,11 @@ export function openWorkspaces({ stateDir, workspaceDir }: Project): Workspaces 
     isIntact: (workspace) =>
       exists(join(pathsOf(workspace).work, workspace.checkout === undefined ? "" : ".git")) &&
       exists(pathsOf(workspace).intents),
+    isFull(): boolean {
+      const disk = ifPresent(() => statfsSync(workspaceDir));
+      // Some file systems report no size at all.
+      return disk !== undefined && disk.blocks > 0 && disk.bavail * disk.bsize < MIN_FREE_BYTES;
+    },
     readIntents: (workspace) => readIntents(pathsOf(workspace).intents),
     appendIntents(workspace, intents): void {
       for (const intent of intents) appendIntent(pathsOf(workspace).intents, intent);

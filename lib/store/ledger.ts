@@ -1,4 +1,5 @@
 import type { GitWriter, Oid } from "../git/port.ts";
+import { isDeclinedPush } from "../git/remote/url.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { MAX_BLOB_BYTES, MAX_CLOCK_SKEW_MS } from "../protocol/limits.ts";
 import { timestamp } from "../protocol/time.ts";
@@ -54,6 +55,8 @@ export class Ledger {
   #writing: Promise<void> | undefined;
   /** Reads and writes of the branch take turns. */
   #turn: Promise<unknown> = Promise.resolve();
+  /** How many of the waiting requests go one to a Git commit, since the remote declined them together. */
+  #suspects = 0;
   #published = 0;
   #appendedBytes = 0;
   #maintenance: Promise<void> | undefined;
@@ -123,13 +126,29 @@ export class Ledger {
       try {
         await this.#throughOutages(() => this.#inTurn(() => this.#attempt()));
       } catch (error) {
-        for (const make of this.#lastRequests.splice(0)) make();
-        const all = [...this.#waiting.splice(0), ...this.#compactions.splice(0)];
-        for (const { reject } of all) reject(error);
+        this.#failed(error);
       }
       this.#expire();
     } while (this.#waiting.length + this.#lastRequests.length + this.#compactions.length > 0);
     this.#writing = undefined;
+  }
+
+  /** What a hook declines may be the content of one request, which must not fail the others. */
+  #failed(error: unknown): void {
+    if (isDeclinedPush(error) && this.#waiting.length > 0) {
+      if (this.#suspects === 0) this.#suspects = this.#waiting.length;
+      else this.#takeNext().reject(error);
+      return;
+    }
+    for (const make of this.#lastRequests.splice(0)) make();
+    const all = [...this.#waiting.splice(0), ...this.#compactions.splice(0)];
+    this.#suspects = 0;
+    for (const { reject } of all) reject(error);
+  }
+
+  #takeNext(): Waiting {
+    this.#suspects = Math.max(0, this.#suspects - 1);
+    return this.#waiting.shift()!;
   }
 
   /** One try. After a lost race or an unknown outcome the requests stay, to be decided again. */
@@ -139,7 +158,8 @@ export class Ledger {
     const assumed = this.#pacing.isAlone();
     if (!assumed) await this.#catchUp();
     for (const make of this.#lastRequests.splice(0)) make();
-    const [batch, compactions] = [this.#waiting.slice(), this.#compactions.length];
+    const batch = this.#waiting.slice(0, this.#suspects > 0 ? 1 : undefined);
+    const compactions = this.#compactions.length;
     let draft = await this.#draft(batch, compactions > 0);
     if (assumed && draft.changes.size === 0 && await this.#catchUp()) {
       draft = await this.#draft(batch, compactions > 0);
@@ -158,7 +178,7 @@ export class Ledger {
     }
     for (const { resolve } of this.#compactions.splice(0, compactions)) resolve();
     for (const verdict of draft.verdicts) {
-      const { resolve, reject } = this.#waiting.shift()!;
+      const { resolve, reject } = this.#takeNext();
       if ("refusal" in verdict) reject(verdict.refusal);
       else {
         const { status, receipt, stops } = verdict.decision;
@@ -210,7 +230,7 @@ export class Ledger {
     const cutoff = this.#options.clock.elapsed() - PUBLICATION_DEADLINE_MS;
     while (this.#waiting.length > 0 && this.#waiting[0]!.sinceMs < cutoff) {
       const message = `Other writers kept the branch busy for ${PUBLICATION_DEADLINE_MS} ms`;
-      this.#waiting.shift()!.reject(new RepriseError("publication_timeout", message, "try again"));
+      this.#takeNext().reject(new RepriseError("publication_timeout", message, "try again"));
     }
   }
 

@@ -58,7 +58,12 @@ Deno.test("a branch yield passes through the jobs, and dispatches what follows i
   const next = JSON.parse(Deno.readTextFileSync((await scene.activate(runs[1])).snapshot));
   assert.equal(next.checkout.commit, await github.git("rev-parse", "topic"));
   assert.deepEqual(next.claims[0].resume.result.value, { n: 1 });
-  await refused("dispatch_state", run, ["publish", activation, outcome]);
+  const head = await github.git("rev-parse", "work-queue");
+  const again = await succeeds(run, ["publish", activation, outcome]);
+  assert.deepEqual(again, { ...published, claims: again.claims, next: [] });
+  assert.equal(again.claims[0].delivery, "verified");
+  assert.equal(await github.git("rev-parse", "work-queue"), head);
+  await refused("dispatch_state", { ...run, id: 9 }, ["publish", activation, outcome]);
 });
 
 Deno.test("five runs, three cancelled before they start: those Claims are recovered", async () => {

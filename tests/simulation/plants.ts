@@ -73,6 +73,24 @@ export const PLANTS = [{
   from: `cause: "run_lost"`,
   to: `cause: "missing_finish"`,
 }, {
+  name: "a checkout that meets an outage costs an attempt",
+  invariant: "no_needless_loss",
+  file: "lib/runtime/luck.ts",
+  from: "luckOf(error.cause) ?? ",
+  to: "",
+}, {
+  name: "a push that a person overtook fails its Work",
+  invariant: "no_needless_loss",
+  file: "lib/runtime/stages/undelivered.ts",
+  from: `if (moved) return "branch_moved";`,
+  to: "",
+}, {
+  name: "recovery sends a comment that may have been sent",
+  invariant: "effects",
+  file: "lib/runtime/stages/unsent.ts",
+  from: "update(runtime, snapshot, (all) => all.filter(isOther));",
+  to: "",
+}, {
   name: "a publisher that was fenced out throws",
   invariant: "named_errors",
   file: "lib/runtime/stages/publish.ts",

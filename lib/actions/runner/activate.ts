@@ -11,7 +11,7 @@ import type { DispatchRecord } from "../../queue/state/records.ts";
 import { claimById, dispatches, numberOf } from "../../queue/state/tables.ts";
 import { cancellationFor } from "../../runtime/luck.ts";
 import { reportClaim } from "../../runtime/report.ts";
-import { activate, listQueueIn } from "../../runtime/stages/activate.ts";
+import { activate, assertBranchesFit, listQueueIn } from "../../runtime/stages/activate.ts";
 import { release } from "../../runtime/stages/release.ts";
 import { loadWorker } from "../../workers/file.ts";
 import type { Worker } from "../../workers/worker.ts";
@@ -107,6 +107,7 @@ async function complete({ runtime }: Runner, snapshot: Snapshot, worker: Worker)
     snapshot.claims.some(({ claim_id }) => isOpen(claimById(state, claim_id)))
   );
   if (!isWanted) throw new RepriseError("claim_closed", "The Work was cancelled before it started");
+  await assertBranchesFit(runtime, snapshot);
   snapshot.result_tool = worker.resultTool;
   await listQueueIn(runtime, snapshot);
   if (worker.checkout === false) return;

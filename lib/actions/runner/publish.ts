@@ -4,26 +4,28 @@ import { join } from "node:path";
 import { headOf, openDestination } from "../../branches/destination.ts";
 import { exists } from "../../git/files.ts";
 import { readIntents } from "../../outputs/intents_file.ts";
-import type { DispatchRequest } from "../../outputs/staged.ts";
+import { type DispatchRequest, foldIntents } from "../../outputs/staged.ts";
+import { sameJson } from "../../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { DEFAULT_RESULT_TOOL } from "../../protocol/names.ts";
 import { commandLine } from "../../protocol/text.ts";
 import { timestamp } from "../../protocol/time.ts";
-import type { Snapshot, WorkState } from "../../protocol/types/mod.ts";
+import type { Assignment, Snapshot, WorkState } from "../../protocol/types/mod.ts";
+import { assignmentOf } from "../../queue/lifecycle/assignment.ts";
 import type { State } from "../../queue/state/layer.ts";
-import { claimById, workAt } from "../../queue/state/tables.ts";
+import { claimById, dispatches, numberOf, workAt } from "../../queue/state/tables.ts";
 import { summaryOf } from "../../queue/views/summary.ts";
 import { conclude } from "../../runtime/conclusion.ts";
 import { warn } from "../../runtime/report.ts";
 import { failedRun, type RunEnd } from "../../runtime/run_end.ts";
-import { activate, listQueueIn } from "../../runtime/stages/activate.ts";
+import { activate, listQueueIn, snapshotOf } from "../../runtime/stages/activate.ts";
 import { loadWorkers } from "../../workers/file.ts";
 import { MAX_ANCHOR_LAG_COMMITS } from "../anchor.ts";
 import { runOf } from "./activate.ts";
 import { type Dispatched, grant, siteOf } from "./dispatch.ts";
 import { type ActivationFile, COMMITS_DIR, INTENTS_FILE, readReport } from "./files.ts";
 import { REPORT_FILE } from "./files.ts";
-import type { Runner } from "./open.ts";
+import { isDetached, type Runner } from "./open.ts";
 
 /** What the runner itself knows. */
 export interface PublishOptions {
@@ -59,6 +61,8 @@ export async function publishStage(
   options: PublishOptions,
 ): Promise<Publication> {
   const { runtime } = runner;
+  const first = await firstPublication(runner, assignment, dir);
+  if (first !== undefined) return first;
   const run = await runOf(runner, assignment, "bound");
   const activation = await activate(runtime, assignment, run, DEFAULT_RESULT_TOOL);
   const { snapshot } = activation;
@@ -90,11 +94,42 @@ export async function publishStage(
   // A run in flight notices a rewind by its grant. When none follows, only the anchor can.
   const isLast = next.every(({ assignments }) => assignments.length === 0);
   await runner.advanceAnchor(isLast ? 0 : MAX_ANCHOR_LAG_COMMITS);
+  return { claims: await standings(runner, assignment), dispatch_next, next };
+}
+
+/** The answer that this run was given, if it has published before. It may not have received it. */
+async function firstPublication(
+  runner: Runner,
+  assignment: Assignment,
+  dir: string,
+): Promise<Publication | undefined> {
+  const { runtime, job } = runner;
+  const snapshot = await runtime.ledger.read((state) => {
+    const dispatch = dispatches.get(state, numberOf(assignment.dispatch_id));
+    if (dispatch?.state !== "released" && dispatch?.state !== "suspended") return undefined;
+    const isOwn = (job ? sameJson(job, dispatch.run) : isDetached(dispatch.run)) &&
+      dispatch.worker_agent_id !== undefined && sameJson(assignmentOf(state, dispatch), assignment);
+    const wasFenced = dispatch.claims.some((id) =>
+      claimById(state, id).cancellation?.cause === "run_lost"
+    );
+    return isOwn && !wasFenced
+      ? snapshotOf(runtime, state, assignment, DEFAULT_RESULT_TOOL)
+      : undefined;
+  });
+  if (snapshot === undefined) return undefined;
+  const claims = await standings(runner, assignment);
+  await listQueueIn(runtime, snapshot);
+  const { intents } = await endOf(runner, snapshot, dir, { agentResult: "cancelled" });
+  const dispatch_next = foldIntents(snapshot, intents).claims
+    .flatMap((staged, index) => claims[index]!.delivery === "none" ? [] : staged.dispatch_next);
+  return { claims, dispatch_next, next: [] };
+}
+
+function standings({ runtime }: Runner, { claims }: Assignment): Promise<Publication["claims"]> {
   const now = timestamp(runtime.clock.now());
-  const claims = await runtime.ledger.read((state) =>
-    assignment.claims.map(({ claim_id }) => standing(state, claim_id, now))
+  return runtime.ledger.read((state) =>
+    claims.map(({ claim_id }) => standing(state, claim_id, now))
   );
-  return { claims, dispatch_next, next };
 }
 
 /** Throws if a Work of the dispatch cannot go on without a person. */

@@ -1,5 +1,6 @@
 import type { Queue } from "../../api/types.ts";
 import { RepriseError } from "../../protocol/errors.ts";
+import { commandLine } from "../../protocol/text.ts";
 import type { AskPerson } from "../../runtime/supervisor/questions.ts";
 import type { RunReport } from "../../runtime/supervisor/supervisor.ts";
 import { type Cli, type CommandSpec, integer, option } from "../command.ts";
@@ -41,6 +42,7 @@ export const run: CommandSpec<Options, []> = {
     using interrupt = interruption(() =>
       stderr.lines(["Stopping the agents; Ctrl-C again leaves that to the next run."])
     );
+    const unlucky: string[] = [];
     const running = new Map<string, string>();
     const asks = ask && !cli.json && stderr.isTerminal && Deno.stdin.isTerminal();
     /** What happens while a question is on the screen is told after it. */
@@ -66,6 +68,7 @@ export const run: CommandSpec<Options, []> = {
       onEvent(event): void {
         // The notice of the same name has all that the step has, and more.
         if (events && event.type !== "failed") stdout.jsonLine({ ...event, at: new Date() });
+        if (event.type === "cancelled" && event.parked) unlucky.push(event.work_id);
         if (event.type === "started") running.set(event.claim_id, event.work_id);
         else if (event.type !== "warning") running.delete(event.claim_id);
         tell(eventLines(project, event));
@@ -83,6 +86,11 @@ export const run: CommandSpec<Options, []> = {
         message,
         "`reprise status` says why; `reprise retry --all` tries again",
       );
+    }
+    if (unlucky.length > 0) {
+      const message = `${unlucky.length} Work is parked after a fault that did not pass`;
+      const hint = `mend what \`reprise status\` names, then: ${commandLine("retry", ...unlucky)}`;
+      throw new RepriseError("work_failed", message, hint);
     }
     // For a run that watches, being told to stop is the only way to end.
     if (report.interrupted && !options.watch) Deno.exitCode = INTERRUPTED_EXIT;

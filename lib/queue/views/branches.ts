@@ -1,6 +1,6 @@
 /** The branches that Work is still to deliver to. @module */
 
-import type { WantedBranch } from "../../protocol/rival_branches.ts";
+import { assertNoRivals, type WantedBranch } from "../../protocol/rival_branches.ts";
 import { stageOf } from "../lifecycle/work.ts";
 import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
@@ -20,6 +20,14 @@ export function* wantedBranches(state: State): Iterable<WantedBranch> {
     unseen--;
     yield* branchOf(state, work);
   }
+}
+
+/** Refuses a Claim whose branch Git could not hold beside that of one which was granted before it. */
+export function assertNoEarlierRival(state: State, claim_id: string): void {
+  const own = tables.workAt(state, tables.claimById(state, claim_id).position);
+  const earlier = tables.holders.values(state).map((position) => tables.workAt(state, position))
+    .filter(({ last_claim }) => tables.numberOf(last_claim!) < tables.numberOf(claim_id));
+  assertNoRivals(branchOf(state, own), earlier.flatMap((work) => branchOf(state, work)));
 }
 
 function branchOf(state: State, { id, target, contract }: WorkRecord): WantedBranch[] {

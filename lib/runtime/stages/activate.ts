@@ -9,6 +9,7 @@ import { agentIdOf } from "../../queue/lifecycle/dispatch.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
+import { assertNoEarlierRival } from "../../queue/views/branches.ts";
 import { claimView, queueView } from "../../queue/views/inputs.ts";
 import { actorOf, type Runtime } from "../runtime.ts";
 
@@ -43,24 +44,45 @@ export async function activate(
   }
   return ledger.read((state) => {
     const dispatch = tables.dispatchById(state, dispatch_id);
-    const { epoch, deadline, delivered = {} } = dispatch;
+    const { epoch } = dispatch;
     const holder: WorkerActor = { role: "worker", id: dispatch.worker_agent_id!, run, epoch };
     assertHolder(dispatch, holder);
-    const snapshot: Snapshot = {
-      version: PROTOCOL_VERSION,
-      assignment,
-      worker_agent_id: holder.id,
-      epoch,
-      deadline,
-      contract: tables.contracts.get(state, dispatch.contract)!,
-      result_tool: resultTool,
-      claims: assignment.claims.map((assigned) => claimView(state, assigned)),
-      delivered,
-      queue: { total: tables.totalsOf(state).work, work: [], workers: [] },
-      repository: runtime.forge?.repository,
-    };
-    return { snapshot, holder };
+    return { snapshot: snapshotOf(runtime, state, assignment, resultTool), holder };
   });
+}
+
+/** What the run of a dispatch sees. */
+export function snapshotOf(
+  { forge }: Runtime,
+  state: State,
+  assignment: Assignment,
+  resultTool: string,
+): Snapshot {
+  const dispatch = tables.dispatchById(state, assignment.dispatch_id);
+  const { epoch, deadline, delivered = {} } = dispatch;
+  return {
+    version: PROTOCOL_VERSION,
+    assignment,
+    worker_agent_id: dispatch.worker_agent_id!,
+    epoch,
+    deadline,
+    contract: tables.contracts.get(state, dispatch.contract)!,
+    result_tool: resultTool,
+    claims: assignment.claims.map((assigned) => claimView(state, assigned)),
+    delivered,
+    queue: { total: tables.totalsOf(state).work, work: [], workers: [] },
+    repository: forge?.repository,
+  };
+}
+
+/**
+ * Throws `push_refused` if Git could not hold a Claim's branch beside that of an earlier Claim which
+ * is still under way. Neither branch need exist yet, so no listing would show it.
+ */
+export async function assertBranchesFit({ ledger }: Runtime, { claims }: Snapshot): Promise<void> {
+  for (const { claim_id, branch } of claims) {
+    if (branch !== undefined) await ledger.read((state) => assertNoEarlierRival(state, claim_id));
+  }
 }
 
 /** Fills in the snapshot's listing of the queue, which most functions never look at. */

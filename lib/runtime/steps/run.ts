@@ -4,7 +4,7 @@
  *
  * @module
  */
-import { cancellationFor } from "../luck.ts";
+import { cancellationFor, type Progress, unlessDiskIsFull } from "../luck.ts";
 import { failedRun, type RunEnd } from "../run_end.ts";
 import { runAgent } from "./agent.ts";
 import { checkOut, returnToWorkspace } from "./checkout.ts";
@@ -16,16 +16,16 @@ const BEFORE_RESUMING: PreparingStep[] = [returnToWorkspace];
 
 /** Prepares the workspace, runs the agent, and reports how that ended. */
 export async function runSteps(context: StepContext): Promise<RunEnd> {
-  const { snapshot, signal } = context;
-  let agent: "not_started" | "ran" = "not_started";
+  const { runtime, snapshot, signal } = context;
+  let agent: Progress = "not_started";
   try {
     for (const step of snapshot.epoch === 0 ? BEFORE_STARTING : BEFORE_RESUMING) {
       const failure = await step(context);
       if (signal.aborted) return failedRun(signal.reason);
-      if (failure !== undefined) return failedRun(failure);
+      if (failure !== undefined) return unlessDiskIsFull(runtime, failedRun(failure), agent);
     }
     agent = "ran";
-    return await runAgent(context);
+    return unlessDiskIsFull(runtime, await runAgent(context), agent);
   } catch (error) {
     return failedRun(cancellationFor(error, agent));
   }

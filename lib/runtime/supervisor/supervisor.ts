@@ -10,6 +10,7 @@ import { warn } from "../report.ts";
 import type { Runtime } from "../runtime.ts";
 import { dispatch } from "../stages/dispatch.ts";
 import { Chores } from "./chores.ts";
+import { MachineFaults } from "./faults.ts";
 import { Jobs } from "./jobs.ts";
 import type { AskPerson } from "./questions.ts";
 import { Reconciler } from "./reconciler.ts";
@@ -70,6 +71,7 @@ class Supervisor {
   readonly #reconciler: Reconciler;
   readonly #chores: Chores;
   readonly #jobs: Jobs;
+  readonly #faults: MachineFaults;
   readonly #ending = new AbortController();
   /** Grants that workers asked for in pools that this supervisor does not serve otherwise. */
   readonly #requested: DispatchRequest[] = [];
@@ -87,6 +89,7 @@ class Supervisor {
     this.#options = options;
     const { signal } = this.#ending;
     const { watch = false } = options;
+    this.#faults = new MachineFaults(runtime.clock, watch);
     this.#tasks = new Tasks(
       runtime.clock,
       (error) => this.#outlasts(error, watch && !signal.aborted),
@@ -131,6 +134,10 @@ class Supervisor {
     const { ledger, clock, shared } = this.#runtime;
     const { watch = false, maxActivations = Infinity } = this.#options;
     if (this.#tasks.failure !== undefined) throw this.#tasks.failure.error;
+    if (this.#faults.pauseMs > 0) {
+      await clock.sleep(this.#faults.pauseMs, this.#ending.signal);
+      return true;
+    }
     const since = timestamp(clock.now());
     const head = ledger.head;
     const before = await ledger.read(survey);
@@ -146,6 +153,7 @@ class Supervisor {
     } catch (error) {
       if (!this.#outlasts(error, watch || this.#jobs.size > 0)) throw error;
     }
+    if (this.#faults.pauseMs > 0) return true;
 
     const { dueMs, expiryMs } = await ledger.read((state) => nextDeadlines(state, since));
     // Whatever has changed since the survey deserves another look before the run ends.
@@ -165,11 +173,12 @@ class Supervisor {
   }
 
   /**
-   * Whether the run goes on after an error, with a warning. A watch outlasts any outage, and what a
-   * task left undone is then recovered like the remains of a crash.
+   * Whether the run goes on after an error, with a warning. A watch outlasts any outage, and any run
+   * a brief fault of its machine. What a task left undone is then recovered like the remains of a crash.
    */
   #outlasts(error: unknown, patient: boolean): boolean {
-    if (!patient || !isPassing(error)) return false;
+    const isWaitedOut = !this.#ending.signal.aborted && this.#faults.waitOut(error);
+    if (!isWaitedOut && !(patient && isPassing(error))) return false;
     warn(this.#runtime, error);
     return true;
   }
