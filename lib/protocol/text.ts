@@ -17,3 +17,13 @@ export function commandLine(command: string, ...args: string[]): string {
 export function toDetail(text: string): Detail {
   return shortened(text, MAX_DETAIL_CHARS).toWellFormed();
 }
+
+/** A count with commas between its thousands. */
+export function grouped(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/** An amount of dollars to the cent, or to two figures if it is less than that. */
+export function dollars(amount: number): string {
+  return `$${amount > 0 && amount < 0.01 ? Number(amount.toPrecision(2)) : amount.toFixed(2)}`;
+}

@@ -1,7 +1,8 @@
 /** Arithmetic on usage, in which a field that nobody reported stays unknown. @module */
-import type { Usage } from "./types/usage.ts";
+import type { Allowance, Usage } from "./types/usage.ts";
 
-const FIELDS = ["input_tokens", "cached_tokens", "output_tokens", "cost_usd"] as const;
+/** The fields of a report. */
+export const USAGE_FIELDS = ["input_tokens", "cached_tokens", "output_tokens", "cost_usd"] as const;
 /** Dollars are kept to nine decimal places, so that sums do not gather binary rounding errors. */
 const PARTS_PER_DOLLAR = 1e9;
 
@@ -50,9 +51,17 @@ export function countedTokens({ input_tokens, output_tokens }: Usage): number | 
   return (input_tokens ?? 0) + (output_tokens ?? 0);
 }
 
+/** What remains of an allowance after some usage. */
+export function leftOf({ tokens, cost_usd }: Allowance, used: Usage = {}): Allowance {
+  return {
+    ...tokens !== undefined && { tokens: amount(tokens - (countedTokens(used) ?? 0)) },
+    ...cost_usd !== undefined && { cost_usd: amount(cost_usd - (used.cost_usd ?? 0)) },
+  };
+}
+
 function byField(compute: (field: keyof Usage) => number | undefined): Usage {
   const usage: Usage = {};
-  for (const field of FIELDS) {
+  for (const field of USAGE_FIELDS) {
     const value = compute(field);
     if (value !== undefined) usage[field] = amount(value);
   }

@@ -56,9 +56,38 @@ export interface PoolRecord {
 /** A worker's current revision and health. */
 export interface WorkerRecord extends Omit<protocol.Deployment, "contract"> {
   contract: Digest;
-  paused?: "operator" | "engine_failures";
+  paused?: "operator" | "engine_failures" | "bad_key" | "empty_account";
+  /** What the engine said when it caused the pause. */
+  pause_detail?: string;
+  hold?: Hold;
+  /** When a pause or a hold last let the worker go on. */
+  freed_at?: Timestamp;
+  /** Whether its engine has ever run properly. */
+  has_worked?: true;
   /** The Work on which the engine has failed since it last worked, oldest first. */
   failures: Label[];
+}
+
+/** Keeps a worker from starting agents while its model cannot be had. */
+export interface Hold {
+  cause: "usage_limit" | "outage";
+  detail?: string;
+  /** After `waiting`, a stated reset makes it `open` to all, and a guessed one `probing` with one. */
+  stage: "waiting" | "probing" | "open";
+  since: Timestamp;
+  until: Timestamp;
+  /** Whether the engine named `until`. */
+  stated: boolean;
+  /** How many waits there have been since the engine last worked. */
+  count: number;
+  probe?: DispatchId;
+  /** The positions of the Work that has probed an outage in vain. */
+  tried?: number[];
+}
+
+/** What the runs of one worker, fairness key or UTC day have used. */
+export interface SpendingRecord extends protocol.Spending {
+  name: string;
 }
 
 /** Where a Work is in its life. */
@@ -67,9 +96,10 @@ export type Phase =
   | { kind: "ready" }
   | { kind: "backoff"; until: Timestamp; cause: protocol.CancellationCause }
   | { kind: "waiting"; until?: Timestamp; signal?: Name; gate_id?: GateId }
-  | { kind: "parked"; cause: "budget" | "no_progress" | "bad_luck" }
+  | { kind: "parked"; cause: "budget" | "tokens" | "cost" | "no_progress" | "bad_luck" }
   | { kind: "claimed" }
-  | { kind: "suspended"; gate_id: GateId }
+  /** With no gate, its agent waits for its model. */
+  | { kind: "suspended"; gate_id?: GateId }
   | { kind: "delivering" }
   | { kind: "done" }
   | { kind: "failed" }
@@ -80,7 +110,7 @@ export type Phase =
   };
 
 /** The part of a Work that changes, and what scheduling needs of the part that does not. */
-export interface WorkRecord {
+export interface WorkRecord extends protocol.Budgets {
   id: Label;
   /** Its place in ledger order, from 1. */
   position: number;
@@ -102,6 +132,7 @@ export interface WorkRecord {
   activations: number;
   budget: number;
   idle_yields: number;
+  spent?: protocol.Spending;
   /** What it counts for in live state while it is unfinished. */
   bytes: { definition: number; resume: number; reserved: number };
   last_claim?: ClaimId;
@@ -142,6 +173,10 @@ export interface ClaimRecord {
   result?: { commit_id: CommitId; digest: Digest; bytes: number };
   /** How many verdicts of checks it has. */
   verdicts?: number;
+  spent?: protocol.Spending;
+  /** The last epoch whose run has reported its usage, and that of a run that was lost before it did. */
+  counted_epoch?: number;
+  lost_epoch?: number;
   /** The inventoried Work that has been admitted. */
   submitted?: Label[];
   settlement?:
@@ -173,6 +208,8 @@ export interface DispatchRecord {
   worker_agent_id?: Label;
   epoch: number;
   delivered?: protocol.DeliveryRecord;
+  /** Why and when its agent last stopped, if that was for its model and not at a gate. */
+  refused?: { cause: protocol.ModelRefusal; at: Timestamp };
 }
 
 /** A question and what became of it. */

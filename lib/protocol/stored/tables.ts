@@ -19,6 +19,7 @@ export interface StoredTables {
   $pool: records.PoolRecord;
   $worker: records.WorkerRecord;
   $schedule: records.ScheduleRecord;
+  $spent: records.SpendingRecord;
   contract: Contract;
   receipt: records.Receipt;
 

@@ -21,8 +21,10 @@ import type {
   RepositoryName,
   Timestamp,
 } from "./scalars.ts";
+import type { Budgets, CostLimit, Usage } from "./usage.ts";
 import type { Question, Wait } from "./waiting.ts";
 import type { Subject, WorkDefinition } from "./work.ts";
+import type { EnginePreset } from "./worker_file.ts";
 
 /** Installs or replaces the policy. */
 export interface PolicyOp {
@@ -31,7 +33,7 @@ export interface PolicyOp {
 }
 
 /** A worker's revision, as far as the queue needs to know it. */
-export interface Deployment {
+export interface Deployment extends Budgets {
   worker: Name;
   revision: Digest;
   contract: Contract;
@@ -40,6 +42,8 @@ export interface Deployment {
   max_claims: Positive;
   max_activations: Positive;
   timeout_ms: Milliseconds;
+  /** Workers on one preset share a usage limit. */
+  preset?: EnginePreset;
   /** @maxItems 16 */
   checks?: RequiredCheck[];
 }
@@ -58,7 +62,7 @@ export type PauseTarget = { scope: "admission" | "grants" } | { scope: "worker";
  */
 export type Control =
   | { action: "pause" | "resume"; target: PauseTarget }
-  | { action: "extend"; work_id: Label; activations: Count }
+  | { action: "extend"; work_id: Label; activations: Count; tokens?: Positive; cost_usd?: CostLimit }
   | { action: "move"; to: Detail }
   | { action: "arrive" };
 
@@ -159,6 +163,9 @@ export interface DeliveryFailureOp {
   counts_as?: CancellationCause;
 }
 
+/** Why an engine could not use its model. `usage_limit` stands for all that passes by itself. */
+export type ModelRefusal = "usage_limit" | "bad_key" | "empty_account";
+
 /** Why a Claim ended without a Completion. */
 export type CancellationCause =
   | "cancelled"
@@ -175,6 +182,8 @@ export type CancellationCause =
   | "branch_checked_out"
   | "replaced"
   | "output_refused"
+  | ModelRefusal
+  | "budget_spent"
   | "bad_luck"
   | "late_bad_luck";
 
@@ -184,6 +193,10 @@ export interface ClaimCancellationOp {
   claim_id: ClaimId;
   cause: CancellationCause;
   detail?: Detail;
+  /** When a usage limit ends, if the engine said. */
+  retry_at?: Timestamp;
+  /** The engine failed before its agent did anything, which points away from the Work. */
+  silent?: true;
 }
 
 /** Ends a Work for good. */
@@ -238,12 +251,14 @@ export interface SignalOp {
 /** The digests of the sections that a worker has shown it received, by section name. */
 export type DeliveryRecord = Record<string, Digest>;
 
-/** Stops a worker at its gate. The Claim stays open and holds no slot. */
+/** Stops a worker at its gate, or until its model can be had again. The Claim stays open and holds no slot. */
 export interface SuspendOp {
   type: "Suspend";
   dispatch_id: DispatchId;
   epoch: Positive;
   delivered: DeliveryRecord;
+  /** Absent at a gate. */
+  refusal?: { cause: ModelRefusal; detail?: Detail; retry_at?: Timestamp };
 }
 
 /** Continues the suspended worker, under the identity that its dispatch bound. */
@@ -252,6 +267,22 @@ export interface ResumeOp {
   dispatch_id: DispatchId;
   epoch: Positive;
   run: Run;
+}
+
+/** What one run used for a Claim, by its engine's own report. */
+export interface UsageOp {
+  type: "Usage";
+  claim_id: ClaimId;
+  /** The epoch of the dispatch in which it ran. */
+  epoch: Count;
+  usage: Usage;
+  run_ms?: Milliseconds;
+}
+
+/** Ends the wait of a held worker, or parks Work whose own wait has ended with a budget spent. */
+export interface WakeOp {
+  type: "Wake";
+  sleeper: { worker: Name } | { work_id: Label };
 }
 
 /** Names the Issue that mirrors a Work. */
@@ -319,6 +350,8 @@ export type Operation =
   | SignalOp
   | SuspendOp
   | ResumeOp
+  | UsageOp
+  | WakeOp
   | IssueLinkOp
   | ScheduleOp
   | UpgradeOp

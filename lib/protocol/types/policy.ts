@@ -1,4 +1,19 @@
 import type { Milliseconds, Positive, Weight } from "./scalars.ts";
+import type { CostLimit } from "./usage.ts";
+
+/** What all the runs of one UTC day may use. After that, no agent starts until the next day. */
+export interface DailyLimits {
+  /** Input and output tokens, less cached input. */
+  tokens_per_day?: Positive;
+  /** In US dollars. */
+  cost_per_day?: CostLimit;
+}
+
+/** The bounds on a queue. */
+export interface Limits extends DailyLimits {
+  unfinished_work: Positive;
+  live_bytes: Positive;
+}
 
 /** The slots of a pool. */
 export interface PoolPolicy {
@@ -18,7 +33,7 @@ export interface Policy {
   retry: { max_attempts: Positive; backoff_ms: Milliseconds };
   /** A pool that is not listed has 16 slots of each kind. */
   pools: Record<string, PoolPolicy>;
-  limits: { unfinished_work: Positive; live_bytes: Positive };
+  limits: Limits;
   issues: { create: boolean; close_on_return: boolean };
 }
 
@@ -34,8 +49,8 @@ export interface PolicyInput {
   retry?: { max_attempts?: Positive; backoff_ms?: Milliseconds };
   /** Open Claims (16) and unreleased dispatches (as many as Claims) of each pool. */
   pools?: Record<string, { concurrency?: Positive; dispatches?: Positive }>;
-  /** Unfinished Work (100,000) and bytes of live state (1 GiB). */
-  limits?: { unfinished_work?: Positive; live_bytes?: Positive };
+  /** Unfinished Work (100,000) and bytes of live state (1 GiB), and daily limits (none). */
+  limits?: Partial<Limits>;
   /** Whether every Work gets a backing Issue, and whether a verified return closes it. */
   issues?: { create?: boolean; close_on_return?: boolean };
 }

@@ -1,3 +1,5 @@
+import type { Count, Positive } from "./scalars.ts";
+
 /**
  * A number of tokens.
  * @asType integer
@@ -19,4 +21,38 @@ export interface Usage {
   cached_tokens?: Tokens;
   output_tokens?: Tokens;
   cost_usd?: Dollars;
+}
+
+/** What some runs have used together. A run is one start or resumption of an agent. */
+export interface Spending {
+  usage: Usage;
+  /** How long their engines ran. */
+  run_ms: Count;
+  runs: Count;
+  /** The runs that reported no tokens, and those that reported no cost. `usage` lacks their share. */
+  runs_without_tokens: Count;
+  runs_without_cost: Count;
+}
+
+/** What may be used. An absent field sets no bound. Tokens are input and output, less cached input. */
+export interface Allowance {
+  tokens?: Tokens;
+  cost_usd?: Dollars;
+}
+
+/**
+ * A bound in US dollars.
+ * @exclusiveMinimum 0
+ * @maximum 1000000000
+ */
+export type CostLimit = number;
+
+/** What a Work may use before it is parked. */
+export interface Budgets {
+  /** Input and output tokens, less cached input. */
+  max_tokens?: Positive;
+  /** In US dollars. */
+  max_cost?: CostLimit;
+  /** Yields in a row that change nothing. The default is 5. */
+  max_idle_yields?: Positive;
 }

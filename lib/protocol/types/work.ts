@@ -9,6 +9,7 @@ import type {
   RepositoryName,
   Timestamp,
 } from "./scalars.ts";
+import type { Budgets } from "./usage.ts";
 
 /** An Issue that must be completed, or a pull request that must be merged. */
 export interface ForgeSubject {
@@ -25,7 +26,7 @@ export type Subject = ForgeSubject | { kind: "branch"; name: RefName };
 export type Edge = Label | ForgeSubject;
 
 /** Work as a producer writes it. */
-export interface WorkInput {
+export interface WorkInput extends Budgets {
   worker: Name;
   /** The default derives from the worker and the payload. */
   id?: Label;
@@ -56,7 +57,7 @@ export interface WorkInput {
 }
 
 /** Work as the ledger holds it, with every default filled in. It never changes. */
-export interface WorkDefinition {
+export interface WorkDefinition extends Budgets {
   id: Label;
   worker: Name;
   payload: Json;

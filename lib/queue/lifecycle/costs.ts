@@ -1,6 +1,6 @@
 /** What it costs a Work when a Claim ends with nothing delivered, by the cause. @module */
 
-import type { CancellationCause, Format } from "../../protocol/types/mod.ts";
+import type { CancellationCause, Format, ModelRefusal } from "../../protocol/types/mod.ts";
 
 /** The cost of one cause. */
 export interface Cost {
@@ -17,6 +17,7 @@ export interface Cost {
 const WORKS_FAULT: Cost = { attempt: "spent", budget: "spent" };
 const ENGINES_FAULT: Cost = { attempt: "spent_unless_outage", budget: "spent" };
 const CIRCUMSTANCE: Cost = { attempt: "kept", budget: "spent" };
+const NO_MODEL: Cost = { attempt: "kept", budget: "refunded", inFormat4: "engine_failed" };
 
 /** The longest that a doubling pause gets. */
 export const MAX_PAUSE_MS = 1_800_000;
@@ -37,6 +38,11 @@ export const COSTS: Record<CancellationCause, Cost> = {
   branch_moved: CIRCUMSTANCE,
   branch_checked_out: CIRCUMSTANCE,
   replaced: CIRCUMSTANCE,
+  // These hold or pause the worker, so its Work needs no pause of its own.
+  usage_limit: NO_MODEL,
+  bad_key: NO_MODEL,
+  empty_account: NO_MODEL,
+  budget_spent: { ...CIRCUMSTANCE, inFormat4: "engine_failed" },
   // A try that starts no agent is nearly free, so these go on through most of a night.
   bad_luck: {
     attempt: "kept",
@@ -61,4 +67,9 @@ export function causeIn(format: Format, cause: CancellationCause): CancellationC
 /** Whether the cause is a fault of the machine, the network or the forge. */
 export function isBadLuck(cause: string): boolean {
   return cause === "bad_luck" || cause === "late_bad_luck";
+}
+
+/** Whether the cause is that an engine could not use its model. */
+export function isModelRefusal(cause: CancellationCause): cause is ModelRefusal {
+  return COSTS[cause] === NO_MODEL;
 }

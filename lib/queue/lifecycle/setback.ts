@@ -9,7 +9,7 @@ import { type Cost, COSTS, MAX_PAUSE_MS } from "./costs.ts";
 import { watchSubject } from "./edges.ts";
 import { closeGate, openGateOf } from "./gate.ts";
 import { readyOrParked, saveWork } from "./work.ts";
-import { recordEngineFailure } from "./worker.ts";
+import { type EngineFailure, recordEngineFailure } from "./worker.ts";
 
 /** Why a Claim was cancelled, or why its delivery never happened. */
 export function setbackOf(
@@ -26,10 +26,11 @@ export function chargeSetback(
   before: WorkRecord,
   cause: CancellationCause,
   at: Timestamp,
+  failure: EngineFailure = {},
 ): void {
   const { attempt, budget, patience } = COSTS[cause];
   const spent = attempt === "spent" ||
-    attempt === "spent_unless_outage" && recordEngineFailure(state, before) === "isolated";
+    attempt === "spent_unless_outage" && recordEngineFailure(state, before, at, failure) === "isolated";
   const times = (before.setbacks?.[cause] ?? 0) + 1;
   const work = readyOrParked({
     ...before,

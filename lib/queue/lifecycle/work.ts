@@ -4,6 +4,7 @@ import { refreshTarget, setQueued } from "../scheduler/lanes.ts";
 import type { Layer } from "../state/layer.ts";
 import type { Phase, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
+import { leftToWork, usedUp } from "./spending.ts";
 
 /** For each phase: the state that people see, and whether a Claim is in progress or all is over. */
 const PHASES: Record<Phase["kind"], { state: WorkState; stage: "idle" | "held" | "ended" }> = {
@@ -32,12 +33,15 @@ export function stageOf(work: WorkRecord): "idle" | "held" | "ended" {
 
 /** The Work once nothing else holds it back: ready, unless a guard against runaway jobs stops it. */
 export function readyOrParked(work: WorkRecord): WorkRecord {
-  const phase: Phase = work.activations >= work.budget
-    ? { kind: "parked", cause: "budget" }
-    : work.idle_yields >= MAX_IDLE_YIELDS
-    ? { kind: "parked", cause: "no_progress" }
-    : { kind: "ready" };
-  return { ...work, phase };
+  const cause = parkingCause(work);
+  return { ...work, phase: cause === undefined ? { kind: "ready" } : { kind: "parked", cause } };
+}
+
+/** The budget that the Work has used up, if there is one. */
+export function parkingCause(work: WorkRecord): (Phase & { kind: "parked" })["cause"] | undefined {
+  if (work.activations >= work.budget) return "budget";
+  if (work.idle_yields >= (work.max_idle_yields ?? MAX_IDLE_YIELDS)) return "no_progress";
+  return usedUp(leftToWork(work));
 }
 
 /** What the Work counts for against the policy's bound on live state. */

@@ -1,33 +1,71 @@
+/** What a worker's engine has shown of its health, and the pauses and holds that follow. @module */
 import { MAX_ENGINE_FAILURES } from "../../protocol/limits.ts";
-import { refreshWorker } from "../scheduler/lanes.ts";
+import type { ClaimCancellationOp, SuspendOp, Timestamp } from "../../protocol/types/mod.ts";
+import { formatOf } from "../state/format.ts";
 import type { Layer } from "../state/layer.ts";
-import type { WorkerRecord, WorkRecord } from "../state/records.ts";
-import { workerByName, workers } from "../state/tables.ts";
+import type { WorkRecord } from "../state/records.ts";
+import { queueOf, workerByName } from "../state/tables.ts";
+import { holdWorker, isLasting, liftHold, saveWorker } from "./hold.ts";
 
-/** Stores a worker, and lets its queued Work follow a change of contract or pause. */
-export function saveWorker(state: Layer, worker: WorkerRecord): void {
-  const before = workers.get(state, worker.worker) ?? worker;
-  workers.set(state, [worker.worker], worker);
-  if (before.contract === worker.contract && before.paused === worker.paused) return;
-  refreshWorker(state, worker.worker);
-}
+/** What a cancellation says of how an engine failed. */
+export type EngineFailure = Pick<ClaimCancellationOp, "detail" | "silent">;
 
 /**
  * Notes that an engine failed, and says whether that looks like an outage. One Work that fails
- * again and again is more likely at fault itself, so it takes at least two to pause the worker.
+ * again and again is more likely at fault itself, so it takes at least two to stop the worker. The
+ * exception is an engine that is known to work, and now fails before its agent does anything.
  */
-export function recordEngineFailure(state: Layer, work: WorkRecord): "outage" | "isolated" {
+export function recordEngineFailure(
+  state: Layer,
+  work: WorkRecord,
+  at: Timestamp,
+  { detail, silent }: EngineFailure,
+): "outage" | "isolated" {
   const worker = workerByName(state, work.worker);
   const failures = [...worker.failures, work.id].slice(-MAX_ENGINE_FAILURES);
-  const outage = worker.paused === "engine_failures" ||
-    failures.length === MAX_ENGINE_FAILURES && new Set(failures).size > 1;
-  const paused = worker.paused ?? (outage ? "engine_failures" : undefined);
-  saveWorker(state, { ...worker, failures, paused });
+  const isStreak = failures.length === MAX_ENGINE_FAILURES;
+  const isLastAttempt = work.attempts + 1 >= queueOf(state).policy.retry.max_attempts;
+  const isKnownToWork = worker.has_worked === true || worker.preset !== undefined;
+  const outage = worker.paused === "engine_failures" || worker.hold?.cause === "outage" ||
+    isStreak && new Set(failures).size > 1 ||
+    silent === true && isKnownToWork && (isStreak || isLastAttempt);
+  saveWorker(state, { ...worker, failures });
+  if (outage && worker.paused === undefined) stopForOutage(state, work, at, detail);
   return outage ? "outage" : "isolated";
 }
 
-/** Notes that an engine ran properly, which ends any run of failures. */
-export function recordEngineSuccess(state: Layer, name: string): void {
+/** Notes that an engine ran properly, which ends any run of failures, and a hold that was unsure. */
+export function recordEngineSuccess(state: Layer, name: string, at: Timestamp): void {
   const worker = workerByName(state, name);
-  if (worker.failures.length > 0) saveWorker(state, { ...worker, failures: [] });
+  if (worker.failures.length > 0 || !worker.has_worked) {
+    saveWorker(state, { ...worker, failures: [], has_worked: true });
+  }
+  // An agent can finish just after another has met the limit.
+  const isLimited = worker.hold?.cause === "usage_limit" && worker.hold.stage === "waiting";
+  if (!isLimited) liftHold(state, name, at);
+}
+
+/** Holds a worker whose model will be back by itself, and pauses one that needs a person. */
+export function recordRefusal(
+  state: Layer,
+  { worker: name, position }: WorkRecord,
+  at: Timestamp,
+  { cause, detail, retry_at }: NonNullable<SuspendOp["refusal"]>,
+): void {
+  if (cause === "usage_limit") {
+    return holdWorker(state, name, { cause, detail, retry_at, position }, at);
+  }
+  const worker = workerByName(state, name);
+  if (worker.paused !== undefined) return;
+  saveWorker(state, { ...worker, paused: cause, pause_detail: detail });
+}
+
+/** Each probe may pay for an agent, so after a day they end and the worker waits for a person. */
+function stopForOutage(state: Layer, work: WorkRecord, at: Timestamp, detail?: string): void {
+  const { worker: name, position } = work;
+  const probes = formatOf(state) >= 5;
+  if (probes) holdWorker(state, name, { cause: "outage", detail, position }, at);
+  const worker = workerByName(state, name);
+  if (probes && !isLasting(worker.hold!)) return;
+  saveWorker(state, { ...worker, hold: undefined, paused: "engine_failures", pause_detail: detail });
 }

@@ -27,6 +27,8 @@ import { signal } from "./signal.ts";
 import { supersede } from "./supersede.ts";
 import { suspend } from "./suspend.ts";
 import { upgrade } from "./upgrade.ts";
+import { usage } from "./usage.ts";
+import { wake } from "./wake.ts";
 import { work } from "./work.ts";
 import { workCancellation } from "./work_cancellation.ts";
 import { workPriority } from "./work_priority.ts";
@@ -55,6 +57,8 @@ const RULES: { [Op in Operation as Exclude<Op["type"], "Checkpoint">]: Rule<Op> 
   Signal: signal,
   Suspend: suspend,
   Resume: resume,
+  Usage: usage,
+  Wake: wake,
   IssueLink: issueLink,
   Schedule: schedule,
   Upgrade: upgrade,

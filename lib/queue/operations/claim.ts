@@ -5,6 +5,8 @@ import { freezeInputs, inputsOf } from "../lifecycle/assignment.ts";
 import { activationBytes, assertFunded } from "../lifecycle/capacity.ts";
 import { saveClaim } from "../lifecycle/claim.ts";
 import { assertDispatchState, saveDispatch, useSlot } from "../lifecycle/dispatch.ts";
+import { startProbe } from "../lifecycle/hold.ts";
+import { assertDayNotSpent } from "../lifecycle/spending.ts";
 import { saveWork } from "../lifecycle/work.ts";
 import { fits } from "../scheduler/packing.ts";
 import { pick } from "../scheduler/pick.ts";
@@ -20,6 +22,7 @@ export const claim: Rule<ClaimOp> = {
     assertDispatchState(dispatch, "reserved");
     ensure(dispatches.includes(dispatch.id), "A Claim joins a dispatch of its own queue commit");
     if (queueOf(state).paused.grants) throw unfair("Grants are paused");
+    assertDayNotSpent(state, stamp.at);
 
     const work = pick(state, dispatch.pool, stamp.at);
     if (work?.id !== op.work_id) {
@@ -52,6 +55,7 @@ export const claim: Rule<ClaimOp> = {
       timed_out: inputs.signal === undefined ? work.awaited : undefined,
     });
     saveDispatch(state, { ...dispatch, claims: [...dispatch.claims, id] });
+    startProbe(state, work.worker, dispatch.id);
     saveWork(state, {
       ...work,
       phase: { kind: "claimed" },

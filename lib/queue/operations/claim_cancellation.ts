@@ -1,23 +1,32 @@
 import type { CancellationCause, ClaimCancellationOp } from "../../protocol/types/mod.ts";
+import { countRun } from "../lifecycle/accounts.ts";
 import { abandonClaim, assertHolder, openClaim } from "../lifecycle/claim.ts";
+import { isModelRefusal } from "../lifecycle/costs.ts";
 import { openGateOf } from "../lifecycle/gate.ts";
 import { chargeSetback } from "../lifecycle/setback.ts";
-import { recordEngineSuccess } from "../lifecycle/worker.ts";
+import { spendingOfRun } from "../lifecycle/spending.ts";
+import { recordEngineSuccess, recordRefusal } from "../lifecycle/worker.ts";
 import type { State } from "../state/layer.ts";
-import type { WorkRecord } from "../state/records.ts";
+import type { DispatchRecord, WorkRecord } from "../state/records.ts";
 import { definitionOf, dispatchById } from "../state/tables.ts";
-import { ensure, type Rule } from "./rule.ts";
+import { type Context, ensure, type Rule } from "./rule.ts";
 
 /** Ends a Claim with nothing delivered. The Work's last verified state stays as it was. */
 export const claimCancellation: Rule<ClaimCancellationOp> = {
   roles: ["worker", "reconciler"],
-  apply({ state, actor, stamp }, { claim_id, cause, detail }) {
+  apply(context, { claim_id, cause, detail, retry_at, silent }) {
+    const { state, actor, stamp, format } = context;
+    const dispatch = dispatchById(state, openClaim(state, claim_id).dispatch_id);
+    if (actor.role === "worker") assertHolder(dispatch, actor);
+    if (cause === "run_lost" && format >= 5) countLostRun(context, claim_id, dispatch);
     const claim = openClaim(state, claim_id);
-    if (actor.role === "worker") assertHolder(dispatchById(state, claim.dispatch_id), actor);
     const work = abandonClaim(state, { ...claim, cancellation: { ...stamp, cause, detail } });
-    if (cause === "cancelled") recordEngineSuccess(state, work.worker);
+    if (cause === "cancelled") recordEngineSuccess(state, work.worker, stamp.at);
+    if (isModelRefusal(cause)) recordRefusal(state, work, stamp.at, { cause, detail, retry_at });
     assertCauseFits(state, work, cause);
-    chargeSetback(state, work, cause, stamp.at);
+    // An agent that waited for its model and cannot go on costs no more than one that cannot wait.
+    const charged = cause === "replaced" ? dispatch.refused?.cause ?? cause : cause;
+    chargeSetback(state, work, charged, stamp.at, { detail, silent });
   },
 };
 
@@ -25,4 +34,11 @@ export const claimCancellation: Rule<ClaimCancellationOp> = {
 export function assertCauseFits(state: State, work: WorkRecord, cause: CancellationCause): void {
   if (cause !== "branch_checked_out" || openGateOf(state, work.position) !== undefined) return;
   ensure(definitionOf(state, work).work.branch !== undefined, "The Work has no branch of its own");
+}
+
+/** A run that vanished with its machine used something, and the totals must show that they lack it. */
+function countLostRun({ state, stamp }: Context, id: string, dispatch: DispatchRecord): void {
+  const claim = openClaim(state, id);
+  if (dispatch.state !== "bound" || claim.counted_epoch === dispatch.epoch) return;
+  countRun(state, { ...claim, lost_epoch: dispatch.epoch }, spendingOfRun({}, 0), stamp.at);
 }

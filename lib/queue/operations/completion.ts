@@ -37,6 +37,6 @@ export const completion: Rule<CompletionOp> = {
     saveClaim(state, { ...claim, completion: { ...stamp, ...finish } });
     useSlot(state, work.pool, "logical", -1);
     saveWork(state, { ...work, phase: { kind: "delivering" } });
-    recordEngineSuccess(state, work.worker);
+    recordEngineSuccess(state, work.worker, stamp.at);
   },
 };

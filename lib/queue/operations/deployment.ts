@@ -2,9 +2,18 @@ import { digestOf, sameJson } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { assertResultSchema } from "../../protocol/result.ts";
 import type { DeploymentOp } from "../../protocol/types/mod.ts";
-import { saveWorker } from "../lifecycle/worker.ts";
+import { holdOfPreset, saveWorker } from "../lifecycle/hold.ts";
 import { contracts, workers } from "../state/tables.ts";
 import type { Rule } from "./rule.ts";
+
+/** What a deployment leaves out is not kept from the one before. */
+const UNSET = {
+  checks: undefined,
+  preset: undefined,
+  max_tokens: undefined,
+  max_cost: undefined,
+  max_idle_yields: undefined,
+};
 
 /** A new contract strands the Work of the old one, so it takes an administrator. */
 export const deployment: Rule<DeploymentOp> = {
@@ -12,9 +21,9 @@ export const deployment: Rule<DeploymentOp> = {
   apply({ state, actor }, { type: _type, contract, ...settings }) {
     const digest = digestOf(contract);
     const before = workers.get(state, settings.worker);
-    // A setting that the new revision leaves out must not stay from the old one.
-    const { checks: _checks, ...kept } = before ?? {};
-    const worker = { failures: [], ...kept, ...settings, contract: digest };
+    const worker = { failures: [], ...before, ...UNSET, ...settings, contract: digest };
+    // Another preset is another account, which has a limit of its own or none.
+    if (before?.preset !== settings.preset) worker.hold = holdOfPreset(state, settings.preset);
     if (before !== undefined && sameJson(before, worker)) return "unchanged";
     if (before !== undefined && before.contract !== digest && actor.role !== "administrator") {
       throw new RepriseError(

@@ -4,6 +4,7 @@ import { later } from "../../protocol/time.ts";
 import type { ReleaseOp } from "../../protocol/types/mod.ts";
 import { isOpen } from "../lifecycle/claim.ts";
 import { isLive, saveDispatch } from "../lifecycle/dispatch.ts";
+import { endProbe } from "../lifecycle/hold.ts";
 import type { DispatchRecord } from "../state/records.ts";
 import { claimById, dispatchById } from "../state/tables.ts";
 import { ensure, type Rule } from "./rule.ts";
@@ -25,6 +26,7 @@ export const release: Rule<ReleaseOp> = {
       `Dispatch ${dispatch_id} still has an open Claim`,
     );
     saveDispatch(state, { ...dispatch, state: "released" });
+    endProbe(state, dispatch_id, stamp.at);
   },
 };
 

@@ -43,7 +43,8 @@ export function admit(
     throw new RepriseError("admission_paused", "Admission is paused", "reprise resume --admission");
   }
   const { id, worker, key, priority, expires_at, branch, pull_request } = definition;
-  const { contract, max_activations } = tables.workerByName(state, worker);
+  const deployed = tables.workerByName(state, worker);
+  const { contract, max_activations } = deployed;
   assertWorkBounds(definition);
   assertSatisfiable(definition, tables.contracts.get(state, contract)!);
   const bytes = canonicalBytes(definition) + capacity.WORK_OVERHEAD_BYTES;
@@ -67,6 +68,9 @@ export function admit(
     attempts: 0,
     activations: 0,
     budget: definition.max_activations ?? max_activations,
+    max_tokens: definition.max_tokens ?? deployed.max_tokens,
+    max_cost: definition.max_cost ?? deployed.max_cost,
+    max_idle_yields: definition.max_idle_yields ?? deployed.max_idle_yields,
     idle_yields: 0,
     bytes: { definition: bytes, resume: 0, reserved: 0 },
   };

@@ -2,7 +2,8 @@ import { claimById, dispatchById, totalsOf } from "../state/tables.ts";
 import type { Planner } from "./request.ts";
 
 /** Opens a gate. A run that holds several Claims cannot wait for one, so that one is let go. */
-export const ask: Planner<"ask"> = ({ state, emit }, { claim_id, gate, delivered }) => {
+export const ask: Planner<"ask"> = ({ state, emit }, { claim_id, gate, delivered, usage }) => {
+  if (usage !== undefined) emit(usage);
   emit({ type: "Gate", gate_id: `g${totalsOf(state).gates + 1}`, claim_id, gate });
   const { id, claims, epoch } = dispatchById(state, claimById(state, claim_id).dispatch_id);
   if (claims.length === 1) emit({ type: "Suspend", dispatch_id: id, epoch: epoch + 1, delivered });

@@ -3,11 +3,12 @@ import { freezeInputs } from "../lifecycle/assignment.ts";
 import { activationBytes, freeBytes } from "../lifecycle/capacity.ts";
 import { agentIdOf, hasSlot } from "../lifecycle/dispatch.ts";
 import { assertNotMoved } from "../operations/apply.ts";
-import { isPaused, workAfterResume } from "../operations/resume.ts";
+import { isFunded, isPaused, workAfterResume } from "../operations/resume.ts";
 import { fits } from "../scheduler/packing.ts";
 import { peek } from "../scheduler/pick.ts";
 import { STOPS } from "../scheduler/stops.ts";
 import * as tables from "../state/tables.ts";
+import { whyDayIsSpent } from "../views/holds.ts";
 import type { Plan, Planner, RequestParameters } from "./request.ts";
 import { sweep } from "./sweep.ts";
 
@@ -56,8 +57,7 @@ function resumeIfPossible(plan: Plan, parameters: Parameters, dispatch_id: strin
   const dispatch = tables.dispatchById(state, dispatch_id);
   if (isPaused(state, dispatch) || pools?.includes(dispatch.pool) === false) return;
   if (!hasSlot(state, dispatch.pool, "logical") || !hasSlot(state, dispatch.pool, "native")) return;
-  const work = workAfterResume(state, dispatch);
-  if (work.activations > work.budget) return;
+  if (!isFunded(workAfterResume(state, dispatch)) || whyDayIsSpent(state, plan.stamp.at)) return;
   plan.emit({ type: "Resume", dispatch_id, epoch: dispatch.epoch + 1, run: owner });
 }
 
@@ -70,6 +70,8 @@ function grantOne(
 ): Reason | undefined {
   const { state, emit } = plan;
   if (tables.queueOf(state).paused.grants) return STOPS.grants_paused();
+  const spent = whyDayIsSpent(state, plan.stamp.at);
+  if (spent !== undefined) return spent;
   if (!hasSlot(state, pool, "logical")) return STOPS.claims_full();
   const work = peek(state, pool, plan.stamp.at);
   if (work === undefined) return STOPS.nothing_eligible();

@@ -19,8 +19,9 @@ const UNFORESEEN: Partial<Record<ErrorCode, CancellationCause>> = {
  * the agent could not have foreseen the refusal, the Claim is cancelled, and the Work goes on.
  */
 export const finish: Planner<"finish"> = ({ state, emit, attempt, format }, parameters) => {
-  const { result, work = [], ...completion } = parameters;
+  const { result, work = [], usage, ...completion } = parameters;
   const { claim_id, outcome } = completion;
+  if (usage !== undefined) emit(usage);
   try {
     attempt(() => {
       emit({ type: "Completion", ...completion });

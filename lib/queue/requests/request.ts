@@ -33,9 +33,10 @@ export interface RequestParameters {
   finish: Omit<protocol.CompletionOp, "type"> & {
     result?: protocol.JsonObject;
     work?: protocol.WorkDefinition[];
+    usage?: protocol.UsageOp;
   };
   /** Opens a gate and stops the worker at it. */
-  ask: { claim_id: protocol.ClaimId; gate: protocol.Question; delivered: protocol.DeliveryRecord };
+  ask: { claim_id: protocol.ClaimId; gate: protocol.Question; delivered: protocol.DeliveryRecord; usage?: protocol.UsageOp };
   /** Cancels whatever a dispatch left open, and frees its slot, unless it has moved on since. */
   release: Omit<protocol.ReleaseOp, "type"> & {
     epoch: number;

@@ -1,8 +1,9 @@
-import { expiries, gateById, gateDeadlines, workAt } from "../state/tables.ts";
+import { parkingCause } from "../lifecycle/work.ts";
+import { expiries, gateById, gateDeadlines, timers, workAt, workers } from "../state/tables.ts";
 import type { Planner } from "./request.ts";
 
 /** Acts on the deadlines that have passed by this commit's clock. */
-export const sweep: Planner<"sweep"> = ({ state, stamp, emit }) => {
+export const sweep: Planner<"sweep"> = ({ state, stamp, emit, format }) => {
   for (const { at, id } of expiries.values(state)) {
     if (at > stamp.at) break;
     emit({ type: "WorkCancellation", work_id: workAt(state, id).id, cause: "expired" });
@@ -11,5 +12,16 @@ export const sweep: Planner<"sweep"> = ({ state, stamp, emit }) => {
     if (at > stamp.at) break;
     const option = gateById(state, id).default;
     emit({ type: "GateAnswer", gate_id: id, source: "timeout", option });
+  }
+  if (format < 5) return;
+  for (const { worker, hold } of workers.values(state)) {
+    const isDue = hold?.stage === "waiting" && hold.until <= stamp.at;
+    if (isDue) emit({ type: "Wake", sleeper: { worker } });
+  }
+  // A timer fires as part of a grant, and none comes for Work that must park.
+  for (const { at, id } of timers.values(state)) {
+    if (at > stamp.at) break;
+    const work = workAt(state, id);
+    if (parkingCause(work) !== undefined) emit({ type: "Wake", sleeper: { work_id: work.id } });
   }
 };

@@ -8,7 +8,7 @@
  */
 import type { Lane } from "../../protocol/stored/scheduler.ts";
 import type { Layer, State } from "../state/layer.ts";
-import type { WorkRecord } from "../state/records.ts";
+import type { WorkerRecord, WorkRecord } from "../state/records.ts";
 import { table } from "../state/table.ts";
 import { holders, workerByName } from "../state/tables.ts";
 import { flowKey, setOffered } from "./clocks.ts";
@@ -27,14 +27,25 @@ function laneKey(lane: Lane): LaneKey {
   return [lane.target ?? NO_TARGET, [lane.worker, contract, ...flowKey(lane)].join("/")];
 }
 
+/** Whether a hold keeps the worker from starting an agent now. */
+export function isHeld({ hold }: WorkerRecord): boolean {
+  return hold !== undefined && (hold.stage === "waiting" || hold.probe !== undefined);
+}
+
+/** Whether any ready Work is in line for the worker, be it held or not. */
+export function hasQueuedWork(state: State, { worker, contract }: WorkerRecord): boolean {
+  return lanes.values(state).some((lane) => lane.worker === worker && lane.contract === contract);
+}
+
 /** Why ready Work cannot be granted, if it cannot. */
 export function obstacleOf(
   state: State,
   work: Pick<WorkRecord, "worker" | "contract" | "target">,
-): "worker_incompatible" | "worker_paused" | "branch_busy" | undefined {
+): "worker_incompatible" | "worker_paused" | "worker_held" | "branch_busy" | undefined {
   const worker = workerByName(state, work.worker);
   if (worker.contract !== work.contract) return "worker_incompatible";
   if (worker.paused !== undefined) return "worker_paused";
+  if (isHeld(worker)) return "worker_held";
   if (work.target !== undefined && holders.get(state, work.target) !== undefined) {
     return "branch_busy";
   }
@@ -53,7 +64,7 @@ export function refreshTarget(state: Layer, target: string): void {
   for (const lane of lanes.values(state, target)) refresh(state, laneKey(lane), lane);
 }
 
-/** Opens or closes the lanes of a worker after its contract or its pause changed. */
+/** Opens or closes the lanes of a worker after its contract, pause or hold changed. */
 export function refreshWorker(state: Layer, worker: string): void {
   for (const lane of lanes.values(state)) {
     if (lane.worker === worker) refresh(state, laneKey(lane), lane);

@@ -22,6 +22,10 @@ export const totals = table<[], records.Totals>("$totals");
 export const pools = table<[name: string], records.PoolRecord>("$pool");
 export const workers = table<[name: string], records.WorkerRecord>("$worker");
 export const schedules = table<[name: string], records.ScheduleRecord>("$schedule");
+export const spending = table<
+  [kind: "worker" | "key" | "day", name: string],
+  records.SpendingRecord
+>("$spent");
 export const contracts = table<[digest: string], Contract>("contract");
 export const receipts = table<[requestId: string], records.Receipt>("receipt");
 
@@ -49,7 +53,7 @@ export const gateDeadlines = table<[at: Timestamp, gate: number], Due<string>>("
 export const openGates = table<[gate: number], string>("$open_gate");
 /** The dispatches that hold a native slot. */
 export const liveDispatches = table<[dispatch: number], string>("$live");
-/** The suspended dispatches whose gate has closed. */
+/** The suspended dispatches whose gate has closed, or that stopped for their model. */
 export const answeredDispatches = table<[dispatch: number], string>("$answered");
 export const pendingClaims = table<[claim: number], string>("$pending");
 /** The Work that holds each branch. */

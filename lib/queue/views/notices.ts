@@ -7,12 +7,14 @@
 import type { Notice } from "../../protocol/notice.ts";
 import { commandLine } from "../../protocol/text.ts";
 import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
+import { isLasting } from "../lifecycle/hold.ts";
 import { isReplaceable } from "../operations/supersede.ts";
 import { STOPS } from "../scheduler/stops.ts";
 import type { Layer, State } from "../state/layer.ts";
 import type { GateRecord, ScheduleRecord, WorkerRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
-import { reasonOf, whyPaused } from "./reason.ts";
+import { whyDayIsSpent, whyStopped } from "./holds.ts";
+import { reasonOf } from "./reason.ts";
 
 /** One step of the ledger. `after` is a layer on `before`. */
 export interface Step {
@@ -35,6 +37,7 @@ export function noticesOf(step: Step): Notice[] {
     ...tables.workers.written(after).flatMap((worker) => ofWorker(step, worker)),
     ...tables.schedules.written(after).flatMap((schedule) => ofSchedule(step, schedule)),
     ...ofQueue(step),
+    ...ofDay(step),
   ];
 }
 
@@ -85,12 +88,27 @@ function ofGate({ after, at }: Step, gate: GateRecord): Notice[] {
   }];
 }
 
+/** A hold is told of when it starts, and as a pause when it looks like an outage or lasts a day. */
 function ofWorker({ before, at }: Step, record: WorkerRecord): Notice[] {
-  const { worker, paused } = record;
-  if (paused === undefined || paused === tables.workers.get(before, worker)?.paused) return [];
-  const reason = whyPaused(record);
+  const { worker, paused, hold } = record;
+  const reason = whyStopped(record);
+  const earlier = tables.workers.get(before, worker);
+  if (reason === undefined || earlier !== undefined && stopOf(earlier) === stopOf(record)) return [];
+  const isBrief = paused === undefined && hold?.cause === "usage_limit" && !isLasting(hold);
   const next = `reprise resume --worker ${worker}`;
-  return [{ type: "paused", at, worker, reason, message: reason.message, next }];
+  return [{ type: isBrief ? "held" : "paused", at, worker, reason, message: reason.message, next }];
+}
+
+/** It differs whenever there is news. A probe that fails is none, and a new stated reset is. */
+function stopOf({ paused, hold }: WorkerRecord): string | undefined {
+  if (paused !== undefined || hold === undefined) return paused;
+  return [hold.cause, hold.since, isLasting(hold), hold.stated && !isLasting(hold) && hold.until].join();
+}
+
+function ofDay({ before, after, at }: Step): Notice[] {
+  const reason = whyDayIsSpent(after, at);
+  if (reason === undefined || whyDayIsSpent(before, at) !== undefined) return [];
+  return [{ type: "paused", at, reason, message: reason.message, next: "reprise stats" }];
 }
 
 function ofSchedule({ after, at }: Step, { name, time, work_id }: ScheduleRecord): Notice[] {

@@ -1,15 +1,15 @@
-import { MAX_IDLE_YIELDS } from "../../protocol/limits.ts";
-import { commandLine } from "../../protocol/text.ts";
+import { commandLine, dollars, grouped } from "../../protocol/text.ts";
 import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
 import { isBadLuck } from "../lifecycle/costs.ts";
 import { subjectName, subjectsOf } from "../lifecycle/edges.ts";
 import { setbackOf } from "../lifecycle/setback.ts";
-import { stageOf, stateOf } from "../lifecycle/work.ts";
+import { parkingCause, stageOf, stateOf } from "../lifecycle/work.ts";
 import { obstacleOf } from "../scheduler/lanes.ts";
 import { STOPS } from "../scheduler/stops.ts";
 import type { State } from "../state/layer.ts";
-import type { Phase, WorkerRecord, WorkRecord } from "../state/records.ts";
+import type { Phase, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
+import { whyDayIsSpent, whyStopped } from "./holds.ts";
 
 const quote = (text: string): string => JSON.stringify(text);
 
@@ -17,18 +17,22 @@ const quote = (text: string): string => JSON.stringify(text);
 export function reasonOf(state: State, work: WorkRecord, now: Timestamp): Reason | undefined {
   const { phase } = work;
   if ("until" in phase && phase.until !== undefined && phase.until <= now) {
-    return whyNotEligible(state, work);
+    const cause = parkingCause(work);
+    return cause === undefined
+      ? whyNotEligible(state, work, now)
+      : whyParked(state, work, { kind: "parked", cause });
   }
   switch (phase.kind) {
     case "ready":
-      return whyNotEligible(state, work);
+      return whyNotEligible(state, work, now);
     case "blocked":
       return whyBlocked(state, work);
     case "backoff":
       return whyPausing(state, work, phase);
     case "waiting":
-    case "suspended":
       return whyWaiting(state, phase);
+    case "suspended":
+      return whySuspended(state, work, phase, now);
     case "parked":
       return whyParked(state, work, phase);
     case "failed":
@@ -39,31 +43,24 @@ export function reasonOf(state: State, work: WorkRecord, now: Timestamp): Reason
   }
 }
 
-function whyNotEligible(state: State, work: WorkRecord): Reason | undefined {
+function whyNotEligible(state: State, work: WorkRecord, now: Timestamp): Reason | undefined {
   const code = obstacleOf(state, work);
   if (code === undefined) {
-    return tables.queueOf(state).paused.grants ? STOPS.grants_paused() : undefined;
+    return tables.queueOf(state).paused.grants ? STOPS.grants_paused() : whyDayIsSpent(state, now);
+  }
+  if (code === "worker_paused" || code === "worker_held") {
+    return whyStopped(tables.workerByName(state, work.worker));
   }
   const messages = {
     worker_incompatible: () =>
       `worker ${work.worker} has another contract now; ` +
       `\`${commandLine("retry", work.id)}\` adopts it`,
-    worker_paused: () => whyPaused(tables.workerByName(state, work.worker)).message,
     branch_busy: () => {
       const holder = tables.workAt(state, tables.holders.get(state, work.target!)!);
       return `Work ${quote(holder.id)} holds ${work.target}`;
     },
   };
   return { code, message: messages[code]() };
-}
-
-/** Why a worker that is paused is so. */
-export function whyPaused({ worker, paused }: WorkerRecord): Reason {
-  const cause = paused === "engine_failures" ? " because its engine kept failing" : "";
-  return {
-    code: "worker_paused",
-    message: `worker ${worker} is paused${cause}; \`reprise resume --worker ${worker}\` lifts that`,
-  };
 }
 
 function whyBlocked(state: State, work: WorkRecord): Reason {
@@ -87,6 +84,19 @@ function whyBlocked(state: State, work: WorkRecord): Reason {
     code: failed ? "edge_failed" : "edge_pending",
     message: `waits for ${names.join(", ")}`,
   };
+}
+
+function whySuspended(
+  state: State,
+  work: WorkRecord,
+  phase: Phase & { kind: "suspended" },
+  now: Timestamp,
+): Reason {
+  const isAsking = phase.gate_id !== undefined && !tables.gateById(state, phase.gate_id).closed;
+  const stop = whyStopped(tables.workerByName(state, work.worker)) ?? whyDayIsSpent(state, now);
+  if (stop !== undefined && !isAsking) return stop;
+  if (phase.gate_id !== undefined) return whyWaiting(state, phase);
+  return { code: "resumable", message: "its agent waited for its model; the next run resumes it" };
 }
 
 function whyWaiting(state: State, phase: Phase & { kind: "waiting" | "suspended" }): Reason {
@@ -129,11 +139,15 @@ function whyParked(state: State, work: WorkRecord, { cause }: Phase & { kind: "p
     const message = `parked after a fault that did not pass: ${lastTrouble(state, work)}; ${next}`;
     return { code: "lasting_bad_luck", message };
   }
+  if (cause === "tokens" || cause === "cost") {
+    const budget = cause === "cost" ? dollars(work.max_cost!) : `${grouped(work.max_tokens!)} tokens`;
+    return { code: "budget_spent", message: `parked with its budget of ${budget} used up; ${next}` };
+  }
   return cause === "budget"
     ? { code: "budget_spent", message: `parked with its budget of ${work.budget} used up; ${next}` }
     : {
       code: "no_progress",
-      message: `parked after ${MAX_IDLE_YIELDS} yields that changed nothing; ${next}`,
+      message: `parked after ${work.idle_yields} yields that changed nothing; ${next}`,
     };
 }
 

@@ -1,12 +1,31 @@
 import { WORK_STATES } from "../../protocol/names.ts";
 import { poolPolicy } from "../../protocol/policy.ts";
-import type { Format, WorkState } from "../../protocol/types/mod.ts";
+import type { Format, Reason, Spending, Timestamp, WorkState } from "../../protocol/types/mod.ts";
+import { addSpending, dayOf, NOTHING_SPENT } from "../lifecycle/spending.ts";
+import { isHeld } from "../scheduler/lanes.ts";
 import { formatOf } from "../state/format.ts";
 import type { State } from "../state/layer.ts";
+import type { WorkerRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
+import { whyDayIsSpent, whyStopped } from "./holds.ts";
+
+const MAX_LISTED_KEYS = 1_000;
+
+/** A worker, and what its runs have used. */
+export interface WorkerStats extends Spending {
+  name: string;
+  revision: string;
+  contract: string;
+  /** `operator`, `engine_failures`, `bad_key` or `empty_account`. */
+  paused?: string;
+  /** When the wait of a hold ends. */
+  held_until?: Timestamp;
+  /** Why it starts no agents, if it is paused or held. */
+  reason?: Reason;
+}
 
 /** The counts of a queue. Reading them costs the same however much Work there is. */
-export interface Stats {
+export interface Stats extends Spending {
   /** The format of the ledger, which `upgrade` raises. */
   format: Format;
   work: number;
@@ -25,15 +44,20 @@ export interface Stats {
     dispatches: number;
     max_dispatches: number;
   }[];
-  workers: { name: string; revision: string; contract: string; paused?: string }[];
+  workers: WorkerStats[];
+  /** The fairness keys that have had a run: the first 1,000 by name. */
+  keys: (Spending & { name: string })[];
+  /** The UTC day so far. `reason` is there once a daily limit is reached. */
+  today?: Spending & { date: string; reason?: Reason };
   /** Where the queue is now, if it was handed over. */
   moved_to?: string;
 }
 
-/** Counts a queue. */
-export function statsOf(state: State): Stats {
+/** Counts a queue. Only a caller that gives the time gets `today`. */
+export function statsOf(state: State, now?: Timestamp): Stats {
   const { work, states, claims, yields, failures, live_bytes } = tables.totalsOf(state);
   const queue = tables.queue.get(state);
+  const workers = Array.from(tables.workers.values(state), (record) => workerStats(state, record));
   return {
     format: formatOf(state),
     work,
@@ -53,10 +77,28 @@ export function statsOf(state: State): Stats {
         max_dispatches: dispatches,
       };
     }),
-    workers: Array.from(
-      tables.workers.values(state),
-      ({ worker, revision, contract, paused }) => ({ name: worker, revision, contract, paused }),
-    ),
+    ...workers.reduce(addSpending, NOTHING_SPENT),
+    workers,
+    keys: tables.spending.values(state, "key").take(MAX_LISTED_KEYS).toArray(),
+    today: now === undefined ? undefined : {
+      date: dayOf(now),
+      ...addSpending(tables.spending.get(state, "day", dayOf(now)), NOTHING_SPENT),
+      reason: whyDayIsSpent(state, now),
+    },
     moved_to: queue?.moved_to,
+  };
+}
+
+function workerStats(state: State, record: WorkerRecord): WorkerStats {
+  const { worker: name, revision, contract, paused } = record;
+  const hold = isHeld(record) ? record.hold : undefined;
+  return {
+    ...tables.spending.get(state, "worker", name) ?? NOTHING_SPENT,
+    name,
+    revision,
+    contract,
+    paused: paused ?? (hold?.cause === "outage" ? "engine_failures" : undefined),
+    held_until: hold?.stage === "waiting" ? hold.until : undefined,
+    reason: whyStopped(record),
   };
 }

@@ -1,6 +1,7 @@
 import type * as protocol from "../../protocol/types/mod.ts";
 import { setbackOf } from "../lifecycle/setback.ts";
 import { verdictsOf } from "../lifecycle/checks.ts";
+import { NOTHING_SPENT } from "../lifecycle/spending.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -9,7 +10,7 @@ import { resultOf } from "./inputs.ts";
 import { summaryOf } from "./summary.ts";
 
 /** What happened in one Claim. */
-export interface ClaimStory<Result = protocol.JsonObject> {
+export interface ClaimStory<Result = protocol.JsonObject> extends protocol.Spending {
   claim_id: string;
   dispatch_id: string;
   /** Null until a run binds the dispatch. */
@@ -33,7 +34,7 @@ export interface ClaimStory<Result = protocol.JsonObject> {
 }
 
 /** One Work, from its submission to now. */
-export interface WorkStory<Result = protocol.JsonObject> extends protocol.WorkSummary {
+export interface WorkStory<Result = protocol.JsonObject> extends protocol.WorkSummary, protocol.Spending, protocol.Budgets {
   payload: protocol.Json;
   after: protocol.Edge[];
   branch?: string;
@@ -92,6 +93,10 @@ export function storyOf(
     submitted_at: definition.admitted.at,
     submitted_by: definition.claim_id,
     max_activations: work.budget,
+    max_tokens: work.max_tokens,
+    max_cost: work.max_cost,
+    max_idle_yields: work.max_idle_yields,
+    ...work.spent ?? NOTHING_SPENT,
     attempts: work.attempts,
     replaces: work.replaces?.work_id,
     superseded_by: work.superseded_by,
@@ -120,6 +125,7 @@ export function claimStory(state: State, claim: ClaimRecord): ClaimStory {
     cause: trouble?.cause,
     detail: trouble?.detail,
     checks: verdictsOf(state, claim),
+    ...claim.spent ?? NOTHING_SPENT,
     resume_ref: claim.inputs.resume_ref,
     ...settlement?.kind === "verified" && {
       result: result && resultOf(state, id, result.digest),

@@ -1,4 +1,5 @@
-import type { Timestamp, WorkState, WorkSummary } from "../../protocol/types/mod.ts";
+import type { Spending, Timestamp, WorkState, WorkSummary } from "../../protocol/types/mod.ts";
+import { NOTHING_SPENT } from "../lifecycle/spending.ts";
 import { stateOf } from "../lifecycle/work.ts";
 import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
@@ -16,6 +17,9 @@ export interface WorkFilter {
   limit?: number;
 }
 
+/** A Work in a list, with what its runs have used. */
+export interface ListedWork extends WorkSummary, Spending {}
+
 /** One Work in a line. */
 export function summaryOf(state: State, work: WorkRecord, now: Timestamp): WorkSummary {
   const { id, worker, pool, priority, key, activations } = work;
@@ -25,7 +29,7 @@ export function summaryOf(state: State, work: WorkRecord, now: Timestamp): WorkS
 }
 
 /** The Work that matches a filter, in ledger order. */
-export function listWork(state: State, filter: WorkFilter, now: Timestamp): WorkSummary[] {
+export function listWork(state: State, filter: WorkFilter, now: Timestamp): ListedWork[] {
   const { states, offset = 0, limit = Infinity } = filter;
   const matches = (work: WorkRecord): boolean =>
     (states === undefined || states.includes(stateOf(work))) &&
@@ -33,5 +37,5 @@ export function listWork(state: State, filter: WorkFilter, now: Timestamp): Work
       (filter[field] ?? work[field]) === work[field]
     );
   return tables.work.values(state).filter(matches).drop(offset).take(limit)
-    .map((work) => summaryOf(state, work, now)).toArray();
+    .map((work) => ({ ...summaryOf(state, work, now), ...work.spent ?? NOTHING_SPENT })).toArray();
 }

@@ -1,5 +1,7 @@
 import type { ClaimId } from "../../protocol/types/mod.ts";
-import { workAfterResume } from "../../queue/operations/resume.ts";
+import { leftToday, nextDay, usedUp } from "../../queue/lifecycle/spending.ts";
+import { isFunded, workAfterResume } from "../../queue/operations/resume.ts";
+import { isHeld } from "../../queue/scheduler/lanes.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { DispatchRecord, QueueRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
@@ -21,9 +23,10 @@ export interface Orphan {
   completedAtMs: number;
 }
 
-/** A suspended worker whose gate has closed. */
+/** A suspended worker whose gate has closed, or that stopped for its model. */
 export interface Answered {
   dispatch: DispatchRecord;
+  /** Since when nothing has kept it from resuming. It is infinite while something does. */
   closedAtMs: number;
   /** Whether the Work's budget allows it to go on. */
   funded: boolean;
@@ -49,21 +52,33 @@ export function survey(state: State): Survey {
     }).toArray(),
     answered: Array.from(tables.answeredDispatches.values(state), (id) => {
       const dispatch = tables.dispatchById(state, id);
-      const gate = tables.gateById(state, tables.claimById(state, dispatch.claims[0]!).gate_id!);
-      const { activations, budget } = workAfterResume(state, dispatch);
-      return { dispatch, closedAtMs: Date.parse(gate.closed!.at), funded: activations <= budget };
+      const funded = isFunded(workAfterResume(state, dispatch));
+      return { dispatch, closedAtMs: freeToResumeAtMs(state, dispatch), funded };
     }),
   };
 }
 
-/** When the next timer or gate comes due after `since`, and when the next Work expires. */
+function freeToResumeAtMs(state: State, dispatch: DispatchRecord): number {
+  const worker = tables.workerByName(state, dispatch.worker);
+  if (worker.paused !== undefined || isHeld(worker)) return Infinity;
+  const { gate_id } = tables.claimById(state, dispatch.claims[0]!);
+  let at = dispatch.refused?.at ?? tables.gateById(state, gate_id!).closed!.at;
+  if (worker.freed_at !== undefined && worker.freed_at > at) at = worker.freed_at;
+  while (usedUp(leftToday(state, at)) !== undefined) at = nextDay(at);
+  return Date.parse(at);
+}
+
+/** When the next timer, gate or stated reset comes due after `since`, and when the next Work expires. */
 export function nextDeadlines(state: State, since: string): { dueMs: number; expiryMs: number } {
   const first = (due: Generator<tables.Due<unknown>>): number => {
     const at = due.find(({ at }) => at > since)?.at;
     return at === undefined ? Infinity : Date.parse(at);
   };
+  const resets = tables.workers.values(state).flatMap(({ hold }) =>
+    hold?.stage === "waiting" && hold.stated && hold.until > since ? [Date.parse(hold.until)] : []
+  );
   return {
-    dueMs: Math.min(first(tables.timers.values(state)), first(tables.gateDeadlines.values(state))),
+    dueMs: Math.min(...resets, first(tables.timers.values(state)), first(tables.gateDeadlines.values(state))),
     expiryMs: first(tables.expiries.values(state)),
   };
 }

@@ -1,0 +1,22 @@
+import type { WakeOp } from "../../protocol/types/mod.ts";
+import { wakeHold } from "../lifecycle/hold.ts";
+import { readyOrParked, saveWork } from "../lifecycle/work.ts";
+import { workById, workerByName } from "../state/tables.ts";
+import { ensure, type Rule } from "./rule.ts";
+
+/** Acts on a time that has come, where no grant would: a worker's hold, or Work that must park. */
+export const wake: Rule<WakeOp> = {
+  roles: ["dispatcher", "reconciler"],
+  apply({ state, stamp }, { sleeper }) {
+    if ("work_id" in sleeper) {
+      const work = workById(state, sleeper.work_id);
+      const until = "until" in work.phase ? work.phase.until : undefined;
+      ensure(until !== undefined && until <= stamp.at, "The Work's time has not come");
+      return saveWork(state, readyOrParked(work));
+    }
+    const worker = workerByName(state, sleeper.worker);
+    if (worker.hold?.stage !== "waiting") return "unchanged";
+    ensure(worker.hold.until <= stamp.at, "The hold has not run out");
+    wakeHold(state, worker, worker.hold, stamp.at);
+  },
+};
