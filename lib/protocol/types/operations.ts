@@ -62,7 +62,13 @@ export type PauseTarget = { scope: "admission" | "grants" } | { scope: "worker";
  */
 export type Control =
   | { action: "pause" | "resume"; target: PauseTarget }
-  | { action: "extend"; work_id: Label; activations: Count; tokens?: Positive; cost_usd?: CostLimit }
+  | {
+    action: "extend";
+    work_id: Label;
+    activations: Count;
+    tokens?: Positive;
+    cost_usd?: CostLimit;
+  }
   | { action: "move"; to: Detail }
   | { action: "arrive" };
 

@@ -115,7 +115,9 @@ function setHold(
   const sharing = isShared
     ? workers.values(state).filter(({ preset }) => preset === worker.preset).toArray()
     : [worker];
-  for (const one of sharing) saveWorker(state, { ...one, hold, freed_at: freed_at ?? one.freed_at });
+  for (const one of sharing) {
+    saveWorker(state, { ...one, hold, freed_at: freed_at ?? one.freed_at });
+  }
 }
 
 /**

@@ -30,7 +30,8 @@ export function chargeSetback(
 ): void {
   const { attempt, budget, patience } = COSTS[cause];
   const spent = attempt === "spent" ||
-    attempt === "spent_unless_outage" && recordEngineFailure(state, before, at, failure) === "isolated";
+    attempt === "spent_unless_outage" &&
+      recordEngineFailure(state, before, at, failure) === "isolated";
   const times = (before.setbacks?.[cause] ?? 0) + 1;
   const work = readyOrParked({
     ...before,

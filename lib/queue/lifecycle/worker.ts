@@ -67,5 +67,10 @@ function stopForOutage(state: Layer, work: WorkRecord, at: Timestamp, detail?: s
   if (probes) holdWorker(state, name, { cause: "outage", detail, position }, at);
   const worker = workerByName(state, name);
   if (probes && !isLasting(worker.hold!)) return;
-  saveWorker(state, { ...worker, hold: undefined, paused: "engine_failures", pause_detail: detail });
+  saveWorker(state, {
+    ...worker,
+    hold: undefined,
+    paused: "engine_failures",
+    pause_detail: detail,
+  });
 }

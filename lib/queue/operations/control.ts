@@ -1,4 +1,11 @@
-import type { Allowance, Budgets, Control, ControlOp, PauseTarget, Timestamp } from "../../protocol/types/mod.ts";
+import type {
+  Allowance,
+  Budgets,
+  Control,
+  ControlOp,
+  PauseTarget,
+  Timestamp,
+} from "../../protocol/types/mod.ts";
 import { amount, countedTokens } from "../../protocol/usage.ts";
 import { liftHold, saveWorker } from "../lifecycle/hold.ts";
 import { readyOrParked, saveWork, stageOf } from "../lifecycle/work.ts";
@@ -28,7 +35,12 @@ export const control: Rule<ControlOp> = {
   },
 };
 
-function setPaused(state: Layer, target: PauseTarget, paused: boolean, at: Timestamp): "unchanged" | void {
+function setPaused(
+  state: Layer,
+  target: PauseTarget,
+  paused: boolean,
+  at: Timestamp,
+): "unchanged" | void {
   if (target.scope === "worker") {
     const worker = workerByName(state, target.worker);
     const isStopped = worker.paused !== undefined || !paused && isHeld(worker);
@@ -56,7 +68,13 @@ function extend(state: Layer, order: Control & { action: "extend" }): void {
   const before = workById(state, work_id);
   if (stageOf(before) === "ended") throw wrongState("extend", before);
   const budget = Math.min(before.budget + activations, Number.MAX_SAFE_INTEGER);
-  const work = { ...before, ...extended(before, order), budget, idle_yields: 0, setbacks: undefined };
+  const work = {
+    ...before,
+    ...extended(before, order),
+    budget,
+    idle_yields: 0,
+    setbacks: undefined,
+  };
   const { kind } = work.phase;
   const isHeldBack = kind === "parked" || kind === "backoff" && formatOf(state) >= 5;
   saveWork(state, isHeldBack ? readyOrParked(work) : work);

@@ -36,7 +36,12 @@ export interface RequestParameters {
     usage?: protocol.UsageOp;
   };
   /** Opens a gate and stops the worker at it. */
-  ask: { claim_id: protocol.ClaimId; gate: protocol.Question; delivered: protocol.DeliveryRecord; usage?: protocol.UsageOp };
+  ask: {
+    claim_id: protocol.ClaimId;
+    gate: protocol.Question;
+    delivered: protocol.DeliveryRecord;
+    usage?: protocol.UsageOp;
+  };
   /** Cancels whatever a dispatch left open, and frees its slot, unless it has moved on since. */
   release: Omit<protocol.ReleaseOp, "type"> & {
     epoch: number;

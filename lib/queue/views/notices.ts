@@ -93,7 +93,9 @@ function ofWorker({ before, at }: Step, record: WorkerRecord): Notice[] {
   const { worker, paused, hold } = record;
   const reason = whyStopped(record);
   const earlier = tables.workers.get(before, worker);
-  if (reason === undefined || earlier !== undefined && stopOf(earlier) === stopOf(record)) return [];
+  if (reason === undefined || earlier !== undefined && stopOf(earlier) === stopOf(record)) {
+    return [];
+  }
   const isBrief = paused === undefined && hold?.cause === "usage_limit" && !isLasting(hold);
   const next = `reprise resume --worker ${worker}`;
   return [{ type: isBrief ? "held" : "paused", at, worker, reason, message: reason.message, next }];
@@ -102,7 +104,8 @@ function ofWorker({ before, at }: Step, record: WorkerRecord): Notice[] {
 /** It differs whenever there is news. A probe that fails is none, and a new stated reset is. */
 function stopOf({ paused, hold }: WorkerRecord): string | undefined {
   if (paused !== undefined || hold === undefined) return paused;
-  return [hold.cause, hold.since, isLasting(hold), hold.stated && !isLasting(hold) && hold.until].join();
+  return [hold.cause, hold.since, isLasting(hold), hold.stated && !isLasting(hold) && hold.until]
+    .join();
 }
 
 function ofDay({ before, after, at }: Step): Notice[] {

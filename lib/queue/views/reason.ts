@@ -140,8 +140,13 @@ function whyParked(state: State, work: WorkRecord, { cause }: Phase & { kind: "p
     return { code: "lasting_bad_luck", message };
   }
   if (cause === "tokens" || cause === "cost") {
-    const budget = cause === "cost" ? dollars(work.max_cost!) : `${grouped(work.max_tokens!)} tokens`;
-    return { code: "budget_spent", message: `parked with its budget of ${budget} used up; ${next}` };
+    const budget = cause === "cost"
+      ? dollars(work.max_cost!)
+      : `${grouped(work.max_tokens!)} tokens`;
+    return {
+      code: "budget_spent",
+      message: `parked with its budget of ${budget} used up; ${next}`,
+    };
   }
   return cause === "budget"
     ? { code: "budget_spent", message: `parked with its budget of ${work.budget} used up; ${next}` }

@@ -34,7 +34,8 @@ export interface ClaimStory<Result = protocol.JsonObject> extends protocol.Spend
 }
 
 /** One Work, from its submission to now. */
-export interface WorkStory<Result = protocol.JsonObject> extends protocol.WorkSummary, protocol.Spending, protocol.Budgets {
+export interface WorkStory<Result = protocol.JsonObject>
+  extends protocol.WorkSummary, protocol.Spending, protocol.Budgets {
   payload: protocol.Json;
   after: protocol.Edge[];
   branch?: string;

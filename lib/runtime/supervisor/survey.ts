@@ -78,7 +78,11 @@ export function nextDeadlines(state: State, since: string): { dueMs: number; exp
     hold?.stage === "waiting" && hold.stated && hold.until > since ? [Date.parse(hold.until)] : []
   );
   return {
-    dueMs: Math.min(...resets, first(tables.timers.values(state)), first(tables.gateDeadlines.values(state))),
+    dueMs: Math.min(
+      ...resets,
+      first(tables.timers.values(state)),
+      first(tables.gateDeadlines.values(state)),
+    ),
     expiryMs: first(tables.expiries.values(state)),
   };
 }
