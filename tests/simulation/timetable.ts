@@ -4,15 +4,19 @@ import type { Ledger } from "../../lib/store/ledger.ts";
 import { planSteps } from "./agents.ts";
 import type { Process } from "./machine.ts";
 import type { Observer } from "./observer.ts";
-import { MINUTE_MS, START_MS, type World } from "./world.ts";
+import { MINUTE_MS, SECOND_MS, START_MS, type World } from "./world.ts";
 
-/** It fires every two minutes and then stops, so that a run can end. */
-const CRON = "0 2-10/2 0 1 1 * 2027";
-const PERIOD_MS = 2 * MINUTE_MS;
-const LAST_FIRING_MS = START_MS + 10 * MINUTE_MS;
+/** Each fires five times and then stops, so that a run can end. Work often outlasts the short period. */
+const TIMINGS = [
+  { cron: "2-10/2 0 0 1 1 * 2027", periodMs: 2 * SECOND_MS },
+  { cron: "0 2-10/2 0 1 1 * 2027", periodMs: 2 * MINUTE_MS },
+];
+const FIRINGS = 5;
 
 export class Timetable {
   readonly #config;
+  readonly #periodMs;
+  readonly #finalMs;
   /** The last firing on the branch, or the start. */
   #last: { timeMs: number; work_id?: string } | undefined;
   /** What each process's clock showed when it last looked for a firing. */
@@ -26,12 +30,15 @@ export class Timetable {
   constructor(readonly world: World, readonly observer: Observer, hasSchedule: boolean) {
     if (!hasSchedule) return;
     const work = { worker: "batch", payload: { steps: planSteps(world.random).slice(0, 1) } };
-    this.#config = { schedules: { tick: { cron: CRON, work } } };
+    const { cron, periodMs } = world.random.pick(TIMINGS);
+    this.#config = { schedules: { tick: { cron, work } } };
+    this.#periodMs = periodMs;
+    this.#finalMs = START_MS + FIRINGS * periodMs;
   }
 
   /** Whether no firing is still to come. The operator waits for this, so `progress` covers it. */
   get isOver(): boolean {
-    return this.#config === undefined || (this.#last?.timeMs ?? 0) >= LAST_FIRING_MS;
+    return this.#config === undefined || (this.#last?.timeMs ?? 0) >= this.#finalMs;
   }
 
   firer(process: Process, ledger: Ledger) {
@@ -64,14 +71,16 @@ export class Timetable {
   #fired({ time, work_id }, writer: Process, line): void {
     const { world } = this;
     const [last, timeMs] = [this.#last!, Date.parse(time)];
-    const isNew = timeMs > last.timeMs && timeMs % PERIOD_MS === 0 && time <= line.at;
+    const isNew = timeMs > last.timeMs && timeMs % this.#periodMs === 0 && time <= line.at;
     world.check("fires_once", isNew, `${time} is fired at ${line.at}`);
     const lookedAtMs = this.#lookedAtMs.get(writer) ?? 0;
-    const isLatest = timeMs === LAST_FIRING_MS || lookedAtMs < timeMs + PERIOD_MS;
+    const isLatest = timeMs === this.#finalMs || lookedAtMs < timeMs + this.#periodMs;
     world.check("fires_latest", isLatest, `${time} is fired when a later firing had come`);
     const overlaps = last.work_id !== undefined && this.#isUnfinished(last.work_id);
     world.check("fires_alone", !overlaps, `${work_id} starts beside ${last.work_id}`);
-    world.count(timeMs - last.timeMs > PERIOD_MS ? "schedule: firings merged" : "schedule: fired");
+    world.count(
+      timeMs - last.timeMs > this.#periodMs ? "schedule: firings merged" : "schedule: fired",
+    );
     this.#last = { timeMs, work_id };
     this.#writers.set(`fired ${work_id}`, writer);
     this.#firings.set(line.id, `fired ${work_id}`);

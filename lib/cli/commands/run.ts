@@ -66,7 +66,7 @@ export const run: CommandSpec<Options, []> = {
       signal: interrupt.signal,
       ask: asks ? askHere : undefined,
       onEvent(event): void {
-        // The notice of the same name has all that the step has, and more.
+        // A failed delivery is also a notice of this name, and a name must have one shape.
         if (events && event.type !== "failed") stdout.jsonLine({ ...event, at: new Date() });
         if (event.type === "cancelled" && event.parked) unlucky.push(event.work_id);
         if (event.type === "started") running.set(event.claim_id, event.work_id);
