@@ -33,8 +33,10 @@ const MAY_IMPORT: Record<string, string> = {
   "lib/forge": `lib/protocol lib/queue lib/git lib/store lib/project lib/ports @octokit node:path`,
   "mcp": `lib/protocol lib/outputs lib/workers/text.ts deno.json @modelcontextprotocol
     node:buffer node:crypto node:fs node:path node:process`,
-  "verify": `lib/protocol lib/git lib/forge/client.ts lib/forge/locate.ts lib/forge/marker.ts
-    lib/forge/wire.ts node:path node:timers`,
+  "verify": `lib/protocol lib/git/port.ts lib/git/program.ts lib/git/branch_name.ts
+    lib/git/remote/url.ts lib/git/system/client.ts lib/forge/reader.ts lib/forge/session.ts
+    lib/forge/locate.ts lib/forge/marker.ts lib/forge/wire.ts isomorphic-git
+    node:buffer node:crypto node:timers`,
   "lib/runtime": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/ports lib/branches lib/forge verify
@@ -44,7 +46,7 @@ const MAY_IMPORT: Record<string, string> = {
     lib/ports lib/branches lib/forge lib/runtime yaml node:path`,
   "lib/api": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
-    lib/branches lib/forge lib/runtime jsonc-parser node:fs node:path node:os`,
+    lib/branches lib/forge verify lib/runtime jsonc-parser node:fs node:path node:os`,
   "lib/ui": `lib/protocol lib/queue lib/git lib/store lib/project mcp/secret.ts lib/api diff yaml
     preact preact/hooks preact/jsx-runtime sucrase node:buffer node:crypto node:path`,
   "lib/cli": `lib/protocol lib/schedules
@@ -58,7 +60,11 @@ const MAY_IMPORT: Record<string, string> = {
 const MUST_NOT_LOAD: Record<string, RegExp> = {
   "lib/queue": /^(lib\/protocol\/clock|node:(?!buffer|crypto))/,
   "mcp": /^(lib\/git\/(http|remote|system|local)\/|lib\/(store|queue|forge)\/|@octokit)/,
-  "verify": /^lib\/(store|queue|outputs|git\/(\w+\/)?(writer|push|swap|copy)|forge\/outputs)\b/,
+  // These run `git`, send requests and name failures. None parses an object or a pack, or writes.
+  "verify": new RegExp(
+    "^lib/(?!protocol/|git/(port|program|faults|files|branch_name|remote/url|system/client)\\.ts|" +
+      "forge/(reader|session|transport|failure|locate|marker|wire)\\.ts)",
+  ),
 };
 
 const IMPURE = new RegExp(
@@ -109,6 +115,8 @@ Deno.test("the rules catch an import that breaks them", () => {
     ["lib/queue/replay.ts", 'import { randomBytes } from "node:crypto";'],
     ["lib/queue/replay.ts", 'import { systemClock } from "../protocol/clock.ts";'],
     ["verify/forge.ts", 'import { github } from "../lib/forge/github.ts";'],
+    ["verify/forge.ts", 'import { createClient } from "../lib/forge/client.ts";'],
+    ["lib/git/system/client.ts", 'import { parseCommit } from "../objects/format.ts";'],
     ["lib/branches/push.ts", 'import { supervise } from "../runtime/supervisor/supervisor.ts";'],
     ["lib/forge/outputs.ts", 'import type { Runtime } from "../runtime/runtime.ts";'],
     ["mcp/server.ts", 'const store = await import("../lib/store/ledger.ts");'],

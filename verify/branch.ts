@@ -5,18 +5,22 @@ import { messageOf } from "../lib/protocol/errors.ts";
 import { toDetail } from "../lib/protocol/text.ts";
 import type { PushOutput } from "../lib/protocol/types/mod.ts";
 import { type BranchReading, readBranch } from "./branch_reading.ts";
+import type { Downloader } from "./git/reader.ts";
 import type { Finding, Readback } from "./verdict.ts";
 
 /**
  * Proves that the branch holds the prepared commit, with its tree and parents. `source` gives the
  * queue's own repository for undefined, and must name a cache that publication does not use.
+ * `download` serves a remote on a machine that has no `git`.
  */
 export function branchReadback(
   source: (repository: string | undefined) => Authority,
+  download?: Downloader,
 ): Readback<PushOutput> {
   return async (item) => {
     try {
-      return await readBranch(source(item.repository), item.branch, (read) => judge(item, read));
+      const use = (reading: BranchReading): Promise<Finding> => judge(item, reading);
+      return await readBranch(source(item.repository), item.branch, use, download);
     } catch (error) {
       const detail = toDetail(`Cannot read the branch "${item.branch}": ${messageOf(error)}`);
       return { kind: "unknown", detail };
@@ -44,7 +48,11 @@ async function judge(item: PushOutput, { head, commit }: BranchReading): Promise
   const sought = item.commit === undefined ? `a commit with the tree ${tree}` : item.commit;
   const state = head === undefined ? "does not exist" : `is at ${head}`;
   const detail = `The branch "${branch}" ${state}, and does not hold ${sought}`;
-  return { kind: "refuted", detail, ...head === item.expected && { absent: true } };
+  return {
+    kind: "refuted",
+    detail,
+    ...head === item.expected ? { absent: true } : { moved: true },
+  };
 }
 
 /** Walks from `head`, nearest first. A gap in the history proves nothing, so it is thrown. */

@@ -1,17 +1,15 @@
 /** A fresh look at a branch, which downloads no more of its history than the search reads. @module */
 
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { branchRef } from "../lib/git/branch_name.ts";
-import { listNames } from "../lib/git/files.ts";
-import { formatOf, parseCommit } from "../lib/git/objects/format.ts";
-import type { Authority, CommitInfo, Oid, RemoteAuthority } from "../lib/git/port.ts";
+import type { Authority, CommitInfo, GitReader, Oid, RemoteAuthority } from "../lib/git/port.ts";
 import { type GitCall, runGit, tryGit } from "../lib/git/program.ts";
-import { openReader } from "../lib/git/reader.ts";
 import { checkRemoteUrl } from "../lib/git/remote/url.ts";
-import { remove } from "../lib/git/remove.ts";
 import { NO_REPOSITORY, type SystemClient, systemClient } from "../lib/git/system/client.ts";
 import { isRepriseError } from "../lib/protocol/errors.ts";
+import { unlessAbsent } from "./git/file_view.ts";
+import { type Downloader, openIndependentReader, readRepository } from "./git/reader.ts";
+import { hashOf } from "./git/store.ts";
 
 /** A branch's head at one moment, and the commits behind it. */
 export interface BranchReading {
@@ -28,13 +26,22 @@ const MAX_CACHED_PACKS = 32;
 const GUARD_POLL_MS = 20;
 
 /** Asks the authority for the branch now. Without `git`, a remote's history is downloaded once. */
-export async function readBranch<T>(authority: Authority, branch: string, use: Use<T>): Promise<T> {
-  try {
-    if (authority.kind === "remote") return await readShallowly(authority, branch, use);
-  } catch (error) {
-    if (!isRepriseError(error, "git_missing")) throw error;
+export async function readBranch<T>(
+  authority: Authority,
+  branch: string,
+  use: Use<T>,
+  download?: Downloader,
+): Promise<T> {
+  let reader: GitReader;
+  if (authority.kind === "local") reader = readRepository(authority.gitDir);
+  else {
+    try {
+      return await readShallowly(authority, branch, use);
+    } catch (error) {
+      if (!isRepriseError(error, "git_missing") || download === undefined) throw error;
+      reader = await openIndependentReader(authority, download);
+    }
   }
-  const reader = await openReader(authority);
   try {
     return await use({ head: await reader.head(branch), commit: reader.commit });
   } finally {
@@ -48,35 +55,38 @@ async function readShallowly<T>(remote: RemoteAuthority, branch: string, use: Us
   const ref = branchRef(branch);
   const listing = await ask(client, ["ls-remote", "--heads", "--", client.url, ref], {});
   const head = listing.split("\n").find((line) => line.endsWith(`\t${ref}`))?.split("\t")[0];
-  const commits = new Map<Oid, CommitInfo>();
-  const depths = DEPTHS_COMMITS.values();
-  return await use({
-    head,
-    async commit(oid): Promise<CommitInfo | undefined> {
-      while (!commits.has(oid)) {
-        const depth = depths.next().value;
-        if (depth === undefined) break;
-        const gitDir = `${remote.cacheDir}.shallow`;
-        for (const one of await download(client, gitDir, head!, depth)) commits.set(one.oid, one);
-      }
-      return commits.get(oid);
-    },
-  });
-}
+  if (head === undefined) return await use({ head, commit: () => Promise.resolve(undefined) });
 
-/**
- * Asks for commits without their trees. A server that sends them anyway sends each only once,
- * because the cache remembers them.
- */
-async function download(
-  client: SystemClient,
-  gitDir: string,
-  head: Oid,
-  depth: number,
-): Promise<CommitInfo[]> {
+  const gitDir = `${remote.cacheDir}.shallow`;
   Deno.mkdirSync(gitDir, { recursive: true });
   using guard = await Deno.open(`${gitDir}.guard`, { create: true, write: true });
   while (!guard.tryLockSync(true)) await sleep(GUARD_POLL_MS);
+  const attempt = (): Promise<T> => readInCache(client, gitDir, head, use);
+  const files = unlessAbsent(() => [...Deno.readDirSync(`${gitDir}/objects/pack`)]) ?? [];
+  const packs = files.filter(({ name }) => name.endsWith(".pack")).length;
+  if (packs > 0 && packs <= MAX_CACHED_PACKS) {
+    try {
+      return await attempt();
+    } catch {
+      // The cache is disposable, and a killed fetch may have left a lock or half a pack in it.
+    }
+  }
+  Deno.removeSync(gitDir, { recursive: true });
+  const format = `--object-format=${hashOf(head)}`;
+  await runGit(["init", "--quiet", "--bare", "--template=", format], { gitDir });
+  return await attempt();
+}
+
+/**
+ * Asks for commits without their trees, ever deeper as the search goes on. A server that sends the
+ * trees anyway sends each only once, because the cache remembers them.
+ */
+async function readInCache<T>(
+  client: SystemClient,
+  gitDir: string,
+  head: Oid,
+  use: Use<T>,
+): Promise<T> {
   const call: GitCall = {
     gitDir,
     config: [
@@ -85,29 +95,21 @@ async function download(
       ["fetch.unpackLimit", "1"],
     ],
   };
-  const attempt = async (): Promise<CommitInfo[]> => {
-    client.initScratch(gitDir, formatOf(head), false);
+  const reader = readRepository(gitDir);
+  const depths = DEPTHS_COMMITS.values();
+  let isFetched = false;
+
+  async function commit(oid: Oid): Promise<CommitInfo | undefined> {
+    const found = isFetched ? await reader.commit(oid) : undefined;
+    const depth = found === undefined ? depths.next().value : undefined;
+    if (depth === undefined) return found;
     const options = ["--progress", "--no-tags", "--filter=tree:0", `--depth=${depth}`];
     await ask(client, ["fetch", ...options, "destination", `+${head}:refs/heads/seen`], call);
-    // The objects' own text keeps the parents that a shallow repository would hide.
-    const oids = await runGit(["rev-list", head], { gitDir });
-    const { stdout } = await tryGit(["cat-file", "--batch"], { gitDir, stdin: `${oids}\n` });
-    let at = 0;
-    return oids.split("\n").map((oid) => {
-      const start = stdout.indexOf("\n", at) + 1;
-      at = start + Number(stdout.toString("latin1", at, start).split(" ")[2]) + 1;
-      return parseCommit(oid, stdout.subarray(start, at - 1));
-    });
-  };
-  const packs = listNames(join(gitDir, "objects", "pack")).filter((n) => n.endsWith(".pack"));
-  if (packs.length > MAX_CACHED_PACKS) remove(gitDir);
-  try {
-    return await attempt();
-  } catch {
-    // The cache is disposable, and a killed fetch may have left a lock or half a pack in it.
-    remove(gitDir);
-    return await attempt();
+    isFetched = true;
+    return await commit(oid);
   }
+
+  return await use({ head, commit }).finally(reader.close);
 }
 
 async function ask(client: SystemClient, args: string[], call: GitCall): Promise<string> {

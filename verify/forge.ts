@@ -1,8 +1,9 @@
-/** Reads comments, Issues and pull requests back from the forge. It never writes. @module */
+/** Reads comments, Issues and pull requests back from the forge. Its client cannot write. @module */
 
-import { type Client, type ClientOptions, createClient } from "../lib/forge/client.ts";
 import { type ForgeSettings, sameRepository } from "../lib/forge/locate.ts";
 import { outputMarker, writingDigest } from "../lib/forge/marker.ts";
+import { createReader, type Reader } from "../lib/forge/reader.ts";
+import type { ClientOptions } from "../lib/forge/session.ts";
 import { type WireComment, type WirePull, wireTime } from "../lib/forge/wire.ts";
 import { messageOf } from "../lib/protocol/errors.ts";
 import { DELIVERY_WINDOW_MS } from "../lib/protocol/limits.ts";
@@ -30,7 +31,7 @@ export function forgeReadback(
   token: string | undefined,
   { showWithinMs = SHOW_WITHIN_MS, ...options }: ReadbackOptions = {},
 ): Readback<ForgeOutput> {
-  const client = createClient(settings, token, options);
+  const client = createReader(settings, token, options);
   const firstMissedMs = new Map<string, number>();
 
   return async (item, { delivery, index }): Promise<Finding> => {
@@ -78,7 +79,7 @@ export function forgeReadback(
 
 /** Everything at the output's destination that is new enough to be it. */
 async function* candidates(
-  client: Client,
+  client: Reader,
   { kind }: ForgeSettings,
   { type, repository, number, head }: ForgeOutput,
   sinceMs: number,
@@ -97,7 +98,7 @@ async function* candidates(
   }
 }
 
-async function joinsBranches(client: Client, item: ForgeOutput, found: Written): Promise<boolean> {
+async function joinsBranches(client: Reader, item: ForgeOutput, found: Written): Promise<boolean> {
   if (item.type !== "create_pull_request") return true;
   // With a number, the pull request was open already and the text is a comment on it.
   const { head, base } = item.number === undefined

@@ -6,7 +6,7 @@ import type {
   Timestamp,
 } from "../lib/protocol/types/mod.ts";
 
-/** A finished Claim, as the ledger has it. Nothing here comes from the run that published it. */
+/** A finished Claim, as a replica of the ledger has it. It is checked against the stored lines. */
 export interface Delivery {
   queue_id: CommitId;
   claim_id: ClaimId;
@@ -21,8 +21,11 @@ export interface Delivery {
 
 /** Why something is not verified. */
 export type Doubt =
-  /** The destination was read, and it is wrong. `absent` means that it is exactly as it was before. */
-  | { kind: "refuted"; detail: string; absent?: true }
+  /**
+   * The destination was read, and it is wrong. `absent` means that it is exactly as it was before.
+   * `moved` means that a branch lacks the commit, and that someone else has changed it.
+   */
+  | { kind: "refuted"; detail: string; absent?: true; moved?: true }
   /** The destination could not be read, or does not show yet. */
   | { kind: "unknown"; detail: string };
 

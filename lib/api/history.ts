@@ -1,4 +1,6 @@
 import { join } from "node:path";
+import { openIndependentReader } from "../../verify/git/reader.ts";
+import { download } from "../git/download.ts";
 import { openReader } from "../git/reader.ts";
 import type { Operation, QueueCommit } from "../protocol/types/mod.ts";
 import { storyOf } from "../queue/views/story.ts";
@@ -45,7 +47,8 @@ export async function replay(context: QueueContext, at?: string): Promise<Replay
   const { branch, stateDir } = project;
   const scratch = await Deno.makeTempDir({ prefix: "reprise-replay-" });
   try {
-    const git = await openReader(authorityOf({ ...project, stateDir: scratch }, "ledger", "QUEUE"));
+    const authority = authorityOf({ ...project, stateDir: scratch }, "ledger", "QUEUE");
+    const git = await openIndependentReader(authority, download);
     const cache = directoryFiles(join(scratch, "state"));
     const memory = { ...directoryFiles(stateDir), overwrite(): void {} };
     const options = { git, branch, clock, cache, memory, memoryPath: stateDir, onProgress };

@@ -11,7 +11,7 @@ import { installPack } from "../git/packs/install.ts";
 import type { Oid, Publication } from "../git/port.ts";
 import { isPath } from "../git/remote/url.ts";
 import { remove } from "../git/remove.ts";
-import type { PushOutcome } from "../git/remote/writer.ts";
+import type { PushOutcome } from "../git/remote/transport.ts";
 import { gitPush } from "../git/system/push.ts";
 import { reftableRefs } from "../git/system/reftable.ts";
 import { isRepriseError } from "../protocol/errors.ts";

@@ -1,4 +1,5 @@
-import { type ClientOptions, createClient } from "./client.ts";
+import { createClient } from "./client.ts";
+import type { ClientOptions } from "./session.ts";
 import { gitea } from "./gitea.ts";
 import { github } from "./github.ts";
 import type { ForgeSettings } from "./locate.ts";

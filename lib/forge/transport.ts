@@ -5,17 +5,14 @@ const REQUEST_TIMEOUT_MS = 60_000;
 const MAX_KEPT_REPLIES = 1000;
 const DEFAULT_PAUSE_SECONDS = "60";
 
-/**
- * Deno silently sends a request again when a pooled connection closes before the reply, which would
- * post a comment twice. It never does so on a new connection.
- */
-let unpooled: Deno.HttpClient | undefined;
+/** How Octokit sends a request. */
+export type Fetcher = (url: string, init: RequestInit) => Promise<Response>;
 
 /**
  * Makes a sender of requests that are safe to repeat. It asks whether its last reply is still
  * current, because GitHub does not count a "yes" against the rate limit.
  */
-export function readFetcher(): typeof fetchWrite {
+export function readFetcher(): Fetcher {
   const replies = new Map<string, { etag: string; text: string }>();
   return async (url, init) => {
     // A page's own text does not say whether another has come after it.
@@ -37,18 +34,8 @@ export function readFetcher(): typeof fetchWrite {
   };
 }
 
-/** Sends a request at most once. */
-export function fetchWrite(url: string, init: RequestInit): Promise<Response> {
-  unpooled ??= Deno.createHttpClient({ poolMaxIdlePerHost: 0 });
-  // Gitea garbles a character whose bytes arrive in two reads, so the JSON is sent as ASCII.
-  const body = (init.body as string | undefined)?.replace(
-    /[\u0080-\uffff]/g,
-    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
-  return exchange(url, { ...init, body, client: unpooled });
-}
-
-async function exchange(
+/** Sends a request, and checks its reply. */
+export async function exchange(
   url: string,
   init: RequestInit & { client?: Deno.HttpClient },
 ): Promise<Response> {

@@ -14,9 +14,9 @@ import { buildCommit } from "./objects/build.ts";
 import { openHistory } from "./objects/history.ts";
 import type { Oid, RemoteAuthority } from "./port.ts";
 import { openReader } from "./reader.ts";
-import { BOUNDARY_FILE } from "./remote/mirror.ts";
+import { BOUNDARY_FILE } from "./remote/cache.ts";
 import { refused, unreachable } from "./remote/url.ts";
-import type { Push } from "./remote/writer.ts";
+import type { Push } from "./remote/transport.ts";
 
 /** A line of text on the remote, for readers that have no disk. It is a lone commit's message. */
 export interface Memo {

@@ -69,6 +69,13 @@ export interface GitReader {
   close(): Promise<void>;
 }
 
+/** A bare repository on this machine, into which a remote's objects are copied as they are needed. */
+export interface Download extends Pick<GitReader, "head" | "close"> {
+  gitDir: string;
+  /** Fetches an object that is missing or damaged. False means that the remote does not give it. */
+  obtain(oid: Oid, type: "commit" | "tree" | "blob"): Promise<boolean>;
+}
+
 /** A commit to put on a branch. */
 export interface Proposal {
   branch: string;

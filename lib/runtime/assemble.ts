@@ -1,9 +1,10 @@
 import { ledgerReader } from "../../verify/ledger.ts";
 import type { Destinations } from "../../verify/delivery.ts";
+import { openIndependentReader } from "../../verify/git/reader.ts";
 import { forgeSettings } from "../forge/locate.ts";
 import type { ProjectForge } from "../forge/mod.ts";
+import { download } from "../git/download.ts";
 import type { Authority } from "../git/port.ts";
-import { openReader } from "../git/reader.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import { type Clock, systemClock } from "../protocol/clock.ts";
 import { RepriseError } from "../protocol/errors.ts";
@@ -41,7 +42,7 @@ export async function openRuntime(
   const fireSchedules = project.config.schedules &&
     (await import("../schedules/fire.ts")).scheduleFirer(project.config, { ledger, clock, name });
   // The verifier has its own reader and, for a remote, its own copy of the objects.
-  const reader = await openReader(authorityOf(project, "verify", "QUEUE"));
+  const reader = await openIndependentReader(authorityOf(project, "verify", "QUEUE"), download);
   let readForge: Destinations["forge"] | undefined;
   const workspaces = openWorkspaces(project);
   return {
@@ -59,7 +60,8 @@ export async function openRuntime(
       ledger: ledgerReader(reader, project.branch),
       async branch(item, of) {
         const { branchReadback } = await import("../../verify/branch.ts");
-        return branchReadback((repository) => branchSource(project, forge, repository))(item, of);
+        const source = (repository?: string): Authority => branchSource(project, forge, repository);
+        return branchReadback(source, download)(item, of);
       },
       async forge(item, of) {
         if (settings === undefined) throw noForge();

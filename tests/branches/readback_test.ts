@@ -75,12 +75,3 @@ Deno.test("readback downloads no history, and no file twice", async () => {
   }
   assert(await cost() < 5_000);
 });
-
-Deno.test("readback reaches no code that publishes", async () => {
-  const args = ["info", "--json", new URL("../../verify/branch.ts", import.meta.url).href];
-  const { stdout } = await new Deno.Command(Deno.execPath(), { args }).output();
-  const modules: { specifier: string }[] = JSON.parse(new TextDecoder().decode(stdout)).modules;
-  const names = modules.map(({ specifier }) => specifier);
-  assert(names.some((name) => name.endsWith("/lib/git/reader.ts")));
-  assert.deepEqual(names.filter((name) => /lib\/branches\/|\/(push|swap)\.ts$/.test(name)), []);
-});

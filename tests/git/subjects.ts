@@ -1,10 +1,12 @@
 /** Every kind of authority, set up for real, for the suites that run on all of them. @module */
 
 import assert from "node:assert/strict";
+import { download } from "../../lib/git/download.ts";
 import { memoryRepository } from "../../lib/git/memory.ts";
 import type { Authority, GitReader, GitWriter, OpenOptions, Proposal } from "../../lib/git/port.ts";
 import { openReader } from "../../lib/git/reader.ts";
 import { openWriter } from "../../lib/git/writer.ts";
+import { openIndependentReader } from "../../verify/git/reader.ts";
 import { git, GIT_ENV, tempDir, tempRepository } from "../support/git.ts";
 import { httpRemote } from "../support/http_remote.ts";
 
@@ -66,6 +68,8 @@ export interface Subject {
   writer(): Promise<GitWriter>;
   reader(): Promise<GitReader>;
   setHead(oid: string | undefined): Promise<unknown>;
+  /** A reader that shares no code with the writer. */
+  verifier?(): Promise<GitReader>;
   /** The repository behind the authority, if it is on disk. */
   gitDir?: string;
 }
@@ -82,6 +86,10 @@ function onDisk(
     gitDir,
     writer: () => open.writer(authority()),
     reader: () => open.reader(authority()),
+    async verifier() {
+      const reader = await openIndependentReader(authority(), download);
+      return stack.adopt(reader, reader.close);
+    },
     setHead: (oid) => git(gitDir, "update-ref", ...oid ? [ref, oid] : ["-d", ref]),
   };
 }
@@ -119,6 +127,12 @@ const byPath = (prefix: string, ...initArgs: string[]): MakeSubject => async (st
   return onDisk(stack, repo.gitDir, authority, { env: { GIT_SSH_COMMAND: await fakeSsh(dir) } });
 };
 
+/** The same subject, read by the verifier. */
+const verified = (make: MakeSubject): MakeSubject => async (stack) => {
+  const subject = await make(stack);
+  return { ...subject, reader: subject.verifier! };
+};
+
 export const SUBJECTS: Record<string, MakeSubject> = {
   "memory": () => {
     const repo = memoryRepository();
@@ -134,9 +148,15 @@ export const SUBJECTS: Record<string, MakeSubject> = {
   "system HTTP": http({ adapter: "system" }),
   "system SSH": byPath("git@localhost:"),
   "system path, SHA-256": byPath("", "--object-format=sha256"),
+  "verifier local": verified(local({})),
+  "verifier HTTP": verified(http({})),
+  "verifier path, SHA-256": verified(byPath("", "--object-format=sha256")),
 };
 
 // Git has had reftables since 2.45.
 const [major = 0, minor = 0] = (await git(".", "version")).match(/\d+/g)!.map(Number);
 export const HAS_REFTABLE = major > 2 || minor >= 45;
-if (HAS_REFTABLE) SUBJECTS["system local, reftable"] = local({}, "--ref-format=reftable");
+if (HAS_REFTABLE) {
+  SUBJECTS["system local, reftable"] = local({}, "--ref-format=reftable");
+  SUBJECTS["verifier local, reftable"] = verified(local({}, "--ref-format=reftable"));
+}

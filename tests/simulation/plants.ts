@@ -40,8 +40,8 @@ export const PLANTS = [{
   name: "a push is believed without a readback",
   invariant: "truthful",
   file: "verify/delivery.ts",
-  from: "await from.branch(item, { delivery, index }).catch(unknown)",
-  to: `{ kind: "verified", receipt: (({ expected, parents, ...receipt }) => receipt)(item) }`,
+  from: "(item, { from, of }) => from.branch(item, of)",
+  to: `({ expected, parents, ...receipt }) => ({ kind: "verified", receipt })`,
 }, {
   name: "effects go out in the order in which they were staged",
   invariant: "effects",

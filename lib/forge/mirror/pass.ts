@@ -5,7 +5,7 @@ import { timestamp } from "../../protocol/time.ts";
 import type { CommitId } from "../../protocol/types/mod.ts";
 import type { Request } from "../../queue/requests/request.ts";
 import type { State } from "../../queue/state/layer.ts";
-import { isHosted } from "../client.ts";
+import { isHosted } from "../session.ts";
 import { RateLimited } from "../failure.ts";
 import type { Forge, Place } from "../port.ts";
 import type { Backing } from "./backing.ts";

@@ -7,7 +7,7 @@ import type { GitObject, NamedObject } from "../objects/format.ts";
 import { makeDelta } from "../packs/delta.ts";
 import { deltaEntry, packHeader, wholeEntry } from "../packs/encode.ts";
 import type { Oid } from "../port.ts";
-import type { Push, PushOutcome } from "../remote/writer.ts";
+import type { Push, PushOutcome } from "../remote/transport.ts";
 import { BAND, FLUSH, type HttpClient, httpFailure, packet, packets } from "./client.ts";
 
 /** Sends a commit. `cached` gives the parent's objects, which deltas are made against. */

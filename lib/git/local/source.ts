@@ -4,14 +4,9 @@ import { RepriseError } from "../../protocol/errors.ts";
 import { onDisk } from "../files.ts";
 import { localHead } from "../locate.ts";
 import { openDatabase } from "../objects/database.ts";
-import type { ReadObject } from "../objects/format.ts";
-import type { GitReader, OpenOptions } from "../port.ts";
+import type { OpenOptions } from "../port.ts";
+import type { Source } from "../source.ts";
 import type { Layout } from "./layout.ts";
-
-/** The heads and objects of a repository. */
-export interface Source extends Pick<GitReader, "head" | "close"> {
-  read: ReadObject;
-}
 
 /** Opens the repository with the adapter that its layout needs. */
 export async function openLocalSource(layout: Layout, options: OpenOptions): Promise<Source> {

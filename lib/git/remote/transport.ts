@@ -1,10 +1,9 @@
-/** The two ways to talk to a remote, and the rule that chooses between them. @module */
+/** What is asked of either way to talk to a remote: smart HTTP, or the `git` program. @module */
 
-import { RepriseError } from "../../protocol/errors.ts";
 import type { HttpClient } from "../http/client.ts";
-import type { Oid, OpenOptions, RemoteAuthority } from "../port.ts";
+import type { NamedObject } from "../objects/format.ts";
+import type { Oid, Publication } from "../port.ts";
 import type { SystemClient } from "../system/client.ts";
-import { checkRemoteUrl, isHttpUrl } from "./url.ts";
 
 /** A request for a commit and its ancestors, less what the `haves` reach. */
 export interface FetchRequest {
@@ -31,25 +30,13 @@ export interface Transport {
 /** Downloads one object, with as little else as the remote allows. It gives no pack if there is none. */
 export type Picker = (oid: Oid, scratchDir: string) => Promise<string[]>;
 
-/** Opens the embedded transport for HTTP(S), unless only Git's configuration can get access. */
-export async function openTransport(
-  authority: RemoteAuthority,
-  options: OpenOptions,
-): Promise<Transport> {
-  const { url, token } = authority;
-  checkRemoteUrl(url);
-  let adapter = options.adapter ?? (!isHttpUrl(url) ? "system" : token ? "embedded" : undefined);
-  if (adapter === undefined) {
-    const { isConfiguredInGit } = await import("../system/client.ts");
-    adapter = await isConfiguredInGit(authority, options) ? "system" : "embedded";
-  }
-  if (adapter === "system") {
-    const { openSystemTransport } = await import("../system/fetch.ts");
-    return await openSystemTransport(authority, options);
-  }
-  if (!isHttpUrl(url)) {
-    throw new RepriseError("remote_invalid", `The embedded adapter needs HTTP(S), and not ${url}`);
-  }
-  const { openHttpTransport } = await import("../http/fetch.ts");
-  return openHttpTransport(authority, options);
+/** A commit to send, and the exact value that it replaces. */
+export interface Push {
+  branch: string;
+  expected: Oid | undefined;
+  oid: Oid;
+  objects: NamedObject[];
 }
+
+/** How a push ended. A rejection may be a lost race or a refusal. */
+export type PushOutcome = Publication | { kind: "rejected"; reason: string };

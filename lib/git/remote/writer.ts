@@ -4,30 +4,20 @@ import { branchRef } from "../branch_name.ts";
 import { onDisk } from "../files.ts";
 import { checkedOutError } from "../local/checked_out.ts";
 import { buildCommit } from "../objects/build.ts";
-import { formatOf, type NamedObject, type ObjectFormat } from "../objects/format.ts";
+import { formatOf, type ObjectFormat } from "../objects/format.ts";
 import { openHistory } from "../objects/history.ts";
-import type { GitWriter, Oid, OpenOptions, Proposal, Publication } from "../port.ts";
+import type { GitWriter, OpenOptions, Proposal, Publication } from "../port.ts";
 import type { RemoteAuthority } from "../port.ts";
 import { resetCommand } from "../reset_command.ts";
-import { type Mirror, openMirror } from "./mirror.ts";
-import { openTransport, type Transport } from "./transport.ts";
+import { openCache, type RemoteCache } from "./cache.ts";
+import { openTransport } from "./connect.ts";
+import type { Push, PushOutcome, Transport } from "./transport.ts";
 import { refused, unreachable } from "./url.ts";
 
 /** How Git's versions say that the ref did not have the expected value. */
 const MOVED = /but expected|reference already exists|incorrect old value|stale info/;
 const LOCKED = /\.lock': File exists/;
 const OTHER_HASH = /does not support this repository's hash algorithm/;
-
-/** A commit to send, and the exact value that it replaces. */
-export interface Push {
-  branch: string;
-  expected: Oid | undefined;
-  oid: Oid;
-  objects: NamedObject[];
-}
-
-/** How a push ended. A rejection may be a lost race or a refusal. */
-export type PushOutcome = Publication | { kind: "rejected"; reason: string };
 
 /** Opens a remote for writing. */
 export async function openRemoteWriter(
@@ -36,21 +26,21 @@ export async function openRemoteWriter(
 ): Promise<GitWriter> {
   const transport = await openTransport(authority, options);
   const { client } = transport;
-  const mirror = openMirror(authority, transport);
-  const history = openHistory(mirror.read);
-  const send = await sender(client, mirror);
+  const cache = openCache(authority, transport);
+  const history = openHistory(cache.read);
+  const send = await sender(client, cache);
 
   async function publish(proposal: Proposal, format: ObjectFormat): Promise<Publication> {
     const { branch, expected } = proposal;
     const ref = branchRef(branch);
-    if (expected !== undefined && mirror.cached(expected) === undefined) {
-      if (await mirror.head(branch) !== expected) return { kind: "lost" };
+    if (expected !== undefined && cache.cached(expected) === undefined) {
+      if (await cache.head(branch) !== expected) return { kind: "lost" };
     }
-    mirror.follow(branch);
+    cache.follow(branch);
     const { commit, objects, trees } = await buildCommit(history, proposal, format);
     const outcome = await send({ branch, expected, oid: commit.oid, objects });
     if (outcome.kind === "published") {
-      await mirror.pushed(branch, commit.oid, objects);
+      await cache.pushed(branch, commit.oid, objects);
       history.remember(commit, trees);
     }
     if (outcome.kind !== "rejected") return outcome;
@@ -66,12 +56,12 @@ export async function openRemoteWriter(
   }
 
   return {
-    head: mirror.head,
+    head: cache.head,
     commit: history.commit,
     file: history.file,
     resetCommand: (branch, commit) => resetCommand(authority, branch, commit),
-    close: mirror.close,
-    maintain: mirror.tidy,
+    close: cache.close,
+    maintain: cache.tidy,
     publish: (proposal) =>
       onDisk(
         authority.cacheDir,
@@ -83,12 +73,12 @@ export async function openRemoteWriter(
 
 async function sender(
   client: Transport["client"],
-  mirror: Mirror,
+  cache: RemoteCache,
 ): Promise<(push: Push) => Promise<PushOutcome>> {
   if (client.kind === "http") {
     const { pushOverHttp } = await import("../http/push.ts");
-    return (push) => pushOverHttp(client, branchRef(push.branch), push, mirror.cached);
+    return (push) => pushOverHttp(client, branchRef(push.branch), push, cache.cached);
   }
   const { pushWithGit } = await import("../system/push.ts");
-  return (push) => pushWithGit(client, push, mirror);
+  return (push) => pushWithGit(client, push, cache);
 }

@@ -1,9 +1,8 @@
-/** Runs `git` against a remote, in scratch repositories that borrow the cache's objects. @module */
+/** How the `git` program reaches a remote, and what its failures there mean. @module */
 
 import { resolve } from "node:path";
 import { isRepriseError, type RepriseError } from "../../protocol/errors.ts";
 import { storageError } from "../files.ts";
-import type { ObjectFormat } from "../objects/format.ts";
 import { GIT_TIMEOUT_MS, type OpenOptions, type RemoteAuthority } from "../port.ts";
 import { complaint, type GitCall, type Setting, tryGit } from "../program.ts";
 import { isHttpUrl, isPath, refused, remedy, unreachable } from "../remote/url.ts";
@@ -30,8 +29,8 @@ export interface SystemClient {
   kind: "system";
   url: string;
   call: GitCall;
-  /** Makes an empty directory a repository that reads the cache's objects, if `borrow` is set. */
-  initScratch(dir: string, format: ObjectFormat, borrow: boolean): void;
+  /** The cache whose objects a scratch repository may borrow. */
+  cacheDir: string;
   /** Names the failure of a command that talked to the remote. */
   failure(stderr: string): RepriseError;
 }
@@ -48,20 +47,7 @@ export async function systemClient(
     kind: "system",
     url: isPath(url) ? resolve(url) : url,
     call: { config, credential, env, timeoutMs, isRemote: true },
-    initScratch(dir, format, borrow): void {
-      for (const inner of ["refs/heads", "objects/info", "objects/pack"]) {
-        Deno.mkdirSync(`${dir}/${inner}`, { recursive: true });
-      }
-      const files = {
-        "HEAD": "ref: refs/heads/unborn\n",
-        "config": "[core]\nrepositoryformatversion = 1\nbare = true\n" +
-          `[extensions]\nobjectformat = ${format}\n`,
-        "objects/info/alternates": borrow ? `${resolve(cacheDir, "objects")}\n` : "",
-      };
-      for (const [name, text] of Object.entries(files)) {
-        Deno.writeTextFileSync(`${dir}/${name}`, text);
-      }
-    },
+    cacheDir,
     failure(stderr): RepriseError {
       const cause = complaint(stderr);
       if (REFUSAL.test(stderr)) {

@@ -6,6 +6,7 @@ import type { Oid, OpenOptions, RemoteAuthority } from "../port.ts";
 import { type Setting, tryGit } from "../program.ts";
 import type { FetchRequest, Transport } from "../remote/transport.ts";
 import { NO_REPOSITORY, systemClient } from "./client.ts";
+import { initRepository } from "./scratch.ts";
 
 /** Git must keep what it fetches as a pack, however small. */
 const KEEP_PACK: Setting = ["fetch.unpackLimit", "1"];
@@ -26,7 +27,7 @@ export async function openSystemTransport(
   }
 
   async function fetch({ ref, want, haves, scratchDir }: FetchRequest): Promise<string[]> {
-    client.initScratch(scratchDir, formatOf(want), haves.length > 0);
+    initRepository(scratchDir, formatOf(want), haves.length > 0 ? client.cacheDir : undefined);
     for (const oid of haves) Deno.writeTextFileSync(`${scratchDir}/refs/heads/${oid}`, `${oid}\n`);
     const args = ["fetch", "--progress", "--no-tags", "--no-recurse-submodules", "--"];
     const config = [...client.call.config ?? [], KEEP_PACK];

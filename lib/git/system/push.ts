@@ -6,10 +6,11 @@ import { formatOf } from "../objects/format.ts";
 import { storeDisposably } from "../objects/store.ts";
 import { complaint, tryGit } from "../program.ts";
 import type { Oid } from "../port.ts";
-import type { Mirror } from "../remote/mirror.ts";
+import type { RemoteCache } from "../remote/cache.ts";
 import { isPath, printable } from "../remote/url.ts";
-import type { Push, PushOutcome } from "../remote/writer.ts";
+import type { Push, PushOutcome } from "../remote/transport.ts";
 import type { SystemClient } from "./client.ts";
+import { initRepository } from "./scratch.ts";
 
 /** A remote on this machine is ours to make durable, and Git does not flush by default. */
 const FLUSHING_RECEIVER = "--receive-pack=git -c core.fsync=objects,reference receive-pack";
@@ -18,13 +19,13 @@ const FLUSHING_RECEIVER = "--receive-pack=git -c core.fsync=objects,reference re
 export async function pushWithGit(
   client: SystemClient,
   { branch, expected, oid, objects }: Push,
-  mirror: Mirror,
+  cache: RemoteCache,
 ): Promise<PushOutcome> {
   const ref = branchRef(branch);
   const attempt = (): Promise<PushOutcome> =>
-    mirror.withScratch(async (dir) => {
+    cache.withScratch(async (dir) => {
       const format = formatOf(oid);
-      client.initScratch(dir, format, expected !== undefined);
+      initRepository(dir, format, expected === undefined ? undefined : client.cacheDir);
       await storeDisposably({ objectsDir: `${dir}/objects`, stagingDir: dir, format }, objects);
       return await gitPush(client, dir, oid, ref, [`--force-with-lease=${ref}:${expected ?? ""}`]);
     });
@@ -32,7 +33,7 @@ export async function pushWithGit(
     return await attempt();
   } catch (error) {
     if (!isRepriseError(error, "git_failed")) throw error;
-    await mirror.refetch(branch);
+    await cache.refetch(branch);
     return await attempt();
   }
 }

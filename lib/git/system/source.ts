@@ -5,11 +5,11 @@ import { RepriseError } from "../../protocol/errors.ts";
 import { branchRef } from "../branch_name.ts";
 import { onDisk } from "../files.ts";
 import type { Layout } from "../local/layout.ts";
-import type { Source } from "../local/source.ts";
 import { localHead } from "../locate.ts";
 import type { GitObject } from "../objects/format.ts";
 import { GIT_TIMEOUT_MS, type Oid, type OpenOptions } from "../port.ts";
 import { complaint, type GitCall, runGit, spawnGit, stopGit } from "../program.ts";
+import type { Source } from "../source.ts";
 
 /** A running `git cat-file --batch`, which answers one question at a time. */
 interface Batch {

@@ -11,7 +11,6 @@ import { isRepriseError } from "../../protocol/errors.ts";
 import { branchRef } from "../branch_name.ts";
 import { type Disk, makeDirectory } from "../disk.ts";
 import { listNames, onDisk, readText, storageError } from "../files.ts";
-import type { Source } from "../local/source.ts";
 import { isOid } from "../locate.ts";
 import { openDatabase } from "../objects/database.ts";
 import { formatOf, type GitObject, type NamedObject, parseCommit } from "../objects/format.ts";
@@ -19,6 +18,7 @@ import { storeDisposably } from "../objects/store.ts";
 import { ingestPack } from "../packs/ingest.ts";
 import type { Oid, RemoteAuthority } from "../port.ts";
 import { remove } from "../remove.ts";
+import type { Source } from "../source.ts";
 import { tidy } from "../tidy.ts";
 import type { Picker, Transport } from "./transport.ts";
 import { unreachable } from "./url.ts";
@@ -31,7 +31,7 @@ const MAX_HAVES = 32;
 export const BOUNDARY_FILE = "boundary";
 
 /** A remote that reads like a local repository. */
-export interface Mirror extends Source {
+export interface RemoteCache extends Source {
   /** Reads from the cache alone. */
   cached(oid: Oid): GitObject | undefined;
   /** Makes the branch one of those that a missing object is fetched from. */
@@ -46,7 +46,7 @@ export interface Mirror extends Source {
 }
 
 /** Opens the cache of a remote. */
-export function openMirror(authority: RemoteAuthority, transport: Transport): Mirror {
+export function openCache(authority: RemoteAuthority, transport: Transport): RemoteCache {
   const dir = resolve(authority.cacheDir);
   const diskFor = (oid?: Oid): Disk => ({
     objectsDir: `${dir}/objects`,
