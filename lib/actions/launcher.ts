@@ -4,6 +4,7 @@ import type { Actions, DispatchOutcome } from "../forge/port.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { Assignment, DispatchId, DispatchStep } from "../protocol/types/mod.ts";
 import { agentIdOf } from "../queue/lifecycle/dispatch.ts";
+import { formatOf } from "../queue/state/format.ts";
 import { dispatchById } from "../queue/state/tables.ts";
 import { reportClaim } from "../runtime/report.ts";
 import { actorOf, type Runtime } from "../runtime/runtime.ts";
@@ -77,7 +78,9 @@ async function record(
   if (outcome.kind === "uncertain") return await mark({ state: "uncertain" });
   if (outcome.kind === "rejected") {
     const { passing, detail } = outcome;
-    const cause = passing ? "run_lost" : "launch_failed";
+    // In format 4, bad luck would be recorded under a cause that costs an attempt.
+    const outage = await ledger.read(formatOf) >= 5 ? "bad_luck" : "run_lost";
+    const cause = passing ? outage : "launch_failed";
     await release(runtime, { dispatch_id, epoch: 0, evidence: "never_launched", cause, detail });
     for (const { claim_id } of claims) await reportClaim(runtime, claim_id);
     return;

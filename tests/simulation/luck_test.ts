@@ -64,3 +64,12 @@ test("a fault that wastes an agent's work each time parks the Work after three",
   await s.run();
   assert.deepEqual(counts(s, "Supersede", "Result"), [0, 1]);
 });
+
+test("a delivery that cannot be read back for an hour waits, and is then verified", async (s) => {
+  await s.submit(["coder", { push: true }]);
+  s.on(/push of c1 lands/, () => s.world.destinationOutageUntil = s.world.now + 60 * MINUTE_MS);
+  await s.run();
+  assert.deepEqual(counts(s, "Claim", "Result"), [1, 1]);
+  const reads = s.lines.filter((line) => line.includes("stays pending")).length;
+  assert.ok(reads > 2 && reads < 20, `${reads} readbacks`);
+});

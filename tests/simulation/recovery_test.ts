@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { RateLimited } from "../../lib/forge/failure.ts";
 import { RepriseError } from "../../lib/protocol/errors.ts";
+import { READBACK_PATIENCE_MS } from "../../lib/protocol/limits.ts";
 import { WORKERS } from "./agents.ts";
 import { scenario } from "./scenario.ts";
 import { MINUTE_MS, SECOND_MS } from "./world.ts";
@@ -179,6 +180,7 @@ test("a clock that is set back as a delivery is given up does not end the run", 
   await s.submit(["coder", { push: true }]);
   s.on(/push of c1 lands/, () => s.world.destinationOutageUntil = s.world.now + 8 * MINUTE_MS);
   await s.run({}, ({ ledger }, { machine }) => {
+    s.on(/stays pending/, () => machine.skewMs = READBACK_PATIENCE_MS);
     const { request } = ledger;
     ledger.request = (sent) => {
       if (sent.parameters.operations?.[0].cause === "unverified") machine.skewMs = -4 * MINUTE_MS;
@@ -186,7 +188,7 @@ test("a clock that is set back as a delivery is given up does not end the run", 
     };
   });
   assert.deepEqual([s.cluster.machines[0].skewMs, s.count("ledger: Result")], [-4 * MINUTE_MS, 1]);
-});
+}, false);
 
 test("a run sees to an answer that arrives during its chores", async (s) => {
   await s.submit(["coder", { stops: 1 }], ["coder", { push: true }]);

@@ -1,7 +1,10 @@
 import { type Verdict, verifyDelivery } from "../../../verify/delivery.ts";
+import type { Delivery } from "../../../verify/verdict.ts";
 import { isRepriseError } from "../../protocol/errors.ts";
+import { READBACK_PATIENCE_MS } from "../../protocol/limits.ts";
 import { toDetail } from "../../protocol/text.ts";
 import type { ClaimId, DeliveryFailureOp, ResultOp } from "../../protocol/types/mod.ts";
+import { formatOf } from "../../queue/state/format.ts";
 import { reportClaim } from "../report.ts";
 import { actorOf, type Runtime } from "../runtime.ts";
 import type { Trouble } from "./effects.ts";
@@ -18,7 +21,10 @@ export interface JudgeOptions extends Patience {
   trouble?: Trouble;
 }
 
-/** Reads a delivery back until it is verified or refuted, or its time is up. */
+/**
+ * Reads a delivery back until it is verified or refuted, or its time is up. Undefined means that
+ * there is nothing to settle now.
+ */
 export async function judge(
   runtime: Runtime,
   claim_id: ClaimId,
@@ -32,12 +38,23 @@ export async function judge(
   if (verdict.kind === "verified") {
     return { type: "Result", claim_id, completion_id, descriptor: verdict.descriptor };
   }
+  if (verdict.kind === "unknown" && await mayStayPending(runtime, delivery)) {
+    const message = `The delivery of Claim ${claim_id} stays pending: ${verdict.detail}`;
+    runtime.emit({ type: "warning", code: "delivery_unverified", message });
+    return undefined;
+  }
   const { trouble } = options;
   const cause = verdict.kind === "refuted" ? "refuted" : "unverified";
   const detail = toDetail(trouble ? `${trouble.detail}; ${verdict.detail}` : verdict.detail);
   const failure = { type: "DeliveryFailure", claim_id, completion_id, cause, detail } as const;
   const counts_as = await causeIfNothingHappened(runtime, delivery, verdict, trouble);
   return counts_as === undefined ? failure : { ...failure, counts_as };
+}
+
+/** A destination that cannot be read is bad luck, and is read again later. */
+async function mayStayPending({ ledger, clock }: Runtime, delivery: Delivery): Promise<boolean> {
+  return clock.now() < Date.parse(delivery.completed_at) + READBACK_PATIENCE_MS &&
+    await ledger.read(formatOf) >= 5;
 }
 
 /** Writes a settlement. If another got there first, that one stands. */

@@ -16,6 +16,8 @@ import type { Tasks } from "./tasks.ts";
 export class Reconciler {
   /** When this supervisor first saw each live process, by a clock that does not run in sleep. */
   readonly #watchedSince = new Map<string, number>();
+  /** For each delivery that a readback left pending: the end of its pause, and the next one's length. */
+  readonly #pauses = new Map<string, { untilMs: number; ms: number }>();
   readonly #runtime: Runtime;
   readonly #presence: Presence;
   readonly #tasks: Tasks;
@@ -40,13 +42,19 @@ export class Reconciler {
         : "its supervisor ended";
       this.#end(dispatch, evidence, { cause: "run_lost", detail });
     }
+    const pending = new Set(orphaned.map(({ claim }) => claim));
+    for (const claim of this.#pauses.keys()) if (!pending.has(claim)) this.#pauses.delete(claim);
     for (const { claim, dispatch } of orphaned.filter((orphan) => !this.#isAttended(orphan))) {
+      const { clock } = this.#runtime;
+      const { untilMs = -Infinity, ms = FIRST_READBACK_PAUSE_MS } = this.#pauses.get(claim) ?? {};
+      if (clock.elapsed() < untilMs) continue;
       // A publisher that was fenced out for its deadline can still be at its effects.
       const patient = this.#runtime.shared || this.#liveness(dispatch) === "alive";
-      this.#tasks.start(
-        claim,
-        () => recovery.recoverDelivery(this.#runtime, claim, patient, this.#signal),
-      );
+      this.#tasks.start(claim, async () => {
+        await recovery.recoverDelivery(this.#runtime, claim, patient, this.#signal);
+        const next = Math.min(2 * ms, MAX_READBACK_PAUSE_MS);
+        this.#pauses.set(claim, { untilMs: clock.elapsed() + ms, ms: next });
+      });
     }
   }
 
@@ -153,6 +161,8 @@ export class Reconciler {
 
 /** How long to leave a recovery to the supervisor that has already begun it. */
 const RIVAL_WAIT_MS = 250;
+const FIRST_READBACK_PAUSE_MS = 5_000;
+const MAX_READBACK_PAUSE_MS = 600_000;
 /** How long to leave a delivery to the supervisor that published it, if that may be alive. */
 const OWN_SETTLEMENT_MS = 30_000;
 
