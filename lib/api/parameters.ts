@@ -39,7 +39,19 @@ export const PARAMETERS: Record<Exclude<keyof Queue, symbol | "close">, JsonObje
   }),
   schedules: closed({}),
   stats: closed({}),
-  show: closed({ id: TEXT, options: closed({ maxClaims: COUNT }) }, ["id"]),
+  show: closed({
+    id: TEXT,
+    options: closed({ maxClaims: COUNT, changes: { type: "boolean" } }),
+  }, ["id"]),
+  diff: closed({
+    id: TEXT,
+    options: closed({
+      claim: TEXT,
+      path: { ...TEXT, minLength: 1 },
+      stat: { type: "boolean" },
+      maxBytes: { ...COUNT, maximum: 64 * 2 ** 20 },
+    }),
+  }, ["id"]),
   transcript: closed({
     id: TEXT,
     options: closed({ claim: TEXT, offset: { type: "integer" } }),

@@ -8,7 +8,7 @@ import { openLedger } from "../project/ledger.ts";
 import { openProject } from "../project/project.ts";
 import { apply, type Change, type QueueContext, send, view } from "./context.ts";
 import { listenForNotices } from "./notices.ts";
-import type { ShownWork } from "./show.ts";
+import type { ShownWork, ShowOptions } from "./show.ts";
 import type { Queue, QueueOptions, Retried } from "./types.ts";
 
 /** Finds the repository and its ledger. Nothing is read from the branch yet. */
@@ -49,8 +49,9 @@ export function queueOn(context: QueueContext): Queue {
       return view(context, (state, now) => scheduleViews(state, project.config, now));
     },
     stats: () => view(context, statsOf),
-    show: async <Result>(id: string, options?: { maxClaims?: number }) =>
-      await (await import("./show.ts")).show(context, id, options?.maxClaims) as ShownWork<Result>,
+    show: async <Result>(id: string, options?: ShowOptions) =>
+      await (await import("./show.ts")).show(context, id, options) as ShownWork<Result>,
+    diff: async (id, options) => (await import("./diff.ts")).diff(context, id, options),
     transcript: async (id, options) =>
       (await import("./transcript.ts")).transcript(context, id, options),
     async explain(id) {

@@ -1,8 +1,12 @@
 import { type KeptCommits, keptCommits } from "../branches/kept.ts";
 import { exists } from "../git/files.ts";
-import type { JsonObject } from "../protocol/types/mod.ts";
+import type { JsonObject, Reason } from "../protocol/types/mod.ts";
+import { claimById } from "../queue/state/tables.ts";
+import { pushOf } from "../queue/views/pushes.ts";
 import { type ClaimStory, storyOf, type WorkStory } from "../queue/views/story.ts";
 import { logPath } from "../runtime/launchers/output_log.ts";
+import { openWorkspaces } from "../runtime/workspace.ts";
+import type { Changes } from "./changes.ts";
 import { type QueueContext, view } from "./context.ts";
 
 /** A Claim, with what this clone holds of it outside the ledger. */
@@ -11,6 +15,13 @@ export interface ShownClaim<Result = JsonObject> extends ClaimStory<Result> {
   log?: string;
   /** Commits that the agent made and nothing delivered. */
   kept?: KeptCommits;
+  /** From its grant to its end. Absent while it is open. */
+  duration_ms?: number;
+  /** The directory in which its agent is at work, or waits. */
+  checkout?: string;
+  /** What its verified push changed, or why that cannot be read. */
+  changes?: Changes;
+  changes_absent?: Reason;
 }
 
 /** One Work's story. */
@@ -19,17 +30,47 @@ export interface ShownWork<Result = JsonObject> extends WorkStory<Result> {
   claims: ShownClaim<Result>[];
 }
 
-/** Tells the story of a Work, with at most its newest `maxClaims` Claims. */
+/** How much of a story to tell. */
+export interface ShowOptions {
+  /** Only the newest Claims. */
+  maxClaims?: number;
+  /** False leaves out what each push changed, which may have to be downloaded. */
+  changes?: boolean;
+}
+
+/** Tells the story of a Work. */
 export async function show(
   context: QueueContext,
   id: string,
-  maxClaims?: number,
+  { maxClaims, changes = true }: ShowOptions = {},
 ): Promise<ShownWork> {
-  const story: ShownWork = await view(context, (state, now) => storyOf(state, id, now, maxClaims));
-  for (const claim of story.claims) {
-    const log = logPath(context.project, claim.claim_id);
-    const kept = keptCommits(context.project, claim.claim_id);
-    Object.assign(claim, exists(log) && { log }, kept && { kept });
-  }
-  return story;
+  const { story, pushes } = await view(context, (state, now) => {
+    const story = storyOf(state, id, now, maxClaims);
+    const claims = changes ? story.claims.map(({ claim_id }) => claimById(state, claim_id)) : [];
+    return { story, pushes: claims.flatMap((claim) => pushOf(state, claim) ?? []) };
+  });
+  const changed = pushes.length === 0
+    ? undefined
+    : await (await import("./changes.ts")).changesByClaim(context.project, pushes);
+  const claims = story.claims.map((claim) => (
+    { ...withLocalFacts(context, claim), ...changed?.get(claim.claim_id) }
+  ));
+  return { ...story, claims };
+}
+
+function withLocalFacts({ project }: QueueContext, claim: ClaimStory): ShownClaim {
+  const { claim_id, dispatch_id, granted_at, ended_at } = claim;
+  const log = logPath(project, claim_id);
+  const kept = keptCommits(project, claim_id);
+  const checkout = ended_at === undefined
+    ? openWorkspaces(project).find(dispatch_id)?.checkout?.path
+    : undefined;
+  return {
+    ...claim,
+    // Two machines' clocks may have written the two times.
+    ...ended_at && { duration_ms: Math.max(0, Date.parse(ended_at) - Date.parse(granted_at)) },
+    ...exists(log) && { log },
+    ...kept && { kept },
+    ...checkout && exists(checkout) && { checkout },
+  };
 }

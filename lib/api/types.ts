@@ -12,8 +12,9 @@ import type { Replay } from "../store/audit.ts";
 import type { Change } from "./context.ts";
 import type { Deployed } from "./deploy.ts";
 import type { NoticeOptions } from "./notices.ts";
+import type { Diff, DiffOptions } from "./diff.ts";
 import type { RunOptions } from "./run.ts";
-import type { ShownWork } from "./show.ts";
+import type { ShownWork, ShowOptions } from "./show.ts";
 import type { Submitted } from "./submit.ts";
 import type { Upgraded } from "./upgrade.ts";
 import type { TranscriptOptions, TranscriptPage } from "./transcript.ts";
@@ -57,8 +58,10 @@ export interface Queue extends AsyncDisposable {
   /** Tells one Work's story. `Result` is the type that its worker's result schema describes. */
   show<Result = protocol.JsonObject>(
     id: string,
-    options?: { maxClaims?: number },
+    options?: ShowOptions,
   ): Promise<ShownWork<Result>>;
+  /** Reads what a Work, or one of its Claims, changed on its branch. */
+  diff(id: string, options?: DiffOptions): Promise<Diff>;
   /** Reads a page of what the agent of a Work's Claim said and ran, while it runs too. */
   transcript(id: string, options?: TranscriptOptions): Promise<TranscriptPage>;
   /** Says why a Work is or is not next. */

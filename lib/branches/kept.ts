@@ -55,8 +55,13 @@ export function lastKept(
   for (const claim of claimsBefore(project, work, before)) {
     const kept = keptCommits(project, claim);
     if (kept === undefined) continue;
-    return { ...kept, claim, start: readText(join(kept.where, START_FILE)) || undefined };
+    return { ...kept, claim, start: startOfKept(kept) };
   }
+}
+
+/** The commit that kept commits were built on. Undefined in a repository that was empty. */
+export function startOfKept({ where }: KeptCommits): Oid | undefined {
+  return readText(join(where, START_FILE)) || undefined;
 }
 
 /** Lists the Claims of a Work under its replacement, which is then offered their commits. */

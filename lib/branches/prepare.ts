@@ -81,7 +81,7 @@ async function describePush(
   candidate: Candidate,
   branch: string,
 ): Promise<{ item: PushOutput; isThere: boolean }> {
-  const { claimRepo, checkout: { repository, tip } } = candidate;
+  const { claimRepo, checkout: { repository, tip, base } } = candidate;
   const { commit, maker } = await finalCommit(candidate);
   const [{ tree, parents }, isThere] = await Promise.all([
     readCommit(claimRepo, commit),
@@ -95,6 +95,7 @@ async function describePush(
     ...maker === "git" && { commit },
     tree,
     parents,
+    ...base && { base: base.commit },
   };
   if (!isThere) replaceFile(claimRepo.gitDir, preparedRef(item), `${commit}\n`);
   return { item, isThere };

@@ -19,6 +19,7 @@ export type Line = Span | Span[];
 
 /** Control characters, line separators, and the marks that reorder text. */
 const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+const UNSAFE_IN_TEXT = new RegExp(`(?![\\t\\n]|\\r\\n)${UNSAFE.source}`, "gu");
 const UNSAFE_IN_JSON = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 /** What the runner of GitHub Actions obeys: `::` at the start of a line, and `##[` anywhere in it. */
 const COMMAND_START = /:(?=:)(?<=^\s*:)/;
@@ -59,6 +60,14 @@ export class Stream {
     this.lines(new TextDecoder().decode(bytes).replace(/\n$/, "").split(/\r?\n/));
   }
 
+  /** Prints text for a program, such as a patch, with its tabs and line ends as they are. */
+  text(text: string): void {
+    const plain = text.replace(UNSAFE_IN_TEXT, escape);
+    // A line of code may well start with "::", and only a runner would take it for a command.
+    if (Deno.env.get("GITHUB_ACTIONS") === undefined) return this.#write(plain);
+    this.#write(plain.split("\n").map(withoutCommands).join("\n"));
+  }
+
   /** Prints a value as JSON: indented for a person, on one line for a program. */
   json(value: unknown): void {
     this.#writeJson(JSON.stringify(value, null, this.isTerminal ? 2 : undefined));
@@ -95,12 +104,13 @@ export class Stream {
   }
 
   #render(line: Line): string {
-    return [line].flat().map((span) => {
+    const rendered = [line].flat().map((span) => {
       const text = textOf(span);
       return typeof span === "string" || !this.#colour
         ? text
         : `\x1b[${STYLES[span.style]}m${text}\x1b[0m`;
-    }).join("").trimEnd().replace(COMMAND_START, escape).replace(COMMAND_BRACKET, escape);
+    });
+    return withoutCommands(rendered.join("").trimEnd());
   }
 
   #write(data: string | Uint8Array): void {
@@ -132,6 +142,10 @@ export function table(rows: Span[][], indent = ""): Line[] {
     indent,
     ...row.flatMap((cell, column) => [cell, " ".repeat(widths[column]! - textOf(cell).length + 2)]),
   ]);
+}
+
+function withoutCommands(line: string): string {
+  return line.replace(COMMAND_START, escape).replace(COMMAND_BRACKET, escape);
 }
 
 function textOf(span: Span): string {

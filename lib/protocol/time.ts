@@ -24,3 +24,11 @@ export function parseTime(text: string, name: string): Timestamp {
     );
   }
 }
+
+/** A span of time for a reader, such as "45 s", "12 min" or "3 h 5 min". It is rounded down. */
+export function durationText(ms: number): string {
+  const seconds = Math.floor(ms / 1000);
+  const minutes = Math.floor(seconds / 60);
+  if (minutes < 2) return `${seconds} s`;
+  return minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}

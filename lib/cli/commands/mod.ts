@@ -4,6 +4,7 @@ import { cancel } from "./cancel.ts";
 import { check } from "./check.ts";
 import { compact } from "./compact.ts";
 import { deploy } from "./deploy.ts";
+import { diff } from "./diff.ts";
 import { doctor } from "./doctor.ts";
 import { explain } from "./explain.ts";
 import { extend } from "./extend.ts";
@@ -31,7 +32,7 @@ import { upgrade } from "./upgrade.ts";
 export const COMMAND_GROUPS: Record<string, CommandSpec[]> = {
   "Set up": [init, check, doctor],
   "Work": [submit, run, gates, answer, signal],
-  "Look": [status, stats, show, transcript, explain, log, replay, ui],
+  "Look": [status, stats, show, diff, transcript, explain, log, replay, ui],
   "Operate": [
     cancel,
     retry,

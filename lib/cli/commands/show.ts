@@ -1,13 +1,20 @@
+import type { Changes } from "../../api/changes.ts";
 import type { ShownClaim, ShownWork } from "../../api/show.ts";
+import { shortened } from "../../protocol/cut.ts";
 import { shellWord } from "../../protocol/text.ts";
+import { durationText } from "../../protocol/time.ts";
 import type { OutputReceipt } from "../../protocol/types/mod.ts";
 import type { GateView } from "../../queue/views/gates.ts";
+import { totalsText } from "../changes.ts";
 import { type CommandSpec, integer, option } from "../command.ts";
 import { preview, stateSpan } from "../format.ts";
 import { type Line, type Span, styled, table } from "../terminal.ts";
 
 const DEFAULT_SHOWN_CLAIMS = 20;
 const PREVIEW_CHARS = 90;
+const SHOWN_COMMITS = 5;
+const SHOWN_FILES = 5;
+const SHORT_ID_CHARS = 8;
 
 export const show: CommandSpec<{ claims?: number }, [string]> = {
   usage: "show <id>",
@@ -67,13 +74,14 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
   const verdict: Span = delivery === "none"
     ? styled("yellow", outcome ?? "open")
     : styled(delivery === "failed" ? "red" : "green", `${outcome}, delivery ${delivery}`);
+  const took = claim.duration_ms === undefined ? "" : `, ${durationText(claim.duration_ms)}`;
   return [
     "",
     [
       styled("bold", claim_id),
       " ",
       verdict,
-      styled("dim", `  ${claim.granted_at}  ${claim.worker_agent_id ?? ""}`),
+      styled("dim", `  ${claim.granted_at}${took}  ${claim.worker_agent_id ?? ""}`),
     ],
     ...fields([
       ["cause", [cause, detail].filter(Boolean).join(": ")],
@@ -82,9 +90,29 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
       ): Field => [`gate ${gate.gate_id}`, gateText(gate)]),
       ["result", claim.result && preview(claim.result, PREVIEW_CHARS)],
       ...claim.outputs?.map(outputField) ?? [],
+      ...claim.changes ? changeFields(claim.changes) : [],
+      ["changed", claim.changes_absent && `unknown: ${claim.changes_absent.message}`],
+      ["checkout", claim.checkout],
       ["kept", kept && `undelivered commits: git fetch ${shellWord(kept.where)} ${kept.ref}`],
       ["output", claim.log],
     ], "  "),
+  ];
+}
+
+function changeFields(changes: Changes): Field[] {
+  const { commits, total_commits, files, total_files } = changes;
+  const newest = commits.slice(-SHOWN_COMMITS);
+  const names = files.slice(0, SHOWN_FILES).map(({ path }) => shortened(path, PREVIEW_CHARS));
+  if (total_files > names.length) names.push(`and ${total_files - names.length} more`);
+  return [
+    ["commit", total_commits > newest.length && `${total_commits - newest.length} before these`],
+    ...newest.map((
+      { commit, subject },
+    ): Field => [
+      "commit",
+      `${commit.slice(0, SHORT_ID_CHARS)} ${shortened(subject, PREVIEW_CHARS)}`,
+    ]),
+    ["changed", total_files > 0 && `${totalsText(changes)}: ${names.join(", ")}`],
   ];
 }
 

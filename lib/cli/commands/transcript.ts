@@ -64,7 +64,7 @@ async function follow(cli: Cli, queue: Queue, id: string, options: Options): Pro
   let told: string | undefined;
   for (;;) {
     // The Work is looked at first, so that the pages hold all that came before what it says.
-    const { state, reason, claims } = await queue.show(id);
+    const { state, reason, claims } = await queue.show(id, { changes: false });
     claim ??= claims.at(-1)?.claim_id;
     let live = false;
     for await (const page of claim === undefined ? [] : pagesOf(queue, id, claim, offset)) {

@@ -108,6 +108,8 @@ export interface PushOutput {
   tree: GitOid;
   /** @maxItems 16 */
   parents: GitOid[];
+  /** The base that the Claim was given, which tells its own commits from the rest. From format 5. */
+  base?: GitOid;
 }
 
 /** A comment, Issue or pull request to create. */

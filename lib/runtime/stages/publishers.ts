@@ -3,7 +3,13 @@
 import type { StagedOutput } from "../../outputs/staged.ts";
 import type { Delivering, EffectOutcome, Preparation, Staged } from "../../ports/delivery.ts";
 import { digestOf } from "../../protocol/canonical.ts";
-import type { ForgeOutput, InventoryItem, OutputType } from "../../protocol/types/mod.ts";
+import type {
+  ForgeOutput,
+  InventoryItem,
+  OutputType,
+  PushOutput,
+} from "../../protocol/types/mod.ts";
+import { formatOf } from "../../queue/state/format.ts";
 import type { Runtime } from "../runtime.ts";
 
 /** An output that is in the inventory. Those that the Completion's own commit holds need no more. */
@@ -45,7 +51,12 @@ export const PUBLISHERS: { [Type in OutputType]: Publisher<Staged<Type>> } = {
     isAnnounced: false,
   },
   push_to_pull_request_branch: {
-    prepare: ({ branches }, output, of) => branches.prepare(output, of),
+    async prepare({ branches, ledger }, output, of): Promise<Prepared> {
+      const prepared = await branches.prepare(output, of);
+      if (prepared.kind !== "ready" || await ledger.read(formatOf) >= 5) return prepared;
+      const { base: _, ...item } = prepared.item as PushOutput;
+      return { ...prepared, item };
+    },
     isAnnounced: true,
   },
   add_comment: ON_FORGE,

@@ -1,0 +1,153 @@
+/** Reads what differs between two commits. An agent wrote it, so it is read under bounds. @module */
+
+import { Buffer } from "node:buffer";
+import { storageError } from "../../git/files.ts";
+import type { Oid } from "../../git/port.ts";
+import { complaint, spawnGit, stopGit } from "../../git/program.ts";
+import { shortened } from "../../protocol/cut.ts";
+import { adjusted, type Repository } from "../repository.ts";
+
+/** A commit, by its first line. */
+export interface CommitSubject {
+  commit: Oid;
+  subject: string;
+}
+
+/** One file of a diff. */
+export interface ChangedFile {
+  path: string;
+  /** Where it was before a rename. */
+  old_path?: string;
+  status: "added" | "deleted" | "modified" | "renamed";
+  /** Counts of lines. A binary file has none, and one over 8 MiB counts as binary. */
+  added?: number;
+  deleted?: number;
+  /** Its part of the patch, as `git diff` prints it. Bytes that are not UTF-8 are replaced. */
+  patch?: string;
+  /** Set if the patch passed its bound here, so that this file's is incomplete or left out. */
+  cut?: true;
+}
+
+/** Two commits to compare. With `paths`, no other file is looked at. */
+export interface Comparison {
+  from: Oid;
+  to: Oid;
+  paths?: string[];
+}
+
+const MAX_SUBJECT_CHARS = 200;
+/** A listing of this size has some 200,000 files. A tree can be built to expand into billions. */
+const MAX_LISTING_BYTES = 32 * 2 ** 20;
+const MAX_GIT_MS = 60_000;
+const STATUSES: Record<string, ChangedFile["status"]> = { A: "added", D: "deleted", R: "renamed" };
+
+/** The commits that `to` has and `known` lack, oldest first. */
+export async function readSubjects(
+  repository: Repository,
+  to: Oid,
+  known: Oid[],
+): Promise<CommitSubject[]> {
+  const format = `--format=%H %<(${MAX_SUBJECT_CHARS},trunc)%s`;
+  const args = ["rev-list", "--no-commit-header", "--topo-order", "--encoding=UTF-8", format, to];
+  const { output } = await bounded([...args, "--not", ...known, "--"], repository);
+  return Array.from(
+    output.toString().matchAll(/(?<=^|\n)(\w+) ([^\n]*)\n/g),
+    ([, commit, text]) => (
+      { commit: commit!, subject: shortened(text!.trimEnd(), MAX_SUBJECT_CHARS) }
+    ),
+  ).reverse();
+}
+
+/** The files that differ. `isCut` means that there are more than can be listed. */
+export async function readFiles(
+  repository: Repository,
+  comparison: Comparison,
+): Promise<{ files: ChangedFile[]; isCut: boolean }> {
+  if (comparison.paths?.length === 0) return { files: [], isCut: false };
+  const { output, isCut } = await diffTree(repository, comparison, ["-z", "--raw", "--numstat"]);
+  // The last field is empty, or was cut short.
+  const fields = output.toString().split("\0").slice(0, -1);
+  const files: ChangedFile[] = [];
+  let at = 0;
+  while (fields[at]?.startsWith(":")) {
+    const status = STATUSES[fields[at++]!.split(" ").at(-1)![0]!] ?? "modified";
+    const renamed = status === "renamed" && { old_path: fields[at++] };
+    const path = fields[at++];
+    if (path !== undefined) files.push({ path, ...renamed, status });
+  }
+  for (const file of files) {
+    const [added = "-", deleted] = fields[at]?.split("\t") ?? [];
+    at += file.status === "renamed" ? 3 : 1;
+    if (added !== "-") Object.assign(file, { added: Number(added), deleted: Number(deleted) });
+  }
+  return { files, isCut };
+}
+
+/** The same files, which {@link readFiles} listed, with as much of the patch as fits `maxBytes`. */
+export async function withPatches(
+  repository: Repository,
+  comparison: Comparison,
+  files: ChangedFile[],
+  maxBytes: number,
+): Promise<ChangedFile[]> {
+  if (files.length === 0) return files;
+  const { output, isCut } = await diffTree(repository, comparison, ["--patch"], maxBytes);
+  const lines = isCut ? output.subarray(0, output.lastIndexOf("\n") + 1) : output;
+  const patches: string[] = [];
+  let lastHeader = "";
+  // Git puts a mark before each line of a file's content, so no content can pass for a header.
+  for (const section of lines.toString().split(/(?<=\n)(?=diff --git )/)) {
+    const header = section.slice(0, section.indexOf("\n"));
+    // A file that became a link, or the reverse, is deleted and added under one header.
+    if (header !== lastHeader) patches.push(section);
+    else if (header !== "") patches[patches.length - 1] += section;
+    lastHeader = header;
+  }
+  return files.map((file, index) => ({
+    ...file,
+    ...index < patches.length && { patch: patches[index] },
+    ...isCut && index >= patches.length - 1 && { cut: true },
+  }));
+}
+
+function diffTree(
+  repository: Repository,
+  { from, to, paths = [] }: Comparison,
+  options: string[],
+  maxBytes?: number,
+): ReturnType<typeof bounded> {
+  const plain = ["-r", "--find-renames", "--no-ext-diff", "--no-textconv", "--no-color"];
+  const call = adjusted(
+    repository,
+    [["core.bigFileThreshold", "8m"], ["core.quotePath", "false"]],
+    {
+      GIT_LITERAL_PATHSPECS: "1",
+    },
+  );
+  return bounded(["diff-tree", ...plain, ...options, from, to, "--", ...paths], call, maxBytes);
+}
+
+/** Runs `git` until it ends, or has printed `maxBytes`. */
+async function bounded(
+  args: string[],
+  repository: Repository,
+  maxBytes = MAX_LISTING_BYTES,
+): Promise<{ output: Buffer; isCut: boolean }> {
+  const child = spawnGit(args, repository);
+  const ended = Promise.all([child.status, new Response(child.stderr).text(), child.stdin.close()]);
+  const timer = setTimeout(() => stopGit(child), MAX_GIT_MS);
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of child.stdout) {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes <= maxBytes) continue;
+    stopGit(child);
+    break;
+  }
+  const [{ success, signal }, stderr] = await ended.finally(() => clearTimeout(timer));
+  const isCut = bytes > maxBytes;
+  if (success || isCut) return { output: Buffer.concat(chunks, Math.min(bytes, maxBytes)), isCut };
+  const cause = signal === null ? complaint(stderr) : `it took too long, or was killed (${signal})`;
+  throw storageError(`git ${args[0]} failed: ${cause}`, repository.gitDir);
+}
