@@ -9,7 +9,7 @@ import { readLayout } from "../git/local/layout.ts";
 import { asOnlyWriter, swapRef, swapTarget } from "../git/local/swap.ts";
 import { installPack } from "../git/packs/install.ts";
 import type { Oid, Publication } from "../git/port.ts";
-import { isPath } from "../git/remote/url.ts";
+import { isDeclined, isPath } from "../git/remote/url.ts";
 import { remove } from "../git/remove.ts";
 import type { PushOutcome } from "../git/remote/transport.ts";
 import { gitPush } from "../git/system/push.ts";
@@ -53,12 +53,17 @@ export async function push(
     if (outcome.kind === "unknown") return { kind: "unknown", detail: toDetail(outcome.cause) };
     // An earlier try may have outlived the process that started it.
     if (await headOf(destination, item.branch) === commit) return { kind: "done" };
-    const cause = outcome.kind === "lost" ? "the branch moved" : outcome.reason;
-    return { kind: "rejected", detail: toDetail(`"${item.branch}" refused the push: ${cause}`) };
+    const reason = outcome.kind === "lost" ? "the branch moved" : outcome.reason;
+    const detail = toDetail(`"${item.branch}" refused the push: ${reason}`);
+    return { kind: "rejected", detail, ...isDeclined(reason) && { cause: "output_refused" } };
   } catch (error) {
     if (!isRepriseError(error)) throw error;
-    const kind = error.code === "remote_unreachable" ? "unknown" : "rejected";
-    return { kind, detail: toDetail(error.message) };
+    const { code, message } = error;
+    const detail = toDetail(message);
+    if (code === "remote_unreachable" || code === "machine_fault") {
+      return { kind: "unknown", detail };
+    }
+    return { kind: "rejected", detail, ...code === "branch_checked_out" && { cause: code } };
   }
 }
 

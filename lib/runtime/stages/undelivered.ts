@@ -17,7 +17,7 @@ export async function causeIfNothingHappened(
   trouble: Trouble | undefined,
 ): Promise<CancellationCause | undefined> {
   if (verdict.kind !== "refuted" || await runtime.ledger.read(formatOf) < 5) return undefined;
-  const { item: refuted, absent, moved } = verdict as typeof verdict & { moved?: true };
+  const { item: refuted, absent, moved } = verdict;
   if (refuted === undefined || refuted.type === "result" || refuted.type === "work") {
     return undefined;
   }
