@@ -76,6 +76,7 @@ function ofGate({ after, at }: Step, gate: GateRecord): Notice[] {
   if (gate.closed !== undefined) return [];
   const { id: gate_id, question, options } = gate;
   const work = tables.workAt(after, gate.position);
+  const choices = options.length === 0 ? "" : ` (${options.join(", ")})`;
   return [{
     type: "gate",
     at,
@@ -83,8 +84,8 @@ function ofGate({ after, at }: Step, gate: GateRecord): Notice[] {
     gate_id,
     question,
     options,
-    message: `${named(work)} asks: ${question} (${options.join(", ")})`,
-    next: commandLine("answer", gate_id, gate.default ?? options[0]!),
+    message: `${named(work)} asks: ${question}${choices}`,
+    next: commandLine("answer", gate_id, gate.default ?? options[0] ?? "ANSWER"),
   }];
 }
 
