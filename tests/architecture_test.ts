@@ -48,6 +48,7 @@ const MAY_IMPORT: Record<string, string> = {
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/branches lib/forge verify lib/runtime jsonc-parser node:fs node:path node:os`,
   "lib/ui": `lib/protocol lib/queue lib/git lib/store lib/project mcp/secret.ts lib/api diff yaml
+    lib/schedules lib/workers/events/reading.ts
     preact preact/hooks preact/jsx-runtime sucrase node:buffer node:crypto node:path`,
   "lib/cli": `lib/protocol lib/schedules
     lib/queue lib/git lib/workers lib/project lib/forge mcp lib/runtime

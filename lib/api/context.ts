@@ -16,6 +16,8 @@ export interface QueueContext {
   clock: Clock;
   /** The workers that are functions. They take precedence over files of the same name. */
   functions: FunctionWorker<unknown, unknown>[];
+  /** Set by an owner that refreshes the ledger at its own pace, so that a view need not. */
+  refreshedByOwner?: boolean;
   onProgress?(done: number, total: number): void;
   /** How to send a warning through each run that is under way. */
   runWarners: Set<(problem: RepriseError) => void>;
@@ -28,10 +30,10 @@ export interface Change {
 
 /** Computes something from the queue as it is now. The caller gets a copy, as plain JSON. */
 export async function view<T>(
-  { ledger, clock }: QueueContext,
+  { ledger, clock, refreshedByOwner }: QueueContext,
   compute: (state: State, now: Timestamp) => T,
 ): Promise<T> {
-  await ledger.refresh();
+  if (!refreshedByOwner) await ledger.refresh();
   return JSON.parse(
     JSON.stringify(await ledger.read((state) => compute(state, timestamp(clock.now())))),
   );

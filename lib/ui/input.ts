@@ -26,6 +26,14 @@ export function positive(query: URLSearchParams, name: string): number | undefin
   return invalid(`The parameter ${name} must be a whole number, 1 or more`);
 }
 
+/** A parameter that is a whole number, of either sign. */
+export function integer(query: URLSearchParams, name: string): number | undefined {
+  const text = optional(query, name);
+  if (text === undefined) return undefined;
+  if (/^-?\d{1,12}$/.test(text)) return Number(text);
+  return invalid(`The parameter ${name} must be a whole number`);
+}
+
 /** Refuses the request. */
 export function invalid(message: string): never {
   throw new RepriseError("input_invalid", message);

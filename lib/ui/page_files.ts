@@ -22,16 +22,22 @@ import queueStyles from "./page/styles/queue.css" with { type: "text" };
 import workStyles from "./page/styles/work.css" with { type: "text" };
 import text from "./page/text.ts" with { type: "text" };
 import toasts from "./page/toasts.tsx" with { type: "text" };
+import activityView from "./page/views/activity.tsx" with { type: "text" };
+import changesView from "./page/views/changes.tsx" with { type: "text" };
+import checksView from "./page/views/checks.tsx" with { type: "text" };
 import gatesView from "./page/views/gates.tsx" with { type: "text" };
 import graphView from "./page/views/graph.tsx" with { type: "text" };
 import layoutView from "./page/views/layout.ts" with { type: "text" };
 import ledgerView from "./page/views/ledger.tsx" with { type: "text" };
 import needsView from "./page/views/needs.tsx" with { type: "text" };
 import overviewView from "./page/views/overview.tsx" with { type: "text" };
+import patchView from "./page/views/patch.ts" with { type: "text" };
 import queueView from "./page/views/queue.tsx" with { type: "text" };
 import resultView from "./page/views/result.tsx" with { type: "text" };
 import sharesView from "./page/views/shares.tsx" with { type: "text" };
+import spendingView from "./page/views/spending.tsx" with { type: "text" };
 import timelineView from "./page/views/timeline.tsx" with { type: "text" };
+import transcriptView from "./page/views/transcript.tsx" with { type: "text" };
 import workView from "./page/views/work.tsx" with { type: "text" };
 
 export { icon, index };
@@ -63,15 +69,21 @@ export const MODULES: Record<string, string> = {
   "scroll.ts": scroll,
   "text.ts": text,
   "toasts.tsx": toasts,
+  "views/activity.tsx": activityView,
+  "views/changes.tsx": changesView,
+  "views/checks.tsx": checksView,
   "views/gates.tsx": gatesView,
   "views/graph.tsx": graphView,
   "views/layout.ts": layoutView,
   "views/ledger.tsx": ledgerView,
   "views/needs.tsx": needsView,
   "views/overview.tsx": overviewView,
+  "views/patch.ts": patchView,
   "views/queue.tsx": queueView,
   "views/result.tsx": resultView,
   "views/shares.tsx": sharesView,
+  "views/spending.tsx": spendingView,
   "views/timeline.tsx": timelineView,
+  "views/transcript.tsx": transcriptView,
   "views/work.tsx": workView,
 };

@@ -1,11 +1,13 @@
+import type { QueueContext } from "../api/context.ts";
 import { queueOn } from "../api/queue.ts";
 import type { Timestamp } from "../protocol/types/mod.ts";
 import type { State } from "../queue/state/layer.ts";
 import { explain } from "../queue/views/explain.ts";
 import { storyOf } from "../queue/views/story.ts";
+import { scheduleViews } from "../schedules/standing.ts";
 import { type Action, ACTIONS } from "./actions.ts";
 import { commitPage, logPage } from "./history/log.ts";
-import { optional, positive, readBody, required } from "./input.ts";
+import { integer, optional, positive, readBody, required } from "./input.ts";
 import type { Source } from "./source.ts";
 import { activityOf } from "./views/activity.ts";
 import { claimsPage } from "./views/claims.ts";
@@ -32,9 +34,13 @@ function get(answer: (source: Source, query: URLSearchParams) => Promise<unknown
 }
 
 /** A route that is computed from the state: the present one, or that which `at` names. */
-function view(compute: (state: State, query: URLSearchParams, now: Timestamp) => unknown): Route {
+function view(
+  compute: (state: State, query: URLSearchParams, now: Timestamp, context: QueueContext) => unknown,
+): Route {
   return get(async (source, query) =>
-    (await source.moment(optional(query, "at"))).read((state, now) => compute(state, query, now))
+    (await source.moment(optional(query, "at"))).read((state, now) =>
+      compute(state, query, now, source.context)
+    )
   );
 }
 
@@ -66,7 +72,10 @@ export const ROUTES: ReadonlyMap<string, Route> = new Map(Object.entries(
       answer: (source, query) => overviewOf(source, optional(query, "at")),
     },
     "/api/needs": view((state, query, now) => needsPage(state, now, positive(query, "cursor"))),
-    "/api/activity": view(activityOf),
+    "/api/activity": view((state, _query, now) => activityOf(state, now)),
+    "/api/schedules": view((state, _query, now, { project }) => ({
+      schedules: scheduleViews(state, project.config, now),
+    })),
     "/api/status": view((state, query, now) => statusPage(state, now, statusQuery(query))),
     "/api/counts": view((state, query) => countsPage(state, statusQuery(query))),
     "/api/show": view((state, query, now) => {
@@ -78,6 +87,17 @@ export const ROUTES: ReadonlyMap<string, Route> = new Map(Object.entries(
     "/api/claims": view((state, query) =>
       claimsPage(state, required(query, "id"), positive(query, "cursor"))
     ),
+    "/api/transcript": get(({ queue }, query) =>
+      queue.transcript(required(query, "id"), {
+        claim: optional(query, "claim"),
+        offset: integer(query, "offset"),
+      })
+    ),
+    "/api/diff": get(({ queue }, query) => {
+      const path = optional(query, "path");
+      const claim = optional(query, "claim");
+      return queue.diff(required(query, "id"), { claim, path, stat: path === undefined });
+    }),
     "/api/graph": view((state, query) => graphOf(state, optional(query, "id"))),
     "/api/shares": view(sharesOf),
     "/api/gates": view((state, _query, now) => gatesPage(state, now)),

@@ -1,5 +1,7 @@
 import { join } from "node:path";
 import type { QueueContext } from "../api/context.ts";
+import { queueOn } from "../api/queue.ts";
+import type { Queue } from "../api/types.ts";
 import type { GitReader } from "../git/port.ts";
 import { openReader } from "../git/reader.ts";
 import { timestamp } from "../protocol/time.ts";
@@ -32,6 +34,8 @@ export interface Source {
   context: QueueContext;
   /** Whether every action is refused. */
   readOnly: boolean;
+  /** The library, for reading. It shows what `check` last read, and never asks the authority. */
+  queue: Queue;
   /** Catches up with the authority. If that is costly, only the first call waits for it. */
   check(): Promise<Check>;
   history(): Promise<History>;
@@ -90,5 +94,6 @@ export function openSource(context: QueueContext, readOnly: boolean): Source {
     await reader?.then((git) => git.close(), () => {});
   }
 
-  return { context, readOnly, check, history, moment, close };
+  const queue = queueOn({ ...context, refreshedByOwner: true });
+  return { context, readOnly, queue, check, history, moment, close };
 }

@@ -18,13 +18,13 @@ Deno.test("exactly the Work that needs a person is listed, until its remedy is a
   assert.deepEqual((await ui.post("cancel", { id: "dropped", reason: "not now" })).body, {
     changed: true,
   });
-  const { needs, total } = await ui.get("needs");
+  const { needs, lots } = await ui.get("needs");
   assert.deepEqual(needs.map(({ id, kind, dependents }) => [id, kind, dependents]), [
     ["dropped", "abandoned", 1],
     ["parked", "parked", 0],
     ["crash ed", "exhausted", 1],
   ]);
-  assert.equal(total, 3);
+  assert.deepEqual(lots, { done: 1, stuck: 3, blocked: 2 });
   assert.equal(needs[0].cause, "not now");
   assert.match(needs[2].cause, /the agent crashed/);
   assert.equal(needs[2].command, "reprise retry 'crash ed'");
@@ -35,7 +35,10 @@ Deno.test("exactly the Work that needs a person is listed, until its remedy is a
   });
   await ui.post("extend", { id: "parked", activations: 4 });
   await ui.post("cancel", { id: "stranded" });
-  assert.deepEqual(await ui.get("needs"), { needs: [], total: 0 });
+  assert.deepEqual(await ui.get("needs"), {
+    needs: [],
+    lots: { done: 1, queued: 2, replaced: 1, blocked: 1, cancelled: 2 },
+  });
   assert.equal((await queue.show("parked")).max_activations, 5);
   assert.deepEqual((await ui.get("standing", { id: "behind" })).after, [
     { edge: "crash ed", replacement: "crash ed~2", state: "queued" },
@@ -56,7 +59,7 @@ Deno.test("needs and counts are found beyond the first stretch of a large queue"
   const { queue, ui } = scene;
   await queue.submitAll(many(5_002, (n) => n === 1 ? { worker: "crasher" } : { after: ["w1"] }));
   await queue.run();
-  assert.deepEqual(await ui.get("needs"), { needs: [], total: 0, next: 2 });
+  assert.deepEqual(await ui.get("needs"), { needs: [], lots: { blocked: 5_000 }, next: 2 });
   assert.deepEqual(ids((await ui.get("needs", { cursor: 2 })).needs), ["w1"]);
   assert.deepEqual(await ui.get("counts", { worker: "stepper" }), {
     states: { blocked: 5_000 },

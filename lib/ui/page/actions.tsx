@@ -7,11 +7,30 @@ import { type Parent, WorkLink } from "./parts.tsx";
 import { useWritable } from "./scene.ts";
 
 /** A button either asks first or, if its action is easily undone, acts at once. */
-type Button = { label: string; press(id: string): void };
+interface Button {
+  label: string;
+  press(id: string): void;
+}
 
 const asking = (label: string, proposal: (id: string) => Proposal): Button => ({
   label,
   press: (id) => propose(proposal(id)),
+});
+
+const immediate = (
+  label: string,
+  outcome: string,
+  perform: (id: string) => Promise<unknown>,
+): Button => ({
+  label,
+  press: (id) =>
+    performNow(() =>
+      perform(id).then(() => (
+        <>
+          <WorkLink id={id} /> {outcome}
+        </>
+      ))
+    ),
 });
 
 const BUTTONS: Record<WorkAction, Button> = {
@@ -29,6 +48,7 @@ const BUTTONS: Record<WorkAction, Button> = {
       );
     },
   })),
+  hasten: immediate("Try now", "goes on with the next grant", (id) => post("retry", { id })),
   extend: asking("Extend", (id) => ({
     title: `Extend ${id}`,
     verb: "Extend",

@@ -1,6 +1,9 @@
 /** Calls the server's routes. @module */
+import type { Diff } from "../../api/diff.ts";
+import type { TranscriptPage } from "../../api/transcript.ts";
 import type { Explanation } from "../../queue/views/explain.ts";
 import type { WorkStory } from "../../queue/views/story.ts";
+import type { ScheduleView } from "../../schedules/standing.ts";
 import type { ACTIONS } from "../actions.ts";
 import type { Problem } from "../failure.ts";
 import type { CommitPage, LogPage } from "../history/log.ts";
@@ -20,12 +23,15 @@ export interface Replies {
   queue: Overview;
   needs: NeedsPage;
   activity: Activity;
+  schedules: { schedules: ScheduleView[] };
   status: StatusPage;
   counts: CountsPage;
   show: Omit<WorkStory, "claims">;
   explain: Explanation;
   standing: Standing;
   claims: ClaimsPage;
+  transcript: TranscriptPage;
+  diff: Diff;
   graph: Graph;
   shares: Shares;
   gates: GatesPage;

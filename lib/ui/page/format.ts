@@ -2,14 +2,32 @@
 import type { ForgeSubject } from "../../protocol/types/mod.ts";
 
 const NUMBER = new Intl.NumberFormat("en");
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const CURRENCY = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 const TIME = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium" });
 
 export function count(value: number): string {
   return NUMBER.format(value);
 }
 
+export function compact(value: number): string {
+  return COMPACT.format(value);
+}
+
+export function dollars(amount: number): string {
+  return amount > 0 && amount < 0.005 ? "< $0.01" : CURRENCY.format(amount);
+}
+
 export function plural(value: number, noun: string): string {
   return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
+/** Adds up counts that have the same name. */
+export function sumOf<Name extends string>(
+  all: Partial<Record<Name, number>>[],
+  ...names: Name[]
+): number {
+  return all.flatMap((counts) => names.map((name) => counts[name] ?? 0)).reduce((a, b) => a + b, 0);
 }
 
 /** In the browser's time zone, with the year first. */
@@ -18,7 +36,11 @@ export function localTime(at: string): string {
 }
 
 export function duration(from: string, until: string): string {
-  const seconds = Math.max(0, Date.parse(until) - Date.parse(from)) / 1000;
+  return span(Math.max(0, Date.parse(until) - Date.parse(from)));
+}
+
+export function span(ms: number): string {
+  const seconds = ms / 1000;
   if (seconds < 60) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
   if (seconds < 3_600) return `${Math.round(seconds / 60)} min`;
   if (seconds < 172_800) return `${(seconds / 3_600).toFixed(1)} h`;

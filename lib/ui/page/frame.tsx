@@ -11,7 +11,7 @@ import { adjust, here, type Route, to } from "./route.ts";
 /** Each tab, and the views that count as its own. It leads to the first. */
 const TABS = {
   Overview: ["overview", "gates"],
-  Queue: ["queue", "work", "claim"],
+  Queue: ["queue", "work"],
   Graph: ["graph"],
   Shares: ["shares"],
   Ledger: ["ledger", "commit"],

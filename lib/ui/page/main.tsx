@@ -42,7 +42,7 @@ function App({ route }: { route: Route }): VNode {
   return (
     <>
       <Frame route={route} poll={poll} />
-      <main key={`${view} ${params.id} ${params.claim}`} data-view={view}>
+      <main key={`${view} ${params.id}`} data-view={view}>
         {overview
           ? <View route={route} overview={overview} />
           : (failure === undefined || failure.code === "server_silent") && (

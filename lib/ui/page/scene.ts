@@ -18,6 +18,9 @@ export interface Loaded<Data> {
   problem?: Problem;
 }
 
+/** When data is loaded again: at every poll, when the ledger changes, or only after a failure. */
+export type Cadence = "poll" | "ledger" | "once";
+
 /** A timer can run out with no commit, and change why a Work waits. */
 const RELOAD_MS = 15_000;
 
@@ -34,13 +37,13 @@ export function useWritable(): boolean {
 }
 
 /**
- * Loads data, and again when the inputs or the ledger change, or with `live` at every poll. A load
- * is never interrupted by a change of the ledger, or a busy queue would never be shown.
+ * Loads data, and again when the inputs change or the cadence says so. A load is never interrupted
+ * by a change of the ledger, or a busy queue would never be shown.
  */
 export function useLoad<Data>(
   load: (get: Get) => Promise<Data>,
   inputs: unknown[],
-  { live = false } = {},
+  cadence: Cadence = "ledger",
 ): Loaded<Data> {
   const { params: { at }, overview } = useScene();
   const [loaded, setLoaded] = useState<Loaded<Data>>({});
@@ -51,7 +54,8 @@ export function useLoad<Data>(
   useEffect(() => () => visit.controller.abort(), [visit]);
   useEffect(() => {
     const version = `${overview.head} ${Math.floor(Date.parse(overview.now) / RELOAD_MS)}`;
-    if (visit.busy || (visit.version === version && !live)) return;
+    const due = { poll: true, ledger: visit.version !== version, once: visit.version === "" };
+    if (visit.busy || !due[cadence]) return;
     const { signal } = visit.controller;
     visit.busy = true;
     load(reader(at, signal)).then((data) => {
@@ -63,6 +67,6 @@ export function useLoad<Data>(
       const problem = problemOf(error);
       if (!signal.aborted) setLoaded(({ data }) => ({ data: keep ? data : undefined, problem }));
     }).finally(() => visit.busy = false);
-  }, [visit, overview, live]);
+  }, [visit, overview, cadence]);
   return loaded;
 }

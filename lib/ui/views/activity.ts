@@ -1,8 +1,9 @@
-import type { Run, Timestamp, WorkState } from "../../protocol/types/mod.ts";
+import type { Reason, Run, Timestamp, WorkState } from "../../protocol/types/mod.ts";
 import { stateOf } from "../../queue/lifecycle/work.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { ClaimRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
+import { reasonOf } from "../../queue/views/reason.ts";
 
 /** A Work, with its newest Claim. */
 export interface ActiveWork {
@@ -17,18 +18,27 @@ export interface ActiveWork {
   place: string;
 }
 
-/** What is running, and what was done last. */
+/** A Work that goes on by itself at a known time. */
+export interface ResumingWork {
+  id: string;
+  until: Timestamp;
+  reason?: Reason;
+}
+
+/** What is running, what goes on soonest, and what was done last. */
 export interface Activity {
   running: ActiveWork[];
+  resuming: ResumingWork[];
   done: ActiveWork[];
 }
 
 const MAX_RUNNING = 50;
+const MAX_RESUMING = 8;
 const MAX_DONE = 8;
 const MAX_SCANNED_CLAIMS = 500;
 
-/** Reads the live dispatches and the newest Claims. */
-export function activityOf(state: State): Activity {
+/** Reads the live dispatches, the first timers and the newest Claims. */
+export function activityOf(state: State, now: Timestamp): Activity {
   const dispatched = tables.liveDispatches.values(state)
     .flatMap((id) => tables.dispatchById(state, id).claims);
   const held = new Set([
@@ -43,13 +53,17 @@ export function activityOf(state: State): Activity {
       .filter((work) => states.includes(work.state));
   return {
     running: inStates(held, "running", "verifying"),
+    resuming: tables.timers.values(state).take(MAX_RESUMING).map(({ at, id: position }) => {
+      const work = tables.workAt(state, position);
+      return { id: work.id, until: at, reason: reasonOf(state, work, now) };
+    }).toArray(),
     done: inStates(newest, "done").sort((a, b) => b.since.localeCompare(a.since))
       .slice(0, MAX_DONE),
   };
 }
 
 /** Names a run's machine, for a person who must go there. */
-export function placeOf(run: Run): string {
+function placeOf(run: Run): string {
   return run.kind === "local" ? run.host : `Actions run ${run.run_id} of ${run.repository}`;
 }
 

@@ -1,14 +1,18 @@
-import type { Timestamp } from "../../protocol/types/mod.ts";
+import type { Timestamp, WorkState } from "../../protocol/types/mod.ts";
+import { stateOf } from "../../queue/lifecycle/work.ts";
 import type { State } from "../../queue/state/layer.ts";
 import { stretchFrom } from "./scan.ts";
 import { type Need, needFinder, needOf } from "./standing.ts";
+
+/** A Work's state, except that Work which needs a person, or has been replaced, stands apart. */
+export type Lot = WorkState | "stuck" | "replaced";
 
 /** The Work in one stretch of the queue that needs a person. */
 export interface NeedsPage {
   /** The newest of it. */
   needs: Need[];
-  /** How much there is in the stretch. */
-  total: number;
+  /** All the Work of the stretch, counted. */
+  lots: Partial<Record<Lot, number>>;
   next?: number;
 }
 
@@ -20,5 +24,10 @@ export function needsPage(state: State, now: Timestamp, cursor?: number): NeedsP
   const { work, next } = stretchFrom(state, cursor);
   const needy = work.filter(kindOf);
   const needs = needy.slice(0, PAGE_NEEDS).map((one) => needOf(state, one, kindOf(one)!, now));
-  return { needs, total: needy.length, next };
+  const lots: NeedsPage["lots"] = {};
+  for (const one of work) {
+    const lot = kindOf(one) ? "stuck" : one.superseded_by ? "replaced" : stateOf(one);
+    lots[lot] = (lots[lot] ?? 0) + 1;
+  }
+  return { needs, lots, next };
 }

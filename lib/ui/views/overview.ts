@@ -46,7 +46,7 @@ export async function overviewOf(source: Source, at: string | undefined): Promis
     at: moment.commit,
     ...await moment.read((state, now) => ({
       now,
-      stats: statsOf(state),
+      stats: statsOf(state, now),
       open_gates: unclosedGates(state, now).open.length,
     })),
   };

@@ -4,6 +4,7 @@ import type { Edge, Timestamp, WorkState } from "../../protocol/types/mod.ts";
 import { subjectName } from "../../queue/lifecycle/edges.ts";
 import { stageOf, stateOf } from "../../queue/lifecycle/work.ts";
 import { isReplaceable } from "../../queue/operations/supersede.ts";
+import { formatOf } from "../../queue/state/format.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { WatchRecord, WorkRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
@@ -48,7 +49,9 @@ const MAX_COUNTED_DEPENDENTS = 1_000;
 
 /** Which buttons to offer. The library's own rules still judge each request. */
 const APPLIES = {
-  retry: isReplaceable,
+  retry: (state, work) => isReplaceable(state, work) || isExpired(work) && formatOf(state) >= 5,
+  /** It is `retry` too, which for this Work only ends the pause. */
+  hasten: (state, { phase }) => phase.kind === "backoff" && formatOf(state) >= 5,
   extend: (_state, work) => stageOf(work) !== "ended",
   cancel: (_state, { phase, superseded_by }) =>
     superseded_by === undefined && !["done", "cancelled", "delivering"].includes(phase.kind),
@@ -60,7 +63,7 @@ const REMEDIES = {
   incompatible: ["retry", "cancel"],
   parked: ["extend", "cancel"],
   /** It was cancelled or it expired, and other Work still waits for it. */
-  abandoned: [],
+  abandoned: ["retry"],
   /** Something outside the queue stops it: a checked-out branch, or an Issue that was not completed. */
   obstructed: ["cancel"],
 } satisfies Record<string, WorkAction[]>;
@@ -102,15 +105,14 @@ export function needOf(state: State, work: WorkRecord, kind: NeedKind, now: Time
   const offered = actionsOn(state, work);
   const remedies = REMEDIES[kind].filter((action) => offered.includes(action));
   const [usual] = remedies;
-  const message = kind === "incompatible"
+  const cause = kind === "incompatible"
     ? `worker ${work.worker} has another contract now`
     : reasonOf(state, work, now)?.message ?? kind;
   return {
     kind,
     id: work.id,
     worker: work.worker,
-    // A reason may end with its command, which a need gives apart.
-    cause: kind === "parked" ? message.replace(/; `reprise [^]*$/, "") : message,
+    cause,
     remedies,
     command: usual && commandLine(usual, work.id),
     dependents: waitersOf(state, work).take(MAX_COUNTED_DEPENDENTS).toArray().length,
@@ -121,6 +123,10 @@ export function needOf(state: State, work: WorkRecord, kind: NeedKind, now: Time
 function waitersOf(state: State, { position }: WorkRecord): IteratorObject<WorkRecord> {
   return tables.dependents.values(state, position).map((other) => tables.workAt(state, other))
     .filter((other) => stageOf(other) !== "ended");
+}
+
+function isExpired({ phase, superseded_by }: WorkRecord): boolean {
+  return phase.kind === "cancelled" && phase.cause === "expired" && superseded_by === undefined;
 }
 
 function actionsOn(state: State, work: WorkRecord): WorkAction[] {

@@ -1,9 +1,10 @@
-import type { Timestamp, WorkState, WorkSummary } from "../../protocol/types/mod.ts";
+import type { Timestamp, WorkState } from "../../protocol/types/mod.ts";
+import { NOTHING_SPENT } from "../../queue/lifecycle/spending.ts";
 import { stateOf } from "../../queue/lifecycle/work.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { WorkRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
-import { summaryOf } from "../../queue/views/summary.ts";
+import { type ListedWork, summaryOf } from "../../queue/views/summary.ts";
 import { invalid } from "../input.ts";
 import { MAX_SCANNED_WORK, stretchFrom } from "./scan.ts";
 
@@ -21,7 +22,7 @@ export interface StatusQuery {
 
 /** Work, newest first. A page that has `next` can be short, or empty. */
 export interface StatusPage {
-  work: (WorkSummary & { position: number })[];
+  work: (ListedWork & { position: number })[];
   next?: number;
 }
 
@@ -46,7 +47,8 @@ export function statusPage(state: State, now: Timestamp, query: StatusQuery): St
     : totals.states[query.state as WorkState];
   const take = (position: number): void => {
     const record = tables.workAt(state, position);
-    if (matches(record)) work.push({ ...summaryOf(state, record, now), position });
+    if (!matches(record)) return;
+    work.push({ ...summaryOf(state, record, now), ...record.spent ?? NOTHING_SPENT, position });
   };
   const exact = tables.positions.get(state, query.search ?? "");
   if (exact !== undefined && query.cursor === undefined) take(exact);

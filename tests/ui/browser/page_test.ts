@@ -176,8 +176,10 @@ Deno.test("the page, in Chromium", async (t) => {
     await page.keyboard.press("5");
     await page.getByRole("link", { name: "queue then" }).last().click();
     await shows(page, "tbody .badge", ["blocked", "queued"]);
-    await page.keyboard.press("]");
-    await shows(page, ".past .id", ["q2"]);
+    for (const commit of ["q2", "q3"]) {
+      await page.keyboard.press("]");
+      await shows(page, ".past .id", [commit]);
+    }
     await page.keyboard.press("]");
     await shows(page, "tbody .badge", ["blocked", "running"]);
     await page.getByRole("slider").fill("1");

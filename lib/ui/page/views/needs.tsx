@@ -49,7 +49,7 @@ export function NeedCard({ need, children }: { need: Need } & Parent): VNode {
           {worker}
         </>
       }
-      cause={cause}
+      cause={withoutCommand(cause)}
       advice={advice}
       command={command}
       buttons={<WorkButtons id={id} actions={remedies} usual={remedies[0]} />}
@@ -61,11 +61,9 @@ export function NeedCard({ need, children }: { need: Need } & Parent): VNode {
 
 /** What is paused in a queue. */
 export function pausesOf({ paused, workers }: Stats): Pause[] {
-  const pauses: Pause[] = workers.filter((worker) => worker.paused).map(({ name, paused }) => ({
+  const pauses: Pause[] = workers.filter((worker) => worker.paused).map(({ name, reason }) => ({
     subject: `worker ${name}`,
-    cause: paused === "operator"
-      ? "A person paused it, so none of its Work starts."
-      : "Its engine kept failing, so none of its Work starts.",
+    cause: withoutCommand(reason!.message),
     command: `reprise resume --worker ${name}`,
     worker: name,
   }));
@@ -131,4 +129,9 @@ function Card(
       </footer>
     </article>
   );
+}
+
+/** A reason may end with the command that mends it, which a card gives apart. */
+function withoutCommand(message: string): string {
+  return message.replace(/(;|, and) `reprise [^`]*` [a-z ]+$/, "");
 }

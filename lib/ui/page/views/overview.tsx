@@ -1,95 +1,111 @@
-/** The first screen: what needs a person, then what is running. @module */
+/** The first screen: what needs a person, then what is running, and what it all cost. @module */
 import type { VNode } from "preact";
-import type { Stats } from "../../../queue/views/stats.ts";
-import type { ActiveWork } from "../../views/activity.ts";
+import type { Lot, NeedsPage } from "../../views/needs.ts";
 import { PauseButton } from "../actions.tsx";
 import { allPages, type Get, type Replies } from "../api.ts";
-import { count, duration } from "../format.ts";
-import { Ago, Await, Badge, Section, WorkLink } from "../parts.tsx";
+import { count, sumOf } from "../format.ts";
+import { Await, Badge, Prose, Section } from "../parts.tsx";
 import { to } from "../route.ts";
 import { useLoad, useScene } from "../scene.ts";
+import { Done, Resuming, Running, Schedules } from "./activity.tsx";
 import { GateForms, hasTimedOut } from "./gates.tsx";
 import { NeedCard, PauseCard, pausesOf } from "./needs.tsx";
+import { Cost } from "./spending.tsx";
 
-type Wanting = Replies["gates"] & Omit<Replies["needs"], "next">;
+type Survey = Replies["gates"] & { needs: NeedsPage["needs"]; lots: NeedsPage["lots"][] };
 
 const MAX_SHOWN_NEEDS = 50;
-/** The order of the bar, from what is over to what has not begun. */
-const BAR_STATES = [
+/** The order of the bar. Failed Work is either stuck or replaced. */
+const LOTS: Lot[] = [
   "done",
   "verifying",
   "running",
   "waiting",
   "queued",
   "blocked",
-  "failed",
+  "stuck",
+  "replaced",
   "cancelled",
-] as const;
+];
 
 export function OverviewView(): VNode {
   const { stats } = useScene().overview;
-  const wanting = useLoad(loadWanting, []);
+  const survey = useLoad(loadSurvey, []);
   const activity = useLoad((get) => get("activity"), []);
+  const schedules = useLoad((get) => get("schedules"), []);
   return (
     <>
       <header class="title">
-        <Headline wanting={wanting.data} />
+        <Headline survey={survey.data} />
         <div class="buttons">
           {!stats.paused.grants && <PauseButton action="pause">Pause the queue</PauseButton>}
         </div>
       </header>
-      <Progress stats={stats} />
+      <Progress lots={survey.data?.lots ?? []} />
       {stats.moved_to && <p class="notice">This queue was handed over to {stats.moved_to}.</p>}
+      {stats.format < 5 && (
+        <p class="notice">
+          <Prose
+            text={`This queue has format ${stats.format}. Checks, usage, messages and landing need \`reprise upgrade\`.`}
+          />
+        </p>
+      )}
       <div class="columns">
         <div>
-          <Await loaded={wanting}>{(data) => <Needs {...data} />}</Await>
-        </div>
-        <aside>
+          <Await loaded={survey}>{(data) => <Needs {...data} />}</Await>
           <Await loaded={activity}>
-            {({ running, done }) => (
+            {(data) => (
               <>
-                <Running work={running} />
-                {done.length > 0 && <Done work={done} />}
+                <Running {...data} />
+                <Resuming {...data} />
               </>
             )}
           </Await>
+        </div>
+        <aside>
+          <Cost />
+          {activity.data && <Done done={activity.data.done} />}
+          <Await loaded={schedules}>{(data) => <Schedules {...data} />}</Await>
         </aside>
       </div>
     </>
   );
 }
 
-async function loadWanting(get: Get): Promise<Wanting> {
+async function loadSurvey(get: Get): Promise<Survey> {
   const [gates, pages] = await Promise.all([get("gates"), allPages(get, "needs")]);
   return {
     ...gates,
     needs: pages.flatMap((page) => page.needs).slice(0, MAX_SHOWN_NEEDS),
-    total: pages.reduce((sum, page) => sum + page.total, 0),
+    lots: pages.map((page) => page.lots),
   };
 }
 
-function Headline({ wanting }: { wanting?: Wanting }): VNode {
+function Headline({ survey }: { survey?: Survey }): VNode {
   const { stats, open_gates } = useScene().overview;
-  if (wanting === undefined) return <h1 class="soft">…</h1>;
-  const total = open_gates + wanting.total + pausesOf(stats).length;
+  if (survey === undefined) return <h1 class="soft">…</h1>;
+  const total = open_gates + sumOf(survey.lots, "stuck") + pausesOf(stats).length;
   if (total === 0) return <h1>Nothing needs you</h1>;
   return <h1>{total === 1 ? "1 thing needs" : `${count(total)} things need`} you</h1>;
 }
 
-function Progress({ stats: { states } }: { stats: Stats }): VNode {
-  const present = BAR_STATES.filter((state) => states[state] > 0);
+function Progress({ lots }: Pick<Survey, "lots">): VNode {
+  const { states } = useScene().overview.stats;
+  const present = LOTS.map((lot) => ({ lot, size: sumOf(lots, lot) })).filter(({ size }) =>
+    size > 0
+  );
   return (
     <div class="progress">
       <div aria-hidden>
-        {present.map((state) => (
-          <span key={state} data-state={state} style={{ flexGrow: states[state] }} />
+        {present.map(({ lot, size }) => (
+          <span key={lot} data-state={lot} style={{ flexGrow: size }} />
         ))}
       </div>
       <nav aria-label="States">
-        {present.map((state) => (
-          <a key={state} class="quiet" href={to("queue", { state })}>
-            <Badge state={state}>
-              <b>{count(states[state])}</b> {state}
+        {present.map(({ lot, size }) => (
+          <a key={lot} class="quiet" href={lot in states ? to("queue", { state: lot }) : undefined}>
+            <Badge state={lot}>
+              <b>{count(size)}</b> {lot}
             </Badge>
           </a>
         ))}
@@ -98,7 +114,7 @@ function Progress({ stats: { states } }: { stats: Stats }): VNode {
   );
 }
 
-function Needs({ gates, more, needs, total }: Wanting): VNode {
+function Needs({ gates, more, needs, lots }: Survey): VNode {
   const { stats, now } = useScene().overview;
   const pauses = pausesOf(stats);
   const late = gates.filter((gate) => hasTimedOut(gate, now));
@@ -110,14 +126,14 @@ function Needs({ gates, more, needs, total }: Wanting): VNode {
           {pauses.map((pause) => <PauseCard key={pause.subject} {...pause} />)}
           <GateForms gates={open} />
           {needs.map((need) => <NeedCard key={need.id} need={need} />)}
-          {pauses.length + open.length + total === 0 && (
+          {pauses.length + open.length + needs.length === 0 && (
             <p class="empty panel">
               <strong>All clear</strong>
               No question is open, and no Work is stuck.
             </p>
           )}
         </div>
-        {(more || total > needs.length) && (
+        {(more || sumOf(lots, "stuck") > needs.length) && (
           <p class="soft note">More appear as you deal with these.</p>
         )}
       </Section>
@@ -129,57 +145,5 @@ function Needs({ gates, more, needs, total }: Wanting): VNode {
         </Section>
       )}
     </>
-  );
-}
-
-function Running({ work }: { work: ActiveWork[] }): VNode {
-  const { now, stats: { states } } = useScene().overview;
-  return (
-    <Section name="Running" aside={states.queued > 0 && `${count(states.queued)} queued`}>
-      <ul class="list panel">
-        {work.map(({ id, state, worker, activation, place, since }) => (
-          <li key={id} data-row>
-            <Badge state={state}>
-              <WorkLink id={id} />
-            </Badge>
-            <span class="soft when">{duration(since, now)}</span>
-            <small>
-              {worker} · activation {activation} · {state === "running" ? place : state}
-            </small>
-          </li>
-        ))}
-        {work.length === 0 && (
-          <li class="soft">
-            <span>
-              Nothing is running.{states.queued > 0 && (
-                <>
-                  {" "}
-                  <code>reprise run</code> works the queue.
-                </>
-              )}
-            </span>
-          </li>
-        )}
-      </ul>
-    </Section>
-  );
-}
-
-function Done({ work }: { work: ActiveWork[] }): VNode {
-  return (
-    <Section name="Done" aside={<a href={to("queue", { state: "done" })}>see all</a>}>
-      <ul class="list panel">
-        {work.map(({ id, since }) => (
-          <li key={id} data-row>
-            <Badge state="done">
-              <WorkLink id={id} />
-            </Badge>
-            <span class="soft when">
-              <Ago at={since} />
-            </span>
-          </li>
-        ))}
-      </ul>
-    </Section>
   );
 }

@@ -4,14 +4,15 @@ import type { WorkState } from "../../../protocol/types/mod.ts";
 import type { CountsPage, StatusPage } from "../../views/status.ts";
 import { PauseButton } from "../actions.tsx";
 import { allPages, type Get, reader } from "../api.ts";
-import { count, plural } from "../format.ts";
+import { count, plural, sumOf } from "../format.ts";
 import { Await, Badge, Empty, Pager, Prose, Table, WorkLink } from "../parts.tsx";
 import { adjust, currentRoute, here, type Query, to } from "../route.ts";
 import { useLoad, useScene } from "../scene.ts";
 import { PauseCard, pausesOf } from "./needs.tsx";
+import { costText } from "./spending.tsx";
 
 const PAGE_ROWS = 50;
-const HEADINGS = ["Work", "State", "Worker", "Key", ">Priority", ">Claims", "Reason"];
+const HEADINGS = ["Work", "State", "Worker", "Key", ">Priority", ">Claims", ">Cost", "Reason"];
 
 export function QueueView(): VNode {
   const { params: { state, worker, pool, key, search, cursor }, overview: { stats } } = useScene();
@@ -67,7 +68,7 @@ function Tiles({ pages }: { pages?: CountsPage[] }): VNode {
   const { params, overview: { stats } } = useScene();
   const states = Object.keys(stats.states) as WorkState[];
   const total = (among: WorkState[]): number | undefined =>
-    pages?.flatMap((page) => among.map((state) => page.states[state] ?? 0)).reduce((a, b) => a + b);
+    pages && sumOf(pages.map((page) => page.states), ...among);
   return (
     <nav class="counts panel" aria-label="States">
       {[undefined, ...states].map((state) => {
@@ -177,6 +178,7 @@ function Row({ work }: { work: StatusPage["work"][number] }): VNode {
       </td>
       <td class="number">{priority}</td>
       <td class="number">{count(activations)}</td>
+      <td class="number">{costText(work)}</td>
       <td class="soft" title={reason?.message}>
         {reason && (
           <div class="clamped">

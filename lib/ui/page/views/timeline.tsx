@@ -1,13 +1,19 @@
 /** The Claims of a Work. @module */
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import type { OutputReceipt, Wait } from "../../../protocol/types/mod.ts";
 import type { GateView } from "../../../queue/views/gates.ts";
 import type { TimelineClaim } from "../../views/claims.ts";
+import type { Replies } from "../api.ts";
 import { duration } from "../format.ts";
 import { CommitLink, Fact, Oid, Time, WorkLink } from "../parts.tsx";
 import { useScene } from "../scene.ts";
+import { Changes } from "./changes.tsx";
+import { Checks } from "./checks.tsx";
 import { hasTimedOut } from "./gates.tsx";
 import { ResultDiff } from "./result.tsx";
+import { spentText } from "./spending.tsx";
+import { Transcript } from "./transcript.tsx";
 
 /** For each delivery: the state whose colour it takes, and what it adds to the outcome. */
 const DELIVERIES: Record<TimelineClaim["delivery"], [state: string, words: string]> = {
@@ -17,18 +23,29 @@ const DELIVERIES: Record<TimelineClaim["delivery"], [state: string, words: strin
   failed: ["failed", ", delivery failed"],
 };
 
-export function Timeline({ claims, gates }: { claims: TimelineClaim[]; gates: GateView[] }): VNode {
-  const own = Map.groupBy(gates, (gate) => gate.claim_id);
+/** A Claim, and the Work that it is of. */
+interface EntryProps {
+  work: Replies["show"];
+  claim: TimelineClaim;
+  newest: boolean;
+}
+
+export function Timeline(
+  { work, claims }: { work: Replies["show"]; claims: TimelineClaim[] },
+): VNode {
+  const isFirstPage = useScene().params.cursor === undefined;
   return (
     <ol class="timeline">
-      {claims.map((claim) => (
-        <Entry key={claim.claim_id} claim={claim} gates={own.get(claim.claim_id) ?? []} />
+      {claims.map((claim, index) => (
+        <Entry key={claim.claim_id} work={work} claim={claim} newest={isFirstPage && index === 0} />
       ))}
     </ol>
   );
 }
 
-function Entry({ claim, gates }: { claim: TimelineClaim; gates: GateView[] }): VNode {
+function Entry(props: EntryProps): VNode {
+  const { work, claim } = props;
+  const gates = work.gates.filter((gate) => gate.claim_id === claim.claim_id);
   const { claim_id, granted_at, ended_at, ended_in, cause, detail, diff, wait } = claim;
   const [state, verdict] = verdictOf(claim, gates);
   const carried = claim.delivery === "verified" && !diff && claim.resume_ref?.result;
@@ -37,7 +54,9 @@ function Entry({ claim, gates }: { claim: TimelineClaim; gates: GateView[] }): V
       <header>
         <h3 class="id" title={claim.worker_agent_id ?? undefined}>{claim_id}</h3>
         <strong>{verdict}</strong>
-        <span class="soft">activation {claim.activation}</span>
+        <span class="soft">
+          {[`activation ${claim.activation}`, spentText(claim)].filter(Boolean).join(" · ")}
+        </span>
         <span class="soft when">
           <Time at={granted_at} />
           {ended_at && ` · ${duration(granted_at, ended_at)}`}
@@ -59,6 +78,7 @@ function Entry({ claim, gates }: { claim: TimelineClaim; gates: GateView[] }): V
             </>
           )}
         </Fact>
+        <Fact label="checks">{claim.checks.length > 0 && <Checks verdicts={claim.checks} />}</Fact>
         {gates.map((gate) => <GateFact gate={gate} />)}
         {claim.outputs?.map((output) => (
           <OutputFact
@@ -69,8 +89,47 @@ function Entry({ claim, gates }: { claim: TimelineClaim; gates: GateView[] }): V
         {wait && <WaitFact wait={wait} />}
         <Fact label="result">{carried && `carried forward from ${carried.claim_id}`}</Fact>
       </dl>
+      <Folds {...props} />
       {diff && <ResultDiff {...diff} />}
     </li>
+  );
+}
+
+/** What is too large to load for every Claim. An agent that is at work, or failed last, shows its own. */
+function Folds({ work, claim, newest }: EntryProps): VNode {
+  const { at } = useScene().params;
+  const speaker = { id: work.id, claim: claim.claim_id };
+  const { outcome, delivery, outputs = [] } = claim;
+  const pushed = outputs.some(({ type }) => type === "push_to_pull_request_branch");
+  const hasBranch = (work.branch ?? work.pull_request) !== undefined;
+  const hasCommits = pushed || hasBranch && (outcome === "cancelled" || delivery === "failed");
+  const folds = {
+    Transcript: claim.worker_agent_id !== null && (
+      <Transcript {...speaker} open={outcome === null} />
+    ),
+    Changes: hasCommits && <Changes {...speaker} />,
+  };
+  const [open, setOpen] = useState<string | undefined>(
+    newest && at === undefined && delivery !== "verified" ? "Transcript" : undefined,
+  );
+  const offered = Object.entries(folds).filter(([, content]) => content);
+  return (
+    <>
+      <div class="folds">
+        {offered.map(([name]) => (
+          <button
+            key={name}
+            type="button"
+            class="button"
+            aria-expanded={name === open}
+            onClick={() => setOpen(name === open ? undefined : name)}
+          >
+            {name}
+          </button>
+        ))}
+      </div>
+      {offered.find(([name]) => name === open)?.[1]}
+    </>
   );
 }
 

@@ -1,10 +1,11 @@
 /** One Work: why it stands where it does, what a person can do, its Claims, and what it was given. @module */
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import type { Reason } from "../../../protocol/types/mod.ts";
 import type { EdgeStanding } from "../../views/standing.ts";
 import { WorkButtons } from "../actions.tsx";
 import type { Get, Replies } from "../api.ts";
-import { plural, subjectName } from "../format.ts";
+import { compact, dollars, plural, subjectName } from "../format.ts";
 import {
   Await,
   Badge,
@@ -19,9 +20,11 @@ import {
 } from "../parts.tsx";
 import { to } from "../route.ts";
 import { useLoad, useScene } from "../scene.ts";
+import { Changes } from "./changes.tsx";
 import { GateForms } from "./gates.tsx";
 import { NeedCard } from "./needs.tsx";
 import { Fields } from "./result.tsx";
+import { costText, SpendingFacts, tokensOf } from "./spending.tsx";
 import { Timeline } from "./timeline.tsx";
 
 type Story = { work: Replies["show"] } & Replies["claims"] & Replies["standing"];
@@ -54,6 +57,7 @@ function Work(
   { work, claims, next, need, actions, after, reason }: Story & { reason?: Reason },
 ): VNode {
   const { id } = work;
+  const { at } = useScene().params;
   const open = work.gates.filter((gate) => gate.closed === undefined);
   return (
     <>
@@ -91,10 +95,13 @@ function Work(
             <GateForms gates={open} />
             {need && <NeedCard need={need} />}
           </div>
+          {work.pin && at === undefined && !work.superseded_by && (
+            <AllChanges id={id} pin={work.pin.commit} />
+          )}
           <Section name="Claims" aside="newest first">
             {claims.length === 0
               ? <Empty>No Claim yet.</Empty>
-              : <Timeline claims={claims} gates={work.gates} />}
+              : <Timeline work={work} claims={claims} />}
             <Pager next={next} />
           </Section>
         </div>
@@ -102,6 +109,14 @@ function Work(
           <Section name="Work">
             <Facts work={work} after={after} />
           </Section>
+          {work.runs > 0 && (
+            <Section name="Usage">
+              <dl>
+                <Fact label="cost">{costText(work)}</Fact>
+                <SpendingFacts spent={work} />
+              </dl>
+            </Section>
+          )}
           <Section name="Payload">
             <Fields value={work.payload} />
           </Section>
@@ -112,6 +127,32 @@ function Work(
           )}
         </aside>
       </div>
+    </>
+  );
+}
+
+function AllChanges({ id, pin }: { id: string; pin: string }): VNode {
+  const [open, setOpen] = useState(false);
+  const toggle = (
+    <button
+      type="button"
+      class="link"
+      aria-expanded={open}
+      onClick={() => setOpen(!open)}
+    >
+      {open ? "hide" : "show all that it changed"}
+    </button>
+  );
+  return <Section name="Code" aside={toggle}>{open && <Changes id={id} pin={pin} />}</Section>;
+}
+
+function Budgets({ work }: Pick<Story, "work">): VNode {
+  const { max_tokens, max_cost, usage } = work;
+  return (
+    <>
+      <div>{work.activations} of {plural(work.max_activations, "activation")}</div>
+      {max_tokens && <div>{compact(tokensOf(work) ?? 0)} of {compact(max_tokens)} tokens</div>}
+      {max_cost && <div>{dollars(usage.cost_usd ?? 0)} of {dollars(max_cost)}</div>}
     </>
   );
 }
@@ -127,7 +168,9 @@ function Facts({ work, after }: Pick<Story, "work" | "after">): VNode {
         </Fact>
       ))}
       <Fact label="priority">{work.priority}</Fact>
-      <Fact label="budget">{work.activations} of {plural(work.max_activations, "activation")}</Fact>
+      <Fact label="budget">
+        <Budgets work={work} />
+      </Fact>
       <Fact label="failed attempts">{work.attempts > 0 && work.attempts}</Fact>
       <Fact label="after">{after.length > 0 && after.map((edge) => <Edge {...edge} />)}</Fact>
       <Fact label="branch">{branch && <code>{branch}</code>}</Fact>

@@ -1,0 +1,140 @@
+/** What needs nobody: what is running, what goes on by itself, and what is done. @module */
+import type { ComponentChildren, VNode } from "preact";
+import type { ScheduleView } from "../../../schedules/standing.ts";
+import type { ActiveWork, Activity } from "../../views/activity.ts";
+import { PauseButton } from "../actions.tsx";
+import { count, duration } from "../format.ts";
+import { Ago, Badge, type Parent, Prose, Section, WorkLink } from "../parts.tsx";
+import { to } from "../route.ts";
+import { useScene } from "../scene.ts";
+import { LastStep } from "./transcript.tsx";
+
+/** Each of them costs a request a second. */
+const MAX_FOLLOWED_AGENTS = 16;
+
+export function Running({ running }: Activity): VNode {
+  const { now, at, stats: { states } } = useScene().overview;
+  return (
+    <List name="Running" aside={states.queued > 0 && `${count(states.queued)} queued`}>
+      {running.map(({ id, state, worker, claim_id, activation, place, since }, index) => (
+        <li key={claim_id} data-row>
+          <Badge state={state}>
+            <WorkLink id={id} />
+          </Badge>
+          <span class="soft when">{duration(since, now)}</span>
+          <small>
+            {worker} · activation {activation} · {state === "running" ? `on ${place}` : state}
+          </small>
+          {at === undefined && index < MAX_FOLLOWED_AGENTS && <LastStep id={id} claim={claim_id} />}
+        </li>
+      ))}
+      {running.length === 0 && (
+        <li class="soft">
+          <span>
+            Nothing is running.{" "}
+            {states.queued > 0 && <Prose text="`reprise run` works the queue." />}
+          </span>
+        </li>
+      )}
+    </List>
+  );
+}
+
+/** The workers that a usage limit holds, and the Work that waits for a time. */
+export function Resuming({ resuming }: Activity): VNode | null {
+  const { workers, today } = useScene().overview.stats;
+  const held = workers.filter(({ reason, paused }) => reason && !paused);
+  if (held.length + resuming.length === 0 && !today?.reason) return null;
+  return (
+    <List name="Goes on by itself">
+      {today?.reason && (
+        <li>
+          <Badge state="waiting">the queue</Badge>
+          <small>
+            <Prose text={today.reason.message} />
+          </small>
+        </li>
+      )}
+      {held.map(({ name, held_until, reason }) => (
+        <li key={name}>
+          <Badge state="waiting">worker {name}</Badge>
+          <span class="soft when">{held_until && <Ago at={held_until} />}</span>
+          <small>
+            <Prose text={reason!.message} />
+          </small>
+          <div class="buttons">
+            <PauseButton action="resume" worker={name}>Go on now</PauseButton>
+          </div>
+        </li>
+      ))}
+      {resuming.map(({ id, until, reason }) => (
+        <li key={id} data-row>
+          <Badge state="waiting">
+            <WorkLink id={id} />
+          </Badge>
+          <span class="soft when">
+            <Ago at={until} />
+          </span>
+          <small class="clamped">
+            <Prose text={reason?.message ?? "is due, and waits for a run"} />
+          </small>
+        </li>
+      ))}
+    </List>
+  );
+}
+
+export function Schedules({ schedules }: { schedules: ScheduleView[] }): VNode | null {
+  if (schedules.length === 0) return null;
+  return (
+    <List name="Schedules">
+      {schedules.map(({ name, cron, timezone, next, last, reason }) => (
+        <li key={name}>
+          <Badge state={reason ? "waiting" : "queued"}>{name}</Badge>
+          <span class="soft when">{next && <Ago at={next} />}</span>
+          <small>
+            <code>{cron}</code> {timezone}
+          </small>
+          {last && (
+            <small>
+              last: <WorkLink id={last.work_id} />, {last.state}
+            </small>
+          )}
+          {reason && (
+            <small>
+              <Prose text={reason.message} />
+            </small>
+          )}
+        </li>
+      ))}
+    </List>
+  );
+}
+
+export function Done({ done }: { done: ActiveWork[] }): VNode | null {
+  if (done.length === 0) return null;
+  return (
+    <List name="Done" aside={<a href={to("queue", { state: "done" })}>see all</a>}>
+      {done.map(({ id, since }) => (
+        <li key={id} data-row>
+          <Badge state="done">
+            <WorkLink id={id} />
+          </Badge>
+          <span class="soft when">
+            <Ago at={since} />
+          </span>
+        </li>
+      ))}
+    </List>
+  );
+}
+
+function List(
+  { name, aside, children }: { name: string; aside?: ComponentChildren } & Parent,
+): VNode {
+  return (
+    <Section name={name} aside={aside}>
+      <ul class="list panel">{children}</ul>
+    </Section>
+  );
+}

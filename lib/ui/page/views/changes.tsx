@@ -1,0 +1,150 @@
+/** What a Work or one Claim changed in the code: a list of files, each read when it is unfolded. @module */
+import type { VNode } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import type { Diff } from "../../../api/diff.ts";
+import { count, plural } from "../format.ts";
+import { Await, Oid } from "../parts.tsx";
+import { useLoad } from "../scene.ts";
+import { type PatchLine, patchLines } from "./patch.ts";
+import { Tally } from "./result.tsx";
+
+/** With no Claim, it is all that the Work changed. `pin` tells when that has grown. */
+interface Scope {
+  id: string;
+  claim?: string;
+  pin?: string;
+}
+
+type ChangedFile = Diff["files"][number];
+
+const PAGE_FILES = 50;
+const PAGE_LINES = 400;
+const MAX_SHOWN_COMMITS = 10;
+const MAX_UNFOLDED_FILES = 4;
+const MAX_LINE_CHARS = 2_000;
+const TAGS = { same: "div", note: "div", removed: "del", added: "ins" } as const;
+
+export function Changes(scope: Scope): VNode {
+  const { id, claim, pin } = scope;
+  const loaded = useLoad((get) => get("diff", { id, claim }), [id, claim, pin], "once");
+  return (
+    <Await loaded={loaded}>
+      {(diff) =>
+        diff.to === undefined
+          ? <p class="absent">Nothing was delivered, and this clone has kept no commits of it.</p>
+          : <Summary key={diff.to} diff={diff} scope={scope} />}
+    </Await>
+  );
+}
+
+function Summary({ diff, scope }: { diff: Diff; scope: Scope }): VNode {
+  const { commits, total_commits, files, total_files, delivered } = diff;
+  const [shown, paging] = usePages(files, PAGE_FILES, "files");
+  const unlisted = total_commits - Math.min(commits.length, MAX_SHOWN_COMMITS);
+  return (
+    <figure class="changes panel">
+      <figcaption>
+        {!delivered && <span class="tag" data-state="waiting">not delivered</span>}
+        {plural(total_commits, "commit")} · {plural(total_files, "file")}
+        <Tally added={diff.added} removed={diff.deleted} />
+      </figcaption>
+      <ul class="commits">
+        {commits.slice(0, MAX_SHOWN_COMMITS).map(({ commit, subject }) => (
+          <li>
+            <Oid id={commit} /> {subject}
+          </li>
+        ))}
+        {unlisted > 0 && <li class="soft">and {count(unlisted)} more</li>}
+      </ul>
+      {shown.map((file) => (
+        <File
+          key={file.path}
+          file={file}
+          scope={scope}
+          unfolded={files.length <= MAX_UNFOLDED_FILES}
+        />
+      ))}
+      {paging}
+      {diff.truncated && <p class="paging">Some files are not listed. Git shows them all.</p>}
+    </figure>
+  );
+}
+
+function File(
+  { file, scope, unfolded }: { file: ChangedFile; scope: Scope; unfolded: boolean },
+): VNode {
+  const { path, old_path, status, added, deleted = 0 } = file;
+  const [open, setOpen] = useState(unfolded);
+  return (
+    <details class="file" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        <code>{old_path && `${old_path} → `}{path}</code>{" "}
+        <small>
+          {status !== "modified" && status}{" "}
+          {added === undefined ? "binary" : <Tally added={added} removed={deleted} />}
+        </small>
+      </summary>
+      {open && <FilePatch path={path} {...scope} />}
+    </details>
+  );
+}
+
+function FilePatch({ id, claim, path }: Scope & { path: string }): VNode {
+  const load = useLoad((get) => get("diff", { id, claim, path }), [path], "once");
+  return (
+    <Await loaded={load}>
+      {({ files }) => {
+        const { patch = "", cut } = files.find((file) => file.path === path) ?? {};
+        return (
+          <>
+            <Patch text={patch} />
+            {cut && <p class="paging">The patch is too long to show whole. Git has the rest.</p>}
+          </>
+        );
+      }}
+    </Await>
+  );
+}
+
+function Patch({ text }: { text: string }): VNode {
+  const lines = useMemo(() => patchLines(text), [text]);
+  const [shown, paging] = usePages(lines, PAGE_LINES, "lines");
+  return <div class="patch">{shown.map((line) => <Line {...line} />)}{paging}</div>;
+}
+
+function Line({ kind, number, text }: PatchLine): VNode {
+  const Tag = TAGS[kind];
+  const rest = text.length - MAX_LINE_CHARS;
+  return (
+    <Tag class={`line ${kind === "note" ? "hunk" : ""}`} data-number={number}>
+      {text.slice(0, MAX_LINE_CHARS)}
+      {rest > 0 && <span class="tag">and {plural(rest, "more character")}</span>}
+    </Tag>
+  );
+}
+
+/** One page of a long list, and the controls that turn it. */
+function usePages<Item>(all: Item[], length: number, noun: string): [Item[], VNode | false] {
+  const [start, setStart] = useState(0);
+  const end = Math.min(all.length, start + length);
+  const turn = (label: string, to: number): VNode => (
+    <button
+      type="button"
+      class="link"
+      onClick={(event) => {
+        event.currentTarget.parentElement!.parentElement!.scrollIntoView({ block: "start" });
+        setStart(to);
+      }}
+    >
+      {label}
+    </button>
+  );
+  const paging = all.length > length && (
+    <p class="paging">
+      {noun} {count(start + 1)} – {count(end)} of {count(all.length)}{" "}
+      {start > 0 && turn("Previous", start - length)}
+      {end < all.length && turn("Next", end)}
+    </p>
+  );
+  return [all.slice(start, end), paging];
+}

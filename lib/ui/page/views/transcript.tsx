@@ -1,0 +1,171 @@
+/** What an agent said and ran. It holds a bounded part of the output, and follows the end. @module */
+import type { VNode } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import type { TranscriptPage } from "../../../api/transcript.ts";
+import type { Step } from "../../../workers/events/reading.ts";
+import type { Get } from "../api.ts";
+import { count, plural } from "../format.ts";
+import { Await } from "../parts.tsx";
+import { useLoad } from "../scene.ts";
+
+/** Whose output it is. */
+export interface Speaker {
+  id: string;
+  claim: string;
+}
+
+/** The part that is shown: from an offset, which counts from the end if it is negative. */
+interface Part {
+  offset: number;
+  /** The part reaches at least this far. Without it, it is one page. */
+  until?: number;
+}
+
+const KIB = 1_024;
+const END: Part = { offset: -64 * KIB, until: Infinity };
+const EARLIER_BYTES = 128 * KIB;
+const MAX_HELD_BYTES = 512 * KIB;
+const LAST_STEP_BYTES = 4 * KIB;
+const MAX_UNFOLDED_LINES = 4;
+const MAX_UNFOLDED_CHARS = 400;
+
+/** An agent that is not running may yet start or resume while its Claim is `open`. */
+export function Transcript({ id, claim, open }: Speaker & { open: boolean }): VNode {
+  const [part, setPart] = useState(END);
+  const held = useMemo((): TranscriptPage[] => [], [part]);
+  const live = part === END && (open || !isAtItsEnd(held.at(-1)));
+  const loaded = useLoad(
+    (get) => readOn(get, { id, claim }, part, held),
+    [part],
+    live ? "poll" : "once",
+  );
+  return (
+    <Await loaded={loaded}>
+      {(pages) => {
+        const [first, last] = [pages[0]!, pages.at(-1)!];
+        if (first.absent) return <p class="absent">{first.absent.message}.</p>;
+        const earlier = Math.max(0, first.offset - EARLIER_BYTES) - last.size;
+        const hasLater = part !== END && (last.live || last.next_offset < last.size);
+        const go = (label: string, wanted: Part): VNode => (
+          <button
+            type="button"
+            class="link"
+            onClick={() => setPart(wanted)}
+          >
+            {label}
+          </button>
+        );
+        return (
+          <figure class="transcript panel">
+            <figcaption>
+              {last.live && part === END && <span class="badge" data-state="running">live</span>}
+              <span title={last.log}>{extentOf(first, last)}</span>
+              <span class="buttons">
+                {first.offset > 0 && go("Start", { offset: 0 })}
+                {first.offset > 0 && go("Earlier", { offset: earlier, until: first.offset })}
+                {hasLater && go("Later", { offset: last.next_offset })}
+                {hasLater && go("End", END)}
+              </span>
+            </figcaption>
+            <div
+              key={part.offset}
+              class={part.offset < 0 ? "steps from-end" : "steps"}
+              tabIndex={0}
+            >
+              <div>{pages.map((page) => <Steps key={page.offset} steps={page.steps} />)}</div>
+            </div>
+          </figure>
+        );
+      }}
+    </Await>
+  );
+}
+
+/** The last thing that an agent said or ran, in one line. */
+export function LastStep({ id, claim }: Speaker): VNode | null {
+  const load = (get: Get): Promise<TranscriptPage> =>
+    get("transcript", { id, claim, offset: -LAST_STEP_BYTES });
+  const steps = useLoad(load, [id, claim], "poll").data?.steps ?? [];
+  const step = steps.findLast(({ kind, text }) => kind !== "result" && text !== "");
+  return step
+    ? <small class="last-step">{step.tool} {step.text.slice(0, MAX_UNFOLDED_CHARS)}</small>
+    : null;
+}
+
+/** Adds what is missing of the part to the pages that are held, and lets go of the oldest. */
+async function readOn(
+  get: Get,
+  speaker: Speaker,
+  part: Part,
+  held: TranscriptPage[],
+): Promise<TranscriptPage[]> {
+  const { until = 0 } = part;
+  let last = held.at(-1);
+  // An agent can write faster than a page can follow, so a reader that is far behind skips ahead.
+  if (
+    last === undefined || last.absent ||
+    (part === END && last.size - last.next_offset > MAX_HELD_BYTES)
+  ) {
+    last = await get("transcript", { ...speaker, offset: part.offset });
+    held.splice(0, Infinity, last);
+  }
+  const start = last.next_offset;
+  while (last.next_offset < Math.min(until, start + MAX_HELD_BYTES)) {
+    const next: TranscriptPage = await get("transcript", { ...speaker, offset: last.next_offset });
+    if (next.next_offset <= last.next_offset) {
+      held.splice(-1, 1, { ...last, live: next.live, size: next.size });
+      break;
+    }
+    held.push(last = next);
+  }
+  while (held.length > 1 && last.next_offset - held[1]!.offset > MAX_HELD_BYTES) held.shift();
+  return [...held];
+}
+
+function isAtItsEnd(page: TranscriptPage | undefined): boolean {
+  return page !== undefined && !page.live && page.next_offset === page.size;
+}
+
+function extentOf(first: TranscriptPage, last: TranscriptPage): string {
+  if (last.size === 0) return "no output";
+  const kib = (bytes: number): string => count(Math.ceil(bytes / KIB));
+  const whole = first.offset === 0 && last.next_offset === last.size;
+  return `${whole ? "" : `${kib(first.offset)} – ${kib(last.next_offset)} of `}${
+    kib(last.size)
+  } KiB`;
+}
+
+/** Lines of plain output become one block, since a page can hold a hundred thousand of them. */
+function Steps({ steps }: { steps: Step[] }): VNode {
+  return useMemo(() => {
+    const blocks: Step[] = [];
+    for (const step of steps) {
+      const block = blocks.at(-1);
+      if (block?.kind === "output" && step.kind === "output") block.text += `\n${step.text}`;
+      else blocks.push({ ...step });
+    }
+    return <>{blocks.map((block) => <Block {...block} />)}</>;
+  }, [steps]);
+}
+
+function Block({ kind, text, tool }: Step): VNode {
+  const lines = text.split("\n");
+  const isLong = lines.length > MAX_UNFOLDED_LINES || text.length > MAX_UNFOLDED_CHARS;
+  const name = tool && (
+    <>
+      <b>{tool}</b>
+      {" "}
+    </>
+  );
+  if (!isLong || kind === "said" || kind === "output" || kind === "error") {
+    return <div class={`step ${kind}`}>{name}{text}</div>;
+  }
+  return (
+    <details class={`step ${kind}`}>
+      <summary>
+        {name}({plural(lines.length, "line")}) {lines[0]!.slice(0, MAX_UNFOLDED_CHARS)}
+      </summary>
+      {text}
+    </details>
+  );
+}
