@@ -11,6 +11,10 @@ import { isRepriseError, type RepriseError } from "../lib/protocol/errors.ts";
 
 const DEFAULT_HINT = "correct the arguments and call again";
 
+/** The names by which the clients that cut a large reply short introduce themselves. */
+const CODEX = "codex-mcp-client";
+const CODING_AGENTS = ["claude-code", CODEX, "github-copilot-developer", "copilot-cli"];
+
 /** The SDK needs a validator only to elicit input, and its own takes long to build. */
 const NO_VALIDATOR = {
   getValidator(): never {
@@ -30,8 +34,13 @@ export function createServer(session: Session): Server {
   server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: session.tools }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }): Promise<CallToolResult> => {
     try {
-      const reply = await session.call(params.name, params.arguments);
-      return { content: [{ type: "text", text: JSON.stringify(reply) }], structuredContent: reply };
+      const client = server.getClientVersion()?.name ?? "";
+      const isPaged = params.name === "work_queue_read" && CODING_AGENTS.includes(client);
+      const args = isPaged ? { page: 1, ...params.arguments } : params.arguments;
+      const reply = await session.call(params.name, args);
+      const content = [{ type: "text", text: JSON.stringify(reply) } as const];
+      // Codex counts both copies of a reply against its limit.
+      return isPaged && client === CODEX ? { content } : { content, structuredContent: reply };
     } catch (error) {
       if (isRepriseError(error)) return refusal(error);
       throw error;

@@ -3,6 +3,9 @@ import { createInterface } from "node:readline/promises";
 import type { GateView } from "../queue/views/gates.ts";
 import { type Stream, styled } from "./terminal.ts";
 
+/** As the ledger's schema has it. A longer answer is asked for again, and not lost in a refusal. */
+const MAX_ANSWER_CHARS = 2_000;
+
 /** Puts a gate's question on the terminal. An empty reply leaves the gate open. */
 export async function askOnTerminal(
   stream: Stream,
@@ -25,6 +28,11 @@ export async function askOnTerminal(
       );
       const reply = (await Promise.race([asked, ended])).trim();
       if (reply === "") return undefined;
+      if (options.length === 0) {
+        if ([...reply].length <= MAX_ANSWER_CHARS) return reply;
+        stream.lines([`An answer holds at most ${MAX_ANSWER_CHARS} characters.`]);
+        continue;
+      }
       const chosen = options.includes(reply) ? reply : options[Number(reply) - 1];
       if (chosen !== undefined) return chosen;
       stream.lines([`That is not an option. Type one of them, or its number.`]);

@@ -41,7 +41,9 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
         line(
           "yellow",
           "asks",
-          `gate ${event.gate_id}: ${event.question} (${event.options.map(shellWord).join(", ")})`,
+          `gate ${event.gate_id}: ${event.question} (${
+            event.options.map(shellWord).join(", ") || "in your own words"
+          })`,
         ),
       ];
     case "cancelled": {

@@ -20,7 +20,7 @@ Deno.test("each slip that models make is refused with the way to mend it", async
       [READ, { list: false, limit: 50, offset: 0 }, /leave out limit and offset/],
       [ASK, { ...QUESTION, default: "", timeout_seconds: null }, /: default, timeout_seconds$/],
       [ASK, { ...QUESTION, timeout_seconds: "60" }, /the JSON value itself/],
-      [ASK, {}, /give question, options$/],
+      [ASK, {}, /give question$/],
       [SUBMIT, { nodes: '[{"id": "a"}]' }, /the JSON value itself/],
       [SUBMIT, { nodes: [{}, { worker: null, payload: 1, after: null }] }, /: worker, after$/],
       [SUBMIT, { nodes: [{ id: "a " }] }, /nodes\[0\]\.id .*no space at either end/],

@@ -13,6 +13,9 @@ export const gates: CommandSpec<object, []> = {
         gates.length === 0 ? ["No gate is open."] : gates.flatMap((gate): Line[] => [
           [styled("yellow", gate.gate_id), ` ${gate.work_id}: `, styled("bold", gate.question)],
           ...gate.options.map((option) => `  ${commandLine("answer", gate.gate_id, option)}`),
+          ...gate.options.length === 0
+            ? [`  ${commandLine("answer", gate.gate_id, "your answer")}`]
+            : [],
           ...gate.deadline === undefined
             ? []
             : [`  At ${gate.deadline} it closes with ${gate.default ?? "no answer"}.`],

@@ -5,24 +5,43 @@ import { withWait } from "./wait.ts";
 
 const { timeout_ms: _inSeconds, ...FIELDS } = QUESTION.properties as JsonObject;
 
+type Ask = Pick<Question, "question" | "default"> & {
+  options?: string[];
+  timeout_seconds?: number;
+};
+
 /** Puts a question to a person. The gate opens when the worker stops or yields. */
-export const ask: StagingTool<Omit<Question, "timeout_ms"> & { timeout_seconds?: number }> = {
+export const ask: StagingTool<Ask> = {
   kind: "staging",
   name: "work_queue_ask",
-  description: "Ask a person to choose an option. It returns at once, with no answer: then " +
+  description: "Ask a person a question. It returns at once, with no answer: then " +
     'either stop, to be resumed with the answer, or finish with the outcome "yielded".',
   inputSchema: claimArguments({
     ...FIELDS,
+    options: {
+      ...FIELDS.options as JsonObject,
+      description:
+        "What the person chooses from. Leave it out to get an answer in their own words.",
+    },
     timeout_seconds: {
       ...TIMEOUT_SECONDS,
       description: "How long to wait for an answer. Leave it out to wait with no limit.",
     },
-  }, ["question", "options"]),
+  }, ["question"]),
 
-  stage({ claim, args }) {
-    const gate: Question = { question: args.question, options: args.options };
+  stage({ snapshot, claim, args }) {
+    const { question, options = [] } = args;
+    if (options.length === 0 && snapshot.format === undefined) {
+      throw invalidCall(
+        "options is required, as this queue takes no free-text answer until `reprise upgrade`",
+        "give options; the person can add a note to their choice",
+      );
+    }
+    const gate: Question = { question, options };
     if (args.default !== undefined) {
-      if (!args.options.includes(args.default)) throw invalidCall("default must be one of options");
+      if (options.length > 0 && !options.includes(args.default)) {
+        throw invalidCall("default must be one of options");
+      }
       gate.default = args.default;
     }
     const seconds = args.timeout_seconds;

@@ -1,12 +1,16 @@
+import { shortened } from "../../protocol/cut.ts";
 import type { ClaimView, DeliveryRecord, Snapshot } from "../../protocol/types/mod.ts";
 import { newAnswers, sectionDigests, SECTIONS } from "../delivery.ts";
 import { summaryOf } from "../queue_view.ts";
 import { claimArguments, LABEL } from "../schema.ts";
 import { claimIndex, invalidCall, type QueryTool, stagedTypes } from "../tool.ts";
+import { paged } from "./read_pages.ts";
 
 const DEFAULT_PAGE_WORK = 50;
 const MAX_PAGE_WORK = 200;
 const SHOWN_HASH_CHARS = 12;
+/** Any option fits. Of free text, the start is enough to recall it. */
+const HELD_ANSWER_CHARS = 200;
 
 type Read = {
   claim_handle?: string;
@@ -15,6 +19,7 @@ type Read = {
   list?: boolean;
   limit?: number;
   offset?: number;
+  page?: number;
 };
 
 /** Shows an assigned Claim in full, or other Work in summary. */
@@ -29,27 +34,31 @@ export const read: QueryTool<Read> = {
     list: { type: "boolean", description: "List the queue instead." },
     limit: { type: "integer", minimum: 1, maximum: MAX_PAGE_WORK, description: "Only with list." },
     offset: { type: "integer", minimum: 0, description: "Only with list." },
+    page: { type: "integer", minimum: 1, description: "A page of a reply that has several." },
   }),
 
   answer({ snapshot, claims, args }, { prompt, resumable }) {
     const index = select(snapshot, args);
-    if (args.list) return { reply: page(snapshot, args) };
+    if (args.list) return paged(snapshot, args, { reply: listing(snapshot, args) });
     if (index === -1) return { reply: { work_id: args.work, ...summaryOf(snapshot, args.work!) } };
 
     const view = snapshot.claims[index]!;
     // Only a worker with one Claim is ever continued.
     const sent = resumable !== false && claims.length === 1 ? sectionDigests(view) : undefined;
+    const { payload, resume, replaces, result_refs, answers, signals, last_attempt, ...small } =
+      view;
+    // A client that cuts a reply short keeps its start, so what can be large comes last.
     const reply = {
-      ...view,
-      ...snapshot.epoch > 0 && !args.full && sent && abridged(snapshot, view, sent),
+      ...small,
       worker_agent_id: snapshot.worker_agent_id,
       deadline: snapshot.deadline,
       checkout: snapshot.checkout,
-      staged: stagedTypes(claims[index]!),
-      outcome: claims[index]!.outcome,
+      ...{ last_attempt, answers, signals, payload, resume, replaces, result_refs },
+      ...snapshot.epoch > 0 && !args.full && sent && abridged(snapshot, view, sent),
       prompt: args.full ? prompt : undefined,
     };
-    return { reply, sent };
+    const live = { staged: stagedTypes(claims[index]!), outcome: claims[index]!.outcome };
+    return paged(snapshot, args, { live, reply, sent });
   },
 };
 
@@ -70,7 +79,7 @@ function select(snapshot: Snapshot, args: Read): number {
   throw invalidCall("work is not the Work of claim_handle", "give only one of the two");
 }
 
-function page({ queue }: Snapshot, { limit = DEFAULT_PAGE_WORK, offset = 0 }: Read): object {
+function listing({ queue }: Snapshot, { limit = DEFAULT_PAGE_WORK, offset = 0 }: Read): object {
   const end = offset + limit;
   return {
     total: queue.total,
@@ -90,7 +99,10 @@ function abridged(snapshot: Snapshot, view: ClaimView, digests: DeliveryRecord):
   ) => [name, { unchanged: digests[name]!.slice(0, SHOWN_HASH_CHARS) }]);
   const fresh = newAnswers(snapshot, view);
   const answers = view.answers.map((answer) =>
-    fresh.includes(answer) ? answer : { gate_id: answer.gate_id, option: answer.option }
+    fresh.includes(answer) ? answer : {
+      gate_id: answer.gate_id,
+      option: answer.option && shortened(answer.option, HELD_ANSWER_CHARS),
+    }
   );
   return { ...Object.fromEntries(stubs), answers };
 }

@@ -223,7 +223,7 @@ export interface GateRecord extends protocol.Question {
     at: Timestamp;
     source: "person" | "timeout" | "cancellation";
     by?: Label;
-    option?: Label;
+    option?: protocol.Answer;
     note?: string;
   };
 }

@@ -22,7 +22,7 @@ import type {
   Timestamp,
 } from "./scalars.ts";
 import type { Budgets, CostLimit, Usage } from "./usage.ts";
-import type { Question, Wait } from "./waiting.ts";
+import type { Answer, Question, Wait } from "./waiting.ts";
 import type { Subject, WorkDefinition } from "./work.ts";
 import type { EnginePreset } from "./worker_file.ts";
 
@@ -241,7 +241,7 @@ export interface GateAnswerOp {
   gate_id: GateId;
   source: "person" | "timeout";
   /** Absent when the gate timed out with no default. */
-  option?: Label;
+  option?: Answer;
   /** @maxLength 2000 */
   note?: string;
 }

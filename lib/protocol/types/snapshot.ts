@@ -1,6 +1,6 @@
 import type { Assignment, CheckoutRef, InlineRef, ResultRef, YieldRef } from "./assignment.ts";
 import type { ChecksView, LastAttempt } from "./checks.ts";
-import type { DeliveryRecord } from "./operations.ts";
+import type { Format, DeliveryRecord } from "./operations.ts";
 import type { Contract, Descriptor, OutputRequirement } from "./outputs.ts";
 import type {
   ClaimId,
@@ -17,6 +17,7 @@ import type {
   RepositoryName,
   Timestamp,
 } from "./scalars.ts";
+import type { Answer } from "./waiting.ts";
 
 /** Where a Work stands, as people and scripts see it. */
 export type WorkState =
@@ -74,7 +75,7 @@ export interface AnswerView {
   question: string;
   source: "person" | "timeout";
   /** Absent when nobody answered and there was no default. */
-  option?: Label;
+  option?: Answer;
   note?: string;
   by?: Label;
 }
@@ -159,6 +160,8 @@ export interface QueueView {
 /** All that the agent's server sees. It is a copy: nothing in it grants authority. */
 export interface Snapshot {
   version: 4;
+  /** The format of the queue's ledger, if it is newer than 4. */
+  format?: Format;
   assignment: Assignment;
   worker_agent_id: Label;
   /** Zero at first. It rises with each Suspend and each Resume. */

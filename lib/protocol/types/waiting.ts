@@ -1,5 +1,11 @@
 import type { Label, Milliseconds, Name, Timestamp } from "./scalars.ts";
 
+/**
+ * One of a question's options, or any text if it has none.
+ * @maxLength 2000
+ */
+export type Answer = string;
+
 /** A question for a person. */
 export interface Question {
   /**
@@ -8,12 +14,12 @@ export interface Question {
    */
   question: string;
   /**
-   * @minItems 1
+   * With none, which needs format 5, any text is an answer.
    * @maxItems 16
    * @uniqueItems true
    */
   options: Label[];
-  /** The option that a timeout takes. */
+  /** The answer that a timeout takes. */
   default?: Label;
   timeout_ms?: Milliseconds;
 }

@@ -10,8 +10,13 @@ const GATE_COUNTDOWN = 999_999_999_999;
 
 /** Refuses a question whose default could never be taken. */
 export function assertQuestion(question: Question): void {
-  if (question.default === undefined || question.options.includes(question.default)) return;
+  if (question.default === undefined || isAnswer(question, question.default)) return;
   throw new RepriseError("gate_option", "The default of a gate must be one of its options");
+}
+
+/** Whether the text is one of the question's options. If it has none, any that is not blank will do. */
+export function isAnswer({ options }: Question, text: string): boolean {
+  return options.length === 0 ? text.trim() !== "" : options.includes(text);
 }
 
 /** Opens the next gate for a Claim's Work, and returns its id. */

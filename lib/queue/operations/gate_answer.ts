@@ -1,7 +1,7 @@
 import { RepriseError } from "../../protocol/errors.ts";
 import { commandLine } from "../../protocol/text.ts";
 import type { GateAnswerOp } from "../../protocol/types/mod.ts";
-import { closeGate } from "../lifecycle/gate.ts";
+import { closeGate, isAnswer } from "../lifecycle/gate.ts";
 import { readyOrParked, saveWork } from "../lifecycle/work.ts";
 import type { GateRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -38,7 +38,10 @@ function checkAnswer(context: Context, gate: GateRecord, option?: string): "unch
   const refuse = (code: RepriseError["code"], cause: string, hint?: string): RepriseError =>
     new RepriseError(code, `Cannot answer gate "${gate.id}": ${cause}`, hint);
   const { closed, deadline, options } = gate;
-  if (option === undefined || !options.includes(option)) {
+  if (option === undefined || !isAnswer(gate, option)) {
+    if (options.length === 0) {
+      throw refuse("gate_option", "the answer is blank", commandLine("answer", gate.id, "ANSWER"));
+    }
     const listed = options.map((choice) => JSON.stringify(choice)).join(", ");
     const cause = `${JSON.stringify(option ?? "")} is not one of ${listed}`;
     throw refuse("gate_option", cause, commandLine("answer", gate.id, options[0]!));
