@@ -18,6 +18,12 @@ for (const [name, preset] of Object.entries(PRESETS)) {
     assert.deepEqual(flags.filter((flag) => !declared.includes(flag)), []);
   });
 
+  Deno.test(`${name} sees all of five large results, in pages`, { ignore }, async () => {
+    const deno = [Deno.execPath(), "run", "-A", "--config", join(ROOT, "deno.json")];
+    const { stdout } = await withAgents([...deno, join(ROOT, "tests/dist/engines/pages.ts"), name]);
+    assert.equal(stdout, "5000\n");
+  });
+
   Deno.test(`two ${name} agents ask, resume, commit, yield and return`, { ignore }, async () => {
     const deno = [Deno.execPath(), "run", "-A", "--config", join(ROOT, "deno.json")];
     const { stdout } = await withAgents([...deno, join(ROOT, "tests/dist/engines/drive.ts"), name]);

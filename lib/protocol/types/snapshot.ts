@@ -1,6 +1,6 @@
 import type { Assignment, CheckoutRef, InlineRef, ResultRef, YieldRef } from "./assignment.ts";
 import type { ChecksView, LastAttempt } from "./checks.ts";
-import type { Format, DeliveryRecord } from "./operations.ts";
+import type { DeliveryRecord, Format } from "./operations.ts";
 import type { Contract, Descriptor, OutputRequirement } from "./outputs.ts";
 import type {
   ClaimId,

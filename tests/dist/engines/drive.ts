@@ -8,6 +8,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { testProject } from "../../support/project.ts";
 import { type Conversation, type Move, serveModel } from "./model.ts";
+import { providerFor } from "./providers.ts";
 
 const HOME = Deno.env.get("HOME")!;
 assert.deepEqual([...new Set(Deno.networkInterfaces().map(({ name }) => name))], ["lo"]);
@@ -41,23 +42,7 @@ function script({ text, results }: Conversation): Move {
 }
 
 await using model = serveModel(KEY, script);
-const providers: Record<string, { env: Record<string, string>; args: string[] }> = {
-  claude: { env: { ANTHROPIC_API_KEY: KEY, ANTHROPIC_BASE_URL: model.url }, args: [] },
-  codex: {
-    env: { CODEX_API_KEY: KEY },
-    args: ["--config", `openai_base_url="${model.url}/v1"`],
-  },
-  copilot: {
-    env: {
-      COPILOT_PROVIDER_BASE_URL: model.url,
-      COPILOT_PROVIDER_TYPE: "anthropic",
-      COPILOT_PROVIDER_API_KEY: KEY,
-      COPILOT_OFFLINE: "true",
-    },
-    args: ["--model", "scripted"],
-  },
-};
-const { env, args } = providers[preset]!;
+const { env, args } = providerFor(preset, model.url, KEY);
 await using p = await testProject({
   env: { ...env, REPRISE_WORKSPACES: join(HOME, "workspaces") },
   config: { policy: { retry: { max_attempts: 1 } } },

@@ -1,0 +1,59 @@
+/**
+ * Has the real program of the preset that is its argument read the large results of five predecessors,
+ * and prints how many of their words reached the model. It runs inside the namespace of `programs.ts`.
+ *
+ * @module
+ */
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { defineWorker, openQueue } from "../../../mod.ts";
+import { testProject } from "../../support/project.ts";
+import { type Conversation, type Move, serveModel } from "./model.ts";
+import { providerFor } from "./providers.ts";
+
+const KEY = "dummy-key";
+const preset = Deno.args[0]!;
+const AFTER = ["a", "b", "c", "d", "e"];
+const WORDS = 1_000;
+let seen = 0;
+
+/** It follows `next` until there is none, as a model would. */
+function script({ results }: Conversation): Move {
+  const last = results.at(-1);
+  if (last === undefined) return { tool: "work_queue_read", input: {} };
+  const next = /Call work_queue_read with \W+page\W+(\d+)/.exec(last)?.[1];
+  if (next !== undefined) return { tool: "work_queue_read", input: { page: Number(next) } };
+  if (seen > 0 || results.length > 20) return { say: "Done." };
+  seen = new Set(results.join().match(/word-[a-e]-\d+/g)).size;
+  return { tool: "work_queue_claim_finish", input: {} };
+}
+
+await using model = serveModel(KEY, script);
+const { env, args } = providerFor(preset, model.url, KEY);
+await using p = await testProject({
+  env: { ...env, REPRISE_WORKSPACES: join(Deno.env.get("HOME")!, "workspaces") },
+  config: { policy: { retry: { max_attempts: 1 } } },
+});
+p.write(
+  ".reprise/workers/reader.md",
+  `---\nengine: ${JSON.stringify({ preset, args })}\n---\nRead.`,
+);
+
+const writer = defineWorker({
+  name: "writer",
+  result: { schema: { type: "object" } },
+  // Quotes grow each time that JSON is put inside JSON.
+  run: ({ work_id }) => ({
+    result: { notes: Array.from({ length: WORDS }, (_, n) => `"word-${work_id}-${n}"`).join(" ") },
+  }),
+});
+{
+  await using queue = await openQueue({ dir: p.dir, workers: [writer] });
+  await queue.submitAll(AFTER.map((id) => ({ worker: "writer", id })));
+  await queue.run();
+  await queue.submit({ worker: "reader", id: "all", after: AFTER });
+}
+const { stderr } = await p.reprise("run");
+assert.deepEqual(model.errors, []);
+assert.equal((await p.json("show", "all")).state, "done", stderr);
+console.log(seen);
