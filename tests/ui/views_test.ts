@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { layOut } from "../../lib/ui/page/views/layout.ts";
+import { patchLines } from "../../lib/ui/page/views/patch.ts";
 import { diffLines } from "../../lib/ui/views/diff.ts";
 import { ids, many, testUi } from "./support.ts";
 
@@ -151,6 +152,32 @@ Deno.test("a diff holds both texts, and keeps as many lines as can be kept", asy
   const long = Array.from({ length: 4_000 }, (_, n) => `${n}`);
   assert.equal(check(long, long.with(0, "first").with(-1, "last")), 3_998);
   assert.equal(check(long, long.toReversed()), 0);
+});
+
+Deno.test("a patch's lines are numbered, and no line of code passes for a header", () => {
+  const patch = [
+    "diff --git a/f b/f",
+    "old mode 100644",
+    "new mode 100755",
+    "--- a/f",
+    "+++ b/f",
+    "@@ -7,3 +9,3 @@ heading",
+    " same\r",
+    "--- a/f",
+    "+++ b/f",
+    "+@@ -1 +1 @@",
+    "\\ No newline at end of file",
+  ];
+  assert.deepEqual(patchLines(patch.join("\n")).map(({ kind, number, text }) => `${kind} ${number ?? ""} ${text}`), [
+    "note  old mode 100644",
+    "note  new mode 100755",
+    "note  @@ -7,3 +9,3 @@ heading",
+    "same 9 same",
+    "removed 8 -- a/f",
+    "added 10 ++ b/f",
+    "added 11 @@ -1 +1 @@",
+    "note  \\ No newline at end of file",
+  ]);
 });
 
 Deno.test("the layout gives each node a place of its own, and no edge crosses a node", async () => {

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { httpRemote } from "../../support/http_remote.ts";
 import { many, testUi } from "../support.ts";
 import { launchChromium } from "./chromium.ts";
 import { MARKUP, open, ROWS, shows } from "./tab.ts";
@@ -95,7 +96,8 @@ Deno.test("the page, in Chromium", async (t) => {
   await t.step(
     "a server that falls silent, or a remote that does, makes the page stale",
     async () => {
-      await using scene = await testUi();
+      await using remote = await httpRemote();
+ await using scene = await testUi({ config: { remote: remote.url } });
       await scene.queue.submitAll(many(1));
       await using tab = await open(browser, scene.ui);
       const { page } = tab;
@@ -109,10 +111,11 @@ Deno.test("the page, in Chromium", async (t) => {
       silence.resolve();
       await shows(page, "[role=status]", ["live"]);
 
-      const reply = { ...await scene.ui.get("queue"), checked_at: "2020-01-01T00:00:00.000Z" };
-      await page.route("**/api/queue", (route) => route.fulfill({ json: reply }));
+      remote.faults.delayMs = 12_000;
       await page.getByRole("alert").getByText("remote_silent").waitFor();
       await shows(page, "[role=status]", ["stale"]);
+      remote.faults.delayMs = 0;
+      await shows(page, "[role=status]", ["live"]);
     },
   );
 
