@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { VERSION } from "../../lib/protocol/version.ts";
 import { tempDir } from "../support/git.ts";
 import { ROOT } from "../support/project.ts";
+import { assertServesPage } from "./page.ts";
 import { copyOfSource, deno, run } from "./support.ts";
 
 /** Between them they start every stage, the MCP server, a checkout and a resumed agent. */
@@ -14,9 +15,10 @@ Deno.test("the binary embeds the whole module graph, and no test's dependency", 
   const env = { DENORT_BIN: Deno.execPath() };
   const flags = ["--no-check", "--target", Deno.build.target, "--output", join(out.dir, "reprise")];
   const { stderr } = await deno(["task", "compile", ...flags], { env });
-  for (const name of ["cli.ts", "mcp", "verify", "schemas", "ajv", "isomorphic-git", "yaml"]) {
+  for (const name of ["cli.ts", "mcp", "verify", "schemas", "ajv", "isomorphic-git", "yaml", "preact", "sucrase"]) {
     assert.match(stderr, new RegExp(`[─┬] ${name}\\b`));
   }
+  assert.match(stderr, /[─┬] lib\/\*|main\.tsx|[─┬] (ui|page)\/\*/);
   assert.doesNotMatch(stderr, /[─┬] (tests|playwright-core|fast-check|typescript|deno)[/ ]/);
   const [binary] = Deno.readDirSync(out.dir);
   assert.ok(Deno.statSync(join(out.dir, binary!.name)).size > Deno.statSync(Deno.execPath()).size);
@@ -31,6 +33,7 @@ Deno.test("the bundle passes end-to-end tests alone in a directory, with npm tur
 
   const command = [Deno.execPath(), "run", "-A", "--no-config", "--no-npm", "--no-remote", bundle];
   assert.equal((await run([...command, "--version"], { cwd: alone.dir })).stdout, `${VERSION}\n`);
+  await assertServesPage(command, { cwd: alone.dir });
   const env = { REPRISE_BIN: JSON.stringify(command) };
   const { stdout } = await deno(["test", "-A", "--no-check", "--parallel", ...ON_THE_BUNDLE], {
     env,
@@ -59,6 +62,7 @@ Deno.test("a dry run of publishing finds no slow type, and lists no test", async
   assert.doesNotMatch(stderr, /warning\[/);
   const files = stderr.match(/(?<=^ +file:\/\/)\S+/gm)!.map(decodeURIComponent);
   assert.ok(files.includes(join(ROOT, "mod.ts")));
+  assert.ok(files.includes(join(ROOT, "lib/ui/page/main.tsx")));
   const unwanted = ["tests", "fixtures", "scripts"].map((name) => join(ROOT, name));
   assert.deepEqual(files.filter((file) => unwanted.some((dir) => file.startsWith(dir))), []);
 });

@@ -5,6 +5,7 @@ import { VERSION } from "../../lib/protocol/version.ts";
 import { findProgram } from "../../lib/runtime/launchers/environment.ts";
 import { tempDir } from "../support/git.ts";
 import { COUNTER, testProject, until, withResult } from "../support/project.ts";
+import { assertServesPage } from "./page.ts";
 import { attempt, copyOfSource, run } from "./support.ts";
 
 const NPM_INSTALL = ["npm", "install", "--no-audit", "--no-fund", "--prefer-offline"];
@@ -29,6 +30,7 @@ async function assertWorks(reprise: string, PATH: string) {
   assert.equal((await run([reprise, "--version"], options)).stdout, `${VERSION}\n`);
   assert.equal((await attempt([reprise, "show", "nothing"], options)).code, 1);
   assert.equal((await attempt([reprise, "--no-such-flag"], options)).code, 2);
+  await assertServesPage([reprise], options);
 
   p.worker("count", COUNTER, withResult());
   await run([reprise, "submit", "count", "--id", "a"], options);
