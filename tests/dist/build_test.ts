@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { VERSION } from "../../lib/protocol/version.ts";
 import { tempDir } from "../support/git.ts";
@@ -18,10 +19,11 @@ Deno.test("the binary embeds the whole module graph, and no test's dependency", 
   for (const name of ["cli.ts", "mcp", "verify", "schemas", "ajv", "isomorphic-git", "yaml", "preact", "sucrase"]) {
     assert.match(stderr, new RegExp(`[─┬] ${name}\\b`));
   }
-  assert.match(stderr, /[─┬] lib\/\*|main\.tsx|[─┬] (ui|page)\/\*/);
   assert.doesNotMatch(stderr, /[─┬] (tests|playwright-core|fast-check|typescript|deno)[/ ]/);
   const [binary] = Deno.readDirSync(out.dir);
   assert.ok(Deno.statSync(join(out.dir, binary!.name)).size > Deno.statSync(Deno.execPath()).size);
+  const page = Deno.readFileSync(join(ROOT, "lib/ui/page/main.tsx"));
+  assert.ok(readFileSync(join(out.dir, binary!.name)).includes(page));
 });
 
 Deno.test("the bundle passes end-to-end tests alone in a directory, with npm turned off", async () => {

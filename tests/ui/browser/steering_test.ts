@@ -90,6 +90,15 @@ Deno.test("steering from the page, in Chromium", async (t) => {
     assert.deepEqual((await queue.show("b")).result, { option: "no", note: "not just 1" });
     await tab.visit("work?id=b");
     await page.locator(".timeline").getByText("no by tester not just 1").waitFor();
+
+    await queue.submit({ worker: "asker", id: "free", payload: { options: [] } });
+    await queue.run();
+    await tab.visit("work?id=free");
+    await page.getByLabel("Your answer").fill("Two\nlines");
+    await page.getByRole("button", { name: "Answer" }).click();
+    await page.locator(".timeline").getByText("by tester").waitFor();
+    await queue.run();
+    assert.equal((await queue.show("free")).result.option, "Two\nlines");
   });
 
   await t.step("whoever is too late for a gate is told, and gets the note back", async () => {

@@ -9,7 +9,7 @@ import { pollNow } from "../poll.ts";
 import { useLoad, useScene, useWritable } from "../scene.ts";
 import { toast } from "../toasts.tsx";
 
-const MAX_NOTE_CHARS = 2_000;
+const MAX_TEXT_CHARS = 2_000;
 
 /** The gates whose answer is on its way, and whose outcome the reply will report. */
 const answering = new Set<string>();
@@ -47,13 +47,13 @@ export function GateForms({ gates }: { gates: GateView[] }): VNode {
     );
     before.current = gates;
     for (const gate of closed) {
-      const note = writable && !answering.has(gate.gate_id) && takeDraft(draftName(gate, "note"));
+      const note = writable && !answering.has(gate.gate_id) && takeDraft(draftName(gate, "text"));
       if (!note) continue;
       toast(
         "failed",
         <>
           Gate {gate.gate_id} of <WorkLink id={gate.work_id} /> closed before you answered.{" "}
-          <Unsent note={note} />
+          <Unsent text={note} />
         </>,
       );
     }
@@ -65,8 +65,9 @@ export function GateForms({ gates }: { gates: GateView[] }): VNode {
 function GateForm({ gate }: { gate: GateView }): VNode {
   const { actor, now } = useScene().overview;
   const [option, setOption] = useDraft(draftName(gate, "option"));
-  const [note, setNote] = useDraft(draftName(gate, "note"));
+  const [text, setText] = useDraft(draftName(gate, "text"));
   const [sending, setSending] = useState(false);
+  const isFree = gate.options.length === 0;
   const timedOut = hasTimedOut(gate, now);
   const answerable = useWritable() && !timedOut;
   return (
@@ -77,7 +78,7 @@ function GateForm({ gate }: { gate: GateView }): VNode {
       onSubmit={(event) => {
         event.preventDefault();
         setSending(true);
-        sendAnswer(gate, option, note.trim() || undefined).finally(() => setSending(false));
+        sendAnswer(gate, option, text.trim() || undefined).finally(() => setSending(false));
       }}
     >
       <header>
@@ -103,15 +104,16 @@ function GateForm({ gate }: { gate: GateView }): VNode {
             </label>
           ))}
         </div>
-        {(answerable || note) && (
+        {(answerable || text) && (
           <div class="send">
             <textarea
               rows={1}
-              maxLength={MAX_NOTE_CHARS}
-              placeholder="A note for the worker (optional)"
-              aria-label="Note"
-              value={note}
-              onInput={(event) => setNote(event.currentTarget.value)}
+              maxLength={MAX_TEXT_CHARS}
+              required={isFree}
+              placeholder={isFree ? "Your answer" : "A note for the worker (optional)"}
+              aria-label={isFree ? "Your answer" : "Note"}
+              value={text}
+              onInput={(event) => setText(event.currentTarget.value)}
             />
             <button type="submit" class="button primary" title={`as ${actor}`} disabled={sending}>
               Answer
@@ -139,38 +141,41 @@ function Timing({ gate, timedOut }: { gate: GateView; timedOut: boolean }): VNod
   );
 }
 
-async function sendAnswer(gate: GateView, option: string, note?: string): Promise<void> {
+/** What was typed is the note, or for a gate with no options the answer itself. */
+async function sendAnswer(gate: GateView, option: string, text?: string): Promise<void> {
   const { gate_id, work_id } = gate;
+  const answer = gate.options.length === 0 ? { option: text ?? "" } : { option, note: text };
+  const { note } = answer;
   answering.add(gate_id);
   try {
-    const { changed } = await post("answer", { gate_id, option, note });
-    takeDraft(draftName(gate, "note"));
+    const { changed } = await post("answer", { gate_id, ...answer });
+    takeDraft(draftName(gate, "text"));
     takeDraft(draftName(gate, "option"));
     if (changed) {
       toast(
         "done",
         <>
-          Answered <WorkLink id={work_id} />: {option}
+          Answered <WorkLink id={work_id} />: {answer.option}
         </>,
       );
     } else {toast(
         note ? "failed" : "done",
-        <>Gate {gate_id} had that answer already. {note && <Unsent note={note} />}</>,
+        <>Gate {gate_id} had that answer already. {note && <Unsent text={note} />}</>,
       );}
   } catch (error) {
     const problem = problemOf(error);
     // A gate that is still open keeps the note in its form.
-    if (/^gate_(answered|closed)$/.test(problem.code)) takeDraft(draftName(gate, "note"));
-    toast("failed", <ProblemNote problem={problem}>{note && <Unsent note={note} />}</ProblemNote>);
+    if (/^gate_(answered|closed)$/.test(problem.code)) takeDraft(draftName(gate, "text"));
+    toast("failed", <ProblemNote problem={problem}>{text && <Unsent text={text} />}</ProblemNote>);
   }
   answering.delete(gate_id);
   pollNow();
 }
 
-function Unsent({ note }: { note: string }): VNode {
+function Unsent({ text }: { text: string }): VNode {
   return (
     <>
-      Your note was not sent: <q>{note}</q>
+      What you wrote was not sent: <q>{text}</q>
     </>
   );
 }
