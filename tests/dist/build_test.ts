@@ -16,7 +16,19 @@ Deno.test("the binary embeds the whole module graph, and no test's dependency", 
   const env = { DENORT_BIN: Deno.execPath() };
   const flags = ["--no-check", "--target", Deno.build.target, "--output", join(out.dir, "reprise")];
   const { stderr } = await deno(["task", "compile", ...flags], { env });
-  for (const name of ["cli.ts", "mcp", "verify", "schemas", "ajv", "isomorphic-git", "yaml", "preact", "sucrase"]) {
+  for (
+    const name of [
+      "cli.ts",
+      "mcp",
+      "verify",
+      "schemas",
+      "ajv",
+      "isomorphic-git",
+      "yaml",
+      "preact",
+      "sucrase",
+    ]
+  ) {
     assert.match(stderr, new RegExp(`[─┬] ${name}\\b`));
   }
   assert.doesNotMatch(stderr, /[─┬] (tests|playwright-core|fast-check|typescript|deno)[/ ]/);

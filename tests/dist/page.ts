@@ -3,7 +3,10 @@ import { ASSETS } from "../../lib/ui/assets.ts";
 import { tempRepository } from "../support/git.ts";
 
 /** Asserts that a built command serves the same page as the source does, Preact included. */
-export async function assertServesPage([program, ...args]: string[], options: Deno.CommandOptions = {}) {
+export async function assertServesPage(
+  [program, ...args]: string[],
+  options: Deno.CommandOptions = {},
+) {
   await using repo = await tempRepository();
   await using child = new Deno.Command(program!, {
     ...options,

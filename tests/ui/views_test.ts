@@ -168,16 +168,19 @@ Deno.test("a patch's lines are numbered, and no line of code passes for a header
     "+@@ -1 +1 @@",
     "\\ No newline at end of file",
   ];
-  assert.deepEqual(patchLines(patch.join("\n")).map(({ kind, number, text }) => `${kind} ${number ?? ""} ${text}`), [
-    "note  old mode 100644",
-    "note  new mode 100755",
-    "note  @@ -7,3 +9,3 @@ heading",
-    "same 9 same",
-    "removed 8 -- a/f",
-    "added 10 ++ b/f",
-    "added 11 @@ -1 +1 @@",
-    "note  \\ No newline at end of file",
-  ]);
+  assert.deepEqual(
+    patchLines(patch.join("\n")).map(({ kind, number, text }) => `${kind} ${number ?? ""} ${text}`),
+    [
+      "note  old mode 100644",
+      "note  new mode 100755",
+      "note  @@ -7,3 +9,3 @@ heading",
+      "same 9 same",
+      "removed 8 -- a/f",
+      "added 10 ++ b/f",
+      "added 11 @@ -1 +1 @@",
+      "note  \\ No newline at end of file",
+    ],
+  );
 });
 
 Deno.test("the layout gives each node a place of its own, and no edge crosses a node", async () => {

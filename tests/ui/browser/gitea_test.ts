@@ -13,7 +13,11 @@ Deno.test("the page on a queue in Gitea, with Issue edges, from a clone that ran
   await using runner = await projectOn(subject);
   await using watcher = await projectOn(subject);
   const [closed, pending] = [await openIssue(subject), await openIssue(subject)];
-  runner.worker("fix", `${COMMIT} await call("push_to_pull_request_branch"); await finish();`, pushing());
+  runner.worker(
+    "fix",
+    `${COMMIT} await call("push_to_pull_request_branch"); await finish();`,
+    pushing(),
+  );
   await runner.json("submit", "fix", "--id", "a", "--branch", "a", "--after-issue", `${closed}`);
   await runner.json("submit", "fix", "--id", "b", "--branch", "b", "--after-issue", `${pending}`);
   await api(subject, "PATCH", `/issues/${closed}`, { state: "closed" });

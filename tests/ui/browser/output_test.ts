@@ -12,7 +12,11 @@ Deno.test("an agent's output and code, in Chromium", async (t) => {
   await using browser = await launchChromium();
   await using project = await testProject();
   const [flood, end] = ["flood", "end"].map((name) => join(project.outside, name));
-  const said = { type: "assistant", session_id: "s", message: { content: [{ type: "text", text: `${MARKUP}\u202e` }] } };
+  const said = {
+    type: "assistant",
+    session_id: "s",
+    message: { content: [{ type: "text", text: `${MARKUP}\u202e` }] },
+  };
   const script = `
     console.log(${JSON.stringify(JSON.stringify(said))});
     await waitFor(${JSON.stringify(flood)});
@@ -50,7 +54,8 @@ Deno.test("an agent's output and code, in Chromium", async (t) => {
     await steps.getByText("the last word").waitFor();
     await shows(page, ".transcript .badge", []);
 
-    const numbers = async () => [...(await steps.innerText()).matchAll(/^line (\d+)$/gm)].map(([, n]) => Number(n));
+    const numbers = async () =>
+      [...(await steps.innerText()).matchAll(/^line (\d+)$/gm)].map(([, n]) => Number(n));
     const [firstHeld] = await numbers();
     assert.ok(firstHeld > 0);
     await press("Earlier");

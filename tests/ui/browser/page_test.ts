@@ -97,7 +97,7 @@ Deno.test("the page, in Chromium", async (t) => {
     "a server that falls silent, or a remote that does, makes the page stale",
     async () => {
       await using remote = await httpRemote();
- await using scene = await testUi({ config: { remote: remote.url } });
+      await using scene = await testUi({ config: { remote: remote.url } });
       await scene.queue.submitAll(many(1));
       await using tab = await open(browser, scene.ui);
       const { page } = tab;
