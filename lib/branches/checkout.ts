@@ -10,23 +10,19 @@ import { remove } from "../git/remove.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { CheckoutRef, CheckoutView, ClaimView } from "../protocol/types/mod.ts";
 import type { Worker } from "../workers/worker.ts";
-import { clone } from "./clone.ts";
 import { copyCommit } from "./copy.ts";
+import { create, type Home, homeOf } from "./create.ts";
 import { type Context, type Destination, fetchInto, isInUse } from "./destination.ts";
-import { assertNoLink, list, type Listing, openDestination } from "./destination.ts";
-import { type Base, continuingBase, namedBase, ownRefOf, startingBase } from "./find_base.ts";
+import { assertNoLink, list, openDestination } from "./destination.ts";
+import { type Base, continuingBase, namedBase, startingBase } from "./find_base.ts";
 import { inherit, lastKept } from "./kept.ts";
-import { locate, nameOffers } from "./offers.ts";
 import { ownCommit } from "./own.ts";
 import { contains, distinct, initBare, objectsOf, replaceFile, resolve } from "./repository.ts";
 import { type Repository, withScratch } from "./repository.ts";
-import { copyTags } from "./tags.ts";
-import { assertAllowed, collide, type Target, targetOf } from "./target.ts";
+import { assertAllowed, type Target, targetOf } from "./target.ts";
 
 const TIP_REF = "refs/reprise/tip";
 const UNVERIFIED_REF = "refs/reprise/unverified";
-/** The local branch of Work that names none. */
-const UNNAMED_BRANCH = "reprise";
 const UNREADABLE = [
   "git_failed",
   "remote_refused",
@@ -83,41 +79,19 @@ async function build(
 
   const tip = branch === undefined ? undefined : listing.refs.get(branchRef(branch));
   const isFresh = pin === undefined && tip === undefined;
-  // The base of a pull request from a fork is in the queue's own repository.
-  const home = repository === undefined
-    ? destination
-    : await openDestination(context, undefined, "CHECKOUT");
-  const homeListing = home === destination ? listing : await list(home);
-  const base = chosen ? chosen.base : await baseOf(home, homeListing, claim, target, isFresh);
+  const home = await homeOf(context, destination, listing);
+  const base = chosen ? chosen.base : await baseOf(home, claim, target, isFresh);
   const commit = pin?.commit ?? tip ?? chosen?.commit ?? base?.commit;
-  const pins = claim.result_refs.flatMap(({ work_id, pin }) => pin ? [{ work_id, ...pin }] : []);
-  const offers = await locate(context, destination, base ? [base, ...pins] : pins, "CHECKOUT");
   if (claim.replaces) inherit(project, claim.work_id, claim.replaces.work_id);
   const kept = lastKept(project, claim.work_id, claim.claim_id);
-  const cloned = await clone(destination, {
-    ...worker.checkout || {},
-    path,
-    format: commit === undefined ? listing.format : formatOf(commit),
-    branch: branch ?? UNNAMED_BRANCH,
-    author: worker.name,
-    commit,
-    tip,
-    earlier: kept?.start,
-    offers,
-  }).catch(async (error) => {
+  const start: CheckoutView = { path, commit, repository, branch, tip };
+  const plan = { start, base, claim, worker, earlier: kept?.start };
+  const { cloned, view } = await create(context, destination, home, plan).catch(async (error) => {
     if (destination.kind !== "local" || !pin || await ownCommit(project, pin.commit)) throw error;
     throw new RepriseError("input_resolution", "The repository no longer has it");
   });
   if (pin !== undefined) await assertPin(cloned, destination, pin, tip);
 
-  const view: CheckoutView = { path, commit, repository, branch, tip };
-  if (commit !== undefined) {
-    const tags = home.kind === destination.kind ? copyTags(cloned, home, homeListing) : new Map();
-    const ownRef = base && ownRefOf(homeListing, base);
-    const isFree = ownRef && !collide(ownRef, branchRef(branch ?? UNNAMED_BRANCH));
-    const given = { base, ownRef: isFree ? ownRef : undefined, pins, tags: await tags };
-    Object.assign(view, await nameOffers(cloned, commit, given));
-  }
   if (tip !== undefined && !await contains(cloned, commit!, tip)) {
     replaceFile(cloned.gitDir, TIP_REF, `${tip}\n`);
     view.merge = TIP_REF;
@@ -133,8 +107,7 @@ async function build(
 
 /** Work that `isFresh`, with neither a pin nor a branch yet, starts at its base and must have it. */
 async function baseOf(
-  home: Destination,
-  listing: Listing,
+  { destination: home, listing }: Home,
   { base, pull_request }: ClaimView,
   target: Target,
   isFresh: boolean,

@@ -163,7 +163,12 @@ async function ignoredByUser(project: Project): Promise<string> {
   return await Deno.readTextFile(path).then((text) => `${text}\n`, () => "");
 }
 
-async function fillWorkTree(repository: Repository, branch: string, commit: Oid): Promise<void> {
+/** Makes the work tree and its branch those of a commit. */
+export async function fillWorkTree(
+  repository: Repository,
+  branch: string,
+  commit: Oid,
+): Promise<void> {
   await runGit(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit], repository);
   replaceFile(repository.gitDir, branchRef(branch), `${commit}\n`);
 }

@@ -7,12 +7,14 @@ import { forget } from "./forget.ts";
 import { keep } from "./keep.ts";
 import { prepare } from "./prepare.ts";
 import { push } from "./push.ts";
+import { checkoutForCheck } from "./trial.ts";
 
 /** The checkouts and branches of a project. Nothing is read or written until a method is called. */
 export function openBranches(project: Project, options: { forge?: BranchForge } = {}): Branches {
   const context = { project, forge: options.forge };
   return {
     checkout: (path, claim, worker, chosen) => checkout(context, path, claim, worker, chosen),
+    checkoutForCheck: (path, commit, of) => checkoutForCheck(context, path, commit, of),
     prepare: (output, of) => prepare(context, output, of),
     pushAgain: (claim, item) => push(context, claim, item),
     keep: (claim, view) => keep(context, claim, view),

@@ -32,6 +32,12 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
       return [
         line("cyan", event.resumed ? "resumed" : "started", `activation ${event.activation}`),
       ];
+    case "checked":
+      return [
+        event.passed
+          ? line("green", "passed", `check ${event.name}`)
+          : line("yellow", "rejected", `by check ${event.name}: ${event.detail}`),
+      ];
     case "verified":
       return [line("green", event.outcome, "verified")];
     case "failed":
@@ -54,7 +60,13 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
         return [line("yellow", "waits", `${event.detail}; ${again}`)];
       }
       const why = [event.cause, event.detail].filter(Boolean).join(": ");
-      const blamesAgent = ["engine_failed", "setup_failed", "missing_finish", "timeout"].includes(
+      const blamesAgent = [
+        "engine_failed",
+        "setup_failed",
+        "check_failed",
+        "missing_finish",
+        "timeout",
+      ].includes(
         event.cause,
       );
       return [

@@ -10,6 +10,7 @@ import type {
   ClaimId,
   ClaimView,
   Contract,
+  GitOid,
   InventoryItem,
   PushOutput,
   Snapshot,
@@ -56,6 +57,13 @@ export interface Delivering {
 /** A staged output of one of the given types. */
 export type Staged<Type extends StagedOutput["type"]> = Extract<StagedOutput, { type: Type }>;
 
+/** The Claim whose commit is to be checked, and the checkout in which its agent made that. */
+export interface CheckedClaim {
+  claim: ClaimView;
+  worker: Worker;
+  checkout: CheckoutView;
+}
+
 /** The checkouts of agents, and the branches that they deliver to. */
 export interface Branches {
   /**
@@ -69,6 +77,8 @@ export interface Branches {
     worker: Worker,
     chosen?: CheckoutView,
   ): Promise<CheckoutView>;
+  /** Makes a fresh checkout of a commit at `path`, and returns its tree. Throws `push_refused` if it is unsound. */
+  checkoutForCheck(path: string, commit: GitOid, of: CheckedClaim): Promise<GitOid>;
   /** Takes the staged commit from the checkout as untrusted data, and checks it and the branch. */
   prepare(output: Staged<"push_to_pull_request_branch">, of: Delivering): Promise<Preparation>;
   /** Makes a prepared push whose run died, once readback has proved that it did not happen. */

@@ -28,6 +28,9 @@ export const MAX_BUFFERED_SIGNALS = 16;
 export const MAX_SIGNAL_BYTES = 4_096;
 export const MAX_SHOWN_ANSWERS = 64;
 export const MAX_DETAIL_CHARS = 500;
+export const MAX_CHECK_OUTPUT_CHARS = 4_000;
+/** How often in one run an agent is continued to mend what a check has rejected. */
+export const MAX_MENDING_ROUNDS = 2;
 
 /** Operations past this size leave the line for digest-bound parts. */
 export const MAX_LINE_BYTES = 262_144;

@@ -40,7 +40,10 @@ export async function runJob(runtime: Runtime, job: Job): Promise<void> {
   let made: Workspace | undefined;
   const workspace = (): Workspace =>
     made ??= runtime.workspaces.ensure(dispatch_id, snapshot.worker_agent_id);
-  const end = await runSteps({ runtime, launcher, snapshot, workspace, signal });
+  // The time is counted on a clock that stands still while the machine sleeps.
+  const untilMs = runtime.clock.elapsed() + launcher.worker.deployment.timeout_ms;
+  const context = { runtime, launcher, snapshot, workspace, signal };
+  const end = await runSteps(context, { untilMs, runsChecks: true });
   await conclude(runtime, activation, end, { workspace: made, signal, slot });
 }
 

@@ -93,6 +93,7 @@ function lazyBranches(project: Project, forge: ProjectForge | undefined): Branch
     (await import("../branches/mod.ts")).openBranches(project, { forge: forge?.branches });
   return {
     checkout: async (...args) => (await open()).checkout(...args),
+    checkoutForCheck: async (...args) => (await open()).checkoutForCheck(...args),
     prepare: async (...args) => (await open()).prepare(...args),
     pushAgain: async (...args) => (await open()).pushAgain(...args),
     keep: async (...args) => (await open()).keep(...args),

@@ -13,6 +13,7 @@ import { release } from "./stages/release.ts";
 import { judge, settle, type Settlement } from "./stages/settle.ts";
 import { inSharedLine } from "./stages/shared_line.ts";
 import { together } from "./stages/together.ts";
+import { recordVerdicts } from "./stages/verdicts.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** The room that a dispatch takes up in the process that launched it. */
@@ -48,6 +49,7 @@ export async function conclude(
   const endings = await decideEndings(runtime, snapshot, end, signal);
   // This comes while the Work is still held, so that its next Claim sees the commits.
   if (endings[0]!.kind === "cancelled") await keep();
+  await recordVerdicts(runtime, activation, end);
   const publishing = together(endings.map((ending) => publish(runtime, activation, ending)));
   const isEarly = slot?.isShared && checkout === undefined && endings.every(endsInLedger);
   const earlyRelease = isEarly ? releaseEarly(runtime, snapshot, publishing) : undefined;

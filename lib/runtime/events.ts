@@ -9,6 +9,7 @@ export interface ClaimEvent {
 /** What a run reports as it goes. Each event is sent after the ledger has recorded it. */
 export type RunEvent =
   | ClaimEvent & { type: "started"; worker: string; activation: number; resumed: boolean }
+  | ClaimEvent & { type: "checked"; name: string; passed: boolean; detail?: string }
   | ClaimEvent & { type: "verified"; outcome: "yielded" | "completed" }
   | ClaimEvent & { type: "failed"; detail: string }
   | ClaimEvent & {

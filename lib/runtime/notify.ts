@@ -91,7 +91,9 @@ async function runCommand(
     onSpawn: () => {},
   });
   const said = output.toString().trim().split("\n").at(-1)!;
-  return failure && said ? `${failure}: ${shortened(said, SHOWN_OUTPUT_CHARS)}` : failure;
+  return failure && said
+    ? `${failure.detail}: ${shortened(said, SHOWN_OUTPUT_CHARS)}`
+    : failure?.detail;
 }
 
 /** It is the user's own command, and needs their desktop session or webhook, but no token of ours. */

@@ -1,12 +1,13 @@
 /** Runs the programs of a worker on this machine: its setup, its engine and its checks. @module */
 
 import { Buffer } from "node:buffer";
-import { isAbsolute, join } from "node:path";
+import { dirname, isAbsolute, join } from "node:path";
 import type { Project } from "../project/project.ts";
-import type { Snapshot } from "../protocol/types/mod.ts";
+import type { GitOid, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import { expandCommand, type Placeholders } from "../workers/engine.ts";
 import type { Setup } from "../workers/setup.ts";
-import { runChild } from "./launchers/child.ts";
+import { writeResultFile } from "./checks/result_file.ts";
+import { type ProgramFailure, runChild } from "./launchers/child.ts";
 import { findProgram, scrubbed } from "./launchers/environment.ts";
 import { logPath, openLog, type OutputLog } from "./launchers/output_log.ts";
 import type { TreeOwner } from "./setup/cache.ts";
@@ -38,12 +39,27 @@ export interface SetupProgram extends Pick<Program, "dir" | "watch"> {
   values: Partial<Placeholders>;
 }
 
+/** One run of a check. The directory above `dir` is the check's too. */
+export interface CheckProgram extends Pick<Program, "command" | "dir" | "watch"> {
+  name: string;
+  /** The commit that the Claim started from. */
+  previousCommit?: GitOid;
+  result?: JsonObject;
+}
+
+/** How a check ended, and whether it provably never read the result that it was given. */
+export interface CheckEnd {
+  failure?: ProgramFailure;
+  isResultUnread: boolean;
+}
+
 /** Each method resolves once the program has ended, and says what went wrong if anything did. */
 export interface Programs {
   /** The process is on record in the workspace, so that it can be killed after a crash. */
-  run(of: ProgramRun, program: Program): Promise<string | undefined>;
+  run(of: ProgramRun, program: Program): Promise<ProgramFailure | undefined>;
   /** Restores what `setup` made from its cache, if it has one, or else runs it. */
-  setUp(of: ProgramRun, program: SetupProgram): Promise<string | undefined>;
+  setUp(of: ProgramRun, program: SetupProgram): Promise<ProgramFailure | undefined>;
+  check(of: ProgramRun, program: CheckProgram): Promise<CheckEnd>;
 }
 
 /** The programs of a project. With `cachesSetup` false, every `setup` runs in full. */
@@ -54,6 +70,12 @@ export function openPrograms(
 ): Programs {
   const logOf = ({ snapshot }: ProgramRun): OutputLog =>
     openLog(snapshot.claims.map(({ claim_id }) => logPath(project, claim_id)));
+
+  const note = (of: ProgramRun, text: string): void => {
+    const log = logOf(of);
+    log.write(Buffer.from(`[${text}]\n`));
+    log.close();
+  };
 
   const run: Programs["run"] = async (of, { command, dir, env, input = "", watch }) => {
     const workspace = of.workspace();
@@ -76,7 +98,7 @@ export function openPrograms(
 
   const setUp: Programs["setUp"] = async (of, { setup, dir, owner, values, watch }) => {
     const command = expandCommand(setup.command, values);
-    const install = (): Promise<string | undefined> => run(of, { command, dir, watch });
+    const install = (): Promise<ProgramFailure | undefined> => run(of, { command, dir, watch });
     if (setup.cache === undefined || !cachesSetup) return await install();
     const program = findProgram(command[0]!, project.env);
     const { withSetupCache } = await import("./setup/cache.ts");
@@ -88,13 +110,24 @@ export function openPrograms(
       program: program !== undefined && isAbsolute(program) ? program : undefined,
       settings: setup.cache,
       signal: of.signal,
-      note(text): void {
-        const log = logOf(of);
-        log.write(Buffer.from(`[${text}]\n`));
-        log.close();
-      },
+      note: (text) => note(of, text),
     }, install);
   };
 
-  return { run, setUp };
+  const check: Programs["check"] = async (of, { name, previousCommit, result, ...program }) => {
+    const resultFile = join(dirname(program.dir), "result.json");
+    const isUnread = result && writeResultFile(resultFile, result);
+    const env = {
+      // Test runners take this to mean that nobody watches, so they run once and ask nothing.
+      CI: "true",
+      ...previousCommit && { REPRISE_PREVIOUS_COMMIT: previousCommit },
+      ...result && { REPRISE_RESULT_FILE: resultFile },
+    };
+    note(of, `check ${name}`);
+    const failure = await run(of, { ...program, env });
+    note(of, `check ${name} ${failure?.ending ?? "passed"}`);
+    return { failure, isResultUnread: isUnread?.() ?? false };
+  };
+
+  return { run, setUp, check };
 }

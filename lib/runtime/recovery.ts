@@ -14,6 +14,7 @@ import type { DispatchRecord } from "../queue/state/records.ts";
 import { claimById, dispatchById } from "../queue/state/tables.ts";
 import { claimView } from "../queue/views/inputs.ts";
 import { conclude } from "./conclusion.ts";
+import type { Launcher } from "./launchers/port.ts";
 import { keepCommits, removeIfReleased } from "./leftovers.ts";
 import type { Cancellation } from "../ports/delivery.ts";
 import { reportClaim } from "./report.ts";
@@ -22,6 +23,7 @@ import { activate, listQueueIn } from "./stages/activate.ts";
 import { release } from "./stages/release.ts";
 import { judge, settle } from "./stages/settle.ts";
 import { sendUnsent } from "./stages/unsent.ts";
+import { runChecks } from "./steps/checks.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** Why a dispatch can be released. */
@@ -50,7 +52,7 @@ export async function recoverDispatch(
   epoch: number,
   evidence: Evidence,
   why: Cancellation,
-  signal?: AbortSignal,
+  { launcher, signal }: Pick<DeadRun, "launcher" | "signal"> = {},
 ): Promise<void> {
   const { ledger, workspaces } = runtime;
   const { dispatch, assignment, claims } = await ledger.read((state) => {
@@ -70,7 +72,7 @@ export async function recoverDispatch(
       }
       await recoverDelivery(runtime, id, false, signal);
     }
-    const end = { assignment, run: dispatch.run, workspace, why, signal };
+    const end = { assignment, run: dispatch.run, workspace, why, launcher, signal };
     if (claims.some(isOpen) && await concludeFor(runtime, end)) return;
   }
   if (workspace !== undefined) await keepUndelivered(runtime, workspace);
@@ -84,19 +86,26 @@ interface DeadRun {
   run: Run;
   workspace: Workspace;
   why: Cancellation;
+  /** Its worker, if this machine has it. That is where the checks are. */
+  launcher?: Launcher;
   signal?: AbortSignal;
 }
 
 /** Publishes what a dead run's agent left. False means that it cannot be used. */
 async function concludeFor(
   runtime: Runtime,
-  { assignment, run, workspace, why, signal }: DeadRun,
+  { assignment, run, workspace, why, launcher, signal = new AbortController().signal }: DeadRun,
 ): Promise<boolean> {
   try {
     const activation = await activate(runtime, assignment, run, DEFAULT_RESULT_TOOL);
-    activation.snapshot.checkout = workspace.checkout;
-    await listQueueIn(runtime, activation.snapshot);
-    const end = { intents: runtime.workspaces.readIntents(workspace), failure: why };
+    const { snapshot } = activation;
+    snapshot.checkout = workspace.checkout;
+    await listQueueIn(runtime, snapshot);
+    const left = { intents: runtime.workspaces.readIntents(workspace), failure: why };
+    if (launcher === undefined && snapshot.checks !== undefined) return false;
+    const end = launcher === undefined
+      ? left
+      : await runChecks({ runtime, launcher, snapshot, workspace: () => workspace, signal }, left);
     await conclude(runtime, activation, end, { workspace, signal });
     return true;
   } catch (error) {

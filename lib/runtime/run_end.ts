@@ -1,4 +1,13 @@
 import type { Cancellation } from "../ports/delivery.ts";
+import type { CheckVerdict, ClaimId } from "../protocol/types/mod.ts";
+
+/** What the checks made of one Claim. */
+export interface Checked {
+  /** Those of every round, oldest first. */
+  verdicts: CheckVerdict[];
+  /** What cancels the Claim even though it finished: a check failed, or could not be run. */
+  rejection?: Cancellation;
+}
 
 /**
  * The one report of how a run ended. It passes from the steps to publication, as a value on one
@@ -9,6 +18,13 @@ export interface RunEnd {
   intents: unknown[];
   /** What cancels a Claim that the agent neither finished nor stopped at a gate. */
   failure?: Cancellation;
+  /** Only trusted code fills this in. */
+  checked?: Record<ClaimId, Checked>;
+}
+
+/** The end of a run whose agent was continued, from the reports of its two turns. */
+export function combinedEnd(before: RunEnd, after: RunEnd): RunEnd {
+  return { ...after, checked: before.checked };
 }
 
 /** The end of a run that has no calls to show. */

@@ -42,6 +42,8 @@ export interface Workspaces {
   isFull(): boolean;
   readIntents(workspace: Workspace): unknown[];
   appendIntents(workspace: Workspace, intents: Intent[]): void;
+  /** Makes an empty directory for a check, apart from all that the agent may write, and returns it. */
+  emptyTrial(workspace: Workspace): Promise<string>;
   /** Kills the agent, if one is left. */
   stopAgent(workspace: Workspace): void;
   remove(workspace: Workspace): Promise<void>;
@@ -95,11 +97,26 @@ export function openWorkspaces({ stateDir, workspaceDir }: Project): Workspaces 
     appendIntents(workspace, intents): void {
       for (const intent of intents) appendIntent(pathsOf(workspace).intents, intent);
     },
+    async emptyTrial(workspace): Promise<string> {
+      await removeTree(trialDir(workspace));
+      const work = join(trialDir(workspace), "work");
+      // Without `recursive` this fails if anything of the last check is left.
+      for (const dir of [trialDir(workspace), work]) Deno.mkdirSync(dir, { mode: 0o700 });
+      return work;
+    },
     stopAgent: ({ agent }) => agent && signalGroup(agent, "SIGKILL"),
-    async remove({ dir, dispatch_id }): Promise<void> {
-      // What an agent made undeletable stays behind, and must not stop the queue.
-      await Deno.remove(dir, { recursive: true }).catch(() => {});
-      records.remove(nameOf(dispatch_id));
+    async remove(workspace): Promise<void> {
+      await Promise.all([workspace.dir, trialDir(workspace)].map(removeTree));
+      records.remove(nameOf(workspace.dispatch_id));
     },
   };
+}
+
+function trialDir({ dir }: Workspace): string {
+  return `${dir}.check`;
+}
+
+/** What an agent made undeletable stays behind, and must not stop the queue. */
+function removeTree(dir: string): Promise<void> {
+  return Deno.remove(dir, { recursive: true }).catch(() => {});
 }

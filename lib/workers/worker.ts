@@ -12,6 +12,7 @@ import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
 import { SCHEMAS } from "../protocol/shapes.ts";
 import type { Deployment, Digest, Json, WorkerFile } from "../protocol/types/mod.ts";
 import { assertSchema, findViolation, formatViolation } from "../protocol/validate.ts";
+import { type Check, defineChecks, roundOfChecksMs } from "./checks.ts";
 import { defineContract } from "./contract.ts";
 import { defineSetup, type Setup } from "./setup.ts";
 import { withLineFeeds } from "./text.ts";
@@ -30,6 +31,9 @@ export interface Worker {
   resultTool: string;
   checkout: false | { sparse?: string[]; depth?: number };
   setup?: Setup;
+  checks: Check[];
+  /** The directory of its file. A function has none. */
+  dir?: string;
   /** The agent's own time. `deployment.timeout_ms` covers that of every step. */
   agentTimeoutMs: number;
   runsOn?: string;
@@ -59,6 +63,7 @@ export function describeWorker(
     resultTool,
     checkout: checkout === true ? {} : checkout,
     setup: settings.setup,
+    checks: settings.checks ?? undefined,
     runsOn: settings["runs-on"],
     description: settings.description,
   };
@@ -66,18 +71,23 @@ export function describeWorker(
     ? DEFAULT_TIMEOUT_MS
     : Math.ceil(minutes * MINUTE_MS);
   const setup = defineSetup(settings.setup, agentTimeoutMs);
+  const checks = defineChecks(settings.checks, setup);
+  // A failed check is followed by another round. Further ones get what the earlier steps left unused.
+  const checksMs = 2 * roundOfChecksMs({ checks, setup });
   const deployed = {
     worker: name,
     contract,
     pool: settings.pool ?? DEFAULT_POOL,
     max_claims: settings["max-claims"] ?? 1,
     max_activations: settings["max-activations"] ?? DEFAULT_BUDGET_ACTIVATIONS,
-    timeout_ms: (setup?.timeoutMs ?? 0) + agentTimeoutMs,
+    timeout_ms: (setup?.timeoutMs ?? 0) + agentTimeoutMs + checksMs,
+    ...checks.length > 0 && { checks: checks.map(({ name, when }) => ({ name, when })) },
   };
   const revision = digestOf([local, deployed, extra.engine ?? null]);
   return {
     ...local,
     setup,
+    checks,
     agentTimeoutMs,
     deployment: { ...deployed, revision },
     contract: digestOf(contract),
@@ -102,7 +112,7 @@ export function assertWorkerFile(value: object): asserts value is WorkerFile {
 }
 
 const MISTYPED_COMMAND =
-  /^(engine\.(command|resume|args)|setup(\.command)?)(\[\d+\])? must have type/;
+  /^(engine\.(command|resume|args)|(setup|checks\.\S+?)(\.command)?)(\[\d+\])? must have type/;
 const COMMAND_HINT = 'no shell reads it, so list its words and quote numbers, as in [sleep, "5"]';
 
 const OBSOLETE_KEYS = new Map([

@@ -30,7 +30,8 @@ export async function agentStage(
   const cancel = (why: Cancellation): void => stop.abort(why);
   interrupt.addEventListener("abort", () => cancel(INTERRUPTED), { signal: ended.signal });
   // The time that the run spent waiting for a machine counts, because the ledger counts it.
-  runtime.clock.sleep(Date.parse(snapshot.deadline) - runtime.clock.now(), ended.signal)
+  const leftMs = Date.parse(snapshot.deadline) - runtime.clock.now();
+  runtime.clock.sleep(leftMs, ended.signal)
     .then(() => ended.signal.aborted || cancel(LATE));
 
   let workspace: Workspace | undefined;
@@ -43,7 +44,7 @@ export async function agentStage(
       workspace: () =>
         workspace ??= runtime.workspaces.ensure(assignment.dispatch_id, worker_agent_id),
       signal: stop.signal,
-    });
+    }, { untilMs: runtime.clock.elapsed() + leftMs, runsChecks: false });
     writeLines(join(out, INTENTS_FILE), intents);
     const staged = foldIntents(snapshot, intents).claims[0]!.outputs
       .flatMap((output) => output.type === "push_to_pull_request_branch" ? [output.commit] : []);

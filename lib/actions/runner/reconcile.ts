@@ -38,7 +38,10 @@ export async function reconcileStage(runner: Runner): Promise<Reconciled> {
 
   const presence = enter(project.stateDir, clock.nonce());
   const tasks = new Tasks(clock);
-  const reconciler = new Reconciler(runtime, presence, tasks, new AbortController().signal);
+  const reconciler = new Reconciler(runtime, presence, tasks, {
+    launchers: () => [...launchers.values()],
+    signal: new AbortController().signal,
+  });
   const steps: ((now: Survey) => unknown)[] = [
     (now) => reconciler.recover(now),
     // What can resume on this machine is left for `reprise run`, and the rest is replaced.

@@ -1,9 +1,10 @@
 import type { Changes } from "../../api/changes.ts";
 import type { ShownClaim, ShownWork } from "../../api/show.ts";
+import { standingFailures } from "../../protocol/checks.ts";
 import { shortened } from "../../protocol/cut.ts";
 import { shellWord } from "../../protocol/text.ts";
 import { durationText } from "../../protocol/time.ts";
-import type { OutputReceipt } from "../../protocol/types/mod.ts";
+import type { CheckVerdict, OutputReceipt } from "../../protocol/types/mod.ts";
 import type { GateView } from "../../queue/views/gates.ts";
 import { totalsText } from "../changes.ts";
 import { type CommandSpec, integer, option } from "../command.ts";
@@ -14,6 +15,7 @@ const DEFAULT_SHOWN_CLAIMS = 20;
 const PREVIEW_CHARS = 90;
 const SHOWN_COMMITS = 5;
 const SHOWN_FILES = 5;
+const SHOWN_OUTPUT_LINES = 12;
 const SHORT_ID_CHARS = 8;
 
 export const show: CommandSpec<{ claims?: number }, [string]> = {
@@ -74,6 +76,8 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
   const verdict: Span = delivery === "none"
     ? styled("yellow", outcome ?? "open")
     : styled(delivery === "failed" ? "red" : "green", `${outcome}, delivery ${delivery}`);
+  // A failure that the agent went on to mend needs no more than its line.
+  const failures = standingFailures(claim.checks);
   const took = claim.duration_ms === undefined ? "" : `, ${durationText(claim.duration_ms)}`;
   return [
     "",
@@ -88,6 +92,7 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
       ...gates.filter((gate) => gate.claim_id === claim_id).map((
         gate,
       ): Field => [`gate ${gate.gate_id}`, gateText(gate)]),
+      ...claim.checks.flatMap((verdict) => checkFields(verdict, failures)),
       ["result", claim.result && preview(claim.result, PREVIEW_CHARS)],
       ...claim.outputs?.map(outputField) ?? [],
       ...claim.changes ? changeFields(claim.changes) : [],
@@ -96,6 +101,23 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
       ["kept", kept && `undelivered commits: git fetch ${shellWord(kept.where)} ${kept.ref}`],
       ["output", claim.log],
     ], "  "),
+  ];
+}
+
+function checkFields(verdict: CheckVerdict, failures: CheckVerdict[]): Field[] {
+  const { name, passed, commit, reused, detail, output = "" } = verdict;
+  const on = commit === undefined ? "" : ` on ${commit.slice(0, SHORT_ID_CHARS)}`;
+  const said = failures.includes(verdict) && output ? output.split("\n") : [];
+  return [
+    [
+      `check ${name}`,
+      `${passed ? "passed" : "failed"}${on}${reused ? ", as before" : ""}${
+        passed ? "" : `: ${detail}`
+      }`,
+    ],
+    ...said.slice(-SHOWN_OUTPUT_LINES).map((
+      line,
+    ): Field => ["", `| ${line.replaceAll("\t", "  ")}`]),
   ];
 }
 

@@ -44,6 +44,19 @@ export interface SetupSettings {
   cache?: SetupCacheSettings;
 }
 
+/** A check, with more than its command. */
+export interface CheckSettings {
+  command: Command;
+  /** With `complete`, it judges only a return. The default is `always`. */
+  when?: "always" | "complete";
+  /**
+   * The default is 10.
+   * @exclusiveMinimum 0
+   * @maximum 1440
+   */
+  "timeout-minutes"?: number;
+}
+
 /** The inline result that the worker may emit. */
 export interface ResultSettings {
   /**
@@ -92,6 +105,11 @@ export interface WorkerFile {
   checkout?: boolean | { sparse?: string[]; depth?: Positive };
   /** Runs in the checkout before the agent, without credentials. */
   setup?: Command | SetupSettings;
+  /**
+   * Commands that must succeed, on a fresh checkout, before anything is delivered. Each has a name.
+   * @maxProperties 16
+   */
+  checks?: null | Record<string, Command | CheckSettings>;
   pool?: Name;
   /**
    * @exclusiveMinimum 0

@@ -18,6 +18,20 @@ export interface ChildOptions {
   onSpawn(process: ProcessIdentity): void;
 }
 
+/** Why a program did not succeed. */
+export interface ProgramFailure {
+  /** What follows its name in a sentence, such as "exited with status 1". */
+  ending: string;
+  /** That sentence. */
+  detail: string;
+  status?: number;
+  /** It could not start, or something outside it killed it, so this says nothing of its input. */
+  isBadLuck: boolean;
+}
+
+/** A program does not bring these on itself, as it does a SIGSEGV or a SIGABRT. */
+const OUTSIDE_SIGNALS = ["SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"];
+
 const TERMINATION_GRACE_MS = 2_000;
 /** How long a process that left the agent's group can keep its output open. */
 const DRAIN_GRACE_MS = 500;
@@ -33,11 +47,14 @@ const HOLD_BACK = Deno.build.os === "windows"
   : ["/bin/sh", "-c", 'read -r _ && exec "$@" 2>&1', "reprise"];
 
 /** Runs a program in a process group of its own, and says what went wrong if anything did. */
-export async function runChild(options: ChildOptions): Promise<string | undefined> {
+export async function runChild(options: ChildOptions): Promise<ProgramFailure | undefined> {
   const { command: [name = "", ...rest], cwd, env, log, signal } = options;
-  if (signal.aborted) return `${name} was not started`;
+  const failed = (ending: string, isBadLuck: boolean, status?: number): ProgramFailure => (
+    { ending, detail: `${name} ${ending}`, status, isBadLuck }
+  );
+  if (signal.aborted) return failed("was not started", true);
   const program = findProgram(name, env);
-  if (program === undefined) return `${name} is not on the PATH`;
+  if (program === undefined) return failed("is not on the PATH", true);
   const [file, ...args] = [...HOLD_BACK ?? [], program, ...rest];
   let child: Deno.ChildProcess;
   try {
@@ -46,7 +63,7 @@ export async function runChild(options: ChildOptions): Promise<string | undefine
     child = new Deno.Command(file!, { args, cwd, env, clearEnv: true, detached, ...streams })
       .spawn();
   } catch (error) {
-    return `${name} could not start: ${messageOf(error)}`;
+    return failed(`could not start: ${messageOf(error)}`, true);
   }
   const leader = identify(child.pid);
   options.onSpawn(leader);
@@ -81,7 +98,11 @@ export async function runChild(options: ChildOptions): Promise<string | undefine
   await Promise.race([drained, systemClock.sleep(DRAIN_GRACE_MS, done.signal)]);
   done.abort();
   await Promise.allSettled(readers.map((reader) => reader.cancel()));
-  if (bytes > MAX_OUTPUT_BYTES) return `${name} printed over ${MAX_OUTPUT_BYTES} bytes`;
-  if (status.signal !== null) return `${name} was killed by ${status.signal}`;
-  return status.success ? undefined : `${name} exited with status ${status.code}`;
+  if (bytes > MAX_OUTPUT_BYTES) return failed(`printed over ${MAX_OUTPUT_BYTES} bytes`, false);
+  if (status.signal !== null) {
+    return failed(`was killed by ${status.signal}`, OUTSIDE_SIGNALS.includes(status.signal));
+  }
+  return status.success
+    ? undefined
+    : failed(`exited with status ${status.code}`, false, status.code);
 }

@@ -1,3 +1,4 @@
+import { reopening } from "../../outputs/reopen.ts";
 import { openSession } from "../../outputs/session.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { PROTOCOL_VERSION } from "../../protocol/limits.ts";
@@ -48,7 +49,10 @@ export interface FunctionWorker<Result = JsonObject, Payload = Json> {
   settings?: Omit<WorkerSettings, "tools">;
   /** Runs each new Claim. */
   run(claim: Claim<Result, Payload>): ReturnType<Handler<Result, Payload>>;
-  /** Continues a Claim after its gate. Without it, a new Claim takes over, with the answer. */
+  /**
+   * Continues a Claim after its gate, or after a check has failed, which `last_attempt` then tells.
+   * Without it, a new Claim takes over.
+   */
   resume?(claim: Claim<Result, Payload>): ReturnType<Handler<Result, Payload>>;
 }
 
@@ -73,11 +77,12 @@ export function functionLauncher(definition: FunctionWorker<unknown, unknown>): 
 }
 
 async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch): Promise<RunEnd> {
-  const { runtime, snapshot, signal } = launch;
+  const { runtime, snapshot, signal, continuation } = launch;
   const { epoch } = snapshot;
   const isBatch = snapshot.claims.length > 1;
-  const intents = epoch > 0 ? runtime.workspaces.readIntents(launch.workspace()) : [];
-  const saved = intents.length;
+  const continues = epoch > 0 || continuation !== undefined;
+  const saved = continues ? runtime.workspaces.readIntents(launch.workspace()) : [];
+  const intents = continuation ? [...continuation.intents, reopening(snapshot)] : [...saved];
   const log = {
     read: () => intents,
     append: (intent: protocol.Intent) => void intents.push(intent),
@@ -106,7 +111,7 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
         return call(tool, args);
       },
     };
-    const finish = await (epoch > 0 ? definition.resume!(claim) : definition.run(claim));
+    const finish = await (continues ? definition.resume!(claim) : definition.run(claim));
     // Calls that were not awaited wait for the same listing, and so come before the finish.
     if (listed !== undefined) await listed;
     if (finish !== undefined) await finishWith(finish, call, snapshot);
@@ -119,7 +124,10 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
   const results = await Promise.race([Promise.allSettled(snapshot.claims.map(handle)), aborted]);
   over = true;
   if (asked && definition.resume !== undefined) {
-    runtime.workspaces.appendIntents(launch.workspace(), intents.slice(saved) as protocol.Intent[]);
+    runtime.workspaces.appendIntents(
+      launch.workspace(),
+      intents.slice(saved.length) as protocol.Intent[],
+    );
   }
   // The Claims of a batch share one failure, so it says whose each error is.
   const errors = results.flatMap((result, index) => {

@@ -1,6 +1,7 @@
 import type { RepriseError } from "../../protocol/errors.ts";
 import type { Snapshot } from "../../protocol/types/mod.ts";
 import type { Placeholders } from "../../workers/engine.ts";
+import type { ContinuationReason } from "../../workers/prompt_setbacks.ts";
 import type { Worker } from "../../workers/worker.ts";
 import type { RunEnd } from "../run_end.ts";
 import type { Runtime } from "../runtime.ts";
@@ -15,17 +16,21 @@ export interface Launch {
   workspace(): Workspace;
   /** Ends the agent: its time is up, its Claim is gone, or the run was interrupted. */
   signal: AbortSignal;
+  /** Present if the agent has already had a turn in this run, which left these intents. */
+  continuation?: { reason: ContinuationReason; intents: unknown[] };
 }
 
 /** Runs the agents of one worker. */
 export interface Launcher {
   worker: Worker;
-  /** Whether the same agent can go on after a gate. */
+  /** Whether the same agent can go on after a gate, or after a failed check. */
   resumable: boolean;
   /** Why no agent can start here. It is asked before any Claim is spent on the worker. */
   problem(): RepriseError | undefined;
   /** What the placeholders in the worker's commands stand for. A function has none. */
   placeholders?(launch: Launch): Placeholders;
+  /** Why an agent that has ended should be given one more turn, if it should. */
+  reminder?(launch: Launch, end: RunEnd): ContinuationReason | undefined;
   /** Resolves once the agent has ended. */
   launch(launch: Launch): Promise<RunEnd>;
 }

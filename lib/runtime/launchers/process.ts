@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { storageError } from "../../git/files.ts";
 import { remove } from "../../git/remove.ts";
+import { reopening } from "../../outputs/reopen.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { PROMPT_FILE } from "../../protocol/names.ts";
 import { expandCommand, type Placeholders } from "../../workers/engine.ts";
@@ -13,6 +14,7 @@ import { pathsOf } from "../workspace.ts";
 import { engineEnvironment } from "./environment.ts";
 import type { Launch, Launcher } from "./port.ts";
 import { engineProblems } from "./readiness.ts";
+import { leftUndone } from "./reminder.ts";
 import { selfCommand } from "./self.ts";
 import { readSession, watchForSession } from "./session.ts";
 
@@ -27,18 +29,20 @@ export function processLauncher(project: Project, worker: FileWorker): Launcher 
         new RepriseError(first.code, first.message, `${first.hint}; no Claim was spent`);
     },
     placeholders: (launch) => writeInputs(project, worker, launch),
+    reminder: worker.engine.preset && leftUndone,
     launch: (launch) => run(project, worker, launch),
   };
 }
 
 async function run(project: Project, worker: FileWorker, launch: Launch): Promise<RunEnd> {
-  const { runtime, snapshot } = launch;
+  const { runtime, snapshot, continuation } = launch;
   const { engine } = worker;
   const workspace = launch.workspace();
   await listQueueIn(runtime, snapshot);
   const values = writeInputs(project, worker, launch);
-  const continues = snapshot.epoch > 0;
-  const detail = await runtime.programs.run(launch, {
+  const continues = snapshot.epoch > 0 || continuation !== undefined;
+  if (continuation) runtime.workspaces.appendIntents(workspace, [reopening(snapshot)]);
+  const failure = await runtime.programs.run(launch, {
     dir: pathsOf(workspace).work,
     command: expandCommand(continues ? engine.resume! : engine.command, values),
     env: {
@@ -46,13 +50,13 @@ async function run(project: Project, worker: FileWorker, launch: Launch): Promis
       REPRISE_MCP_CONFIG: values.mcp_config,
       REPRISE_WORKER_AGENT_ID: values.worker_agent_id,
     },
-    input: composePrompt(worker, snapshot),
+    input: composePrompt(worker, snapshot, continuation?.reason),
     watch: continues ? undefined : (log) => watchForSession(log, engine, workspace),
   });
   try {
     const intents = runtime.workspaces.readIntents(workspace);
-    if (detail === undefined) return { intents };
-    return { intents, failure: { cause: "engine_failed", detail } };
+    if (failure === undefined) return { intents };
+    return { intents, failure: { cause: "engine_failed", detail: failure.detail } };
   } catch (error) {
     if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
     return failedRun({ cause: "missing_finish", detail: error.message });

@@ -11,7 +11,7 @@ type Machine = Pick<Project, "root" | "env">;
 
 /** Why a worker's agent cannot start on this machine. It runs nothing and opens no file. */
 export function engineProblems(machine: Machine, worker: FileWorker): RepriseError[] {
-  const { engine, setup, dir, name } = worker;
+  const { engine, setup, checks, dir, name } = worker;
   const preset = engine.preset && PRESETS[engine.preset];
   const problems: RepriseError[] = [];
   const report = (message: string, hint: string): void =>
@@ -24,6 +24,7 @@ export function engineProblems(machine: Machine, worker: FileWorker): RepriseErr
     "engine.command": engine.command,
     "engine.resume": engine.resume,
     setup: setup?.command,
+    ...Object.fromEntries(checks.map(({ name, command }) => [`checks.${name}`, command])),
   };
   for (const [key, words] of Object.entries(commands)) {
     const [program] = expandCommand(words ?? [], { worker_dir: dir });

@@ -9,6 +9,7 @@ import { agentIdOf } from "../../queue/lifecycle/dispatch.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
+import { checksView } from "../../queue/views/attempts.ts";
 import { assertNoEarlierRival } from "../../queue/views/branches.ts";
 import { claimView, queueView } from "../../queue/views/inputs.ts";
 import { actorOf, type Runtime } from "../runtime.ts";
@@ -72,6 +73,7 @@ export function snapshotOf(
     delivered,
     queue: { total: tables.totalsOf(state).work, work: [], workers: [] },
     repository: forge?.repository,
+    checks: checksView(state, dispatch),
   };
 }
 

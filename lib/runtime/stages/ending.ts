@@ -47,6 +47,8 @@ export async function decideEndings(
     const subject = { claim, staged, format };
     const { outcome, wait, refused } = staged;
     if (outcome === "cancelled") return cancelled(subject, { cause: "cancelled" });
+    const rejection = end.checked?.[claim.claim_id]?.rejection;
+    if (rejection !== undefined) return cancelled(subject, rejection);
     if (outcome !== undefined) return await finished(runtime, snapshot, subject, outcome, signal);
     if (wait?.kind !== "gate" || refused !== undefined) {
       const detail = refused ?? "the agent ended without calling work_queue_claim_finish";

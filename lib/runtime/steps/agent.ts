@@ -3,15 +3,14 @@ import type { Intent } from "../../protocol/types/mod.ts";
 import type { RunEnd } from "../run_end.ts";
 import { type StepContext, type TimeLimit, withinTime } from "./step.ts";
 
-/** Starts or continues the agent, and waits until it has ended or its time is up. */
-export async function runAgent(context: StepContext): Promise<RunEnd> {
+/** Starts or continues the agent, and waits until it has ended or `ms` have passed. */
+export async function runAgent(context: StepContext, ms: number): Promise<RunEnd> {
   const { runtime: { clock }, launcher, snapshot } = context;
-  const ms = launcher.worker.agentTimeoutMs;
-  const detail = `the agent was still running after ${ms / 1000} s`;
+  const detail = `the agent was still running after ${launcher.worker.agentTimeoutMs / 1000} s`;
   const limit: TimeLimit = { ms, exceeded: { cause: "timeout", detail } };
   // The dispatch's deadline covers the other steps too, and the agent must not count on their time.
   const deadline = timestamp(clock.now() + ms);
-  if (deadline < snapshot.deadline) snapshot.deadline = deadline;
+  if (context.continuation || deadline < snapshot.deadline) snapshot.deadline = deadline;
 
   return await withinTime(clock, context.signal, limit, async (signal) => {
     const end = await launcher.launch({ ...context, signal });

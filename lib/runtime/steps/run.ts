@@ -6,16 +6,17 @@
  */
 import { cancellationFor, type Progress, unlessDiskIsFull } from "../luck.ts";
 import { failedRun, type RunEnd } from "../run_end.ts";
-import { runAgent } from "./agent.ts";
 import { checkOut, returnToWorkspace } from "./checkout.ts";
+import { requireChecks } from "./checks.ts";
+import { type Rounds, runRounds } from "./rounds.ts";
 import { setUp } from "./setup.ts";
 import type { PreparingStep, StepContext } from "./step.ts";
 
-const BEFORE_STARTING: PreparingStep[] = [checkOut, setUp];
-const BEFORE_RESUMING: PreparingStep[] = [returnToWorkspace];
+const BEFORE_STARTING: PreparingStep[] = [requireChecks, checkOut, setUp];
+const BEFORE_RESUMING: PreparingStep[] = [requireChecks, returnToWorkspace];
 
-/** Prepares the workspace, runs the agent, and reports how that ended. */
-export async function runSteps(context: StepContext): Promise<RunEnd> {
+/** Prepares the workspace, runs the agent and its checks, and reports how that ended. */
+export async function runSteps(context: StepContext, rounds: Rounds): Promise<RunEnd> {
   const { runtime, snapshot, signal } = context;
   let agent: Progress = "not_started";
   try {
@@ -25,7 +26,7 @@ export async function runSteps(context: StepContext): Promise<RunEnd> {
       if (failure !== undefined) return unlessDiskIsFull(runtime, failedRun(failure), agent);
     }
     agent = "ran";
-    return unlessDiskIsFull(runtime, await runAgent(context), agent);
+    return unlessDiskIsFull(runtime, await runRounds(context, rounds), agent);
   } catch (error) {
     return failedRun(cancellationFor(error, agent));
   }

@@ -31,7 +31,7 @@ export async function runSetup(
   const detail = `setup was still running after ${setup.timeoutMs / 1000} s`;
   const limit: TimeLimit = { ms: setup.timeoutMs, exceeded: { cause: "setup_failed", detail } };
   return await withinTime(clock, context.signal, limit, async (signal) => {
-    const detail = await programs.setUp({ ...context, signal }, {
+    const failure = await programs.setUp({ ...context, signal }, {
       setup,
       dir,
       owner,
@@ -39,7 +39,8 @@ export async function runSetup(
       watch,
     });
     if (signal.aborted) return signal.reason;
-    return detail === undefined ? undefined : { cause: "setup_failed", detail };
+    return failure &&
+      { cause: failure.isBadLuck ? "bad_luck" : "setup_failed", detail: failure.detail };
   });
 }
 

@@ -21,12 +21,19 @@ export class Reconciler {
   readonly #runtime: Runtime;
   readonly #presence: Presence;
   readonly #tasks: Tasks;
+  readonly #launchers: () => Launcher[];
   readonly #signal: AbortSignal;
 
-  constructor(runtime: Runtime, presence: Presence, tasks: Tasks, signal: AbortSignal) {
+  constructor(
+    runtime: Runtime,
+    presence: Presence,
+    tasks: Tasks,
+    { launchers, signal }: { launchers(): Launcher[]; signal: AbortSignal },
+  ) {
     this.#runtime = runtime;
     this.#presence = presence;
     this.#tasks = tasks;
+    this.#launchers = launchers;
     this.#signal = signal;
   }
 
@@ -135,15 +142,31 @@ export class Reconciler {
     return { detail: "the machine that holds its workspace did not resume it" };
   }
 
-  #end({ id, epoch }: DispatchRecord, evidence: recovery.Evidence, why: Cancellation): void {
+  #end(
+    { id, epoch, worker }: DispatchRecord,
+    evidence: recovery.Evidence,
+    why: Cancellation,
+  ): void {
     this.#exclusively(id, async () => {
       try {
-        await recovery.recoverDispatch(this.#runtime, id, epoch, evidence, why, this.#signal);
+        await recovery.recoverDispatch(this.#runtime, id, epoch, evidence, why, {
+          launcher: this.#launcherOf(worker),
+          signal: this.#signal,
+        });
       } catch (error) {
         // The clock was set back after the deadline seemed to have passed.
         if (!isRepriseError(error, "release_unproven")) throw error;
       }
     });
+  }
+
+  /** A worker file that is saved half-edited must not stop a recovery. */
+  #launcherOf(name: string): Launcher | undefined {
+    try {
+      return this.#launchers().find(({ worker }) => worker.name === name);
+    } catch (error) {
+      if (!isRepriseError(error)) throw error;
+    }
   }
 
   #exclusively(id: DispatchId, step: () => Promise<void>): void {

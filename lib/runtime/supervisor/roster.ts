@@ -30,7 +30,7 @@ export async function enlist(runtime: Runtime, launchers: Launcher[]): Promise<R
         });
       }
     } catch (error) {
-      if (!isRepriseError(error, "contract_changed")) throw error;
+      if (!isRepriseError(error, "contract_changed", "upgrade_required")) throw error;
       return roster.problems.set(name, error);
     }
     const problem = launcher.problem();

@@ -95,7 +95,7 @@ class Supervisor {
       (error) => this.#outlasts(error, watch && !signal.aborted),
     );
     this.#jobs = new Jobs(runtime, presence.run, this.#tasks, (asked) => this.#freed(asked));
-    this.#reconciler = new Reconciler(runtime, presence, this.#tasks, signal);
+    this.#reconciler = new Reconciler(runtime, presence, this.#tasks, { launchers, signal });
     this.#chores = new Chores(runtime, this.#tasks, this.#reconciler, {
       launchers,
       ask: options.ask,

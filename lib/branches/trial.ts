@@ -1,0 +1,41 @@
+/** The checkout that a check runs in. It has the agent's commits, and nothing else of the agent's. @module */
+
+import type { Oid } from "../git/port.ts";
+import { knownCommits } from "../outputs/push/merges.ts";
+import type { CheckedClaim } from "../ports/delivery.ts";
+import { receive } from "./claim_repo.ts";
+import { fillWorkTree } from "./clone.ts";
+import { create, homeOf, UNNAMED_BRANCH } from "./create.ts";
+import { type Context, openDestination } from "./destination.ts";
+import { readCommit } from "./history.ts";
+
+/**
+ * Makes a checkout of `commit` at `path`, and returns its tree. The history comes from the
+ * destination, and the new objects from the agent's checkout, as untrusted data. Throws
+ * `push_refused` if they are not sound.
+ */
+export async function checkoutForCheck(
+  context: Context,
+  path: string,
+  commit: Oid,
+  { claim, worker, checkout }: CheckedClaim,
+): Promise<Oid> {
+  const destination = await openDestination(context, checkout.repository, "CHECKOUT");
+  const { cloned: repository } = await create(
+    context,
+    destination,
+    await homeOf(context, destination),
+    {
+      start: { ...checkout, path },
+      base: checkout.base,
+      claim,
+      // The whole tree is delivered, however little of it the agent was shown.
+      worker: { name: worker.name, checkout: { ...worker.checkout, sparse: undefined } },
+    },
+  );
+  if (commit !== checkout.commit) {
+    await receive(repository, checkout, commit, knownCommits(checkout));
+    await fillWorkTree(repository, checkout.branch ?? UNNAMED_BRANCH, commit);
+  }
+  return (await readCommit(repository, commit)).tree;
+}

@@ -1,0 +1,63 @@
+/** The step that judges what a run's agent wants delivered. @module */
+
+import { foldIntents, type StagedClaim } from "../../outputs/staged.ts";
+import { checksFor, describeFailures } from "../../protocol/checks.ts";
+import { isRepriseError } from "../../protocol/errors.ts";
+import type { CheckVerdict, ClaimView } from "../../protocol/types/mod.ts";
+import { judgeCandidate } from "../checks/judge.ts";
+import { notRun } from "../checks/trial.ts";
+import { cancellationFor } from "../luck.ts";
+import type { Checked, RunEnd } from "../run_end.ts";
+import type { PreparingStep, StepContext } from "./step.ts";
+
+/** No agent is paid on a machine whose worker file lacks a check that the ledger will ask for. */
+export const requireChecks: PreparingStep = ({ launcher: { worker }, snapshot }) => {
+  const lacking = snapshot.checks?.required.find(({ name, when }) =>
+    !worker.checks.some((check) => check.name === name && [when, "always"].includes(check.when))
+  );
+  if (lacking === undefined) return Promise.resolve(undefined);
+  const why = `the worker that was deployed has it, and this machine's ${worker.name} does not`;
+  return Promise.resolve({ cause: "bad_luck", detail: notRun(lacking, why).message });
+};
+
+/** Runs the checks of each Claim that has finished, and adds what they found to the run's report. */
+export async function runChecks(context: StepContext, end: RunEnd): Promise<RunEnd> {
+  const { launcher, snapshot } = context;
+  if (launcher.worker.checks.length === 0) return end;
+  const checked = { ...end.checked };
+  const { claims } = foldIntents(snapshot, end.intents);
+  for (const [index, claim] of snapshot.claims.entries()) {
+    const { verdicts: earlier = [] } = checked[claim.claim_id] ?? {};
+    const { verdicts, rejection } = await checkClaim(context, claim, claims[index]!, earlier);
+    checked[claim.claim_id] = { verdicts: [...earlier, ...verdicts], rejection };
+  }
+  return { ...end, checked };
+}
+
+async function checkClaim(
+  context: StepContext,
+  claim: ClaimView,
+  { outcome, outputs, refused }: StagedClaim,
+  earlier: CheckVerdict[],
+): Promise<Checked> {
+  const { launcher, snapshot, signal } = context;
+  const delivers = outcome !== undefined && outcome !== "cancelled" && refused === undefined;
+  const checks = delivers ? checksFor(launcher.worker.checks, outcome, outputs) : [];
+  if (checks.length === 0) return { verdicts: [] };
+  const push = outputs.find((output) => output.type === "push_to_pull_request_branch");
+  const result = outputs.find((output) => output.type === "result")?.value;
+  const candidate = { claim, commit: push?.commit ?? snapshot.checkout?.commit, result };
+  try {
+    signal.throwIfAborted();
+    const known = [...snapshot.checks?.passed ?? [], ...earlier];
+    const verdicts = await judgeCandidate(context, candidate, checks, known);
+    const failures = verdicts.filter(({ passed }) => !passed);
+    if (failures.length === 0) return { verdicts };
+    return { verdicts, rejection: { cause: "check_failed", detail: describeFailures(failures) } };
+  } catch (error) {
+    if (signal.aborted) return { verdicts: [], rejection: signal.reason };
+    // Publication refuses such a push too, and says why.
+    if (isRepriseError(error, "push_refused")) return { verdicts: [] };
+    return { verdicts: [], rejection: cancellationFor(error, "ran") };
+  }
+}

@@ -1,0 +1,34 @@
+import { NAME } from "../outputs/schema.ts";
+import { digestOf } from "../protocol/canonical.ts";
+import { assertSchema } from "../protocol/validate.ts";
+import type { Digest, RequiredCheck, WorkerFile } from "../protocol/types/mod.ts";
+import type { Setup } from "./setup.ts";
+
+/** A command that judges what a Claim would deliver. It still holds its placeholders. */
+export interface Check extends RequiredCheck {
+  command: string[];
+  timeoutMs: number;
+  /** Differs whenever an earlier verdict would no longer hold. */
+  definition: Digest;
+}
+
+const MINUTE_MS = 60_000;
+const DEFAULT_CHECK_MINUTES = 10;
+
+/** A worker's `checks`, in the order in which they run. */
+export function defineChecks(checks: WorkerFile["checks"], setup: Setup | undefined): Check[] {
+  return Object.entries(checks ?? {}).map(([name, given]) => {
+    assertSchema(NAME, name, `checks.${name}: the name`, "worker_invalid");
+    const settings = Array.isArray(given) ? { command: given } : given;
+    const { command, when = "always", "timeout-minutes": minutes = DEFAULT_CHECK_MINUTES } =
+      settings;
+    const definition = digestOf([command, setup?.command ?? null]);
+    return { name, when, command, timeoutMs: Math.ceil(minutes * MINUTE_MS), definition };
+  });
+}
+
+/** The time that a dispatch sets aside for running each check once. Setup counts once, as it is cached. */
+export function roundOfChecksMs({ checks, setup }: { checks: Check[]; setup?: Setup }): number {
+  if (checks.length === 0) return 0;
+  return checks.reduce((sum, { timeoutMs }) => sum + timeoutMs, setup?.timeoutMs ?? 0);
+}
