@@ -16,6 +16,7 @@ import { survey } from "../runtime/supervisor/survey.ts";
 import { assertClock } from "../store/ledger.ts";
 import { loadWorker, workerNames } from "../workers/file.ts";
 import { type QueueContext, view } from "./context.ts";
+import { replay } from "./history.ts";
 
 /** One finding about the set-up. */
 export interface Check {
@@ -111,10 +112,14 @@ async function remote({ project }: QueueContext): Promise<Finding> {
   }`;
 }
 
+/** The cache can be sound while the objects behind it are gone, so the whole history is read. */
 async function ledger(context: QueueContext): Promise<Finding> {
+  const replayed = await replay(context).catch((error) => {
+    if (!isRepriseError(error, "queue_missing")) throw error;
+  });
   const { work, moved_to } = await view(context, statsOf);
-  const { head } = context.ledger;
-  if (head === undefined) return "there is no queue yet; the first submission creates it";
+  if (!replayed) return "there is no queue yet; the first submission creates it";
+  const { head } = replayed;
   (await import("../queue/operations/apply.ts")).assertNotMoved(moved_to);
   return `${context.project.branch} is verified up to ${head}, and has ${work} Work`;
 }

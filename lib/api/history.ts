@@ -1,7 +1,9 @@
 import { join } from "node:path";
 import { openIndependentReader } from "../../verify/git/reader.ts";
 import { download } from "../git/download.ts";
+import type { GitReader } from "../git/port.ts";
 import { openReader } from "../git/reader.ts";
+import { resetCommand } from "../git/reset_command.ts";
 import type { Operation, QueueCommit } from "../protocol/types/mod.ts";
 import { storyOf } from "../queue/views/story.ts";
 import { authorityOf } from "../project/project.ts";
@@ -48,7 +50,10 @@ export async function replay(context: QueueContext, at?: string): Promise<Replay
   const scratch = await Deno.makeTempDir({ prefix: "reprise-replay-" });
   try {
     const authority = authorityOf({ ...project, stateDir: scratch }, "ledger", "QUEUE");
-    const git = await openIndependentReader(authority, download);
+    const git: GitReader = {
+      ...await openIndependentReader(authority, download),
+      resetCommand: (...to) => resetCommand(authorityOf(project, "ledger", "QUEUE"), ...to),
+    };
     const cache = directoryFiles(join(scratch, "state"));
     const memory = { ...directoryFiles(stateDir), overwrite(): void {} };
     const options = { git, branch, clock, cache, memory, memoryPath: stateDir, onProgress };

@@ -25,6 +25,7 @@ export function memoryRepository(): MemoryRepository {
     setHead: (branch, oid) => void refs.set(branchRef(branch), oid),
     head: (branch) => Promise.try(() => refs.get(branchRef(branch))),
     commit: history.commit,
+    tree: history.tree,
     file: history.file,
     async publish(proposal): Promise<Publication> {
       const ref = branchRef(proposal.branch);

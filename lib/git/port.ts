@@ -16,6 +16,12 @@ export interface CommitInfo {
   message: string;
 }
 
+/** A tree's entries by name. A name that is not ASCII is spelled as its reader sees fit. */
+export type TreeEntries = ReadonlyMap<string, { mode: string; oid: Oid }>;
+
+/** The mode of a tree entry that is itself a tree. */
+export const TREE_MODE = "40000";
+
 /** The repository whose refs count: a local one, or a remote seen through a private cache. */
 export type Authority =
   | { kind: "local"; gitDir: string }
@@ -61,6 +67,8 @@ export interface GitReader {
   head(branch: string): Promise<Oid | undefined>;
   /** Reads a commit. Undefined means that the object is not there. */
   commit(oid: Oid): Promise<CommitInfo | undefined>;
+  /** Reads a tree that a commit or another tree names. */
+  tree(oid: Oid): Promise<TreeEntries>;
   /** Reads a file of a commit. Undefined means that the commit has no such file. */
   file(commit: Oid, path: string): Promise<Uint8Array | undefined>;
   /** The command with which a user points the branch at a commit that this handle can read. */

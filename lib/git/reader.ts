@@ -11,8 +11,8 @@ export async function openReader(
   options: OpenOptions = {},
 ): Promise<GitReader> {
   const { head, read, close } = await openSource(authority, options);
-  const { commit, file } = openHistory(read);
-  return { head, commit, file, close };
+  const { commit, tree, file } = openHistory(read);
+  return { head, commit, tree, file, close };
 }
 
 /** Opens the heads and objects of an authority. */

@@ -1,6 +1,7 @@
 /**
  * Verification of the ledger, one Git commit at a time. Each must either append to its parent's live
- * file, or restart it with the checkpoint that this reader computes for itself.
+ * file, or restart it with the checkpoint that this reader computes for itself. Neither may take
+ * away a file that the state still needs.
  *
  * @module
  */
@@ -8,7 +9,7 @@ import { Buffer } from "node:buffer";
 import type { GitReader, Oid } from "../git/port.ts";
 import { sha256, utf8Bytes } from "../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
-import { LEDGER_FILE } from "../protocol/names.ts";
+import { LEDGER_FILE, partPath } from "../protocol/names.ts";
 import type { QueueCommit } from "../protocol/types/mod.ts";
 import { asCheckpoint, assertCheckpoint } from "../queue/checkpoint.ts";
 import { decodeLine } from "../queue/line.ts";
@@ -17,7 +18,9 @@ import { Layer } from "../queue/state/layer.ts";
 import { type Fold, fold, shardPath } from "../queue/state/shards.ts";
 import { linesOf, readLive, readParts } from "./live_file.ts";
 import { layerOn, type Replica } from "./replica.ts";
+import { isReadFailure } from "./read_failure.ts";
 import type { ShardCache } from "./shard_cache.ts";
+import { assertRestored, neededFiles, touchedFiles } from "./state_files.ts";
 
 /** Where a replica reads from. */
 export interface Sources {
@@ -25,17 +28,39 @@ export interface Sources {
   shards: ShardCache;
 }
 
-/** The replica at the next Git commit. If that is refused, the given one is as it was. */
-export async function advance(sources: Sources, replica: Replica, oid: Oid): Promise<Replica> {
+/**
+ * The replica at the next Git commit. If that is refused, the given one is as it was. `later` gives
+ * the commits that follow it, and is asked only if this one has touched a file that it should not.
+ */
+export async function advance(
+  sources: Sources,
+  replica: Replica,
+  oid: Oid,
+  later: () => Oid[],
+): Promise<Replica> {
   const { git } = sources;
   const before = replica.live ??= await readLive(git, replica.head!);
   const live = await readLive(git, oid);
+  const touched = replica.head === undefined ? [] : await touchedFiles(git, replica.head, oid);
+
+  async function assertSpared(paths: string[]): Promise<void> {
+    if (paths.length === 0) return;
+    const { shards } = sources;
+    const needed = await shards.withShards(() => replica, () => neededFiles(replica, shards.load));
+    for (const path of paths.filter((path) => needed.has(path))) {
+      await assertRestored(git, [oid, ...later()], path, needed.get(path)!);
+    }
+  }
+
   try {
     if (Buffer.compare(live.subarray(0, before.length), before) === 0) {
+      await assertSpared(touched);
       return await append(sources, replica, oid, live, before.length);
     }
     const { checkpoint, bytes } = firstLine(live);
     const folded = await verifyCheckpoint(sources, replica, oid, checkpoint);
+    const spent = new Set([...folded.dropped.map(shardPath), ...replica.parts.map(partPath)]);
+    await assertSpared(touched.filter((path) => !spent.has(path)));
     sources.shards.adopt(folded);
     return await append(sources, restart(sources, oid, checkpoint, bytes), oid, live, bytes);
   } catch (error) {
@@ -131,7 +156,7 @@ async function append(
 
 /** A broken rule means something else in a stored line than in a request, so it gets another code. */
 function inCommit(error: unknown, oid: Oid): unknown {
-  if (!isRepriseError(error) || /^(git|remote|storage)_/.test(error.code)) return error;
+  if (!isRepriseError(error) || isReadFailure(error)) return error;
   const named = /^(ledger|checkpoint|version)_/.test(error.code);
   return new RepriseError(
     named ? error.code : "ledger_malformed",

@@ -1,6 +1,9 @@
 import type { GitReader, Oid } from "../git/port.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 
+/** A commit of the branch is missing. */
+export class HistoryGap extends RepriseError {}
+
 /**
  * The commits after `base` up to `head`, oldest first. If `base` is not among the ancestors, it is
  * the whole history and `found` is false.
@@ -16,8 +19,9 @@ export async function pathTo(
     const commit = await git.commit(oid);
     if (commit === undefined) {
       const message = `Commit ${oid} of the queue's branch cannot be read`;
-      const hint = "`git fetch --unshallow` if the clone is shallow, and otherwise `git fsck`";
-      throw new RepriseError("ledger_malformed", message, hint);
+      const hint =
+        "`git fetch --unshallow` if the clone is shallow, and otherwise `reprise doctor`";
+      throw new HistoryGap("ledger_malformed", message, hint);
     }
     if (commit.parents.length > 1) {
       const hint = "reset the branch to the parent that holds the queue's own history";

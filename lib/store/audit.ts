@@ -1,13 +1,14 @@
 import { Buffer } from "node:buffer";
 import type { GitReader, Oid } from "../git/port.ts";
-import { RepriseError } from "../protocol/errors.ts";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { LEDGER_FILE } from "../protocol/names.ts";
 import type { CommitId, Digest } from "../protocol/types/mod.ts";
 import { logicalDigest } from "../queue/checkpoint.ts";
 import { type Stats, statsOf } from "../queue/views/stats.ts";
-import { pathTo } from "./ancestry.ts";
+import { HistoryGap, pathTo, wayBack } from "./ancestry.ts";
 import { Follower, type FollowerOptions } from "./follower.ts";
 import { linesOf, readLive } from "./live_file.ts";
+import { SEEN_FILE } from "./replica.ts";
 
 /** What a replay from genesis found. */
 export interface Replay {
@@ -28,8 +29,9 @@ export interface Replay {
 export async function audit(options: FollowerOptions, at?: string): Promise<Replay> {
   const { git, branch } = options;
   let follower = new Follower(options);
-  if (at === undefined) await follower.refresh();
-  else {
+  if (at === undefined) {
+    await follower.refresh().catch((error) => withRecovery(error, options, follower));
+  } else {
     const head = await git.head(branch);
     const point = head === undefined ? undefined : await locate(git, head, at);
     follower = new Follower({ ...options, git: point?.git ?? git });
@@ -43,6 +45,24 @@ export async function audit(options: FollowerOptions, at?: string): Promise<Repl
     [logicalDigest(state), statsOf(state)] as const
   );
   return { digest, head, commit_id: chain.last!, commits: chain.commits, stats };
+}
+
+/** Throws the error. If an object is missing or damaged, it says how to recover. */
+async function withRecovery(
+  error: unknown,
+  { git, branch, memoryPath = "." }: FollowerOptions,
+  { replica: { head } }: Follower,
+): Promise<never> {
+  if (!(error instanceof HistoryGap) && !isRepriseError(error, "git_failed")) throw error;
+  const { code, message } = error as RepriseError;
+  const retreat = head === undefined
+    ? `point ${branch} at the newest of Reprise's commits that \`git fsck\` lists as dangling`
+    : await wayBack(git, branch, head);
+  const copy = `echo ${branch} | git -C COPY pack-objects --revs --stdout | git index-pack --stdin`;
+  const hint = "do not run `git gc`. In a shallow clone, run `git fetch --unshallow`. If a clone " +
+    `or backup COPY has the object, take it with \`${copy}\`. Otherwise, to drop all after the ` +
+    `last whole commit, ${retreat}, and delete ${memoryPath}/${SEEN_FILE}`;
+  throw new RepriseError(code, message, hint, { cause: error });
 }
 
 /** The Git commit that `at` names, and a reader for which that commit ends there. */

@@ -13,6 +13,7 @@ import { type Fold, fold, shardPath } from "../queue/state/shards.ts";
 import { noticesOf } from "../queue/views/notices.ts";
 import type { News } from "./announcer.ts";
 import type { Compaction } from "./compaction.ts";
+import { isReadFailure } from "./read_failure.ts";
 import { layerOn, type Replica } from "./replica.ts";
 import type { ShardCache } from "./shard_cache.ts";
 
@@ -92,7 +93,8 @@ export async function draft(
         [liveBytes, parts] = [liveBytes + utf8Bytes(part), [...parts, digest]];
       }
     } catch (refusal) {
-      if (isRepriseError(refusal, "checkpoint_invalid")) throw refusal;
+      // A shard that could not be read says nothing about the request, which must be tried again.
+      if (isReadFailure(refusal) || isRepriseError(refusal, "checkpoint_invalid")) throw refusal;
       verdicts.push({ refusal });
     }
   }

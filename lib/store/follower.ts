@@ -126,7 +126,8 @@ export class Follower {
     // Replay needs the schema compiler, which a reader whose cache is current never loads.
     const { advance } = await import("./advance.ts");
     for (const [index, oid] of commits.entries()) {
-      this.#replica = await advance({ git, shards: this.shards }, this.#replica, oid)
+      const later = (): Oid[] => commits.slice(index + 1);
+      this.#replica = await advance({ git, shards: this.shards }, this.#replica, oid, later)
         .catch((error) => this.#refuse(error));
       onProgress?.(index + 1, commits.length);
     }

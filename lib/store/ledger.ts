@@ -74,7 +74,8 @@ export class Ledger {
 
   /** Computes something from the state as last read or written. It never shows what is not durable. */
   read<T>(view: (state: State) => T): Promise<T> {
-    return this.#follower.read(view);
+    // A shard that is not in the cache may have to be downloaded.
+    return this.#throughOutages(() => this.#follower.read(view));
   }
 
   /** Catches up with the authority. */
@@ -240,7 +241,7 @@ export class Ledger {
     return result;
   }
 
-  async #throughOutages(step: () => Promise<void>): Promise<void> {
+  async #throughOutages<T>(step: () => Promise<T>): Promise<T> {
     const { clock } = this.#options;
     for (let since: number | undefined, tries = 1;; tries++) {
       try {

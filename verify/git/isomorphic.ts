@@ -15,8 +15,10 @@ import { type Contents, isObjectId, type Store } from "./store.ts";
 const INDEX_GROWTH = 8;
 /** What a parsed commit, or one entry of a tree, is taken to weigh. */
 const RECORD_BYTES = 512;
+/** Each checkpoint is a pack, which a running queue reads once and never again. */
+const MAX_LOADED_PACKS = 4;
 /** An object can move from a file to a pack, and on to another pack, during one search. */
-const SEARCHES = 4;
+const SEARCHES = 5;
 
 /** How much memory the library may use for one repository. */
 export interface MemoryBound {
@@ -42,6 +44,8 @@ interface Place {
 interface Pack extends Place {
   /** What it has loaded since its cache was last dropped. */
   bytes: number;
+  /** Whether that is more than its index. */
+  isLoaded?: true;
 }
 
 type Readers = { [Type in keyof Contents]: (at: Place, oid: Oid) => Promise<Contents[Type]> };
@@ -55,7 +59,7 @@ const READERS: Readers = {
   },
   async tree(at, oid) {
     const { tree } = await readTree({ ...at, oid });
-    return new Map(tree.map((entry) => [entry.path, entry]));
+    return new Map(tree.map(({ path, mode, oid }) => [path, { mode: `${Number(mode)}`, oid }]));
   },
   blob: async (at, oid) => (await readBlob({ ...at, oid })).blob,
 };
@@ -88,7 +92,7 @@ export function openIsomorphic(gitdir: string, bound: MemoryBound): BoundedStore
   function rescan(): boolean {
     const entries = unlessAbsent(() => [...Deno.readDirSync(packDir)]) ?? [];
     const names = entries.map(({ name }) => name).filter((name) => /^[^.].*\.idx$/.test(name));
-    const gone = [...packs.keys()].filter((name) => !names.includes(name));
+    const gone = [...new Set(packs.keys()).difference(new Set(names))];
     const added = names.filter((name) => !packs.has(name) && fits(name));
     for (const name of gone) packs.delete(name);
     for (const name of added) packs.set(name, openPack(name));
@@ -97,10 +101,13 @@ export function openIsomorphic(gitdir: string, bound: MemoryBound): BoundedStore
 
   const heldBytes = (): number => packs.values().reduce((sum, { bytes }) => sum + bytes, 0);
 
+  /** Lets go of the packs that were used longest ago. */
   function keepInBound(): void {
     let excess = heldBytes() - bound.totalBytes;
-    for (const [name, { bytes }] of packs) {
-      if (excess <= 0) return;
+    let old = packs.size - MAX_LOADED_PACKS;
+    for (const [name, { bytes, isLoaded }] of packs) {
+      const isOld = old-- > 0;
+      if (excess <= 0 && !(isOld && isLoaded)) continue;
       packs.set(name, openPack(name));
       excess -= bytes;
     }
@@ -123,20 +130,23 @@ export function openIsomorphic(gitdir: string, bound: MemoryBound): BoundedStore
       damage = undefined;
       const unpacked = await readAt(loose);
       if (unpacked !== undefined) return unpacked;
-      const hasChanged = round === 0 && packs.size > 0 || rescan();
-      for (const name of [...packs.keys()].reverse()) {
+      // The first round tries only the pack that was used last, which nearly always has the object.
+      const hasChanged = round === 0 || rescan();
+      for (const name of [...packs.keys()].reverse().slice(0, round === 0 ? 1 : undefined)) {
         const pack = packs.get(name)!;
+        const before = pack.bytes;
         const content = await readAt(pack);
         if (content !== undefined) {
           // The library keeps each object that it has rebuilt from a pack.
           pack.bytes += weigh(content);
+          pack.isLoaded = true;
           packs.delete(name);
           packs.set(name, pack);
         }
-        keepInBound();
+        if (pack.bytes > before) keepInBound();
         if (content !== undefined) return content;
       }
-      if (!hasChanged && round > 0) break;
+      if (!hasChanged && round > 1) break;
     }
     if (damage !== undefined) throw damage;
   }

@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { GIT_TIMEOUT_MS, type Oid } from "../../lib/git/port.ts";
 import { complaint, runGit, spawnGit, stopGit } from "../../lib/git/program.ts";
-import { type Contents, type Entries, hashOf, type Store } from "./store.ts";
+import { type Contents, hashOf, type Store } from "./store.ts";
 
 /** A running `git cat-file --batch`, which takes one question at a time. */
 interface Batch {
@@ -19,12 +19,12 @@ const PARSERS: { [Type in keyof Contents]: (body: Buffer, oid: Oid) => Contents[
     const message = /\n\n([^]*)/.exec(text)?.[1] ?? "";
     return { oid, tree, parents: parents.match(/\w{40,}/g) ?? [], message };
   },
-  tree(body, oid): Entries {
+  tree(body, oid) {
     const entry = new RegExp(`(\\d+) ([^\\0]*)\\0([^]{${oid.length / 2}})`, "gy");
     const bytes = (text = ""): Buffer => Buffer.from(text, "latin1");
     return new Map(
       body.toString("latin1").matchAll(entry).map(([, mode, name, id]) => [bytes(name).toString(), {
-        type: Number(mode) === 40000 ? "tree" : mode === "160000" ? "commit" : "blob",
+        mode: `${Number(mode)}`,
         oid: bytes(id).toString("hex"),
       }]),
     );

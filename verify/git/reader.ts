@@ -8,6 +8,7 @@
 
 import { branchRef } from "../../lib/git/branch_name.ts";
 import type { Authority, Download, GitReader, Oid, RemoteAuthority } from "../../lib/git/port.ts";
+import { TREE_MODE, type TreeEntries } from "../../lib/git/port.ts";
 import { isRepriseError, messageOf, RepriseError } from "../../lib/protocol/errors.ts";
 import { unlessAbsent } from "./file_view.ts";
 import type { MemoryBound } from "./isomorphic.ts";
@@ -15,8 +16,10 @@ import { openWithProgram } from "./program.ts";
 import { type Contents, hashOf, isObjectId, type ReadContent, type Store } from "./store.ts";
 
 const MIB = 1024 * 1024;
-/** Enough for the trees of one commit of a large ledger, which is read a shard at a time. */
-const MAX_KEPT_OBJECTS = 512;
+/** Commits and tree entries. That is enough for a large ledger, which is read a shard at a time. */
+const MAX_KEPT_RECORDS = 16_384;
+/** The modes of a file and of a symbolic link. */
+const BLOB_MODE = /^1[02]0/;
 
 /** The memory that isomorphic-git may use for one repository. */
 export const MEMORY_BOUND: MemoryBound = { packBytes: 32 * MIB, totalBytes: 64 * MIB };
@@ -98,18 +101,25 @@ function openStore(gitDir: string, bound: MemoryBound): Store {
   };
 }
 
-function historyIn(read: ReadContent): Pick<GitReader, "commit" | "file"> {
+function historyIn(read: ReadContent): Pick<GitReader, "commit" | "tree" | "file"> {
   const kept = new Map<string, Contents["commit" | "tree"]>();
+  let records = 0;
 
   async function recall<Type extends "commit" | "tree">(
     type: Type,
     oid: Oid,
   ): Promise<Contents[Type] | undefined> {
     const key = `${type} ${oid}`;
-    const content = kept.get(key) as Contents[Type] | undefined ??
-      (isObjectId(oid) ? await read(type, oid) : undefined);
-    if (kept.size >= MAX_KEPT_OBJECTS) kept.clear();
-    if (content !== undefined) kept.set(key, content);
+    const known = kept.get(key) as Contents[Type] | undefined;
+    if (known !== undefined || !isObjectId(oid)) return known;
+    const content = await read(type, oid);
+    if (content === undefined) return undefined;
+    if (records >= MAX_KEPT_RECORDS) {
+      kept.clear();
+      records = 0;
+    }
+    records += "size" in content ? content.size : 1;
+    kept.set(key, content);
     return content;
   }
 
@@ -117,16 +127,20 @@ function historyIn(read: ReadContent): Pick<GitReader, "commit" | "file"> {
     throw new RepriseError("git_failed", `The repository has no ${type} ${oid}`, "git fsck");
   }
 
+  async function tree(oid: Oid): Promise<TreeEntries> {
+    return await recall("tree", oid) ?? missing("tree", oid);
+  }
+
   return {
     commit: async (oid) => structuredClone(await recall("commit", oid)),
+    tree,
     async file(commit, path): Promise<Uint8Array | undefined> {
-      const { tree } = await recall("commit", commit) ?? missing("commit", commit);
-      let entry: { type: string; oid: Oid } | undefined = { type: "tree", oid: tree };
+      const { tree: root } = await recall("commit", commit) ?? missing("commit", commit);
+      let entry: { mode: string; oid: Oid } | undefined = { mode: TREE_MODE, oid: root };
       for (const name of path.split("/")) {
-        if (entry?.type !== "tree") return undefined;
-        entry = (await recall("tree", entry.oid) ?? missing("tree", entry.oid)).get(name);
+        entry = entry?.mode === TREE_MODE ? (await tree(entry.oid)).get(name) : undefined;
       }
-      if (entry?.type !== "blob") return undefined;
+      if (entry === undefined || !BLOB_MODE.test(entry.mode)) return undefined;
       return await read("blob", entry.oid) ?? missing("blob", entry.oid);
     },
   };

@@ -1,14 +1,11 @@
 /** What the verifier asks of a repository, whichever implementation of Git answers. @module */
 
-import type { CommitInfo, Oid } from "../../lib/git/port.ts";
-
-/** A tree's entries by name. */
-export type Entries = ReadonlyMap<string, { type: "blob" | "tree" | "commit"; oid: Oid }>;
+import type { CommitInfo, Oid, TreeEntries } from "../../lib/git/port.ts";
 
 /** The content of each type of object. */
 export interface Contents {
   commit: CommitInfo;
-  tree: Entries;
+  tree: TreeEntries;
   blob: Uint8Array;
 }
 

@@ -44,6 +44,7 @@ export async function openLocalWriter(gitDir: string, options: OpenOptions): Pro
   return {
     head: source.head,
     commit: history.commit,
+    tree: history.tree,
     file: history.file,
     resetCommand: (branch, commit) => resetCommand({ kind: "local", gitDir }, branch, commit),
     close: source.close,

@@ -2,7 +2,9 @@
 
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
-import type { CommitInfo, Oid } from "../port.ts";
+import type { CommitInfo, Oid, TreeEntries } from "../port.ts";
+
+export { TREE_MODE } from "../port.ts";
 
 /** The hash that names a repository's objects. */
 export type ObjectFormat = "sha1" | "sha256";
@@ -30,10 +32,7 @@ export type ReadObject = (
 ) => GitObject | undefined | Promise<GitObject | undefined>;
 
 /** A tree's entries by name. Names are Latin-1, so that any bytes survive and sort as in Git. */
-export type Tree = ReadonlyMap<string, { mode: string; oid: Oid }>;
-
-/** The mode of a tree entry that is itself a tree. */
-export const TREE_MODE = "40000";
+export type Tree = TreeEntries;
 
 /** The mode of a tree entry that is a commit of another repository. */
 export const SUBMODULE_MODE = "160000";

@@ -18,11 +18,9 @@ const CACHED_COMMITS = 64;
 const CACHED_TREE_ENTRIES = 32_768;
 
 /** The reading half of every adapter. */
-export interface History extends Pick<GitReader, "commit" | "file"> {
+export interface History extends Pick<GitReader, "commit" | "tree" | "file"> {
   /** Reads a commit that must be there. */
   knownCommit(oid: Oid): Promise<CommitInfo>;
-  /** Reads a tree that must be there. */
-  tree(oid: Oid): Promise<Tree>;
   /** Keeps a commit that was just published, because the next one starts from it. */
   remember(commit: CommitInfo, trees: ReadonlyMap<Oid, Tree>): void;
 }

@@ -58,6 +58,7 @@ export async function openRemoteWriter(
   return {
     head: cache.head,
     commit: history.commit,
+    tree: history.tree,
     file: history.file,
     resetCommand: (branch, commit) => resetCommand(authority, branch, commit),
     close: cache.close,
