@@ -16,7 +16,7 @@ import {
 const MAY_IMPORT: Record<string, string> = {
   "lib/protocol": `schemas deno.json ajv canonicalize jsonc-parser
     node:buffer node:crypto node:timers`,
-  "lib/queue": "lib/protocol node:buffer node:crypto",
+  "lib/queue": "lib/protocol schemas/format4 node:buffer node:crypto",
   "lib/git": `lib/protocol/errors.ts lib/protocol/cut.ts isomorphic-git
     node:buffer node:crypto node:fs node:path node:timers node:zlib`,
   "lib/store": "lib/protocol lib/queue lib/git node:buffer node:path",
@@ -39,7 +39,7 @@ const MAY_IMPORT: Record<string, string> = {
     node:buffer node:crypto node:timers`,
   "lib/runtime": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
-    lib/ports lib/branches lib/forge verify
+    lib/ports lib/branches lib/forge verify node:util
     node:buffer node:crypto node:events node:fs node:os node:path node:timers node:url`,
   "lib/actions": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
