@@ -39,6 +39,8 @@ export type { RunOptions } from "./lib/api/run.ts";
 export type { ShownClaim, ShownWork, ShowOptions } from "./lib/api/show.ts";
 export type { Changes } from "./lib/api/changes.ts";
 export type { Diff, DiffOptions } from "./lib/api/diff.ts";
+export type { Forked, ForkOptions, Restarted, Steered } from "./lib/api/steer.ts";
+export type { MovedBranch } from "./lib/branches/retreat.ts";
 export type { Submitted } from "./lib/api/submit.ts";
 export type { Upgraded } from "./lib/api/upgrade.ts";
 export type { TranscriptOptions, TranscriptPage } from "./lib/api/transcript.ts";

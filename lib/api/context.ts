@@ -3,10 +3,11 @@ import type { RepriseError } from "../protocol/errors.ts";
 import { timestamp } from "../protocol/time.ts";
 import type { Operation, Role, Timestamp } from "../protocol/types/mod.ts";
 import type { Command } from "../queue/requests/request.ts";
-import type { State } from "../queue/state/layer.ts";
+import { Layer, type State } from "../queue/state/layer.ts";
 import type { FunctionWorker } from "../runtime/launchers/function.ts";
 import { actorName } from "../project/ledger.ts";
 import type { Project } from "../project/project.ts";
+import { EMPTY_CHAIN } from "../queue/chain.ts";
 import type { Ledger, Outcome } from "../store/ledger.ts";
 
 /** What the methods of a queue share. */
@@ -58,4 +59,18 @@ export async function apply(
 ): Promise<Change> {
   const { status } = await send(context, role, { kind: "apply", parameters: { operations } }, id);
   return { changed: status !== "unchanged" };
+}
+
+/** Decides a command on a scratch copy of the queue. It throws a refusal, and says if it would write. */
+export async function rehearse(
+  context: QueueContext,
+  role: Exclude<Role, "worker">,
+  command: Command,
+): Promise<boolean> {
+  const { decide } = await import("../queue/decide.ts");
+  const request = { id: "rehearsal", actor: { role, id: "rehearsal" }, ...command };
+  return view(
+    context,
+    (state, now) => decide(new Layer(state), EMPTY_CHAIN, request, now).status !== "unchanged",
+  );
 }

@@ -73,6 +73,16 @@ export const PARAMETERS: Record<Exclude<keyof Queue, symbol | "close">, JsonObje
   extend: closed({ id: TEXT, activations: ANY }, ["id"]),
   pause: closed({ target: { type: "object" } }),
   resume: closed({ target: { type: "object" } }),
+  tell: closed({ id: TEXT, text: TEXT }, ["id", "text"]),
+  fork: closed({
+    id: TEXT,
+    options: closed({ at: TEXT, id: TEXT, branch: TEXT, note: TEXT }, ["at", "id"]),
+  }, ["id", "options"]),
+  rewind: closed({ id: TEXT, options: closed({ to: TEXT, note: TEXT }, ["to"]) }, [
+    "id",
+    "options",
+  ]),
+  reopen: closed({ id: TEXT, options: closed({ note: TEXT }, ["note"]) }, ["id", "options"]),
   deploy: closed({ names: TEXTS }),
   policy: closed({}),
   applyPolicy: closed({ policy: { type: "object" } }),

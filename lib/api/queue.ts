@@ -33,6 +33,10 @@ export function queueOn(context: QueueContext): Queue {
   const { project, ledger } = context;
   const order = (control: protocol.Control): Promise<Change> =>
     apply(context, "administrator", [{ type: "Control", control }]);
+  const setPaused = async (action: "pause" | "resume", target: protocol.PauseTarget) =>
+    target.scope === "work"
+      ? (await import("./steer.ts")).holdWork(context, action, target)
+      : order({ action, target });
   const submitAll: Queue["submitAll"] = async (work) =>
     (await import("./submit.ts")).submit(context, work);
   return {
@@ -101,8 +105,12 @@ export function queueOn(context: QueueContext): Queue {
       apply(context, "administrator", [{ type: "WorkPriority", work_id, priority }]),
     extend: (work_id, activations = DEFAULT_BUDGET_ACTIVATIONS) =>
       order({ action: "extend", work_id, activations }),
-    pause: (target = { scope: "grants" }) => order({ action: "pause", target }),
-    resume: (target = { scope: "grants" }) => order({ action: "resume", target }),
+    pause: (target = { scope: "grants" }) => setPaused("pause", target),
+    resume: (target = { scope: "grants" }) => setPaused("resume", target),
+    tell: async (id, text) => (await import("./steer.ts")).tell(context, id, text),
+    fork: async (id, options) => (await import("./steer.ts")).fork(context, id, options),
+    rewind: async (id, options) => (await import("./steer.ts")).rewind(context, id, options),
+    reopen: async (id, { note }) => (await import("./steer.ts")).reopen(context, id, note),
     deploy: async (names) => (await import("./deploy.ts")).deploy(context, names),
     policy: () =>
       view(

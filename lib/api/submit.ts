@@ -75,7 +75,8 @@ function assertForge({ project }: QueueContext, work: WorkDefinition[]): void {
   );
 }
 
-async function assertBranches(
+/** Refuses new Work that could not start from its base, or deliver to its branch. */
+export async function assertBranches(
   { project, ledger }: QueueContext,
   work: WorkDefinition[],
   contracts: Map<string, Contract>,

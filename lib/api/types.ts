@@ -15,6 +15,7 @@ import type { NoticeOptions } from "./notices.ts";
 import type { Diff, DiffOptions } from "./diff.ts";
 import type { RunOptions } from "./run.ts";
 import type { ShownWork, ShowOptions } from "./show.ts";
+import type { Forked, ForkOptions, Restarted, Steered } from "./steer.ts";
 import type { Submitted } from "./submit.ts";
 import type { Upgraded } from "./upgrade.ts";
 import type { TranscriptOptions, TranscriptPage } from "./transcript.ts";
@@ -90,10 +91,18 @@ export interface Queue extends AsyncDisposable {
   prioritize(id: string, priority: number): Promise<Change>;
   /** Adds to a Work's budget of activations, 200 unless given, and lets parked Work go on. */
   extend(id: string, activations?: number): Promise<Change>;
-  /** Pauses grants, which is the default, or admission, or one worker. */
-  pause(target?: protocol.PauseTarget): Promise<Change>;
+  /** Pauses grants, which is the default, or admission, one worker or one Work, whose `id` it gives. */
+  pause(target?: protocol.PauseTarget): Promise<Change & { id?: string }>;
   /** Lifts a pause. */
-  resume(target?: protocol.PauseTarget): Promise<Change>;
+  resume(target?: protocol.PauseTarget): Promise<Change & { id?: string }>;
+  /** Leaves a message for the Work's next Claim. Like the next three, it follows a replaced id. */
+  tell(id: string, text: string): Promise<Steered>;
+  /** Admits new Work that starts from a verified Claim's result and pin. The original goes on. */
+  fork(id: string, options: ForkOptions): Promise<Forked>;
+  /** Replaces the Work with a copy that starts from an earlier Claim, and moves its branch back. */
+  rewind(id: string, options: { to: string; note?: string }): Promise<Restarted>;
+  /** Replaces Work that has ended with a copy that starts where it ended, and gets the note. */
+  reopen(id: string, options: { note: string }): Promise<Restarted>;
   /** Deploys the named local workers, or all of them. */
   deploy(names?: string[]): Promise<Deployed[]>;
   /** The policy in force, or the one that the first submission will install. */

@@ -54,6 +54,11 @@ export function printChange(cli: Cli, change: Change, done: string): void {
   cli.print(change, () => [change.changed ? done : "Nothing changed: that was already so."]);
 }
 
+/** Says that a command has followed a replaced id, if it has. */
+export function followedLines(named: string, newest: string): Line[] {
+  return named === newest ? [] : [`${named} was replaced, so this is about ${newest}.`];
+}
+
 /** Returns a callback that draws a bar on a terminal, once the work has proved to take a while. */
 export function progressBar(stream: Stream, label: string): (done: number, total: number) => void {
   let nextMs = 0;

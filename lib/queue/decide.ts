@@ -12,6 +12,7 @@ import { finish } from "./requests/finish.ts";
 import { fire } from "./requests/fire.ts";
 import { release } from "./requests/release.ts";
 import type { Plan, Planner, Request, RequestParameters, Stop } from "./requests/request.ts";
+import { restart } from "./requests/restart.ts";
 import { retry } from "./requests/retry.ts";
 import { submit } from "./requests/submit.ts";
 import { sweep } from "./requests/sweep.ts";
@@ -28,6 +29,7 @@ const PLANNERS: { [Kind in keyof RequestParameters]: Planner<Kind> } = {
   ask,
   release,
   retry,
+  restart,
   sweep,
   upgrade: ({ emit }, { format }) => emit({ type: "Upgrade", format }),
   apply({ state, emit }, { operations }): void {

@@ -15,6 +15,7 @@ export function defineContract(settings: Omit<WorkerFile, "engine">): Contract {
   const contract: Contract = {
     result: result && { schema: result.schema, max_bytes: result["max-bytes"] ?? MAX_RESULT_BYTES },
     outputs: defineOutputs(settings["safe-outputs"] ?? {}),
+    max_send_backs: settings["max-send-backs"],
     permissions: settings.permissions,
   };
   // The copy drops absent keys, and a caller who changes its settings later cannot reach it.

@@ -23,6 +23,7 @@ import { show } from "./show.ts";
 import { signal } from "./signal.ts";
 import { stats } from "./stats.ts";
 import { status } from "./status.ts";
+import { fork, reopen, rewind, tell } from "./steer.ts";
 import { submit } from "./submit.ts";
 import { transcript } from "./transcript.ts";
 import { ui } from "./ui.ts";
@@ -33,6 +34,7 @@ export const COMMAND_GROUPS: Record<string, CommandSpec[]> = {
   "Set up": [init, check, doctor],
   "Work": [submit, run, gates, answer, signal],
   "Look": [status, stats, show, diff, transcript, explain, log, replay, ui],
+  "Steer": [tell, rewind, fork, reopen],
   "Operate": [
     cancel,
     retry,

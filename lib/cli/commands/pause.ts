@@ -1,10 +1,11 @@
 import type { PauseTarget } from "../../protocol/types/mod.ts";
 import { type CommandSpec, option } from "../command.ts";
-import { printChange } from "../format.ts";
+import { followedLines, printChange } from "../format.ts";
 
 interface Options {
   admission?: boolean;
   worker?: string;
+  work?: string;
 }
 
 export const pause = switchCommand("pause", "Stop granting or admitting Work", "Paused");
@@ -23,8 +24,14 @@ function switchCommand(
     options: [
       option("--admission", "submissions, apart from those of running workers").conflicts("worker"),
       option("--worker <name>", "only this worker's grants"),
+      option("--work <id>", "only this Work").conflicts(["admission", "worker"]),
     ],
-    async run(cli, { admission, worker }) {
+    async run(cli, { admission, worker, work }) {
+      if (work !== undefined) {
+        const change = await (await cli.queue())[action]({ scope: "work", work_id: work });
+        if (!cli.json) cli.stdout.lines(followedLines(work, change.id!));
+        return printChange(cli, change, `${done} ${change.id}.`);
+      }
       const target: PauseTarget = worker === undefined
         ? { scope: admission ? "admission" : "grants" }
         : { scope: "worker", worker };

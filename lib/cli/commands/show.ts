@@ -4,7 +4,7 @@ import { standingFailures } from "../../protocol/checks.ts";
 import { shortened } from "../../protocol/cut.ts";
 import { shellWord } from "../../protocol/text.ts";
 import { durationText } from "../../protocol/time.ts";
-import type { CheckVerdict, OutputReceipt } from "../../protocol/types/mod.ts";
+import type { CheckVerdict, MessageView, OutputReceipt } from "../../protocol/types/mod.ts";
 import type { GateView } from "../../queue/views/gates.ts";
 import { totalsText } from "../changes.ts";
 import { type CommandSpec, integer, option } from "../command.ts";
@@ -66,13 +66,22 @@ function facts(work: ShownWork): Field[] {
     ["issue", work.issue && `${work.issue.repository}#${work.issue.number}`],
     ["budget", `${work.activations} of ${work.max_activations} activations used`],
     ["expires", work.expires_at],
-    ["replaces", work.replaces],
+    [
+      "replaces",
+      work.replaces && work.replaces + (work.rewound_to ? `, from ${work.rewound_to}` : ""),
+    ],
+    [
+      "forked",
+      work.forked_from && `from ${work.forked_from.claim_id} of ${work.forked_from.work_id}`,
+    ],
+    ["paused", work.paused && work.reason?.code !== "work_paused" && "no new Claim is granted"],
+    ...work.messages.map(messageField),
     ["signals", work.signals.join(", ")],
   ];
 }
 
 function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
-  const { claim_id, outcome, delivery, cause, detail, kept } = claim;
+  const { claim_id, outcome, delivery, cause, detail, wait, kept } = claim;
   const verdict: Span = delivery === "none"
     ? styled("yellow", outcome ?? "open")
     : styled(delivery === "failed" ? "red" : "green", `${outcome}, delivery ${delivery}`);
@@ -88,6 +97,7 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
       styled("dim", `  ${claim.granted_at}${took}  ${claim.worker_agent_id ?? ""}`),
     ],
     ...fields([
+      ...claim.messages?.map(messageField) ?? [],
       ["cause", [cause, detail].filter(Boolean).join(": ")],
       ...gates.filter((gate) => gate.claim_id === claim_id).map((
         gate,
@@ -95,6 +105,11 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
       ...claim.checks.flatMap((verdict) => checkFields(verdict, failures)),
       ["result", claim.result && preview(claim.result, PREVIEW_CHARS)],
       ...claim.outputs?.map(outputField) ?? [],
+      [
+        "sent back",
+        wait?.kind === "revision" && `${wait.work_id}: ${preview(wait.note, PREVIEW_CHARS)}`,
+      ],
+      ["not final", claim.outdated_by && OUTDATED[claim.outdated_by]],
       ...claim.changes ? changeFields(claim.changes) : [],
       ["changed", claim.changes_absent && `unknown: ${claim.changes_absent.message}`],
       ["checkout", claim.checkout],
@@ -136,6 +151,15 @@ function changeFields(changes: Changes): Field[] {
     ]),
     ["changed", total_files > 0 && `${totalsText(changes)}: ${names.join(", ")}`],
   ];
+}
+
+const OUTDATED = {
+  message: "a message came after its grant, so the Work went on",
+  predecessor: "a predecessor was sent back after its grant, so the Work went on",
+};
+
+function messageField({ text, by }: MessageView): Field {
+  return ["message", `${preview(text, PREVIEW_CHARS)}, from ${by}`];
 }
 
 function gateText({ question, closed }: GateView): string {

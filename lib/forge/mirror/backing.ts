@@ -7,6 +7,7 @@ import type { WorkRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
 import { summaryOf } from "../../queue/views/summary.ts";
 import { digestOf } from "../../protocol/canonical.ts";
+import { lineageOf } from "../../queue/lifecycle/lineage.ts";
 import type { Place } from "../port.ts";
 import { summaryText } from "./summary.ts";
 
@@ -117,8 +118,6 @@ function describe(state: State, { place, members }: Group, now: Timestamp): Back
 
 /** A replacement goes on in the Issue of the Work that it replaces. */
 function originOf(state: State, work: WorkRecord): WorkRecord {
-  while (work.issue === undefined && work.replaces !== undefined) {
-    work = tables.workById(state, work.replaces.work_id);
-  }
-  return work;
+  const lineage = lineageOf(state, work).toArray();
+  return lineage.find(({ issue }) => issue !== undefined) ?? lineage.at(-1)!;
 }

@@ -30,6 +30,7 @@ export const QUEUE_CODES = {
   claim_unknown: "No such Claim",
   claim_closed: "The Claim has ended",
   claim_open: "The Claim has not finished",
+  claim_unverified: "The Claim has no verified delivery, so nothing can start from it",
   claim_authority: "The actor is not the run, identity and epoch that hold the Claim",
   dispatch_unknown: "No such dispatch",
   dispatch_state: "The dispatch's state does not allow the step",
@@ -46,5 +47,7 @@ export const QUEUE_CODES = {
   gate_option: "The answer is not one of the gate's options",
   gate_answered: "The gate already has another answer",
   gate_closed: "The gate timed out, or its Work was cancelled",
+  message_limit: "Too many messages wait for the Work's next Claim",
+  rewind_refused: "The Work's branch cannot be moved back to that Claim",
   signal_limit: "The signal is too large, or too many are buffered",
 } as const;

@@ -39,6 +39,7 @@ export interface Totals {
   dispatches: number;
   gates: number;
   signals: number;
+  messages?: number;
   yields: number;
   /** Failed deliveries, and Work that ran out of attempts. */
   failures: number;
@@ -144,6 +145,12 @@ export interface WorkRecord extends protocol.Budgets {
   awaited?: Name;
   /** Buffered signals, oldest first. */
   signals?: { number: number; name: Name; bytes: number }[];
+  /** The messages that no verified delivery has seen, oldest first. */
+  messages?: { number: number; bytes: number }[];
+  /** An operator holds it. That means nothing once it has ended. */
+  paused?: true;
+  /** How often it has sent a predecessor back. */
+  send_backs?: number;
   issue?: { repository: string; number: number };
 }
 
@@ -177,6 +184,8 @@ export interface ClaimRecord {
   /** The last epoch whose run has reported its usage, and that of a run that was lost before it did. */
   counted_epoch?: number;
   lost_epoch?: number;
+  /** What came too late for it, if it returned and its Work goes on all the same. */
+  outdated_by?: "message" | "predecessor";
   /** The inventoried Work that has been admitted. */
   submitted?: Label[];
   settlement?:
@@ -211,6 +220,9 @@ export interface DispatchRecord {
   /** Why and when its agent last stopped, if that was for its model and not at a gate. */
   refused?: { cause: protocol.ModelRefusal; at: Timestamp };
 }
+
+/** What a person or a reviewer told a Work. */
+export type MessageRecord = protocol.MessageView;
 
 /** A question and what became of it. */
 export interface GateRecord extends protocol.Question {

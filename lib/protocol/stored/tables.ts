@@ -31,10 +31,12 @@ export interface StoredTables {
   verdict: CheckVerdict;
   dispatch: records.DispatchRecord;
   gate: records.GateRecord;
+  message: records.MessageRecord;
   signal: { name: string; data: Json };
 
   asked: string;
   edge: number;
+  successor: number;
   watch: records.WatchRecord;
   $timer: Due<number>;
   expiry: Due<number>;

@@ -54,9 +54,13 @@ export interface ResultRef {
   result_id: CommitId;
 }
 
-/** The last verified state of the Work that this one superseded. */
+/** The verified state of other Work, which this one starts from. */
 export interface Replaces {
   work_id: Label;
+  /** How this Work came about. It is absent after a retry. A fork leaves the other Work alone. */
+  kind?: "rewind" | "reopen" | "fork";
+  /** The Claim that a rewind or a fork starts from. */
+  claim_id?: ClaimId;
   resume_ref?: ResumeRef;
   checkout_ref?: CheckoutRef;
 }
@@ -70,6 +74,8 @@ export interface FrozenInputs {
   replaces?: Replaces;
   /** The number of the signal that ended the wait before this Claim. */
   signal?: Positive;
+  /** The numbers of the messages that waited for this Claim. */
+  messages?: Positive[];
 }
 
 /** One Claim of an assignment. */

@@ -18,11 +18,12 @@ import type {
   Name,
   Positive,
   Priority,
+  RefName,
   RepositoryName,
   Timestamp,
 } from "./scalars.ts";
 import type { Budgets, CostLimit, Usage } from "./usage.ts";
-import type { Answer, Question, Wait } from "./waiting.ts";
+import type { Answer, MessageText, Question, Wait } from "./waiting.ts";
 import type { Subject, WorkDefinition } from "./work.ts";
 import type { EnginePreset } from "./worker_file.ts";
 
@@ -54,7 +55,10 @@ export interface DeploymentOp extends Deployment {
 }
 
 /** What can be paused. */
-export type PauseTarget = { scope: "admission" | "grants" } | { scope: "worker"; worker: Name };
+export type PauseTarget = { scope: "admission" | "grants" } | { scope: "worker"; worker: Name } | {
+  scope: "work";
+  work_id: Label;
+};
 
 /**
  * An operator's order.
@@ -88,11 +92,31 @@ export interface WorkOp {
   claim_id?: ClaimId;
 }
 
-/** Replaces Work that cannot go on. */
+/** Replaces Work with a copy that goes on from a verified state. */
 export interface SupersedeOp {
   type: "Supersede";
   work_id: Label;
   replacement_id: Label;
+  /** A rewind names a Claim, and a reopening the `end`. A retry of Work that is stuck has neither. */
+  from?: ClaimId | "end";
+  note?: MessageText;
+}
+
+/** Admits a copy of a Work that starts from one of its verified Claims. */
+export interface ForkOp {
+  type: "Fork";
+  work_id: Label;
+  claim_id: ClaimId;
+  fork_id: Label;
+  branch?: RefName;
+  note?: MessageText;
+}
+
+/** Leaves a message for a Work's next Claim. */
+export interface MessageOp {
+  type: "Message";
+  work_id: Label;
+  text: MessageText;
 }
 
 /** Moves unclaimed Work to another class. */
@@ -339,6 +363,8 @@ export type Operation =
   | ControlOp
   | WorkOp
   | SupersedeOp
+  | ForkOp
+  | MessageOp
   | WorkPriorityOp
   | ClaimOp
   | DispatchOp

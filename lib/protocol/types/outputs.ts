@@ -72,6 +72,8 @@ export interface OutputDeclarations {
 export interface Contract {
   result?: ResultDeclaration;
   outputs: OutputDeclarations;
+  /** How often each of its Work may send a predecessor back. */
+  max_send_backs?: Positive;
   permissions?: Record<string, "read" | "none">;
 }
 

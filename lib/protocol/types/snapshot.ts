@@ -1,4 +1,11 @@
-import type { Assignment, CheckoutRef, InlineRef, ResultRef, YieldRef } from "./assignment.ts";
+import type {
+  Assignment,
+  CheckoutRef,
+  InlineRef,
+  Replaces,
+  ResultRef,
+  YieldRef,
+} from "./assignment.ts";
 import type { ChecksView, LastAttempt } from "./checks.ts";
 import type { DeliveryRecord, Format } from "./operations.ts";
 import type { Contract, Descriptor, OutputRequirement } from "./outputs.ts";
@@ -52,6 +59,8 @@ export interface WorkSummary {
 /** A verified inline result with its bytes. */
 export interface ResolvedResult extends InlineRef {
   value: JsonObject;
+  /** Present if the value is inherited: the Work whose Claim emitted it. */
+  work_id?: Label;
 }
 
 /** Where a Claim resumes. */
@@ -99,6 +108,15 @@ export interface AfterView {
   repository?: RepositoryName;
 }
 
+/** What a person or a reviewer told the Work. */
+export interface MessageView {
+  text: string;
+  /** A person's name, or with `claim_id` the id of a reviewer's Work. */
+  by: Label;
+  claim_id?: ClaimId;
+  at: Timestamp;
+}
+
 /** The private checkout that trusted code prepared. */
 export interface CheckoutView {
   path: string;
@@ -137,7 +155,11 @@ export interface ClaimView {
   result_refs: PredecessorView[];
   resume: ResumeView;
   checkout_ref?: CheckoutRef;
-  replaces?: { work_id: Label; resume: ResumeView; checkout_ref?: CheckoutRef };
+  replaces?: Omit<Replaces, "resume_ref"> & { resume: ResumeView };
+  /** Oldest first. Absent if there are none. */
+  messages?: MessageView[];
+  /** How often the Work may still send a predecessor back, if its worker is a reviewer. */
+  send_backs_left?: Count;
   answers: AnswerView[];
   signals: { name: Name; data: Json }[];
   /** The signal that the last yield waited for in vain. */

@@ -25,10 +25,25 @@ export interface Question {
 }
 
 /**
+ * What a person or a reviewer tells a Work.
+ * @minLength 1
+ * @maxLength 8000
+ */
+export type MessageText = string;
+
+/** A reviewer sends a predecessor back with a note, and waits for its new return. */
+export interface SendBack {
+  kind: "revision";
+  work_id: Label;
+  note: MessageText;
+}
+
+/**
  * What a yield waits for before the next Claim.
  * @discriminator kind
  */
 export type Wait =
   | { kind: "time"; until: Timestamp }
   | { kind: "signal"; name: Name; until?: Timestamp }
-  | { kind: "gate"; gate: Question };
+  | { kind: "gate"; gate: Question }
+  | SendBack;

@@ -117,6 +117,8 @@ export interface WorkerFile {
    */
   "timeout-minutes"?: number;
   "max-activations"?: Positive;
+  /** Makes it a reviewer: how often each of its Work may send a predecessor back. */
+  "max-send-backs"?: Positive;
   /**
    * How many Claims one run may take. Above 1 it needs `checkout: false` and no resume command.
    * @maximum 16

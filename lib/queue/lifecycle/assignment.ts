@@ -19,18 +19,20 @@ export function freezeInputs(state: State, work: WorkRecord): FrozenInputs {
       return { work_id: edge, claim_id: claim.id, result_id: claim.settlement!.commit_id };
     });
   const signal = work.signals?.find(({ name }) => name === work.awaited)?.number;
-  return inputsOf({ ...work, result_refs, signal });
+  const messages = work.messages?.map(({ number }) => number);
+  return inputsOf({ ...work, result_refs, signal, messages });
 }
 
 /** Just the frozen inputs of something that has them, with no key for those that are absent. */
 export function inputsOf(source: FrozenInputs): FrozenInputs {
-  const { result_refs, resume_ref, checkout_ref, replaces, signal } = source;
+  const { result_refs, resume_ref, checkout_ref, replaces, signal, messages } = source;
   return {
     result_refs,
     ...resume_ref && { resume_ref },
     ...checkout_ref && { checkout_ref },
     ...replaces && { replaces },
     ...signal && { signal },
+    ...messages && { messages },
   };
 }
 

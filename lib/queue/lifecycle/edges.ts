@@ -1,7 +1,14 @@
 import { RepriseError } from "../../protocol/errors.ts";
 import type { Subject, WorkDefinition } from "../../protocol/types/mod.ts";
 import type { Layer } from "../state/layer.ts";
-import { currentWork, dependents, positions, watches, workAt } from "../state/tables.ts";
+import {
+  currentWork,
+  dependents,
+  positions,
+  successors,
+  watches,
+  workAt,
+} from "../state/tables.ts";
 import { readyOrParked, saveWork } from "./work.ts";
 
 /** The name of a subject, in keys and in messages. */
@@ -45,7 +52,15 @@ export function linkEdges(state: Layer, work: WorkDefinition, position: number):
     dependents.set(state, [predecessor.position, position], position);
     unmet.add(predecessor.position);
   }
+  recordSuccessor(state, work, position);
   return unmet.size;
+}
+
+/** Lists Work under each of its predecessors, so that it is found if one of them is sent back. */
+export function recordSuccessor(state: Layer, work: WorkDefinition, position: number): void {
+  for (const edge of work.after.filter((edge) => typeof edge === "string")) {
+    successors.set(state, [positions.get(state, edge)!, position], position);
+  }
 }
 
 /** Satisfies every edge to a predecessor. */

@@ -54,7 +54,7 @@ export function chargeSetback(
     // A review can take days, and each new try would pay for an agent that cannot deliver.
     const name = definitionOf(state, work).work.branch!;
     watchSubject(state, { kind: "branch", name }, work.position);
-    return saveWork(state, { ...work, unmet: 1, phase: { kind: "blocked" } });
+    return saveWork(state, { ...work, unmet: work.unmet + 1, phase: { kind: "blocked" } });
   }
   if (patience !== undefined && times >= patience.maxTimes) {
     return saveWork(state, { ...work, phase: { kind: "parked", cause: "bad_luck" } });

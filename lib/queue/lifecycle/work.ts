@@ -33,6 +33,8 @@ export function stageOf(work: WorkRecord): "idle" | "held" | "ended" {
 
 /** The Work once nothing else holds it back: ready, unless a guard against runaway jobs stops it. */
 export function readyOrParked(work: WorkRecord): WorkRecord {
+  // A predecessor was sent back while the Work ran, or waited for something else.
+  if (work.unmet > 0) return { ...work, phase: { kind: "blocked" } };
   const cause = parkingCause(work);
   return { ...work, phase: cause === undefined ? { kind: "ready" } : { kind: "parked", cause } };
 }
@@ -47,8 +49,9 @@ export function parkingCause(work: WorkRecord): (Phase & { kind: "parked" })["ca
 /** What the Work counts for against the policy's bound on live state. */
 export function liveBytes(work: WorkRecord): number {
   if (stageOf(work) === "ended") return 0;
-  const signals = work.signals?.reduce((sum, signal) => sum + signal.bytes, 0) ?? 0;
-  return work.bytes.definition + work.bytes.resume + work.bytes.reserved + signals;
+  const unread = [...work.signals ?? [], ...work.messages ?? []];
+  const inputs = unread.reduce((sum, { bytes }) => sum + bytes, 0);
+  return work.bytes.definition + work.bytes.resume + work.bytes.reserved + inputs;
 }
 
 /** Stores a Work. Every index and count derives from the record, and is kept in step only here. */
@@ -64,14 +67,18 @@ export function saveWork(state: Layer, work: WorkRecord): void {
     if (was !== undefined) index.set(state, [was, position], undefined);
     if (is !== undefined) index.set(state, [is, position], { at: is, id: position });
   }
-  if (before?.phase.kind === "ready") setQueued(state, before, false);
-  if (work.phase.kind === "ready") setQueued(state, work, true);
+  if (before !== undefined && isInLine(before)) setQueued(state, before, false);
+  if (isInLine(work)) setQueued(state, work, true);
 
   const held = stageOf(work) === "held";
   if (target !== undefined && held !== (before !== undefined && stageOf(before) === "held")) {
     tables.holders.set(state, [target], held ? position : undefined);
     refreshTarget(state, target);
   }
+}
+
+function isInLine({ phase, paused }: WorkRecord): boolean {
+  return phase.kind === "ready" && !paused;
 }
 
 function timerOf({ phase }: WorkRecord): string | undefined {

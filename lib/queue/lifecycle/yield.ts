@@ -29,6 +29,7 @@ export function afterYield(
   };
   const push = descriptor.outputs.find((output) => output.type === "push_to_pull_request_branch");
   const progressed = wait !== undefined || claim.gate_id !== undefined ||
+    claim.outdated_by !== undefined ||
     result?.digest !== carried?.digest ||
     push !== undefined && push.commit !== before.checkout_ref?.commit ||
     descriptor.outputs.some((output) => output !== push && output.type !== "result");
@@ -51,7 +52,9 @@ export function afterYield(
     awaited: wait?.kind === "signal" ? wait.name : undefined,
     bytes: { ...before.bytes, resume: resultBytes + descriptorBytes(descriptor) },
   };
-  if (wait === undefined || work.signals?.some(({ name }) => name === work.awaited)) {
+  // A reviewer waits for its predecessor by the edge between them.
+  const isOver = wait === undefined || wait.kind === "revision";
+  if (isOver || work.signals?.some(({ name }) => name === work.awaited)) {
     return readyOrParked(work);
   }
   if (wait.kind !== "gate") {

@@ -13,9 +13,11 @@ import { control } from "./control.ts";
 import { deliveryFailure } from "./delivery_failure.ts";
 import { deployment } from "./deployment.ts";
 import { dispatch } from "./dispatch.ts";
+import { fork } from "./fork.ts";
 import { gate } from "./gate.ts";
 import { gateAnswer } from "./gate_answer.ts";
 import { issueLink } from "./issue_link.ts";
+import { message } from "./message.ts";
 import { observation } from "./observation.ts";
 import { policy } from "./policy.ts";
 import { release } from "./release.ts";
@@ -40,6 +42,8 @@ const RULES: { [Op in Operation as Exclude<Op["type"], "Checkpoint">]: Rule<Op> 
   Control: control,
   Work: work,
   Supersede: supersede,
+  Fork: fork,
+  Message: message,
   WorkPriority: workPriority,
   Claim: claim,
   Dispatch: dispatch,

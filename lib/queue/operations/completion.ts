@@ -8,11 +8,13 @@ import { saveWork } from "../lifecycle/work.ts";
 import { recordEngineSuccess } from "../lifecycle/worker.ts";
 import { contracts, definitionOf, dispatchById, workAt } from "../state/tables.ts";
 import { ensure, type Rule } from "./rule.ts";
+import { sendBack } from "./send_back.ts";
 
 /** Finishes a Claim. Until its delivery settles, the Work can be neither granted nor cancelled. */
 export const completion: Rule<CompletionOp> = {
   roles: ["worker"],
-  apply({ state, actor, stamp }, { type: _type, claim_id, ...finish }) {
+  apply(context, { type: _type, claim_id, ...finish }) {
+    const { state, actor, stamp } = context;
     const claim = openClaim(state, claim_id);
     assertHolder(dispatchById(state, claim.dispatch_id), actor);
     const work = workAt(state, claim.position);
@@ -38,5 +40,6 @@ export const completion: Rule<CompletionOp> = {
     useSlot(state, work.pool, "logical", -1);
     saveWork(state, { ...work, phase: { kind: "delivering" } });
     recordEngineSuccess(state, work.worker, stamp.at);
+    if (wait?.kind === "revision" && finish.refused === undefined) sendBack(context, claim, wait);
   },
 };

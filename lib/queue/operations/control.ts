@@ -41,6 +41,13 @@ function setPaused(
   paused: boolean,
   at: Timestamp,
 ): "unchanged" | void {
+  if (target.scope === "work") {
+    const work = workById(state, target.work_id);
+    const hasEnded = stageOf(work) === "ended";
+    if (hasEnded && paused) throw wrongState("pause", work);
+    if (hasEnded || (work.paused ?? false) === paused) return "unchanged";
+    return saveWork(state, { ...work, paused: paused || undefined });
+  }
   if (target.scope === "worker") {
     const worker = workerByName(state, target.worker);
     const isStopped = worker.paused !== undefined || !paused && isHeld(worker);

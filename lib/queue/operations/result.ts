@@ -3,6 +3,8 @@ import { assertDescriptorFits, assertOutputCounts } from "../../protocol/outputs
 import type { InventoryItem, OutputReceipt, ResultOp } from "../../protocol/types/mod.ts";
 import { type CompletedClaim, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
 import { satisfyEdges } from "../lifecycle/edges.ts";
+import { unseenMessages } from "../lifecycle/messages.ts";
+import { sawReplacedReturn } from "../lifecycle/successors.ts";
 import { saveWork } from "../lifecycle/work.ts";
 import { afterYield } from "../lifecycle/yield.ts";
 import type { State } from "../state/layer.ts";
@@ -13,7 +15,8 @@ import type { Rule } from "./rule.ts";
 export const result: Rule<ResultOp> = {
   roles: ["reconciler"],
   apply({ state, stamp }, op) {
-    const claim = claimToSettle(state, op);
+    const settling = claimToSettle(state, op);
+    const claim = { ...settling, outdated_by: outdatedBy(state, settling) };
     const { descriptor } = op;
     const { inventory, refused, outcome } = claim.completion;
     const covered = refused === undefined && descriptor.outputs.length === inventory.length &&
@@ -30,8 +33,9 @@ export const result: Rule<ResultOp> = {
       ...before,
       bytes: { ...before.bytes, reserved: 0 },
       signals: signals?.length ? signals : undefined,
+      messages: unseenMessages(before, claim),
     };
-    if (outcome === "yielded") {
+    if (outcome === "yielded" || claim.outdated_by !== undefined) {
       increment(state, "yields");
       return saveWork(state, afterYield(state, work, claim, descriptor, stamp));
     }
@@ -39,6 +43,13 @@ export const result: Rule<ResultOp> = {
     satisfyEdges(state, work.position);
   },
 };
+
+/** A return does not end its Work if something came too late for the Claim. It counts as a yield. */
+function outdatedBy(state: State, claim: CompletedClaim): CompletedClaim["outdated_by"] {
+  if (claim.completion.outcome !== "completed") return undefined;
+  if (unseenMessages(workAt(state, claim.position), claim) !== undefined) return "message";
+  return sawReplacedReturn(state, claim) ? "predecessor" : undefined;
+}
 
 /** The pending Claim that a settlement names, which must be about its exact Completion. */
 export function claimToSettle(

@@ -41,7 +41,9 @@ export const resume: Rule<ResumeOp> = {
 /** Whether a pause or a hold keeps the dispatch from resuming. */
 export function isPaused(state: State, dispatch: DispatchRecord): boolean {
   const worker = tables.workerByName(state, dispatch.worker);
-  return tables.queueOf(state).paused.grants || worker.paused !== undefined || isHeld(worker);
+  const { position } = tables.claimById(state, dispatch.claims[0]!);
+  return tables.queueOf(state).paused.grants || tables.workAt(state, position).paused === true ||
+    worker.paused !== undefined || isHeld(worker);
 }
 
 /** Whether the budgets of a Work, as it would be after a Resume, allow that. */

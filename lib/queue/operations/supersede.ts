@@ -1,10 +1,15 @@
-import type { Replaces, SupersedeOp } from "../../protocol/types/mod.ts";
+import { RepriseError } from "../../protocol/errors.ts";
+import { commandLine } from "../../protocol/text.ts";
+import type { ClaimId, Replaces, SupersedeOp } from "../../protocol/types/mod.ts";
 import { redirectEdges } from "../lifecycle/edges.ts";
+import { lastVerifiedState, stateAfter, verifiedClaimOf } from "../lifecycle/lineage.ts";
+import { leaveMessage } from "../lifecycle/messages.ts";
+import { waitAgain } from "../lifecycle/successors.ts";
 import { saveWork, stageOf } from "../lifecycle/work.ts";
-import type { State } from "../state/layer.ts";
+import type { Layer, State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import { definitionOf, positions, workById, workerByName } from "../state/tables.ts";
-import { ensure, type Rule } from "./rule.ts";
+import { type Context, ensure, type Rule } from "./rule.ts";
 import { admit } from "./work.ts";
 import { cancelWork, hasExpired } from "./work_cancellation.ts";
 import { wrongState } from "./work_state.ts";
@@ -18,49 +23,91 @@ export function isReplaceable(state: State, work: WorkRecord): boolean {
   return stageOf(work) === "idle" && workerByName(state, work.worker).contract !== work.contract;
 }
 
-/** Replaces Work with a copy that starts from its last verified state. */
+/** A retry, a reopening or a rewind. They differ in what they accept, and in where they start. */
 export const supersede: Rule<SupersedeOp> = {
   roles: ["administrator"],
-  apply(context, { work_id, replacement_id }) {
-    const { state } = context;
-    const old = workById(state, work_id);
-    // Format 4 hands a passed expiry on, so there the replacement could never run.
-    const dropsExpiry = context.format >= 5 && hasExpired(old, context.stamp.at);
-    if (!isReplaceable(state, old) && !(dropsExpiry && endedByExpiry(old))) {
-      const hint = old.superseded_by === undefined
-        ? "only Work that failed, expired, ran out of attempts or no longer matches its worker is retried"
-        : `it was already replaced by ${JSON.stringify(old.superseded_by)}`;
-      throw wrongState("retry", old, hint);
-    }
-    ensure(positions.get(state, replacement_id) === undefined, "The replacement's id is taken");
-    // The old Work goes first, so that a full queue has room for its replacement.
-    if (stageOf(old) !== "ended") cancelWork(context, old, { cause: "superseded" });
-    const definition = { ...definitionOf(state, old).work, id: replacement_id };
-    if (dropsExpiry) delete definition.expires_at;
-    const { pool, priority } = old;
-    const { position } = admit(context, definition, {
-      pool,
-      priority,
-      replaces: lastVerifiedState(old),
-    });
-    saveWork(state, { ...workById(state, work_id), superseded_by: replacement_id });
-    redirectEdges(state, old.position, position);
+  apply(context, { work_id, replacement_id, from, note }) {
+    const old = workById(context.state, work_id);
+    const replacement = replace(context, old, replacement_id, startOf(context, old, from));
+    if (note !== undefined) leaveMessage(context, replacement, note);
   },
 };
 
-function endedByExpiry({ phase, superseded_by }: WorkRecord): boolean {
-  return phase.kind === "cancelled" && phase.cause === "expired" && superseded_by === undefined;
+/** Where the replacement starts, if the Work's state allows one. */
+function startOf(context: Context, old: WorkRecord, from: SupersedeOp["from"]): Replaces {
+  const { state } = context;
+  const action = from === undefined ? "retry" : from === "end" ? "reopen" : "rewind";
+  if (old.superseded_by !== undefined) {
+    throw wrongState(
+      action,
+      old,
+      `it was already replaced by ${JSON.stringify(old.superseded_by)}`,
+    );
+  }
+  if (from === undefined) {
+    if (isReplaceable(state, old) || endedByExpiry(context, old)) return lastVerifiedState(old);
+    const hint =
+      "only Work that failed, expired, ran out of attempts or no longer matches its worker is retried";
+    throw wrongState(action, old, hint);
+  }
+  if (from === "end") {
+    if (stageOf(old) === "ended") return startAtEnd(state, old);
+    const hint = `it has not ended; \`${commandLine("tell", old.id)}\` leaves it a message`;
+    throw wrongState(action, old, hint);
+  }
+  if (old.phase.kind === "delivering") {
+    throw new RepriseError(
+      "delivery_pending",
+      `Cannot rewind Work ${JSON.stringify(old.id)} while its delivery is being verified`,
+      "try again once it has settled; `reprise run` settles it",
+    );
+  }
+  const start = stateAfter(state, old, verifiedClaimOf(state, old, from));
+  return { ...start, kind: "rewind", claim_id: from };
+}
+
+/** Where reopened Work starts: at its return, or else at its last verified yield. */
+export function startAtEnd(state: Layer, old: WorkRecord): Replaces {
+  const start = old.phase.kind === "done"
+    ? stateAfter(state, old, verifiedClaimOf(state, old, old.last_claim!))
+    : lastVerifiedState(old);
+  return { ...start, kind: "reopen" };
 }
 
 /**
- * The result and pin that a replacement starts from. The old Work may itself be a replacement with
- * no verified result or pin of its own. Then those that it started from are passed on.
+ * Admits a copy of the Work in its place, with its unread messages and its pause, and returns that.
+ * A reviewer's Claim is named if it sent the Work back.
  */
-function lastVerifiedState({ id, resume_ref, checkout_ref, replaces }: WorkRecord): Replaces {
-  const result = resume_ref?.result ?? replaces?.resume_ref?.result;
-  return {
-    work_id: id,
-    resume_ref: resume_ref === undefined ? replaces?.resume_ref : { ...resume_ref, result },
-    checkout_ref: checkout_ref ?? replaces?.checkout_ref,
-  };
+export function replace(
+  context: Context,
+  old: WorkRecord,
+  id: string,
+  replaces: Replaces,
+  reviewer?: ClaimId,
+): WorkRecord {
+  const { state } = context;
+  ensure(positions.get(state, id) === undefined, "The replacement's id is taken");
+  const hasEnded = stageOf(old) === "ended";
+  // The old Work goes first, so that a full queue has room for its replacement.
+  if (!hasEnded) cancelWork(context, old, { cause: "superseded" });
+  const definition = { ...definitionOf(state, old).work, id };
+  if (dropsExpiry(context, old)) delete definition.expires_at;
+  const { pool, priority, messages } = old;
+  const paused = hasEnded ? undefined : old.paused;
+  const inherited = { pool, priority, replaces, messages, paused };
+  const replacement = admit(context, definition, inherited, reviewer);
+  saveWork(state, { ...workById(state, old.id), superseded_by: id, messages: undefined });
+  if (old.phase.kind === "done") waitAgain(state, replacement);
+  else redirectEdges(state, old.position, replacement.position);
+  return replacement;
+}
+
+/** Format 4 hands a passed expiry on, so there the replacement could never run. */
+function dropsExpiry({ format, stamp }: Context, old: WorkRecord): boolean {
+  return format >= 5 && hasExpired(old, stamp.at);
+}
+
+function endedByExpiry(context: Context, old: WorkRecord): boolean {
+  const { phase } = old;
+  return phase.kind === "cancelled" && phase.cause === "expired" && dropsExpiry(context, old);
 }

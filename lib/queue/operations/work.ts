@@ -35,7 +35,9 @@ export const work: Rule<WorkOp> = {
 export function admit(
   { state, stamp }: Context,
   definition: WorkDefinition,
-  inherited: Pick<WorkRecord, "pool"> & Partial<Pick<WorkRecord, "replaces" | "priority">>,
+  inherited:
+    & Pick<WorkRecord, "pool">
+    & Partial<Pick<WorkRecord, "replaces" | "priority" | "messages" | "paused">>,
   claim_id?: string,
 ): WorkRecord {
   // A Claim's outputs are part of its finish, which a pause must not turn into a failure.
@@ -49,7 +51,12 @@ export function admit(
   assertSatisfiable(definition, tables.contracts.get(state, contract)!);
   const bytes = canonicalBytes(definition) + capacity.WORK_OVERHEAD_BYTES;
   capacity.assertRoomForWork(state);
-  capacity.assertFunded(state, bytes + capacity.activationBytes(state, contract), "New Work");
+  const unread = inherited.messages?.reduce((sum, message) => sum + message.bytes, 0) ?? 0;
+  capacity.assertFunded(
+    state,
+    bytes + unread + capacity.activationBytes(state, contract),
+    "New Work",
+  );
 
   const position = tables.increment(state, "work");
   const unmet = linkEdges(state, definition, position);

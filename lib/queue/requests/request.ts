@@ -1,5 +1,6 @@
 import type * as protocol from "../../protocol/types/mod.ts";
 import type { Context } from "../operations/rule.ts";
+import type { Retreat } from "../views/retreat.ts";
 
 /** The parameters of each kind of request. */
 export interface RequestParameters {
@@ -50,6 +51,13 @@ export interface RequestParameters {
   };
   /** Supersedes the named Work, or all that can be. */
   retry: { work_ids?: protocol.Label[] };
+  /** Rewinds Work to a Claim, or reopens it. A rewind gives the retreat that its caller has made. */
+  restart: {
+    work_id: protocol.Label;
+    from: protocol.ClaimId | "end";
+    note?: protocol.MessageText;
+    retreat?: Retreat;
+  };
   /** Cancels expired Work and closes gates that have timed out. */
   sweep: Record<never, never>;
   /** Raises the queue's format. */

@@ -1,10 +1,8 @@
-import { canonicalBytes } from "../../protocol/canonical.ts";
-import { MAX_NAME_BYTES } from "../../protocol/limits.ts";
+import { replacementId } from "../lifecycle/lineage.ts";
 import { isReplaceable } from "../operations/supersede.ts";
 import { assertFormat } from "../state/format.ts";
-import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
-import { positions, work, workById } from "../state/tables.ts";
+import { work, workById } from "../state/tables.ts";
 import type { Planner } from "./request.ts";
 
 /**
@@ -26,14 +24,4 @@ export const retry: Planner<"retry"> = ({ state, emit }, { work_ids }) => {
 /** Whether only a backoff, or bad luck that lasted, holds the Work back. */
 function waitsToTryAgain({ phase }: WorkRecord): boolean {
   return phase.kind === "backoff" || phase.kind === "parked" && phase.cause === "bad_luck";
-}
-
-function replacementId(state: State, old: string): string {
-  const stem = [...old.replace(/~\d+$/, "")];
-  for (let generation = 2;; generation++) {
-    const suffix = `~${generation}`;
-    while (canonicalBytes(stem.join("") + suffix) > MAX_NAME_BYTES) stem.pop();
-    const id = stem.join("") + suffix;
-    if (positions.get(state, id) === undefined) return id;
-  }
 }

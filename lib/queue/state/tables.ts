@@ -37,12 +37,15 @@ export const results = table<[claimNumber: number], JsonObject>("result");
 export const verdicts = table<[claimNumber: number, index: number], CheckVerdict>("verdict");
 export const dispatches = table<[number: number], records.DispatchRecord>("dispatch");
 export const gates = table<[number: number], records.GateRecord>("gate");
+export const messages = table<[number: number], records.MessageRecord>("message");
 export const signals = table<[number: number], { name: string; data: Json }>("signal");
 
 /** The gates of each Work, newest first. */
 export const asked = table<[position: number, countdown: number], string>("asked");
 /** The Work that waits for a predecessor, which is a position or a forge subject. */
 export const dependents = table<[predecessor: number | string, position: number], number>("edge");
+/** Every edge to Work, met or not, under the position of the Work that the edge names. */
+export const successors = table<[predecessor: number, position: number], number>("successor");
 export const watches = table<[subject: string], records.WatchRecord>("watch");
 
 export type { Due };

@@ -58,7 +58,9 @@ export function checksView(state: State, dispatch: DispatchRecord): ChecksView |
 function* claimsBefore(state: State, claim: ClaimRecord): Generator<ClaimRecord> {
   for (let count = 0; count < MAX_LOOK_BACK_CLAIMS; count++) {
     const { previous, inputs: { replaces } } = claim;
-    const id = previous ?? (replaces && tables.workById(state, replaces.work_id).last_claim);
+    // A rewind or a fork leaves behind whatever came after its Claim.
+    const id = previous ?? replaces?.claim_id ??
+      (replaces && tables.workById(state, replaces.work_id).last_claim);
     if (id === undefined) return;
     claim = tables.claimById(state, id);
     yield claim;

@@ -7,10 +7,13 @@
 import { digestOf } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
+import { findViolation } from "../../protocol/validate.ts";
 import type { State } from "../state/layer.ts";
+import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { lastAttemptOf } from "./attempts.ts";
 import { answersOf } from "./gates.ts";
+import { messageViews } from "./messages.ts";
 import { poolNames } from "./pools.ts";
 import { summaryOf } from "./summary.ts";
 
@@ -24,6 +27,8 @@ export function claimView(state: State, assigned: protocol.AssignedClaim): proto
   const work = tables.workAt(state, claim.position);
   const { payload, branch, base, pull_request, outputs, issue } =
     tables.definitionOf(state, work).work;
+  const inherited = inheritedResult(state, work);
+  const { max_send_backs } = tables.contracts.get(state, work.contract)!;
   return {
     claim_handle,
     claim_id,
@@ -39,13 +44,17 @@ export function claimView(state: State, assigned: protocol.AssignedClaim): proto
     activation: claim.activation,
     max_activations: work.budget,
     result_refs: assigned.result_refs.map((ref) => predecessorView(state, ref)),
-    resume: resumeView(state, assigned.resume_ref),
+    resume: { ...inherited && { result: inherited }, ...resumeView(state, assigned.resume_ref) },
     checkout_ref,
     replaces: replaces && {
       work_id: replaces.work_id,
+      kind: replaces.kind,
+      claim_id: replaces.claim_id,
       resume: resumeView(state, replaces.resume_ref),
       checkout_ref: replaces.checkout_ref,
     },
+    messages: assigned.messages && messageViews(state, assigned.messages),
+    send_backs_left: max_send_backs && max_send_backs - (work.send_backs ?? 0),
     answers: answersOf(state, work.position),
     signals: signal === undefined
       ? []
@@ -74,6 +83,20 @@ export function queueView(state: State, now: protocol.Timestamp): protocol.Queue
 export function resultOf(state: State, claim_id: string, digest: string): protocol.JsonObject {
   const value = tables.results.get(state, tables.numberOf(claim_id));
   return value !== undefined && digestOf(value) === digest ? value : unreadable(claim_id);
+}
+
+/** The result that the Work started from, if its own worker's schema accepts that. */
+export function inheritedResult(
+  state: State,
+  { replaces, contract }: WorkRecord,
+): protocol.ResolvedResult | undefined {
+  const ref = replaces?.resume_ref?.result;
+  const schema = ref && tables.contracts.get(state, contract)!.result?.schema;
+  if (ref === undefined || schema === undefined) return undefined;
+  const value = resultOf(state, ref.claim_id, ref.digest);
+  if (findViolation(schema, value) !== undefined) return undefined;
+  const work_id = tables.workAt(state, tables.claimById(state, ref.claim_id).position).id;
+  return { ...ref, value, work_id };
 }
 
 function resumeView(state: State, ref: protocol.ResumeRef | undefined): protocol.ResumeView {

@@ -5,7 +5,7 @@
  * @module
  */
 import type { Notice } from "../../protocol/notice.ts";
-import { commandLine } from "../../protocol/text.ts";
+import { commandLine, shellWord } from "../../protocol/text.ts";
 import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
 import { isLasting } from "../lifecycle/hold.ts";
 import { isReplaceable } from "../operations/supersede.ts";
@@ -14,7 +14,7 @@ import type { Layer, State } from "../state/layer.ts";
 import type { GateRecord, ScheduleRecord, WorkerRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { whyDayIsSpent, whyStopped } from "./holds.ts";
-import { reasonOf } from "./reason.ts";
+import { reasonOf, whyWorkPaused } from "./reason.ts";
 
 /** One step of the ledger. `after` is a layer on `before`. */
 export interface Step {
@@ -33,6 +33,7 @@ export function noticesOf(step: Step): Notice[] {
   const { after } = step;
   return [
     ...tables.work.written(after).flatMap((work) => ofWork(step, work)),
+    ...tables.work.written(after).flatMap((work) => ofPausedWork(step, work)),
     ...tables.gates.written(after).flatMap((gate) => ofGate(step, gate)),
     ...tables.workers.written(after).flatMap((worker) => ofWorker(step, worker)),
     ...tables.schedules.written(after).flatMap((schedule) => ofSchedule(step, schedule)),
@@ -55,6 +56,14 @@ function ofWork({ before, after, at }: Step, work: WorkRecord): Notice[] {
   const message = `${named(work)}: ${reason.message}`;
   const remedy = type === "parked" ? "extend" : isReplaceable(after, work) ? "retry" : "show";
   return [{ type, ...about, reason, message, next: commandLine(remedy, id) }];
+}
+
+function ofPausedWork({ before, at }: Step, work: WorkRecord): Notice[] {
+  if (!work.paused || tables.work.get(before, work.position)?.paused) return [];
+  const reason = whyWorkPaused(work);
+  const message = `${named(work)} is ${reason.message}`;
+  const next = `reprise resume --work=${shellWord(work.id)}`;
+  return [{ type: "paused", at, ...aboutWork(work), reason, message, next }];
 }
 
 /** Work that someone cancelled or replaced on purpose has not failed. */

@@ -1,7 +1,8 @@
-import { commandLine, dollars, grouped } from "../../protocol/text.ts";
+import { commandLine, dollars, grouped, shellWord } from "../../protocol/text.ts";
 import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
 import { isBadLuck } from "../lifecycle/costs.ts";
 import { subjectName, subjectsOf } from "../lifecycle/edges.ts";
+import { openGateOf } from "../lifecycle/gate.ts";
 import { setbackOf } from "../lifecycle/setback.ts";
 import { parkingCause, stageOf, stateOf } from "../lifecycle/work.ts";
 import { obstacleOf } from "../scheduler/lanes.ts";
@@ -16,7 +17,12 @@ const quote = (text: string): string => JSON.stringify(text);
 /** What the Work waits for, or why it ended badly. Work that is simply in line has no reason. */
 export function reasonOf(state: State, work: WorkRecord, now: Timestamp): Reason | undefined {
   const { phase } = work;
+  if (work.superseded_by !== undefined) {
+    return { code: "superseded", message: `replaced by ${quote(work.superseded_by)}` };
+  }
+  if (isHeldByPause(state, work)) return whyWorkPaused(work);
   if ("until" in phase && phase.until !== undefined && phase.until <= now) {
+    if (work.unmet > 0) return whyBlocked(state, work);
     const cause = parkingCause(work);
     return cause === undefined
       ? whyNotEligible(state, work, now)
@@ -41,6 +47,19 @@ export function reasonOf(state: State, work: WorkRecord, now: Timestamp): Reason
     default:
       return undefined;
   }
+}
+
+/** What needs a person in any case, an open gate or parking, is named ahead of a pause. */
+function isHeldByPause(state: State, work: WorkRecord): boolean {
+  const { paused, phase, position } = work;
+  if (!paused || phase.kind === "parked" || openGateOf(state, position) !== undefined) return false;
+  return stageOf(work) === "idle" || phase.kind === "suspended";
+}
+
+/** Why Work that is paused is so. */
+export function whyWorkPaused({ id }: WorkRecord): Reason {
+  const message = `paused; \`reprise resume --work=${shellWord(id)}\` lifts that`;
+  return { code: "work_paused", message };
 }
 
 function whyNotEligible(state: State, work: WorkRecord, now: Timestamp): Reason | undefined {
@@ -161,9 +180,6 @@ function whyEnded(
   work: WorkRecord,
   phase: Phase & { kind: "failed" | "cancelled" },
 ): Reason {
-  if (work.superseded_by !== undefined) {
-    return { code: "superseded", message: `replaced by ${quote(work.superseded_by)}` };
-  }
   const last = work.last_claim === undefined ? undefined : tables.claimById(state, work.last_claim);
   if (last?.settlement?.kind === "failed" && phase.kind === "failed") {
     const { cause, detail } = last.settlement;

@@ -1,12 +1,15 @@
 import type * as protocol from "../../protocol/types/mod.ts";
 import { setbackOf } from "../lifecycle/setback.ts";
 import { verdictsOf } from "../lifecycle/checks.ts";
+import { replacedBy } from "../lifecycle/lineage.ts";
 import { NOTHING_SPENT } from "../lifecycle/spending.ts";
+import { stageOf } from "../lifecycle/work.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { type GateView, gateView } from "./gates.ts";
-import { resultOf } from "./inputs.ts";
+import { inheritedResult, resultOf } from "./inputs.ts";
+import { messageViews } from "./messages.ts";
 import { summaryOf } from "./summary.ts";
 
 /** What happened in one Claim. */
@@ -27,6 +30,10 @@ export interface ClaimStory<Result = protocol.JsonObject> extends protocol.Spend
   checks: protocol.CheckVerdict[];
   /** The references that its grant froze. */
   resume_ref?: protocol.ResumeRef;
+  /** The messages that it was given. */
+  messages?: protocol.MessageView[];
+  /** What came too late for it, if it returned and its Work goes on all the same. */
+  outdated_by?: ClaimRecord["outdated_by"];
   /** These three are shown only once they are verified. */
   result?: Result;
   outputs?: protocol.OutputReceipt[];
@@ -50,7 +57,14 @@ export interface WorkStory<Result = protocol.JsonObject>
   /** Failed attempts since the last verified yield. */
   attempts: number;
   replaces?: string;
+  forked_from?: { work_id: string; claim_id: string };
+  /** The Claim that a rewind took it back to. */
+  rewound_to?: string;
   superseded_by?: string;
+  /** Whether an operator holds it. */
+  paused: boolean;
+  /** The messages that no verified delivery has seen, oldest first. */
+  messages: protocol.MessageView[];
   /** The last verified inline value. */
   result?: Result;
   /** The last verified commit. */
@@ -79,9 +93,10 @@ export function storyOf(
     next = claim.previous;
   }
   const [last] = claims;
+  const start = work.replaces;
   const carried = work.resume_ref?.result;
   const pin = last?.outputs?.find((output) => output.type === "push_to_pull_request_branch") ??
-    work.checkout_ref;
+    work.checkout_ref ?? start?.checkout_ref;
   return {
     ...summaryOf(state, work, now),
     payload,
@@ -99,9 +114,16 @@ export function storyOf(
     max_idle_yields: work.max_idle_yields,
     ...work.spent ?? NOTHING_SPENT,
     attempts: work.attempts,
-    replaces: work.replaces?.work_id,
+    replaces: replacedBy(state, work)?.id,
+    forked_from: start?.kind === "fork"
+      ? { work_id: start.work_id, claim_id: start.claim_id! }
+      : undefined,
+    rewound_to: start?.kind === "rewind" ? start.claim_id : undefined,
+    paused: work.paused === true && stageOf(work) !== "ended",
+    messages: messageViews(state, work.messages?.map(({ number }) => number)),
     superseded_by: work.superseded_by,
-    result: last?.result ?? (carried && resultOf(state, carried.claim_id, carried.digest)),
+    result: last?.result ?? (carried && resultOf(state, carried.claim_id, carried.digest)) ??
+      inheritedResult(state, work)?.value,
     pin: pin && { repository: pin.repository, branch: pin.branch, commit: pin.commit },
     signals: work.signals?.map(({ name }) => name) ?? [],
     gates: Array.from(tables.asked.values(state, work.position), (gate) => gateView(state, gate))
@@ -128,6 +150,8 @@ export function claimStory(state: State, claim: ClaimRecord): ClaimStory {
     checks: verdictsOf(state, claim),
     ...claim.spent ?? NOTHING_SPENT,
     resume_ref: claim.inputs.resume_ref,
+    messages: claim.inputs.messages && messageViews(state, claim.inputs.messages),
+    outdated_by: claim.outdated_by,
     ...settlement?.kind === "verified" && {
       result: result && resultOf(state, id, result.digest),
       outputs: settlement.descriptor.outputs,

@@ -1,0 +1,96 @@
+/** Moves a branch back for a rewind, and keeps the commits that it leaves behind. @module */
+
+import { branchRef } from "../git/branch_name.ts";
+import { checkedOutError } from "../git/local/checked_out.ts";
+import { formatOf } from "../git/objects/format.ts";
+import type { Oid } from "../git/port.ts";
+import { complaint, tryGit } from "../git/program.ts";
+import { gitPush } from "../git/system/push.ts";
+import type { RepriseError } from "../protocol/errors.ts";
+import type { RepositoryName } from "../protocol/types/mod.ts";
+import { assertNoLink, type Context, type Destination, headOf, isInUse } from "./destination.ts";
+import { list, openDestination } from "./destination.ts";
+import { wholeHistory } from "./remote_history.ts";
+import { adjusted, borrow, DURABLE, initBare, ownRepository, withScratch } from "./repository.ts";
+
+const KEPT_REFS = "refs/reprise/rewound/";
+const KEPT_NAME_CHARS = 12;
+
+/** A branch that a rewind has moved. */
+export interface MovedBranch {
+  repository?: RepositoryName;
+  name: string;
+  /** The old tip, and the ref in the same repository that keeps it. */
+  from: Oid;
+  kept: string;
+  /** Absent if the branch was removed, since it did not exist at that Claim. */
+  to?: Oid;
+}
+
+/** What the caller decides. */
+export interface RetreatRule {
+  /** Throws unless the branch may be moved back from this tip. */
+  assertAllowed(tip: Oid): void;
+  refusal(cause: string): RepriseError;
+}
+
+/** Moves the branch, against the tip that the rule has seen. Undefined means that it was there. */
+export async function moveBack(
+  context: Context,
+  { repository, branch, to }: { repository?: RepositoryName; branch: string; to?: Oid },
+  rule: RetreatRule,
+): Promise<MovedBranch | undefined> {
+  const destination = await openDestination(context, repository, "PUBLISH");
+  const listing = await list(destination);
+  const from = listing.refs.get(branchRef(branch));
+  if (from === undefined || from === to) return undefined;
+  rule.assertAllowed(from);
+  if (listing.defaults.includes(branch)) throw rule.refusal(`"${branch}" is the default branch`);
+  assertNoLink(listing, branch);
+  if (await isInUse(destination, branch)) throw checkedOutError(branch);
+
+  const kept = KEPT_REFS + from.slice(0, KEPT_NAME_CHARS);
+  const move = { repository, name: branch, from, kept, to };
+  const fault = await (destination.kind === "local" ? moveLocally : moveRemotely)(
+    destination,
+    move,
+  );
+  // Only the destination is believed, whatever the attempt said.
+  if (await headOf(destination, branch) === to) return move;
+  throw rule.refusal(`"${branch}" could not be moved back: ${fault ?? "it has moved meanwhile"}`);
+}
+
+/** Returns what Git had against it, if anything. Both refs change, or neither does. */
+async function moveLocally(
+  { project }: Destination,
+  { name, from, kept, to }: MovedBranch,
+): Promise<string | undefined> {
+  const ref = branchRef(name);
+  const change = to === undefined ? `delete ${ref} ${from}` : `update ${ref} ${to} ${from}`;
+  const { code, stderr } = await tryGit(["update-ref", "-m", "reprise rewind", "--stdin"], {
+    ...adjusted(ownRepository(project), [DURABLE]),
+    stdin: `update ${kept} ${from}\n${change}\n`,
+  });
+  return code === 0 ? undefined : complaint(stderr);
+}
+
+/** The old tip is kept first, since not every server can change two refs at once. */
+function moveRemotely(
+  destination: Destination,
+  { name, from, kept, to }: MovedBranch,
+): Promise<string | undefined> {
+  const { client } = destination;
+  const ref = branchRef(name);
+  return withScratch(async (gitDir) => {
+    initBare(gitDir, formatOf(from));
+    borrow({ gitDir }, await wholeHistory(destination, [from]));
+    const keeping = await gitPush(client, gitDir, from, kept, []);
+    if (keeping.kind === "rejected") return `${kept} was refused: ${keeping.reason}`;
+    if (keeping.kind === "unknown") return keeping.cause;
+    // Git deletes a ref when it is pushed from an empty source.
+    const lease = `--force-with-lease=${ref}:${from}`;
+    const moving = await gitPush(client, gitDir, to ?? "", ref, [lease]);
+    if (moving.kind === "rejected") return moving.reason;
+    return moving.kind === "unknown" ? moving.cause : undefined;
+  });
+}

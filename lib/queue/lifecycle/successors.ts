@@ -1,0 +1,40 @@
+/** A successor is Work with an edge to other Work. Its predecessor can be sent back. @module */
+
+import type { Layer, State } from "../state/layer.ts";
+import type { ClaimRecord, WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+import { lineageOf } from "./lineage.ts";
+import { saveWork, stageOf } from "./work.ts";
+
+/** The newest Work that has an edge to any Work of the lineage, in ledger order. */
+export function successorsOf(state: State, predecessor: WorkRecord): WorkRecord[] {
+  const positions = lineageOf(state, predecessor)
+    .flatMap(({ position }) => tables.successors.values(state, position));
+  return [...new Set(positions)].sort((a, b) => a - b)
+    .map((position) => tables.workAt(state, position))
+    .filter(({ superseded_by }) => superseded_by === undefined);
+}
+
+/**
+ * Makes the unfinished successors of Work that was done wait for its replacement. One that is
+ * running, or waits for something else, is held back once that is over.
+ */
+export function waitAgain(state: Layer, replacement: WorkRecord): void {
+  for (const successor of successorsOf(state, replacement)) {
+    if (stageOf(successor) === "ended") continue;
+    const { position, unmet, phase } = successor;
+    tables.dependents.set(state, [replacement.position, position], position);
+    saveWork(state, {
+      ...successor,
+      unmet: unmet + 1,
+      phase: phase.kind === "ready" ? { kind: "blocked" } : phase,
+    });
+  }
+}
+
+/** Whether a return that the Claim was given is no longer its predecessor's newest. */
+export function sawReplacedReturn(state: State, { inputs }: ClaimRecord): boolean {
+  return inputs.result_refs.some(({ work_id, claim_id }) =>
+    tables.currentWork(state, work_id).last_claim !== claim_id
+  );
+}

@@ -1,0 +1,101 @@
+/**
+ * A retreat is what a rewind does to a branch. This file is the one place that decides whether a
+ * branch may be moved back. The ledger is enough for that, as it records each push with the head
+ * that the push replaced.
+ *
+ * @module
+ */
+import { RepriseError } from "../../protocol/errors.ts";
+import { commandLine } from "../../protocol/text.ts";
+import type { GitOid, RefName, RepositoryName } from "../../protocol/types/mod.ts";
+import { lineageOf, type VerifiedClaim, verifiedClaimOf } from "../lifecycle/lineage.ts";
+import type { State } from "../state/layer.ts";
+import type { ClaimRecord, WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+
+/** One push of a Claim. */
+interface Push {
+  repository?: RepositoryName;
+  branch: RefName;
+  /** The head that it replaced. Absent if it created the branch. */
+  before?: GitOid;
+  commit: GitOid;
+}
+
+/** Where a rewind takes a branch, and the Work's own pushes that it may undo on the way. */
+export interface Retreat {
+  repository?: RepositoryName;
+  branch: RefName;
+  /** Absent if the branch did not exist yet. */
+  to?: GitOid;
+  /** Newest first. */
+  pushes: Push[];
+}
+
+/** The retreat of a rewind to a Claim, unless the Work has never delivered to a branch. */
+export function retreatTo(state: State, work: WorkRecord, claim_id: string): Retreat | undefined {
+  const claim = verifiedClaimOf(state, work, claim_id);
+  const pushes = [...claimsAfter(state, work, claim)].flatMap((later) =>
+    attemptedPush(later) ?? []
+  );
+  const pin = attemptedPush(claim) ?? ownPin(state, work, claim);
+  const place = pin ?? pushes[0];
+  if (place === undefined) return undefined;
+  const { repository, branch } = place;
+  return { repository, branch, to: pin?.commit ?? pushes.at(-1)!.before, pushes };
+}
+
+/** Refuses unless all that lies between the branch's tip and the retreat's end is the Work's own. */
+export function assertRetreat(
+  { branch, to, pushes }: Retreat,
+  tip: GitOid,
+  rewind: { work_id: string; claim_id: string },
+): void {
+  // Each push that made a head leads to the head before it. An older push never follows a newer.
+  const heads = new Set<GitOid | undefined>([tip]);
+  for (const { before, commit } of pushes) if (heads.has(commit)) heads.add(before);
+  if (heads.has(to)) return;
+  throw rewindRefused(rewind, `"${branch}" has moved in ways that are not this Work's own`);
+}
+
+/** The refusal of a rewind, with the fork that would serve in its place. */
+export function rewindRefused(
+  { work_id, claim_id }: { work_id: string; claim_id: string },
+  cause: string,
+): RepriseError {
+  return new RepriseError(
+    "rewind_refused",
+    `Cannot rewind Work ${JSON.stringify(work_id)} to ${claim_id}: ${cause}`,
+    `nothing was changed; \`${commandLine("fork", work_id)}\` with --at ${claim_id} --id NEW ` +
+      "goes on from there on another branch",
+  );
+}
+
+/** The Claims of the Work's lineage that came after one, newest first. */
+function* claimsAfter(state: State, work: WorkRecord, first: ClaimRecord): Generator<ClaimRecord> {
+  for (const { last_claim } of lineageOf(state, work)) {
+    for (let id = last_claim; id !== undefined;) {
+      if (id === first.id) return;
+      const claim = tables.claimById(state, id);
+      yield claim;
+      id = claim.previous;
+    }
+  }
+}
+
+/** A push counts even if its delivery failed, since it may have happened all the same. */
+function attemptedPush({ completion, settlement }: ClaimRecord): Push | undefined {
+  const item = completion?.inventory.find((item) => item.type === "push_to_pull_request_branch");
+  const receipts = settlement?.kind === "verified" ? settlement.descriptor.outputs : [];
+  const receipt = receipts.find((output) => output.type === "push_to_pull_request_branch");
+  const commit = receipt?.commit ?? item?.commit;
+  if (item === undefined || commit === undefined) return undefined;
+  return { repository: item.repository, branch: item.branch, before: item.expected, commit };
+}
+
+/** The pin that a Claim started from, unless a fork took that from the branch of its original. */
+function ownPin(state: State, work: WorkRecord, { inputs }: VerifiedClaim): Push | undefined {
+  const pin = inputs.checkout_ref ?? inputs.replaces?.checkout_ref;
+  const pinnedBy = pin && tables.claimById(state, pin.claim_id).position;
+  return lineageOf(state, work).some(({ position }) => position === pinnedBy) ? pin : undefined;
+}
