@@ -13,6 +13,7 @@ Deno.test("actionlint accepts the generated workflows", async () => {
   project.worker("everything", "", {
     engine: { preset: "claude", env: ["GITHUB_TOKEN", "OTHER_KEY"] },
     "runs-on": "ubuntu-24.04",
+    checks: { tests: ["true"] },
     permissions: { issues: "read", models: "none" },
     ...pushing({ "add-comment": null, "create-issue": null, "create-pull-request": null }),
   });
@@ -44,7 +45,8 @@ Deno.test("the generated workflows survive a dead job, yield on a branch, resume
     await call("push_to_pull_request_branch");
     await save({ n });
     await finish(n < 2 ? "yielded" : "completed");`;
-  project.worker("count", script, { ...pushing(), ...withResult() });
+  const checks = { tests: ["sh", "-c", "test -f step1 && ! env | grep TOKEN"] };
+  project.worker("count", script, { ...pushing(), ...withResult(), checks });
   await project.json("compile");
   await project.commit({});
   await github.git("fetch", "--quiet", project.dir, "main:main");
@@ -82,6 +84,9 @@ Deno.test("the generated workflows survive a dead job, yield on a branch, resume
     "yielded verified",
     "completed verified",
   ]);
+  assert.deepEqual(claims.map(({ checks }) => checks.map(({ passed }) => passed)), [[], [true], [
+    true,
+  ]]);
   assert.equal(await github.git("log", "--format=%s", "main..topic"), "Step 2\nStep 1");
 
   const refs = await github.git("for-each-ref");

@@ -14,8 +14,9 @@ const MINUTE_MS = 60_000;
 const ACTIVATE_MINUTES = 10;
 /** Readback has five minutes, and the remote may have to be waited for. */
 const PUBLISH_MINUTES = 20;
-/** The agent's own timeout must come first, so that its outcome is still handed on. */
-const AGENT_SPARE_MINUTES = 10;
+/** The agent's or a check's own timeout must come first, so that its outcome is still handed on. */
+const SPARE_MINUTES = 10;
+const DEFAULT_RUNNER = "ubuntu-latest";
 
 /** What a job's token can be allowed to read. */
 const SCOPES = [
@@ -50,6 +51,7 @@ export function workerWorkflow(worker: FileWorker, settings: Settings): Node {
     jobs: {
       activate: activateJob(worker, settings),
       agent: agentJob(worker, settings),
+      ...worker.checks.length > 0 && { checks: checksJob(worker, settings) },
       publish: publishJob(worker, settings),
     },
   };
@@ -81,7 +83,7 @@ function activateJob({ name, checkout }: FileWorker, settings: Settings): Node {
 }
 
 function agentJob(worker: FileWorker, settings: Settings): Node {
-  const { engine, deployment: { contract, timeout_ms }, runsOn = "ubuntu-latest" } = worker;
+  const { engine, deployment: { contract, timeout_ms }, runsOn = DEFAULT_RUNNER } = worker;
   const env = {
     ...worker.checkout && { REPRISE_CHECKOUT_TOKEN: JOB_TOKEN },
     ...passedVariables(engine.env),
@@ -91,7 +93,7 @@ function agentJob(worker: FileWorker, settings: Settings): Node {
     // Publication would refuse a re-run, so no agent is paid for one.
     if: "github.run_attempt == '1'",
     "runs-on": runsOn,
-    "timeout-minutes": Math.ceil(timeout_ms / MINUTE_MS) + AGENT_SPARE_MINUTES,
+    "timeout-minutes": Math.ceil(timeout_ms / MINUTE_MS) + SPARE_MINUTES,
     permissions: { ...contract.permissions, contents: "read" },
     steps: [
       checkout(),
@@ -120,7 +122,42 @@ function installEngine({ preset }: Engine): Node[] {
   }];
 }
 
-function publishJob({ deployment: { contract } }: FileWorker, settings: Settings): Node {
+/** It runs the agent's code, so it has no secret and no token that writes. */
+function checksJob(worker: FileWorker, settings: Settings): Node {
+  const { deployment: { timeout_ms }, agentTimeoutMs, runsOn = DEFAULT_RUNNER } = worker;
+  const env = {
+    ACTIVATION: expression("needs.activate.outputs.activation"),
+    REPRISE_QUEUE_TOKEN: JOB_TOKEN,
+    ...worker.checkout && { REPRISE_CHECKOUT_TOKEN: JOB_TOKEN },
+  };
+  return {
+    needs: ["activate", "agent"],
+    // An agent's job that has failed may still have left an outcome.
+    if: "!cancelled() && needs.activate.result == 'success' && needs.agent.result != 'skipped'",
+    "runs-on": runsOn,
+    "timeout-minutes": Math.ceil((timeout_ms - agentTimeoutMs) / MINUTE_MS) + SPARE_MINUTES,
+    permissions: { contents: "read" },
+    // The agent's job cannot write another job's output, as it could an artifact.
+    outputs: { verdicts: expression("steps.judge.outputs.verdicts") },
+    steps: [
+      checkout(),
+      install(settings),
+      download("outcome"),
+      {
+        id: "judge",
+        ...stage(
+          "Run the checks",
+          env,
+          'reprise judge - "$RUNNER_TEMP/outcome" --actions --out "$RUNNER_TEMP/verdicts.json" <<<"$ACTIVATION"',
+          'echo "verdicts=$(cat "$RUNNER_TEMP/verdicts.json")" >>"$GITHUB_OUTPUT"',
+        ),
+      },
+    ],
+  };
+}
+
+function publishJob({ deployment: { contract }, checks }: FileWorker, settings: Settings): Node {
+  const hasChecks = checks.length > 0;
   const needed = Object.entries(OUTPUT_PERMISSIONS).filter(([type]) => type in contract.outputs);
   const permissions = Object.assign(
     { actions: "write", contents: "write" },
@@ -129,20 +166,23 @@ function publishJob({ deployment: { contract } }: FileWorker, settings: Settings
   const env = {
     ACTIVATION: expression("needs.activate.outputs.activation"),
     AGENT_RESULT: expression("needs.agent.result"),
+    ...hasChecks && { VERDICTS: expression("needs.checks.outputs.verdicts") },
     POOL: expression("vars.REPRISE_POOL"),
     REPRISE_QUEUE_TOKEN: JOB_TOKEN,
     REPRISE_CHECKOUT_TOKEN: JOB_TOKEN,
     REPRISE_PUBLISH_TOKEN: PUBLISH_TOKEN,
   };
   return {
-    needs: ["activate", "agent"],
+    needs: ["activate", "agent", ...hasChecks ? ["checks"] : []],
     if: "always() && needs.activate.result == 'success'",
     ...trustedJob(settings, { minutes: PUBLISH_MINUTES, permissions }, [
       { "continue-on-error": true, ...download("outcome") },
       stage(
         "Publish, verify, settle and dispatch",
         env,
+        ...hasChecks ? ['printf %s "$VERDICTS" >"$RUNNER_TEMP/verdicts.json"'] : [],
         'reprise publish - "$RUNNER_TEMP/outcome" --actions --agent-result "$AGENT_RESULT" \\',
+        ...hasChecks ? ['  --verdicts "${VERDICTS:+$RUNNER_TEMP/verdicts.json}" \\'] : [],
         '  --pool "$POOL" <<<"$ACTIVATION"',
       ),
     ]),

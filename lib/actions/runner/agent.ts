@@ -9,6 +9,7 @@ import { processLauncher } from "../../runtime/launchers/process.ts";
 import type { Branches, Cancellation } from "../../ports/delivery.ts";
 import { runSteps } from "../../runtime/steps/run.ts";
 import type { Workspace } from "../../runtime/workspace.ts";
+import { roundOfChecksMs } from "../../workers/checks.ts";
 import { loadWorker } from "../../workers/file.ts";
 import { COMMITS_DIR, INTENTS_FILE, makeEmptyDirectory, type Report } from "./files.ts";
 import { REPORT_FILE, writeLines } from "./files.ts";
@@ -30,10 +31,14 @@ export async function agentStage(
   const cancel = (why: Cancellation): void => stop.abort(why);
   interrupt.addEventListener("abort", () => cancel(INTERRUPTED), { signal: ended.signal });
   // The time that the run spent waiting for a machine counts, because the ledger counts it.
-  const leftMs = Date.parse(snapshot.deadline) - runtime.clock.now();
+  // The job that runs the checks comes after this one, and must fit before the deadline too.
+  const leftMs = Date.parse(snapshot.deadline) - runtime.clock.now() -
+    roundOfChecksMs(launcher.worker);
   runtime.clock.sleep(leftMs, ended.signal)
     .then(() => ended.signal.aborted || cancel(LATE));
 
+  // Nobody believes the checks that run here. They serve to tell the agent while it can still mend.
+  const rounds = { untilMs: runtime.clock.elapsed() + leftMs, runsChecks: launcher.resumable };
   let workspace: Workspace | undefined;
   const branches = start && { ...runtime.branches, checkout: startingAt(runner, start, cancel) };
   try {
@@ -44,7 +49,7 @@ export async function agentStage(
       workspace: () =>
         workspace ??= runtime.workspaces.ensure(assignment.dispatch_id, worker_agent_id),
       signal: stop.signal,
-    }, { untilMs: runtime.clock.elapsed() + leftMs, runsChecks: false });
+    }, rounds);
     writeLines(join(out, INTENTS_FILE), intents);
     const staged = foldIntents(snapshot, intents).claims[0]!.outputs
       .flatMap((output) => output.type === "push_to_pull_request_branch" ? [output.commit] : []);

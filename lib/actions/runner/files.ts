@@ -3,7 +3,7 @@
 import { dirname, join } from "node:path";
 import { ifPresent, listNames, storageError } from "../../git/files.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
-import { MAX_DETAIL_CHARS } from "../../protocol/limits.ts";
+import { MAX_DETAIL_CHARS, MAX_MENDING_ROUNDS, MAX_WORKER_CHECKS } from "../../protocol/limits.ts";
 import { parseJson } from "../../protocol/parse.ts";
 import { assertVersion, SCHEMAS } from "../../protocol/shapes.ts";
 import type { Assignment, CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
@@ -23,11 +23,17 @@ export interface Report extends Omit<RunEnd, "intents"> {
   worker_agent_id: string;
 }
 
+/** What the stage that ran the checks tells publication. It must not pass through the agent's hands. */
+export interface Verdicts extends Required<Pick<RunEnd, "checked">> {
+  worker_agent_id: string;
+}
+
 interface Files {
   assignment: Assignment;
   activation: ActivationFile;
   snapshot: Snapshot;
   report: Report;
+  verdicts: Verdicts;
 }
 
 /** In activation's directory. */
@@ -57,6 +63,27 @@ const closed = (required: string[], properties: object): object => (
   { type: "object", additionalProperties: false, required, properties }
 );
 
+const DEFINITIONS = (SCHEMAS.snapshot as { definitions: object }).definitions;
+
+const cancellation = (causes: string[]): object =>
+  closed(["cause"], {
+    cause: { enum: causes },
+    detail: { type: "string", maxLength: MAX_DETAIL_CHARS },
+  });
+
+/** The verdicts on each Claim, from that many rounds. */
+const checked = (rounds: number): object => ({
+  type: "object",
+  additionalProperties: closed(["verdicts"], {
+    verdicts: {
+      type: "array",
+      maxItems: rounds * MAX_WORKER_CHECKS,
+      items: { $ref: "#/definitions/CheckVerdict" },
+    },
+    rejection: cancellation(["check_failed", ...REPORTED_CAUSES]),
+  }),
+});
+
 /** The limits leave room for a file that a tool has indented. */
 const KINDS = {
   assignment: { schema: SCHEMAS.assignment, maxBytes: 2 ** 20, code: "assignment_invalid" },
@@ -66,21 +93,33 @@ const KINDS = {
         assignment: { $ref: "#/definitions/Assignment" },
         checkout: { $ref: "#/definitions/CheckoutView" },
       }),
-      definitions: (SCHEMAS.snapshot as { definitions: object }).definitions,
+      definitions: DEFINITIONS,
     },
     maxBytes: 2 ** 20,
     code: "assignment_invalid",
   },
   snapshot: { schema: SCHEMAS.snapshot, maxBytes: 2 ** 26, code: "input_invalid" },
   report: {
-    schema: closed(["worker_agent_id"], {
-      worker_agent_id: { type: "string" },
-      failure: closed(["cause"], {
-        cause: { enum: REPORTED_CAUSES },
-        detail: { type: "string", maxLength: MAX_DETAIL_CHARS },
+    schema: {
+      ...closed(["worker_agent_id"], {
+        worker_agent_id: { type: "string" },
+        failure: cancellation(REPORTED_CAUSES),
+        checked: checked(1 + MAX_MENDING_ROUNDS),
       }),
-    }),
-    maxBytes: 2 ** 13,
+      definitions: DEFINITIONS,
+    },
+    maxBytes: 2 ** 21,
+    code: "input_invalid",
+  },
+  verdicts: {
+    schema: {
+      ...closed(["worker_agent_id", "checked"], {
+        worker_agent_id: { type: "string" },
+        checked: checked(1),
+      }),
+      definitions: DEFINITIONS,
+    },
+    maxBytes: 2 ** 21,
     code: "input_invalid",
   },
 } as const;

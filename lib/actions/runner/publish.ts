@@ -1,36 +1,33 @@
 /** Publication, readback and settlement of what an agent left in a directory. @module */
 
-import { join } from "node:path";
-import { headOf, openDestination } from "../../branches/destination.ts";
-import { exists } from "../../git/files.ts";
-import { readIntents } from "../../outputs/intents_file.ts";
 import { type DispatchRequest, foldIntents } from "../../outputs/staged.ts";
 import { sameJson } from "../../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { DEFAULT_RESULT_TOOL } from "../../protocol/names.ts";
 import { commandLine } from "../../protocol/text.ts";
 import { timestamp } from "../../protocol/time.ts";
-import type { Assignment, Snapshot, WorkState } from "../../protocol/types/mod.ts";
+import type { Assignment, WorkState } from "../../protocol/types/mod.ts";
 import { assignmentOf } from "../../queue/lifecycle/assignment.ts";
 import type { State } from "../../queue/state/layer.ts";
 import { claimById, dispatches, numberOf, workAt } from "../../queue/state/tables.ts";
 import { summaryOf } from "../../queue/views/summary.ts";
 import { conclude } from "../../runtime/conclusion.ts";
 import { warn } from "../../runtime/report.ts";
-import { failedRun, type RunEnd } from "../../runtime/run_end.ts";
-import { activate, listQueueIn, snapshotOf } from "../../runtime/stages/activate.ts";
+import { listQueueIn, snapshotOf } from "../../runtime/stages/activate.ts";
 import { loadWorkers } from "../../workers/file.ts";
 import { MAX_ANCHOR_LAG_COMMITS } from "../anchor.ts";
-import { runOf } from "./activate.ts";
 import { type Dispatched, grant, siteOf } from "./dispatch.ts";
-import { type ActivationFile, COMMITS_DIR, INTENTS_FILE, readReport } from "./files.ts";
-import { REPORT_FILE } from "./files.ts";
+import type { ActivationFile, Verdicts } from "./files.ts";
 import { isDetached, type Runner } from "./open.ts";
+import { reactivate, readOutcome } from "./outcome.ts";
+import { withVerdicts } from "./verdicts.ts";
 
 /** What the runner itself knows. */
 export interface PublishOptions {
   /** How the agent's job ended. Given this, a directory with nothing usable cancels the Claim. */
   agentResult?: string;
+  /** What the stage that ran the checks found. */
+  verdicts?: Verdicts;
   /** On GitHub Actions, the only pool to grant from unless the worker asks for another. */
   pool?: string;
 }
@@ -53,31 +50,25 @@ export interface Publication {
   next: Dispatched[];
 }
 
-/** The snapshot is made again from the ledger. Only intents, commits and a report come from `dir`. */
+/** Only intents, commits and a report come from `dir`, and none of them is trusted. */
 export async function publishStage(
   runner: Runner,
-  { assignment, checkout }: ActivationFile,
+  file: ActivationFile,
   dir: string,
   options: PublishOptions,
 ): Promise<Publication> {
   const { runtime } = runner;
+  const { assignment } = file;
   const first = await firstPublication(runner, assignment, dir);
   if (first !== undefined) return first;
-  const run = await runOf(runner, assignment, "bound");
-  const activation = await activate(runtime, assignment, run, DEFAULT_RESULT_TOOL);
+  const activation = await reactivate(runner, file, dir);
   const { snapshot } = activation;
-  const { checkout_ref, replaces } = snapshot.claims[0]!;
-  const pin = checkout_ref ?? replaces?.checkout_ref;
-  if (pin !== undefined && checkout !== undefined && checkout.commit !== pin.commit) {
-    const message = `The activation does not start from the pinned commit ${pin.commit}`;
-    throw new RepriseError("assignment_invalid", message);
-  }
-  snapshot.checkout = checkout && { ...checkout, path: join(dir, COMMITS_DIR) };
-  await listQueueIn(runtime, snapshot);
-  const end = await endOf(runner, snapshot, dir, options);
+  const { agentResult, verdicts } = options;
+  const left = await readOutcome(runner, snapshot, dir, agentResult);
+  const end = withVerdicts(snapshot, left, verdicts, agentResult !== undefined);
 
   // Someone who cancels a run does not want another at once. The next sweep grants it.
-  const follow = options.agentResult === "cancelled" ? undefined : await follower(runner, options);
+  const follow = agentResult === "cancelled" ? undefined : await follower(runner, options);
   let dispatch_next: DispatchRequest[] = [];
   let following: Promise<Dispatched[]> | undefined;
   const free = (requests: DispatchRequest[]): void => {
@@ -119,7 +110,7 @@ async function firstPublication(
   if (snapshot === undefined) return undefined;
   const claims = await standings(runner, assignment);
   await listQueueIn(runtime, snapshot);
-  const { intents } = await endOf(runner, snapshot, dir, { agentResult: "cancelled" });
+  const { intents } = await readOutcome(runner, snapshot, dir, "cancelled");
   const dispatch_next = foldIntents(snapshot, intents).claims
     .flatMap((staged, index) => claims[index]!.delivery === "none" ? [] : staged.dispatch_next);
   return { claims, dispatch_next, next: [] };
@@ -176,44 +167,4 @@ async function follower(
     if (!isRepriseError(error)) throw error;
     warn(runner.runtime, error);
   }
-}
-
-async function endOf(
-  runner: Runner,
-  snapshot: Snapshot,
-  dir: string,
-  { agentResult }: PublishOptions,
-): Promise<RunEnd> {
-  const report = await readReport(dir);
-  const isForeign = report !== undefined && report.worker_agent_id !== snapshot.worker_agent_id;
-  const isEmpty = ![INTENTS_FILE, REPORT_FILE].some((name) => exists(join(dir, name)));
-  if (isForeign || isEmpty) {
-    const fault = isForeign ? "is the outcome of another dispatch" : `has no ${INTENTS_FILE}`;
-    if (agentResult === undefined) {
-      const hint = "name what `reprise agent` wrote, or give up with --agent-result failure";
-      throw new RepriseError("input_invalid", `${dir} ${fault}`, hint);
-    }
-    const cause = agentResult === "cancelled" ? "interrupted" : "engine_failed";
-    return failedRun({ cause, detail: "the agent's job left no outcome" });
-  }
-  let intents: unknown[];
-  try {
-    intents = readIntents(join(dir, INTENTS_FILE));
-  } catch (error) {
-    if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
-    return failedRun({ cause: "missing_finish", detail: error.message });
-  }
-  const end: RunEnd = { ...report, intents };
-  if (agentResult === "cancelled") return { ...end, failure: { cause: "interrupted" } };
-  // Only the agent's own job says that no agent was paid for.
-  if (end.failure?.cause === "bad_luck") end.failure.cause = "late_bad_luck";
-  const isFalse = end.failure?.cause === "branch_moved" && !await hasMoved(runner, snapshot);
-  return isFalse ? { ...end, failure: undefined } : end;
-}
-
-async function hasMoved({ project, runtime }: Runner, { checkout }: Snapshot): Promise<boolean> {
-  if (checkout?.branch === undefined) return false;
-  const context = { project, forge: runtime.forge?.branches };
-  const destination = await openDestination(context, checkout.repository, "CHECKOUT");
-  return await headOf(destination, checkout.branch) !== checkout.tip;
 }

@@ -3,6 +3,7 @@
 import { foldIntents, type StagedClaim } from "../../outputs/staged.ts";
 import { checksFor, describeFailures } from "../../protocol/checks.ts";
 import { isRepriseError } from "../../protocol/errors.ts";
+import { toDetail } from "../../protocol/text.ts";
 import type { CheckVerdict, ClaimView } from "../../protocol/types/mod.ts";
 import { judgeCandidate } from "../checks/judge.ts";
 import { notRun } from "../checks/trial.ts";
@@ -53,11 +54,15 @@ async function checkClaim(
     const verdicts = await judgeCandidate(context, candidate, checks, known);
     const failures = verdicts.filter(({ passed }) => !passed);
     if (failures.length === 0) return { verdicts };
-    return { verdicts, rejection: { cause: "check_failed", detail: describeFailures(failures) } };
+    return {
+      verdicts,
+      rejection: { cause: "check_failed", detail: toDetail(describeFailures(failures)) },
+    };
   } catch (error) {
     if (signal.aborted) return { verdicts: [], rejection: signal.reason };
     // Publication refuses such a push too, and says why.
     if (isRepriseError(error, "push_refused")) return { verdicts: [] };
-    return { verdicts: [], rejection: cancellationFor(error, "ran") };
+    const { cause, detail = "" } = cancellationFor(error, "ran");
+    return { verdicts: [], rejection: { cause, detail: toDetail(detail) } };
   }
 }

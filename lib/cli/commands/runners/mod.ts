@@ -5,6 +5,7 @@ import { activate } from "./activate.ts";
 import { agent } from "./agent.ts";
 import { compile } from "./compile.ts";
 import { dispatch } from "./dispatch.ts";
+import { judge } from "./judge.ts";
 import { publish } from "./publish.ts";
 import { reconcile } from "./reconcile.ts";
 
@@ -15,6 +16,7 @@ export const RUNNER_COMMANDS: CommandSpec[] = [
   activate,
   agent,
   mcp,
+  judge,
   publish,
   verify,
   reconcile,

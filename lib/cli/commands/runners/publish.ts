@@ -4,6 +4,7 @@ import { actionsOption, grantLines, inputPath, runnerFor } from "./runner.ts";
 
 interface Options {
   agentResult?: string;
+  verdicts?: string;
   pool?: string;
   actions?: boolean;
 }
@@ -16,6 +17,7 @@ export const publish: CommandSpec<Options, [string, string]> = {
   options: [
     option("--agent-result <result>", "how the agent's job ended, which may have left no outcome")
       .choices(["success", "failure", "cancelled", "skipped"]),
+    option("--verdicts <file>", "what `reprise judge` wrote, for a worker with checks"),
     option("--pool <name>", "with --actions, grant only from this pool unless the worker asks"),
     actionsOption(),
   ],
@@ -24,9 +26,13 @@ export const publish: CommandSpec<Options, [string, string]> = {
     const { readInput } = await import("../../../actions/runner/files.ts");
     const { assertDelivered, publishStage } = await import("../../../actions/runner/publish.ts");
     const activation = await readInput("activation", inputPath(cli, path));
+    const verdicts = options.verdicts
+      ? await readInput("verdicts", resolve(cli.dir, options.verdicts))
+      : undefined;
     await using runner = await runnerFor(cli, options);
     const published = await publishStage(runner, activation, resolve(cli.dir, outcome), {
       agentResult: options.agentResult,
+      verdicts,
       pool: options.pool || undefined,
     });
     cli.print(published, () => [

@@ -1,0 +1,81 @@
+/** What the stages after the agent's start from: the ledger, and the directory that it left. @module */
+
+import { join } from "node:path";
+import { headOf, openDestination } from "../../branches/destination.ts";
+import { exists } from "../../git/files.ts";
+import { readIntents } from "../../outputs/intents_file.ts";
+import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import { DEFAULT_RESULT_TOOL } from "../../protocol/names.ts";
+import type { Snapshot } from "../../protocol/types/mod.ts";
+import { failedRun, type RunEnd } from "../../runtime/run_end.ts";
+import { activate, type Activation, listQueueIn } from "../../runtime/stages/activate.ts";
+import { runOf } from "./activate.ts";
+import { type ActivationFile, COMMITS_DIR, INTENTS_FILE, readReport } from "./files.ts";
+import { REPORT_FILE } from "./files.ts";
+import type { Runner } from "./open.ts";
+import { admittedFailures } from "./verdicts.ts";
+
+/** Makes the snapshot again from the ledger. The commits in `dir` stand in for the checkout. */
+export async function reactivate(
+  runner: Runner,
+  { assignment, checkout }: ActivationFile,
+  dir: string,
+): Promise<Activation> {
+  const { runtime } = runner;
+  const run = await runOf(runner, assignment, "bound");
+  const activation = await activate(runtime, assignment, run, DEFAULT_RESULT_TOOL);
+  const { snapshot } = activation;
+  const { checkout_ref, replaces } = snapshot.claims[0]!;
+  const pin = checkout_ref ?? replaces?.checkout_ref;
+  if (pin !== undefined && checkout !== undefined && checkout.commit !== pin.commit) {
+    const message = `The activation does not start from the pinned commit ${pin.commit}`;
+    throw new RepriseError("assignment_invalid", message);
+  }
+  snapshot.checkout = checkout && { ...checkout, path: join(dir, COMMITS_DIR) };
+  await listQueueIn(runtime, snapshot);
+  return activation;
+}
+
+/**
+ * How the agent's stage says that its run ended, less whatever a lie could gain from. Given
+ * `agentResult`, a directory with nothing usable is a failed run, and otherwise an error.
+ */
+export async function readOutcome(
+  runner: Runner,
+  snapshot: Snapshot,
+  dir: string,
+  agentResult: string | undefined,
+): Promise<RunEnd> {
+  const report = await readReport(dir);
+  const isForeign = report !== undefined && report.worker_agent_id !== snapshot.worker_agent_id;
+  const isEmpty = ![INTENTS_FILE, REPORT_FILE].some((name) => exists(join(dir, name)));
+  if (isForeign || isEmpty) {
+    const fault = isForeign ? "is the outcome of another dispatch" : `has no ${INTENTS_FILE}`;
+    if (agentResult === undefined) {
+      const hint = "name what `reprise agent` wrote, or give up with --agent-result failure";
+      throw new RepriseError("input_invalid", `${dir} ${fault}`, hint);
+    }
+    const cause = agentResult === "cancelled" ? "interrupted" : "engine_failed";
+    return failedRun({ cause, detail: "the agent's job left no outcome" });
+  }
+  let intents: unknown[];
+  try {
+    intents = readIntents(join(dir, INTENTS_FILE));
+  } catch (error) {
+    if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
+    return failedRun({ cause: "missing_finish", detail: error.message });
+  }
+  const end: RunEnd = { ...report, intents, checked: report && admittedFailures(report) };
+  if (agentResult === "cancelled") return { ...end, failure: { cause: "interrupted" } };
+  // Only the agent's own job says that no agent was paid for.
+  if (end.failure?.cause === "bad_luck") end.failure.cause = "late_bad_luck";
+  const isFalse = end.failure?.cause === "branch_moved" && !await hasMoved(runner, snapshot);
+  return isFalse ? { ...end, failure: undefined } : end;
+}
+
+async function hasMoved({ project, runtime }: Runner, { checkout }: Snapshot): Promise<boolean> {
+  if (checkout?.branch === undefined) return false;
+  const context = { project, forge: runtime.forge?.branches };
+  const destination = await openDestination(context, checkout.repository, "CHECKOUT");
+  return await headOf(destination, checkout.branch) !== checkout.tip;
+}
