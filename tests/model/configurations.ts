@@ -21,6 +21,19 @@ const control = (name, control) => move.order(name, { type: "Control", control }
 const deploy = (name, settings) => move.order(name, { type: "Deployment", ...worker(settings) });
 const signal = (name, data) =>
   move.order(`signal ${name} ${data}`, { type: "Signal", work_id: "a", name, data });
+const tell = (work_id, text) =>
+  move.order(`tell ${work_id} ${text}`, { type: "Message", work_id, text });
+const holdWork = (work_id) =>
+  ["pause", "resume"].map((action) =>
+    control(`${action} ${work_id}`, { action, target: { scope: "work", work_id } })
+  );
+const fork = (claim_id, branch) =>
+  move.order(`fork at ${claim_id} onto ${branch}`, {
+    ...{ type: "Fork", work_id: "a", fork_id: "f" },
+    ...{ claim_id, branch },
+  });
+const sendsBack = (n, work_id) =>
+  move.finishes(n, `send ${work_id} back`, { wait: { kind: "revision", work_id, note: "More" } });
 const actions = (run_id, attempt) => ({ kind: "actions", repository: "a/b", run_id, attempt });
 
 /** The moves of each configuration, given its bound on Claims. */
@@ -166,6 +179,31 @@ const TABLE = {
       control(`${action} v`, { action, target: { scope: "worker", worker: "v" } })
     ),
   ],
+  messages: (n) => [
+    move.submit([work("a")], [worker()], NO_BACKOFF),
+    [tell("a", "one"), tell("a", "two"), holdWork("a"), move.grants(n, { resume: ["d1"] })],
+    [yields(n), returns(n, A), move.verifies(n), move.fails(1), move.drops(n, "run_lost")],
+    [move.asks(1, 1, GATE), move.answers(1, "pat", "yes"), move.supersede("a")],
+  ],
+  restarts: (n) => [
+    move.submit([work("a", { branch: "x" }), work("b", { after: ["a"] })], [worker()]),
+    [
+      move.grants(n),
+      yields(n, A),
+      move.finishes(n, "yield a push", { push: "tree" }),
+      returns(n, B),
+    ],
+    [move.verifies(n), move.fails(2), move.cancel("a")],
+    [move.restart("a", "c1"), move.restart("a", "c2"), move.restart("a", "end", "Again")],
+    [fork("c1", "y"), fork("c1", "x")],
+  ],
+  reviews: (n) => [
+    move.submit(
+      [work("a"), ...["r", "s"].map((id) => work(id, { worker: "v", after: ["a"] }))],
+      [worker(), deployment("v", { contract: { outputs: {}, max_send_backs: 1 } })],
+    ),
+    [move.grants(n), returns(n), sendsBack(n, "a"), move.verifies(n)],
+  ],
   upgrade: (n) => [
     move.inFormat4(
       move.submit(
@@ -183,7 +221,7 @@ const TABLE = {
       move.says(n, "give up", GIVE_UP),
       move.dropsInFormat5(n, "bad_luck"),
     ],
-    [move.releases(1), move.cancel("a"), move.supersede("a")],
+    [move.releases(1), move.cancel("a"), move.supersede("a"), move.restart("a", "end")],
   ],
   upgrade_compaction: () => [
     [move.inFormat4(move.submit([work("a")], [worker()])), move.upgrade],
@@ -210,6 +248,9 @@ export const BOUNDS = {
   gates: { full: 3, hunt: 2 },
   signals: { full: 4, hunt: 4 },
   fairness: { full: 5, hunt: 5 },
+  messages: { full: 3, hunt: 2 },
+  restarts: { full: 4, hunt: 3 },
+  reviews: { full: 7, hunt: 6 },
   upgrade: { full: 3, hunt: 2 },
   upgrade_compaction: { full: 1, hunt: 1 },
   compaction: { full: 3, hunt: 2 },

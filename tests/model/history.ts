@@ -74,9 +74,9 @@ export class History {
 function liveBytes(work) {
   if (!["idle", "held", "pending"].includes(work?.stage)) return 0;
   const reserve = work.stage === "idle" ? 0 : ACTIVATION_BYTES + (work.terms.max_bytes ?? 0);
-  const signals = work.signals.reduce((sum, { bytes }) => sum + bytes, 0);
+  const unread = [...work.signals, ...work.messages].reduce((sum, { bytes }) => sum + bytes, 0);
   const resume = sizeOf(work.yielded?.descriptor) + (work.result_bytes ?? 0);
-  return work.definition_bytes + WORK_BYTES + resume + signals + reserve;
+  return work.definition_bytes + WORK_BYTES + resume + unread + reserve;
 }
 
 /** Where the Work's next Claim resumes. */

@@ -27,6 +27,10 @@ export const INVARIANTS = {
   first_answer: "A gate closes once: by a person before its deadline, or by its default after it",
   same_worker: "A worker resumes once for each closed gate, under the identity that it had",
   signal_once: "A signal is shown only after a wait for it, until one delivery is verified",
+  message_is_read:
+    "Each Claim gets the messages that wait, and Work is not done until they are read",
+  verified_start: "A fork, rewind or reopening starts from exactly what its Claim left verified",
+  bounded_review: "A reviewer sends back only its predecessors, and no more often than it declares",
   one_format:
     "Only an Upgrade changes the format, and nothing newer is written or stored before it",
   named_refusal: "A request that is not committed changes nothing, and any error has a name",

@@ -113,7 +113,7 @@ export function finishes(claims, verb, { outcome = "yielded", by = "holder", ...
       ...push ? [{ type: "push_to_pull_request_branch", ...pin }] : [],
       ...work.map((w) => ({ type: "work", work_id: w.id, digest: digestOf(w) })),
     ];
-    const fits = !child && sizeOf(result) <= (terms.max_bytes ?? 0);
+    const fits = !child && wait?.kind !== "revision" && sizeOf(result) <= (terms.max_bytes ?? 0);
     const owed = by === "holder" && claim.stage === "open" && isBound(h, claim) && fits;
     const parameters = { claim_id, outcome, inventory, result, wait, work };
     return { actor, kind: "finish", parameters, owed };
@@ -191,6 +191,12 @@ export function supersede(work_id) {
     work_id,
     replacement_id: `${work_id}2`,
   });
+}
+
+/** Rewinds Work to a Claim, or reopens it at its `end`. The model has no branch to move. */
+export function restart(work_id, from, note = undefined) {
+  const op = { type: "Supersede", work_id, replacement_id: `${work_id}~2`, from, note };
+  return order(`restart ${work_id} from ${from}`, op);
 }
 
 export function releases(dispatches, evidence = "run_ended", { at, epoch } = {}) {

@@ -17,6 +17,8 @@ function probeWork(h, position) {
   const work = h.get("work", stored.id);
   const stage = STAGES[stored.phase.kind] ?? "idle";
   const found = `${work.id} is ${stage}, and the lines say ${work.stage}`;
+  const unread = stored.phase.kind === "done" && work.messages.length > 0;
+  must("message_is_read", !unread, `${work.id} is done with a message unread`);
   must("yield_is_not_return", (stage === "done") === (work.stage === "done"), found);
   must("delivery_barrier", stage === work.stage || !/pending|failed/.test(work.stage), found);
   must("atomic_advancement", stage !== "pending" || work.stage === "pending", found);
@@ -35,7 +37,8 @@ function probeWork(h, position) {
   const awaits = work.stage === "idle" && work.after.some((id) => h.standIn(id).stage !== "done");
   must(
     "yield_is_not_return",
-    awaits === (stored.phase.kind === "blocked"),
+    // Work that waits for something else goes on doing so when a predecessor is sent back.
+    awaits ? stored.phase.kind !== "ready" : stored.phase.kind !== "blocked",
     `${work.id} is ${stored.phase.kind}`,
   );
 

@@ -7,9 +7,16 @@ import { must } from "./invariants.ts";
 import { FINISH_RULES } from "./lines/finishes.ts";
 import { FORMAT_RULES, judgeChanges, judgeFormat } from "./lines/formats.ts";
 import { forbids, GRANT_RULES } from "./lines/grants.ts";
+import { STEERING_RULES } from "./lines/steering.ts";
 import { WAIT_RULES } from "./lines/waits.ts";
 
-const RULES = { ...GRANT_RULES, ...FINISH_RULES, ...WAIT_RULES, ...FORMAT_RULES };
+const RULES = {
+  ...GRANT_RULES,
+  ...FINISH_RULES,
+  ...WAIT_RULES,
+  ...FORMAT_RULES,
+  ...STEERING_RULES,
+};
 
 /** Calls the core. An error with no name is a violation. */
 export function call(action) {

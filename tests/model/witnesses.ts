@@ -106,6 +106,35 @@ const TABLE = {
     "a lower class gets its turn": (e) => granted(e)?.work_id === "d",
     "a branch changes hands": (e, h) => granted(e)?.work_id === "c" && h.get("work", "a").yielded,
   },
+  messages: {
+    "a message is shown again after a lost run": (e, h) =>
+      granted(e)?.claim_id === "c2" && granted(e).messages && h.get("claim", "c1").messages &&
+      h.get("claim", "c1").stage === "cancelled",
+    "a replacement takes over a message": (e) =>
+      granted(e)?.work_id === "a2" && granted(e).messages,
+    "a return that missed a message is resumed": (e) => granted(e)?.resume_ref?.result,
+  },
+  restarts: {
+    "a rewind drops a later push": (e, h) =>
+      granted(e)?.replaces?.kind === "rewind" && !granted(e).replaces.checkout_ref &&
+      h.get("work", "a").pin,
+    "a rewind cancels an open Claim": (e, h) =>
+      op(e, "Supersede") && h.get("claim", "c2")?.stage === "cancelled" &&
+      e.changes.some(([key]) => key.startsWith("claim ")),
+    "a fork runs beside its original": (e, h) =>
+      granted(e)?.work_id === "f" && h.get("work", "a").stage === "held",
+    "done Work is reopened under a running successor": (e, h) =>
+      op(e, "Supersede")?.from === "end" && h.get("work", "b").stage === "held",
+  },
+  reviews: {
+    "a second reviewer's note joins the first": (_e, h) =>
+      h.get("work", "a~2")?.messages.length === 2,
+    "a reviewer has sent back as often as it may": (e, h) =>
+      op(e, "Completion")?.refused?.startsWith("output_contract") &&
+      h.get("work", claimOf(e, h).work_id).send_backs,
+    "a reviewer runs again on the new return": (e, h) =>
+      granted(e)?.resume_ref && granted(e).result_refs.length === 1 && h.get("work", "a~2"),
+  },
   upgrade: {
     "a delivery is pending at the upgrade": (e, h) =>
       op(e, "Upgrade") && h.get("claim", "c1")?.stage === "pending",

@@ -2,6 +2,7 @@
 import { digestOf } from "../../../lib/protocol/canonical.ts";
 import { plus, receiptsOf, same, sizeOf } from "../history.ts";
 import { must } from "../invariants.ts";
+import { handedOn, isOutdated, sendBack } from "./steering.ts";
 
 const GRACE_MS = 300_000;
 const SPENDS_AN_ATTEMPT = ["cancelled", "missing_finish", "output_refused"];
@@ -34,7 +35,7 @@ export function endWork(h, { id, gate }, fields = {}) {
   h.patchWork(id, { stage: "cancelled", gate: undefined, wait: undefined, ...fields });
 }
 
-function abandon(h, claim_id) {
+export function abandon(h, claim_id) {
   const { dispatch_id, stage } = h.get("claim", claim_id);
   must("no_authority_transfer", stage === "open", `${claim_id} was cancelled while ${stage}`);
   h.patch("claim", claim_id, { stage: "cancelled" });
@@ -82,6 +83,7 @@ export const FINISH_RULES = {
     h.patch("claim", claim_id, { stage: "pending", ...finish });
     h.patchWork(work_id, { stage: "pending" });
     h.useSlot("logical", -1);
+    if (wait?.kind === "revision") sendBack(h, h.get("claim", claim_id), wait);
   },
   ClaimResult(h, { claim_id, result }, { id, actor }) {
     const claim = actFor(h, claim_id, actor, "pending");
@@ -104,25 +106,33 @@ export const FINISH_RULES = {
 
     const work = h.get("work", work_id);
     const signals = work.signals.filter(({ number }) => number !== claim.signal);
-    if (claim.outcome === "completed") {
+    const source = { claim_id, completion_id, result_id: id };
+    const { bytes, ...inline } = result ?? {};
+    const { type: pushed, ...pin } = descriptor.outputs.find(({ tree }) => tree) ?? {};
+    const verified = {
+      yielded: { ...source, descriptor },
+      ...result && { result: { ...source, ...inline, schema: work.terms.schema } },
+      ...pushed && { pin: { ...source, ...pin } },
+    };
+    const returns = claim.outcome === "completed" && !isOutdated(h, work, claim);
+    const left = handedOn({ ...work, ...verified });
+    h.patch("claim", claim_id, { left, outcome: returns ? "completed" : "yielded" });
+    const messages = work.messages.filter(({ number }) => !claim.messages?.includes(number));
+    h.patchWork(work_id, { messages });
+    if (returns) {
       return h.patchWork(work_id, {
         stage: "done",
         signals,
         returned: { claim_id, result_id: id },
       });
     }
-    const source = { claim_id, completion_id, result_id: id };
-    const { bytes, ...inline } = result ?? {};
-    const { type: pushed, ...pin } = descriptor.outputs.find(({ tree }) => tree) ?? {};
     const early = signals.some(({ name }) => name === wait?.name);
     h.patchWork(work_id, {
-      ...{ stage: "idle", attempts: 0, signals, yielded: { ...source, descriptor } },
+      ...{ stage: "idle", attempts: 0, signals, ...verified },
       unlucky: undefined,
-      ...result && { result: { ...source, ...inline, schema: work.terms.schema } },
       ...result && { result_bytes: bytes },
-      ...pushed && { pin: { ...source, ...pin } },
       awaited: wait?.name,
-      wait: early || wait?.gate ? undefined : wait,
+      wait: early || wait?.gate || wait?.kind === "revision" ? undefined : wait,
     });
     if (wait?.gate) openGate(h, work_id, wait.gate, at);
   },

@@ -3,7 +3,7 @@ import { digestOf } from "../../../lib/protocol/canonical.ts";
 import { naivePick } from "../../queue/naive_scheduler.ts";
 import { plus, resumeRefOf, same, sizeOf } from "../history.ts";
 import { must } from "../invariants.ts";
-import { actFor, endWork } from "./finishes.ts";
+import { actFor } from "./finishes.ts";
 
 const STAGE_FORBIDS = {
   held: "one_holder",
@@ -23,6 +23,7 @@ export function forbids(h, work, at) {
   }
   if (work.activations >= work.budget || work.parked) return "bounded_spending";
   if (h.get("paused", "grants") || h.get("paused", work.worker)) return "fair_charges";
+  if (h.get("paused", `work ${work.id}`)) return "waits_are_kept";
   const holds = ({ branch, stage }) =>
     branch === work.branch && ["held", "pending"].includes(stage);
   if (work.branch && h.allWork().some(holds)) return "one_holder";
@@ -36,6 +37,7 @@ export function inputsFor(h, work) {
     checkout_ref: work.pin,
     replaces: work.replaces,
     signal: work.signals.find(({ name }) => name === work.awaited)?.number,
+    messages: work.messages.length > 0 ? work.messages.map(({ number }) => number) : undefined,
   };
 }
 
@@ -44,7 +46,7 @@ export function sourcesOf(h, resume_ref) {
   return Object.values(resume_ref ?? {}).map(({ claim_id }) => h.get("claim", claim_id));
 }
 
-function admit(h, definition, inherited = {}) {
+export function admit(h, definition, inherited = {}) {
   const { id, worker, key, priority, branch, after, expires_at, max_activations } = definition;
   h.put("order", "", [...h.get("order") ?? [], id]);
   h.put("definition", id, definition);
@@ -58,6 +60,7 @@ function admit(h, definition, inherited = {}) {
     attempts: 0,
     activations: 0,
     signals: [],
+    messages: [],
   });
 }
 
@@ -69,10 +72,12 @@ export const GRANT_RULES = {
   Deployment(h, { worker, contract, revision, max_claims, max_activations, timeout_ms }) {
     const { max_bytes, schema } = contract.result ?? {};
     const terms = { contract: digestOf(contract), max_bytes, schema: schema && digestOf(schema) };
+    if (contract.max_send_backs) terms.max_send_backs = contract.max_send_backs;
     h.put("worker", worker, { terms, revision, max_claims, max_activations, timeout_ms });
   },
   Control(h, { control: { action, target, work_id, activations } }) {
-    if (target) h.put("paused", target.worker ?? target.scope, action === "pause" || undefined);
+    const paused = target?.work_id ? `work ${target.work_id}` : target?.worker ?? target?.scope;
+    if (target) h.put("paused", paused, action === "pause" || undefined);
     else {
       const { budget, wait } = h.get("work", work_id);
       h.patchWork(work_id, {
@@ -88,17 +93,6 @@ export const GRANT_RULES = {
   WorkPriority(h, { work_id, priority }) {
     must("fair_charges", h.get("work", work_id).stage === "idle", "Claimed Work changed class");
     h.patchWork(work_id, { priority });
-  },
-  Supersede(h, { work_id, replacement_id }) {
-    const old = h.get("work", work_id);
-    const stranded = old.stage === "idle" && !same(h.get("worker", old.worker).terms, old.terms);
-    const stuck = old.stage === "failed" || old.exhausted || stranded;
-    must("one_holder", stuck && !old.replacement, `${work_id} was replaced while it could go on`);
-    if (stranded) endWork(h, old);
-    h.patchWork(work_id, { replacement: replacement_id });
-    const replaces = { work_id, resume_ref: resumeRefOf(old), checkout_ref: old.pin };
-    const definition = { ...h.get("definition", work_id), id: replacement_id };
-    admit(h, definition, { priority: old.priority, replaces });
   },
   Dispatch(h, { dispatch_id: id, step }, commit) {
     if (step.state === "reserved") {
@@ -145,6 +139,12 @@ export const GRANT_RULES = {
     }
     const due = inputsFor(h, work);
     must("signal_once", inputs.signal === due.signal, `${claim_id} has signal ${inputs.signal}`);
+    must("message_is_read", same(inputs.messages, due.messages), `${claim_id} has other messages`);
+    must(
+      "verified_start",
+      !due.replaces?.kind || same(inputs.replaces, due.replaces),
+      `${claim_id} starts elsewhere`,
+    );
     must("exact_sources", same(inputs, due), `${claim_id} has other inputs than the lines give`);
 
     const { claims, max_claims } = h.get("batch", dispatch_id);
@@ -154,7 +154,15 @@ export const GRANT_RULES = {
     const entry = { claim_handle: `h${claims.length + 1}`, claim_id, work_id, ...inputs };
     h.patch("assignment", dispatch_id, { claims: [...assignment.claims, entry] });
     h.patch("batch", dispatch_id, { claims: [...claims, claim_id] });
-    h.put("claim", claim_id, { work_id, dispatch_id, stage: "open", signal: inputs.signal });
+    const { signal, messages, result_refs } = inputs;
+    h.put("claim", claim_id, {
+      work_id,
+      dispatch_id,
+      stage: "open",
+      signal,
+      messages,
+      result_refs,
+    });
     h.patchWork(work_id, { stage: "held", claim_id, activations: work.activations + 1 });
     h.useSlot("logical", 1);
     h.count("claims", 1);

@@ -31,6 +31,7 @@ export const WAIT_RULES = {
     const { closed } = h.get("gate", claim.gate) ?? {};
     const due = dispatch.state === "suspended" && epoch === dispatch.epoch + 1 && closed;
     must("same_worker", due, `${dispatch_id} resumed out of turn`);
+    must("waits_are_kept", !h.get("paused", `work ${claim.work_id}`), `${claim.work_id} is paused`);
     const deadline = plus(at, dispatch.timeout_ms);
     h.patch("dispatch", dispatch_id, { state: "bound", epoch, run, deadline });
     for (const kind of ["logical", "native"]) h.useSlot(kind, 1);
