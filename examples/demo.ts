@@ -1,5 +1,5 @@
 // `deno task demo [REPOSITORY]`: runs the examples on a scratch clone, through the real commands.
-import { rmSync } from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { exists } from "../lib/git/files.ts";
@@ -38,6 +38,18 @@ function type(program: "reprise" | "git", ...args: string[]): void {
   run([...program === "git" ? ["git", "--no-pager"] : REPRISE, ...args], "inherit");
 }
 
+/** Commits files to the clone, as its owner would. */
+function commit(message: string, files: Record<string, string>): void {
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(clone, path)), { recursive: true });
+    Deno.writeTextFileSync(join(clone, path), text);
+  }
+  run(["git", "add", "--force", ...Object.keys(files)], "inherit");
+  const identity = ["-c", "user.name=Reprise demo", "-c", "user.email=demo@localhost"];
+  const options = ["--quiet", "--no-verify", "--no-gpg-sign", "--message", message];
+  run(["git", ...identity, "commit", ...options], "inherit");
+}
+
 function say(text: string): void {
   console.log(`\n%c${text}`, "font-weight: bold");
 }
@@ -47,7 +59,7 @@ const [given = ROOT] = Deno.args;
 const local = resolve(Deno.env.get("INIT_CWD") ?? ".", given);
 run(["git", "clone", "--quiet", "--", exists(local) ? local : given, clone], "inherit", scratch);
 rmSync(join(clone, ".reprise"), { recursive: true, force: true });
-for (const example of ["links", "tidy"]) installExample(example, clone);
+for (const example of ["links", "tidy", "rename"]) installExample(example, clone);
 const documents = run(["git", "ls-files", "-z", "*.md"], "piped").split("\0").length - 1;
 const payload = JSON.stringify({ files: Math.max(1, Math.ceil(documents / ACTIVATIONS)) });
 
@@ -71,24 +83,14 @@ type("reprise", "run");
 type("reprise", "show", "report");
 
 say("Larger state lives on a branch. Give the clone some untidy files, and a job that mends them.");
-for (const name of ["one", "two", "three"]) {
-  Deno.writeTextFileSync(
-    join(clone, `untidy-${name}.md`),
-    `A tab follows ${name}.\t\nNo line end`,
-  );
-}
-const identity = ["-c", "user.name=Reprise demo", "-c", "user.email=demo@localhost"];
-run(["git", "add", "--force", "untidy-*.md"], "inherit");
-run([
-  "git",
-  ...identity,
-  "commit",
-  "--quiet",
-  "--no-verify",
-  "--no-gpg-sign",
-  "-m",
+commit(
   "Add untidy files",
-], "inherit");
+  Object.fromEntries(
+    ["one", "two", "three"].map((
+      name,
+    ) => [`untidy-${name}.md`, `A tab follows ${name}.\t\nNo line end`]),
+  ),
+);
 type(
   "reprise",
   "submit",
@@ -104,6 +106,22 @@ type("reprise", "run", "--max-activations", String(ACTIVATIONS));
 
 say("Each yield pushed a commit, which was read back before the next activation started from it.");
 type("git", "log", "--oneline", "--stat", "HEAD..reprise/tidy");
+
+say("A worker can have checks. Give the clone a tested program, and a careless agent a rename.");
+commit("Add a greeter", {
+  "greeter/words.js": 'export const hi = () => "Hello";\n',
+  "greeter/greet.js":
+    'import { hi } from "./words.js";\nexport const greet = (name) => `${hi()}, ${name}`;\n',
+  "greeter/test.js":
+    'import { greet } from "./greet.js";\nif (greet("Ada") !== "Hello, Ada") Deno.exit(1);\n',
+});
+const renaming = JSON.stringify({ file: "greeter/words.js", from: "hi", to: "hello" });
+const branch = ["--branch", "reprise/rename"];
+type("reprise", "submit", "rename", "--id", "rename", ...branch, "--payload", renaming);
+type("reprise", "run");
+
+say("It broke the test, so nothing was delivered. It was told, and mended that in the same Claim.");
+type("reprise", "show", "rename");
 
 say("Anyone can check the whole history, every grant included.");
 type("reprise", "replay");

@@ -31,5 +31,6 @@ Deno.test("the demo audits a repository that it is given, and leaves that reposi
   ]);
   assert.equal(stderr.match(/yielded tidy c\d verified/g)?.length, 2);
   assert.match(stdout, /Tidy whitespace in untidy-two\.md[^]*untidy-three\.md[^]*untidy-one\.md/);
+  assert.match(stdout, /check tests +failed[^]*check tests +passed[^]*hello in greeter\/greet\.js/);
   assert.equal(await p.git("for-each-ref", "--format=%(refname:short)"), "main");
 });
