@@ -18,7 +18,7 @@ const MAY_IMPORT: Record<string, string> = {
     node:buffer node:crypto node:timers`,
   "lib/queue": "lib/protocol schemas/format4 node:buffer node:crypto",
   "lib/git": `lib/protocol/errors.ts lib/protocol/cut.ts isomorphic-git
-    node:buffer node:crypto node:fs node:path node:timers node:zlib`,
+    node:buffer node:crypto node:fs node:path node:timers node:url node:zlib`,
   "lib/store": "lib/protocol lib/queue lib/git node:buffer node:path",
   "lib/schedules": "lib/protocol lib/queue lib/store croner",
   "lib/outputs": `lib/protocol lib/git isomorphic-git picomatch
@@ -29,14 +29,14 @@ const MAY_IMPORT: Record<string, string> = {
   "lib/project": "lib/protocol lib/git lib/store lib/workers node:os node:path",
   "lib/ports": "lib/protocol lib/git/port.ts lib/outputs lib/workers",
   "lib/branches": `lib/protocol lib/git lib/outputs lib/workers lib/project lib/ports
-    node:buffer node:os node:path node:url`,
+    node:buffer node:crypto node:os node:path node:url`,
   "lib/forge": `lib/protocol lib/queue lib/git lib/store lib/project lib/ports @octokit node:path`,
   "mcp": `lib/protocol lib/outputs lib/workers/text.ts deno.json @modelcontextprotocol
     node:buffer node:crypto node:fs node:path node:process`,
   "verify": `lib/protocol lib/git/port.ts lib/git/program.ts lib/git/branch_name.ts
-    lib/git/remote/url.ts lib/git/system/client.ts lib/forge/reader.ts lib/forge/session.ts
+    lib/git/remote/url.ts lib/git/system/client.ts lib/git/system/lfs.ts lib/forge/reader.ts lib/forge/session.ts
     lib/forge/locate.ts lib/forge/marker.ts lib/forge/wire.ts isomorphic-git
-    node:buffer node:crypto node:timers`,
+    node:buffer node:crypto node:path node:timers`,
   "lib/runtime": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/ports lib/branches lib/forge verify node:util
@@ -63,7 +63,7 @@ const MUST_NOT_LOAD: Record<string, RegExp> = {
   "mcp": /^(lib\/git\/(http|remote|system|local)\/|lib\/(store|queue|forge)\/|@octokit)/,
   // These run `git`, send requests and name failures. None parses an object or a pack, or writes.
   "verify": new RegExp(
-    "^lib/(?!protocol/|git/(port|program|faults|files|branch_name|remote/url|system/client)\\.ts|" +
+    "^lib/(?!protocol/|git/(port|program|faults|files|branch_name|remote/url|system/(client|lfs))\\.ts|" +
       "forge/(reader|session|transport|failure|locate|marker|wire)\\.ts)",
   ),
 };

@@ -3,13 +3,15 @@
 import type { Authority, CommitInfo, Oid } from "../lib/git/port.ts";
 import { messageOf } from "../lib/protocol/errors.ts";
 import { toDetail } from "../lib/protocol/text.ts";
-import type { PushOutput } from "../lib/protocol/types/mod.ts";
+import type { PushOutput, PushReceipt } from "../lib/protocol/types/mod.ts";
 import { type BranchReading, readBranch } from "./branch_reading.ts";
 import type { Downloader } from "./git/reader.ts";
+import { firstUnusableFile } from "./lfs.ts";
 import type { Finding, Readback } from "./verdict.ts";
 
 /**
- * Proves that the branch holds the prepared commit, with its tree and parents. `source` gives the
+ * Proves that the branch holds the prepared commit, with its tree, its parents and the contents
+ * of its new Git LFS files. `source` gives the
  * queue's own repository for undefined, and must name a cache that publication does not use.
  * `download` serves a remote on a machine that has no `git`.
  */
@@ -20,7 +22,14 @@ export function branchReadback(
   return async (item) => {
     try {
       const use = (reading: BranchReading): Promise<Finding> => judge(item, reading);
-      return await readBranch(source(item.repository), item.branch, use, download);
+      const authority = source(item.repository);
+      const finding = await readBranch(authority, item.branch, use, download);
+      if (finding.kind !== "verified" || item.lfs_since === undefined) return finding;
+      const { commit } = finding.receipt as PushReceipt;
+      const path = await firstUnusableFile(authority, commit, item.lfs_since);
+      if (path === undefined) return finding;
+      const detail = `Git LFS does not have the contents of ${JSON.stringify(path)} in ${commit}`;
+      return { kind: "refuted", detail: toDetail(detail) };
     } catch (error) {
       const detail = toDetail(`Cannot read the branch "${item.branch}": ${messageOf(error)}`);
       return { kind: "unknown", detail };

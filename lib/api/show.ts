@@ -1,4 +1,4 @@
-import { type KeptCommits, keptCommits } from "../branches/kept.ts";
+import { type KeptCommits, keptCommits, keptDirectory } from "../branches/kept.ts";
 import { exists } from "../git/files.ts";
 import type { JsonObject, Reason } from "../protocol/types/mod.ts";
 import { claimById } from "../queue/state/tables.ts";
@@ -15,6 +15,8 @@ export interface ShownClaim<Result = JsonObject> extends ClaimStory<Result> {
   log?: string;
   /** Commits that the agent made and nothing delivered. */
   kept?: KeptCommits;
+  /** Its checkout, if what the agent left there could not be kept as commits. */
+  kept_directory?: string;
   /** From its grant to its end. Absent while it is open. */
   duration_ms?: number;
   /** The directory in which its agent is at work, or waits. */
@@ -62,6 +64,7 @@ function withLocalFacts({ project }: QueueContext, claim: ClaimStory): ShownClai
   const { claim_id, dispatch_id, granted_at, ended_at } = claim;
   const log = logPath(project, claim_id);
   const kept = keptCommits(project, claim_id);
+  const kept_directory = keptDirectory(project, claim_id);
   const checkout = ended_at === undefined
     ? openWorkspaces(project).find(dispatch_id)?.checkout?.path
     : undefined;
@@ -71,6 +74,7 @@ function withLocalFacts({ project }: QueueContext, claim: ClaimStory): ShownClai
     ...ended_at && { duration_ms: Math.max(0, Date.parse(ended_at) - Date.parse(granted_at)) },
     ...exists(log) && { log },
     ...kept && { kept },
+    ...kept_directory && { kept_directory },
     ...checkout && exists(checkout) && { checkout },
   };
 }

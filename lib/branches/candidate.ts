@@ -9,12 +9,15 @@ import type { CheckoutView, PushDeclaration } from "../protocol/types/mod.ts";
 import type { Staged } from "../ports/delivery.ts";
 import { type Context, type Destination, forgeOf } from "./destination.ts";
 import { forgeChanges, notForForge } from "./forge_commit.ts";
-import { historyOf } from "./history.ts";
+import { changesOf, historyOf, readCommit } from "./history.ts";
 import { addStartingCommits, markKept, receive } from "./claim_repo.ts";
 import { assertPaths, type NewCommit, newCommits } from "./inspect.ts";
+import { admitLfs } from "./lfs/push.ts";
+import { MAX_COMMIT_PARENTS } from "./limits.ts";
 import { locate, obtain, type Offer, offering } from "./offers.ts";
 import { distinct, type Repository } from "./repository.ts";
 import { openCommitter, recommit, squash } from "./rewrite.ts";
+import { assertSubmodules } from "./submodules.ts";
 
 /** One push on its way through the checks. */
 export interface Candidate {
@@ -30,14 +33,36 @@ export interface Candidate {
 export interface FinalCommit {
   commit: Oid;
   maker: "git" | "forge";
+  /** If it has new Git LFS files: the earlier commits that it is built on. */
+  lfsSince?: Oid[];
 }
 
 /** The agent's own commit once it has passed every check, or its squashed or signed copy. */
 export async function finalCommit(candidate: Candidate): Promise<FinalCommit> {
-  const { context, claimRepo, declaration, output } = candidate;
-  const { sign, squash: squashes } = declaration;
-  const { commits, checkout } = await admit(candidate);
+  const { destination, claimRepo, declaration } = candidate;
+  const admitted = await admit(candidate);
+  const { commits, checkout } = admitted;
   if (commits.length > 0) await assertPaths(claimRepo, checkout, commits, declaration);
+  const final = await rewritten(candidate, admitted);
+  const { commit } = final;
+  // What a squash leaves out of the agent's history is not delivered, and needs no contents.
+  const isSquashed = declaration.squash || declaration.sign === "forge";
+  const isNew = commits.length > 0 && commit !== (checkout.tip ?? checkout.commit);
+  const delivered = !isNew ? [] : isSquashed ? [await readCommit(claimRepo, commit)] : commits;
+  const oids = delivered.map(({ oid }) => oid);
+  const changes = isNew ? await changesOf(claimRepo, oids) : [];
+  const push = { destination, claimRepo, checkout, commit, changes };
+  await assertSubmodules(push);
+  if (!await admitLfs(push)) return final;
+  const edge = delivered.flatMap(({ parents }) => parents).filter((oid) => !oids.includes(oid));
+  return { ...final, lfsSince: distinct(...edge).slice(0, MAX_COMMIT_PARENTS) };
+}
+
+async function rewritten(
+  candidate: Candidate,
+  { commits, checkout }: Admitted,
+): Promise<FinalCommit> {
+  const { context, claimRepo, declaration: { sign, squash: squashes }, output } = candidate;
   if (commits.length === 0 || !sign && !squashes) return { commit: output.commit, maker: "git" };
   if (sign === "forge") {
     forgeOf(context, "`sign: forge`");

@@ -7,6 +7,7 @@ import { checkedOutError } from "../git/local/checked_out.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { remove } from "../git/remove.ts";
+import { knownCommits } from "../outputs/push/merges.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { CheckoutRef, CheckoutView, ClaimView } from "../protocol/types/mod.ts";
 import type { Worker } from "../workers/worker.ts";
@@ -15,7 +16,8 @@ import { create, type Home, homeOf } from "./create.ts";
 import { type Context, type Destination, fetchInto, isInUse } from "./destination.ts";
 import { assertNoLink, list, openDestination } from "./destination.ts";
 import { type Base, continuingBase, namedBase, startingBase } from "./find_base.ts";
-import { inherit, lastKept } from "./kept.ts";
+import { inherit, lastKept, unlist } from "./kept.ts";
+import { fillLfs } from "./lfs/checkout.ts";
 import { ownCommit } from "./own.ts";
 import { contains, distinct, initBare, objectsOf, replaceFile, resolve } from "./repository.ts";
 import { type Repository, withScratch } from "./repository.ts";
@@ -83,6 +85,10 @@ async function build(
   const base = chosen ? chosen.base : await baseOf(home, claim, target, isFresh);
   const commit = pin?.commit ?? tip ?? chosen?.commit ?? base?.commit;
   if (claim.replaces) inherit(project, claim.work_id, claim.replaces.work_id);
+  // A delivery may have been verified only after its checkout was kept.
+  for (const { yield_result } of [claim.resume, claim.replaces?.resume ?? claim.resume]) {
+    if (yield_result) unlist(project, claim.work_id, yield_result.claim_id);
+  }
   const kept = lastKept(project, claim.work_id, claim.claim_id);
   const start: CheckoutView = { path, commit, repository, branch, tip };
   const plan = { start, base, claim, worker, earlier: kept?.start };
@@ -101,6 +107,9 @@ async function build(
     replaceFile(cloned.gitDir, UNVERIFIED_REF, `${kept.commit}\n`);
     view.unverified = { claim_id: kept.claim, commit: kept.commit, ref: UNVERIFIED_REF };
   }
+  const mergeable = distinct(...knownCommits(view), view.unverified?.commit);
+  view.lfs_pointers = await fillLfs(cloned, destination, mergeable, kept ? [kept.where] : []) ||
+    undefined;
   // A snapshot is strict JSON, which has no undefined.
   return JSON.parse(JSON.stringify(view));
 }

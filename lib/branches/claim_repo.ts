@@ -11,7 +11,7 @@ import type { CheckoutView, ClaimId, ClaimView, PushOutput } from "../protocol/t
 import type { Project } from "../project/project.ts";
 import { type Destination, fetchShallow } from "./destination.ts";
 import { withPack } from "./export.ts";
-import { claimDir, enlist, KEPT_REF, START_FILE, workDir } from "./kept.ts";
+import { claimDir, enlist, KEPT_REF, STAGED_REF, START_FILE, workDir } from "./kept.ts";
 import { isAtHand, wholeHistory } from "./remote_history.ts";
 import { readPack } from "./packs.ts";
 import { refusal } from "./refusal.ts";
@@ -85,9 +85,10 @@ export async function receive(
   }
 }
 
-/** Records the agent's commit, to be offered to the next Claim unless this one is verified. */
+/** Records the staged commit, to be offered to the next Claim unless this one is verified. */
 export function markKept(claimRepo: Repository, checkout: CheckoutView, commit: Oid): void {
   replaceFile(claimRepo.gitDir, START_FILE, checkout.commit ?? "");
+  replaceFile(claimRepo.gitDir, STAGED_REF, `${commit}\n`);
   if (commit === checkout.commit || commit === checkout.tip) return;
   replaceFile(claimRepo.gitDir, KEPT_REF, `${commit}\n`);
 }

@@ -13,10 +13,12 @@ import type { ObjectFormat } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { runGit, type Setting } from "../git/program.ts";
 import { remove } from "../git/remove.ts";
+import { NO_LFS_FILE } from "../outputs/push/lfs.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import type { Project } from "../project/project.ts";
 import { borrowing, copyHistory } from "./copy.ts";
 import { type Destination, fetchInto, fetchShallow } from "./destination.ts";
+import { hasLfs, lfsConfig } from "./lfs/program.ts";
 import { wholeHistory } from "./remote_history.ts";
 import { obtain, type Offer } from "./offers.ts";
 import { ownSetting } from "./own.ts";
@@ -127,17 +129,20 @@ async function init({ project }: Destination, plan: ClonePlan): Promise<Reposito
   Deno.mkdirSync(path, { recursive: true });
   const env = { ...gitEnv(project), GIT_DEFAULT_REF_FORMAT: "files", GIT_LFS_SKIP_SMUDGE: "1" };
   const options = ["--template=", `--object-format=${format}`, `--initial-branch=${branch}`];
-  const [ignored] = await Promise.all([
+  const [ignored, isLfsInstalled] = await Promise.all([
     ignoredByUser(project),
+    hasLfs(env),
     runGit(["init", "--quiet", ...options], { cwd: path, env }),
   ]);
   const gitDir = join(path, ".git");
   for (const inner of ["info", "hooks"]) Deno.mkdirSync(join(gitDir, inner));
+  if (!isLfsInstalled) Deno.writeTextFileSync(join(gitDir, NO_LFS_FILE), "");
   // The push tool reads nothing outside the checkout, and must ignore what `git status` ignores.
   Deno.writeTextFileSync(join(gitDir, "info", "exclude"), ignored);
   // These outrank the user's own settings, which could ask for a passphrase, forbid merging the tip,
   // start a process that outlives the agent, or choose an index that the push tool cannot read.
   const config = [
+    ...lfsConfig(isLfsInstalled),
     `[user]\nname = ${author} (Reprise)\nemail = reprise@localhost`,
     "[commit]\ngpgSign = false\n[tag]\ngpgSign = false",
     "[merge]\nff = true\nverifySignatures = false",

@@ -1,38 +1,25 @@
-/**
- * The only code that reads a checkout after an agent has had it. Git never runs there: it runs in an
- * empty repository that is shown the checkout's object files and nothing else, so no config, hook,
- * filter, replace ref, graft, alternate, commit graph or shallow file of the agent's has any effect.
- *
- * @module
- */
+/** Takes an agent's staged commits out of its checkout, here or for another machine. @module */
 
 import { join } from "node:path";
-import { ifPresent, listNames } from "../git/files.ts";
 import { isOid } from "../git/locate.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
-import type { Setting } from "../git/program.ts";
 import { remove } from "../git/remove.ts";
 import { isFileWithin, readHead, readSmall } from "../outputs/push/head.ts";
 import { knownCommits } from "../outputs/push/merges.ts";
 import type { CheckoutView } from "../protocol/types/mod.ts";
+import { copyNewContents } from "./lfs/contents.ts";
 import { MAX_PACK_BYTES } from "./limits.ts";
 import { writePack } from "./packs.ts";
 import { refusal } from "./refusal.ts";
-import { distinct, initBare, range, withScratch } from "./repository.ts";
+import { distinct, range, withScratch } from "./repository.ts";
+import { agentDirOf, exportUndelivered, isLive } from "./undelivered.ts";
+import { isDirectory, withObjectsOf } from "./untrusted.ts";
 
 const PACK_FILE = "commits.pack";
 const HEAD_FILE = "HEAD";
 /** Why there is no pack. */
 const FAULT_FILE = "fault.txt";
-
-/** Files beside the packs could otherwise tell Git what they hold. */
-const PLAIN_PACKS: Setting[] = [
-  ["core.commitGraph", "false"],
-  ["core.multiPackIndex", "false"],
-  ["pack.useBitmaps", "false"],
-  ["pack.readReverseIndex", "false"],
-];
 
 /**
  * Writes a checkout's new objects to a directory that can stand in for it on another machine.
@@ -45,16 +32,22 @@ export async function exportCommits(
   staged: Oid[] = [],
 ): Promise<void> {
   Deno.mkdirSync(outDir, { recursive: true });
-  const head = headOfCheckout(checkout);
-  // What was staged comes first, so that nothing committed after it can spoil its delivery.
-  const wanted = staged.length > 0 ? staged : distinct(head);
+  // What was staged has a pack of its own, so that nothing made after it can spoil its delivery.
+  const wanted = staged.length > 0 ? staged : distinct(headOfCheckout(checkout));
   Deno.writeTextFileSync(join(outDir, HEAD_FILE), wanted.at(-1) ?? "");
   const pack = join(outDir, PACK_FILE);
-  const known = knownCommits(checkout);
-  const fault = await packCheckout(checkout.path, wanted, known, pack);
-  if (fault === undefined) return;
-  remove(pack);
-  Deno.writeTextFileSync(join(outDir, FAULT_FILE), fault);
+  const fault = await packCheckout(checkout.path, wanted, knownCommits(checkout), pack, outDir);
+  if (fault !== undefined) {
+    remove(pack);
+    Deno.writeTextFileSync(join(outDir, FAULT_FILE), fault);
+  }
+  await exportUndelivered(checkout, outDir, { staged: staged.at(-1) });
+}
+
+/** Whether the path is a directory that {@link exportCommits} wrote. */
+export function isExport(checkout: CheckoutView): boolean {
+  const has = (name: string): boolean => isFileWithin(join(checkout.path, name), Infinity);
+  return !isLive(checkout) && has(HEAD_FILE) && [PACK_FILE, FAULT_FILE].some(has);
 }
 
 /** Runs `use` with an unchecked pack of `commit` less `known`, from a checkout or its export. */
@@ -80,32 +73,26 @@ export async function withPack<T>(
   });
 }
 
+/** With `lfsDir`, the contents of the commits' Git LFS files are copied there. */
 async function packCheckout(
   path: string,
   wanted: Oid[],
   known: Oid[],
   pack: string,
+  lfsDir?: string,
 ): Promise<string | undefined> {
   if (wanted.length === 0 || !wanted.every(isOid)) return "no commit is named";
-  const objectsDir = join(path, ".git", "objects");
-  if (![join(path, ".git"), objectsDir].every(isDirectory)) return "it has no Git directory";
-  return await withScratch((gitDir) => {
-    initBare(gitDir, formatOf(wanted[0]!));
-    for (const name of listNames(objectsDir)) {
-      const [from, to] = [join(objectsDir, name), join(gitDir, "objects", name)];
-      if (!/^([0-9a-f]{2}|pack)$/.test(name) || !isDirectory(from)) continue;
-      remove(to);
-      Deno.symlinkSync(from, to, { type: "junction" });
-    }
-    return writePack({ gitDir, config: PLAIN_PACKS }, range(wanted, known), pack, MAX_PACK_BYTES);
+  const gitDir = join(path, ".git");
+  if (![gitDir, join(gitDir, "objects")].every(isDirectory)) return "it has no Git directory";
+  return await withObjectsOf(gitDir, formatOf(wanted[0]!), async (scratch) => {
+    const commits = range(wanted, known);
+    const fault = await writePack(scratch, commits, pack, MAX_PACK_BYTES);
+    if (fault === undefined && lfsDir) await copyNewContents(scratch, commits, [gitDir], lfsDir);
+    return fault;
   });
 }
 
 /** What a checkout or its export says that its HEAD is. */
-export function headOfCheckout({ path }: CheckoutView): Oid | undefined {
-  return readHead(isDirectory(join(path, ".git")) ? join(path, ".git") : path);
-}
-
-function isDirectory(path: string): boolean {
-  return ifPresent(() => Deno.lstatSync(path))?.isDirectory === true;
+export function headOfCheckout(checkout: CheckoutView): Oid | undefined {
+  return readHead(agentDirOf(checkout));
 }

@@ -63,6 +63,16 @@ export async function changesOf(repository: Repository, commits: Oid[]): Promise
   return parseChanges(await gitBytes(args, { ...repository, stdin }));
 }
 
+/** The files and submodules of a commit. */
+export async function filesOf(
+  repository: Repository,
+  commit: Oid,
+): Promise<{ path: string; mode: string; blob: Oid }[]> {
+  const listing = await gitBytes(["ls-tree", "-r", "-z", "--full-tree", commit], repository);
+  const rows = listing.toString().matchAll(/(\d+) \w+ (\w+)\t([^\0]+)\0/g);
+  return Array.from(rows, ([, mode, blob, path]) => ({ path: path!, mode: mode!, blob: blob! }));
+}
+
 /** Each record is `:MODE… ID… STATUS`, then a path, with one mode and id for each side. */
 function parseChanges(output: Buffer): Change[] {
   const records = output.toString().matchAll(/:+([^\0]+)\0([^\0]+)\0/g);

@@ -1,68 +1,135 @@
-/** Keeps the commits that a Claim made and did not deliver. @module */
+/** Keeps whatever a Claim's agent made and did not deliver. @module */
 
-import { join } from "node:path";
-import { exists } from "../git/files.ts";
-import { remove } from "../git/remove.ts";
-import { isRepriseError } from "../protocol/errors.ts";
+import { dirname, join } from "node:path";
+import { branchRef } from "../git/branch_name.ts";
+import { nameSystemError } from "../git/faults.ts";
+import { readText } from "../git/files.ts";
+import { formatOf } from "../git/objects/format.ts";
+import type { Oid } from "../git/port.ts";
+import { isFileWithin } from "../outputs/push/head.ts";
+import type { Kept, Settled } from "../ports/delivery.ts";
+import { isRepriseError, messageOf } from "../protocol/errors.ts";
 import type { CheckoutView, ClaimView } from "../protocol/types/mod.ts";
 import type { Project } from "../project/project.ts";
+import { addStartingCommits, claimRepoOf, flushClaimRepo } from "./claim_repo.ts";
 import { type Context, openDestination } from "./destination.ts";
-import { headOfCheckout } from "./export.ts";
-import {
-  addStartingCommits,
-  claimRepoOf,
-  createClaimRepo,
-  flushClaimRepo,
-  markKept,
-  receive,
-} from "./claim_repo.ts";
-import { claimDir, keptCommits } from "./kept.ts";
+import { isExport } from "./export.ts";
+import { enlist, keptCommits, keptDirectoryFile, STAGED_REF, START_FILE, unlist } from "./kept.ts";
+import { copyAllContents } from "./lfs/contents.ts";
 import { MAX_PACK_BYTES } from "./limits.ts";
 import { countObjects, readPack, writePack } from "./packs.ts";
-import { contains, distinct, gitLines, ownRepository, range, withScratch } from "./repository.ts";
+import { refusal } from "./refusal.ts";
+import { contains, distinct, gitEnv, gitLines, initBare, ownRepository } from "./repository.ts";
+import { presentCommits, range, replaceFile, withScratch } from "./repository.ts";
+import { exportUndelivered, isLive, readUndelivered, type Undelivered } from "./undelivered.ts";
+import { UNDELIVERED_PACK } from "./undelivered.ts";
 
-/** Keeps the commits of a checkout that is about to be deleted. What is not sound is dropped. */
+/** A Claim whose checkout is about to be deleted. */
+interface Leaving {
+  context: Context;
+  claim: ClaimView;
+  checkout: CheckoutView;
+  /** The commit that publication took in for a push. */
+  staged: Oid | undefined;
+  settled: Settled;
+}
+
+/**
+ * Keeps a checkout's commits and edits in the Claim's repository. If that fails, the checkout itself
+ * is moved to safety. Undefined means that nothing is undelivered.
+ */
 export async function keep(
   context: Context,
   claim: ClaimView,
   checkout: CheckoutView,
-): Promise<void> {
+  settled: Settled = "unverified",
+): Promise<Kept | undefined> {
   const { project } = context;
-  await takeHead(context, claim, checkout);
-  if (keptCommits(project, claim.claim_id) === undefined) return;
+  const { claim_id, work_id } = claim;
+  const staged = readText(join(claimRepoOf(project, claim_id).gitDir, STAGED_REF))?.trim();
+  // The record of a push is dropped only after its checkout has been through here.
+  if (settled === "pushed" && staged === undefined) return undefined;
+  // Files must not become a channel from one verified Claim to the next.
+  if (settled !== "unverified") unlist(project, work_id, claim_id);
+  let found: Undelivered | undefined;
+  try {
+    found = await withScratch((dir) => takeIn({ context, claim, checkout, staged, settled }, dir));
+  } catch (thrown) {
+    const error = nameSystemError(thrown);
+    if (!isRepriseError(error)) throw error;
+    const directory = isExport(checkout) ? undefined : setAside(project, claim, checkout);
+    return { kind: "unpacked", cause: messageOf(error), directory };
+  }
+  const kept = keptCommits(project, claim_id);
+  if (kept === undefined || found === undefined && settled === "pushed") return undefined;
   const isLocal = project.url === undefined && checkout.repository === undefined;
   if (isLocal) await copyBranch(project, claim, checkout);
   await flushClaimRepo(project, claim);
+  const commits = distinct(...found?.commits ?? [], found === undefined ? kept.commit : undefined);
+  return { kind: "commits", where: kept.where, ref: kept.ref, commits, edits: found?.edits ?? [] };
 }
 
-async function takeHead(
-  context: Context,
-  claim: ClaimView,
-  checkout: CheckoutView,
-): Promise<void> {
+async function takeIn(leaving: Leaving, scratch: string): Promise<Undelivered | undefined> {
+  const { context, claim, checkout, staged, settled } = leaving;
   const { project } = context;
-  const head = headOfCheckout(checkout);
-  const bases = distinct(checkout.commit, checkout.tip);
-  const already = keptCommits(project, claim.claim_id)?.commit;
-  if (head === undefined || head === already || bases.includes(head)) return;
-  const isNew = !exists(claimDir(project, claim.claim_id));
-  const claimRepo = createClaimRepo(project, claim, head);
+  const dir = isExport(checkout) ? checkout.path : scratch;
+  const survey = { staged, env: gitEnv(project) };
+  if (dir === scratch) await exportUndelivered(checkout, dir, survey);
+  const found = readUndelivered(dir);
+  if (found?.fault !== undefined) throw refusal(found.fault);
+  const [last] = found?.branches ?? [];
+  if (found === undefined || last === undefined) return undefined;
+
+  if (settled === "unverified") enlist(project, claim.work_id, claim.claim_id);
+  const claimRepo = claimRepoOf(project, claim.claim_id);
+  initBare(claimRepo.gitDir, formatOf(last[1]));
+  const starts = distinct(checkout.commit, checkout.tip);
   const hasStart = await openDestination(context, checkout.repository, "CHECKOUT")
-    .then((destination) => addStartingCommits(claimRepo, destination, bases, "least"))
+    .then((destination) => addStartingCommits(claimRepo, destination, starts, "least"))
     .then(() => true, (error) => isRepriseError(error) ? false : Promise.reject(error));
   // If the destination cannot supply the history, the checkout's own copy is better than none.
-  for (const known of hasStart ? [bases] : [[], bases]) {
-    try {
-      await receive(claimRepo, checkout, head, known);
-      // An agent that only looked at an older commit must not hide what earlier Claims left.
-      const isOld = await Promise.all(bases.map((base) => contains(claimRepo, base, head)));
-      if (isOld.includes(true)) break;
-      return markKept(claimRepo, checkout, head);
-    } catch (error) {
-      if (!isRepriseError(error, "push_refused")) throw error;
-    }
+  if (!hasStart && isLive(checkout)) {
+    await exportUndelivered(checkout, dir, { ...survey, isWhole: true });
   }
-  if (isNew) remove(claimRepo.gitDir);
+  const pack = join(dir, UNDELIVERED_PACK);
+  const fault = isFileWithin(pack, MAX_PACK_BYTES)
+    ? await readPack(claimRepo, ["index-pack", "--stdin", "--fsck-objects"], pack)
+    : "their pack is missing or too large";
+  if (fault !== undefined) throw refusal(`the objects are not sound: ${fault}`);
+  const heads = found.branches.map(([, commit]) => commit);
+  if ((await presentCommits(claimRepo, heads)).size < new Set(heads).size) {
+    throw refusal("the objects lack a commit");
+  }
+  await copyAllContents(dir, claimRepo.gitDir);
+
+  const branches = [...found.branches];
+  // A push that failed is undelivered too, and the agent may have moved away from it since.
+  const isLeft = settled !== "pushed" && staged !== undefined && !starts.includes(staged);
+  if (isLeft && !await contains(claimRepo, last[1], staged)) branches.push(["staged", staged]);
+  replaceFile(claimRepo.gitDir, START_FILE, checkout.commit ?? "");
+  // The first branch is the sign that something is kept, so it is written last.
+  for (const [name, commit] of branches.toReversed()) {
+    replaceFile(claimRepo.gitDir, branchRef(name), `${commit}\n`);
+  }
+  return found;
+}
+
+/** A rename needs no room on the disk, and no help from Git. */
+function setAside(project: Project, { claim_id }: ClaimView, { path }: CheckoutView): string {
+  const directory = join(
+    project.workspaceDir,
+    `kept-${claim_id}-${crypto.randomUUID().slice(0, 8)}`,
+  );
+  Deno.mkdirSync(project.workspaceDir, { recursive: true });
+  Deno.renameSync(path, directory);
+  const record = keptDirectoryFile(project, claim_id);
+  try {
+    Deno.mkdirSync(dirname(record), { recursive: true });
+    Deno.writeTextFileSync(record, directory);
+  } catch {
+    // The disk may be full. The warning still names the directory.
+  }
+  return directory;
 }
 
 /**

@@ -6,10 +6,11 @@
  */
 
 import { join } from "node:path";
-import { listNames, readText } from "../git/files.ts";
+import { exists, listNames, readText } from "../git/files.ts";
 import { isOid } from "../git/locate.ts";
 import type { Oid } from "../git/port.ts";
 import { remove } from "../git/remove.ts";
+import { readRefs } from "../outputs/push/head.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import type { ClaimId } from "../protocol/types/mod.ts";
 import type { Project } from "../project/project.ts";
@@ -22,10 +23,15 @@ export interface KeptCommits {
   /** The path of the repository that holds them. */
   where: string;
   ref: string;
+  /** The refs of what the agent left elsewhere: on other branches, or in its stash. */
+  other_refs?: string[];
 }
 
-/** In a Claim's repository: the agent's last commit. */
-export const KEPT_REF = "refs/heads/unverified";
+/** In a Claim's repository: the branch with the agent's last commit, or its edits on top of that. */
+export const KEPT_BRANCH = "unverified";
+export const KEPT_REF = `refs/heads/${KEPT_BRANCH}`;
+/** In a Claim's repository: the agent's own commit that it asked to push. */
+export const STAGED_REF = "refs/staged";
 /** In a Claim's repository: the commit at which its checkout started. */
 export const START_FILE = "started-at";
 
@@ -34,7 +40,7 @@ export function claimDir({ stateDir }: Place, claim: ClaimId): string {
   return join(stateDir, "branches", "claims", `${claim}.git`);
 }
 
-/** A directory with an empty file for each Claim whose commits the Work may still deliver. */
+/** A directory with an empty file for each failed Claim, whose commits the next is offered. */
 export function workDir({ stateDir }: Place, work: string): string {
   return join(stateDir, "branches", "work", sha256(work));
 }
@@ -43,10 +49,24 @@ export function workDir({ stateDir }: Place, work: string): string {
 export function keptCommits(project: Place, claim: ClaimId): KeptCommits | undefined {
   const where = claimDir(project, claim);
   const commit = readText(join(where, KEPT_REF))?.trim() ?? "";
-  return isOid(commit) ? { commit, where, ref: KEPT_REF } : undefined;
+  if (!isOid(commit)) return undefined;
+  const others = [...readRefs(where, "refs/heads/").keys()].filter((name) => name !== KEPT_BRANCH);
+  const other_refs = others.sort().map((name) => `refs/heads/${name}`);
+  return { commit, where, ref: KEPT_REF, ...others.length > 0 && { other_refs } };
 }
 
-/** The newest commits that are kept for any Claim of the Work before this one. */
+/** The file that names the place of a Claim's checkout, if that had to be kept as it was. */
+export function keptDirectoryFile({ stateDir }: Place, claim: ClaimId): string {
+  return join(stateDir, "branches", "directories", claim);
+}
+
+/** The checkout of a Claim whose work could not be kept as commits, if it is still there. */
+export function keptDirectory(project: Place, claim: ClaimId): string | undefined {
+  const path = readText(keptDirectoryFile(project, claim));
+  return path !== undefined && exists(path) ? path : undefined;
+}
+
+/** The newest commits that are kept for a failed Claim of the Work before this one. */
 export function lastKept(
   project: Place,
   work: string,

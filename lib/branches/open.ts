@@ -8,6 +8,7 @@ import { keep } from "./keep.ts";
 import { prepare } from "./prepare.ts";
 import { push } from "./push.ts";
 import { checkoutForCheck } from "./trial.ts";
+import { undeliveredCommits } from "./undelivered.ts";
 
 /** The checkouts and branches of a project. Nothing is read or written until a method is called. */
 export function openBranches(project: Project, options: { forge?: BranchForge } = {}): Branches {
@@ -17,7 +18,8 @@ export function openBranches(project: Project, options: { forge?: BranchForge } 
     checkoutForCheck: (path, commit, of) => checkoutForCheck(context, path, commit, of),
     prepare: (output, of) => prepare(context, output, of),
     pushAgain: (claim, item) => push(context, claim, item),
-    keep: (claim, view) => keep(context, claim, view),
+    undelivered: undeliveredCommits,
+    keep: (claim, view, settled) => keep(context, claim, view, settled),
     forget: (claim, work) => forget(project, claim, work),
     isFree: async (branch) =>
       !await isInUse(await openDestination(context, undefined, "CHECKOUT"), branch),

@@ -82,7 +82,7 @@ async function describePush(
   branch: string,
 ): Promise<{ item: PushOutput; isThere: boolean }> {
   const { claimRepo, checkout: { repository, tip, base } } = candidate;
-  const { commit, maker } = await finalCommit(candidate);
+  const { commit, maker, lfsSince } = await finalCommit(candidate);
   const [{ tree, parents }, isThere] = await Promise.all([
     readCommit(claimRepo, commit),
     tip !== undefined && contains(claimRepo, tip, commit),
@@ -96,6 +96,7 @@ async function describePush(
     tree,
     parents,
     ...base && { base: base.commit },
+    ...lfsSince && { lfs_since: lfsSince },
   };
   if (!isThere) replaceFile(claimRepo.gitDir, preparedRef(item), `${commit}\n`);
   return { item, isThere };

@@ -23,6 +23,8 @@ import { type Context, type Destination, forgeOf, headOf, isInUse } from "./dest
 import { openDestination } from "./destination.ts";
 import { commitRequest } from "./forge_commit.ts";
 import { claimRepoOf, preparedRef } from "./claim_repo.ts";
+import { uploadsOf } from "./lfs/push.ts";
+import { upload } from "./lfs/transfer.ts";
 import { adjusted, DURABLE, gitLines, objectsOf, ownRepository, range } from "./repository.ts";
 import type { Repository } from "./repository.ts";
 
@@ -41,6 +43,8 @@ export async function push(
   if (commit === undefined) {
     return { kind: "rejected", detail: "The prepared commits are not on this machine" };
   }
+  const unsent = await sendLfs(context, claimRepo, item);
+  if (unsent !== undefined) return unsent;
   try {
     if (item.commit === undefined) {
       const request = await commitRequest(claimRepo, commit, item);
@@ -64,6 +68,23 @@ export async function push(
       return { kind: "unknown", detail };
     }
     return { kind: "rejected", detail, ...code === "branch_checked_out" && { cause: code } };
+  }
+}
+
+/** Sends the contents of Git LFS files first. If that fails, the branch has surely not moved. */
+async function sendLfs(
+  context: Context,
+  claimRepo: Repository,
+  { repository }: PushOutput,
+): Promise<EffectOutcome | undefined> {
+  const pointers = uploadsOf(claimRepo);
+  if (pointers.length === 0) return undefined;
+  try {
+    await upload(await openDestination(context, repository, "PUBLISH"), claimRepo, pointers);
+  } catch (error) {
+    if (!isRepriseError(error)) throw error;
+    const isPassing = isRepriseError(error, "remote_unreachable", "machine_fault");
+    return { kind: "rejected", detail: toDetail(error.message), ...isPassing && { isPassing } };
   }
 }
 

@@ -8,6 +8,8 @@ import { fillWorkTree } from "./clone.ts";
 import { create, homeOf, UNNAMED_BRANCH } from "./create.ts";
 import { type Context, openDestination } from "./destination.ts";
 import { readCommit } from "./history.ts";
+import { fillLfs } from "./lfs/checkout.ts";
+import { agentDirOf } from "./undelivered.ts";
 
 /**
  * Makes a checkout of `commit` at `path`, and returns its tree. The history comes from the
@@ -37,5 +39,6 @@ export async function checkoutForCheck(
     await receive(repository, checkout, commit, knownCommits(checkout));
     await fillWorkTree(repository, checkout.branch ?? UNNAMED_BRANCH, commit);
   }
+  await fillLfs(repository, destination, [commit], [agentDirOf(checkout)]);
   return (await readCommit(repository, commit)).tree;
 }

@@ -27,6 +27,10 @@ export interface StagedClaim {
   claim_id: ClaimId;
   /** Absent until the Claim finishes. A cancelled Claim keeps nothing that it staged. */
   outcome?: "yielded" | "completed" | "cancelled";
+  /** Whether its finish leaves commits undelivered on purpose. */
+  discard?: true;
+  /** Some of the edits that the server saw at its finish. This is advice, and decides nothing. */
+  uncommitted?: string[];
   /** In the order in which they were staged. */
   outputs: StagedOutput[];
   /** A question counts only in the epoch in which it was asked. */

@@ -17,6 +17,7 @@ export function reopening({ epoch }: Snapshot): Intent {
 }
 
 /** The Claim without its finish. What it staged stays. */
-export function reopened({ outcome: _takenBack, ...claim }: StagedClaim): StagedClaim {
+export function reopened(finished: StagedClaim): StagedClaim {
+  const { outcome: _outcome, discard: _discard, uncommitted: _uncommitted, ...claim } = finished;
   return { ...claim, isReopened: true };
 }

@@ -92,7 +92,7 @@ export function openSession(
         keep(staging, claim);
         staging.delivery = delivery;
       }
-      return tool.reply({ ...call, claim }, options);
+      return tool.reply({ ...call, claim }, options, observed);
     });
   };
 

@@ -48,14 +48,14 @@ export interface StagingTool<A = JsonObject> extends ToolBase {
   /** Whatever of the description depends on the worker. */
   advertise?(snapshot: Snapshot): Partial<ToolDescription>;
   /** Looks outside the snapshot, in a live call only. The intent records what it returns. */
-  observe?(call: Call<A>, options: SessionOptions): JsonObject | Promise<JsonObject>;
+  observe?(call: Call<A>, options: SessionOptions): JsonObject | Promise<JsonObject | undefined>;
   /**
    * The Claim after the call, or the same object for a repeat. It is pure, and is the only check of
    * a live call and of a stored intent alike, so it cannot trust `observed`.
    */
   stage(call: Call<A>, observed: JsonObject): StagedClaim;
   /** The answer to the agent. The call's Claim is the one that `stage` returned. */
-  reply(call: Call<A>, options: SessionOptions): JsonObject;
+  reply(call: Call<A>, options: SessionOptions, observed?: JsonObject): JsonObject;
 }
 
 /** All that the agent's side knows of one safe output: the tool that stages it, and its receipt. */

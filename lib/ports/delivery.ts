@@ -64,6 +64,16 @@ export interface CheckedClaim {
   checkout: CheckoutView;
 }
 
+/** What readback has proved of a Claim: nothing, a delivery with no push, or one with a push. */
+export type Settled = "unverified" | "verified" | "pushed";
+
+/** What became of the work that an agent did not deliver. */
+export type Kept =
+  /** `git fetch WHERE REF` gets the commits, with the edits as one more on top. */
+  | { kind: "commits"; where: string; ref: string; commits: GitOid[]; edits: string[] }
+  /** It could not be kept as commits. If the checkout is on this machine, it is now `directory`. */
+  | { kind: "unpacked"; cause: string; directory: string | undefined };
+
 /** The checkouts of agents, and the branches that they deliver to. */
 export interface Branches {
   /**
@@ -83,8 +93,13 @@ export interface Branches {
   prepare(output: Staged<"push_to_pull_request_branch">, of: Delivering): Promise<Preparation>;
   /** Makes a prepared push whose run died, once readback has proved that it did not happen. */
   pushAgain(claim: ClaimId, item: PushOutput, contract: Contract): Promise<EffectOutcome>;
-  /** Keeps the commits of a checkout that were not delivered, before the checkout is deleted. */
-  keep(claim: ClaimView, checkout: CheckoutView): Promise<void>;
+  /** The commits of a checkout that neither `staged` nor anything that it was given contains. */
+  undelivered(checkout: CheckoutView, staged: GitOid | undefined): Promise<GitOid[]>;
+  /**
+   * Keeps what a checkout has not delivered, before it is deleted. Undefined means that there is
+   * nothing. Only what an unverified Claim left is offered to the next.
+   */
+  keep(claim: ClaimView, checkout: CheckoutView, settled?: Settled): Promise<Kept | undefined>;
   /** Drops what was held for a Claim, and for earlier ones of its Work, once it is verified. */
   forget(claim: ClaimId, work: string): Promise<void>;
   /** Whether the branch can be delivered to again, after it was found checked out. */

@@ -96,6 +96,7 @@ function lazyBranches(project: Project, forge: ProjectForge | undefined): Branch
     checkoutForCheck: async (...args) => (await open()).checkoutForCheck(...args),
     prepare: async (...args) => (await open()).prepare(...args),
     pushAgain: async (...args) => (await open()).pushAgain(...args),
+    undelivered: async (...args) => (await open()).undelivered(...args),
     keep: async (...args) => (await open()).keep(...args),
     forget: async (...args) => (await open()).forget(...args),
     isFree: async (...args) => (await open()).isFree(...args),

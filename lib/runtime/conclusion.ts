@@ -1,14 +1,15 @@
 /** All that follows an agent's end: publish, verify, settle, release and clean up. @module */
 
 import type { DispatchRequest } from "../outputs/staged.ts";
+import type { Settled } from "../ports/delivery.ts";
 import type { Snapshot } from "../protocol/types/mod.ts";
-import { keepCommits, removeIfReleased } from "./leftovers.ts";
+import { keepCommits, removeIfReleased, settledBy } from "./leftovers.ts";
 import { reportClaim } from "./report.ts";
 import type { RunEnd } from "./run_end.ts";
 import type { Runtime } from "./runtime.ts";
 import type { Activation } from "./stages/activate.ts";
 import { decideEndings, type Ending } from "./stages/ending.ts";
-import { publish, type Published } from "./stages/publish.ts";
+import { publish } from "./stages/publish.ts";
 import { release } from "./stages/release.ts";
 import { judge, settle, type Settlement } from "./stages/settle.ts";
 import { inSharedLine } from "./stages/shared_line.ts";
@@ -44,7 +45,8 @@ export async function conclude(
 ): Promise<void> {
   const { snapshot } = activation;
   const { claims, checkout } = snapshot;
-  const keep = (): Promise<void> => keepCommits(runtime, claims[0]!, checkout);
+  const keep = (settled?: Settled): Promise<void> =>
+    keepCommits(runtime, claims[0]!, checkout, settled);
 
   const endings = await decideEndings(runtime, snapshot, end, signal);
   // This comes while the Work is still held, so that its next Claim sees the commits.
@@ -61,10 +63,9 @@ export async function conclude(
   const settlements = await together(
     finished.map(({ claim, trouble }) => judge(runtime, claim.claim_id, { trouble, signal })),
   );
-  const delivered = deliveredCommit(published[0]!, settlements[0]);
-  if (checkout !== undefined && endings[0]!.kind !== "cancelled" && delivered === undefined) {
-    await keep();
-  }
+  const [first] = settlements;
+  const settled = settledBy(first?.type === "Result" ? first.descriptor : undefined);
+  if (checkout !== undefined && endings[0]!.kind !== "cancelled") await keep(settled);
 
   // These go out together, and with the next grants, in one Git commit.
   const write = isEarly ? settleInSharedLine : settle;
@@ -74,10 +75,7 @@ export async function conclude(
   ]);
   slot?.free(finished.flatMap(({ staged }) => staged.dispatch_next));
   await written;
-  if (checkout !== undefined && delivered !== undefined) {
-    await runtime.branches.forget(claims[0]!.claim_id, claims[0]!.work_id);
-    await keepCommits(runtime, claims[0]!, { ...checkout, commit: delivered });
-  }
+  if (settled === "pushed") await runtime.branches.forget(claims[0]!.claim_id, claims[0]!.work_id);
   // Publication makes a workspace for its record of what is unsent, if the run had none.
   const hadEffects = endings.some(({ effects }) => effects.some(({ perform }) => perform));
   const { dispatch_id } = snapshot.assignment;
@@ -116,13 +114,4 @@ function releaseEarly(
 async function settleInSharedLine(runtime: Runtime, settlement: Settlement): Promise<void> {
   if (await inSharedLine(runtime, settlement)) await reportClaim(runtime, settlement.claim_id);
   else await settle(runtime, settlement);
-}
-
-/** The agent's own commit, if a push of it was verified. */
-function deliveredCommit(
-  { kind, staged }: Published,
-  settlement: Settlement | undefined,
-): string | undefined {
-  if (kind !== "finished" || settlement?.type !== "Result") return undefined;
-  return staged.outputs.find((output) => output.type === "push_to_pull_request_branch")?.commit;
 }

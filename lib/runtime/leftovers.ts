@@ -1,6 +1,10 @@
 /** What a run leaves on its machine: a workspace, and commits that it did not deliver. @module */
 
-import type { CheckoutView, ClaimView } from "../protocol/types/mod.ts";
+import { sample, sampleOfCommits } from "../outputs/push/undelivered.ts";
+import type { Kept, Settled } from "../ports/delivery.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import { shellWord } from "../protocol/text.ts";
+import type { CheckoutView, ClaimView, Descriptor, OutputReceipt } from "../protocol/types/mod.ts";
 import { dispatchById } from "../queue/state/tables.ts";
 import { warn } from "./report.ts";
 import type { Runtime } from "./runtime.ts";
@@ -15,12 +19,46 @@ export async function removeIfReleased(runtime: Runtime, workspace: Workspace): 
   await workspaces.remove(workspace);
 }
 
-/** Saves what a checkout has beyond the commit that it names. A failure here must not cost a Claim. */
+/** What the proof of a Claim's delivery, if there is one, means for its checkout. */
+export function settledBy(descriptor: Descriptor | undefined): Settled {
+  if (descriptor === undefined) return "unverified";
+  const isPush = ({ type }: OutputReceipt): boolean => type === "push_to_pull_request_branch";
+  return descriptor.outputs.some(isPush) ? "pushed" : "verified";
+}
+
+/** Keeps what a checkout has not delivered, and says so. A failure here must not cost a Claim. */
 export async function keepCommits(
   runtime: Runtime,
   claim: ClaimView,
   checkout: CheckoutView | undefined,
+  settled?: Settled,
 ): Promise<void> {
   if (checkout === undefined) return;
-  await runtime.branches.keep(claim, checkout).catch((error) => warn(runtime, error));
+  try {
+    const kept = await runtime.branches.keep(claim, checkout, settled);
+    if (kept) warn(runtime, undeliveredWarning(claim, kept));
+  } catch (error) {
+    warn(runtime, error);
+  }
+}
+
+function undeliveredWarning({ claim_id, work_id }: ClaimView, kept: Kept): RepriseError {
+  const subject = `Claim ${claim_id} of Work ${JSON.stringify(work_id)}`;
+  if (kept.kind === "unpacked") {
+    const fate = kept.directory
+      ? `Its checkout is kept as ${kept.directory}`
+      : "They are lost with its runner";
+    const message = `The files of ${subject} cannot be kept as commits: ${kept.cause}. ${fate}`;
+    return new RepriseError("work_undelivered", message);
+  }
+  const { commits, edits, where, ref } = kept;
+  const left = [
+    ...commits.length > 0 ? [`commits (${sampleOfCommits(commits)})`] : [],
+    ...edits.length > 0 ? [`uncommitted edits (${sample(edits)})`] : [],
+  ];
+  return new RepriseError(
+    "work_undelivered",
+    `${subject} left ${left.join(" and ")} undelivered. They are kept`,
+    `git fetch ${shellWord(where)} ${ref}`,
+  );
 }

@@ -15,7 +15,7 @@ import { claimById, dispatchById } from "../queue/state/tables.ts";
 import { claimView } from "../queue/views/inputs.ts";
 import { conclude } from "./conclusion.ts";
 import type { Launcher } from "./launchers/port.ts";
-import { keepCommits, removeIfReleased } from "./leftovers.ts";
+import { keepCommits, removeIfReleased, settledBy } from "./leftovers.ts";
 import type { Cancellation } from "../ports/delivery.ts";
 import { reportClaim } from "./report.ts";
 import type { Runtime } from "./runtime.ts";
@@ -151,13 +151,12 @@ async function keepUndelivered(
   { dispatch_id, checkout }: Workspace,
 ): Promise<void> {
   if (checkout === undefined) return;
-  const { claim, pushed } = await runtime.ledger.read((state) => {
+  const { claim, settled } = await runtime.ledger.read((state) => {
     const assigned = assignmentOf(state, dispatchById(state, dispatch_id)).claims[0]!;
     const { settlement } = claimById(state, assigned.claim_id);
-    const pushed = settlement?.kind === "verified" &&
-      settlement.descriptor.outputs.some(({ type }) => type === "push_to_pull_request_branch");
-    return { claim: claimView(state, assigned), pushed };
+    const settled = settledBy(settlement?.kind === "verified" ? settlement.descriptor : undefined);
+    return { claim: claimView(state, assigned), settled };
   });
-  if (pushed) await runtime.branches.forget(claim.claim_id, claim.work_id);
-  else await keepCommits(runtime, claim, checkout);
+  await keepCommits(runtime, claim, checkout, settled);
+  if (settled === "pushed") await runtime.branches.forget(claim.claim_id, claim.work_id);
 }

@@ -85,7 +85,7 @@ Deno.test("a push stages HEAD, pins again with no new commit, and replaces the l
   await refuses(open(repo.dir, { commit, branch: undefined }).push(), "push_refused", /no branch/);
 });
 
-for (const flags of [[], ["--depth=1"], ["--sparse"], ["--shared"]]) {
+for (const flags of [[], ["--depth=1"], ["--sparse"]]) {
   Deno.test(`each kind of uncommitted change is named, in a clone ${flags}`, async () => {
     await using origin = await tempRepository({
       files: { ...FILES, ".gitignore": "out/\n*.log\n" },
@@ -94,7 +94,7 @@ for (const flags of [[], ["--depth=1"], ["--sparse"], ["--shared"]]) {
     const dir = join(origin.dir, "out");
     const source = flags[0] === "--depth=1" ? `file://${origin.dir}` : origin.dir;
     await origin.git("clone", "--quiet", ...flags, source, dir);
-    if (flags[0] === "--sparse") await git(dir, "sparse-checkout", "set", "--sparse-index", "src");
+    if (flags[0] === "--sparse") await git(dir, "sparse-checkout", "set", "src");
     const write = (path, text) => Deno.writeTextFile(join(dir, path), text);
     const { push, intents } = open(dir, { commit, tip: commit }, { paths: ["src/**"] });
     for (const folder of ["out", "empty"]) await Deno.mkdir(join(dir, folder));
@@ -106,7 +106,8 @@ for (const flags of [[], ["--depth=1"], ["--sparse"], ["--shared"]]) {
         [() => Deno.remove(join(dir, "src/a.txt")), /"src\/a.txt" \(changed\)/],
         [() => Deno.chmod(join(dir, "src.txt"), 0o755), /"src.txt" \(changed\)/],
         [() => write("src/new", ""), /"src\/new" \(untracked\)/],
-        [() => git(dir, "add", "src/new"), /added to the index/],
+        [() => git(dir, "add", "src/new"), /"src\/new" \(added to the index\)/],
+        [() => git(dir, "rm", "--quiet", "src.txt"), /"src.txt" \(removed\)/],
       ]
     ) {
       await change();

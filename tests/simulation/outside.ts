@@ -102,6 +102,7 @@ export function branchesOf(process: Process, outside: Outside): Branches {
       if (process.alive && prepared.has(claim)) world.count("recovery: push made again");
       return push(claim, { branch, expected, commit });
     },
+    undelivered: () => Promise.resolve([]),
     keep: () => process.wait(process.step() ? 2 : 0),
     forget: (claim) => process.wait(1).then(() => void prepared.delete(claim)),
     isFree: (branch) => send(process, "look", () => !outside.isInUse(branch)),

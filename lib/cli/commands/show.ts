@@ -114,6 +114,10 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
       ["changed", claim.changes_absent && `unknown: ${claim.changes_absent.message}`],
       ["checkout", claim.checkout],
       ["kept", kept && `undelivered commits: git fetch ${shellWord(kept.where)} ${kept.ref}`],
+      ...kept?.other_refs?.map((
+        ref,
+      ): Field => ["kept", `git fetch ${shellWord(kept.where)} ${shellWord(ref)}`]) ?? [],
+      ["kept", claim.kept_directory && `its checkout: ${claim.kept_directory}`],
       ["output", claim.log],
     ], "  "),
   ];

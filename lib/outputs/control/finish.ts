@@ -1,11 +1,12 @@
 import { messageOf, RepriseError } from "../../protocol/errors.ts";
 import { assertOutputCounts } from "../../protocol/outputs.ts";
+import { type Leftovers, mustDeliver, sample, stagedCommit } from "../push/undelivered.ts";
 import { claimArguments } from "../schema.ts";
 import type { StagedClaim } from "../claim.ts";
 import { type Call, invalidCall, type StagingTool } from "../tool.ts";
 
 /** Ends the Claim. It takes no value, as results have one channel only. */
-export const finish: StagingTool<Pick<StagedClaim, "outcome">> = {
+export const finish: StagingTool<Pick<StagedClaim, "outcome"> & { discard?: boolean }> = {
   kind: "staging",
   name: "work_queue_claim_finish",
   description:
@@ -15,11 +16,30 @@ export const finish: StagingTool<Pick<StagedClaim, "outcome">> = {
     "attempt.",
   inputSchema: claimArguments({
     outcome: { type: "string", enum: ["completed", "yielded", "cancelled"] },
+    discard: { type: "boolean", description: "Leave commits that are not pushed undelivered." },
   }),
   misplaced: new Map([["result", "stage it first with the result tool, if you have one"]]),
 
-  stage(call) {
-    const { claim, args: { outcome = "completed" } } = call;
+  async observe({ snapshot, view, claim, args }) {
+    const { checkout } = snapshot;
+    if (!checkout || claim.outcome !== undefined || args.outcome === "cancelled") return undefined;
+    const { inspectLeftovers } = await import("../push/inspect/checkout.ts");
+    const { commits, edits } = await inspectLeftovers(checkout, stagedCommit(claim));
+    if (commits.length > 0 && mustDeliver(snapshot, view, args.discard)) {
+      throw new RepriseError(
+        "work_undelivered",
+        `These commits are not staged for a push, and would never reach the branch: ${
+          sample(commits)
+        }`,
+        "with them in HEAD, call push_to_pull_request_branch and finish again; or, to leave them " +
+          'behind, finish with "discard": true',
+      );
+    }
+    return commits.length + edits.length === 0 ? undefined : { commits, edits };
+  },
+
+  stage(call, { edits }) {
+    const { claim, args: { outcome = "completed", discard } } = call;
     if (claim.outcome === outcome) return claim;
     if (claim.outcome !== undefined) {
       const message = `outcome cannot change: the Claim has already finished as ${claim.outcome}`;
@@ -35,15 +55,27 @@ export const finish: StagingTool<Pick<StagedClaim, "outcome">> = {
     }
     // A refused Claim delivers nothing, and its finish is what lets that failure be recorded.
     if (claim.refused === undefined) assertComplete(call, outcome);
-    return { ...claim, outcome };
+    const uncommitted = Array.isArray(edits) && edits.length > 0 &&
+      { uncommitted: edits.map(String) };
+    return { ...claim, outcome, ...discard && { discard }, ...uncommitted };
   },
 
-  reply: ({ claim }) => ({
+  reply: ({ claim }, _options, observed) => ({
     claim_id: claim.claim_id,
     outcome: claim.outcome!,
     outputs: claim.outputs.map((output) => output.type),
+    ...observed && { warning: warningOf(observed as Leftovers) },
   }),
 };
+
+function warningOf({ commits, edits }: Leftovers): string {
+  const left = [
+    ...commits.length > 0 ? [`commits (${sample(commits)})`] : [],
+    ...edits.length > 0 ? [`uncommitted changes (${sample(edits)})`] : [],
+  ];
+  return `The checkout has ${left.join(" and ")}, which are not delivered. They are kept for a ` +
+    "person to look at, and no later Claim gets them.";
+}
 
 function assertComplete({ snapshot, view, claim }: Call<unknown>, outcome: string): void {
   if (outcome === "completed" && claim.wait !== undefined) {

@@ -3,6 +3,8 @@ import { matches } from "./glob.ts";
 
 /** A change here would alter what trusted jobs run, so a wildcard is not consent to it. */
 const PROTECTED_DIRS = [".github", ".reprise"];
+/** It tells every clone where Git LFS keeps the contents of files. */
+const LFS_CONFIG = ".lfsconfig";
 
 /** Why a worker may not change a path, as words that follow the path; undefined if it may. */
 export function forbiddenPath(declaration: PushDeclaration, path: string): string | undefined {
@@ -18,8 +20,9 @@ export function forbiddenPath(declaration: PushDeclaration, path: string): strin
   const named = paths.filter((glob) => !exclusions.includes(glob));
   const allowing = named.length === 0 && exclusions.length > 0 ? ["**"] : named;
   const matching = allowing.filter((glob) => glob === "**" || matches(glob, path));
-  const guarded = PROTECTED_DIRS.find((name) => name === names[0]);
+  const guarded = [...PROTECTED_DIRS, LFS_CONFIG].find((name) => name === names[0]);
   if (guarded && !matching.some((glob) => glob.split("/")[0]!.toLowerCase() === guarded)) {
+    if (guarded === LFS_CONFIG) return "redirects Git LFS, and the worker's paths do not name it";
     return `is in ${guarded}/, which the worker's paths do not name`;
   }
   if (matching.length === 0) return `is outside the worker's paths (${paths.join(", ")})`;

@@ -112,6 +112,12 @@ export interface PushOutput {
   parents: GitOid[];
   /** The base that the Claim was given, which tells its own commits from the rest. From format 5. */
   base?: GitOid;
+  /**
+   * Present if the push adds Git LFS files. Readback then reads the contents of each that these
+   * earlier commits do not have. From format 5.
+   * @maxItems 16
+   */
+  lfs_since?: GitOid[];
 }
 
 /** A comment, Issue or pull request to create. */

@@ -133,6 +133,8 @@ export interface CheckoutView {
   after?: AfterView[];
   /** Commits that an earlier Claim made and could not deliver. Nothing has verified them. */
   unverified?: { claim_id: ClaimId; commit: GitOid; ref: string };
+  /** How many Git LFS files are only pointers, as their contents could not be had. */
+  lfs_pointers?: Positive;
 }
 
 /** Everything that a worker may know about one of its Claims. */

@@ -32,6 +32,8 @@ export interface Finish<Result = JsonObject> {
   outcome?: "completed" | "yielded" | "cancelled";
   /** Without it, the last verified result stands. */
   result?: Result;
+  /** Leaves the checkout's commits that were not pushed undelivered, on purpose. */
+  discard?: boolean;
 }
 
 /** Runs one activation. To stop at a gate, it calls `work_queue_ask` and returns nothing. */
@@ -57,6 +59,8 @@ export interface FunctionWorker<Result = JsonObject, Payload = Json> {
 }
 
 type Caller = (tool: string, args?: Record<string, unknown>) => Promise<JsonObject>;
+
+const FINISH_KEYS = ["outcome", "result", "discard"];
 
 const NO_FINISH = {
   cause: "missing_finish",
@@ -149,10 +153,12 @@ async function finishWith(
   // Anything else would complete the Work for good, and lose what the function meant to say.
   const isPlain = finish !== null &&
     [Object.prototype, null].includes(Object.getPrototypeOf(finish));
-  if (!isPlain || Object.keys(finish).some((key) => key !== "outcome" && key !== "result")) {
-    throw new TypeError("the function must return {outcome?, result?}, with no other key");
+  if (!isPlain || Object.keys(finish).some((key) => !FINISH_KEYS.includes(key))) {
+    throw new TypeError(
+      "the function must return {outcome?, result?, discard?}, with no other key",
+    );
   }
-  const { outcome, result } = finish;
+  const { outcome, result, discard } = finish;
   if (result !== undefined) {
     if (contract.result === undefined) {
       throw new TypeError("the function returned a result, and its worker has no result.schema");
@@ -164,7 +170,7 @@ async function finishWith(
       await call(result_tool, { result });
     });
   }
-  await call("work_queue_claim_finish", { outcome });
+  await call("work_queue_claim_finish", { outcome, discard });
 }
 
 function describe(thrown: unknown): string {

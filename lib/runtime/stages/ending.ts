@@ -1,5 +1,6 @@
 /** Decides how each Claim of a run ends. Nothing here writes to the ledger or has an effect. @module */
 
+import { mustDeliver, sampleOfCommits, stagedCommit } from "../../outputs/push/undelivered.ts";
 import { foldIntents, type StagedClaim } from "../../outputs/staged.ts";
 import type { Cancellation } from "../../ports/delivery.ts";
 import { toDetail } from "../../protocol/text.ts";
@@ -7,6 +8,7 @@ import type { ClaimView, Format, Snapshot } from "../../protocol/types/mod.ts";
 import { causeIn } from "../../queue/lifecycle/costs.ts";
 import type { Command } from "../../queue/requests/request.ts";
 import { formatOf } from "../../queue/state/format.ts";
+import { cancellationFor } from "../luck.ts";
 import type { RunEnd } from "../run_end.ts";
 import type { Runtime } from "../runtime.ts";
 import { prepare } from "./effects.ts";
@@ -75,6 +77,8 @@ async function finished(
     if (prepared.kind === "refused") return refusedFinish(subject, outcome, prepared.detail);
     effects.push(prepared);
   }
+  const incomplete = await whyIncomplete(runtime, snapshot, subject);
+  if (incomplete !== undefined) return cancelled(subject, incomplete);
   const parameters = {
     claim_id: claim.claim_id,
     outcome,
@@ -84,6 +88,24 @@ async function finished(
     work: outputs.flatMap((output) => output.type === "work" ? [output.work] : []),
   };
   return { ...subject, kind: "finished", command: { kind: "finish", parameters }, effects };
+}
+
+/** A finish that the tool would have refused for its commits counts as none, and they are kept. */
+async function whyIncomplete(
+  { branches }: Runtime,
+  snapshot: Snapshot,
+  { claim, staged }: EndingClaim,
+): Promise<Cancellation | undefined> {
+  if (!mustDeliver(snapshot, claim, staged.discard)) return undefined;
+  try {
+    const commits = await branches.undelivered(snapshot.checkout!, stagedCommit(staged));
+    if (commits.length === 0) return undefined;
+    const detail = `its finish leaves commits undelivered: ${sampleOfCommits(commits)}. ` +
+      'Push them before finishing, or finish with "discard": true';
+    return { cause: "missing_finish", detail };
+  } catch (error) {
+    return cancellationFor(error, "ran");
+  }
 }
 
 /** The Claim still finishes, with nothing to deliver, so that its delivery fails in the open. */

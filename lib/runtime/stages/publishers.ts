@@ -54,7 +54,7 @@ export const PUBLISHERS: { [Type in OutputType]: Publisher<Staged<Type>> } = {
     async prepare({ branches, ledger }, output, of): Promise<Prepared> {
       const prepared = await branches.prepare(output, of);
       if (prepared.kind !== "ready" || await ledger.read(formatOf) >= 5) return prepared;
-      const { base: _, ...item } = prepared.item as PushOutput;
+      const { base: _base, lfs_since: _since, ...item } = prepared.item as PushOutput;
       return { ...prepared, item };
     },
     isAnnounced: true,

@@ -1,108 +1,140 @@
+/**
+ * Tells an agent about faults in its checkout while it can still mend them. This is advice: whatever
+ * cannot be read here is let through, because publication checks everything again.
+ *
+ * @module
+ */
 import { join } from "node:path";
+import { SUBMODULE_MODE } from "../../../git/objects/format.ts";
 import { isRepriseError, RepriseError } from "../../../protocol/errors.ts";
 import type { CheckoutView, GitOid, PushDeclaration } from "../../../protocol/types/mod.ts";
-import { readHead } from "../head.ts";
+import { readHead, readReflog } from "../head.ts";
 import { MAX_PUSH_BYTES } from "../limits.ts";
-import { pathChangedByMerging } from "../merges.ts";
+import { knownCommits, pathChangedByMerging } from "../merges.ts";
 import { forbiddenPath } from "../paths.ts";
-import { type Change, changesOf, historyOf, newCommits } from "./history.ts";
-import { type Objects, openObjects } from "./objects.ts";
+import { abridged, type Leftovers, readTips, sample, SHORT_OID_CHARS } from "../undelivered.ts";
+import { changesOf, commitsBeyond, historyOf, mergeBases, oidAt } from "./history.ts";
+import { assertLfs, assertSubmodules, type Proposal } from "./links.ts";
+import { openObjects } from "./objects.ts";
 import { uncommitted } from "./status.ts";
 
-/**
- * The checkout's HEAD, unless there is a fault that the agent can still mend. This is advice:
- * whatever cannot be read here is let through, because publication checks everything again.
- */
+/** One more than a message names, so that it can say that there are more. */
+const MAX_FOUND_EDITS = 6;
+
+/** The checkout's HEAD, unless publication would refuse it or it lacks some of the agent's work. */
 export async function inspectCheckout(
   checkout: CheckoutView,
   declaration: PushDeclaration,
 ): Promise<GitOid> {
-  const gitdir = join(checkout.path, ".git");
-  const head = readHead(gitdir);
+  const head = readHead(join(checkout.path, ".git"));
   if (head === undefined) {
     throw refused("The checkout's HEAD does not name a commit", "commit your changes first");
   }
-  using objects = openObjects(gitdir);
-  for (const check of [assertCommitted, assertHistory]) {
-    try {
-      await check({ objects, head, checkout, declaration });
-    } catch (error) {
-      if (isRepriseError(error)) throw error;
-    }
+  const edits = await editsIn(checkout);
+  if (edits.length > 0) {
+    throw refused(
+      `The checkout has uncommitted changes, such as ${sample(edits)}`,
+      "see `git status`; commit them, remove them or list them in .git/info/exclude, and call again",
+    );
   }
+  await asFarAsReadable(() => assertHistory(checkout, head, declaration));
   return head;
 }
 
-interface Inspection {
-  objects: Objects;
-  head: GitOid;
-  checkout: CheckoutView;
-  declaration: PushDeclaration;
-}
-
-async function assertCommitted({ objects, head, checkout }: Inspection): Promise<void> {
-  const changes = await uncommitted(checkout.path, objects, objects.commit(head).tree);
-  if (changes.length === 0) return;
-  throw refused(
-    `The checkout has uncommitted changes, such as ${changes.join(", ")}`,
-    "see `git status`; commit them, remove them or list them in .git/info/exclude, and call again",
-  );
-}
-
-async function assertHistory({ objects, head, checkout, declaration }: Inspection): Promise<void> {
-  const base = checkout.tip ?? checkout.commit;
-  if (head === base) return;
-  const commits = newCommits(objects, head, checkout);
-  if (commits === undefined) {
-    throw refused(
-      `HEAD does not descend from ${base}, ${
-        checkout.tip ? "the branch's tip" : "where the checkout started"
-      }`,
-      `run \`git merge ${checkout.merge ?? base}\`, and call again`,
+/** What would stay behind if the Claim finished with `staged` as its push, in words for the agent. */
+export async function inspectLeftovers(
+  checkout: CheckoutView,
+  staged: GitOid | undefined,
+): Promise<Leftovers> {
+  const gitDir = join(checkout.path, ".git");
+  const commits = await asFarAsReadable(() => {
+    using objects = openObjects(gitDir);
+    const known = [...knownCommits(checkout), ...staged ? [staged] : []];
+    return [...readTips(gitDir)].flatMap(([name, tip]) =>
+      commitsBeyond(objects, [tip], known).map(({ oid, message }) =>
+        `${oid.slice(0, SHORT_OID_CHARS)} on ${name} ${JSON.stringify(message.split("\n")[0])}`
+      )
     );
-  }
-  const changes = commits.map((commit) => changesOf(objects, commit));
-  assertPaths(declaration, changes.flat());
-  if (commits.some((commit) => commit.parents.length > 1)) {
-    const isForbidden = (path: string): boolean => forbiddenPath(declaration, path) !== undefined;
-    const path = await pathChangedByMerging(historyOf(objects), checkout, head, isForbidden);
-    if (path !== undefined) {
-      throw refused(
-        `A new commit changes ${JSON.stringify(path)}, which ${forbiddenPath(declaration, path)}`,
-        "merge again, and keep what the other side did to that file",
-      );
-    }
-  }
-  assertSize(objects, changes.toReversed());
+  });
+  const stash = readReflog(gitDir, "refs/stash").length > 0 ? ["the stash"] : [];
+  return {
+    commits: abridged(commits ?? []),
+    edits: abridged([...stash, ...await editsIn(checkout)]),
+  };
 }
 
-function assertPaths(declaration: PushDeclaration, changes: Change[]): void {
-  for (const { path } of changes) {
+async function editsIn({ path }: CheckoutView): Promise<string[]> {
+  const edits: string[] = [];
+  await asFarAsReadable(async () => {
+    const gitDir = join(path, ".git");
+    for await (const edit of uncommitted(path, gitDir, readHead(gitDir)!)) {
+      if (edits.push(edit) === MAX_FOUND_EDITS) return;
+    }
+  });
+  return edits;
+}
+
+async function asFarAsReadable<T>(look: () => T | Promise<T>): Promise<T | undefined> {
+  try {
+    return await look();
+  } catch (error) {
+    if (isRepriseError(error, "push_refused")) throw error;
+  }
+}
+
+async function assertHistory(
+  checkout: CheckoutView,
+  head: GitOid,
+  declaration: PushDeclaration,
+): Promise<void> {
+  using objects = openObjects(join(checkout.path, ".git"));
+  const start = checkout.tip ?? checkout.commit;
+  if (start !== undefined && !mergeBases(objects, start, head).includes(start)) {
+    const place = checkout.tip ? "the branch's tip" : "where the checkout started";
+    const hint = `run \`git merge ${checkout.merge ?? start}\`, and call again`;
+    throw refused(`HEAD does not descend from ${start}, ${place}`, hint);
+  }
+  const known = knownCommits(checkout);
+  const commits = commitsBeyond(objects, [head], known).toReversed();
+  const changes = commits.flatMap((commit) => changesOf(objects, commit));
+  const isForbidden = (path: string): boolean => forbiddenPath(declaration, path) !== undefined;
+  const refusePath = (path: string | undefined, hint: string): void => {
+    if (path === undefined) return;
     const cause = forbiddenPath(declaration, path);
-    if (cause === undefined) continue;
-    throw refused(
-      `A new commit changes ${JSON.stringify(path)}, which ${cause}`,
-      "rewrite your new commits so that none touches it; a later revert is not enough",
+    throw refused(`A new commit changes ${JSON.stringify(path)}, which ${cause}`, hint);
+  };
+  refusePath(
+    changes.map(({ path }) => path).find(isForbidden),
+    "rewrite your new commits so that none touches it; a later revert is not enough",
+  );
+  if (commits.some(({ parents }) => parents.length > 1)) {
+    refusePath(
+      await pathChangedByMerging(historyOf(objects), checkout, head, isForbidden),
+      "merge again, and keep what the other side did to that file",
     );
   }
+  const old = new Set(
+    changes.flatMap(({ path, before }) =>
+      before && known.some((oid) => oidAt(objects, oid, path) === before.oid) ? [before.oid] : []
+    ),
+  );
+  const proposal = { objects, dir: checkout.path, head, known, changes, old };
+  for (const check of [assertSize, assertSubmodules, assertLfs]) check(proposal);
 }
 
-/** The commits come oldest first. A blob that only moved, or came back, is not new. */
-function assertSize(objects: Objects, commits: Change[][]): void {
-  const seen = new Set<string | undefined>();
-  let bytes = 0;
-  for (const changes of commits) {
-    for (const { before } of changes) seen.add(before);
-    for (const { after } of changes) {
-      if (after !== undefined && !seen.has(after)) bytes += objects.blobBytes(after);
-      seen.add(after);
-      if (bytes <= MAX_PUSH_BYTES) continue;
-      throw refused(
-        `The new commits add at least ${bytes} bytes, and the limit is ${MAX_PUSH_BYTES}`,
-        "rewrite them without the large files, or deliver them over several yields",
-      );
-    }
-  }
+function assertSize({ objects, changes, old }: Proposal): void {
+  const added = new Set(
+    changes.flatMap(({ after }) => after && after.mode !== SUBMODULE_MODE ? [after.oid] : []),
+  );
+  const bytes = added.difference(old).values().reduce(
+    (sum, oid) => sum + objects.blobBytes(oid),
+    0,
+  );
+  if (bytes <= MAX_PUSH_BYTES) return;
+  throw refused(
+    `The new commits add ${bytes} bytes, and the limit is ${MAX_PUSH_BYTES}`,
+    "rewrite them without the large files, or deliver them over several yields",
+  );
 }
 
 function refused(message: string, hint: string): RepriseError {

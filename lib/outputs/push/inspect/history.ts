@@ -1,138 +1,107 @@
 import { Buffer } from "node:buffer";
-import { SUBMODULE_MODE, type Tree, TREE_MODE } from "../../../git/objects/format.ts";
+import { type Tree, TREE_MODE } from "../../../git/objects/format.ts";
 import type { CommitInfo } from "../../../git/port.ts";
-import type { CheckoutView } from "../../../protocol/types/mod.ts";
-import { type History, knownCommits } from "../merges.ts";
+import type { History } from "../merges.ts";
 import type { Objects } from "./objects.ts";
 
 const MAX_WALKED_COMMITS = 2_000;
-/** A short line of commits on top of the base is the usual case, and needs no wider search. */
-const MAX_SIMPLE_COMMITS = 50;
 
-/** A path whose entry differs between two trees, with the blob on each side. */
+type Entry = ReturnType<Tree["get"]>;
+
+/** A file or a submodule that differs between two trees, with its entry on each side. */
 export interface Change {
   path: string;
-  before?: string;
-  after?: string;
+  before: Entry;
+  after: Entry;
 }
 
-/** The commits that the agent made, or undefined if they do not build on what they must. */
-export function newCommits(
-  objects: Objects,
-  head: string,
-  checkout: CheckoutView,
-): CommitInfo[] | undefined {
-  const known = knownCommits(checkout);
-  let found = walk(objects, [head], new Set(known), MAX_SIMPLE_COMMITS);
-  if (!found.complete || [...found.commits.values()].some((c) => c.parents.length !== 1)) {
-    found = walkUntil(objects, head, ancestorsOf(objects, known));
+/** The commits and as much of their history as is worth reading for advice. */
+export function ancestorsOf(objects: Objects, starts: string[]): Set<string> {
+  const ancestors = new Set<string>();
+  for (const start of starts) {
+    const found = walk(objects, [start], ancestors).take(MAX_WALKED_COMMITS).toArray();
+    for (const { oid } of found) ancestors.add(oid);
   }
-  const commits = [...found.commits.values()];
-  // With nothing to merge, the commit that was checked out contains the tip.
-  const anchors = [checkout.tip, checkout.merge === undefined ? checkout.commit : undefined]
-    .filter((oid) => oid !== undefined);
-  const edge = [head, ...commits.flatMap(({ parents }) => parents)];
-  if (anchors.length === 0 || anchors.some((oid) => edge.includes(oid))) return commits;
-  const start = anchors[0]!;
-  return mergeBases(objects, start, head).includes(start) ? commits : undefined;
+  return ancestors;
+}
+
+/** What `heads` have and `known` lack, newest first. It throws if that is too much to read. */
+export function commitsBeyond(objects: Objects, heads: string[], known: string[]): CommitInfo[] {
+  if (heads.every((head) => known.includes(head))) return [];
+  const found = walk(objects, heads, ancestorsOf(objects, known)).take(MAX_WALKED_COMMITS)
+    .toArray();
+  if (found.length === MAX_WALKED_COMMITS) throw new RangeError("The history is too long");
+  return found;
+}
+
+function* walk(objects: Objects, starts: string[], stops: Set<string>): Generator<CommitInfo> {
+  const reached = new Set(starts);
+  for (const oid of reached) {
+    if (stops.has(oid)) continue;
+    const commit = objects.commit(oid);
+    yield commit;
+    for (const parent of commit.parents) reached.add(parent);
+  }
+}
+
+/** The best common ancestors of two commits. */
+export function mergeBases(objects: Objects, one: string, other: string): string[] {
+  const theirs = commitsBeyond(objects, [other], [one]);
+  const common = new Set([other, ...theirs.flatMap(({ parents }) => parents)])
+    .difference(new Set(theirs.map(({ oid }) => oid)));
+  if (common.size < 2) return [...common];
+  const parents = [...common].flatMap((oid) => objects.commit(oid).parents);
+  return [...common.difference(ancestorsOf(objects, parents))];
 }
 
 /** A checkout's answers to the rule that judges merges. */
 export function historyOf(objects: Objects): History {
   return {
     mergeBases: (one, other) => Promise.resolve(mergeBases(objects, one, other)),
-    changedPaths(before, after): Promise<string[]> {
-      const changes = diffTrees(objects, objects.commit(before).tree, objects.commit(after).tree);
-      return Promise.resolve(changes.map(({ path }) => path));
-    },
+    changedPaths: (before, after) =>
+      Promise.resolve(changesBetween(objects, before, after).map(({ path }) => path)),
   };
 }
 
-function mergeBases(objects: Objects, one: string, other: string): string[] {
-  const ours = ancestorsOf(objects, [one]);
-  const theirs = [...walkUntil(objects, other, ours).commits.values()];
-  const common = new Set([other, ...theirs.flatMap(({ parents }) => parents)]).intersection(ours);
-  const older = ancestorsOf(objects, [...common].flatMap((oid) => objects.commit(oid).parents));
-  return [...common.difference(older)];
-}
-
-/** The commits and their history, or as much of it as is worth reading for advice. */
-function ancestorsOf(objects: Objects, starts: string[]): Set<string> {
-  const ancestors = new Set<string>();
-  for (const start of starts) {
-    const { commits } = walk(objects, [start], ancestors, MAX_WALKED_COMMITS);
-    for (const oid of commits.keys()) ancestors.add(oid);
-  }
-  return ancestors;
-}
-
-function walkUntil(objects: Objects, start: string, stops: Set<string>): Walk {
-  const found = walk(objects, [start], stops, MAX_WALKED_COMMITS);
-  if (!found.complete) throw new RangeError("The history is too long to inspect");
-  return found;
-}
-
-interface Walk {
-  commits: Map<string, CommitInfo>;
-  complete: boolean;
-}
-
-function walk(
-  objects: Objects,
-  starts: string[],
-  stops: Set<string>,
-  maxCommits: number,
-): Walk {
-  const commits = new Map<string, CommitInfo>();
-  const reached = new Set(starts);
-  for (const oid of reached) {
-    if (stops.has(oid)) continue;
-    if (commits.size === maxCommits) return { commits, complete: false };
-    const commit = objects.commit(oid);
-    commits.set(oid, commit);
-    for (const parent of commit.parents) reached.add(parent);
-  }
-  return { commits, complete: true };
-}
-
 /** What a commit itself changed. A merge answers only for what it took from none of its parents. */
-export function changesOf(objects: Objects, commit: CommitInfo): Change[] {
-  const diffs = commit.parents.map((parent) =>
-    diffTrees(objects, objects.commit(parent).tree, commit.tree)
+export function changesOf(
+  objects: Objects,
+  { oid, parents: [first, ...rest] }: CommitInfo,
+): Change[] {
+  const others = rest.map((parent) =>
+    new Set(changesBetween(objects, parent, oid).map(({ path }) => path))
   );
-  const [first = diffTrees(objects, undefined, commit.tree), ...others] = diffs;
-  const otherPaths = others.map((diff) => new Set(diff.map((change) => change.path)));
-  return first.filter((change) => otherPaths.every((paths) => paths.has(change.path)));
+  return changesBetween(objects, first, oid).filter(({ path }) => others.every((o) => o.has(path)));
 }
 
-/** The files that differ between two trees. Equal subtrees are not read. */
-export function diffTrees(
+/** What differs between two commits. With nothing `before`, that is all that the other has. */
+export function changesBetween(
   objects: Objects,
   before: string | undefined,
-  after: string | undefined,
-  prefix = "",
-  changes: Change[] = [],
+  after: string,
 ): Change[] {
-  if (before === after) return changes;
-  const entries = (oid?: string): Tree => oid === undefined ? new Map() : objects.tree(oid);
-  const [older, newer] = [entries(before), entries(after)];
+  const root = (oid: string): Entry => ({ mode: TREE_MODE, oid: objects.commit(oid).tree });
+  return [...diff(objects, "", before === undefined ? undefined : root(before), root(after))];
+}
+
+function* diff(objects: Objects, path: string, a: Entry, b: Entry): Generator<Change> {
+  if (a?.oid === b?.oid && a?.mode === b?.mode) return;
+  const [before, after] = [a, b].map((entry) => entry?.mode === TREE_MODE ? undefined : entry);
+  if (before ?? after) yield { path, before, after };
+  const [older, newer] = [a, b].map((entry): Tree =>
+    entry?.mode === TREE_MODE ? objects.tree(entry.oid) : new Map()
+  ) as [Tree, Tree];
   for (const name of new Set([...older.keys(), ...newer.keys()])) {
-    const [a, b] = [older.get(name), newer.get(name)];
-    if (a?.oid === b?.oid && a?.mode === b?.mode) continue;
-    const path = prefix + Buffer.from(name, "latin1").toString();
-    diffTrees(objects, treeOf(a), treeOf(b), `${path}/`, changes);
-    if ([a, b].every((entry) => entry === undefined || entry.mode === TREE_MODE)) continue;
-    changes.push({ path, before: blobOf(a), after: blobOf(b) });
+    const inner = (path && `${path}/`) + Buffer.from(name, "latin1").toString();
+    yield* diff(objects, inner, older.get(name), newer.get(name));
   }
-  return changes;
 }
 
-type Entry = ReturnType<Tree["get"]>;
-
-function treeOf(entry: Entry): string | undefined {
-  return entry?.mode === TREE_MODE ? entry.oid : undefined;
-}
-
-function blobOf(entry: Entry): string | undefined {
-  return [TREE_MODE, SUBMODULE_MODE].includes(entry?.mode ?? "") ? undefined : entry?.oid;
+/** The id of what a commit has at a path. */
+export function oidAt(objects: Objects, commit: string, path: string): string | undefined {
+  let entry: Entry = { mode: TREE_MODE, oid: objects.commit(commit).tree };
+  for (const name of Buffer.from(path).toString("latin1").split("/")) {
+    entry = entry?.mode === TREE_MODE ? objects.tree(entry.oid).get(name) : undefined;
+  }
+  return entry?.oid;
 }

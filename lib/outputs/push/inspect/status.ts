@@ -1,103 +1,144 @@
-import { Buffer } from "node:buffer";
+/**
+ * Finds changes that `git status` would surely show, since the server may not run Git. It is silent
+ * where it cannot be sure, as about a file that goes through a filter and has kept its size.
+ *
+ * @module
+ */
+import type { Buffer } from "node:buffer";
 import fs from "node:fs";
 import { join } from "node:path";
-import git from "isomorphic-git";
-import { formatOf, hashObject } from "../../../git/objects/format.ts";
-import { type IndexEntry, parseIndex, treeOfIndex } from "./index_file.ts";
-import type { Objects } from "./objects.ts";
+import { ifPresent } from "../../../git/files.ts";
+import { formatOf, hashObject, SUBMODULE_MODE } from "../../../git/objects/format.ts";
+import { nestedGitDir, readHead, readSmall } from "../head.ts";
+import { changesBetween } from "./history.ts";
+import { type Objects, openObjects } from "./objects.ts";
 
-const MAX_REPORTED_PATHS = 5;
 /** Each check reads the ignore files again, so a tree full of build products is only sampled. */
 const MAX_IGNORE_CHECKS = 500;
-const FILE_KIND_BITS = 0o170000;
-const SYMLINK_MODE = 0o120000;
-const SUBMODULE_MODE = 0o160000;
-const EXECUTABLE_BIT = 0o100;
+/** Where the fields of an index entry start. Its flags follow the id. */
+const AT = { seconds: 8, nanoseconds: 12, mode: 24, size: 36, oid: 40 };
+const FLAG = { assumeValid: 0x8000, extended: 0x4000, skipWorktree: 0x4000 };
 
-/** A few of the differences between a checkout and the tree of its HEAD. */
-export async function uncommitted(
+/** A tracked file as Git last saw it. */
+interface Indexed {
+  path: string;
+  mode: string;
+  oid: string;
+  size: number;
+  modifiedMs: number;
+  /** Git does not look at the work tree for this entry. */
+  isSkipped: boolean;
+}
+
+/** The uncommitted changes of a work tree, each as its path and a word on its state. */
+export async function* uncommitted(
   dir: string,
-  objects: Objects,
-  headTree: string,
-): Promise<string[]> {
-  const format = formatOf(headTree);
-  const indexPath = join(dir, ".git", "index");
-  const indexedMs = Math.floor(fs.statSync(indexPath).mtimeMs);
-  const entries = parseIndex(fs.readFileSync(indexPath), format);
-  const hasModes = await git.getConfig({ fs, dir, path: "core.filemode" }) !== false;
-  const found = treeOfIndex(entries, format) === headTree ? [] : ["changes added to the index"];
+  gitDir: string,
+  head: string,
+): AsyncIterable<string> {
+  using objects = openObjects(gitDir);
+  const indexedMs = Math.floor(fs.statSync(join(gitDir, "index")).mtimeMs);
+  const entries = parseIndex(fs.readFileSync(join(gitDir, "index")), head.length / 2);
+  const committed = new Map(
+    changesBetween(objects, undefined, head).map((c) => [c.path, c.after!]),
+  );
+  const hasModes = !/filemode = false/i.test(readSmall(join(gitDir, "config")) ?? "");
+  const tracked = new Set(entries.map(({ path }) => path));
+  const note = (path: string, state: string): string => `${JSON.stringify(path)} (${state})`;
 
-  const tracked = new Set<string>();
   for (const entry of entries) {
-    const path = Buffer.from(entry.rawPath, "latin1").toString();
-    tracked.add(path.normalize());
+    const { path, oid, mode } = entry;
+    const was = committed.get(path);
+    if (was?.oid !== oid || was.mode !== mode) yield note(path, "added to the index");
     // A name that is not UTF-8 cannot be given to the file system.
-    if (entry.skipped || entry.mode === SUBMODULE_MODE || path.includes("\ufffd")) continue;
-    if (!isModified(objects, `${dir}/${path}`, entry, indexedMs, hasModes)) continue;
-    if (found.push(`${JSON.stringify(path)} (changed)`) === MAX_REPORTED_PATHS) return found;
+    else if (entry.isSkipped || path.includes("\ufffd")) continue;
+    else if (mode === SUBMODULE_MODE) {
+      if (await hasChangedInside(join(dir, path), oid)) yield note(path, "changed inside");
+    } else if (isChanged(objects, dir, entry, { indexedMs, hasModes })) yield note(path, "changed");
   }
-  for await (const path of untracked(dir, tracked)) {
-    if (found.push(`${JSON.stringify(path)} (untracked)`) === MAX_REPORTED_PATHS) break;
-  }
-  return found;
+  for (const path of committed.keys()) if (!tracked.has(path)) yield note(path, "removed");
+  for await (const path of untracked(dir, gitDir, tracked)) yield note(path, "untracked");
 }
 
-function isModified(
+/** isomorphic-git reads only version 2 of the index, and a sparse checkout has version 3. */
+function parseIndex(bytes: Buffer, oidBytes: number): Indexed[] {
+  const entries: Indexed[] = [];
+  let at = 12;
+  for (let left = bytes.readUInt32BE(8); left > 0; left--) {
+    const field = (offset: number): number => bytes.readUInt32BE(at + offset);
+    const flagsAt = at + AT.oid + oidBytes;
+    const flags = bytes.readUInt16BE(flagsAt);
+    const more = flags & FLAG.extended ? bytes.readUInt16BE(flagsAt + 2) : undefined;
+    const start = flagsAt + (more === undefined ? 2 : 4);
+    const end = bytes.indexOf(0, start);
+    entries.push({
+      path: bytes.toString("utf8", start, end),
+      mode: field(AT.mode).toString(8),
+      oid: bytes.toString("hex", at + AT.oid, flagsAt),
+      size: field(AT.size),
+      modifiedMs: field(AT.seconds) * 1000 + Math.floor(field(AT.nanoseconds) / 1e6),
+      isSkipped: Boolean(flags & FLAG.assumeValid || (more ?? 0) & FLAG.skipWorktree),
+    });
+    // One to eight NULs pad an entry to a multiple of eight bytes.
+    at += (end - at + 8) & ~7;
+  }
+  // A split or a sparse index does not list every file, and says so in an extension.
+  const isWhole = !/link|sdir/.test(bytes.toString("latin1", at, at + 4)) &&
+    !bytes.includes("sdir\0", at);
+  if (bytes.readUInt32BE(4) > 3 || !isWhole) throw new RangeError("The index has an unknown form");
+  return entries;
+}
+
+function isChanged(
   objects: Objects,
-  path: string,
-  entry: IndexEntry,
-  indexedMs: number,
-  hasModes: boolean,
+  dir: string,
+  { path, mode, oid, size, modifiedMs }: Indexed,
+  { indexedMs, hasModes }: { indexedMs: number; hasModes: boolean },
 ): boolean {
-  const stat = lstatOrNothing(path);
+  const stat = ifPresent(() => Deno.lstatSync(join(dir, path)));
   if (stat === undefined || stat.isDirectory) return true;
-  const modeBits = FILE_KIND_BITS | (stat.isFile ? EXECUTABLE_BIT : 0);
-  // With `core.symlinks` off, Git writes a link as a file that holds its target.
-  const standsForLink = entry.mode === SYMLINK_MODE && stat.isFile;
-  if (hasModes && !standsForLink && ((stat.mode ?? entry.mode) ^ entry.mode) & modeBits) {
-    return true;
-  }
+  const isExecutable = Boolean((stat.mode ?? 0) & 0o100);
+  if (hasModes && stat.isFile && mode === (isExecutable ? "100644" : "100755")) return true;
   // Git zeroes the size of an entry whose time it cannot trust.
-  if (entry.size !== 0 && entry.size !== stat.size % 2 ** 32) return true;
+  if (size !== stat.size % 2 ** 32 && (size !== 0 || objects.blobBytes(oid) === 0)) return true;
   // A file written in the same instant as the index may have changed again since.
-  const isSettled = entry.size === stat.size && entry.modifiedMs < indexedMs;
-  if (isSettled && stat.mtime?.getTime() === entry.modifiedMs) return false;
-
-  const content = stat.isSymlink ? Buffer.from(fs.readlinkSync(path)) : fs.readFileSync(path);
-  const withLineFeeds = Buffer.from(content.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
-  const forms = [content, withLineFeeds];
-  const format = formatOf(entry.oid);
-  if (forms.some((body) => hashObject({ type: "blob", body }, format) === entry.oid)) return false;
-  if (entry.size !== stat.size) return true;
-  // A blob of another length went through a filter, such as Git LFS's, which cannot be run here.
-  const storedBytes = objects.blobBytes(entry.oid);
-  return forms.some(({ length }) => length === storedBytes);
+  if (size !== 0 && stat.mtime?.getTime() === modifiedMs && modifiedMs < indexedMs) return false;
+  if (!stat.isFile || objects.blobBytes(oid) !== stat.size) return false;
+  return hashObject({ type: "blob", body: fs.readFileSync(join(dir, path)) }, formatOf(oid)) !==
+    oid;
 }
 
-function lstatOrNothing(path: string): Deno.FileInfo | undefined {
-  try {
-    return Deno.lstatSync(path);
-  } catch {
-    return undefined;
-  }
+async function hasChangedInside(dir: string, commit: string): Promise<boolean> {
+  const gitDir = nestedGitDir(dir);
+  // Git never looks at files that are put into a submodule which was not downloaded.
+  if (gitDir === undefined) return ifPresent(() => fs.readdirSync(dir).length > 0) ?? true;
+  if (readHead(gitDir) !== commit) return true;
+  for await (const _change of uncommitted(dir, gitDir, commit)) return true;
+  return false;
 }
 
-async function* untracked(dir: string, tracked: Set<string>): AsyncIterable<string> {
-  const parents = new Set([...tracked].map((path) => path.slice(0, path.lastIndexOf("/") + 1)));
+async function* untracked(
+  dir: string,
+  gitdir: string,
+  tracked: Set<string>,
+): AsyncIterable<string> {
+  const known = new Set([...tracked].map((path) => path.normalize()));
+  const parents = new Set([...known].map((path) => path.slice(0, path.lastIndexOf("/") + 1)));
   for (const parent of parents) parents.add(parent.replace(/[^/]*\/$/, ""));
   const folders = [""];
   let checks = 0;
   for (const folder of folders) {
-    for (const { name, isDirectory } of Deno.readDirSync(join(dir, folder))) {
+    for (const { name, isDirectory, isFile, isSymlink } of Deno.readDirSync(join(dir, folder))) {
       const path = (folder + name).normalize();
-      if (name === ".git" || name.includes("\ufffd") || tracked.has(path)) continue;
+      if (name === ".git" || name.includes("\ufffd") || known.has(path)) continue;
       const filepath = isDirectory ? `${path}/` : path;
       if (!parents.has(filepath)) {
         if (checks++ === MAX_IGNORE_CHECKS) return;
-        if (await git.isIgnored({ fs, dir, filepath })) continue;
+        const { isIgnored } = await import("isomorphic-git");
+        if (await isIgnored({ fs, dir, gitdir, filepath })) continue;
       }
       if (isDirectory) folders.push(`${folder}${name}/`);
-      else yield path;
+      else if (isFile || isSymlink) yield path;
     }
   }
 }

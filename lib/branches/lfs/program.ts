@@ -1,0 +1,37 @@
+/** The `git-lfs` program, which a machine may lack. @module */
+
+import { type Setting, tryGit } from "../../git/program.ts";
+import { NO_REPOSITORY } from "../../git/system/client.ts";
+
+/** The values of PATH on which it was found. One that lacks it is asked again, as it may be installed. */
+const found = new Set<string | undefined>();
+
+/** Whether Git finds `git-lfs`. */
+export async function hasLfs(env: Readonly<Record<string, string>> = {}): Promise<boolean> {
+  if (found.has(env.PATH)) return true;
+  const { code } = await tryGit(["lfs", "version"], { gitDir: NO_REPOSITORY, env });
+  if (code === 0) found.add(env.PATH);
+  return code === 0;
+}
+
+/**
+ * The filter that turns files into pointers and back, whether or not the user has run `git lfs
+ * install`. Without the program it is turned off, or a setting left from before would stop Git.
+ */
+export function filterSettings(isOn: boolean): Setting[] {
+  return [
+    ["filter.lfs.process", isOn ? "git-lfs filter-process" : ""],
+    ["filter.lfs.clean", isOn ? "git-lfs clean -- %f" : ""],
+    ["filter.lfs.smudge", isOn ? "git-lfs smudge -- %f" : ""],
+    ["filter.lfs.required", String(isOn)],
+  ];
+}
+
+/** The sections of a checkout's config. It has no remote, so an old file may remain a pointer. */
+export function lfsConfig(isOn: boolean): string[] {
+  const filter = filterSettings(isOn).map(([key, value]) => `${key.split(".").at(-1)} = ${value}`);
+  return [
+    ['[filter "lfs"]', ...filter].join("\n"),
+    "[lfs]\nskipdownloaderrors = true\nstorage = lfs",
+  ];
+}

@@ -1,0 +1,115 @@
+/** Takes in the Git LFS contents of a push, and refuses a file that a clone could not use. @module */
+
+import { Buffer } from "node:buffer";
+import { join } from "node:path";
+import { readText } from "../../git/files.ts";
+import { formatOf, hashObject } from "../../git/objects/format.ts";
+import type { Oid } from "../../git/port.ts";
+import { runGit } from "../../git/program.ts";
+import { remove } from "../../git/remove.ts";
+import { lfsRefusal, type Pointer } from "../../outputs/push/lfs.ts";
+import { MAX_PUSH_LFS_BYTES } from "../../outputs/push/limits.ts";
+import type { CheckoutView } from "../../protocol/types/mod.ts";
+import type { Destination } from "../destination.ts";
+import { type Change, filesOf } from "../history.ts";
+import { adjusted, gitBytes, replaceFile, type Repository } from "../repository.ts";
+import { agentDirOf } from "../undelivered.ts";
+import { copyContents, hasContents, pointersAmong, storeIn } from "./contents.ts";
+import { hasLfs } from "./program.ts";
+import { download } from "./transfer.ts";
+
+/** In a Claim's repository: the pointers whose contents go with its push. */
+const UPLOADS_FILE = "lfs-uploads.json";
+
+/** A push whose commits have passed the other checks. */
+export interface Checked {
+  destination: Destination;
+  claimRepo: Repository;
+  checkout: CheckoutView;
+  /** The commit to deliver, and what the new commits up to it changed. */
+  commit: Oid;
+  changes: Change[];
+}
+
+/** Copies the contents to the Claim's repository for {@link uploadsOf}. False means there are none. */
+export async function admitLfs(push: Checked): Promise<boolean> {
+  const { destination, claimRepo, checkout } = push;
+  const agentStore = storeIn(agentDirOf(checkout));
+  const store = storeIn(claimRepo.gitDir);
+  const uploads = new Map<string, Pointer>();
+  let bytes = 0;
+  for (const { path, pointer } of await newLfsFiles(push, agentStore)) {
+    if (uploads.has(pointer.oid)) continue;
+    uploads.set(pointer.oid, pointer);
+    bytes += pointer.size;
+    if (bytes > MAX_PUSH_LFS_BYTES) throw lfsRefusal(path, "too_large");
+    if (await copyContents(pointer, [agentStore], store)) continue;
+    // An agent that goes back to an older version of a file has only its pointer.
+    const lacking = await download(destination, [pointer], store);
+    if (lacking.length > 0) throw lfsRefusal(path, "missing");
+  }
+  if (uploads.size === 0) remove(join(claimRepo.gitDir, UPLOADS_FILE));
+  else replaceFile(claimRepo.gitDir, UPLOADS_FILE, JSON.stringify([...uploads.values()]));
+  return uploads.size > 0;
+}
+
+async function newLfsFiles(
+  { claimRepo, checkout, commit, changes }: Checked,
+  agentStore: string,
+): Promise<{ path: string; pointer: Pointer }[]> {
+  const empty = hashObject({ type: "blob", body: Buffer.alloc(0) }, formatOf(commit));
+  const files = changes.filter(({ modes, blob }) =>
+    modes.at(-1)!.startsWith("100") && blob !== empty
+  );
+  const pointers = await pointersAmong(claimRepo, files.map(({ blob }) => blob));
+  const isInstalled = await hasLfs(claimRepo.env);
+  // Without the program, Git commits a file whole where every clone expects a pointer.
+  const suspects = isInstalled ? files.filter(({ blob }) => pointers.has(blob)) : files;
+  if (suspects.length === 0) return [];
+  const tracked = await trackedAmong(claimRepo, commit, suspects.map(({ path }) => path));
+  if (tracked.size === 0 && pointers.size === 0) return [];
+  const start = checkout.tip ?? checkout.commit;
+  const old = new Set((start ? await filesOf(claimRepo, start) : []).map(({ blob }) => blob));
+  const final = new Map((await filesOf(claimRepo, commit)).map(({ path, blob }) => [path, blob]));
+  return suspects.flatMap(({ path, blob }) => {
+    const pointer = pointers.get(blob);
+    if (!tracked.has(path)) {
+      // Text that only looks like a pointer, as in a manual, is an ordinary file.
+      if (pointer === undefined || !hasContents(agentStore, pointer)) return [];
+      if (final.get(path) === blob) throw lfsRefusal(path, "untracked");
+    }
+    if (old.has(blob)) return [];
+    if (!isInstalled || pointer === undefined) throw lfsRefusal(path, "unavailable");
+    return [{ path, pointer }];
+  });
+}
+
+/** The pointers whose contents must be at the destination before its branch moves. */
+export function uploadsOf({ gitDir }: Repository): Pointer[] {
+  return JSON.parse(readText(join(gitDir, UPLOADS_FILE)) ?? "[]");
+}
+
+/** The paths that a commit's own .gitattributes files give to Git LFS. */
+async function trackedAmong(
+  claimRepo: Repository,
+  commit: Oid,
+  paths: string[],
+): Promise<Set<string>> {
+  const index = join(claimRepo.gitDir, `index-${crypto.randomUUID()}`);
+  const call = adjusted(claimRepo, [["core.attributesFile", ""]], {
+    GIT_INDEX_FILE: index,
+    GIT_ATTR_NOSYSTEM: "1",
+  });
+  try {
+    await runGit(["read-tree", commit], call);
+    const stdin = paths.map((path) => `${path}\0`).join("");
+    const rows = await gitBytes(["check-attr", "--cached", "-z", "--stdin", "filter"], {
+      ...call,
+      stdin,
+    });
+    const found = rows.toString().matchAll(/([^\0]*)\0filter\0([^\0]*)\0/g);
+    return new Set(found.filter(([, , value]) => value === "lfs").map(([, path]) => path!));
+  } finally {
+    remove(index);
+  }
+}
