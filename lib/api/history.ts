@@ -27,7 +27,13 @@ export async function* log(context: QueueContext, id?: string): AsyncGenerator<Q
   ]);
   const concerns = (op: Operation): boolean => {
     const fields: Record<string, unknown> = { ...op, ...op.type === "Control" && op.control };
-    const named = [op.type === "Work" && op.work.id, fields.work_id, fields.replacement_id];
+    const named = [
+      op.type === "Work" && op.work.id,
+      op.type === "Completion" && op.wait?.kind === "revision" && op.wait.work_id,
+      op.type === "Control" && "target" in op.control && op.control.target.scope === "work" &&
+      op.control.target.work_id,
+      ...[fields.work_id, fields.replacement_id, fields.fork_id],
+    ];
     return named.includes(id) ||
       own.has(String(fields.claim_id ?? fields.gate_id ?? fields.dispatch_id));
   };
