@@ -12,6 +12,7 @@ import { defineEngine } from "../workers/engine.ts";
 import { loadWorker, WORKERS_DIR } from "../workers/file.ts";
 import { PRESETS } from "../workers/presets.ts";
 import { invalidWorker } from "../workers/worker.ts";
+import { offerChecks, type Offered } from "./offer_checks.ts";
 
 /** What `init` did. */
 export interface Scaffolded {
@@ -22,7 +23,9 @@ export interface Scaffolded {
   kept: string[];
   /** What keeps the first worker from running as asked, on this machine. */
   problems: { code: ErrorCode; message: string; hint?: string }[];
-  /** What would keep other clones from sharing this queue. */
+  /** The setup and the check in a worker that was written, if the repository has a manifest. */
+  offered?: Offered;
+  /** What would keep other clones from sharing this queue, or those two from working. */
   warnings: Warning[];
 }
 
@@ -47,9 +50,10 @@ export async function scaffold(
       'set "remote" there, or hand an existing local queue over with `reprise move`',
     );
   }
+  const offer = exists(join(root, WORKER_FILE)) ? undefined : await offerChecks(project);
   const files = {
     [CONFIG_FILE]: configText(remote),
-    [WORKER_FILE]: workerText(engine ?? bestPreset(project)),
+    [WORKER_FILE]: workerText(engine ?? bestPreset(project), offer?.text ?? ""),
     [`${SCHEMAS_DIR}/config.json`]: `${JSON.stringify(SCHEMAS.config, null, 2)}\n`,
     [`${SCHEMAS_DIR}/worker.json`]: `${JSON.stringify(SCHEMAS.worker, null, 2)}\n`,
   };
@@ -74,9 +78,10 @@ export async function scaffold(
   const warnings = [
     written.includes(CONFIG_FILE) ? unusedQueue(project) : undefined,
     await ignoredFiles(project),
+    ...offer?.warnings ?? [],
   ]
     .filter((warning) => warning !== undefined);
-  return { worker: FIRST_WORKER, written, kept, problems, warnings };
+  return { worker: FIRST_WORKER, written, kept, problems, offered: offer?.offered, warnings };
 }
 
 /** The first that is ready to run, or else the first that is installed. */
@@ -116,13 +121,13 @@ function configText(remote: string | undefined): string {
 `;
 }
 
-function workerText(engine: EnginePreset): string {
+function workerText(engine: EnginePreset, checks: string): string {
   return `---
 # yaml-language-server: $schema=../schemas/worker.json
 engine: ${engine}
 timeout-minutes: 20
 max-activations: 20
-tools:
+${checks}tools:
   work-queue:
     result:
       schema:

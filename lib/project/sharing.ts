@@ -26,22 +26,28 @@ export function unusedQueue({ gitDir, branch, url }: Project): Warning | undefin
 }
 
 /** Warns if Git would leave the config or the workers out of a commit. */
-export async function ignoredFiles({ root }: Project): Promise<Warning | undefined> {
-  const { runGit } = await import("../git/program.ts");
+export async function ignoredFiles(project: Project): Promise<Warning | undefined> {
+  const { root } = project;
   const { WORKERS_DIR } = await import("../workers/file.ts");
   const workers = listNames(join(root, WORKERS_DIR)).filter((name) => name.endsWith(".md"));
   const paths = [CONFIG_FILE, ...workers.map((name) => `${WORKERS_DIR}/${name}`)]
     .filter((path) => exists(join(root, path)));
-  // Git fails if nothing is ignored. With no git or no work tree, there is nothing to commit.
-  const ignored = await runGit(["check-ignore", "-z", "--stdin"], {
-    cwd: root,
-    stdin: paths.join("\0"),
-  }).catch(() => "");
-  if (ignored === "") return undefined;
+  const [ignored] = await ignoredAmong(project, paths);
+  if (ignored === undefined) return undefined;
   return {
-    message: `Git ignores ${ignored.split("\0")[0]}, so other clones will not get it`,
+    message: `Git ignores ${ignored}, so other clones will not get it`,
     hint: "add the lines `!/.reprise/` and `!/.reprise/**` to the end of .gitignore",
   };
+}
+
+/** Those of the paths that Git would leave out of a commit. */
+export async function ignoredAmong({ root }: Project, paths: string[]): Promise<string[]> {
+  if (paths.length === 0) return [];
+  const { runGit } = await import("../git/program.ts");
+  // Git fails if nothing is ignored. With no git or no work tree, there is nothing to commit.
+  const call = { cwd: root, stdin: paths.join("\0") };
+  const ignored = await runGit(["check-ignore", "-z", "--stdin"], call).catch(() => "");
+  return ignored.split("\0").filter(Boolean);
 }
 
 function remotesWith(gitDir: string, branch: string): string[] {

@@ -1,4 +1,6 @@
 import { Option } from "commander";
+import type { Offered } from "../../api/offer_checks.ts";
+import { shellWord } from "../../protocol/text.ts";
 import type { EnginePreset } from "../../protocol/types/mod.ts";
 import { type CommandSpec, option } from "../command.ts";
 import { warningLines } from "../format.ts";
@@ -8,7 +10,8 @@ export const init: CommandSpec<{ remote?: string; engine?: EnginePreset }, []> =
   usage: "init",
   summary: "Write a config and a first worker",
   details: "A config or worker that exists is left as it is. It also writes their schemas, for " +
-    "editors, and says what the worker still needs on this machine.",
+    "editors, and says what the worker still needs on this machine. A new worker gets a setup and " +
+"a check from the repository's manifest: npm, pnpm, Yarn, Bun, Deno, Cargo, Go or Python.",
   options: [
     option("--remote <url>", "keep the queue on this remote, by name or URL"),
     new Option("--engine <name>", "the first worker's agent (default: one that is installed)")
@@ -24,6 +27,7 @@ export const init: CommandSpec<{ remote?: string; engine?: EnginePreset }, []> =
     cli.print(result, () => [
       ...result.written.map((path) => `Wrote ${path}`),
       ...result.kept.map((path) => `Kept ${path}`),
+      ...result.offered?.enabled ? offerLines(result.offered) : [],
       ...result.problems.flatMap(({ message, hint }): Line[] => [
         "",
         [styled("yellow", "Not ready"), `: ${message}`],
@@ -36,3 +40,8 @@ export const init: CommandSpec<{ remote?: string; engine?: EnginePreset }, []> =
     cli.stderr.lines(result.warnings.flatMap(warningLines));
   },
 };
+
+function offerLines({ manifest, setup, check }: Offered): Line[] {
+  const words = (command: string[] | undefined): string => command?.map(shellWord).join(" ") ?? "none";
+  return ["", `From ${manifest}, the worker has:`, `  setup  ${words(setup)}`, `  check  ${words(check)}`];
+}

@@ -1,0 +1,107 @@
+/** The `setup` and the check that `init` writes into a first worker. @module */
+
+import { join } from "node:path";
+import { Document } from "yaml";
+import { exists } from "../git/files.ts";
+import { openLedger } from "../project/ledger.ts";
+import type { Project } from "../project/project.ts";
+import { ignoredAmong, type Warning } from "../project/sharing.ts";
+import { isRepriseError } from "../protocol/errors.ts";
+import { formatOf } from "../queue/state/format.ts";
+import { findProgram } from "../runtime/launchers/environment.ts";
+import { findToolchain, MANIFEST_FILES, type Toolchain } from "../workers/manifests.ts";
+import { readText } from "../workers/text.ts";
+
+/** What `init` took from the repository's manifest. */
+export interface Offered {
+  manifest: string;
+  setup?: string[];
+  check?: string[];
+  /** False if they are written as comments, since they could not run here yet. */
+  enabled: boolean;
+}
+
+/** Lines of front matter, what they hold, and what the person should know about them. */
+export interface Offer {
+  text: string;
+  offered?: Offered;
+  warnings: Warning[];
+}
+
+const MAX_MANIFEST_BYTES = 4 * 2 ** 20;
+
+/** Reads the manifest. One that cannot be read costs only the offer. */
+export async function offerChecks(project: Project): Promise<Offer> {
+  let toolchain: Toolchain | undefined;
+  try {
+    toolchain = await readToolchain(project);
+  } catch (error) {
+    if (!isRepriseError(error)) throw error;
+    const message = `The worker has no setup and no check, because ${error.message}`;
+    return { text: "", warnings: [{ message, hint: "add `setup` and `checks` to its file" }] };
+  }
+  if (toolchain === undefined) return { text: "", warnings: [] };
+  const { manifest, setup, check, makes } = toolchain;
+  const obstacle = await obstacleTo(project, toolchain);
+  const warnings = obstacle === undefined ? [] : [obstacle];
+  if (makes !== undefined && (await ignoredAmong(project, [`${makes}/`])).length === 0) {
+    warnings.push({
+      message: `Git does not ignore ${makes}, so it would count as an agent's uncommitted work`,
+      hint: `add the line \`${makes}/\` to .gitignore, and commit that`,
+    });
+  }
+  const enabled = obstacle === undefined;
+  const keys = frontMatter(toolchain);
+  return {
+    text: `# From ${manifest}. A check must pass before anything is delivered.\n` +
+      (enabled ? keys : keys.replace(/^(?=.)/gm, "# ")),
+    offered: { manifest, setup: setup?.command, check, enabled },
+    warnings,
+  };
+}
+
+async function readToolchain(project: Project): Promise<Toolchain | undefined> {
+  const present = MANIFEST_FILES.filter((name) => exists(join(project.root, name)));
+  const names = new Set(present).difference(new Set(await ignoredAmong(project, present)));
+  return findToolchain({
+    has: (name) => names.has(name),
+    text: (name) =>
+      names.has(name) ? readText(join(project.root, name), name, MAX_MANIFEST_BYTES) : "",
+  });
+}
+
+/** A worker that could not run at all would be a worse start than one with no check. */
+async function obstacleTo(
+  project: Project,
+  { program, check }: Toolchain,
+): Promise<Warning | undefined> {
+  const because = (cause: string, remedy: string): Warning => ({
+    message: `The worker's setup and check are commented out, because ${cause}`,
+    hint: `${remedy}, then remove the # before them`,
+  });
+  if (!findProgram(program, project.env)) return because(`${program} is not on the PATH`, "install it");
+  if (check === undefined || await takesChecks(project)) return undefined;
+  return because("the queue's format has no checks", "run `reprise upgrade`");
+}
+
+/** A queue that cannot be read now is taken for a new one. */
+async function takesChecks(project: Project): Promise<boolean> {
+  const ledger = await openLedger(project);
+  ledger.outageMs = 0;
+  try {
+    await ledger.refresh();
+    return await ledger.read(formatOf) >= 5;
+  } catch (error) {
+    if (!isRepriseError(error)) throw error;
+    return true;
+  } finally {
+    await ledger.close();
+  }
+}
+
+function frontMatter({ setup, check }: Toolchain): string {
+  const document = new Document({ setup, checks: check && { tests: check } });
+  const lists = [["setup", "command"], ["setup", "cache"], ["checks", "tests"]];
+  for (const path of lists) Object.assign(document.getIn(path, true) ?? {}, { flow: true });
+  return document.toString({ lineWidth: 0, flowCollectionPadding: false });
+}

@@ -1,0 +1,164 @@
+/**
+ * Reads from a repository's manifest how it installs its dependencies and runs its tests. Nothing that
+ * a manifest says is copied into a command: it only chooses among the commands here.
+ *
+ * @module
+ */
+
+import { parse, type ParseError, printParseErrorCode } from "jsonc-parser";
+import { RepriseError } from "../protocol/errors.ts";
+import type { JsonObject, SetupSettings } from "../protocol/types/mod.ts";
+import { lineAt } from "./place.ts";
+
+/** The files at the root of a repository, less those that Git ignores and so no checkout has. */
+export interface RootFiles {
+  has(name: string): boolean;
+  /** Empty if there is no such file. */
+  text(name: string): string;
+}
+
+/** A `setup` and a check that suit a repository. */
+export interface Toolchain {
+  /** The file that they come from. */
+  manifest: string;
+  /** The program that they need. */
+  program: string;
+  setup?: SetupSettings;
+  check?: string[];
+  /** A directory that they make in the checkout, which Git must ignore. */
+  makes?: string;
+}
+
+/** Lock files, with the command that installs exactly what each lists. */
+const NODE_INSTALLS = {
+  "pnpm-lock.yaml": ["pnpm", "install", "--frozen-lockfile"],
+  "yarn.lock": ["yarn", "install", "--frozen-lockfile"],
+  "bun.lock": ["bun", "install", "--frozen-lockfile"],
+  "npm-shrinkwrap.json": ["npm", "ci"],
+  "package-lock.json": ["npm", "ci"],
+};
+const DENO_CONFIGS = ["deno.json", "deno.jsonc"];
+const PYTHON_MANIFESTS = ["pyproject.toml", "requirements.txt", "setup.py"];
+const PYTHON_REQUIREMENTS = ["requirements.txt", "requirements-dev.txt"];
+const PYTEST_FILES = ["pytest.ini", "conftest.py", "tests/conftest.py"];
+/** The scripts that an install runs for the package itself. */
+const INSTALL_SCRIPTS = ["preinstall", "install", "postinstall", "prepublish", "prepare"];
+
+/** Every file or directory that is looked at. */
+export const MANIFEST_FILES: string[] = [
+  ...["package.json", "pnpm-workspace.yaml", ".npmrc", ...Object.keys(NODE_INSTALLS)],
+  ...[...DENO_CONFIGS, "deno.lock", "Cargo.toml", "Cargo.lock", "go.mod"],
+  ...[...PYTHON_MANIFESTS, ...PYTHON_REQUIREMENTS, ...PYTEST_FILES],
+  ...["uv.lock", "poetry.lock", "tests"],
+];
+
+/** The first toolchain of the repository that has tests, or else its first. */
+export function findToolchain(files: RootFiles): Toolchain | undefined {
+  const found = [node, deno, cargo, go, python].flatMap((read) => read(files) ?? []);
+  return found.find(({ check }) => check !== undefined) ?? found[0];
+}
+
+function node(files: RootFiles): Toolchain | undefined {
+  const manifest = "package.json";
+  const [lock, locked] = Object.entries(NODE_INSTALLS).find(([name]) => files.has(name)) ?? [];
+  if (!files.has(manifest) || lock === undefined && DENO_CONFIGS.some(files.has)) return undefined;
+  const { scripts: given, workspaces, packageManager } = readJson(files, manifest);
+  const scripts: JsonObject = Object(given);
+  const isPnpm = files.has("pnpm-workspace.yaml") || String(packageManager).startsWith("pnpm@");
+  const unlocked = isPnpm ? ["pnpm", "install", "--no-lockfile"] : ["npm", "install", "--no-package-lock"];
+  const command = locked ?? unlocked;
+  const program = command[0]!;
+
+  // A script may build outside node_modules, which a cached setup would leave out. Hooks can go.
+  const builds = INSTALL_SCRIPTS.some((name) => !/^(husky( install)?)?$/.test(`${scripts[name] ?? ""}`));
+  const within = workspaces !== undefined || files.has("pnpm-workspace.yaml") ? "**/" : "";
+  const others = [lock ?? "", "pnpm-workspace.yaml", ".npmrc"].filter(files.has);
+  const cache = { paths: [`${within}node_modules`], key: [within + manifest, ...others] };
+  // Without a lock file the same manifest installs something else tomorrow, and Yarn writes elsewhere.
+  const caches = !builds && lock !== undefined && program !== "yarn";
+  const hasTests = typeof scripts.test === "string" && !/^\s*$|no test specified/.test(scripts.test);
+  return {
+    manifest,
+    program,
+    setup: caches ? { command, cache } : { command },
+    check: hasTests ? [program, ...program === "bun" ? ["run"] : [], "test"] : undefined,
+    makes: "node_modules",
+  };
+}
+
+function deno(files: RootFiles): Toolchain | undefined {
+  const manifest = DENO_CONFIGS.find(files.has);
+  if (manifest === undefined) return undefined;
+  const hasTask = "test" in Object(readJson(files, manifest).tasks);
+  return {
+    manifest,
+    program: "deno",
+    setup: { command: ["deno", "install", files.has("deno.lock") ? "--frozen" : "--no-lock"] },
+    check: hasTask ? ["deno", "task", "test"] : ["deno", "test", "-A", "--permit-no-files"],
+  };
+}
+
+function cargo(files: RootFiles): Toolchain | undefined {
+  if (!files.has("Cargo.toml")) return undefined;
+  const locked = files.has("Cargo.lock") ? ["--locked"] : [];
+  return {
+    manifest: "Cargo.toml",
+    program: "cargo",
+    setup: { command: ["cargo", "fetch", ...locked] },
+    check: ["cargo", "test", ...locked],
+    makes: "target",
+  };
+}
+
+function go(files: RootFiles): Toolchain | undefined {
+  if (!files.has("go.mod")) return undefined;
+  const setup = { command: ["go", "mod", "download"] };
+  return { manifest: "go.mod", program: "go", setup, check: ["go", "test", "./..."] };
+}
+
+function python(files: RootFiles): Toolchain | undefined {
+  const manifest = PYTHON_MANIFESTS.find(files.has);
+  if (manifest === undefined) return undefined;
+  const usesPytest = PYTEST_FILES.some(files.has) ||
+    [...PYTHON_MANIFESTS, ...PYTHON_REQUIREMENTS].some((name) => /\bpytest\b/.test(files.text(name)));
+  const unittest = files.has("tests") ? ["unittest", "discover", "-s", "tests"] : undefined;
+  const runner = usesPytest ? ["pytest"] : unittest;
+  const checkWith = (...python: string[]): string[] | undefined => runner && [...python, "-m", ...runner];
+
+  if (files.has("uv.lock")) {
+    const setup = { command: ["uv", "sync", "--locked", "--all-extras"] };
+    return { manifest, program: "uv", setup, check: checkWith("uv", "run", "--no-sync", "python") };
+  }
+  if (files.has("poetry.lock")) {
+    const setup = { command: ["poetry", "install"] };
+    return { manifest, program: "poetry", setup, check: checkWith("poetry", "run", "python") };
+  }
+  const requirements = PYTHON_REQUIREMENTS.filter(files.has);
+  const isPackage = files.has("setup.py") ||
+    /^\s*\[(project|build-system)\]/m.test(files.text("pyproject.toml"));
+  const wanted = [
+    ...requirements.map((name) => `-r ${name}`),
+    ...isPackage ? ["-e ."] : [],
+    ...usesPytest ? ["pytest"] : [],
+  ];
+  const install = wanted.length === 0 ? "" : ` && .venv/bin/pip install ${wanted.join(" ")}`;
+  const command = ["sh", "-c", `python3 -m venv .venv${install}`];
+  return {
+    manifest,
+    program: "python3",
+    // Installing the package itself may build in its sources.
+    setup: isPackage ? { command } : { command, cache: { paths: [".venv"], key: requirements } },
+    check: checkWith(".venv/bin/python"),
+    makes: ".venv",
+  };
+}
+
+function readJson(files: RootFiles, name: string): JsonObject {
+  const text = files.text(name);
+  const errors: ParseError[] = [];
+  const value = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
+  const [first] = errors;
+  if (first === undefined) return Object(value);
+  const place = `${name}:${lineAt(text, first.offset)}`;
+  throw new RepriseError("json_invalid", `${place} is not JSON (${printParseErrorCode(first.error)})`);
+}
