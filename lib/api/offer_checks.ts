@@ -79,7 +79,9 @@ async function obstacleTo(
     message: `The worker's setup and check are commented out, because ${cause}`,
     hint: `${remedy}, then remove the # before them`,
   });
-  if (!findProgram(program, project.env)) return because(`${program} is not on the PATH`, "install it");
+  if (!findProgram(program, project.env)) {
+    return because(`${program} is not on the PATH`, "install it");
+  }
   if (check === undefined || await takesChecks(project)) return undefined;
   return because("the queue's format has no checks", "run `reprise upgrade`");
 }

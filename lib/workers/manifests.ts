@@ -65,18 +65,23 @@ function node(files: RootFiles): Toolchain | undefined {
   const { scripts: given, workspaces, packageManager } = readJson(files, manifest);
   const scripts: JsonObject = Object(given);
   const isPnpm = files.has("pnpm-workspace.yaml") || String(packageManager).startsWith("pnpm@");
-  const unlocked = isPnpm ? ["pnpm", "install", "--no-lockfile"] : ["npm", "install", "--no-package-lock"];
+  const unlocked = isPnpm
+    ? ["pnpm", "install", "--no-lockfile"]
+    : ["npm", "install", "--no-package-lock"];
   const command = locked ?? unlocked;
   const program = command[0]!;
 
   // A script may build outside node_modules, which a cached setup would leave out. Hooks can go.
-  const builds = INSTALL_SCRIPTS.some((name) => !/^(husky( install)?)?$/.test(`${scripts[name] ?? ""}`));
+  const builds = INSTALL_SCRIPTS.some((name) =>
+    !/^(husky( install)?)?$/.test(`${scripts[name] ?? ""}`)
+  );
   const within = workspaces !== undefined || files.has("pnpm-workspace.yaml") ? "**/" : "";
   const others = [lock ?? "", "pnpm-workspace.yaml", ".npmrc"].filter(files.has);
   const cache = { paths: [`${within}node_modules`], key: [within + manifest, ...others] };
   // Without a lock file the same manifest installs something else tomorrow, and Yarn writes elsewhere.
   const caches = !builds && lock !== undefined && program !== "yarn";
-  const hasTests = typeof scripts.test === "string" && !/^\s*$|no test specified/.test(scripts.test);
+  const hasTests = typeof scripts.test === "string" &&
+    !/^\s*$|no test specified/.test(scripts.test);
   return {
     manifest,
     program,
@@ -120,10 +125,13 @@ function python(files: RootFiles): Toolchain | undefined {
   const manifest = PYTHON_MANIFESTS.find(files.has);
   if (manifest === undefined) return undefined;
   const usesPytest = PYTEST_FILES.some(files.has) ||
-    [...PYTHON_MANIFESTS, ...PYTHON_REQUIREMENTS].some((name) => /\bpytest\b/.test(files.text(name)));
+    [...PYTHON_MANIFESTS, ...PYTHON_REQUIREMENTS].some((name) =>
+      /\bpytest\b/.test(files.text(name))
+    );
   const unittest = files.has("tests") ? ["unittest", "discover", "-s", "tests"] : undefined;
   const runner = usesPytest ? ["pytest"] : unittest;
-  const checkWith = (...python: string[]): string[] | undefined => runner && [...python, "-m", ...runner];
+  const checkWith = (...python: string[]): string[] | undefined =>
+    runner && [...python, "-m", ...runner];
 
   if (files.has("uv.lock")) {
     const setup = { command: ["uv", "sync", "--locked", "--all-extras"] };
@@ -160,5 +168,8 @@ function readJson(files: RootFiles, name: string): JsonObject {
   const [first] = errors;
   if (first === undefined) return Object(value);
   const place = `${name}:${lineAt(text, first.offset)}`;
-  throw new RepriseError("json_invalid", `${place} is not JSON (${printParseErrorCode(first.error)})`);
+  throw new RepriseError(
+    "json_invalid",
+    `${place} is not JSON (${printParseErrorCode(first.error)})`,
+  );
 }

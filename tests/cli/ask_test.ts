@@ -7,8 +7,10 @@ Deno.test("on a terminal, run puts a gate's question to the user and goes on wit
   p.worker(
     "w",
     `
+    const { answers } = await read();
     if (!resumed) await call("work_queue_ask", { question: "Ship?", options: ["yes", "no"] });
-    else note((await read()).answers[0].option), await finish();`,
+    else if (answers.length === 1) await call("work_queue_ask", { question: "Why not?" });
+    else note(answers.map(({ option }) => option).join(": ")), await finish();`,
     { resumable: true },
   );
   await p.json("submit", "w", "--id", "a");
@@ -26,7 +28,7 @@ Deno.test("on a terminal, run puts a gate's question to the user and goes on wit
     stdout: "piped",
   }).spawn();
   const keyboard = child.stdin.getWriter();
-  const replies = ["maybe\n", "2\n"];
+  const replies = ["maybe\n", "2\n", "2 tests fail\n"];
   let screen = "";
   for await (const text of child.stdout.pipeThrough(new TextDecoderStream())) {
     screen += text;
@@ -37,5 +39,5 @@ Deno.test("on a terminal, run puts a gate's question to the user and goes on wit
   await keyboard.close();
   assert.equal((await child.status).code, 0, screen);
   assert.match(screen, /Gate g1 of a: Ship\?\s+1\) yes\s+2\) no[^]*not an option[^]*resumed a c1/);
-  assert.deepEqual(p.notes(), ["no"]);
+  assert.deepEqual(p.notes(), ["no: 2 tests fail"]);
 });

@@ -28,18 +28,67 @@ Deno.test("each kind of manifest gives its own setup and check", () => {
   const cases = [
     [{ "package.json": NODE, ...locked }, "npm ci", "npm test", "node_modules"],
     [{ "package.json": NODE }, "npm install --no-package-lock", "npm test", "-"],
-    [{ "package.json": node({ workspaces: ["a"] }), ...locked }, "npm ci", "npm test", "**/node_modules"],
+    [
+      { "package.json": node({ workspaces: ["a"] }), ...locked },
+      "npm ci",
+      "npm test",
+      "**/node_modules",
+    ],
     [{ "package.json": node({ scripts: { prepare: "tsc" } }), ...locked }, "npm ci", "-", "-"],
-    [{ "package.json": node({ scripts: { prepare: "husky", test: 'echo "Error: no test specified"' } }), ...locked }, "npm ci", "-", "node_modules"],
-    [{ "package.json": NODE, "pnpm-lock.yaml": "" }, "pnpm install --frozen-lockfile", "pnpm test", "node_modules"],
+    [
+      {
+        "package.json": node({
+          scripts: { prepare: "husky", test: 'echo "Error: no test specified"' },
+        }),
+        ...locked,
+      },
+      "npm ci",
+      "-",
+      "node_modules",
+    ],
+    [
+      { "package.json": NODE, "pnpm-lock.yaml": "" },
+      "pnpm install --frozen-lockfile",
+      "pnpm test",
+      "node_modules",
+    ],
     [{ "package.json": NODE, "yarn.lock": "" }, "yarn install --frozen-lockfile", "yarn test", "-"],
-    [{ "deno.jsonc": '{ // Ours\n"tasks": {"test": "x"},}', "deno.lock": "", "package.json": "{}" }, "deno install --frozen", "deno task test", "-"],
+    [
+      {
+        "deno.jsonc": '{ // Ours\n"tasks": {"test": "x"},}',
+        "deno.lock": "",
+        "package.json": "{}",
+      },
+      "deno install --frozen",
+      "deno task test",
+      "-",
+    ],
     [{ "deno.json": "null" }, "deno install --no-lock", "deno test -A --permit-no-files", "-"],
-    [{ "Cargo.toml": "", "Cargo.lock": "", "package.json": "{}" }, "cargo fetch --locked", "cargo test --locked", "-"],
+    [
+      { "Cargo.toml": "", "Cargo.lock": "", "package.json": "{}" },
+      "cargo fetch --locked",
+      "cargo test --locked",
+      "-",
+    ],
     [{ "go.mod": "" }, "go mod download", "go test ./...", "-"],
-    [{ "pyproject.toml": "[tool.pytest]", "uv.lock": "" }, "uv sync --locked --all-extras", "uv run --no-sync python -m pytest", "-"],
-    [{ "pyproject.toml": "[project]", "conftest.py": "" }, "sh -c python3 -m venv .venv && .venv/bin/pip install -e . pytest", ".venv/bin/python -m pytest", "-"],
-    [{ "requirements.txt": "", "tests": "" }, "sh -c python3 -m venv .venv && .venv/bin/pip install -r requirements.txt", ".venv/bin/python -m unittest discover -s tests", ".venv"],
+    [
+      { "pyproject.toml": "[tool.pytest]", "uv.lock": "" },
+      "uv sync --locked --all-extras",
+      "uv run --no-sync python -m pytest",
+      "-",
+    ],
+    [
+      { "pyproject.toml": "[project]", "conftest.py": "" },
+      "sh -c python3 -m venv .venv && .venv/bin/pip install -e . pytest",
+      ".venv/bin/python -m pytest",
+      "-",
+    ],
+    [
+      { "requirements.txt": "", "tests": "" },
+      "sh -c python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
+      ".venv/bin/python -m unittest discover -s tests",
+      ".venv",
+    ],
   ];
   for (const [files, ...expected] of cases) assert.deepEqual(found(files), expected);
 });

@@ -53,6 +53,28 @@ Deno.test("the prompt names the pin, a moved tip and undelivered commits", () =>
   );
 });
 
+Deno.test("the prompt gives the time left, what resuming means, and what can be merged", () => {
+  const commit = "a".repeat(40);
+  const base = { name: "main", ref: "refs/reprise/base", commit, ahead: 3 };
+  const after = [{ work_id: "a", ref: "refs/reprise/after/a", commit }, { work_id: "b", commit }];
+  const snapshot = testSnapshot({
+    worker,
+    claims: [{ resume: { kind: "branch_only" } }],
+    checkout: { path: "/x", commit, base, after },
+  });
+  assertHas(
+    composePrompt(worker, snapshot, undefined, Date.parse(DEADLINE) - 1_199_900),
+    `You have 20 min, until ${DEADLINE}.`,
+    "Act on it as your instructions above say",
+    "none of the conversation",
+    '"main", is at refs/reprise/base. It has moved on by 3 commits',
+    '"a" are at refs/reprise/after/a',
+    '"b" could no longer be read',
+  );
+  const still = compose({ checkout: { path: "/x", commit, base: { ...base, ahead: 0 } } });
+  assert.doesNotMatch(still, /moved on|Merge these|none of the conversation/);
+});
+
 Deno.test("the prompt offers a push only to Work that has a branch", () => {
   const worker = testWorker({ "safe-outputs": { "push-to-pull-request-branch": null } });
   const prompt = (branch?: string) =>

@@ -50,7 +50,7 @@ async function run(project: Project, worker: FileWorker, launch: Launch): Promis
       REPRISE_MCP_CONFIG: values.mcp_config,
       REPRISE_WORKER_AGENT_ID: values.worker_agent_id,
     },
-    input: composePrompt(worker, snapshot, continuation?.reason),
+    input: composePrompt(worker, snapshot, continuation?.reason, runtime.clock.now()),
     watch: continues ? undefined : (log) => watchForSession(log, engine, workspace),
   });
   try {

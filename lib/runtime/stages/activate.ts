@@ -6,6 +6,7 @@ import type { Assignment, Run, Snapshot, WorkerActor } from "../../protocol/type
 import { assignmentOf } from "../../queue/lifecycle/assignment.ts";
 import { assertHolder } from "../../queue/lifecycle/claim.ts";
 import { agentIdOf } from "../../queue/lifecycle/dispatch.ts";
+import { formatOf } from "../../queue/state/format.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
@@ -61,8 +62,10 @@ export function snapshotOf(
 ): Snapshot {
   const dispatch = tables.dispatchById(state, assignment.dispatch_id);
   const { epoch, deadline, delivered = {} } = dispatch;
+  const format = formatOf(state);
   return {
     version: PROTOCOL_VERSION,
+    ...format > 4 && { format },
     assignment,
     worker_agent_id: dispatch.worker_agent_id!,
     epoch,
