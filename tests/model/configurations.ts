@@ -12,6 +12,7 @@ const worker = (settings = {}) => deployment("w", { contract: contract(100), ...
 const work = (id, fields = {}) => ({ id, worker: "w", ...fields });
 const NO_BACKOFF = { retry: { backoff_ms: 0 } };
 const GATE = { question: "Ship?", options: ["yes", "no"], default: "no", timeout_ms: 1_000 };
+const CHECKS = [{ name: "tests", when: "always" }, { name: "done", when: "complete" }];
 const GIVE_UP = { type: "ClaimCancellation", cause: "cancelled" };
 
 const yields = (n, result) =>
@@ -98,6 +99,16 @@ const TABLE = {
     move.submit([work("a", { max_activations: 1 })], [worker()]),
     [move.grants(n, { at: LATE }), move.drops(n, "late_bad_luck")],
     control("extend a", { action: "extend", work_id: "a", activations: 0 }),
+  ],
+  checks: (n) => [
+    move.submit([work("a", { branch: "x" })], [worker({ checks: CHECKS })], NO_BACKOFF),
+    [move.grants(n), move.verifies(n), deploy("remove the checks", { revision: "1".repeat(64) })],
+    [move.checks(n, "tests", true, "good"), move.checks(n, "done", true, "good"), returns(n)],
+    // The first Claim makes the pin, in every way that it can go wrong.
+    [move.checks(1, "tests", false, "good"), move.checks(1, "tests", true, "other", A)],
+    move.checks(1, "tests", true, "good", undefined, "another run"),
+    ["good", "other"].map((push) => move.finishes(1, `yield ${push}`, { push })),
+    [move.finishes(1, "yield other with A", { push: "other", result: A }), yields(1), yields(1, A)],
   ],
   launches: (n) => [
     move.submit([work("a"), work("b")], [worker()], {
@@ -242,6 +253,7 @@ export const BOUNDS = {
   cancellation: { full: 4, hunt: 3 },
   luck: { full: 4, hunt: 3 },
   parking: { full: 6, hunt: 4 },
+  checks: { full: 2, hunt: 2 },
   launches: { full: 3, hunt: 2 },
   reservations: { full: 4, hunt: 4 },
   evolution: { full: 4, hunt: 3 },

@@ -10,6 +10,8 @@ export const INVARIANTS = {
   one_result: "A Claim has at most one inline result",
   one_settlement: "A Claim is settled at most once",
   verified_evidence: "A Result is a reconciler's, and covers exactly the Claim's inventory",
+  checked_pins:
+    "Nothing is delivered, and so no pin made, without its checks on that tree and result",
   delivery_barrier: "Pending delivery stops grants and cancellation; failed delivery stops grants",
   one_holder: "A Work has at most one open Claim, and a branch at most one Work that holds it",
   one_launch: "A dispatch starts once and binds one run, under an identity of its own",

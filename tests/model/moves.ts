@@ -120,6 +120,19 @@ export function finishes(claims, verb, { outcome = "yielded", by = "holder", ...
   });
 }
 
+/** The holder records a verdict on a tree, and perhaps on a result. */
+export function checks(claims, name, passed, tree, result = undefined, by = "holder") {
+  const about = { tree: digestOf(tree), result: result && digestOf(result) };
+  const verdicts = [{ name, passed, definition: digestOf(name), ...about }];
+  const verb = `${name} ${passed ? "passes" : "fails"} on ${tree}${result ? " with a result" : ""}`;
+  return says(
+    claims,
+    by === "holder" ? verb : `${verb}, says ${by}`,
+    { type: "Check", verdicts },
+    by,
+  );
+}
+
 /** An operation that a worker sends for its Claim. */
 export function says(claims, verb, op, by = "holder") {
   return forEach("claim", claims, verb, (h, claim_id, claim) => {

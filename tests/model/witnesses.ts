@@ -72,6 +72,16 @@ const TABLE = {
   parking: {
     "lasting bad luck parks the Work": (_e, h) => h.get("work", "a")?.parked,
   },
+  checks: {
+    "a yield that delivers nothing needs no check": (e, h) =>
+      op(e, "Completion")?.inventory.length === 0 && op(e, "Completion").outcome === "yielded" &&
+      h.get("checks", "d1") && !h.get("claim", "c1").verdicts,
+    "a finish with no pass is cancelled": (e) =>
+      op(e, "ClaimCancellation")?.cause === "check_failed",
+    "a return with no push is judged on its pin": (e, h) =>
+      op(e, "Completion")?.outcome === "completed" && h.get("work", "a").pin &&
+      h.get("checks", "d2"),
+  },
   launches: {
     "a run comes to bind after its dispatch was released": (e, h) =>
       refused("d1: bind", "dispatch_state")(e) && h.get("dispatch", "d1").state === "released",

@@ -2,10 +2,11 @@
 import { digestOf } from "../../../lib/protocol/canonical.ts";
 import { plus, receiptsOf, same, sizeOf } from "../history.ts";
 import { must } from "../invariants.ts";
+import { judgeChecks, noteVerdicts } from "./checks.ts";
 import { handedOn, isOutdated, sendBack } from "./steering.ts";
 
 const GRACE_MS = 300_000;
-const SPENDS_AN_ATTEMPT = ["cancelled", "missing_finish", "output_refused"];
+const SPENDS_AN_ATTEMPT = ["cancelled", "missing_finish", "check_failed", "output_refused"];
 const BAD_LUCK = {
   bad_luck: { firstMs: 2_000, most: 24 },
   late_bad_luck: { firstMs: 15_000, most: 3 },
@@ -77,8 +78,12 @@ function setBack(h, work, cause, at) {
 }
 
 export const FINISH_RULES = {
+  Check(h, op, { actor }) {
+    noteVerdicts(h, actFor(h, op.claim_id, actor, "open"), op);
+  },
   Completion(h, { claim_id, outcome, inventory, wait, refused }, { id, actor }) {
     const { work_id } = actFor(h, claim_id, actor, "open");
+    judgeChecks(h, { claim_id, outcome, inventory, refused });
     const finish = { completion_id: id, outcome, inventory, wait, refused: refused && true };
     h.patch("claim", claim_id, { stage: "pending", ...finish });
     h.patchWork(work_id, { stage: "pending" });

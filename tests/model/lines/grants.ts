@@ -69,11 +69,11 @@ export const GRANT_RULES = {
     h.put("policy", "", policy);
     h.put("queue", "", id);
   },
-  Deployment(h, { worker, contract, revision, max_claims, max_activations, timeout_ms }) {
+  Deployment(h, { worker, contract, revision, max_claims, max_activations, timeout_ms, checks }) {
     const { max_bytes, schema } = contract.result ?? {};
     const terms = { contract: digestOf(contract), max_bytes, schema: schema && digestOf(schema) };
     if (contract.max_send_backs) terms.max_send_backs = contract.max_send_backs;
-    h.put("worker", worker, { terms, revision, max_claims, max_activations, timeout_ms });
+    h.put("worker", worker, { terms, revision, max_claims, max_activations, timeout_ms, checks });
   },
   Control(h, { control: { action, target, work_id, activations } }) {
     const paused = target?.work_id ? `work ${target.work_id}` : target?.worker ?? target?.scope;
@@ -96,7 +96,8 @@ export const GRANT_RULES = {
   },
   Dispatch(h, { dispatch_id: id, step }, commit) {
     if (step.state === "reserved") {
-      const { revision, terms, timeout_ms, max_claims } = h.get("worker", step.worker);
+      const { revision, terms, timeout_ms, max_claims, checks } = h.get("worker", step.worker);
+      if (checks) h.put("checks", id, checks);
       const deadline = plus(commit.at, timeout_ms);
       h.put("dispatch", id, { state: "reserved", run: step.owner, epoch: 0, deadline, timeout_ms });
       h.put("batch", id, { claims: [], max_claims });
