@@ -39,6 +39,7 @@ export type { RunOptions } from "./lib/api/run.ts";
 export type { ShownClaim, ShownWork, ShowOptions } from "./lib/api/show.ts";
 export type { Changes } from "./lib/api/changes.ts";
 export type { Diff, DiffOptions } from "./lib/api/diff.ts";
+export type { LandingQueued } from "./lib/api/land.ts";
 export type { Forked, ForkOptions, Restarted, Steered } from "./lib/api/steer.ts";
 export type { MovedBranch } from "./lib/branches/retreat.ts";
 export type { Submitted } from "./lib/api/submit.ts";
@@ -52,6 +53,7 @@ export type {
   Config,
   Json,
   JsonObject,
+  Landed,
   Operation,
   PauseTarget,
   Policy,

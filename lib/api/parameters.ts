@@ -83,6 +83,7 @@ export const PARAMETERS: Record<Exclude<keyof Queue, symbol | "close">, JsonObje
     "options",
   ]),
   reopen: closed({ id: TEXT, options: closed({ note: TEXT }, ["note"]) }, ["id", "options"]),
+  land: closed({ id: TEXT, options: closed({ into: TEXT }, ["into"]) }, ["id", "options"]),
   deploy: closed({ names: TEXTS }),
   policy: closed({}),
   applyPolicy: closed({ policy: { type: "object" } }),

@@ -111,6 +111,7 @@ export function queueOn(context: QueueContext): Queue {
     fork: async (id, options) => (await import("./steer.ts")).fork(context, id, options),
     rewind: async (id, options) => (await import("./steer.ts")).rewind(context, id, options),
     reopen: async (id, { note }) => (await import("./steer.ts")).reopen(context, id, note),
+    land: async (id, { into }) => (await import("./land.ts")).land(context, id, into),
     deploy: async (names) => (await import("./deploy.ts")).deploy(context, names),
     policy: () =>
       view(

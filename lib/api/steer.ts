@@ -95,7 +95,7 @@ export async function fork(
   const command: Command = { kind: "apply", parameters: { operations: [op] } };
   if (await rehearse(context, "administrator", command)) {
     // The fork starts at a pin, so the original's base need not exist any more.
-    const work = { ...original, id: fork_id, branch, base: undefined };
+    const work = { ...original, id: fork_id, branch, base: undefined, land: undefined };
     await assertBranches(context, [work], new Map([[worker, contract]]));
   }
   return { id, fork: fork_id, branch, ...await apply(context, "administrator", [op]) };

@@ -84,6 +84,9 @@ export async function assertBranches(
   if (work.some(({ base }) => base !== undefined)) {
     await (await import("../branches/base.ts")).assertBases(project, work);
   }
+  if (work.some(({ land }) => land !== undefined)) {
+    await (await import("../branches/landing/target.ts")).assertTargets(project, work);
+  }
   const pushing = work.flatMap(({ id, branch, worker }) => {
     const contract = contracts.get(worker);
     const pushes = contract?.outputs.push_to_pull_request_branch !== undefined;

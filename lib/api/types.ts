@@ -11,6 +11,7 @@ import type { ScheduleView } from "../schedules/standing.ts";
 import type { Replay } from "../store/audit.ts";
 import type { Change } from "./context.ts";
 import type { Deployed } from "./deploy.ts";
+import type { LandingQueued } from "./land.ts";
 import type { NoticeOptions } from "./notices.ts";
 import type { Diff, DiffOptions } from "./diff.ts";
 import type { RunOptions } from "./run.ts";
@@ -103,6 +104,8 @@ export interface Queue extends AsyncDisposable {
   rewind(id: string, options: { to: string; note?: string }): Promise<Restarted>;
   /** Replaces Work that has ended with a copy that starts where it ended, and gets the note. */
   reopen(id: string, options: { note: string }): Promise<Restarted>;
+  /** Queues the landing of Work that is done, or whose landing is parked. A run carries it out. */
+  land(id: string, options: { into: string }): Promise<LandingQueued>;
   /** Deploys the named local workers, or all of them. */
   deploy(names?: string[]): Promise<Deployed[]>;
   /** The policy in force, or the one that the first submission will install. */

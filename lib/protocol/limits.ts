@@ -54,3 +54,5 @@ export const DEFAULT_POOL = "default";
 export const DEFAULT_POOL_SLOTS = 16;
 export const DEFAULT_BUDGET_ACTIVATIONS = 200;
 export const DEFAULT_TIMEOUT_MS = 1_200_000;
+/** How often a landing hands Work back to its agent before the Work is parked. */
+export const MAX_LANDING_RETURNS = 3;

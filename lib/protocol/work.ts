@@ -5,6 +5,7 @@ import { parseTime } from "./time.ts";
 import type { Label, Priority, WorkDefinition, WorkInput } from "./types/mod.ts";
 
 const DERIVED_ID_HEX_CHARS = 12;
+const MAX_ID_CHARS_IN_BRANCH = 80;
 
 /** Fills in the defaults. Work that a worker submits takes its Claim's priority and key instead. */
 export function defineWork(
@@ -23,8 +24,17 @@ export function defineWork(
     after: [...new Map(input.after?.map((edge) => [digestOf(edge), edge])).values()],
   };
   if (input.expires_at !== undefined) work.expires_at = parseTime(input.expires_at, "expires_at");
+  if (work.land !== undefined && work.pull_request === undefined) {
+    work.branch ??= branchFor(work.id);
+  }
   assertWorkBounds(work);
   return work;
+}
+
+/** The branch of Work that is to land and names none. An id may be any text, and a branch may not. */
+function branchFor(id: Label): string {
+  const plain = id.replace(/[^a-z\d_-]+/g, "-").slice(0, MAX_ID_CHARS_IN_BRANCH);
+  return `reprise/${plain === id ? id : `${plain}-${digestOf(id).slice(0, DERIVED_ID_HEX_CHARS)}`}`;
 }
 
 /** The limits of a definition that a schema cannot express. */
@@ -48,6 +58,27 @@ export function assertWorkBounds(work: WorkDefinition): void {
   }
   if (work.branch !== undefined && work.pull_request !== undefined) {
     throw new RepriseError("input_invalid", `${name} names both a branch and a pull request`);
+  }
+  assertLandable(work);
+}
+
+/** Refuses a target that the Work could not land on, whatever the repository holds. */
+export function assertLandable({ id, land, branch, pull_request }: WorkDefinition): void {
+  if (land === undefined) return;
+  const refusal = (cause: string, hint: string): RepriseError =>
+    new RepriseError(
+      "input_invalid",
+      `Work ${JSON.stringify(id)} cannot land on "${land}": ${cause}`,
+      hint,
+    );
+  if (pull_request !== undefined) {
+    throw refusal("it delivers to a pull request", "merge the pull request on its forge");
+  }
+  if (land.toLowerCase() === branch?.toLowerCase()) {
+    throw refusal("that is its own branch", "its agent needs one branch, and its landing another");
+  }
+  if (land.startsWith("refs/")) {
+    throw refusal("that is a ref's full name", "name the branch, as in main");
   }
 }
 

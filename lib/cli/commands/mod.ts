@@ -10,6 +10,7 @@ import { explain } from "./explain.ts";
 import { extend } from "./extend.ts";
 import { gates } from "./gates.ts";
 import { init } from "./init.ts";
+import { land } from "./land.ts";
 import { log } from "./log.ts";
 import { move } from "./move.ts";
 import { pause, resume } from "./pause.ts";
@@ -32,7 +33,7 @@ import { upgrade } from "./upgrade.ts";
 /** Every command, under the heading that the help gives it. */
 export const COMMAND_GROUPS: Record<string, CommandSpec[]> = {
   "Set up": [init, check, doctor],
-  "Work": [submit, run, gates, answer, signal],
+  "Work": [submit, run, gates, answer, signal, land],
   "Look": [status, stats, show, diff, transcript, explain, log, replay, ui],
   "Steer": [tell, rewind, fork, reopen],
   "Operate": [

@@ -14,6 +14,7 @@ interface Options {
   key?: string;
   branch?: string;
   base?: string;
+  land?: string;
   pullRequest?: number;
   issue?: number;
   maxActivations?: number;
@@ -49,6 +50,7 @@ export const submit: CommandSpec<Options, [string | undefined]> = {
     option("--key <key>", "the fairness key"),
     option("--branch <name>", "the branch that the Work delivers to"),
     option("--base <ref>", "where the checkout starts while there is no such branch"),
+    option("--land <branch>", "the Work is done only once its commits are merged into this branch"),
     option("--pull-request <n>", "deliver to the head branch of this pull request", integer(1)),
     option("--issue <n>", "mirror the Work in this Issue", integer(1)),
     option("--max-activations <n>", "the Work's budget, in place of its worker's", integer(1)),
@@ -96,6 +98,7 @@ async function fromOptions(worker: string, options: Options): Promise<WorkInput>
     key,
     branch,
     base,
+    land: options.land,
     issue,
     pull_request: options.pullRequest,
     max_activations: options.maxActivations,

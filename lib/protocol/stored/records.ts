@@ -97,7 +97,7 @@ export type Phase =
   | { kind: "ready" }
   | { kind: "backoff"; until: Timestamp; cause: protocol.CancellationCause }
   | { kind: "waiting"; until?: Timestamp; signal?: Name; gate_id?: GateId }
-  | { kind: "parked"; cause: "budget" | "tokens" | "cost" | "no_progress" | "bad_luck" }
+  | { kind: "parked"; cause: "budget" | "tokens" | "cost" | "no_progress" | "bad_luck" | "landing" }
   | { kind: "claimed" }
   /** With no gate, its agent waits for its model. */
   | { kind: "suspended"; gate_id?: GateId }
@@ -137,6 +137,16 @@ export interface WorkRecord extends protocol.Budgets {
   /** What it counts for in live state while it is unfinished. */
   bytes: { definition: number; resume: number; reserved: number };
   last_claim?: ClaimId;
+  /** The branch that it is to land on. */
+  land?: protocol.RefName;
+  /** Whether the Claim that it has, or gets next, is a landing. */
+  landing?: true;
+  /** The return that it last set out to land. */
+  returned?: ClaimId;
+  /** The landing that refused that return, and how often landings have handed the Work back. */
+  not_landed?: ClaimId;
+  returns?: number;
+  landed?: protocol.Landed;
   resume_ref?: protocol.ResumeRef;
   checkout_ref?: protocol.CheckoutRef;
   replaces?: protocol.Replaces;

@@ -25,7 +25,7 @@ export interface ClassClock {
 }
 
 /** The ready Work that shares a flow, a worker, a contract and a branch. */
-export interface Lane extends Flow, Pick<WorkRecord, "worker" | "contract" | "target"> {
+export interface Lane extends Flow, Pick<WorkRecord, "worker" | "contract" | "target" | "landing"> {
   /** The position of the Work that is on offer, while the lane is open. */
   offered?: number;
 }

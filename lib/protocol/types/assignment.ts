@@ -74,6 +74,8 @@ export interface FrozenInputs {
   replaces?: Replaces;
   /** The number of the signal that ended the wait before this Claim. */
   signal?: Positive;
+  /** Present if no agent runs, and trusted code lands the Work's pin on this branch. */
+  landing?: RefName;
   /** The numbers of the messages that waited for this Claim. */
   messages?: Positive[];
 }

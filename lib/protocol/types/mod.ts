@@ -7,6 +7,7 @@
 export type * from "./assignment.ts";
 export type * from "./checks.ts";
 export type * from "./config.ts";
+export type * from "./landing.ts";
 export type * from "./ledger.ts";
 export type * from "./operations.ts";
 export type * from "./outputs.ts";

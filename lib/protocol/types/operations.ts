@@ -1,5 +1,6 @@
 import type { FrozenInputs, Run } from "./assignment.ts";
 import type { CheckOp, RequiredCheck } from "./checks.ts";
+import type { LandOp } from "./landing.ts";
 import type { Contract, Descriptor, InventoryItem } from "./outputs.ts";
 import type { Policy } from "./policy.ts";
 import type {
@@ -204,6 +205,7 @@ export type CancellationCause =
   | "timeout"
   | "setup_failed"
   | "check_failed"
+  | "merge_conflict"
   | "input_resolution"
   | "launch_failed"
   | "run_lost"
@@ -363,6 +365,7 @@ export type Operation =
   | ControlOp
   | WorkOp
   | SupersedeOp
+  | LandOp
   | ForkOp
   | MessageOp
   | WorkPriorityOp

@@ -41,6 +41,8 @@ export interface WorkInput extends Budgets {
   branch?: RefName;
   /** Where the checkout starts while there is no such branch. */
   base?: RefName;
+  /** The Work is done only once its commits are on this branch, which is then its default base. */
+  land?: RefName;
   /** The pull request whose head branch the Work delivers to. */
   pull_request?: Positive;
   /** @maxItems 6 */
@@ -67,6 +69,7 @@ export interface WorkDefinition extends Budgets {
   after: Edge[];
   branch?: RefName;
   base?: RefName;
+  land?: RefName;
   pull_request?: Positive;
   /** @maxItems 6 */
   outputs?: OutputRequirement[];

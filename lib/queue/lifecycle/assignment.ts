@@ -9,23 +9,25 @@ import type {
 import type { State } from "../state/layer.ts";
 import type { DispatchRecord, WorkRecord } from "../state/records.ts";
 import { claimById, currentWork, definitionOf, queueOf, workAt } from "../state/tables.ts";
+import { returnOf } from "./work.ts";
 
 /** The inputs of a Work's next Claim. Planning and replay both derive them here. */
 export function freezeInputs(state: State, work: WorkRecord): FrozenInputs {
   const result_refs = definitionOf(state, work).work.after
     .filter((edge) => typeof edge === "string")
     .map((edge): ResultRef => {
-      const claim = claimById(state, currentWork(state, edge).last_claim!);
+      const claim = claimById(state, returnOf(currentWork(state, edge))!);
       return { work_id: edge, claim_id: claim.id, result_id: claim.settlement!.commit_id };
     });
   const signal = work.signals?.find(({ name }) => name === work.awaited)?.number;
   const messages = work.messages?.map(({ number }) => number);
-  return inputsOf({ ...work, result_refs, signal, messages });
+  const landing = work.landing && work.land;
+  return inputsOf({ ...work, result_refs, signal, messages, landing });
 }
 
 /** Just the frozen inputs of something that has them, with no key for those that are absent. */
 export function inputsOf(source: FrozenInputs): FrozenInputs {
-  const { result_refs, resume_ref, checkout_ref, replaces, signal, messages } = source;
+  const { result_refs, resume_ref, checkout_ref, replaces, signal, messages, landing } = source;
   return {
     result_refs,
     ...resume_ref && { resume_ref },
@@ -33,6 +35,7 @@ export function inputsOf(source: FrozenInputs): FrozenInputs {
     ...replaces && { replaces },
     ...signal && { signal },
     ...messages && { messages },
+    ...landing && { landing },
   };
 }
 

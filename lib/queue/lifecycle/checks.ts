@@ -6,6 +6,7 @@ import type { CheckVerdict, CompletionOp } from "../../protocol/types/mod.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
+import { movesNothing, returnedResult } from "./landing.ts";
 
 /** The verdicts on a Claim, oldest first. */
 export function verdictsOf(state: State, { id, verdicts = 0 }: ClaimRecord): CheckVerdict[] {
@@ -20,7 +21,8 @@ export function pinnedTree({ checkout_ref, replaces }: WorkRecord): string | und
 
 /**
  * Refuses a finish unless each check that it needs has passed on the very tree and result that it
- * delivers. With no push, the tree is that of the Work's pin.
+ * delivers. With no push, the tree is that of the Work's pin. A landing is judged with the result
+ * of the return that it lands.
  */
 export function assertChecked(
   state: State,
@@ -31,8 +33,12 @@ export function assertChecked(
   const needed = checksFor(checks, outcome, inventory);
   if (needed.length === 0) return;
   const push = inventory.find((item) => item.type === "push_to_pull_request_branch");
+  const isLanding = claim.inputs.landing !== undefined;
+  if (isLanding && push !== undefined && movesNothing(push)) return;
   const tree = push?.tree ?? pinnedTree(tables.workAt(state, claim.position));
-  const result = inventory.find((item) => item.type === "result")?.digest;
+  const result = isLanding
+    ? returnedResult(claim.inputs)?.digest
+    : inventory.find((item) => item.type === "result")?.digest;
   const verdicts = verdictsOf(state, claim)
     .filter((verdict) => (tree ?? verdict.tree) === verdict.tree && verdict.result === result);
   for (const { name } of needed) {

@@ -29,6 +29,8 @@ export const COSTS: Record<CancellationCause, Cost> = {
   setup_failed: WORKS_FAULT,
   input_resolution: WORKS_FAULT,
   check_failed: { ...WORKS_FAULT, inFormat4: "cancelled" },
+  // Only a landing has this cause, and `landing.ts` says what becomes of Work after a landing.
+  merge_conflict: WORKS_FAULT,
   output_refused: { ...WORKS_FAULT, inFormat4: "cancelled" },
   timeout: ENGINES_FAULT,
   engine_failed: ENGINES_FAULT,
@@ -58,6 +60,11 @@ export const COSTS: Record<CancellationCause, Cost> = {
     inFormat4: "input_resolution",
   },
 };
+
+/** How long Work waits after a cause has ended that many Claims. */
+export function growingPauseMs(patience: Cost["patience"], times: number): number {
+  return Math.min((patience?.firstPauseMs ?? 0) * 2 ** (times - 1), MAX_PAUSE_MS);
+}
 
 /** The cause as a queue of that format can record it. */
 export function causeIn(format: Format, cause: CancellationCause): CancellationCause {

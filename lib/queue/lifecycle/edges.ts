@@ -26,9 +26,12 @@ export function watchSubject(state: Layer, subject: Subject, position: number): 
 }
 
 /** Everything outside the ledger that the Work can be waiting for. */
-export function subjectsOf({ after, branch }: WorkDefinition): Subject[] {
-  const subjects: Subject[] = after.filter((edge) => typeof edge !== "string");
-  return branch === undefined ? subjects : [...subjects, { kind: "branch", name: branch }];
+export function subjectsOf({ after, branch, land }: WorkDefinition): Subject[] {
+  const branches = [branch, land].filter((name) => name !== undefined);
+  return [
+    ...after.filter((edge) => typeof edge !== "string"),
+    ...branches.map((name): Subject => ({ kind: "branch", name })),
+  ];
 }
 
 /** Records what new Work waits for, and returns how many such things there are. */

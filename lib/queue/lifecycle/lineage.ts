@@ -46,6 +46,10 @@ export function verifiedClaimOf(state: State, work: WorkRecord, id: string): Ver
     const message = `Claim ${id} is not a Claim of Work ${JSON.stringify(work.id)}`;
     throw new RepriseError("claim_unknown", message, hint);
   }
+  if (claim.inputs.landing !== undefined) {
+    const message = `Claim ${id} is a landing, and only an agent's Claim can be gone on from`;
+    throw new RepriseError("claim_unverified", message, hint);
+  }
   if (claim.settlement?.kind === "verified") return claim as VerifiedClaim;
   const message = `Claim ${id} has no verified delivery, so nothing can start from it`;
   throw new RepriseError("claim_unverified", message, hint);
@@ -68,10 +72,14 @@ export function lastVerifiedState(
 
 /** The result and pin as they stood once a Claim of the Work's lineage was verified. */
 export function stateAfter(state: Layer, work: WorkRecord, claim: VerifiedClaim): Replaces {
+  return { ...lastVerifiedState(recordAfter(state, claim)), work_id: work.id };
+}
+
+/** The record of a Claim's Work, with the result and pin that it would have if the Claim had yielded. */
+export function recordAfter(state: Layer, claim: VerifiedClaim): WorkRecord {
   const { resume_ref, checkout_ref } = claim.inputs;
   const atGrant = { ...tables.workAt(state, claim.position), resume_ref, checkout_ref };
   // Without its wait, the Claim is a plain yield, and working out what follows changes nothing.
   const plain = { ...claim, completion: { ...claim.completion, wait: undefined } };
-  const after = afterYield(state, atGrant, plain, claim.settlement.descriptor, claim.settlement);
-  return { ...lastVerifiedState(after), work_id: work.id };
+  return afterYield(state, atGrant, plain, claim.settlement.descriptor, claim.settlement);
 }

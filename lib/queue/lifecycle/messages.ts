@@ -5,7 +5,7 @@ import type { Context } from "../operations/rule.ts";
 import type { ClaimRecord, MessageRecord, WorkRecord } from "../state/records.ts";
 import { increment, messages } from "../state/tables.ts";
 import { assertFunded } from "./capacity.ts";
-import { saveWork } from "./work.ts";
+import { readyOrParked, saveWork } from "./work.ts";
 
 /** Who wrote a message: a person, or a reviewer's Work through one of its Claims. */
 export type Author = Pick<MessageRecord, "by" | "claim_id">;
@@ -21,7 +21,8 @@ export function leaveMessage(
   assertFunded(state, bytes, "The message");
   const number = increment(state, "messages");
   messages.set(state, [number], { text, ...author, at: stamp.at });
-  saveWork(state, { ...work, messages: [...work.messages ?? [], { number, bytes }] });
+  const told = { ...work, messages: [...work.messages ?? [], { number, bytes }] };
+  saveWork(state, told.landing && told.phase.kind === "ready" ? readyOrParked(told) : told);
 }
 
 /** The Work's messages that came too late for a Claim, if there are any. */

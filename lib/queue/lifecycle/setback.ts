@@ -5,9 +5,10 @@ import type { CancellationCause, Timestamp } from "../../protocol/types/mod.ts";
 import type { Layer } from "../state/layer.ts";
 import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import { definitionOf, increment, queueOf } from "../state/tables.ts";
-import { type Cost, COSTS, MAX_PAUSE_MS } from "./costs.ts";
+import { COSTS, growingPauseMs } from "./costs.ts";
 import { watchSubject } from "./edges.ts";
 import { closeGate, openGateOf } from "./gate.ts";
+import { afterFailedLanding } from "./landing.ts";
 import { readyOrParked, saveWork } from "./work.ts";
 import { type EngineFailure, recordEngineFailure } from "./worker.ts";
 
@@ -28,6 +29,7 @@ export function chargeSetback(
   at: Timestamp,
   failure: EngineFailure = {},
 ): void {
+  if (before.landing) return saveWork(state, afterFailedLanding(state, before, cause, at));
   const { attempt, budget, patience } = COSTS[cause];
   const spent = attempt === "spent" ||
     attempt === "spent_unless_outage" &&
@@ -62,8 +64,4 @@ export function chargeSetback(
   const pauseMs = spent ? backoff_ms : growingPauseMs(patience, times);
   if (pauseMs === 0 || work.phase.kind === "parked") return saveWork(state, work);
   saveWork(state, { ...work, phase: { kind: "backoff", until: later(at, pauseMs), cause } });
-}
-
-function growingPauseMs(patience: Cost["patience"], times: number): number {
-  return Math.min((patience?.firstPauseMs ?? 0) * 2 ** (times - 1), MAX_PAUSE_MS);
 }

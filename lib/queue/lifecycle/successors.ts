@@ -4,7 +4,7 @@ import type { Layer, State } from "../state/layer.ts";
 import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { lineageOf } from "./lineage.ts";
-import { saveWork, stageOf } from "./work.ts";
+import { readyOrParked, returnOf, saveWork, stageOf } from "./work.ts";
 
 /** The newest Work that has an edge to any Work of the lineage, in ledger order. */
 export function successorsOf(state: State, predecessor: WorkRecord): WorkRecord[] {
@@ -16,8 +16,8 @@ export function successorsOf(state: State, predecessor: WorkRecord): WorkRecord[
 }
 
 /**
- * Makes the unfinished successors of Work that was done wait for its replacement. One that is
- * running, or waits for something else, is held back once that is over.
+ * Makes the unfinished successors of Work that was done wait for its replacement, or for its
+ * landing. One that is running, or waits for something else, is held back once that is over.
  */
 export function waitAgain(state: Layer, replacement: WorkRecord): void {
   for (const successor of successorsOf(state, replacement)) {
@@ -32,9 +32,18 @@ export function waitAgain(state: Layer, replacement: WorkRecord): void {
   }
 }
 
+/** Hands successors that have yet to land back to their agents, who built on a return that is replaced. */
+export function recallLandings(state: Layer, replacement: WorkRecord): void {
+  for (const successor of successorsOf(state, replacement)) {
+    if (!successor.landing || stageOf(successor) !== "idle") continue;
+    const work = { ...successor, landing: undefined };
+    saveWork(state, work.phase.kind === "parked" ? readyOrParked(work) : work);
+  }
+}
+
 /** Whether a return that the Claim was given is no longer its predecessor's newest. */
 export function sawReplacedReturn(state: State, { inputs }: ClaimRecord): boolean {
   return inputs.result_refs.some(({ work_id, claim_id }) =>
-    tables.currentWork(state, work_id).last_claim !== claim_id
+    returnOf(tables.currentWork(state, work_id)) !== claim_id
   );
 }

@@ -1,6 +1,6 @@
 import { MAX_IDLE_YIELDS } from "../../protocol/limits.ts";
-import type { WorkState } from "../../protocol/types/mod.ts";
-import { refreshTarget, setQueued } from "../scheduler/lanes.ts";
+import type { ClaimId, WorkState } from "../../protocol/types/mod.ts";
+import { branchHeldBy, refreshTarget, setQueued } from "../scheduler/lanes.ts";
 import type { Layer } from "../state/layer.ts";
 import type { Phase, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -31,8 +31,15 @@ export function stageOf(work: WorkRecord): "idle" | "held" | "ended" {
   return PHASES[work.phase.kind].stage;
 }
 
+/** The Claim that returned, for Work that is done. Its landings came after that one. */
+export function returnOf({ returned, last_claim }: WorkRecord): ClaimId | undefined {
+  return returned ?? last_claim;
+}
+
 /** The Work once nothing else holds it back: ready, unless a guard against runaway jobs stops it. */
 export function readyOrParked(work: WorkRecord): WorkRecord {
+  // A message is for the agent, whose return is then not the last word.
+  if (work.landing && work.messages) return readyOrParked({ ...work, landing: undefined });
   // A predecessor was sent back while the Work ran, or waited for something else.
   if (work.unmet > 0) return { ...work, phase: { kind: "blocked" } };
   const cause = parkingCause(work);
@@ -41,6 +48,7 @@ export function readyOrParked(work: WorkRecord): WorkRecord {
 
 /** The budget that the Work has used up, if there is one. */
 export function parkingCause(work: WorkRecord): (Phase & { kind: "parked" })["cause"] | undefined {
+  if (work.landing) return undefined;
   if (work.activations >= work.budget) return "budget";
   if (work.idle_yields >= (work.max_idle_yields ?? MAX_IDLE_YIELDS)) return "no_progress";
   return usedUp(leftToWork(work));
@@ -56,7 +64,7 @@ export function liveBytes(work: WorkRecord): number {
 
 /** Stores a Work. Every index and count derives from the record, and is kept in step only here. */
 export function saveWork(state: Layer, work: WorkRecord): void {
-  const { position, target } = work;
+  const { position } = work;
   const before = tables.work.get(state, position);
   tables.work.set(state, [position], work);
   recount(state, before, work);
@@ -71,6 +79,7 @@ export function saveWork(state: Layer, work: WorkRecord): void {
   if (isInLine(work)) setQueued(state, work, true);
 
   const held = stageOf(work) === "held";
+  const target = branchHeldBy(held || before === undefined ? work : before);
   if (target !== undefined && held !== (before !== undefined && stageOf(before) === "held")) {
     tables.holders.set(state, [target], held ? position : undefined);
     refreshTarget(state, target);

@@ -17,6 +17,7 @@ import { fork } from "./fork.ts";
 import { gate } from "./gate.ts";
 import { gateAnswer } from "./gate_answer.ts";
 import { issueLink } from "./issue_link.ts";
+import { land } from "./land.ts";
 import { message } from "./message.ts";
 import { observation } from "./observation.ts";
 import { policy } from "./policy.ts";
@@ -43,6 +44,7 @@ const RULES: { [Op in Operation as Exclude<Op["type"], "Checkpoint">]: Rule<Op> 
   Work: work,
   Supersede: supersede,
   Fork: fork,
+  Land: land,
   Message: message,
   WorkPriority: workPriority,
   Claim: claim,

@@ -22,7 +22,7 @@ export const claim: Rule<ClaimOp> = {
     assertDispatchState(dispatch, "reserved");
     ensure(dispatches.includes(dispatch.id), "A Claim joins a dispatch of its own queue commit");
     if (queueOf(state).paused.grants) throw unfair("Grants are paused");
-    assertDayNotSpent(state, stamp.at);
+    if (op.landing === undefined) assertDayNotSpent(state, stamp.at);
 
     const work = pick(state, dispatch.pool, stamp.at);
     if (work?.id !== op.work_id) {
@@ -44,7 +44,7 @@ export const claim: Rule<ClaimOp> = {
     ensure(op.claim_id === id, `The next Claim is ${id}`);
 
     useSlot(state, dispatch.pool, "logical", 1);
-    const activation = work.activations + 1;
+    const activation = work.activations + (work.landing ? 0 : 1);
     saveClaim(state, {
       id,
       position: work.position,
@@ -55,7 +55,7 @@ export const claim: Rule<ClaimOp> = {
       timed_out: inputs.signal === undefined ? work.awaited : undefined,
     });
     saveDispatch(state, { ...dispatch, claims: [...dispatch.claims, id] });
-    startProbe(state, work.worker, dispatch.id);
+    if (!work.landing) startProbe(state, work.worker, dispatch.id);
     saveWork(state, {
       ...work,
       phase: { kind: "claimed" },

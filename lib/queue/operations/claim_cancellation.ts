@@ -21,6 +21,7 @@ export const claimCancellation: Rule<ClaimCancellationOp> = {
     if (cause === "run_lost" && format >= 5) countLostRun(context, claim_id, dispatch);
     const claim = openClaim(state, claim_id);
     const work = abandonClaim(state, { ...claim, cancellation: { ...stamp, cause, detail } });
+    if (work.landing) return chargeSetback(state, work, cause, stamp.at);
     if (cause === "cancelled") recordEngineSuccess(state, work.worker, stamp.at);
     if (isModelRefusal(cause)) recordRefusal(state, work, stamp.at, { cause, detail, retry_at });
     assertCauseFits(state, work, cause);
@@ -39,6 +40,7 @@ export function assertCauseFits(state: State, work: WorkRecord, cause: Cancellat
 /** A run that vanished with its machine used something, and the totals must show that they lack it. */
 function countLostRun({ state, stamp }: Context, id: string, dispatch: DispatchRecord): void {
   const claim = openClaim(state, id);
+  if (claim.inputs.landing !== undefined) return;
   if (dispatch.state !== "bound" || claim.counted_epoch === dispatch.epoch) return;
   countRun(state, { ...claim, lost_epoch: dispatch.epoch }, spendingOfRun({}, 0), stamp.at);
 }

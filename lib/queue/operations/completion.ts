@@ -4,6 +4,7 @@ import { assertChecked } from "../lifecycle/checks.ts";
 import { assertHolder, openClaim, saveClaim } from "../lifecycle/claim.ts";
 import { useSlot } from "../lifecycle/dispatch.ts";
 import { assertQuestion, openGateOf } from "../lifecycle/gate.ts";
+import { isLandingPush } from "../lifecycle/landing.ts";
 import { saveWork } from "../lifecycle/work.ts";
 import { recordEngineSuccess } from "../lifecycle/worker.ts";
 import { contracts, definitionOf, dispatchById, workAt } from "../state/tables.ts";
@@ -22,7 +23,11 @@ export const completion: Rule<CompletionOp> = {
     ensure(wait === undefined || finish.outcome === "yielded", "Only a yield can wait");
     ensure(claim.gate_id === undefined || !openGateOf(state, work.position), "A gate is open");
     if (wait?.kind === "gate") assertQuestion(wait.gate);
-    if (finish.refused === undefined) {
+    if (work.landing) {
+      const isLanding = finish.outcome === "completed" && isLandingPush(claim.inputs, inventory);
+      ensure(isLanding, "A landing pushes one commit, on top of its target");
+      assertChecked(state, claim, finish);
+    } else if (finish.refused === undefined) {
       const definition = definitionOf(state, work).work;
       const contract = contracts.get(state, work.contract)!;
       assertOutputCounts(contract, definition.outputs, inventory, "finished");
@@ -39,7 +44,7 @@ export const completion: Rule<CompletionOp> = {
     saveClaim(state, { ...claim, completion: { ...stamp, ...finish } });
     useSlot(state, work.pool, "logical", -1);
     saveWork(state, { ...work, phase: { kind: "delivering" } });
-    recordEngineSuccess(state, work.worker, stamp.at);
+    if (!work.landing) recordEngineSuccess(state, work.worker, stamp.at);
     if (wait?.kind === "revision" && finish.refused === undefined) sendBack(context, claim, wait);
   },
 };

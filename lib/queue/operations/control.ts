@@ -81,6 +81,7 @@ function extend(state: Layer, order: Control & { action: "extend" }): void {
     budget,
     idle_yields: 0,
     setbacks: undefined,
+    returns: undefined,
   };
   const { kind } = work.phase;
   const isHeldBack = kind === "parked" || kind === "backoff" && formatOf(state) >= 5;

@@ -20,8 +20,9 @@ export const fork: Rule<ForkOp> = {
     const replaces: Replaces = { ...stateAfter(state, original, claim), kind: "fork", claim_id };
     assertApart(op, original.target, replaces);
 
-    // A pull request and an Issue belong to the original.
-    const { pull_request: _pull, issue: _issue, ...shared } = definitionOf(state, original).work;
+    // A pull request and an Issue belong to the original. Which of the two lands is a person's choice.
+    const { pull_request: _pull, issue: _issue, land: _land, ...shared } =
+      definitionOf(state, original).work;
     const definition: WorkDefinition = { ...shared, id: fork_id, branch };
     if (hasExpired(original, stamp.at)) delete definition.expires_at;
     const { pool, priority } = original;

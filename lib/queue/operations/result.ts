@@ -3,12 +3,14 @@ import { assertDescriptorFits, assertOutputCounts } from "../../protocol/outputs
 import type { InventoryItem, OutputReceipt, ResultOp } from "../../protocol/types/mod.ts";
 import { type CompletedClaim, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
 import { satisfyEdges } from "../lifecycle/edges.ts";
+import { afterLanding, awaitingLanding, pinOf } from "../lifecycle/landing.ts";
 import { unseenMessages } from "../lifecycle/messages.ts";
 import { sawReplacedReturn } from "../lifecycle/successors.ts";
-import { saveWork } from "../lifecycle/work.ts";
+import { readyOrParked, saveWork } from "../lifecycle/work.ts";
 import { afterYield } from "../lifecycle/yield.ts";
-import type { State } from "../state/layer.ts";
-import { contracts, definitionOf, increment, workAt } from "../state/tables.ts";
+import type { Layer, State } from "../state/layer.ts";
+import type { WorkRecord } from "../state/records.ts";
+import { claimById, contracts, definitionOf, increment, workAt } from "../state/tables.ts";
 import type { Rule } from "./rule.ts";
 
 /** Settles a delivery as verified. Advancing the Work and lowering its barrier are one step. */
@@ -24,7 +26,9 @@ export const result: Rule<ResultOp> = {
     if (!covered) throw mismatch(claim.id);
     const before = workAt(state, claim.position);
     const { outputs } = definitionOf(state, before).work;
-    assertOutputCounts(contracts.get(state, before.contract)!, outputs, inventory, "finished");
+    if (!before.landing) {
+      assertOutputCounts(contracts.get(state, before.contract)!, outputs, inventory, "finished");
+    }
     assertDescriptorFits(descriptor.outputs);
 
     saveClaim(state, { ...claim, settlement: { ...stamp, kind: "verified", descriptor } });
@@ -35,20 +39,33 @@ export const result: Rule<ResultOp> = {
       signals: signals?.length ? signals : undefined,
       messages: unseenMessages(before, claim),
     };
+    if (work.landing) {
+      const landed = afterLanding(work, descriptor);
+      if (claim.outdated_by === undefined) return finish(state, landed);
+      return saveWork(state, readyOrParked(landed));
+    }
     if (outcome === "yielded" || claim.outdated_by !== undefined) {
       increment(state, "yields");
       return saveWork(state, afterYield(state, work, claim, descriptor, stamp));
     }
-    saveWork(state, { ...work, phase: { kind: "done" } });
-    satisfyEdges(state, work.position);
+    const returned = work.land && afterYield(state, work, claim, descriptor, stamp);
+    if (returned && pinOf(returned)) return saveWork(state, awaitingLanding(returned, claim.id));
+    finish(state, work);
   },
 };
+
+function finish(state: Layer, work: WorkRecord): void {
+  saveWork(state, { ...work, phase: { kind: "done" } });
+  satisfyEdges(state, work.position);
+}
 
 /** A return does not end its Work if something came too late for the Claim. It counts as a yield. */
 function outdatedBy(state: State, claim: CompletedClaim): CompletedClaim["outdated_by"] {
   if (claim.completion.outcome !== "completed") return undefined;
-  if (unseenMessages(workAt(state, claim.position), claim) !== undefined) return "message";
-  return sawReplacedReturn(state, claim) ? "predecessor" : undefined;
+  const work = workAt(state, claim.position);
+  if (unseenMessages(work, claim) !== undefined) return "message";
+  const returned = work.landing ? claimById(state, work.returned!) : claim;
+  return sawReplacedReturn(state, returned) ? "predecessor" : undefined;
 }
 
 /** The pending Claim that a settlement names, which must be about its exact Completion. */

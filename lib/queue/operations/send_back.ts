@@ -2,7 +2,7 @@ import { RepriseError } from "../../protocol/errors.ts";
 import type { SendBack } from "../../protocol/types/mod.ts";
 import { replacementId } from "../lifecycle/lineage.ts";
 import { leaveMessage } from "../lifecycle/messages.ts";
-import { saveWork, stageOf } from "../lifecycle/work.ts";
+import { returnOf, saveWork, stageOf } from "../lifecycle/work.ts";
 import type { ClaimRecord } from "../state/records.ts";
 import { contracts, currentWork, workAt } from "../state/tables.ts";
 import { type Context, ensure } from "./rule.ts";
@@ -27,7 +27,7 @@ export function sendBack(context: Context, claim: ClaimRecord, { work_id, note }
 
   const author = { by: reviewer.id, claim_id: claim.id };
   const predecessor = currentWork(state, work_id);
-  if (predecessor.last_claim === reviewed.claim_id) {
+  if (stageOf(predecessor) === "ended" && returnOf(predecessor) === reviewed.claim_id) {
     const id = replacementId(state, predecessor.id);
     const start = startAtEnd(state, predecessor);
     leaveMessage(context, replace(context, predecessor, id, start, claim.id), note, author);

@@ -4,8 +4,8 @@ import type { ClaimId, Replaces, SupersedeOp } from "../../protocol/types/mod.ts
 import { redirectEdges } from "../lifecycle/edges.ts";
 import { lastVerifiedState, stateAfter, verifiedClaimOf } from "../lifecycle/lineage.ts";
 import { leaveMessage } from "../lifecycle/messages.ts";
-import { waitAgain } from "../lifecycle/successors.ts";
-import { saveWork, stageOf } from "../lifecycle/work.ts";
+import { recallLandings, waitAgain } from "../lifecycle/successors.ts";
+import { returnOf, saveWork, stageOf } from "../lifecycle/work.ts";
 import type { Layer, State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import { definitionOf, positions, workById, workerByName } from "../state/tables.ts";
@@ -69,7 +69,7 @@ function startOf(context: Context, old: WorkRecord, from: SupersedeOp["from"]): 
 /** Where reopened Work starts: at its return, or else at its last verified yield. */
 export function startAtEnd(state: Layer, old: WorkRecord): Replaces {
   const start = old.phase.kind === "done"
-    ? stateAfter(state, old, verifiedClaimOf(state, old, old.last_claim!))
+    ? stateAfter(state, old, verifiedClaimOf(state, old, returnOf(old)!))
     : lastVerifiedState(old);
   return { ...start, kind: "reopen" };
 }
@@ -90,7 +90,7 @@ export function replace(
   const hasEnded = stageOf(old) === "ended";
   // The old Work goes first, so that a full queue has room for its replacement.
   if (!hasEnded) cancelWork(context, old, { cause: "superseded" });
-  const definition = { ...definitionOf(state, old).work, id };
+  const definition = { ...definitionOf(state, old).work, id, ...old.land && { land: old.land } };
   if (dropsExpiry(context, old)) delete definition.expires_at;
   const { pool, priority, messages } = old;
   const paused = hasEnded ? undefined : old.paused;
@@ -99,6 +99,7 @@ export function replace(
   saveWork(state, { ...workById(state, old.id), superseded_by: id, messages: undefined });
   if (old.phase.kind === "done") waitAgain(state, replacement);
   else redirectEdges(state, old.position, replacement.position);
+  recallLandings(state, replacement);
   return replacement;
 }
 

@@ -69,6 +69,7 @@ export function admit(
     priority,
     ...inherited,
     target: pull_request === undefined ? branch : `#${pull_request}`,
+    land: definition.land,
     expires_at,
     phase: { kind: unmet === 0 ? "ready" : "blocked" },
     unmet,
@@ -99,6 +100,10 @@ function recordOutput({ state, actor }: Context, op: WorkOp): void {
   ensure(
     op.pool === parent.pool && priority === parent.priority && key === parent.key,
     "Work that a worker submits inherits its pool, priority and key",
+  );
+  ensure(
+    [undefined, parent.target, parent.land].includes(op.work.land),
+    "Work that a worker submits lands only on that worker's own branch or target",
   );
   const item = { type: "work", work_id: id, digest: digestOf(op.work) };
   const submitted = claim.submitted ?? [];

@@ -47,6 +47,7 @@ export function cancelWork(
     const claim = claimById(state, work.last_claim!);
     work = abandonClaim(state, { ...claim, cancellation: { ...stamp, cause: "work_cancelled" } });
   }
-  if (work.unmet > 0) unwatchEdges(state, definitionOf(state, work).work, work.position);
+  const definition = { ...definitionOf(state, work).work, land: work.land };
+  if (work.unmet > 0) unwatchEdges(state, definition, work.position);
   saveWork(state, { ...work, phase: { kind: "cancelled", ...why } });
 }

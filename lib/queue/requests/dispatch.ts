@@ -71,7 +71,7 @@ function grantOne(
   const { state, emit } = plan;
   if (tables.queueOf(state).paused.grants) return STOPS.grants_paused();
   const spent = whyDayIsSpent(state, plan.stamp.at);
-  if (spent !== undefined) return spent;
+  if (spent !== undefined && !peek(state, pool, plan.stamp.at)?.landing) return spent;
   if (!hasSlot(state, pool, "logical")) return STOPS.claims_full();
   const work = peek(state, pool, plan.stamp.at);
   if (work === undefined) return STOPS.nothing_eligible();

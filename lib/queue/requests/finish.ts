@@ -36,7 +36,9 @@ export const finish: Planner<"finish"> = ({ state, emit, attempt, format }, para
     if (!isRepriseError(error) || isRepriseError(error, "input_invalid")) throw error;
     // A finish that has no authority is refused again here, this time for good.
     const refused = toDetail(`${error.code}: ${error.message}`);
-    const cause = format >= 5 ? UNFORESEEN[error.code] : undefined;
+    let cause = format >= 5 ? UNFORESEEN[error.code] : undefined;
+    // A landing that lacks a verdict has failed no check, so its agent has nothing to mend.
+    if (cause !== undefined && claimById(state, claim_id).inputs.landing) cause = "late_bad_luck";
     if (cause !== undefined) emit({ type: "ClaimCancellation", claim_id, cause, detail: refused });
     else emit({ type: "Completion", claim_id, outcome, inventory: [], refused });
   }

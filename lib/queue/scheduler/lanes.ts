@@ -4,6 +4,8 @@
  * worker is paused, for example, the core withdraws that one Work from each of the worker's lanes,
  * and does not touch the Work behind it.
  *
+ * Work that waits to land has lanes of its own, for its target, under a pool name of their own.
+ *
  * @module
  */
 import type { Lane } from "../../protocol/stored/scheduler.ts";
@@ -22,6 +24,31 @@ const members = table<[...LaneKey, position: number], number>("lane_member");
 const NO_TARGET = "-";
 const CONTRACT_PREFIX_CHARS = 16;
 
+/** The name under which a pool's landings share their grants. No pool can have it. */
+export function landingsOf(pool: string): string {
+  return `${pool}:landings`;
+}
+
+/** The branch that the Work's Claim holds, or its next one will. */
+export function branchHeldBy({ landing, land, target }: WorkRecord): string | undefined {
+  return landing ? land : target;
+}
+
+/** The lane that the Work is in when it is ready. */
+export function laneOf(work: WorkRecord): Lane {
+  const { priority, key, worker, contract, landing } = work;
+  const pool = landing ? landingsOf(work.pool) : work.pool;
+  return {
+    pool,
+    priority,
+    key,
+    worker,
+    contract,
+    target: branchHeldBy(work),
+    ...landing && { landing },
+  };
+}
+
 function laneKey(lane: Lane): LaneKey {
   const contract = lane.contract.slice(0, CONTRACT_PREFIX_CHARS);
   return [lane.target ?? NO_TARGET, [lane.worker, contract, ...flowKey(lane)].join("/")];
@@ -34,18 +61,23 @@ export function isHeld({ hold }: WorkerRecord): boolean {
 
 /** Whether any ready Work is in line for the worker, be it held or not. */
 export function hasQueuedWork(state: State, { worker, contract }: WorkerRecord): boolean {
-  return lanes.values(state).some((lane) => lane.worker === worker && lane.contract === contract);
+  return lanes.values(state).some((lane) =>
+    lane.worker === worker && lane.contract === contract && !lane.landing
+  );
 }
 
 /** Why ready Work cannot be granted, if it cannot. */
 export function obstacleOf(
   state: State,
-  work: Pick<WorkRecord, "worker" | "contract" | "target">,
+  work: Lane,
 ): "worker_incompatible" | "worker_paused" | "worker_held" | "branch_busy" | undefined {
   const worker = workerByName(state, work.worker);
   if (worker.contract !== work.contract) return "worker_incompatible";
-  if (worker.paused !== undefined) return "worker_paused";
-  if (isHeld(worker)) return "worker_held";
+  // A landing needs no model, so only an operator's pause holds it.
+  if (work.landing ? worker.paused === "operator" : worker.paused !== undefined) {
+    return "worker_paused";
+  }
+  if (isHeld(worker) && !work.landing) return "worker_held";
   if (work.target !== undefined && holders.get(state, work.target) !== undefined) {
     return "branch_busy";
   }
@@ -53,10 +85,11 @@ export function obstacleOf(
 
 /** Puts Work in its lane, or takes it out. */
 export function setQueued(state: Layer, work: WorkRecord, queued: boolean): void {
-  const { pool, priority, key, worker, contract, target, position } = work;
-  const id = laneKey(work);
+  const { position } = work;
+  const lane = laneOf(work);
+  const id = laneKey(lane);
   members.set(state, [...id, position], queued ? position : undefined);
-  refresh(state, id, lanes.get(state, ...id) ?? { pool, priority, key, worker, contract, target });
+  refresh(state, id, lanes.get(state, ...id) ?? lane);
 }
 
 /** Opens or closes the lanes of a branch after its holder changed. */

@@ -24,17 +24,23 @@ const MAX_LOOK_BACK_CLAIMS = 16;
 export function lastAttemptOf(state: State, claim: ClaimRecord): LastAttempt | undefined {
   let newest: LastAttempt | undefined;
   for (const earlier of claimsBefore(state, claim)) {
-    const { id, settlement } = earlier;
-    const ending = setbackOf(earlier) ?? (settlement?.kind === "failed" ? settlement : undefined);
-    if (ending === undefined) break;
-    const { cause, detail } = ending;
-    const output = outputOfFailures(standingFailures(verdictsOf(state, earlier)));
-    const attempt = { claim_id: id, cause, detail, output };
+    const attempt = failureOf(state, earlier);
+    if (attempt === undefined) break;
+    const { cause, output } = attempt;
     const isCircumstance = COSTS[cause as CancellationCause]?.attempt === "kept";
     if (output !== undefined || !isCircumstance) return attempt;
     newest ??= attempt;
   }
   return newest;
+}
+
+/** Why a Claim delivered nothing, unless it was verified. */
+export function failureOf(state: State, claim: ClaimRecord): LastAttempt | undefined {
+  const { id, settlement } = claim;
+  const ending = setbackOf(claim) ?? (settlement?.kind === "failed" ? settlement : undefined);
+  if (ending === undefined) return undefined;
+  const output = outputOfFailures(standingFailures(verdictsOf(state, claim)));
+  return { claim_id: id, cause: ending.cause, detail: ending.detail, output };
 }
 
 /** The checks that a dispatch must pass, and the passes that it can build on. */

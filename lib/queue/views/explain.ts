@@ -29,7 +29,9 @@ export function explain(state: State, id: string, now: Timestamp): Explanation {
   const base = { id, state: summary.state, next: false };
   if (summary.reason !== undefined) return { ...base, reason: summary.reason };
   if (stageOf(work) !== "idle") {
-    const message = summary.state === "done"
+    const message = summary.state === "done" && work.landed
+      ? `Claim ${work.last_claim} landed it on ${work.landed.branch}, and that is verified`
+      : summary.state === "done"
       ? `Claim ${work.last_claim} returned, and its delivery is verified`
       : `Claim ${work.last_claim} ${summary.state === "running" ? "is open" : "is being verified"}`;
     return { ...base, reason: { code: summary.state, message } };
@@ -57,6 +59,7 @@ function grantsBefore(scratch: Layer, work: WorkRecord, now: Timestamp): WorkRec
 }
 
 function whyFirst(winner: WorkRecord, work: WorkRecord): string {
+  if (winner.landing && !work.landing) return "it waits to land";
   if (winner.priority !== work.priority) return `it is the turn of priority ${winner.priority}`;
   if (winner.key !== work.key) return `it is the turn of key ${JSON.stringify(winner.key)}`;
   return "it was submitted earlier";
@@ -66,5 +69,10 @@ function whenNext(state: State, work: WorkRecord): Reason {
   if (!hasSlot(state, work.pool, "logical")) return STOPS.claims_full();
   if (!hasSlot(state, work.pool, "native")) return STOPS.dispatches_full();
   if (activationBytes(state, work.contract) > freeBytes(state)) return STOPS.queue_full();
-  return { code: "next", message: `the next grant of pool ${work.pool} goes to it` };
+  return {
+    code: "next",
+    message: `the next grant of pool ${work.pool} goes to it${
+      work.landing ? `, to land on ${work.land}` : ""
+    }`,
+  };
 }

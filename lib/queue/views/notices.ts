@@ -43,6 +43,9 @@ export function noticesOf(step: Step): Notice[] {
 }
 
 function ofWork({ before, after, at }: Step, work: WorkRecord): Notice[] {
+  if (work.landing && work.phase.kind === "blocked") {
+    return ofBlockedLanding({ before, after, at }, work);
+  }
   const type = fateOf(work);
   if (type === undefined) return [];
   const earlier = tables.work.get(before, work.position);
@@ -64,6 +67,15 @@ function ofPausedWork({ before, at }: Step, work: WorkRecord): Notice[] {
   const message = `${named(work)} is ${reason.message}`;
   const next = `reprise resume --work=${shellWord(work.id)}`;
   return [{ type: "paused", at, ...aboutWork(work), reason, message, next }];
+}
+
+/** A target that is checked out stays so until a person leaves it. */
+function ofBlockedLanding({ before, after, at }: Step, work: WorkRecord): Notice[] {
+  const reason = reasonOf(after, work, at)!;
+  const isNews = tables.work.get(before, work.position)?.phase.kind !== "blocked";
+  if (!isNews || reason.code !== "branch_checked_out") return [];
+  const message = `${named(work)}: ${reason.message}`;
+  return [{ type: "parked", at, ...aboutWork(work), reason, message, next: "git switch --detach" }];
 }
 
 /** Work that someone cancelled or replaced on purpose has not failed. */

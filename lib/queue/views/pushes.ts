@@ -22,7 +22,7 @@ export interface VerifiedPush extends Omit<PushReceipt, "type" | "tree"> {
 /** The push that a Claim delivered, if it delivered one. */
 export function pushOf(state: State, claim: ClaimRecord): VerifiedPush | undefined {
   const { id, settlement, completion, inputs, position } = claim;
-  if (settlement?.kind !== "verified") return undefined;
+  if (settlement?.kind !== "verified" || inputs.landing !== undefined) return undefined;
   const receipt = settlement.descriptor.outputs.find((output) => output.type === PUSH);
   const item = completion?.inventory.find((item) => item.type === PUSH);
   if (receipt === undefined || item === undefined) return undefined;

@@ -5,12 +5,13 @@ import { subjectName, subjectsOf } from "../lifecycle/edges.ts";
 import { openGateOf } from "../lifecycle/gate.ts";
 import { setbackOf } from "../lifecycle/setback.ts";
 import { parkingCause, stageOf, stateOf } from "../lifecycle/work.ts";
-import { obstacleOf } from "../scheduler/lanes.ts";
+import { laneOf, obstacleOf } from "../scheduler/lanes.ts";
 import { STOPS } from "../scheduler/stops.ts";
 import type { State } from "../state/layer.ts";
 import type { Phase, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { whyDayIsSpent, whyStopped } from "./holds.ts";
+import { whyLandingParked, whyTargetInUse } from "./landing.ts";
 
 const quote = (text: string): string => JSON.stringify(text);
 
@@ -63,9 +64,11 @@ export function whyWorkPaused({ id }: WorkRecord): Reason {
 }
 
 function whyNotEligible(state: State, work: WorkRecord, now: Timestamp): Reason | undefined {
-  const code = obstacleOf(state, work);
+  const lane = laneOf(work);
+  const code = obstacleOf(state, lane);
   if (code === undefined) {
-    return tables.queueOf(state).paused.grants ? STOPS.grants_paused() : whyDayIsSpent(state, now);
+    if (tables.queueOf(state).paused.grants) return STOPS.grants_paused();
+    return work.landing ? undefined : whyDayIsSpent(state, now);
   }
   if (code === "worker_paused" || code === "worker_held") {
     return whyStopped(tables.workerByName(state, work.worker));
@@ -75,8 +78,8 @@ function whyNotEligible(state: State, work: WorkRecord, now: Timestamp): Reason 
       `worker ${work.worker} has another contract now; ` +
       `\`${commandLine("retry", work.id)}\` adopts it`,
     branch_busy: () => {
-      const holder = tables.workAt(state, tables.holders.get(state, work.target!)!);
-      return `Work ${quote(holder.id)} holds ${work.target}`;
+      const holder = tables.workAt(state, tables.holders.get(state, lane.target!)!);
+      return `Work ${quote(holder.id)} holds ${lane.target}`;
     },
   };
   return { code, message: messages[code]() };
@@ -86,10 +89,11 @@ function whyBlocked(state: State, work: WorkRecord): Reason {
   const definition = tables.definitionOf(state, work).work;
   const predecessors = definition.after.filter((edge) => typeof edge === "string")
     .map((edge) => tables.currentWork(state, edge)).filter(({ phase }) => phase.kind !== "done");
-  const watches = subjectsOf(definition).map(subjectName)
+  const watches = subjectsOf({ ...definition, land: work.land }).map(subjectName)
     .filter((name) => tables.dependents.get(state, name, work.position) !== undefined)
     .map((name) => tables.watches.get(state, name)!);
   if (watches[0]?.subject.kind === "branch") {
+    if (watches[0].subject.name === work.land) return whyTargetInUse(work);
     const message = `the branch ${definition.branch} is checked out; switch away from it to go on`;
     return { code: "branch_checked_out", message };
   }
@@ -153,6 +157,7 @@ function lastTrouble(state: State, { last_claim }: WorkRecord): string {
 }
 
 function whyParked(state: State, work: WorkRecord, { cause }: Phase & { kind: "parked" }): Reason {
+  if (cause === "landing") return whyLandingParked(state, work);
   const next = `\`${commandLine("extend", work.id)}\` lets it go on`;
   if (cause === "bad_luck") {
     const message = `parked after a fault that did not pass: ${lastTrouble(state, work)}; ${next}`;

@@ -9,6 +9,7 @@ import { RepriseError } from "../../protocol/errors.ts";
 import { commandLine } from "../../protocol/text.ts";
 import type { GitOid, RefName, RepositoryName } from "../../protocol/types/mod.ts";
 import { lineageOf, type VerifiedClaim, verifiedClaimOf } from "../lifecycle/lineage.ts";
+import { setbackOf } from "../lifecycle/setback.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -35,7 +36,16 @@ export interface Retreat {
 /** The retreat of a rewind to a Claim, unless the Work has never delivered to a branch. */
 export function retreatTo(state: State, work: WorkRecord, claim_id: string): Retreat | undefined {
   const claim = verifiedClaimOf(state, work, claim_id);
-  const pushes = [...claimsAfter(state, work, claim)].flatMap((later) =>
+  const since = [...claimsAfter(state, work, claim)];
+  // A landing whose outcome is unknown may have happened too.
+  const landing = since.find((later) =>
+    later.inputs.landing && later.completion && !setbackOf(later)
+  );
+  if (landing !== undefined) {
+    const cause = `Claim ${landing.id} has landed its commits on "${landing.inputs.landing}"`;
+    throw rewindRefused({ work_id: work.id, claim_id }, cause);
+  }
+  const pushes = since.filter(({ inputs }) => !inputs.landing).flatMap((later) =>
     attemptedPush(later) ?? []
   );
   const pin = attemptedPush(claim) ?? ownPin(state, work, claim);

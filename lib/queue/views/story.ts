@@ -7,6 +7,7 @@ import { stageOf } from "../lifecycle/work.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
+import { failureOf } from "./attempts.ts";
 import { type GateView, gateView } from "./gates.ts";
 import { inheritedResult, resultOf } from "./inputs.ts";
 import { messageViews } from "./messages.ts";
@@ -28,6 +29,8 @@ export interface ClaimStory<Result = protocol.JsonObject> extends protocol.Spend
   detail?: string;
   /** Every verdict of a check, oldest first, with those of rounds that the agent went on to mend. */
   checks: protocol.CheckVerdict[];
+  /** Present if it is a landing on this branch, for which no agent ran. */
+  landing?: string;
   /** The references that its grant froze. */
   resume_ref?: protocol.ResumeRef;
   /** The messages that it was given. */
@@ -47,6 +50,14 @@ export interface WorkStory<Result = protocol.JsonObject>
   after: protocol.Edge[];
   branch?: string;
   base?: string;
+  /** The branch that it is to land on. */
+  land?: string;
+  /** Whether its return is accepted, and only the landing remains. */
+  landing?: true;
+  /** The landing that refused its last return. */
+  not_landed?: protocol.LastAttempt;
+  /** Its last verified landing. */
+  landed?: protocol.Landed;
   pull_request?: number;
   expires_at?: protocol.Timestamp;
   issue?: { repository: string; number: number };
@@ -92,7 +103,7 @@ export function storyOf(
     claims.push(claimStory(state, claim));
     next = claim.previous;
   }
-  const [last] = claims;
+  const last = claims[0]?.landing === undefined ? claims[0] : undefined;
   const start = work.replaces;
   const carried = work.resume_ref?.result;
   const pin = last?.outputs?.find((output) => output.type === "push_to_pull_request_branch") ??
@@ -103,6 +114,12 @@ export function storyOf(
     after,
     branch,
     base,
+    land: work.land,
+    landing: stageOf(work) === "ended" ? undefined : work.landing,
+    not_landed: work.not_landed === undefined
+      ? undefined
+      : failureOf(state, tables.claimById(state, work.not_landed)),
+    landed: work.landed,
     pull_request,
     expires_at,
     issue: work.issue,
@@ -149,6 +166,7 @@ export function claimStory(state: State, claim: ClaimRecord): ClaimStory {
     detail: trouble?.detail,
     checks: verdictsOf(state, claim),
     ...claim.spent ?? NOTHING_SPENT,
+    landing: claim.inputs.landing,
     resume_ref: claim.inputs.resume_ref,
     messages: claim.inputs.messages && messageViews(state, claim.inputs.messages),
     outdated_by: claim.outdated_by,

@@ -1,0 +1,26 @@
+import type { GitOid, Label, RefName, Timestamp } from "./scalars.ts";
+
+/** Queues the landing of Work that is done. */
+export interface LandOp {
+  type: "Land";
+  work_id: Label;
+  branch: RefName;
+}
+
+/** The commit that put a Work's changes on its target, as readback found it. */
+export interface Landed {
+  branch: RefName;
+  commit: GitOid;
+}
+
+/** What a landing is to do. Every machine that has this and the target's tip makes the same merge. */
+export interface LandingView {
+  /** The target. */
+  branch: RefName;
+  /** The Work's pin. */
+  commit: GitOid;
+  /** Whether the landing commit has the target as its only parent. */
+  squash: boolean;
+  /** The time of the grant, which is the date of that commit. */
+  at: Timestamp;
+}
