@@ -1,8 +1,10 @@
 /** Three workers, whose agents follow the steps in their payload unless a fault strikes them. */
+import { reopening } from "../../lib/outputs/reopen.ts";
 import { functionLauncher } from "../../lib/runtime/launchers/function.ts";
 import type { Launcher } from "../../lib/runtime/launchers/port.ts";
 import { listQueueIn } from "../../lib/runtime/stages/activate.ts";
 import { describeWorker } from "../../lib/workers/worker.ts";
+import { CHECKS } from "./checks.ts";
 import { Process } from "./machine.ts";
 import type { Observer } from "./observer.ts";
 import { PUSH } from "./outside.ts";
@@ -19,7 +21,9 @@ const tools = { "work-queue": { result } };
 const pushes = { ...comments, "push-to-pull-request-branch": null };
 /** Two revisions of one contract, as when the machines' worker files differ. */
 const CODERS = ["Old.", "New."].map((prompt) =>
-  describeWorker("coder", { ...common, tools, "safe-outputs": pushes }, prompt, { resumable: true })
+  describeWorker("coder", { ...common, tools, checks: CHECKS, "safe-outputs": pushes }, prompt, {
+    resumable: true,
+  })
 );
 const BATCH = describeWorker(
   "batch",
@@ -71,9 +75,9 @@ const FORGERIES = [
 
 /** The launchers of one supervisor. */
 export function launchersOf(supervisor: Process, observer: Observer): Launcher[] {
-  const start = (snapshot, signal: AbortSignal) => {
+  const start = (snapshot, signal: AbortSignal, isMending = false) => {
     const agent = new Process(supervisor.machine, "a");
-    if (supervisor.alive) observer.launched(supervisor, agent, snapshot);
+    if (supervisor.alive) observer.launched(supervisor, agent, snapshot, isMending);
     else agent.end();
     if (signal.aborted) agent.end();
     signal.addEventListener("abort", () => supervisor.alive && agent.end());
@@ -81,16 +85,18 @@ export function launchersOf(supervisor: Process, observer: Observer): Launcher[]
   };
 
   /** A child process. Its intents reach the disk one by one, and it can outlive its supervisor. */
-  const child: Launcher["launch"] = async ({ runtime, snapshot, signal, workspace }) => {
+  const child: Launcher["launch"] = async (launch) => {
+    const { runtime, snapshot, signal, workspace, continuation } = launch;
     const { dispatch_id } = workspace();
     await listQueueIn(runtime, snapshot);
     const entry = supervisor.machine.disk.workspaces.get(dispatch_id) ?? { intents: [] };
-    const agent = entry.agent = start(snapshot, signal);
+    if (continuation) runtime.workspaces.appendIntents(workspace(), [reopening(snapshot)]);
+    const agent = entry.agent = start(snapshot, signal, continuation !== undefined);
     let failure;
     const acts = snapshot.claims.map((view) => {
       const own = snapshot.claims.length > 1 ? { claim_handle: view.claim_handle } : {};
       const append = (value) => void (agent.alive && entry.intents.push(value));
-      return act(agent, observer, snapshot, view, {
+      return (continuation ? mend : act)(agent, observer, snapshot, view, {
         call: (tool, args, observed) =>
           append(intent(snapshot.epoch, tool, { ...own, ...args }, observed)),
         forge() {
@@ -195,11 +201,7 @@ async function act(
   }
 
   await call("set_work_queue_result", { result: claim.staged.result = { n: n + 1, by: claim.id } });
-  if (step.push && checkout) {
-    const commit = observer.outside.commit(checkout.commit, checkout.tip);
-    Object.assign(claim.staged, { branch: checkout.branch, commit });
-    await call(PUSH, {}, { commit });
-  }
+  if (step.push && checkout) await push(agent, observer, claim, checkout, call);
   const until = new Date(agent.clock.now() + random.span(100, 2 * MINUTE_MS)).toISOString();
   const waits = {
     time: ["work_queue_wait", { until }],
@@ -209,6 +211,28 @@ async function act(
   if (!isLast && step.wait) await call(...waits[step.wait]);
   if (!await think(1)) return;
   claim.finished = true;
-  await call("work_queue_claim_finish", { outcome: isLast ? "completed" : "yielded" });
+  claim.intended = isLast ? "completed" : "yielded";
+  await call("work_queue_claim_finish", { outcome: claim.intended });
   await think(2);
+}
+
+/** Commits and stages the push. */
+async function push({ world, name }: Process, { outside }: Observer, claim, checkout, call) {
+  const commit = outside.commit(checkout.commit, checkout.tip);
+  if (world.strikes("broken_commit")) {
+    world.fault("agent breaks the tests", name);
+    outside.broken.add(commit);
+    claim.dispatch.misbehaved = true;
+  }
+  Object.assign(claim.staged, { branch: checkout.branch, commit });
+  await call(PUSH, {}, { commit });
+}
+
+/** A further turn, after a failed check. The new commit may be broken too. */
+async function mend(agent: Process, observer: Observer, { checkout }, view, { call }) {
+  const claim = observer.claims.get(view.claim_id);
+  agent.world.count("recovery: agent told of a failed check");
+  await agent.wait(agent.world.random.span(2, 200));
+  await push(agent, observer, claim, checkout, call);
+  await call("work_queue_claim_finish", { outcome: claim.intended });
 }

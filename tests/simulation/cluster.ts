@@ -6,6 +6,7 @@ import { supervise, type SuperviseOptions } from "../../lib/runtime/supervisor/s
 import { Ledger } from "../../lib/store/ledger.ts";
 import { ledgerReader } from "../../verify/ledger.ts";
 import { launchersOf } from "./agents.ts";
+import { checkerOf } from "./checks.ts";
 import { filesOf, presenceOf, workspacesOf } from "./disk.ts";
 import { checkExit } from "./endings.ts";
 import { Machine, Process } from "./machine.ts";
@@ -87,6 +88,7 @@ export class Cluster {
     const { name, clock } = process;
     const ledger = this.openLedger(process);
     ledger.outageMs = options.watch ? 15 * MINUTE_MS : 15 * SECOND_MS;
+    const { checkoutForCheck, programs } = checkerOf(process, outside);
     const runtime: Runtime = {
       ledger,
       clock,
@@ -96,7 +98,8 @@ export class Cluster {
         ledger: ledgerReader(this.#connect(process), BRANCH),
         ...readbacksOf(process, outside),
       },
-      branches: branchesOf(process, outside),
+      branches: { ...branchesOf(process, outside), checkoutForCheck },
+      programs,
       forge: forgeOf(process, outside, observer),
       workspaces: workspacesOf(process, observer),
       fireSchedules: this.timetable.firer(process, ledger),

@@ -43,6 +43,7 @@ export function workspacesOf(process: Process, observer: Observer): Workspaces {
     save: (record) => void Object.assign(entry(record) ?? {}, { record: { ...record } }),
     isIntact: ({ dispatch_id }) => workspaces.get(dispatch_id)?.intents.length > 0,
     isFull: () => machine.isFull,
+    emptyTrial: ({ dir }) => Promise.resolve(`${dir}.check/work`),
     readIntents: ({ dispatch_id }) => [...workspaces.get(dispatch_id)?.intents ?? []],
     appendIntents(workspace, intents) {
       if (machine.isFull) throw diskFull();

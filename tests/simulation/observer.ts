@@ -12,7 +12,13 @@ import { MINUTE_MS, type World } from "./world.ts";
 const WINDOW_MS = 5 * MINUTE_MS;
 /** After this long, nothing that a fault set off is still under way. */
 const AFTERMATH_MS = 2 * MINUTE_MS;
-const SPENDS_ATTEMPT = ["cancelled", "missing_finish", "engine_failed", "input_resolution"];
+const SPENDS_ATTEMPT = [
+  "cancelled",
+  "missing_finish",
+  "engine_failed",
+  "input_resolution",
+  "check_failed",
+];
 
 export class Observer {
   readonly lines = new Set<string>();
@@ -84,6 +90,8 @@ export class Observer {
     if (writer.name !== claim.dispatch.owner) {
       this.world.count("recovery: dead run's finish published");
     }
+    const isBroken = inventory.some(({ commit }) => this.outside.broken.has(commit));
+    this.world.check("checked", !isBroken, `${claim_id} delivers a commit that fails its check`);
     Object.assign(claim, { open: false, inventory, outcome, refused, writer, at });
   }
 
@@ -188,14 +196,18 @@ export class Observer {
   }
 
   /** A supervisor starts an agent, or continues one. */
-  launched(supervisor: Process, agent: Process, snapshot): void {
+  launched(supervisor: Process, agent: Process, snapshot, isMending = false): void {
     const { world } = this;
     const { assignment: { dispatch_id }, epoch, worker_agent_id, checkout } = snapshot;
     const dispatch = this.dispatches.get(dispatch_id);
     const what = `${dispatch_id} in epoch ${epoch}`;
     world.log(supervisor.name, `launches ${what} as ${agent.name}`);
     const own = dispatch.owner === supervisor.name && dispatch.epoch === epoch;
-    world.check("launched_once", own && !dispatch.launched.has(epoch), `${what} is launched anew`);
+    world.check(
+      "launched_once",
+      own && dispatch.launched.has(epoch) === isMending,
+      `${what} is launched anew`,
+    );
     dispatch.launched.add(epoch);
     dispatch.agent = agent;
     dispatch.host ??= supervisor.machine.host;

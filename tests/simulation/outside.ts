@@ -16,6 +16,8 @@ const SHOW_WITHIN_MS = 10 * SECOND_MS;
 
 export class Outside {
   readonly parents = new Map<string, string[]>();
+  /** The commits on which the tests fail. */
+  readonly broken = new Set<string>();
   readonly tips = new Map<string, string>();
   /** Until when someone has each branch checked out. */
   readonly inUse = new Map<string, number>();
@@ -61,7 +63,7 @@ export class Outside {
 
 const unknown = (error: Error): EffectOutcome => ({ kind: "unknown", detail: error.message });
 
-export function branchesOf(process: Process, outside: Outside): Branches {
+export function branchesOf(process: Process, outside: Outside): Omit<Branches, "checkoutForCheck"> {
   const { world, machine: { disk: { prepared } } } = process;
   const look = (branch: string) =>
     send(process, "look", () => {

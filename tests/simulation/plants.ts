@@ -115,6 +115,24 @@ export const PLANTS = [{
   from: "!this.#isAttended(orphan)",
   to: "false",
 }, {
+  name: "a check runs on the commit that the Claim started from, and is credited to the new one",
+  invariant: "checked",
+  file: "lib/runtime/checks/trial.ts",
+  from: "const tree = await branches.checkoutForCheck(dir, commit,",
+  to: "const tree = commit; await branches.checkoutForCheck(dir, checkout.commit,",
+}, {
+  name: "a check that was killed counts as failed",
+  invariant: "no_needless_loss",
+  file: "lib/runtime/checks/trial.ts",
+  from: "!isBadLuck && ",
+  to: "",
+}, {
+  name: "what a dead run's agent finished is published unchecked",
+  invariant: "no_needless_loss",
+  file: "lib/runtime/recovery.ts",
+  from: "const end = launcher === undefined",
+  to: "const end = true",
+}, {
   name: "workspaces are never tidied",
   invariant: "nothing_left",
   file: "lib/runtime/supervisor/chores.ts",

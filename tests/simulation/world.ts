@@ -24,6 +24,8 @@ const RATES = {
   branch_moved: 0.08,
   branch_checked_out: 0.05,
   agent_fault: 0.15,
+  broken_commit: 0.2,
+  check_killed: 0.03,
 };
 
 export type Fault = keyof typeof RATES;
