@@ -1,6 +1,8 @@
 /** What the page can write. Each action is one method of the library, and nothing besides. @module */
+import type { ForkOptions } from "../api/steer.ts";
 import type { Queue } from "../api/types.ts";
 import type { JsonObject, PauseTarget } from "../protocol/types/mod.ts";
+import { invalid } from "./input.ts";
 
 /** The body that an action takes, and the call that it makes. */
 export interface Action<Body, Reply> {
@@ -10,13 +12,14 @@ export interface Action<Body, Reply> {
 
 /** What to pause or resume. With nothing, it is the queue's grants. */
 interface Pausable {
+  id?: string;
   worker?: string;
   admission?: boolean;
 }
 
 const TEXT = { type: "string" };
 const COUNT = { type: "integer", minimum: 1 };
-const PAUSABLE = { worker: TEXT, admission: { type: "boolean" } };
+const PAUSABLE = { id: TEXT, worker: TEXT, admission: { type: "boolean" } };
 
 function action<Body, Reply>(
   required: Record<string, JsonObject>,
@@ -32,7 +35,11 @@ function action<Body, Reply>(
   return { schema, perform };
 }
 
-function targetOf({ worker, admission }: Pausable): PauseTarget {
+function targetOf({ id, worker, admission }: Pausable): PauseTarget {
+  if ([id, worker, admission || undefined].filter((given) => given !== undefined).length > 1) {
+    invalid("Give only one of id, worker and admission");
+  }
+  if (id !== undefined) return { scope: "work", work_id: id };
   if (worker !== undefined) return { scope: "worker", worker };
   return { scope: admission ? "admission" : "grants" };
 }
@@ -62,4 +69,26 @@ export const ACTIONS = {
   ),
   pause: action({}, PAUSABLE, (queue, what: Pausable) => queue.pause(targetOf(what))),
   resume: action({}, PAUSABLE, (queue, what: Pausable) => queue.resume(targetOf(what))),
+  tell: action(
+    { id: TEXT, text: TEXT },
+    {},
+    (queue, { id, text }: { id: string; text: string }) => queue.tell(id, text),
+  ),
+  rewind: action(
+    { id: TEXT, to: TEXT },
+    { note: TEXT },
+    (queue, { id, ...options }: { id: string; to: string; note?: string }) =>
+      queue.rewind(id, options),
+  ),
+  fork: action(
+    { id: TEXT, at: TEXT, fork: TEXT },
+    { branch: TEXT, note: TEXT },
+    (queue, { id, fork, ...options }: ForkOptions & { fork: string }) =>
+      queue.fork(id, { ...options, id: fork }),
+  ),
+  reopen: action(
+    { id: TEXT, note: TEXT },
+    {},
+    (queue, { id, note }: { id: string; note: string }) => queue.reopen(id, { note }),
+  ),
 };

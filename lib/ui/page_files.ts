@@ -11,6 +11,7 @@ import keys from "./page/keys.ts" with { type: "text" };
 import main from "./page/main.tsx" with { type: "text" };
 import parts from "./page/parts.tsx" with { type: "text" };
 import poll from "./page/poll.ts" with { type: "text" };
+import proposals from "./page/proposals.ts" with { type: "text" };
 import route from "./page/route.ts" with { type: "text" };
 import scene from "./page/scene.ts" with { type: "text" };
 import scroll from "./page/scroll.ts" with { type: "text" };
@@ -29,6 +30,7 @@ import gatesView from "./page/views/gates.tsx" with { type: "text" };
 import graphView from "./page/views/graph.tsx" with { type: "text" };
 import layoutView from "./page/views/layout.ts" with { type: "text" };
 import ledgerView from "./page/views/ledger.tsx" with { type: "text" };
+import messagesView from "./page/views/messages.tsx" with { type: "text" };
 import needsView from "./page/views/needs.tsx" with { type: "text" };
 import overviewView from "./page/views/overview.tsx" with { type: "text" };
 import patchView from "./page/views/patch.ts" with { type: "text" };
@@ -64,6 +66,7 @@ export const MODULES: Record<string, string> = {
   "main.tsx": main,
   "parts.tsx": parts,
   "poll.ts": poll,
+  "proposals.ts": proposals,
   "route.ts": route,
   "scene.ts": scene,
   "scroll.ts": scroll,
@@ -76,6 +79,7 @@ export const MODULES: Record<string, string> = {
   "views/graph.tsx": graphView,
   "views/layout.ts": layoutView,
   "views/ledger.tsx": ledgerView,
+  "views/messages.tsx": messagesView,
   "views/needs.tsx": needsView,
   "views/overview.tsx": overviewView,
   "views/patch.ts": patchView,

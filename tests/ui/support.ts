@@ -23,7 +23,8 @@ const asker = defineWorker<JsonObject, JsonObject>({
   result: ANY_RESULT,
   async run({ payload, answers, call }) {
     if (answers[0]) return { result: { option: answers[0].option!, note: answers[0].note ?? "" } };
-    await call("work_queue_ask", { question: "Ship?", options: ["yes", "no"], ...payload });
+    const { options, ...rest } = { question: "Ship?", options: ["yes", "no"], ...payload };
+    await call("work_queue_ask", { ...rest, ...options && { options } });
     return { outcome: "yielded" };
   },
 });

@@ -1,10 +1,10 @@
 /** Asks before an action. It is shown apart from the view, which may change underneath. @module */
-import type { ComponentChildren, VNode } from "preact";
+import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Problem } from "../failure.ts";
 import { problemOf } from "./api.ts";
 import { takeDraft, useDraft } from "./drafts.ts";
-import { ProblemNote } from "./parts.tsx";
+import { ProblemNote, WorkLink } from "./parts.tsx";
 import { pollNow } from "./poll.ts";
 import { toast } from "./toasts.tsx";
 
@@ -20,6 +20,14 @@ export interface Field {
 /** What was typed, by the name of each field. An empty field is absent. */
 export type Values = Partial<Record<string, string>>;
 
+/** What an action did: a sentence, which starts with a link to the Work if there is an `id`. */
+export interface Outcome {
+  id?: string;
+  text: string;
+  /** Whether it tells something that a person may need, and so stays until it is dismissed. */
+  lasting?: boolean;
+}
+
 /** An action, and what a person should know before taking it. */
 export interface Proposal {
   /** It also names the drafts of the fields. */
@@ -31,7 +39,7 @@ export interface Proposal {
   destructive?: boolean;
   fields?: Field[];
   /** Takes the action, and says what happened. */
-  perform(values: Values): Promise<ComponentChildren>;
+  perform(values: Values): Promise<Outcome>;
 }
 
 let show: (proposal: Proposal | undefined) => void = () => {};
@@ -42,13 +50,17 @@ export function propose(proposal: Proposal): void {
 }
 
 /** Takes an action that is easily undone, without asking. */
-export async function performNow(perform: () => Promise<ComponentChildren>): Promise<void> {
+export async function performNow(perform: () => Promise<Outcome>): Promise<void> {
   try {
-    toast("done", await perform());
+    report(await perform());
   } catch (error) {
     toast("failed", <ProblemNote problem={problemOf(error)} />);
   }
   pollNow();
+}
+
+function report({ id, text, lasting }: Outcome): void {
+  toast(lasting ? "waiting" : "done", <>{id !== undefined && <WorkLink id={id} />} {text}</>);
 }
 
 export function Dialogs(): VNode | null {
@@ -68,7 +80,7 @@ function Dialog({ proposal }: { proposal: Proposal }): VNode {
     const typed = [...new FormData(form)].map(([name, value]) => [name, `${value}`.trim()]);
     setSending(true);
     try {
-      toast("done", await proposal.perform(Object.fromEntries(typed.filter(([, text]) => text))));
+      report(await proposal.perform(Object.fromEntries(typed.filter(([, text]) => text))));
       for (const { name } of fields) takeDraft(`${title} ${name}`);
       dialog.current?.close();
     } catch (error) {

@@ -4,7 +4,8 @@ import { useState } from "preact/hooks";
 
 interface Toast {
   key: string;
-  tone: "done" | "failed";
+  /** The state whose colour it takes. */
+  tone: "done" | "waiting" | "failed";
   content: ComponentChildren;
 }
 
@@ -12,7 +13,7 @@ const SUCCESS_MS = 10_000;
 
 let change: (update: (toasts: Toast[]) => Toast[]) => void = () => {};
 
-/** Reports something. A failure stays until it is dismissed. */
+/** Reports something. All but a plain success stays until it is dismissed. */
 export function toast(tone: Toast["tone"], content: ComponentChildren): void {
   const key = crypto.randomUUID();
   change((toasts) => [...toasts, { key, tone, content }]);

@@ -1,7 +1,8 @@
-import type { CommitId } from "../../protocol/types/mod.ts";
+import type { CommitId, LastAttempt } from "../../protocol/types/mod.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { ClaimRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
+import { lastAttemptOf } from "../../queue/views/attempts.ts";
 import { resultOf } from "../../queue/views/inputs.ts";
 import { type ClaimStory, claimStory } from "../../queue/views/story.ts";
 import { invalid } from "../input.ts";
@@ -15,6 +16,8 @@ export interface TimelineClaim extends ClaimStory {
   ended_in?: CommitId;
   /** The pin that it was given to start from. */
   checkout_commit?: string;
+  /** What it was told of the failed attempt before it. */
+  last_attempt?: LastAttempt;
   /** Its verified result against the one that it started from, which is that of Claim `from`. */
   diff?: { from?: string; lines: DiffLine[] };
 }
@@ -53,6 +56,7 @@ function timelineClaim(state: State, claim: ClaimRecord): TimelineClaim {
     granted_in: tables.dispatchById(state, claim.dispatch_id).granted.commit_id,
     ended_in: (claim.settlement ?? claim.cancellation)?.commit_id,
     checkout_commit: (checkout_ref ?? replaces?.checkout_ref)?.commit,
+    last_attempt: lastAttemptOf(state, claim),
     diff: story.result && {
       from: base?.claim_id,
       lines: diffResults(base && resultOf(state, base.claim_id, base.digest), story.result),

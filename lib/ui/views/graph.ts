@@ -12,11 +12,11 @@ export interface GraphNode {
   subjects: ForgeSubject[];
 }
 
-/** `to` waits for `from`, was submitted by a Claim of it, or replaces it. */
+/** `to` waits for `from`, was submitted by a Claim of it, replaces it, or is a fork of it. */
 export interface GraphEdge {
   from: string;
   to: string;
-  kind: "after" | "submitted" | "replaces";
+  kind: "after" | "submitted" | "replaces" | "fork";
 }
 
 /** Part of the graph, with its nodes in ledger order. */
@@ -91,7 +91,10 @@ function linksTo(state: State, to: number): Link[] {
   const { work: { after }, claim_id } = tables.definitionOf(state, work);
   const kinds = new Map<number, Link["kind"]>();
   if (claim_id !== undefined) kinds.set(tables.claimById(state, claim_id).position, "submitted");
-  if (work.replaces) kinds.set(tables.workById(state, work.replaces.work_id).position, "replaces");
+  if (work.replaces) {
+    const { position } = tables.workById(state, work.replaces.work_id);
+    kinds.set(position, work.replaces.kind === "fork" ? "fork" : "replaces");
+  }
   for (const edge of after) {
     if (typeof edge === "string") kinds.set(tables.currentWork(state, edge).position, "after");
   }

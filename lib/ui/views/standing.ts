@@ -1,5 +1,5 @@
 /** Where one Work stands: whether it needs a person, what a person can do, and what it waits for. @module */
-import { commandLine } from "../../protocol/text.ts";
+import { commandLine, shellWord } from "../../protocol/text.ts";
 import type { Edge, Timestamp, WorkState } from "../../protocol/types/mod.ts";
 import { subjectName } from "../../queue/lifecycle/edges.ts";
 import { stageOf, stateOf } from "../../queue/lifecycle/work.ts";
@@ -47,23 +47,30 @@ export interface Standing {
 
 const MAX_COUNTED_DEPENDENTS = 1_000;
 
-/** Which buttons to offer. The library's own rules still judge each request. */
+/** Which buttons to offer on Work that is not replaced. The library still judges each request. */
 const APPLIES = {
-  retry: (state, work) => isReplaceable(state, work) || isExpired(work) && formatOf(state) >= 5,
-  /** It is `retry` too, which for this Work only ends the pause. */
-  hasten: (state, { phase }) => phase.kind === "backoff" && formatOf(state) >= 5,
-  extend: (_state, work) => stageOf(work) !== "ended",
-  cancel: (_state, { phase, superseded_by }) =>
-    superseded_by === undefined && !["done", "cancelled", "delivering"].includes(phase.kind),
+  retry: (state, work) =>
+    isReplaceable(state, work) || hasFormat5(state) && endedBy(work, "expired"),
+  /** It is `retry` too, which for this Work only ends the backoff. */
+  hasten: (state, { phase }) => hasFormat5(state) && phase.kind === "backoff",
+  tell: (state, work) => hasFormat5(state) && !hasEnded(work),
+  reopen: (state, work) => hasFormat5(state) && hasEnded(work),
+  pause: (state, work) => hasFormat5(state) && !hasEnded(work) && !work.paused,
+  resume: (_state, work) => !hasEnded(work) && work.paused === true,
+  extend: (_state, work) => !hasEnded(work),
+  cancel: (state, work) =>
+    !["done", "cancelled", "delivering"].includes(work.phase.kind) ||
+    hasFormat5(state) && endedBy(work, "attempts_exhausted"),
 } satisfies Record<string, (state: State, work: WorkRecord) => boolean>;
 
 const REMEDIES = {
-  failed: ["retry", "cancel"],
-  exhausted: ["retry", "cancel"],
+  failed: ["retry", "reopen", "cancel"],
+  exhausted: ["retry", "reopen", "cancel"],
   incompatible: ["retry", "cancel"],
   parked: ["extend", "cancel"],
+  paused: ["resume", "cancel"],
   /** It was cancelled or it expired, and other Work still waits for it. */
-  abandoned: ["retry"],
+  abandoned: ["retry", "reopen"],
   /** Something outside the queue stops it: a checked-out branch, or an Issue that was not completed. */
   obstructed: ["cancel"],
 } satisfies Record<string, WorkAction[]>;
@@ -95,6 +102,7 @@ export function needFinder(state: State): (work: WorkRecord) => NeedKind | undef
       return waitersOf(state, work).next().done ? undefined : "abandoned";
     }
     if (phase.kind === "parked") return "parked";
+    if (work.paused) return "paused";
     if (isReplaceable(state, work)) return "incompatible";
     return obstructed.has(position) ? "obstructed" : undefined;
   };
@@ -105,16 +113,17 @@ export function needOf(state: State, work: WorkRecord, kind: NeedKind, now: Time
   const offered = actionsOn(state, work);
   const remedies = REMEDIES[kind].filter((action) => offered.includes(action));
   const [usual] = remedies;
-  const cause = kind === "incompatible"
-    ? `worker ${work.worker} has another contract now`
-    : reasonOf(state, work, now)?.message ?? kind;
+  const causes: Partial<Record<NeedKind, string>> = {
+    incompatible: `worker ${work.worker} has another contract now`,
+    paused: "a person paused it, so it starts no further Claim",
+  };
   return {
     kind,
     id: work.id,
     worker: work.worker,
-    cause,
+    cause: causes[kind] ?? reasonOf(state, work, now)!.message,
     remedies,
-    command: usual && commandLine(usual, work.id),
+    command: usual === undefined || usual === "cancel" ? undefined : commandOf(usual, work.id),
     dependents: waitersOf(state, work).take(MAX_COUNTED_DEPENDENTS).toArray().length,
   };
 }
@@ -122,14 +131,28 @@ export function needOf(state: State, work: WorkRecord, kind: NeedKind, now: Time
 /** The unfinished Work that has an edge to this one. */
 function waitersOf(state: State, { position }: WorkRecord): IteratorObject<WorkRecord> {
   return tables.dependents.values(state, position).map((other) => tables.workAt(state, other))
-    .filter((other) => stageOf(other) !== "ended");
+    .filter((other) => !hasEnded(other));
 }
 
-function isExpired({ phase, superseded_by }: WorkRecord): boolean {
-  return phase.kind === "cancelled" && phase.cause === "expired" && superseded_by === undefined;
+function commandOf(action: WorkAction, id: string): string {
+  if (action === "resume") return `reprise resume --work=${shellWord(id)}`;
+  return commandLine(action === "reopen" ? "reopen --note TEXT" : action, id);
+}
+
+function hasFormat5(state: State): boolean {
+  return formatOf(state) >= 5;
+}
+
+function hasEnded(work: WorkRecord): boolean {
+  return stageOf(work) === "ended";
+}
+
+function endedBy({ phase }: WorkRecord, cause: "expired" | "attempts_exhausted"): boolean {
+  return phase.kind === "cancelled" && phase.cause === cause;
 }
 
 function actionsOn(state: State, work: WorkRecord): WorkAction[] {
+  if (work.superseded_by !== undefined) return [];
   return (Object.keys(APPLIES) as WorkAction[]).filter((action) => APPLIES[action](state, work));
 }
 
@@ -144,5 +167,5 @@ function edgeOf(state: State, work: WorkRecord, edge: Edge): EdgeStanding {
     return { edge, state: tables.watches.get(state, name)!.state };
   }
   // Cancelled Work stops watching, so the ledger no longer says what became of its edges.
-  return { edge, state: work.unmet > 0 && stageOf(work) === "ended" ? "unknown" : "satisfied" };
+  return { edge, state: work.unmet > 0 && hasEnded(work) ? "unknown" : "satisfied" };
 }

@@ -1,8 +1,29 @@
 import assert from "node:assert/strict";
 import { systemClock } from "../../../lib/protocol/clock.ts";
-import { serve, testUi } from "../support.ts";
+import { defineWorker } from "../../../mod.ts";
+import { git } from "../../support/git.ts";
+import { ANY_RESULT, serve, testUi } from "../support.ts";
 import { launchChromium } from "./chromium.ts";
-import { confirm, open, shows } from "./tab.ts";
+import { confirm, MARKUP, open, shows } from "./tab.ts";
+
+/** Commits the next number in each Claim, and returns at 2. Its check fails from 3 on. */
+const counter = defineWorker<{ n: number }>({
+  name: "counter",
+  result: ANY_RESULT,
+  settings: {
+    checkout: true,
+    "safe-outputs": { "push-to-pull-request-branch": {} },
+    checks: { small: ["sh", "-c", 'echo "<b>$(cat n) is too many"; test "$(cat n)" -lt 3'] },
+  },
+  async run({ resume, checkout, call }) {
+    const n = (resume.result?.value.n ?? 0) + 1;
+    await Deno.writeTextFile(`${checkout!.path}/n`, `${n}\n`);
+    await git(checkout!.path, "add", "n");
+    await git(checkout!.path, "commit", "--message", `Count to ${n}`);
+    await call("push_to_pull_request_branch");
+    return { outcome: n < 2 ? "yielded" : "completed", result: { n } };
+  },
+});
 
 Deno.test("steering from the page, in Chromium", async (t) => {
   await using browser = await launchChromium();
@@ -60,6 +81,51 @@ Deno.test("steering from the page, in Chromium", async (t) => {
     await page.getByRole("dialog").getByText("work_state").waitFor();
   });
 
+  await t.step(
+    "a job is told, paused, forked, rewound and reopened, with its checks shown",
+    async () => {
+      await using scene = await testUi({ workers: [counter] });
+      const { queue, ui, repo } = scene;
+      await queue.submit({ worker: "counter", id: "job", branch: "topic" });
+      await using tab = await open(browser, ui, "work?id=job");
+      const { page } = tab;
+      const press = (name: string, within = "main") =>
+        page.locator(within).getByRole("button", { name }).click();
+      await press("Tell");
+      await confirm(page, { Message: MARKUP });
+      await shows(page, "blockquote p", [MARKUP]);
+      await press("Pause");
+      await shows(page, ".command", ["reprise resume --work=job"]);
+      await press("Resume");
+      await shows(page, ".command", []);
+      await queue.run();
+      await shows(page, ".title .badge", ["done"]);
+      await shows(page, ".checks .tag", ["small passed", "small passed"]);
+      await shows(page, "[data-claim=c1] blockquote p", [MARKUP]);
+
+      await press("Reopen");
+      await confirm(page, { Note: "Once more" });
+      await page.getByRole("log").getByRole("link", { name: "job~2" }).click();
+      await queue.run();
+      await page.locator(".checks .output").getByText("<b>3 is too many").waitFor();
+      await shows(page, ".card .tag", ["out of attempts"]);
+      await press("Changes");
+      await shows(page, ".changes :is(.tag, ins.line)", ["not delivered", "3"]);
+
+      await tab.visit("work?id=job");
+      await press("Fork from here", "[data-claim=c1]");
+      await confirm(page, { "New id": "other" });
+      assert.deepEqual((await queue.show("other")).forked_from?.claim_id, "c1");
+      await press("Rewind to here", "[data-claim=c1]");
+      assert.equal(await repo.git("show", "topic:n"), "2");
+      await confirm(page, { Note: "Go back" });
+      await page.getByRole("log").getByText("The old tip of topic is kept").waitFor();
+      assert.equal(await repo.git("show", "topic:n"), "1");
+      await tab.visit("work?id=job~3");
+      await shows(page, "blockquote p", ["Once more", "Go back"]);
+    },
+  );
+
   await t.step("a note outlives links, reloads, keys and a failed request", async () => {
     await using scene = await testUi();
     const { queue, ui } = scene;
@@ -91,7 +157,7 @@ Deno.test("steering from the page, in Chromium", async (t) => {
     await tab.visit("work?id=b");
     await page.locator(".timeline").getByText("no by tester not just 1").waitFor();
 
-    await queue.submit({ worker: "asker", id: "free", payload: { options: [] } });
+    await queue.submit({ worker: "asker", id: "free", payload: { options: null } });
     await queue.run();
     await tab.visit("work?id=free");
     await page.getByLabel("Your answer").fill("Two\nlines");

@@ -20,7 +20,12 @@ const [BOX_WIDTH_PX, BOX_HEIGHT_PX] = [192, 44];
 const [COLUMN_PX, ROW_PX, MARGIN_PX] = [248, 56, 20];
 const MAX_LABEL_CHARS = 21;
 const MAX_DETAIL_CHARS = 26;
-const LEGEND = { after: "must finish before", submitted: "submitted", replaces: "was replaced by" };
+const LEGEND = {
+  after: "must finish before",
+  submitted: "submitted",
+  replaces: "was replaced by",
+  fork: "was forked into",
+};
 
 export function GraphView(): VNode {
   const { id } = useScene().params;

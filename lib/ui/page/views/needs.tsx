@@ -26,7 +26,12 @@ const KINDS: Record<NeedKind, [label: string, state: string, advice: string]> = 
   ],
   incompatible: ["worker changed", "blocked", "Retry it to adopt the new contract."],
   parked: ["parked", "blocked", "Extend it to let it go on."],
-  abandoned: ["cancelled", "blocked", "What waits for it cannot start. Cancel that Work too."],
+  paused: ["paused", "waiting", "Resume it to let it go on."],
+  abandoned: [
+    "cancelled",
+    "blocked",
+    "Other Work waits for it. Reopen it, or cancel that Work too.",
+  ],
   obstructed: ["obstructed", "blocked", "It goes on by itself once that is mended."],
 };
 

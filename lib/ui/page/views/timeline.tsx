@@ -4,6 +4,7 @@ import { useState } from "preact/hooks";
 import type { OutputReceipt, Wait } from "../../../protocol/types/mod.ts";
 import type { GateView } from "../../../queue/views/gates.ts";
 import type { TimelineClaim } from "../../views/claims.ts";
+import { ClaimButtons } from "../actions.tsx";
 import type { Replies } from "../api.ts";
 import { duration } from "../format.ts";
 import { CommitLink, Fact, Oid, Time, WorkLink } from "../parts.tsx";
@@ -11,6 +12,7 @@ import { useScene } from "../scene.ts";
 import { Changes } from "./changes.tsx";
 import { Checks } from "./checks.tsx";
 import { hasTimedOut } from "./gates.tsx";
+import { Messages } from "./messages.tsx";
 import { ResultDiff } from "./result.tsx";
 import { spentText } from "./spending.tsx";
 import { Transcript } from "./transcript.tsx";
@@ -71,6 +73,14 @@ function Entry(props: EntryProps): VNode {
         </span>
       </header>
       <dl>
+        <Fact label="was told">
+          {claim.last_attempt && (
+            <>
+              that {claim.last_attempt.claim_id} ended with <code>{claim.last_attempt.cause}</code>
+            </>
+          )}
+        </Fact>
+        <Fact label="was given">{claim.messages && <Messages messages={claim.messages} />}</Fact>
         <Fact label="cause">
           {cause && (
             <>
@@ -87,6 +97,9 @@ function Entry(props: EntryProps): VNode {
           />
         ))}
         {wait && <WaitFact wait={wait} />}
+        <Fact label="goes on">
+          {claim.outdated_by && <>since a {claim.outdated_by} came too late for this return</>}
+        </Fact>
         <Fact label="result">{carried && `carried forward from ${carried.claim_id}`}</Fact>
       </dl>
       <Folds {...props} />
@@ -127,6 +140,7 @@ function Folds({ work, claim, newest }: EntryProps): VNode {
             {name}
           </button>
         ))}
+        {delivery === "verified" && <ClaimButtons {...speaker} />}
       </div>
       {offered.find(([name]) => name === open)?.[1]}
     </>
@@ -193,6 +207,13 @@ function OutputFact({ output, start }: { output: OutputReceipt; start?: string }
 
 function WaitFact({ wait }: { wait: Wait }): VNode | null {
   if (wait.kind === "gate") return null;
+  if (wait.kind === "revision") {
+    return (
+      <Fact label="sent back">
+        <WorkLink id={wait.work_id} /> <q>{wait.note}</q>
+      </Fact>
+    );
+  }
   if (wait.kind === "time") {
     return (
       <Fact label="waits until">

@@ -22,6 +22,7 @@ import { to } from "../route.ts";
 import { useLoad, useScene } from "../scene.ts";
 import { Changes } from "./changes.tsx";
 import { GateForms } from "./gates.tsx";
+import { Messages } from "./messages.tsx";
 import { NeedCard } from "./needs.tsx";
 import { Fields } from "./result.tsx";
 import { costText, SpendingFacts, tokensOf } from "./spending.tsx";
@@ -95,6 +96,11 @@ function Work(
             <GateForms gates={open} />
             {need && <NeedCard need={need} />}
           </div>
+          {work.messages.length > 0 && (
+            <Section name="Messages" aside="not yet seen by a verified Claim">
+              <Messages messages={work.messages} />
+            </Section>
+          )}
           {work.pin && at === undefined && !work.superseded_by && (
             <AllChanges id={id} pin={work.pin.commit} />
           )}
@@ -158,7 +164,7 @@ function Budgets({ work }: Pick<Story, "work">): VNode {
 }
 
 function Facts({ work, after }: Pick<Story, "work" | "after">): VNode {
-  const { base, pin, issue, replaces, expires_at } = work;
+  const { base, pin, issue, replaces, forked_from, expires_at } = work;
   const branch = work.branch ?? pin?.branch;
   return (
     <dl>
@@ -179,7 +185,21 @@ function Facts({ work, after }: Pick<Story, "work" | "after">): VNode {
       <Fact label="pull request">{work.pull_request && `#${work.pull_request}`}</Fact>
       <Fact label="issue">{issue && `${issue.repository}#${issue.number}`}</Fact>
       <Fact label="signals">{work.signals.join(", ")}</Fact>
-      <Fact label="replaces">{replaces && <WorkLink id={replaces} />}</Fact>
+      <Fact label="replaces">
+        {replaces && (
+          <>
+            <WorkLink id={replaces} />
+            {work.rewound_to && `, rewound to ${work.rewound_to}`}
+          </>
+        )}
+      </Fact>
+      <Fact label="forked from">
+        {forked_from && (
+          <>
+            <WorkLink id={forked_from.work_id} /> at {forked_from.claim_id}
+          </>
+        )}
+      </Fact>
       <Fact label="submitted">
         <Time at={work.submitted_at} />
         {work.submitted_by && ` by ${work.submitted_by}`}
