@@ -3,6 +3,7 @@ import { poolNames } from "../queue/views/pools.ts";
 import { openRuntime } from "../runtime/assemble.ts";
 import type { RunEvent } from "../runtime/events.ts";
 import { enter } from "../runtime/machine/presence.ts";
+import type { Activity } from "../runtime/meter.ts";
 import { warn } from "../runtime/report.ts";
 import {
   type RunReport,
@@ -16,6 +17,8 @@ import { launcherSource } from "./workers.ts";
 export interface RunOptions extends SuperviseOptions {
   /** Told of each step, once the ledger has it. A throw stops the run, which rejects with it. */
   onEvent?(event: RunEvent): void;
+  /** Told what running agents say, run and use, as it happens. A throw stops the run likewise. */
+  onActivity?(activity: Activity): void;
 }
 
 /** How long a finished activation waits for a remote that does not answer, before the run fails. */
@@ -39,16 +42,18 @@ export async function run(context: QueueContext, options: RunOptions): Promise<R
   await ledger.refresh();
   // Thrown in the middle of a stage, a listener's error would leave Claims open with no run.
   const broken = new AbortController();
-  const emit = (event: RunEvent): void => {
+  const guarded = <T>(listener?: (news: T) => void) => (news: T): void => {
     try {
-      options.onEvent?.(event);
+      listener?.(news);
     } catch (error) {
       broken.abort(error);
     }
   };
+  const emit = guarded(options.onEvent);
   if (options.pool !== undefined) await warnOfUnknownPool(context, options.pool, emit);
   const signal = AbortSignal.any([broken.signal, options.signal ?? []].flat());
   await using runtime = await openRuntime(project, ledger, { clock, emit });
+  runtime.onActivity = options.onActivity && guarded(options.onActivity);
   const presence = enter(project.stateDir, clock.nonce());
   const { outageMs } = ledger;
   ledger.outageMs = options.watch ? WATCH_OUTAGE_MS : RUN_OUTAGE_MS;

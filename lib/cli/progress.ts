@@ -42,6 +42,8 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
       return [line("green", event.outcome, "verified")];
     case "failed":
       return [line("red", "failed", event.detail)];
+    case "suspended":
+      return [line("yellow", "waits", [event.cause, event.detail].filter(Boolean).join(": "))];
     case "asked":
       return [
         line(

@@ -14,6 +14,7 @@ import type {
   InventoryItem,
   PushOutput,
   Snapshot,
+  Timestamp,
 } from "../protocol/types/mod.ts";
 import type { Worker } from "../workers/worker.ts";
 
@@ -21,6 +22,10 @@ import type { Worker } from "../workers/worker.ts";
 export interface Cancellation {
   cause: CancellationCause;
   detail?: string;
+  /** When a usage limit ends, if the engine said. */
+  retry_at?: Timestamp;
+  /** The engine failed before its agent did anything. */
+  silent?: true;
 }
 
 /** How an attempt to change something outside the ledger ended. Only readback is believed. */

@@ -57,7 +57,7 @@ export async function conclude(
   const earlyRelease = isEarly ? releaseEarly(runtime, snapshot, publishing) : undefined;
   if (isEarly) slot.free([]);
   const published = await publishing;
-  if (published.length === 1 && published[0]!.kind === "asked") return slot?.free([]);
+  if (published.length === 1 && waits(published[0]!)) return slot?.free([]);
 
   const finished = published.filter((claim) => claim.kind === "finished");
   const settlements = await together(
@@ -83,9 +83,14 @@ export async function conclude(
   if (used !== undefined) await removeIfReleased(runtime, used);
 }
 
-/** A gate keeps its worker, and a request for grants may be for Work that waits for this one. */
+/** Whether the agent stays, with its workspace, to go on later. */
+function waits({ kind }: Pick<Published, "kind">): boolean {
+  return kind === "asked" || kind === "suspended";
+}
+
+/** A wait keeps its worker, and a request for grants may be for Work that waits for this one. */
 function endsInLedger({ kind, effects, staged }: Ending): boolean {
-  return kind !== "asked" && staged.dispatch_next.length === 0 &&
+  return !waits({ kind }) && staged.dispatch_next.length === 0 &&
     effects.every(({ perform }) => perform === undefined);
 }
 

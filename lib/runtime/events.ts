@@ -23,4 +23,6 @@ export type RunEvent =
     parked?: true;
   }
   | ClaimEvent & { type: "asked"; gate_id: string; question: string; options: string[] }
+  /** The agent's model cannot be had. It waits with its checkout, and goes on as itself. */
+  | ClaimEvent & { type: "suspended"; cause: string; detail?: string }
   | { type: "warning"; code?: ErrorCode; message: string; hint?: string };

@@ -30,6 +30,8 @@ export interface Program {
   input?: string;
   /** Sees the output on its way to the Claim's log. */
   watch?(log: OutputLog): OutputLog;
+  /** How much of the start of its output is kept, if not the usual. */
+  headBytes?: number;
 }
 
 /** One run of a worker's `setup`, in a directory that no agent has had. */
@@ -68,8 +70,8 @@ export function openPrograms(
   workspaces: Workspaces,
   { cachesSetup }: { cachesSetup: boolean },
 ): Programs {
-  const logOf = ({ snapshot }: ProgramRun): OutputLog =>
-    openLog(snapshot.claims.map(({ claim_id }) => logPath(project, claim_id)));
+  const logOf = ({ snapshot }: ProgramRun, headBytes?: number): OutputLog =>
+    openLog(snapshot.claims.map(({ claim_id }) => logPath(project, claim_id)), headBytes);
 
   const note = (of: ProgramRun, text: string): void => {
     const log = logOf(of);
@@ -77,9 +79,9 @@ export function openPrograms(
     log.close();
   };
 
-  const run: Programs["run"] = async (of, { command, dir, env, input = "", watch }) => {
+  const run: Programs["run"] = async (of, { command, dir, env, input = "", watch, headBytes }) => {
     const workspace = of.workspace();
-    const log = logOf(of);
+    const log = logOf(of, headBytes);
     try {
       return await runChild({
         command,

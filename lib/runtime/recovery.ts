@@ -8,15 +8,18 @@ import { isRepriseError } from "../protocol/errors.ts";
 import { DISPATCH_GRACE_MS } from "../protocol/limits.ts";
 import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
 import type { Assignment, ClaimId, DispatchId, ReleaseOp, Run } from "../protocol/types/mod.ts";
+import { shareUsage } from "../protocol/usage.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
 import { isOpen } from "../queue/lifecycle/claim.ts";
 import type { DispatchRecord } from "../queue/state/records.ts";
 import { claimById, dispatchById } from "../queue/state/tables.ts";
 import { claimView } from "../queue/views/inputs.ts";
 import { conclude } from "./conclusion.ts";
+import { usageLeftIn } from "./launchers/engine_watch.ts";
 import type { Launcher } from "./launchers/port.ts";
 import { keepCommits, removeIfReleased, settledBy } from "./leftovers.ts";
 import type { Cancellation } from "../ports/delivery.ts";
+import { openMeter } from "./meter.ts";
 import { reportClaim } from "./report.ts";
 import type { Runtime } from "./runtime.ts";
 import { activate, listQueueIn } from "./stages/activate.ts";
@@ -103,10 +106,13 @@ async function concludeFor(
     await listQueueIn(runtime, snapshot);
     const left = { intents: runtime.workspaces.readIntents(workspace), failure: why };
     if (launcher === undefined && snapshot.checks !== undefined) return false;
-    const end = launcher === undefined
-      ? left
-      : await runChecks({ runtime, launcher, snapshot, workspace: () => workspace, signal }, left);
-    await conclude(runtime, activation, end, { workspace, signal });
+    const used = {
+      claims: shareUsage(usageLeftIn(workspace, snapshot.epoch), snapshot.claims.length),
+    };
+    const meter = openMeter(runtime, snapshot.claims);
+    const steps = { runtime, snapshot, workspace: () => workspace, signal, meter };
+    const end = launcher === undefined ? left : await runChecks({ ...steps, launcher }, left);
+    await conclude(runtime, activation, { ...end, used }, { workspace, signal });
     return true;
   } catch (error) {
     if (isRepriseError(error, ...UNUSABLE)) return false;

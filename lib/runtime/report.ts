@@ -5,7 +5,8 @@ import { isBadLuck } from "../queue/lifecycle/costs.ts";
 import { openGateOf } from "../queue/lifecycle/gate.ts";
 import { setbackOf } from "../queue/lifecycle/setback.ts";
 import type { State } from "../queue/state/layer.ts";
-import { claimById, workAt } from "../queue/state/tables.ts";
+import type { WorkRecord } from "../queue/state/records.ts";
+import { claimById, dispatchById, workAt, workerByName } from "../queue/state/tables.ts";
 import type { RunEvent } from "./events.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -46,10 +47,35 @@ function eventsOf(state: State, claim_id: ClaimId): RunEvent[] {
     };
     events.push({ type: "cancelled", ...about, cause, detail, exhausted, ...wait });
   }
+  if (phase.kind === "suspended" && phase.gate_id === undefined && last_claim === claim_id) {
+    const { worker, refused } = dispatchById(state, claim.dispatch_id);
+    const { hold, pause_detail } = workerByName(state, worker);
+    const detail = pause_detail ?? hold?.detail;
+    events.push({ type: "suspended", ...about, cause: refused!.cause, detail });
+  }
+  if (settlement?.kind === "verified" && claim.activation === 1) {
+    events.push(...unbindingBudgets(workAt(state, position)));
+  }
   const gate = "gate_id" in phase ? openGateOf(state, position) : undefined;
   if (gate?.claim_id === claim_id) {
     const { id: gate_id, question, options } = gate;
     events.push({ type: "asked", ...about, gate_id, question, options });
   }
   return events;
+}
+
+/** Whoever set a budget must not believe in it while the engine reports nothing that it counts. */
+function unbindingBudgets({ id, max_tokens, max_cost, spent }: WorkRecord): RunEvent[] {
+  const budgets = [
+    ["tokens", max_tokens, spent?.runs_without_tokens],
+    ["cost", max_cost, spent?.runs_without_cost],
+  ] as const;
+  return budgets.filter(([, budget, lacking]) => budget !== undefined && lacking === spent?.runs)
+    .map(([what]) => ({
+      type: "warning",
+      message: `max-${what} does not bind Work ${
+        JSON.stringify(id)
+      }: its engine reported no ${what}`,
+      hint: "an engine of your own reports in $REPRISE_REPORT_FILE, and a function with addUsage",
+    }));
 }

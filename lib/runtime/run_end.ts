@@ -1,5 +1,6 @@
 import type { Cancellation } from "../ports/delivery.ts";
 import type { CheckVerdict, ClaimId } from "../protocol/types/mod.ts";
+import type { RunUsage } from "./meter.ts";
 
 /** What the checks made of one Claim. */
 export interface Checked {
@@ -18,6 +19,10 @@ export interface RunEnd {
   intents: unknown[];
   /** What cancels a Claim that the agent neither finished nor stopped at a gate. */
   failure?: Cancellation;
+  /** What all the turns of the agent used. Absent if no engine was launched. */
+  used?: RunUsage;
+  /** Whether the agent could go on later as itself. On a runner it cannot. */
+  resumable?: boolean;
   /** Only trusted code fills this in. */
   checked?: Record<ClaimId, Checked>;
 }

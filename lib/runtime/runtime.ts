@@ -5,6 +5,7 @@ import type { FireSchedules } from "../schedules/fire.ts";
 import type { Ledger } from "../store/ledger.ts";
 import type { RunEvent } from "./events.ts";
 import type { Branches, ForgeOutputs } from "../ports/delivery.ts";
+import type { Activity } from "./meter.ts";
 import type { Programs } from "./programs.ts";
 import type { Workspaces } from "./workspace.ts";
 
@@ -34,6 +35,8 @@ export interface Runtime {
   /** Absent if the config has no schedules. */
   fireSchedules?: FireSchedules;
   emit(event: RunEvent): void;
+  /** Told what running agents do, if anyone watches. */
+  onActivity?(activity: Activity): void;
 }
 
 /** This process, in one of the trusted roles. */

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { exists, ifPresent, storageError } from "../git/files.ts";
 import { appendIntent, readIntents } from "../outputs/intents_file.ts";
 import type { StagedOutput } from "../outputs/staged.ts";
-import type { CheckoutView, ClaimId, DispatchId, Intent } from "../protocol/types/mod.ts";
+import type { CheckoutView, ClaimId, DispatchId, Intent, Usage } from "../protocol/types/mod.ts";
 import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
 import { type ProcessIdentity, signalGroup } from "./machine/processes.ts";
 import type { Project } from "../project/project.ts";
@@ -26,6 +26,8 @@ export interface Workspace {
   /** The agent's process, while one may be running. */
   agent?: ProcessIdentity;
   unsent?: Unsent[];
+  /** What the engine has reported: for its conversation, and for the run and the launch of an epoch. */
+  used?: { epoch: number; conversation: Usage; run: Usage; launch: Usage };
 }
 
 /** The workspaces of a clone. A function with no checkout needs one only if it stops at a gate. */
@@ -52,12 +54,13 @@ export interface Workspaces {
 /** The files of a workspace. The agent starts in `work`. */
 export function pathsOf(
   { dir }: Workspace,
-): Record<"work" | "snapshot" | "intents" | "mcpConfig", string> {
+): Record<"work" | "snapshot" | "intents" | "mcpConfig" | "report", string> {
   return {
     work: join(dir, "work"),
     snapshot: join(dir, "snapshot.json"),
     intents: join(dir, "intents.jsonl"),
     mcpConfig: join(dir, "mcp.json"),
+    report: join(dir, "report.json"),
   };
 }
 
@@ -79,6 +82,8 @@ export function openWorkspaces({ stateDir, workspaceDir }: Project): Workspaces 
       save(workspace);
       try {
         Deno.mkdirSync(pathsOf(workspace).work, { recursive: true, mode: 0o700 });
+        // An agent can have to wait before its first call, and its workspace is intact all the same.
+        Deno.writeTextFileSync(pathsOf(workspace).intents, "", { append: true, mode: 0o600 });
       } catch (error) {
         throw storageError(error, workspaceDir);
       }

@@ -62,6 +62,21 @@ export function defineEngine(engine: WorkerFile["engine"]): Engine {
   return resume === undefined ? { command, env } : { command, resume, env };
 }
 
+/** Refuses a budget in dollars that could never bind. A wrapper may report a cost of its own. */
+export function assertReportsCost({ preset, command }: Engine): void {
+  if (preset === undefined || command[0] !== preset || PRESETS[preset].costCap !== undefined) {
+    return;
+  }
+  throw invalidWorker(`max-cost cannot bind, as ${preset} reports no cost`, "use max-tokens");
+}
+
+/** The arguments that hand a preset what is left to spend, unless the worker sets a cap of its own. */
+export function costCapArguments({ preset }: Engine, command: string[], left?: number): string[] {
+  const flag = preset && PRESETS[preset].costCap;
+  if (flag === undefined || left === undefined) return [];
+  return command.some((word) => word.startsWith(flag)) ? [] : [flag, String(left)];
+}
+
 function assertPassable(name: string, index: number): void {
   if (!/^[A-Za-z_]\w*$/.test(name)) {
     throw invalidWorker(`engine.env[${index}] must be the name of a variable, with no value`);

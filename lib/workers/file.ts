@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
-import { defineEngine, type Engine } from "./engine.ts";
+import { assertReportsCost, defineEngine, type Engine } from "./engine.ts";
 import { atPlace, lineAt } from "./place.ts";
 import { readText, withLineFeeds } from "./text.ts";
 import { assertWorkerFile, describeWorker, invalidWorker, type Worker } from "./worker.ts";
@@ -81,8 +81,10 @@ export function parseWorker(
     }
     assertWorkerFile(front);
     const engine = defineEngine(front.engine);
+    const { preset } = engine;
+    if (front["max-cost"] !== undefined) assertReportsCost(engine);
     const resumable = engine.resume !== undefined;
-    return { ...describeWorker(name, front, prompt, { resumable, engine }), engine };
+    return { ...describeWorker(name, front, prompt, { resumable, engine, preset }), engine };
   });
 }
 

@@ -33,13 +33,14 @@ export function composePrompt(
   const continues = isAfterGate || reason !== undefined;
   // A reason follows a turn of the same run, which began with all that the agent did not hold.
   const briefed = isAfterGate ? holdsPrompt(snapshot, worker.deployment.revision) : continues;
+  const pause = snapshot.waited_for_model ? "a wait for your model" : "a gate";
   const owed = snapshot.claims.length === 1 ? "" : " for each Claim, with its claim_handle";
   const paragraphs: Line[][] = [
     briefed ? [] : [worker.prompt],
     ["## Reprise"],
     [
       `You are worker ${snapshot.worker_agent_id}${
-        isAfterGate ? ", continuing after a gate" : ""
+        isAfterGate ? `, continuing after ${pause}` : ""
       }.`,
       `You have ${durationText(leftMs)}, until ${snapshot.deadline}.`,
     ],

@@ -10,7 +10,7 @@ import {
 } from "../protocol/limits.ts";
 import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
 import { SCHEMAS } from "../protocol/shapes.ts";
-import type { Deployment, Digest, Json, WorkerFile } from "../protocol/types/mod.ts";
+import type { Deployment, Digest, EnginePreset, Json, WorkerFile } from "../protocol/types/mod.ts";
 import { assertSchema, findViolation, formatViolation } from "../protocol/validate.ts";
 import { type Check, defineChecks, roundOfChecksMs } from "./checks.ts";
 import { defineContract } from "./contract.ts";
@@ -47,7 +47,7 @@ export function describeWorker(
   name: string,
   settings: WorkerSettings,
   prompt: string,
-  extra: { resumable: boolean; engine?: Json },
+  extra: { resumable: boolean; engine?: Json; preset?: EnginePreset },
 ): Worker {
   assertSchema(NAME, name, "the worker's name", "worker_invalid");
   // The schema is that of a whole file, so any valid engine stands in for the real one.
@@ -80,6 +80,9 @@ export function describeWorker(
     pool: settings.pool ?? DEFAULT_POOL,
     max_claims: settings["max-claims"] ?? 1,
     max_activations: settings["max-activations"] ?? DEFAULT_BUDGET_ACTIVATIONS,
+    max_tokens: settings["max-tokens"],
+    max_cost: settings["max-cost"],
+    max_idle_yields: settings["max-idle-yields"],
     timeout_ms: (setup?.timeoutMs ?? 0) + agentTimeoutMs + checksMs,
     ...checks.length > 0 && { checks: checks.map(({ name, when }) => ({ name, when })) },
   };
@@ -89,7 +92,7 @@ export function describeWorker(
     setup,
     checks,
     agentTimeoutMs,
-    deployment: { ...deployed, revision },
+    deployment: { ...deployed, revision, preset: extra.preset },
     contract: digestOf(contract),
   };
 }

@@ -5,7 +5,7 @@ import { scaffold } from "../../lib/api/scaffold.ts";
 import { SCHEMAS } from "../../lib/protocol/shapes.ts";
 import { engineEnvironment } from "../../lib/runtime/launchers/environment.ts";
 import { engineProblems } from "../../lib/runtime/launchers/readiness.ts";
-import { readSession, watchForSession } from "../../lib/runtime/launchers/session.ts";
+import { readSession, saveSession } from "../../lib/runtime/launchers/session.ts";
 import { defineEngine, sessionIdOf } from "../../lib/workers/engine.ts";
 import { parseWorker } from "../../lib/workers/file.ts";
 import { denoDir } from "../dist/support.ts";
@@ -64,25 +64,16 @@ Deno.test("a preset gets its own variables and a proxy, and no other secret", ()
   assert.deepEqual(engineEnvironment(env, defineEngine({ command: ["a"] })), { PATH: "/bin" });
 });
 
-Deno.test("a conversation has its worker's id, or the first that the engine announces", async () => {
+Deno.test("a conversation has its worker's id, or the one that the engine announces", async () => {
   const [first, second] = [sessionIdOf("agent-1"), sessionIdOf("agent-2")];
   assert.match(first, /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-8[\da-f]{3}-[\da-f]{12}$/);
   assert.notEqual(first, second);
-  const started = (id: string) => `{"type":"thread.started","thread_id":"${id}"}\n`;
-  for (const lead of ["", "A warning\n"]) {
-    await using workspace = await tempDir();
-    assert.equal(readSession(workspace, "agent-1"), first);
-    const logged: number[] = [];
-    const log = watchForSession(
-      { write: (chunk) => logged.push(...chunk), close() {} },
-      defineEngine("codex"),
-      workspace,
-    );
-    const output = new TextEncoder().encode(lead + started(second) + started(first));
-    for (const byte of output) log.write(Uint8Array.of(byte));
-    assert.equal(readSession(workspace, "agent-1"), second);
-    assert.deepEqual(logged, [...output]);
-  }
+  await using workspace = await tempDir();
+  assert.equal(readSession(workspace, "agent-1"), first);
+  saveSession(workspace, "--not-an-id");
+  assert.equal(readSession(workspace, "agent-1"), first);
+  saveSession(workspace, second);
+  assert.equal(readSession(workspace, "agent-1"), second);
 });
 
 Deno.test("init says all that is missing, and run spends no Claim on it", async () => {

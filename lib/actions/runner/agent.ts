@@ -42,7 +42,7 @@ export async function agentStage(
   let workspace: Workspace | undefined;
   const branches = start && { ...runtime.branches, checkout: startingAt(runner, start, cancel) };
   try {
-    const { intents, ...end } = await runSteps({
+    const { intents, resumable: _resumable, ...end } = await runSteps({
       runtime: { ...runtime, branches: branches ?? runtime.branches },
       launcher,
       snapshot,
@@ -60,7 +60,7 @@ export async function agentStage(
     const report: Report = {
       worker_agent_id,
       ...end,
-      failure: failure && { cause: failure.cause, detail: toDetail(failure.detail ?? "") },
+      failure: failure && { ...failure, detail: toDetail(failure.detail ?? "") },
     };
     writeLines(join(out, REPORT_FILE), [report]);
     return report;

@@ -3,7 +3,12 @@
 import { dirname, join } from "node:path";
 import { ifPresent, listNames, storageError } from "../../git/files.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
-import { MAX_DETAIL_CHARS, MAX_MENDING_ROUNDS, MAX_WORKER_CHECKS } from "../../protocol/limits.ts";
+import {
+  MAX_DETAIL_CHARS,
+  MAX_DISPATCH_CLAIMS,
+  MAX_MENDING_ROUNDS,
+  MAX_WORKER_CHECKS,
+} from "../../protocol/limits.ts";
 import { parseJson } from "../../protocol/parse.ts";
 import { assertVersion, SCHEMAS } from "../../protocol/shapes.ts";
 import type { Assignment, CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
@@ -59,16 +64,36 @@ const REPORTED_CAUSES = [
   "branch_moved",
 ];
 
+/** These are believed, since any engine may stop its own worker by its exit status. */
+const ENGINE_CAUSES = ["usage_limit", "bad_key", "empty_account", "budget_spent"];
+
 const closed = (required: string[], properties: object): object => (
   { type: "object", additionalProperties: false, required, properties }
 );
 
 const DEFINITIONS = (SCHEMAS.snapshot as { definitions: object }).definitions;
 
-const cancellation = (causes: string[]): object =>
+const OF_LEDGER = (SCHEMAS.commit as { definitions: Record<string, object> }).definitions;
+
+const USED = closed(["claims"], {
+  claims: {
+    type: "array",
+    maxItems: MAX_DISPATCH_CLAIMS,
+    items: closed([], {
+      input_tokens: OF_LEDGER.Tokens,
+      cached_tokens: OF_LEDGER.Tokens,
+      output_tokens: OF_LEDGER.Tokens,
+      cost_usd: OF_LEDGER.Dollars,
+    }),
+  },
+  run_ms: OF_LEDGER.Milliseconds,
+});
+
+const cancellation = (causes: string[], more: object = {}): object =>
   closed(["cause"], {
     cause: { enum: causes },
     detail: { type: "string", maxLength: MAX_DETAIL_CHARS },
+    ...more,
   });
 
 /** The verdicts on each Claim, from that many rounds. */
@@ -103,7 +128,11 @@ const KINDS = {
     schema: {
       ...closed(["worker_agent_id"], {
         worker_agent_id: { type: "string" },
-        failure: cancellation(REPORTED_CAUSES),
+        failure: cancellation([...REPORTED_CAUSES, ...ENGINE_CAUSES], {
+          retry_at: OF_LEDGER.Timestamp,
+          silent: { const: true },
+        }),
+        used: USED,
         checked: checked(1 + MAX_MENDING_ROUNDS),
       }),
       definitions: DEFINITIONS,

@@ -24,6 +24,7 @@ import type {
   RepositoryName,
   Timestamp,
 } from "./scalars.ts";
+import type { Allowance } from "./usage.ts";
 import type { Answer } from "./waiting.ts";
 
 /** Where a Work stands, as people and scripts see it. */
@@ -154,6 +155,8 @@ export interface ClaimView {
   /** Which activation this is, and how many the Work may use. */
   activation: Positive;
   max_activations: Positive;
+  /** What it may use, by the Work's budgets and the daily limits. Absent if none is set. */
+  left?: Allowance;
   result_refs: PredecessorView[];
   resume: ResumeView;
   checkout_ref?: CheckoutRef;
@@ -196,6 +199,8 @@ export interface Snapshot {
   result_tool: string;
   claims: ClaimView[];
   delivered: DeliveryRecord;
+  /** The agent continues after a wait for its model, and not after a gate. */
+  waited_for_model?: true;
   queue: QueueView;
   /** The queue's own repository on its forge. */
   repository?: RepositoryName;

@@ -1,4 +1,5 @@
 import type { JsonObject, Name, Positive, RefName, RepositoryName } from "./scalars.ts";
+import type { CostLimit } from "./usage.ts";
 
 /**
  * A program and its arguments. No shell reads it.
@@ -117,6 +118,12 @@ export interface WorkerFile {
    */
   "timeout-minutes"?: number;
   "max-activations"?: Positive;
+  /** Each Work's budget of input and output tokens, less cached input. */
+  "max-tokens"?: Positive;
+  /** Each Work's budget in US dollars. */
+  "max-cost"?: CostLimit;
+  /** How many yields in a row may change nothing. The default is 5. */
+  "max-idle-yields"?: Positive;
   /** Makes it a reviewer: how often each of its Work may send a predecessor back. */
   "max-send-backs"?: Positive;
   /**

@@ -74,3 +74,12 @@ export function assertDayNotSpent(state: State, at: Timestamp): void {
   if (usedUp(leftToday(state, at)) === undefined) return;
   throw new RepriseError("grant_unfair", `The daily limit of ${dayOf(at)} is reached`);
 }
+
+/** What a Work's next run may use, if anything bounds it. */
+export function leftToRun(state: State, work: WorkRecord, at: Timestamp): Allowance | undefined {
+  const left = leftToWork(work);
+  for (const [part, today] of Object.entries(leftToday(state, at)) as [keyof Allowance, number][]) {
+    left[part] = Math.min(left[part] ?? today, today);
+  }
+  return Object.keys(left).length === 0 ? undefined : left;
+}

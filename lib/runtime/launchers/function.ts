@@ -4,10 +4,12 @@ import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { PROTOCOL_VERSION } from "../../protocol/limits.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import type { Json, JsonObject } from "../../protocol/types/mod.ts";
+import { readEngineReport } from "../../workers/report.ts";
 import { describeWorker, type WorkerSettings } from "../../workers/worker.ts";
 import type { RunEnd } from "../run_end.ts";
 import { listQueueIn } from "../stages/activate.ts";
 import type { Launch, Launcher } from "./port.ts";
+import { TryLater } from "./try_later.ts";
 
 /** One activation, as a function sees it. It is what `work_queue_read` tells an agent. */
 export interface Claim<Result = JsonObject, Payload = Json>
@@ -24,6 +26,8 @@ export interface Claim<Result = JsonObject, Payload = Json>
   signal: AbortSignal;
   /** Calls any of the tools that an agent has. A refusal rejects, and stages nothing. */
   call(tool: string, args?: JsonObject): Promise<JsonObject>;
+  /** Adds to what this Claim has used. Call it after each request to a model. */
+  addUsage(usage: protocol.Usage): void;
 }
 
 /** How a function ends its Claim. */
@@ -52,7 +56,7 @@ export interface FunctionWorker<Result = JsonObject, Payload = Json> {
   /** Runs each new Claim. */
   run(claim: Claim<Result, Payload>): ReturnType<Handler<Result, Payload>>;
   /**
-   * Continues a Claim after its gate, or after a check has failed, which `last_attempt` then tells.
+   * Continues a Claim after its gate, a `TryLater`, or a check that failed, which `last_attempt` then tells.
    * Without it, a new Claim takes over.
    */
   resume?(claim: Claim<Result, Payload>): ReturnType<Handler<Result, Payload>>;
@@ -95,7 +99,7 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
   let asked = false;
   let over = false;
 
-  const handle = async (view: protocol.ClaimView): Promise<void> => {
+  const handle = async (view: protocol.ClaimView, index: number): Promise<void> => {
     const call: Caller = (tool, args) => {
       if (over) throw new RepriseError("claim_closed", `The run of Claim ${view.claim_id} is over`);
       // A call that names a Work is about that Work, and not about this Claim.
@@ -109,6 +113,11 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
       worker_agent_id: snapshot.worker_agent_id,
       checkout: structuredClone(snapshot.checkout),
       signal,
+      addUsage(given): void {
+        const { usage, problems: [problem] } = readEngineReport({ usage: given });
+        if (!over) launch.meter.add(usage, index);
+        if (problem !== undefined) throw new RepriseError("input_invalid", problem);
+      },
       async call(tool, args): Promise<JsonObject> {
         asked ||= tool === "work_queue_ask";
         await (listed ??= listQueueIn(runtime, snapshot));
@@ -127,7 +136,8 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
   );
   const results = await Promise.race([Promise.allSettled(snapshot.claims.map(handle)), aborted]);
   over = true;
-  if (asked && definition.resume !== undefined) {
+  const later = whenToTryAgain(results);
+  if ((asked || later !== undefined) && definition.resume !== undefined) {
     runtime.workspaces.appendIntents(
       launch.workspace(),
       intents.slice(saved.length) as protocol.Intent[],
@@ -139,9 +149,19 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
     return (isBatch ? `${snapshot.claims[index]!.work_id}: ` : "") + describe(result.reason);
   });
   if (errors.length === 0) return { intents, failure: NO_FINISH };
+  if (later !== undefined) {
+    return { intents, failure: { cause: "usage_limit", detail: errors.join("; "), ...later } };
+  }
   // A resumed agent that made no call is replaced for free, but a function was handed its read.
   log.append({ version: PROTOCOL_VERSION, epoch, tool: "work_queue_read", arguments: {} });
   return { intents, failure: { cause: "engine_failed", detail: errors.join("; ") } };
+}
+
+/** The Claims of a batch share one failure, which is free only if all that failed say to try later. */
+function whenToTryAgain(results: PromiseSettledResult<void>[]): { retry_at?: string } | undefined {
+  const thrown = results.flatMap((result) => result.status === "rejected" ? [result.reason] : []);
+  if (thrown.length === 0 || !thrown.every((error) => error instanceof TryLater)) return undefined;
+  return { retry_at: thrown.flatMap(({ retryAt }) => retryAt ?? []).sort().at(-1) };
 }
 
 /** Makes the calls that a return value stands for. */

@@ -3,6 +3,7 @@ import type { Snapshot } from "../../protocol/types/mod.ts";
 import type { Placeholders } from "../../workers/engine.ts";
 import type { ContinuationReason } from "../../workers/prompt_setbacks.ts";
 import type { Worker } from "../../workers/worker.ts";
+import type { Meter } from "../meter.ts";
 import type { RunEnd } from "../run_end.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Workspace } from "../workspace.ts";
@@ -16,6 +17,7 @@ export interface Launch {
   workspace(): Workspace;
   /** Ends the agent: its time is up, its Claim is gone, or the run was interrupted. */
   signal: AbortSignal;
+  meter: Meter;
   /** Present if the agent has already had a turn in this run, which left these intents. */
   continuation?: { reason: ContinuationReason; intents: unknown[] };
 }

@@ -4,19 +4,22 @@ import { remove } from "../../git/remove.ts";
 import { reopening } from "../../outputs/reopen.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { PROMPT_FILE } from "../../protocol/names.ts";
-import { expandCommand, type Placeholders } from "../../workers/engine.ts";
+import { costCapArguments, expandCommand, type Placeholders } from "../../workers/engine.ts";
 import type { FileWorker } from "../../workers/file.ts";
 import { composePrompt } from "../../workers/prompt.ts";
 import type { Project } from "../../project/project.ts";
 import { failedRun, type RunEnd } from "../run_end.ts";
 import { listQueueIn } from "../stages/activate.ts";
 import { pathsOf } from "../workspace.ts";
+import { engineFailure } from "./engine_failure.ts";
+import { watchEngine } from "./engine_watch.ts";
 import { engineEnvironment } from "./environment.ts";
+import { EVENTS_HEAD_BYTES } from "./output_log.ts";
 import type { Launch, Launcher } from "./port.ts";
 import { engineProblems } from "./readiness.ts";
 import { leftUndone } from "./reminder.ts";
 import { selfCommand } from "./self.ts";
-import { readSession, watchForSession } from "./session.ts";
+import { readSession } from "./session.ts";
 
 /** Launches the engine of a worker file as a child process, with its own MCP server. */
 export function processLauncher(project: Project, worker: FileWorker): Launcher {
@@ -42,21 +45,33 @@ async function run(project: Project, worker: FileWorker, launch: Launch): Promis
   const values = writeInputs(project, worker, launch);
   const continues = snapshot.epoch > 0 || continuation !== undefined;
   if (continuation) runtime.workspaces.appendIntents(workspace, [reopening(snapshot)]);
+  const command = expandCommand(continues ? engine.resume! : engine.command, values);
+  // Each Claim of a batch has budgets of its own, which work_queue_read gives.
+  const left = snapshot.claims.length === 1 ? launch.meter.left(0) : {};
+  const cap = costCapArguments(engine, command, left.cost_usd);
+  const env = {
+    ...engineEnvironment(project.env, engine),
+    REPRISE_MCP_CONFIG: values.mcp_config,
+    REPRISE_WORKER_AGENT_ID: values.worker_agent_id,
+    REPRISE_REPORT_FILE: pathsOf(workspace).report,
+    ...left.tokens !== undefined && { REPRISE_TOKENS_LEFT: String(left.tokens) },
+    ...left.cost_usd !== undefined && { REPRISE_COST_LEFT: String(left.cost_usd) },
+  };
+  const watch = watchEngine(launch, engine, env);
   const failure = await runtime.programs.run(launch, {
     dir: pathsOf(workspace).work,
-    command: expandCommand(continues ? engine.resume! : engine.command, values),
-    env: {
-      ...engineEnvironment(project.env, engine),
-      REPRISE_MCP_CONFIG: values.mcp_config,
-      REPRISE_WORKER_AGENT_ID: values.worker_agent_id,
-    },
+    command: [...command, ...cap],
+    env,
     input: composePrompt(worker, snapshot, continuation?.reason, runtime.clock.now()),
-    watch: continues ? undefined : (log) => watchForSession(log, engine, workspace),
+    watch: watch.around,
+    headBytes: engine.preset && EVENTS_HEAD_BYTES,
   });
+  const account = watch.end();
   try {
     const intents = runtime.workspaces.readIntents(workspace);
     if (failure === undefined) return { intents };
-    return { intents, failure: { cause: "engine_failed", detail: failure.detail } };
+    const exit = { ...failure, called: intents.length > 0, capped: cap.length > 0 };
+    return { intents, failure: engineFailure(exit, account) };
   } catch (error) {
     if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
     return failedRun({ cause: "missing_finish", detail: error.message });

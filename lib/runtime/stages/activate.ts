@@ -6,6 +6,7 @@ import type { Assignment, Run, Snapshot, WorkerActor } from "../../protocol/type
 import { assignmentOf } from "../../queue/lifecycle/assignment.ts";
 import { assertHolder } from "../../queue/lifecycle/claim.ts";
 import { agentIdOf } from "../../queue/lifecycle/dispatch.ts";
+import { leftToRun } from "../../queue/lifecycle/spending.ts";
 import { formatOf } from "../../queue/state/format.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
@@ -55,7 +56,7 @@ export async function activate(
 
 /** What the run of a dispatch sees. */
 export function snapshotOf(
-  { forge }: Runtime,
+  { forge, clock }: Runtime,
   state: State,
   assignment: Assignment,
   resultTool: string,
@@ -72,8 +73,13 @@ export function snapshotOf(
     deadline,
     contract: tables.contracts.get(state, dispatch.contract)!,
     result_tool: resultTool,
-    claims: assignment.claims.map((assigned) => claimView(state, assigned)),
+    claims: assignment.claims.map((assigned) => {
+      const work = tables.workById(state, assigned.work_id);
+      const left = leftToRun(state, work, timestamp(clock.now()));
+      return { ...claimView(state, assigned), ...left && { left } };
+    }),
     delivered,
+    ...dispatch.refused && { waited_for_model: true },
     queue: { total: tables.totalsOf(state).work, work: [], workers: [] },
     repository: forge?.repository,
     checks: checksView(state, dispatch),

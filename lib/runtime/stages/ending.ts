@@ -4,8 +4,14 @@ import { mustDeliver, sampleOfCommits, stagedCommit } from "../../outputs/push/u
 import { foldIntents, type StagedClaim } from "../../outputs/staged.ts";
 import type { Cancellation } from "../../ports/delivery.ts";
 import { toDetail } from "../../protocol/text.ts";
-import type { ClaimView, Format, Snapshot } from "../../protocol/types/mod.ts";
-import { causeIn } from "../../queue/lifecycle/costs.ts";
+import type {
+  ClaimView,
+  DeliveryRecord,
+  Format,
+  Snapshot,
+  UsageOp,
+} from "../../protocol/types/mod.ts";
+import { causeIn, isModelRefusal } from "../../queue/lifecycle/costs.ts";
 import type { Command } from "../../queue/requests/request.ts";
 import { formatOf } from "../../queue/state/format.ts";
 import { cancellationFor } from "../luck.ts";
@@ -21,11 +27,13 @@ interface EndingClaim {
   staged: StagedClaim;
   /** The queue's format, which decides how a cause is recorded. */
   format: Format;
+  /** What the run used for it, which goes into the same line as its ending. */
+  usage?: UsageOp;
 }
 
 /** What publication is to do for one Claim. */
 export interface Ending extends EndingClaim {
-  kind: "finished" | "asked" | "cancelled";
+  kind: "finished" | "asked" | "suspended" | "cancelled";
   /** The request that records it. */
   command: Command;
   /** What is delivered once that request has been accepted. */
@@ -46,7 +54,12 @@ export async function decideEndings(
   const format = await runtime.ledger.read(formatOf);
   return await together(snapshot.claims.map(async (claim, index): Promise<Ending> => {
     const staged = claims[index]!;
-    const subject = { claim, staged, format };
+    const subject = {
+      claim,
+      staged,
+      format,
+      usage: format >= 5 ? usageOf(snapshot, end, index) : undefined,
+    };
     const { outcome, wait, refused } = staged;
     if (outcome === "cancelled") return cancelled(subject, { cause: "cancelled" });
     const rejection = end.checked?.[claim.claim_id]?.rejection;
@@ -54,7 +67,9 @@ export async function decideEndings(
     if (outcome !== undefined) return await finished(runtime, snapshot, subject, outcome, signal);
     if (wait?.kind !== "gate" || refused !== undefined) {
       const detail = refused ?? "the agent ended without calling work_queue_claim_finish";
-      return cancelled(subject, end.failure ?? { cause: "missing_finish", detail });
+      const failure = end.failure ?? { cause: "missing_finish", detail };
+      const waiting = end.resumable ? suspended(subject, snapshot, failure, delivered) : undefined;
+      return waiting ?? cancelled(subject, failure);
     }
     const parameters = { claim_id: claim.claim_id, gate: wait.gate, delivered };
     return { ...subject, kind: "asked", command: { kind: "ask", parameters }, effects: [] };
@@ -119,13 +134,41 @@ function refusedFinish(
   return { ...subject, kind: "finished", command: { kind: "finish", parameters }, effects: [] };
 }
 
+/** An agent that could not use its model waits as it does at a gate, if the queue can record that. */
+function suspended(
+  subject: EndingClaim,
+  { assignment: { dispatch_id }, epoch }: Snapshot,
+  { cause, detail, retry_at }: Cancellation,
+  delivered: DeliveryRecord,
+): Ending | undefined {
+  if (!isModelRefusal(cause) || subject.format < 5) return undefined;
+  const refusal = { cause, detail: detail && toDetail(detail), retry_at };
+  const op = { type: "Suspend", dispatch_id, epoch: epoch + 1, delivered, refusal } as const;
+  const command: Command = { kind: "apply", parameters: { operations: [op] } };
+  return { ...subject, kind: "suspended", command, effects: [] };
+}
+
+function usageOf(
+  { claims, epoch }: Snapshot,
+  { used }: RunEnd,
+  index: number,
+): UsageOp | undefined {
+  if (used === undefined) return undefined;
+  const { claim_id } = claims[index]!;
+  return { type: "Usage", claim_id, epoch, usage: used.claims[index] ?? {}, run_ms: used.run_ms };
+}
+
 /** The ending that records a cancellation. */
-export function cancelled(subject: EndingClaim, { cause, detail }: Cancellation): Ending {
+export function cancelled(
+  subject: EndingClaim,
+  { cause, detail, retry_at, silent }: Cancellation,
+): Ending {
   const op = {
     type: "ClaimCancellation",
     claim_id: subject.claim.claim_id,
     cause: causeIn(subject.format, cause),
     detail: detail && toDetail(detail),
+    ...subject.format >= 5 && { retry_at, silent },
   } as const;
   const command: Command = { kind: "apply", parameters: { operations: [op] } };
   return { ...subject, kind: "cancelled", command, effects: [] };

@@ -1,8 +1,10 @@
 import { isDeclinedPush } from "../../git/remote/url.ts";
 import { isRepriseError, messageOf } from "../../protocol/errors.ts";
+import type { UsageOp } from "../../protocol/types/mod.ts";
+import type { Command } from "../../queue/requests/request.ts";
 import { claimById } from "../../queue/state/tables.ts";
 import { reportClaim } from "../report.ts";
-import type { Runtime } from "../runtime.ts";
+import { actorOf, type Runtime } from "../runtime.ts";
 import type { Activation } from "./activate.ts";
 import { perform, type Trouble } from "./effects.ts";
 import { cancelled, type Ending } from "./ending.ts";
@@ -36,6 +38,7 @@ export async function publish(
     if (!isRepriseError(error, "claim_closed", "claim_authority")) throw error;
     const message = `${error.message}, so what its worker staged is dropped`;
     runtime.emit({ type: "warning", code: error.code, message });
+    await recordUsage(runtime, ending);
     return { ...ending, kind: "fenced" };
   }
   // The queue itself can refuse an output, such as Work that conflicts, and then nothing is delivered.
@@ -55,8 +58,12 @@ async function record(
   ending: Ending,
 ): Promise<void> {
   // The nonce makes the request this process's own, so that no second publisher repeats its effects.
-  const send = ({ claim, command }: Ending): Promise<unknown> =>
-    ledger.request({ id: `${claim.claim_id}/${clock.nonce()}`, actor: holder, ...command });
+  const send = ({ claim, command, usage }: Ending): Promise<unknown> =>
+    ledger.request({
+      id: `${claim.claim_id}/${clock.nonce()}`,
+      actor: holder,
+      ...withUsage(command, usage),
+    });
   const cancel = (error: unknown, detail: string): Promise<unknown> => {
     if (!isDeclinedPush(error)) throw error;
     return send(cancelled(ending, { cause: "output_refused", detail }));
@@ -65,4 +72,24 @@ async function record(
     .catch((error) => cancel(error, `${DECLINED}: ${messageOf(error)}`))
     // The hook's own words may quote what it objects to.
     .catch((error) => cancel(error, DECLINED));
+}
+
+/** The usage comes first, so that Work whose budget it spends is parked and not granted again. */
+function withUsage(command: Command, usage: UsageOp | undefined): Command {
+  if (usage === undefined) return command;
+  if (command.kind !== "apply") {
+    return { ...command, parameters: { ...command.parameters, usage } } as Command;
+  }
+  return { kind: "apply", parameters: { operations: [usage, ...command.parameters.operations] } };
+}
+
+/** A run that has lost its Claim was paid for all the same. */
+async function recordUsage(runtime: Runtime, { usage }: Ending): Promise<void> {
+  if (usage === undefined) return;
+  await runtime.ledger.request({
+    id: runtime.clock.nonce(),
+    actor: actorOf(runtime, "reconciler"),
+    kind: "apply",
+    parameters: { operations: [usage] },
+  });
 }

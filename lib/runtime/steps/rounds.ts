@@ -4,6 +4,7 @@ import { foldIntents, type StagedClaim } from "../../outputs/staged.ts";
 import { sameJson } from "../../protocol/canonical.ts";
 import { outputOfFailures, standingFailures } from "../../protocol/checks.ts";
 import { MAX_MENDING_ROUNDS } from "../../protocol/limits.ts";
+import { usedUp } from "../../queue/lifecycle/spending.ts";
 import { roundOfChecksMs } from "../../workers/checks.ts";
 import type { ContinuationReason } from "../../workers/prompt_setbacks.ts";
 import { combinedEnd, type RunEnd } from "../run_end.ts";
@@ -36,6 +37,8 @@ export async function runRounds(context: StepContext, rounds: Rounds): Promise<R
   const resume: Continue = async (before, reason) => {
     agentMs = Math.min(agentMs, untilMs - clock.elapsed());
     if (!launcher.resumable || signal.aborted || agentMs <= 0) return undefined;
+    // A run that has spent its budget is not paid for another turn.
+    if (usedUp(context.meter.left(0)) !== undefined) return undefined;
     const continuation = { reason, intents: before.intents };
     return combinedEnd(before, await launch({ ...context, continuation }));
   };

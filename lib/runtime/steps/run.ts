@@ -5,6 +5,7 @@
  * @module
  */
 import { cancellationFor, type Progress, unlessDiskIsFull } from "../luck.ts";
+import { openMeter } from "../meter.ts";
 import { failedRun, type RunEnd } from "../run_end.ts";
 import { checkOut, returnToWorkspace } from "./checkout.ts";
 import { requireChecks } from "./checks.ts";
@@ -16,7 +17,16 @@ const BEFORE_STARTING: PreparingStep[] = [requireChecks, checkOut, setUp];
 const BEFORE_RESUMING: PreparingStep[] = [requireChecks, returnToWorkspace];
 
 /** Prepares the workspace, runs the agent and its checks, and reports how that ended. */
-export async function runSteps(context: StepContext, rounds: Rounds): Promise<RunEnd> {
+export async function runSteps(
+  context: Omit<StepContext, "meter">,
+  rounds: Rounds,
+): Promise<RunEnd> {
+  const meter = openMeter(context.runtime, context.snapshot.claims);
+  const end = await takeSteps({ ...context, meter }, rounds);
+  return { ...end, used: meter.read(), resumable: context.launcher.resumable };
+}
+
+async function takeSteps(context: StepContext, rounds: Rounds): Promise<RunEnd> {
   const { runtime, snapshot, signal } = context;
   let agent: Progress = "not_started";
   try {

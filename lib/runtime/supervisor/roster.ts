@@ -1,5 +1,6 @@
 import { isRepriseError, type RepriseError } from "../../protocol/errors.ts";
 import type { Digest } from "../../protocol/types/mod.ts";
+import { deploymentIn, formatOf } from "../../queue/state/format.ts";
 import { workers } from "../../queue/state/tables.ts";
 import type { Launcher } from "../launchers/port.ts";
 import { actorOf, type Runtime } from "../runtime.ts";
@@ -18,10 +19,11 @@ export async function enlist(runtime: Runtime, launchers: Launcher[]): Promise<R
   const { ledger, clock, shared } = runtime;
   const roster: Roster = { launchers: new Map(), contracts: {}, problems: new Map() };
   await Promise.all(launchers.map(async (launcher) => {
-    const { name, deployment, contract } = launcher.worker;
+    const { name, contract } = launcher.worker;
+    const deployment = deploymentIn(await ledger.read(formatOf), launcher.worker.deployment);
     try {
       const deployed = await ledger.read((state) => workers.get(state, name));
-      if (deployed?.revision !== deployment.revision) {
+      if (deployed?.revision !== deployment.revision || deployed.preset !== deployment.preset) {
         await ledger.request({
           id: clock.nonce(),
           actor: actorOf(runtime, shared ? "dispatcher" : "administrator"),

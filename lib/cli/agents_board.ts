@@ -1,0 +1,43 @@
+import { durationText } from "../protocol/time.ts";
+import type { RunEvent } from "../runtime/events.ts";
+import type { Activity } from "../runtime/meter.ts";
+import { stepSummary } from "./steps.ts";
+import { usageParts } from "./usage.ts";
+
+interface Row extends Pick<Activity, "work_id" | "usage" | "step"> {
+  startedMs: number;
+}
+
+/** The agents that are running, each with its time, its usage and its latest step. */
+export class AgentsBoard {
+  readonly #rows = new Map<string, Row>();
+  readonly #elapsed: () => number;
+
+  constructor(elapsed: () => number = () => performance.now()) {
+    this.#elapsed = elapsed;
+  }
+
+  /** Adds an agent that has started, or removes one that has ended. */
+  onEvent(event: RunEvent): void {
+    if (event.type === "started") {
+      const { claim_id, work_id } = event;
+      this.#rows.set(claim_id, { work_id, usage: {}, startedMs: this.#elapsed() });
+    } else if ("claim_id" in event) this.#rows.delete(event.claim_id!);
+  }
+
+  /** What a tool returned says less than the call that it answers, so the call stays. */
+  onActivity({ claim_id, usage, step }: Activity): void {
+    const row = this.#rows.get(claim_id);
+    if (row === undefined) return;
+    row.usage = usage;
+    if (step !== undefined && step.kind !== "result" && stepSummary(step) !== "") row.step = step;
+  }
+
+  /** A line for each agent. */
+  lines(): string[] {
+    return Array.from(this.#rows.values(), ({ work_id, startedMs, usage, step }) => {
+      const figures = [durationText(this.#elapsed() - startedMs), ...usageParts(usage)].join(", ");
+      return `  running ${work_id} (${figures}) ${step === undefined ? "" : stepSummary(step)}`;
+    });
+  }
+}

@@ -1,0 +1,39 @@
+import type { Cancellation } from "../../ports/delivery.ts";
+import { timestamp } from "../../protocol/time.ts";
+import type { CancellationCause } from "../../protocol/types/mod.ts";
+import type { Refusal } from "../../workers/events/reading.ts";
+import type { EngineAccount } from "./engine_watch.ts";
+
+/** The exit status with which any engine says "try later": `EX_TEMPFAIL` of sysexits.h. */
+const TRY_LATER_STATUS = 75;
+
+const CAUSES: Record<Refusal["kind"], CancellationCause> = {
+  limit: "usage_limit",
+  unavailable: "usage_limit",
+  bad_key: "bad_key",
+  empty_account: "empty_account",
+  cap: "budget_spent",
+};
+
+/** How an engine's process failed. */
+export interface FailedExit {
+  detail: string;
+  status?: number;
+  /** Whether its agent called any of the queue's tools. */
+  called: boolean;
+  /** Whether Reprise gave it a cap. One from the worker's own arguments is no budget of the Work. */
+  capped: boolean;
+}
+
+/** Why a Claim ends after its engine has failed, by the exit status and the program's own events. */
+export function engineFailure(exit: FailedExit, account: EngineAccount): Cancellation {
+  const { refusal, retry_at, answered } = account;
+  if (refusal !== undefined && (refusal.kind !== "cap" || exit.capped)) {
+    const { kind, detail, resetsAtMs } = refusal;
+    const reset = resetsAtMs === undefined ? retry_at : timestamp(resetsAtMs);
+    return { cause: CAUSES[kind], detail: detail || exit.detail, retry_at: reset };
+  }
+  const { detail } = exit;
+  if (exit.status === TRY_LATER_STATUS) return { cause: "usage_limit", detail, retry_at };
+  return { cause: "engine_failed", detail, ...!exit.called && !answered && { silent: true } };
+}
