@@ -84,7 +84,7 @@ export async function conclude(
 }
 
 /** Whether the agent stays, with its workspace, to go on later. */
-function waits({ kind }: Pick<Published, "kind">): boolean {
+function waits({ kind }: { kind: string }): boolean {
   return kind === "asked" || kind === "suspended";
 }
 

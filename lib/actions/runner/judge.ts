@@ -3,6 +3,7 @@
 import { canonicalBytes } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { processLauncher } from "../../runtime/launchers/process.ts";
+import { openMeter } from "../../runtime/meter.ts";
 import type { Checked } from "../../runtime/run_end.ts";
 import { runChecks } from "../../runtime/steps/checks.ts";
 import type { Workspace } from "../../runtime/workspace.ts";
@@ -34,7 +35,8 @@ export async function judgeStage(
   const workspace = (): Workspace =>
     made ??= runtime.workspaces.ensure(dispatch_id, worker_agent_id);
   try {
-    const context = { runtime, launcher, snapshot, workspace, signal };
+    const meter = openMeter(runtime, snapshot.claims);
+    const context = { runtime, launcher, snapshot, workspace, signal, meter };
     const { checked = {} } = await runChecks(context, { intents });
     if (signal.aborted) throw new RepriseError("machine_fault", "The checks were interrupted");
     const fits = canonicalBytes(checked) <= MAX_VERDICTS_BYTES;
