@@ -8,6 +8,6 @@ for (const [seed, name] of Object.keys(SCENES).entries()) {
     const { possible, played, struck, failures } = await sweep(name, sample(seed, 4));
     assert.deepEqual(failures, []);
     // A call that depends on timing, such as a poll, may not be made in every run.
-    assert.ok(possible > 200 && struck >= played / 2, `${struck} of ${played} of ${possible}`);
+    assert.ok(possible > 20 && struck >= played / 2, `${struck} of ${played} of ${possible}`);
   });
 }

@@ -52,7 +52,9 @@ const DISK_CALLS = new RegExp(
 /** The places in Reprise's source that a call comes from. Tests and their agents have none. */
 function origin(): string | undefined {
   const stack = new Error().stack!;
-  const places = [...stack.matchAll(/\/((?:lib|verify)\/[\w/]+\.ts:\d+)/g)].map(([, place]) => place)
+  const places = [...stack.matchAll(/\/((?:lib|verify)\/[\w/]+\.ts:\d+)/g)].map(([, place]) =>
+    place
+  )
     .filter((place) => !/^lib\/git\/(files|program|remove)\.ts/.test(place));
   if (places.length > 0) return [...new Set(places)].slice(0, 2).join(" < ");
 }
@@ -94,7 +96,10 @@ export function intercept(fault?: Fault) {
 
   replace(Deno, "Command", (Real) =>
     function (program, options) {
-      const kind = program === "git" && meet(`git ${options.args[0]}`, Object.keys(GIT_FAULTS));
+      const kind = program === "git"
+        ? meet(`git ${options.args[0]}`, Object.keys(GIT_FAULTS))
+        : meet("program", ["killed", "cannot fork"]);
+      if (kind === "cannot fork") throw osError("EAGAIN", "Try again (os error 11)");
       const command = kind
         ? new Real("sh", { ...options, args: ["-c", GIT_FAULTS[kind], "sh", ...options.args] })
         : new Real(program, options);
@@ -151,6 +156,7 @@ export function intercept(fault?: Fault) {
   Error.stackTraceLimit = 16;
   return Object.assign(state, {
     clock,
+    skipTo: (time: string) => void (skippedMs += Math.max(0, Date.parse(time) - clock.now())),
     [Symbol.dispose]() {
       for (const restore of restorers) restore();
       Error.stackTraceLimit = stackTraceLimit;

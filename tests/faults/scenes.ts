@@ -10,18 +10,27 @@ import { git, GIT_ENV, tempDir, tempRepository } from "../support/git.ts";
 import { httpRemote } from "../support/http_remote.ts";
 import { type Fault, intercept } from "./inject.ts";
 
-/** Where the queue is, and how the agent's second activation ends. The first yields a pin. */
+/**
+ * Where the queue is, and how the agent's second activation ends. The first yields a pin. The
+ * last two scenes leave out the calls that the first has covered.
+ */
 export const SCENES = {
   "a push to this repository": { isRemote: false, outcome: "completed" },
   "a push to a remote": { isRemote: true, outcome: "completed" },
-  "an agent that gives up": { isRemote: false, outcome: "cancelled" },
+  "a push with a setup and a check": {
+    isRemote: false,
+    outcome: "completed",
+    settings: { setup: ["true"], checks: { made: ["test", "-f", "work.txt"] } },
+    only: /trial|check[s/]|setup|programs|child|create/,
+  },
+  "an agent that gives up": { isRemote: false, outcome: "cancelled", armsAfterAgent: true },
 };
 
 const FREE_CAUSES = ["bad_luck", "late_bad_luck", "run_lost"];
 
 /** Plays the first activation, and keeps a copy of every directory to start each case from. */
 export async function openScene(name: keyof typeof SCENES) {
-  const { isRemote, outcome } = SCENES[name];
+  const { isRemote, outcome, settings, only = /./, armsAfterAgent } = SCENES[name];
   const repo = await tempRepository({ files: { "README.md": "# Test\n" } });
   const remote = isRemote ? await httpRemote() : undefined;
   const outside = await tempDir();
@@ -34,7 +43,11 @@ export async function openScene(name: keyof typeof SCENES) {
   const worker = defineWorker({
     name: "w",
     result: { schema: { type: "object" } },
-    settings: { checkout: true, "safe-outputs": { "push-to-pull-request-branch": null } },
+    settings: {
+      ...settings,
+      checkout: true,
+      "safe-outputs": { "push-to-pull-request-branch": null },
+    },
     async run({ checkout: { path }, claim_id, resume, call }) {
       // What the agent and its tools do is not under test.
       shield.isArmed = false;
@@ -76,7 +89,10 @@ export async function openScene(name: keyof typeof SCENES) {
     }
     using calls = shield = intercept(fault);
     await using queue = await open(calls.clock);
-    const onEvent = ({ type }) => type === "started" && (calls.isArmed = true);
+    const onEvent = ({ type, retry_at }) => {
+      if (type === "started" && !armsAfterAgent) calls.isArmed = true;
+      if (retry_at !== undefined) calls.skipTo(retry_at);
+    };
     await queue.run({ onEvent }).catch(async (error) => {
       // A credential that is refused needs a person, who then runs the queue again.
       if (error.code !== "remote_refused" || fault?.kind !== "refused") throw error;
@@ -86,7 +102,10 @@ export async function openScene(name: keyof typeof SCENES) {
     const story = await queue.show("a", { changes: false });
     assertCostsNothing(story);
     await assertLosesNothing(story);
-    return { faults: calls.faults, hasStruck: calls.hasStruck };
+    return {
+      faults: calls.faults.filter(({ call }) => only.test(call)),
+      hasStruck: calls.hasStruck,
+    };
   }
 
   function assertCostsNothing({ state, attempts, claims, reason }) {

@@ -1,4 +1,6 @@
 import { Buffer } from "node:buffer";
+import { nameSystemError } from "../../git/faults.ts";
+import { errnoOf } from "../../git/files.ts";
 import { systemClock } from "../../protocol/clock.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { identify, type ProcessIdentity, signalGroup } from "../machine/processes.ts";
@@ -32,6 +34,9 @@ export interface ProgramFailure {
 /** A program does not bring these on itself, as it does a SIGSEGV or a SIGABRT. */
 const OUTSIDE_SIGNALS = ["SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"];
 
+/** The machine has run out of processes, memory or files. No program is to blame for that. */
+const EXHAUSTED = ["EAGAIN", "ENOMEM", "EMFILE", "ENFILE"];
+
 const TERMINATION_GRACE_MS = 2_000;
 /** How long a process that left the agent's group can keep its output open. */
 const DRAIN_GRACE_MS = 500;
@@ -63,6 +68,7 @@ export async function runChild(options: ChildOptions): Promise<ProgramFailure | 
     child = new Deno.Command(file!, { args, cwd, env, clearEnv: true, detached, ...streams })
       .spawn();
   } catch (error) {
+    if (EXHAUSTED.includes(errnoOf(error))) throw nameSystemError(error);
     return failed(`could not start: ${messageOf(error)}`, true);
   }
   const leader = identify(child.pid);

@@ -75,6 +75,7 @@ class Supervisor {
   readonly #ending = new AbortController();
   /** Grants that workers asked for in pools that this supervisor does not serve otherwise. */
   readonly #requested: DispatchRequest[] = [];
+  #isRecoveryOwed = false;
   #requests = 0;
   #stops: Stop[] = [];
 
@@ -114,6 +115,8 @@ class Supervisor {
     if (signal?.aborted) interrupt();
     try {
       while (!this.#ending.signal.aborted && await this.#turn());
+      // An interruption has cut a pause short, so what the fault left undone gets a last try.
+      if (this.#isRecoveryOwed) this.#reconciler.recover(await ledger.read(survey));
     } catch (error) {
       this.#tasks.failure ??= { error };
       // Agents may outlast an outage. After anything else, they could not publish.
@@ -144,6 +147,7 @@ class Supervisor {
     assertNotMoved(before.queue?.moved_to);
     try {
       if (before.queue !== undefined) {
+        this.#isRecoveryOwed = false;
         this.#reconciler.recover(before);
         this.#jobs.stopUnwanted(before);
         await this.#chores.runDue(before);
@@ -179,6 +183,7 @@ class Supervisor {
   #outlasts(error: unknown, patient: boolean): boolean {
     const isWaitedOut = !this.#ending.signal.aborted && this.#faults.waitOut(error);
     if (!isWaitedOut && !(patient && isPassing(error))) return false;
+    this.#isRecoveryOwed ||= isWaitedOut;
     warn(this.#runtime, error);
     return true;
   }
