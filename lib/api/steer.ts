@@ -16,6 +16,8 @@ import { assertRetreat, type Retreat, retreatTo, rewindRefused } from "../queue/
 import { apply, type Change, type QueueContext, rehearse, send, view } from "./context.ts";
 import { assertBranches } from "./submit.ts";
 
+export type { MovedBranch };
+
 /** A change to one Work. */
 export interface Steered extends Change {
   /** The Work that it was made to: the one that was named, or that one's newest replacement. */

@@ -4,8 +4,9 @@ import { commandLine } from "../protocol/text.ts";
 import type { Reason, Run } from "../protocol/types/mod.ts";
 import { isOpen } from "../queue/lifecycle/claim.ts";
 import { isLive } from "../queue/lifecycle/dispatch.ts";
+import { lineageOf } from "../queue/lifecycle/lineage.ts";
 import type { State } from "../queue/state/layer.ts";
-import { claimById, dispatchById, workById } from "../queue/state/tables.ts";
+import { claimById, currentWork, dispatchById } from "../queue/state/tables.ts";
 import { linesOf, readPage } from "../runtime/launchers/log_pages.ts";
 import { logPath } from "../runtime/launchers/output_log.ts";
 import type { Step } from "../workers/events/reading.ts";
@@ -22,6 +23,7 @@ export interface TranscriptOptions {
 
 /** A page of what an agent said and ran, from about 256 KiB of its output. */
 export interface TranscriptPage {
+  /** The Work whose Claim it is, which may be a replacement of the one that was named. */
   work_id: string;
   /** Absent while the Work has had no Claim. */
   claim_id?: string;
@@ -41,10 +43,10 @@ export interface TranscriptPage {
 /** Reads a page of a Claim's transcript. */
 export async function transcript(
   context: QueueContext,
-  work_id: string,
+  id: string,
   { claim, offset = 0 }: TranscriptOptions = {},
 ): Promise<TranscriptPage> {
-  const { claim_id, live, run } = await view(context, (state) => locate(state, work_id, claim));
+  const { work_id, claim_id, live, run } = await view(context, (state) => locate(state, id, claim));
   const log = claim_id && logPath(context.project, claim_id);
   const page = log === undefined ? undefined : readPage(log, offset, live);
   const about = { work_id, ...claim_id && { claim_id }, live };
@@ -66,18 +68,19 @@ function locate(
   state: State,
   work_id: string,
   wanted: string | undefined,
-): { claim_id?: string; live: boolean; run?: Run } {
-  const work = workById(state, work_id);
-  const claim_id = wanted ?? work.last_claim;
-  if (claim_id === undefined) return { live: false };
+): { work_id: string; claim_id?: string; live: boolean; run?: Run } {
+  const newest = currentWork(state, work_id);
+  const claim_id = wanted ?? newest.last_claim;
+  if (claim_id === undefined) return { work_id: newest.id, live: false };
   const claim = claimById(state, claim_id);
-  if (claim.position !== work.position) {
+  const owner = lineageOf(state, newest).find(({ position }) => position === claim.position);
+  if (owner === undefined) {
     const message = `Claim ${claim_id} is not one of Work ${JSON.stringify(work_id)}`;
     throw new RepriseError("claim_unknown", message, commandLine("show", work_id));
   }
   const dispatch = dispatchById(state, claim.dispatch_id);
   const run = dispatch.worker_agent_id === undefined ? undefined : dispatch.run;
-  return { claim_id, live: isOpen(claim) && isLive(dispatch), run };
+  return { work_id: owner.id, claim_id, live: isOpen(claim) && isLive(dispatch), run };
 }
 
 function whyAbsent(run: Run | undefined, live: boolean): Reason {

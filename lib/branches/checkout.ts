@@ -84,7 +84,11 @@ async function build(
   const home = await homeOf(context, destination, listing);
   const base = chosen ? chosen.base : await baseOf(home, claim, target, isFresh);
   const commit = pin?.commit ?? tip ?? chosen?.commit ?? base?.commit;
-  if (claim.replaces) inherit(project, claim.work_id, claim.replaces.work_id);
+  // A rewind or a fork starts from an earlier Claim, so undelivered commits are not meant for it.
+  const { replaces } = claim;
+  if (replaces && replaces.claim_id === undefined) {
+    inherit(project, claim.work_id, replaces.work_id);
+  }
   // A delivery may have been verified only after its checkout was kept.
   for (const { yield_result } of [claim.resume, claim.replaces?.resume ?? claim.resume]) {
     if (yield_result) unlist(project, claim.work_id, yield_result.claim_id);

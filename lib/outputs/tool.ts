@@ -45,6 +45,8 @@ export interface StagingTool<A = JsonObject> extends ToolBase {
   kind: "staging";
   /** The output that it stages. A worker has the tool only if it may deliver that. */
   output?: OutputType;
+  /** Whether the worker has a tool that stages no output. Without this, every worker has it. */
+  isDeclared?(snapshot: Snapshot): boolean;
   /** Whatever of the description depends on the worker. */
   advertise?(snapshot: Snapshot): Partial<ToolDescription>;
   /** Looks outside the snapshot, in a live call only. The intent records what it returns. */

@@ -6,6 +6,7 @@ import { dispatchNext } from "./control/dispatch_next.ts";
 import { explain } from "./control/explain.ts";
 import { finish } from "./control/finish.ts";
 import { read } from "./control/read.ts";
+import { sendBack } from "./control/send_back.ts";
 import { wait } from "./control/wait.ts";
 import { OUTPUTS } from "./outputs.ts";
 import type { Tool } from "./tool.ts";
@@ -21,6 +22,7 @@ const ALL = [
   ...Object.values(declarable),
   ask,
   wait,
+  sendBack,
   discard,
   finish,
 ];
@@ -32,6 +34,7 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map(
 
 /** Whether the snapshot's worker has a tool. */
 export function isOffered(tool: Tool, snapshot: Snapshot): boolean {
-  if (tool.kind === "query" || tool.output === undefined) return true;
+  if (tool.kind === "query") return true;
+  if (tool.output === undefined) return tool.isDeclared?.(snapshot) ?? true;
   return declaredMax(snapshot.contract, tool.output) > 0;
 }

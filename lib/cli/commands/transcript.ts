@@ -1,6 +1,7 @@
 import type { TranscriptPage } from "../../api/transcript.ts";
 import type { Queue } from "../../api/types.ts";
 import { type Cli, type CommandSpec, option, usageError } from "../command.ts";
+import { followedLines } from "../format.ts";
 import { stepLines } from "../steps.ts";
 import { styled } from "../terminal.ts";
 
@@ -26,9 +27,11 @@ export const transcript: CommandSpec<Options, [string]> = {
     ),
     option("--raw", "the engine's own bytes"),
   ],
-  async run(cli, options, id) {
+  async run(cli, options, named) {
     if (options.raw && cli.json) throw usageError("--raw and --json exclude each other");
     const queue = await cli.queue();
+    const { work_id: id } = await queue.transcript(named, { claim: options.claim, offset: -1 });
+    if (options.claim === undefined) cli.stderr.lines(followedLines(named, id));
     if (options.follow) return await follow(cli, queue, id, options);
     const pages: TranscriptPage[] = [];
     for await (const page of pagesOf(queue, id, options.claim, 0)) {
