@@ -6,8 +6,9 @@ import type { Repository } from "../branches/repository.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { commandLine } from "../protocol/text.ts";
 import type { GitOid } from "../protocol/types/mod.ts";
+import { lineageOf } from "../queue/lifecycle/lineage.ts";
 import type { State } from "../queue/state/layer.ts";
-import { claimById, workAt, workById } from "../queue/state/tables.ts";
+import { claimById, currentWork } from "../queue/state/tables.ts";
 import { pushesOf, pushOf, type VerifiedPush } from "../queue/views/pushes.ts";
 import { type Bounds, type Changes, summarize, withChanges } from "./changes.ts";
 import { type QueueContext, view } from "./context.ts";
@@ -26,7 +27,7 @@ export interface DiffOptions {
 
 /** What a Work or one of its Claims changed on its branch. */
 export interface Diff extends Changes {
-  /** The newest replacement of the Work that was asked for, or the Work of the Claim. */
+  /** The Work that was asked for, or its newest replacement. */
   work_id: string;
   claim_id?: string;
   branch?: string;
@@ -76,20 +77,15 @@ function locate(
   id: string,
   claim_id: string | undefined,
 ): { work_id: string; pushes: VerifiedPush[] } {
-  const line = [workById(state, id)];
-  for (let next = line[0]!.superseded_by; next !== undefined; next = line.at(-1)!.superseded_by) {
-    line.push(workById(state, next));
-  }
-  const newest = line.at(-1)!.id;
-  if (claim_id === undefined) return { work_id: newest, pushes: pushesOf(state, newest) };
+  const newest = currentWork(state, id);
+  if (claim_id === undefined) return { work_id: newest.id, pushes: pushesOf(state, newest.id) };
   const claim = claimById(state, claim_id);
-  const owner = workAt(state, claim.position).id;
-  if (!line.some(({ id }) => id === owner)) {
+  if (!lineageOf(state, newest).some(({ position }) => position === claim.position)) {
     const message = `Claim ${claim_id} is not one of Work ${JSON.stringify(id)}`;
     throw new RepriseError("claim_unknown", message, commandLine("show", id));
   }
   const push = pushOf(state, claim);
-  return { work_id: owner, pushes: push ? [push] : [] };
+  return { work_id: newest.id, pushes: push ? [push] : [] };
 }
 
 async function readDiff(

@@ -35,6 +35,31 @@ Deno.test("after forty days at a gate and a compaction, the worker is still itse
   ]);
 });
 
+Deno.test("a question with no options takes any text, once the queue has format 5", async () => {
+  await using q = await testQueue({ workers: [asker], format: 4 });
+  const open = { options: [], timeout_seconds: 3600, default: "as you see fit" };
+  await q.submit({ worker: "asker", id: "early", payload: open });
+  await q.run({ maxActivations: 1 });
+  await q.cancel("early");
+  assert.match((await q.show("early")).claims[0].detail, /options is required.*reprise upgrade/);
+
+  await q.upgrade();
+  await q.submitAll(["a", "b"].map((id) => ({ worker: "asker", id, payload: open })));
+  await q.run();
+  const { gate_id } = (await q.gates()).find(({ work_id }) => work_id === "a");
+  const text = `Use staging.\n${"é".repeat(1_900)} `;
+  await assert.rejects(q.answer(gate_id, " \n"), { code: "gate_option" });
+  await assert.rejects(q.answer(gate_id, "x".repeat(2_001)), /2000/);
+  await q.answer(gate_id, text);
+  await assert.rejects(q.answer(gate_id, "Something else"), { code: "gate_answered" });
+  await q.compact();
+  q.clock.advance(61 * MINUTE);
+  await q.run();
+  const answerOf = async (id: string) => (await q.show(id)).result.answers[0].option;
+  assert.deepEqual([await answerOf("a"), await answerOf("b")], [text, "as you see fit"]);
+  await q.replay();
+});
+
 Deno.test("a timeout takes the default or says that nobody answered, and a late answer is refused", async () => {
   await using q = await testQueue({ workers: [asker] });
   await q.submit({ worker: "asker", id: "a", payload: { timeout_seconds: 3600, default: "no" } });

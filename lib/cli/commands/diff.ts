@@ -1,6 +1,7 @@
 import type { Diff } from "../../api/diff.ts";
 import { type Cli, type CommandSpec, option } from "../command.ts";
 import { fileRow, totalsText } from "../changes.ts";
+import { followedLines } from "../format.ts";
 import { type Line, type Style, styled, table } from "../terminal.ts";
 
 const MAX_PRINTED_BYTES = 16 * 2 ** 20;
@@ -20,7 +21,7 @@ export const diff: CommandSpec<{ claim?: string; stat?: boolean; path?: string }
   ],
   async run(cli, options, id) {
     const found = await (await cli.queue()).diff(id, { ...options, maxBytes: MAX_PRINTED_BYTES });
-    if (found.work_id !== id) cli.stderr.lines([`${id} was replaced; this is ${found.work_id}.`]);
+    cli.stderr.lines(followedLines(id, found.work_id));
     if (cli.json) return cli.stdout.json(found);
     if (options.stat && found.total_files > 0) {
       cli.stdout.lines([...table(found.files.map(fileRow)), totalsText(found)]);
