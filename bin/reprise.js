@@ -21,7 +21,11 @@ function findDeno() {
 }
 
 const flags = ["run", "--quiet", "--allow-all", "--no-config"];
-const child = spawn(findDeno(), [...flags, BUNDLE, ...process.argv.slice(2)], { stdio: "inherit" });
+const child = spawn(findDeno(), [...flags, BUNDLE, ...process.argv.slice(2)], {
+  stdio: "inherit",
+  // SIGKILL cannot be passed on, so the child watches for the end of this process.
+  env: { ...process.env, REPRISE_LAUNCHER_PID: String(process.pid) },
+});
 
 // On Windows the console tells the child of Ctrl-C, and `kill` would give it no time to stop.
 for (const signal of SIGNALS) {

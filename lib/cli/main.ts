@@ -7,6 +7,7 @@ import { VERSION } from "../protocol/version.ts";
 import { type Cli, type CommandSpec, usageError } from "./command.ts";
 import { COMMAND_GROUPS } from "./commands/mod.ts";
 import { progressBar, warningLines } from "./format.ts";
+import { endWithLauncher } from "./launcher.ts";
 import { type Line, Stream, styled } from "./terminal.ts";
 
 const EXIT = { success: 0, failure: 1, usage: 2 };
@@ -44,6 +45,7 @@ export async function main(args: string[]): Promise<number> {
   const [stdout, stderr] = [new Stream(Deno.stdout), new Stream(Deno.stderr)];
   // The MCP server gives up its environment, so this is read first.
   const debug = Boolean(Deno.env.get("REPRISE_DEBUG"));
+  endWithLauncher();
   const program = buildProgram(async (spec, command) => {
     const { C: dir = ".", json = false } = program.opts<{ C?: string; json?: boolean }>();
     let opening: Promise<QueueContext> | undefined;
