@@ -42,6 +42,7 @@ export type { Diff, DiffOptions } from "./lib/api/diff.ts";
 export type { LandingQueued } from "./lib/api/land.ts";
 export type { Forked, ForkOptions, Restarted, Steered } from "./lib/api/steer.ts";
 export type { MovedBranch } from "./lib/branches/retreat.ts";
+export type { GcItem, GcOptions, GcReport, KeepReason, KeptItem } from "./lib/api/gc/types.ts";
 export type { Submitted } from "./lib/api/submit.ts";
 export type { Upgraded } from "./lib/api/upgrade.ts";
 export type { TranscriptOptions, TranscriptPage } from "./lib/api/transcript.ts";

@@ -16,6 +16,7 @@ import { survey } from "../runtime/supervisor/survey.ts";
 import { assertClock } from "../store/ledger.ts";
 import { loadWorker, workerNames } from "../workers/file.ts";
 import { type QueueContext, view } from "./context.ts";
+import { findCheckouts } from "./gc/files.ts";
 import { replay } from "./history.ts";
 
 /** One finding about the set-up. */
@@ -60,7 +61,12 @@ export async function diagnose(open: () => Promise<QueueContext>): Promise<Check
   const context = await open();
   const { project } = context;
   await check("git", gitProgram);
-  await check("storage", () => writable([project.stateDir, project.workspaceDir]));
+  const usable = await check("storage", () => writable([project.stateDir, project.workspaceDir]));
+  const strays = usable ? findCheckouts(project).filter((one) => !one.dispatch_id) : [];
+  if (strays.length > 0) {
+    const message = `${project.workspaceDir} holds ${strays.length} that no run is using`;
+    await check("checkouts", () => ({ message, hint: "reprise gc --dry-run" }));
+  }
   const readable = (project.url === undefined || await check("remote", () => remote(context))) &&
     await check("ledger", () => ledger(context));
   if (project.url !== undefined) await check("forge", () => forge(context));

@@ -89,6 +89,7 @@ export const PARAMETERS: Record<Exclude<keyof Queue, symbol | "close">, JsonObje
   applyPolicy: closed({ policy: { type: "object" } }),
   upgrade: closed({}),
   compact: closed({}),
+  gc: closed({ options: closed({ dryRun: { type: "boolean" }, force: { type: "boolean" } }) }),
 };
 
 /** The outline of the options of `openQueue`. */

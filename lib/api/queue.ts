@@ -130,6 +130,7 @@ export function queueOn(context: QueueContext): Queue {
       await ledger.compact();
       return { changed: ledger.head !== before };
     },
+    gc: async (options) => (await import("./gc/gc.ts")).gc(context, options),
     close: () => ledger.close(),
     [Symbol.asyncDispose]: () => ledger.close(),
   };

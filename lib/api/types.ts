@@ -14,6 +14,7 @@ import type { Deployed } from "./deploy.ts";
 import type { LandingQueued } from "./land.ts";
 import type { NoticeOptions } from "./notices.ts";
 import type { Diff, DiffOptions } from "./diff.ts";
+import type { GcOptions, GcReport } from "./gc/types.ts";
 import type { RunOptions } from "./run.ts";
 import type { ShownWork, ShowOptions } from "./show.ts";
 import type { Forked, ForkOptions, Restarted, Steered } from "./steer.ts";
@@ -116,6 +117,8 @@ export interface Queue extends AsyncDisposable {
   upgrade(): Promise<Upgraded>;
   /** Writes a checkpoint now. */
   compact(): Promise<Change>;
+  /** Removes the files on this machine that ended Work no longer needs, and says what it keeps. */
+  gc(options?: GcOptions): Promise<GcReport>;
   /** Interrupts any run, waits for the calls under way, and refuses all later ones. */
   close(): Promise<void>;
 }

@@ -6,6 +6,7 @@ import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { tryGit } from "../git/program.ts";
 import { remove } from "../git/remove.ts";
+import type { Project } from "../project/project.ts";
 import { type Destination, fetchInto } from "./destination.ts";
 import { gitEnv, initBare, objectsOf, type ObjectSource, replaceFile } from "./repository.ts";
 import type { Repository } from "./repository.ts";
@@ -19,14 +20,14 @@ const MAX_HISTORY_PACKS = 32;
 const turns = new Map<string, Promise<unknown>>();
 
 /** Kept commits build on these objects, so they are no part of the disposable cache. */
-function historyDir({ project }: Destination): string {
-  return join(project.stateDir, "branches", "mirror.git");
+export function historyDir({ stateDir }: Project): string {
+  return join(stateDir, "branches", "mirror.git");
 }
 
 /** Whether {@link wholeHistory} would have nothing to download. */
 export function isAtHand(destination: Destination, commits: Oid[]): boolean {
   return destination.kind === "local" ||
-    commits.every((oid) => exists(join(historyDir(destination), WHOLE, oid)));
+    commits.every((oid) => exists(join(historyDir(destination.project), WHOLE, oid)));
 }
 
 /** Objects on this machine that hold the commits with all their history. */
@@ -35,7 +36,7 @@ export async function wholeHistory(
   commits: Oid[],
 ): Promise<ObjectSource> {
   if (destination.kind === "local") return objectsOf(destination.project.gitDir);
-  const gitDir = historyDir(destination);
+  const gitDir = historyDir(destination.project);
   const fill = (): Promise<void> => download(destination, commits);
   const turn = (turns.get(gitDir) ?? Promise.resolve()).then(fill, fill);
   turns.set(gitDir, turn);
@@ -44,7 +45,7 @@ export async function wholeHistory(
 }
 
 async function download(destination: Destination, commits: Oid[]): Promise<void> {
-  const history = { gitDir: historyDir(destination), env: gitEnv(destination.project) };
+  const history = { gitDir: historyDir(destination.project), env: gitEnv(destination.project) };
   // One at a time, as a server that serves only heads may bring a later commit with an earlier.
   for (const oid of commits) {
     if (isAtHand(destination, [oid])) continue;

@@ -9,6 +9,7 @@ import { doctor } from "./doctor.ts";
 import { explain } from "./explain.ts";
 import { extend } from "./extend.ts";
 import { gates } from "./gates.ts";
+import { gc } from "./gc.ts";
 import { init } from "./init.ts";
 import { land } from "./land.ts";
 import { log } from "./log.ts";
@@ -47,6 +48,7 @@ export const COMMAND_GROUPS: Record<string, CommandSpec[]> = {
     deploy,
     upgrade,
     compact,
+    gc,
     move,
   ],
   "For runners": RUNNER_COMMANDS,
