@@ -15,7 +15,7 @@ import { reftableRefs } from "../git/system/reftable.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import type { RepositoryName } from "../protocol/types/mod.ts";
 import { isOwnHost, type Project, tokenOf } from "../project/project.ts";
-import type { BranchForge } from "./forge.ts";
+import type { BranchForge } from "../ports/branch_forge.ts";
 import { ORIGIN_HEAD, ownCommit, ownRefs, ownSetting, parseTags, type Refs } from "./own.ts";
 import { type Tag, withStandIn } from "./own.ts";
 import { adjusted, distinct, gitEnv, range, replaceFile, type Repository } from "./repository.ts";

@@ -2,7 +2,7 @@
 
 import type { Oid } from "../git/port.ts";
 import type { PushOutput } from "../protocol/types/mod.ts";
-import type { CommitRequest } from "./forge.ts";
+import type { CommitRequest } from "../ports/branch_forge.ts";
 import { type Change, changesBetween, NO_MODE, readCommit, readObjects } from "./history.ts";
 import { refusal } from "./refusal.ts";
 import type { Repository } from "./repository.ts";

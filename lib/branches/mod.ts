@@ -4,7 +4,7 @@
  * @module
  */
 export { exportCommits } from "./export.ts";
-export type { BranchForge, CommitRequest, PullRequestHead } from "./forge.ts";
+export type { BranchForge, CommitRequest, PullRequestHead } from "../ports/branch_forge.ts";
 export { type KeptCommits, keptCommits } from "./kept.ts";
 export { openBranches } from "./open.ts";
 export { assertDeliverable } from "./target.ts";

@@ -2,7 +2,7 @@ import type { Branches } from "../ports/delivery.ts";
 import type { Project } from "../project/project.ts";
 import { checkout } from "./checkout.ts";
 import { isInUse, openDestination } from "./destination.ts";
-import type { BranchForge } from "./forge.ts";
+import type { BranchForge } from "../ports/branch_forge.ts";
 import { forget } from "./forget.ts";
 import { keep } from "./keep.ts";
 import { prepare } from "./prepare.ts";

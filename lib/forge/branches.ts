@@ -1,6 +1,6 @@
 /** What branch delivery needs of the forge. @module */
 
-import type { BranchForge } from "../branches/forge.ts";
+import type { BranchForge } from "../ports/branch_forge.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { repositoryUrl, sameRepository } from "./locate.ts";
 import { outcomeOf } from "./outputs.ts";

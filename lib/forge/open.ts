@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { BranchForge } from "../branches/forge.ts";
+import type { BranchForge } from "../ports/branch_forge.ts";
 import type { ForgeSubject, ObservationOp } from "../protocol/types/mod.ts";
 import type { ForgeOutputs } from "../ports/delivery.ts";
 import { type Project, tokenOf } from "../project/project.ts";

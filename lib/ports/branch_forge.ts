@@ -2,7 +2,7 @@
 
 import type { Oid } from "../git/port.ts";
 import type { RepositoryName } from "../protocol/types/mod.ts";
-import type { EffectOutcome } from "../ports/delivery.ts";
+import type { EffectOutcome } from "./delivery.ts";
 
 /** Where the commits of a pull request are. */
 export interface PullRequestHead {
