@@ -44,7 +44,7 @@ const MAY_IMPORT: Record<string, string> = {
   "lib/actions": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/ports lib/branches lib/forge lib/runtime yaml node:path`,
-  "lib/api": `lib/protocol lib/schedules
+  "lib/api": `yaml lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/branches lib/forge verify lib/runtime jsonc-parser node:fs node:path node:os`,
   "lib/ui": `lib/protocol lib/queue lib/git lib/store lib/project mcp/secret.ts lib/api diff yaml
@@ -53,7 +53,8 @@ const MAY_IMPORT: Record<string, string> = {
   "lib/cli": `lib/protocol lib/schedules
     lib/queue lib/git lib/workers lib/project lib/forge mcp lib/runtime
     lib/actions lib/api lib/ui commander node:os node:path node:process node:readline node:util`,
-  "mod.ts": "lib/protocol lib/schedules lib/queue lib/store lib/runtime lib/api lib/workers/events",
+  "mod.ts":
+    "lib/branches lib/protocol lib/schedules lib/queue lib/store lib/runtime lib/api lib/workers/events",
   "cli.ts": "lib/cli",
 };
 
