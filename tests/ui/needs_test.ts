@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { systemClock } from "../../lib/protocol/clock.ts";
+import { startFormat4 } from "../support/format4.ts";
 import { ids, many, serve, testUi } from "./support.ts";
 
 Deno.test("exactly the Work that needs a person is listed, until its remedy is applied", async () => {
@@ -54,6 +55,21 @@ Deno.test("exactly the Work that needs a person is listed, until its remedy is a
   assert.deepEqual(workers.filter((worker) => worker.paused).map(({ name }) => name), ["crasher"]);
 });
 
+Deno.test("Work that ran out of attempts can be given up, which format 4 cannot record", async () => {
+  for (const format of [4, 5]) {
+    await using scene = await testUi();
+    const { queue, ui, repo, options } = scene;
+    if (format === 4) await startFormat4(repo.dir, options);
+    await queue.submit({ worker: "crasher", id: "a" });
+    await queue.run();
+    const [{ remedies }] = (await ui.get("needs")).needs;
+    assert.deepEqual(remedies, format === 4 ? ["retry"] : ["retry", "reopen", "cancel"]);
+    assert.equal((await ui.post("cancel", { id: "a" })).body.changed, format === 5);
+    assert.equal((await ui.get("needs")).needs.length, format === 4 ? 1 : 0);
+    assert.equal((await queue.retry({ all: true })).length, format === 4 ? 1 : 0);
+  }
+});
+
 Deno.test("needs and counts are found beyond the first stretch of a large queue", async () => {
   await using scene = await testUi();
   const { queue, ui } = scene;
@@ -75,13 +91,16 @@ Deno.test("a gate whose timeout has passed is not counted as open, though no run
   const { queue, options } = scene;
   await queue.submitAll([
     { worker: "asker", id: "timed", payload: { default: "no", timeout_seconds: 3_600 } },
-    { worker: "asker", id: "patient" },
+    { worker: "asker", id: "patient", payload: { question: "One,\nor two?" } },
   ]);
   await queue.run({ jobs: 1 });
   await using later = await serve({
     ...options,
     clock: { ...systemClock, now: () => Date.now() + 7_200_000 },
   });
+  const [patient, timed] = (await later.get("status")).work.map(({ reason }) => reason.message);
+  assert.equal(patient, 'waits for an answer to gate g2: "One, or two?"');
+  assert.match(timed, /^gate g1 timed out/);
   assert.equal((await scene.ui.get("queue")).open_gates, 2);
   assert.equal((await later.get("queue")).open_gates, 1);
   assert.deepEqual((await later.get("gates")).gates.map((gate) => gate.work_id), [

@@ -17,7 +17,8 @@ export const workCancellation: Rule<WorkCancellationOp> = {
     if (cause === "operator") {
       assertRole(context.actor, ["producer", "administrator"], "Cancelling");
     } else ensure(hasExpired(work, context.stamp.at), "The Work has not expired");
-    if (work.phase.kind === "cancelled") return "unchanged";
+    const givesUp = cause === "operator" && context.format >= 5 && awaitsRetry(work);
+    if (work.phase.kind === "cancelled" && !givesUp) return "unchanged";
     if (work.phase.kind === "done") throw wrongState("cancel", work);
     if (work.phase.kind === "delivering") {
       throw new RepriseError(
@@ -29,6 +30,12 @@ export const workCancellation: Rule<WorkCancellationOp> = {
     cancelWork(context, work, { cause, detail });
   },
 };
+
+/** Work that ran out of attempts asks for a person until it is retried, or given up by a cancel. */
+function awaitsRetry({ phase, superseded_by }: WorkRecord): boolean {
+  return phase.kind === "cancelled" && phase.cause === "attempts_exhausted" &&
+    superseded_by === undefined;
+}
 
 /** Whether the Work's expiry has come. */
 export function hasExpired(work: WorkRecord, at: string): boolean {

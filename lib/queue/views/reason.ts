@@ -37,7 +37,7 @@ export function reasonOf(state: State, work: WorkRecord, now: Timestamp): Reason
     case "backoff":
       return whyPausing(state, work, phase);
     case "waiting":
-      return whyWaiting(state, phase);
+      return whyWaiting(state, phase, now);
     case "suspended":
       return whySuspended(state, work, phase, now);
     case "parked":
@@ -118,15 +118,23 @@ function whySuspended(
   const isAsking = phase.gate_id !== undefined && !tables.gateById(state, phase.gate_id).closed;
   const stop = whyStopped(tables.workerByName(state, work.worker)) ?? whyDayIsSpent(state, now);
   if (stop !== undefined && !isAsking) return stop;
-  if (phase.gate_id !== undefined) return whyWaiting(state, phase);
+  if (phase.gate_id !== undefined) return whyWaiting(state, phase, now);
   return { code: "resumable", message: "its agent waited for its model; the next run resumes it" };
 }
 
-function whyWaiting(state: State, phase: Phase & { kind: "waiting" | "suspended" }): Reason {
+function whyWaiting(
+  state: State,
+  phase: Phase & { kind: "waiting" | "suspended" },
+  now: Timestamp,
+): Reason {
   if (phase.gate_id !== undefined) {
-    const { id, question, closed } = tables.gateById(state, phase.gate_id);
+    const { id, question, deadline, closed } = tables.gateById(state, phase.gate_id);
+    if (closed === undefined && deadline !== undefined && deadline <= now) {
+      return { code: "gate", message: `gate ${id} timed out at ${deadline}; the next run goes on` };
+    }
+    const oneLine = question.replace(/\s+/g, " ");
     return closed === undefined
-      ? { code: "gate", message: `waits for an answer to gate ${id}: ${quote(question)}` }
+      ? { code: "gate", message: `waits for an answer to gate ${id}: ${quote(oneLine)}` }
       : {
         code: "gate_answered",
         message: `gate ${id} has closed; the next run resumes the worker`,
