@@ -4,6 +4,7 @@ import type {
   AnswerView,
   CheckoutView,
   ClaimView,
+  MessageView,
   ResumeView,
   Snapshot,
 } from "../protocol/types/mod.ts";
@@ -97,17 +98,44 @@ function aboutClaim(claim: ClaimView): Line[] {
   return [
     `Claim ${claim.claim_id} (claim_handle ${claim.claim_handle}) is activation ` +
     `${claim.activation} of at most ${claim.max_activations} of Work ${quote(claim.work_id)}.`,
-    RESUME_KINDS[claim.resume.kind],
-    claim.resume.kind !== "fresh" &&
+    ...aboutStart(claim),
+    (claim.resume.kind !== "fresh" || claim.replaces?.resume.yield_result !== undefined) &&
     "You go on from that saved state, and have none of the conversation that produced it.",
-    claim.replaces &&
-    `It replaces Work ${quote(claim.replaces.work_id)}, whose last state is under "replaces".`,
     claim.answers.length > 0 && 'Questions that were already asked are under "answers".',
     claim.signals.length > 0 && 'The signal that it waited for is under "signals".',
     claim.timed_out && `The signal ${claim.timed_out} did not come in time.`,
     required.length > 0 &&
     `This Claim must stage at least ${required.map((o) => `${o.min} ${o.type}`).join(", ")}.`,
+    claim.send_backs_left !== undefined &&
+    `It may send a predecessor back with work_queue_send_back ${claim.send_backs_left} more times.`,
+    ...claim.messages?.map(aboutMessage) ?? [],
   ];
+}
+
+function aboutStart({ resume, replaces }: ClaimView): Line[] {
+  if (replaces === undefined) return [RESUME_KINDS[resume.kind]];
+  const { work_id, kind, claim_id } = replaces;
+  const other = `Work ${quote(work_id)}`;
+  const origins = {
+    retry: `It replaces ${other}, whose last state is under "replaces".`,
+    reopen: `It reopens ${other}, and goes on from where that ended.`,
+    rewind:
+      `It replaces ${other}, which was rewound to Claim ${claim_id}. Later Claims are undone.`,
+    fork: `It is a fork of ${other} at Claim ${claim_id}.`,
+  };
+  const isInherited = resume.result?.work_id !== undefined;
+  return [
+    origins[kind ?? "retry"],
+    isInherited
+      ? 'It resumes with the result that it inherited, which is under "resume".'
+      : resume.kind !== "fresh" && RESUME_KINDS[resume.kind],
+  ];
+}
+
+function aboutMessage({ text, by, claim_id }: MessageView): string {
+  return claim_id === undefined
+    ? `${quote(by)} left this instruction for you: ${quote(text)}`
+    : `A reviewer, Work ${quote(by)}, sent this Work back and asks: ${quote(text)}`;
 }
 
 function aboutCheckout(checkout: CheckoutView, claim: ClaimView | undefined): Line[] {
