@@ -26,3 +26,6 @@ export function workflowFile(worker: string): string {
 export function runTitle(assignment: Assignment): string {
   return TITLE_FIELDS.map((field) => assignment[field]).join(" ");
 }
+
+/** The artifact with the commits of a run that were not delivered. */
+export const UNDELIVERED_ARTIFACT = "undelivered";

@@ -18,6 +18,7 @@ import { isDirectory, withObjectsOf } from "./untrusted.ts";
 
 const PACK_FILE = "commits.pack";
 const HEAD_FILE = "HEAD";
+const STAGED_FILE = "STAGED";
 /** Why there is no pack. */
 const FAULT_FILE = "fault.txt";
 
@@ -35,6 +36,7 @@ export async function exportCommits(
   // What was staged has a pack of its own, so that nothing made after it can spoil its delivery.
   const wanted = staged.length > 0 ? staged : distinct(headOfCheckout(checkout));
   Deno.writeTextFileSync(join(outDir, HEAD_FILE), wanted.at(-1) ?? "");
+  if (staged.length > 0) Deno.writeTextFileSync(join(outDir, STAGED_FILE), staged.at(-1)!);
   const pack = join(outDir, PACK_FILE);
   const fault = await packCheckout(checkout.path, wanted, knownCommits(checkout), pack, outDir);
   if (fault !== undefined) {
@@ -48,6 +50,12 @@ export async function exportCommits(
 export function isExport(checkout: CheckoutView): boolean {
   const has = (name: string): boolean => isFileWithin(join(checkout.path, name), Infinity);
   return !isLive(checkout) && has(HEAD_FILE) && [PACK_FILE, FAULT_FILE].some(has);
+}
+
+/** The commit that an export says was staged. */
+export function stagedInExport({ path }: CheckoutView): Oid | undefined {
+  const commit = readSmall(join(path, STAGED_FILE)) ?? "";
+  return isOid(commit) ? commit : undefined;
 }
 
 /** Runs `use` with an unchecked pack of `commit` less `known`, from a checkout or its export. */

@@ -7,20 +7,22 @@ import { readText } from "../git/files.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { isFileWithin } from "../outputs/push/head.ts";
+import { knownCommits } from "../outputs/push/merges.ts";
 import type { Kept, Settled } from "../ports/delivery.ts";
 import { isRepriseError, messageOf } from "../protocol/errors.ts";
 import type { CheckoutView, ClaimView } from "../protocol/types/mod.ts";
 import type { Project } from "../project/project.ts";
-import { addStartingCommits, claimRepoOf, flushClaimRepo } from "./claim_repo.ts";
+import { addStartingCommits, claimRepoOf, createClaimRepo, flushClaimRepo } from "./claim_repo.ts";
+import { markKept, receive } from "./claim_repo.ts";
 import { type Context, openDestination } from "./destination.ts";
-import { isExport } from "./export.ts";
+import { isExport, stagedInExport } from "./export.ts";
 import { enlist, keptCommits, keptDirectoryFile, STAGED_REF, START_FILE, unlist } from "./kept.ts";
 import { copyAllContents } from "./lfs/contents.ts";
 import { MAX_PACK_BYTES } from "./limits.ts";
 import { countObjects, readPack, writePack } from "./packs.ts";
 import { refusal } from "./refusal.ts";
 import { contains, distinct, gitEnv, gitLines, initBare, ownRepository } from "./repository.ts";
-import { presentCommits, range, replaceFile, withScratch } from "./repository.ts";
+import { presentCommits, range, replaceFile, type Repository, withScratch } from "./repository.ts";
 import { exportUndelivered, isLive, readUndelivered, type Undelivered } from "./undelivered.ts";
 import { UNDELIVERED_PACK } from "./undelivered.ts";
 
@@ -53,7 +55,9 @@ export async function keep(
   if (settled !== "unverified") unlist(project, work_id, claim_id);
   let found: Undelivered | undefined;
   try {
-    found = await withScratch((dir) => takeIn({ context, claim, checkout, staged, settled }, dir));
+    const leaving = { context, claim, checkout, staged, settled };
+    if (staged === undefined && isExport(checkout)) leaving.staged = await takeStaged(leaving);
+    found = await withScratch((dir) => takeIn(leaving, dir));
   } catch (thrown) {
     const error = nameSystemError(thrown);
     if (!isRepriseError(error)) throw error;
@@ -66,7 +70,43 @@ export async function keep(
   if (isLocal) await copyBranch(project, claim, checkout);
   await flushClaimRepo(project, claim);
   const commits = distinct(...found?.commits ?? [], found === undefined ? kept.commit : undefined);
-  return { kind: "commits", where: kept.where, ref: kept.ref, commits, edits: found?.edits ?? [] };
+  return { kind: "commits", ...kept, commits, edits: found?.edits ?? [] };
+}
+
+/** An export has the staged commit apart, and publication takes that in only after a finish. */
+async function takeStaged(
+  { context, claim, checkout, settled }: Leaving,
+): Promise<Oid | undefined> {
+  const commit = stagedInExport(checkout);
+  const known = knownCommits(checkout);
+  if (commit === undefined || known.includes(commit) || settled !== "unverified") return undefined;
+  const claimRepo = createClaimRepo(context.project, claim, commit);
+  await tryToAddStart(context, claimRepo, checkout);
+  await receive(claimRepo, checkout, commit, known);
+  await copyAllContents(checkout.path, claimRepo.gitDir);
+  markKept(claimRepo, checkout, commit);
+  return commit;
+}
+
+/** False means that the destination cannot supply the commits that the checkout started with. */
+async function tryToAddStart(
+  context: Context,
+  claimRepo: Repository,
+  checkout: CheckoutView,
+): Promise<boolean> {
+  try {
+    const destination = await openDestination(context, checkout.repository, "CHECKOUT");
+    await addStartingCommits(
+      claimRepo,
+      destination,
+      distinct(checkout.commit, checkout.tip),
+      "least",
+    );
+    return true;
+  } catch (error) {
+    if (isRepriseError(error)) return false;
+    throw error;
+  }
 }
 
 async function takeIn(leaving: Leaving, scratch: string): Promise<Undelivered | undefined> {
@@ -84,9 +124,7 @@ async function takeIn(leaving: Leaving, scratch: string): Promise<Undelivered | 
   const claimRepo = claimRepoOf(project, claim.claim_id);
   initBare(claimRepo.gitDir, formatOf(last[1]));
   const starts = distinct(checkout.commit, checkout.tip);
-  const hasStart = await openDestination(context, checkout.repository, "CHECKOUT")
-    .then((destination) => addStartingCommits(claimRepo, destination, starts, "least"))
-    .then(() => true, (error) => isRepriseError(error) ? false : Promise.reject(error));
+  const hasStart = await tryToAddStart(context, claimRepo, checkout);
   // If the destination cannot supply the history, the checkout's own copy is better than none.
   if (!hasStart && isLive(checkout)) {
     await exportUndelivered(checkout, dir, { ...survey, isWhole: true });

@@ -75,7 +75,14 @@ export type Settled = "unverified" | "verified" | "pushed";
 /** What became of the work that an agent did not deliver. */
 export type Kept =
   /** `git fetch WHERE REF` gets the commits, with the edits as one more on top. */
-  | { kind: "commits"; where: string; ref: string; commits: GitOid[]; edits: string[] }
+  | {
+    kind: "commits";
+    commit: GitOid;
+    where: string;
+    ref: string;
+    commits: GitOid[];
+    edits: string[];
+  }
   /** It could not be kept as commits. If the checkout is on this machine, it is now `directory`. */
   | { kind: "unpacked"; cause: string; directory: string | undefined };
 

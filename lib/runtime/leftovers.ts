@@ -47,18 +47,18 @@ function undeliveredWarning({ claim_id, work_id }: ClaimView, kept: Kept): Repri
   if (kept.kind === "unpacked") {
     const fate = kept.directory
       ? `Its checkout is kept as ${kept.directory}`
-      : "They are lost with its runner";
+      : "What its runner did not hand on is lost";
     const message = `The files of ${subject} cannot be kept as commits: ${kept.cause}. ${fate}`;
     return new RepriseError("work_undelivered", message);
   }
-  const { commits, edits, where, ref } = kept;
+  const { commits, edits, commit, where, ref } = kept;
   const left = [
     ...commits.length > 0 ? [`commits (${sampleOfCommits(commits)})`] : [],
     ...edits.length > 0 ? [`uncommitted edits (${sample(edits)})`] : [],
   ];
   return new RepriseError(
     "work_undelivered",
-    `${subject} left ${left.join(" and ")} undelivered. They are kept`,
+    `${subject} left ${left.join(" and ")} undelivered. They are kept as ${commit}`,
     `git fetch ${shellWord(where)} ${ref}`,
   );
 }

@@ -29,7 +29,8 @@ onBoth("every kind of change arrives exactly, and only one ref changes", {}, asy
   await agent.git("switch", "--quiet", "--create", "side", "HEAD~");
   await agent.commit({ side: "1" });
   await agent.git("merge", "--quiet", "--no-edit", "topic");
-  await agent.git("update-index", "--add", "--cacheinfo", `160000,${"a".repeat(40)},vendor/lib`);
+  await agent.commit({ ".gitmodules": '[submodule "lib"]\npath = vendor/lib\nurl = ./\n' });
+  await agent.git("update-index", "--add", "--cacheinfo", `160000,${agent.view.commit},vendor/lib`);
   await agent.git("commit", "--quiet", "--message", "Add a submodule");
   await agent.git("tag", "--annotate", "--message=Tag", "v9");
   const { pin } = await agent.deliver();

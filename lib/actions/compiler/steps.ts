@@ -8,6 +8,9 @@
 import { VERSION } from "../../protocol/version.ts";
 import { ENGINE_VARIABLE_PREFIX } from "../names.ts";
 import type { Settings } from "./settings.ts";
+import { UNDELIVERED_ARTIFACT } from "../names.ts";
+
+const UNDELIVERED_DAYS = 30;
 
 /** A part of a workflow, as it is written in YAML. */
 export type Node = Record<string, unknown>;
@@ -81,6 +84,21 @@ export function upload(artifact: string, path: string): Node {
     name: `Hand on the ${artifact}`,
     uses: ACTIONS.upload,
     with: { name: artifact, path: temporary(path), "retention-days": 1 },
+  };
+}
+
+/** Saves the agent's commits, which publication removes if it has delivered all of them. */
+export function keepUndelivered(): Node {
+  return {
+    name: "Keep what was not delivered",
+    if: "always()",
+    uses: ACTIONS.upload,
+    with: {
+      name: UNDELIVERED_ARTIFACT,
+      path: temporary("outcome/commits"),
+      "if-no-files-found": "ignore",
+      "retention-days": UNDELIVERED_DAYS,
+    },
   };
 }
 

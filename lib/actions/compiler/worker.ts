@@ -7,7 +7,15 @@ import { type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
 import { PRESETS } from "../../workers/presets.ts";
 import { ASSIGNMENT_INPUT, DISPATCHER, TITLE_FIELDS } from "../names.ts";
 import type { Settings } from "./settings.ts";
-import { checkout, download, expression, install, JOB_TOKEN, type Node } from "./steps.ts";
+import {
+  checkout,
+  download,
+  expression,
+  install,
+  JOB_TOKEN,
+  keepUndelivered,
+  type Node,
+} from "./steps.ts";
 import { passedVariables, PUBLISH_TOKEN, stage, trustedJob, upload } from "./steps.ts";
 
 const MINUTE_MS = 60_000;
@@ -156,7 +164,8 @@ function checksJob(worker: FileWorker, settings: Settings): Node {
   };
 }
 
-function publishJob({ deployment: { contract }, checks }: FileWorker, settings: Settings): Node {
+function publishJob(worker: FileWorker, settings: Settings): Node {
+  const { deployment: { contract }, checks } = worker;
   const hasChecks = checks.length > 0;
   const needed = Object.entries(OUTPUT_PERMISSIONS).filter(([type]) => type in contract.outputs);
   const permissions = Object.assign(
@@ -185,6 +194,7 @@ function publishJob({ deployment: { contract }, checks }: FileWorker, settings: 
         ...hasChecks ? ['  --verdicts "${VERDICTS:+$RUNNER_TEMP/verdicts.json}" \\'] : [],
         '  --pool "$POOL" <<<"$ACTIVATION"',
       ),
+      ...worker.checkout ? [keepUndelivered()] : [],
     ]),
   };
 }

@@ -20,6 +20,7 @@ import { type Dispatched, grant, siteOf } from "./dispatch.ts";
 import type { ActivationFile, Verdicts } from "./files.ts";
 import { isDetached, type Runner } from "./open.ts";
 import { reactivate, readOutcome } from "./outcome.ts";
+import { leaveUndelivered, pointingToArtifact } from "./undelivered.ts";
 import { withVerdicts } from "./verdicts.ts";
 
 /** What the runner itself knows. */
@@ -57,7 +58,6 @@ export async function publishStage(
   dir: string,
   options: PublishOptions,
 ): Promise<Publication> {
-  const { runtime } = runner;
   const { assignment } = file;
   const first = await firstPublication(runner, assignment, dir);
   if (first !== undefined) return first;
@@ -77,7 +77,10 @@ export async function publishStage(
     following?.catch(() => {});
   };
   try {
-    await conclude(runtime, activation, end, { slot: { isShared: false, free } });
+    await conclude(pointingToArtifact(runner), activation, end, {
+      slot: { isShared: false, free },
+    });
+    await leaveUndelivered(runner, snapshot);
   } finally {
     await Promise.allSettled([following]);
   }
