@@ -7,8 +7,22 @@ import type { QueueContext } from "./context.ts";
 export interface NoticeOptions {
   /** Told of each notice that this queue's own methods bring about, once the ledger has it. */
   onNotice?(notice: Notice): void;
-  /** Told if `onNotice` or the `notify` command fails, unless a run is under way to report it. */
+  /**
+   * Told if `onNotice` or the `notify` command fails, or another process holds a write up, unless a
+   * run is under way to report it.
+   */
   onWarning?(problem: RepriseError): void;
+}
+
+/** Sends a warning through the newest run that is under way, or else to the caller's listener. */
+export function warner(
+  runWarners: QueueContext["runWarners"],
+  { onWarning }: NoticeOptions,
+): (problem: RepriseError) => void {
+  return (problem) => {
+    // Nobody is left to tell of a listener for warnings that fails.
+    Promise.try(() => ([...runWarners].at(-1) ?? onWarning)?.(problem)).catch(() => {});
+  };
 }
 
 /** Has the config's command and the caller's listener told of what this queue's methods write. */
@@ -16,10 +30,7 @@ export function listenForNotices(
   { project, ledger, runWarners }: QueueContext,
   { onNotice, onWarning }: NoticeOptions,
 ): void {
-  const warn = (problem: RepriseError): void => {
-    // Nobody is left to tell of a listener for warnings that fails.
-    Promise.try(() => ([...runWarners].at(-1) ?? onWarning)?.(problem)).catch(() => {});
-  };
+  const warn = warner(runWarners, { onWarning });
   const { notify } = project.config;
   if (notify !== undefined) {
     // Most commands write nothing, and never load what it takes to run a program.

@@ -7,7 +7,7 @@ import { statsOf } from "../queue/views/stats.ts";
 import { openLedger } from "../project/ledger.ts";
 import { openProject } from "../project/project.ts";
 import { apply, type Change, type QueueContext, send, view } from "./context.ts";
-import { listenForNotices } from "./notices.ts";
+import { listenForNotices, warner } from "./notices.ts";
 import type { ShownWork, ShowOptions } from "./show.ts";
 import type { Queue, QueueOptions, Retried } from "./types.ts";
 
@@ -15,14 +15,16 @@ import type { Queue, QueueOptions, Retried } from "./types.ts";
 export async function openContext(options: QueueOptions = {}): Promise<QueueContext> {
   const { dir = ".", workers: functions = [], clock = systemClock, onProgress } = options;
   const project = await openProject(dir, options);
-  const ledger = await openLedger(project, { clock, onProgress });
+  const runWarners: QueueContext["runWarners"] = new Set();
+  const onWait = warner(runWarners, options);
+  const ledger = await openLedger(project, { clock, onProgress, onWait });
   const context: QueueContext = {
     project,
     ledger,
     clock,
     functions,
     onProgress,
-    runWarners: new Set(),
+    runWarners,
   };
   listenForNotices(context, options);
   return context;

@@ -6,7 +6,7 @@ import { finishAll } from "../git/disk.ts";
 import { onDisk, readText } from "../git/files.ts";
 import { checkedOutError } from "../git/local/checked_out.ts";
 import { readLayout } from "../git/local/layout.ts";
-import { asOnlyWriter, swapRef, swapTarget } from "../git/local/swap.ts";
+import { inTurn, swapRef, swapTarget } from "../git/local/swap.ts";
 import { installPack } from "../git/packs/install.ts";
 import type { Oid, Publication } from "../git/port.ts";
 import { isDeclined, isPath } from "../git/remote/url.ts";
@@ -125,13 +125,12 @@ async function sendLocally(
     return await onDisk(gitDir, async () => {
       // Packing can take long, so it is done before other writers are shut out.
       const packs = await packNewObjects(claimRepo, own, commit, scratch);
-      const objects = {
-        store: () => finishAll(packs.map((pack) => installPack(target.disk, pack))),
-        secure: () => Promise.resolve(),
-      };
-      return await asOnlyWriter(target, moved, async () => {
+      return await inTurn(target, moved, async (turn) => {
         if (await isInUse(destination, branch)) throw checkedOutError(branch);
-        return await swap(target, { branch, expected }, commit, objects);
+        return await swap(turn, { branch, expected }, commit, {
+          store: () => finishAll(packs.map((pack) => installPack(turn.desk, pack))),
+          secure: () => Promise.resolve(),
+        });
       });
     });
   } finally {

@@ -5,6 +5,8 @@
  * @module
  */
 
+import type { RepriseError } from "../protocol/errors.ts";
+
 /** A Git object id, in lower-case hexadecimal. */
 export type Oid = string;
 
@@ -51,6 +53,8 @@ export interface OpenOptions {
   adapter?: Adapter;
   /** How long a remote may stay silent, or another process may hold the branch's lock. */
   timeoutMs?: number;
+  /** Told once of each process or lock that holds a local write up for some seconds. */
+  onWait?(problem: RepriseError): void;
   /** Variables for the `git` program, over those of this process. */
   env?: Readonly<Record<string, string>>;
 }

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { join } from "node:path";
+import type { OpenOptions } from "../git/port.ts";
 import { openWriter } from "../git/writer.ts";
 import { type Clock, systemClock } from "../protocol/clock.ts";
 import { startOf } from "../protocol/cut.ts";
@@ -14,14 +15,16 @@ const MAX_ACTOR_CHARS = 100;
 /** Opens the project's ledger. Nothing is read from the branch until it is refreshed. */
 export async function openLedger(
   project: Project,
-  options: Partial<Pick<LedgerOptions, "clock" | "onProgress" | "anchor" | "compactAtBytes">> = {},
+  { onWait, ...options }:
+    & Partial<Pick<LedgerOptions, "clock" | "onProgress" | "anchor" | "compactAtBytes">>
+    & Pick<OpenOptions, "onWait"> = {},
 ): Promise<Ledger> {
   const { branch, stateDir, config, url = "" } = project;
   const clock: Clock = options.clock ?? systemClock;
   const onGitHub = /(^|[/@])github\.com[/:]/i.test(url);
   return new Ledger({
     ...options,
-    git: await openWriter(authorityOf(project, "ledger", "QUEUE")),
+    git: await openWriter(authorityOf(project, "ledger", "QUEUE"), { onWait }),
     branch,
     clock,
     cache: directoryFiles(join(stateDir, "cache")),

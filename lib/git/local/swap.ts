@@ -1,140 +1,129 @@
-/**
- * Compare-and-swap of a branch, by Git's own protocol: create `<ref>.lock`, compare, rename.
- *
- * Git's lock does not say who holds it, so Reprise adds two things. Its processes first take a
- * guard that the kernel frees when they die. And they create the lock as a hard link to a file in
- * their staging directory. Whoever holds the guard and finds a lock that is such a link knows that
- * its owner is dead. Any other lock is Git's, and is never removed.
- *
- * @module
- */
+/** Compare-and-swap of a branch, by Git's own protocol: create `<ref>.lock`, compare, rename. @module */
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { RepriseError } from "../../protocol/errors.ts";
-import { branchRef, isBranchName } from "../branch_name.ts";
-import { createAt, type Disk, finishAll, flush, tryGuard, writeNewDurably } from "../disk.ts";
-import { errnoOf, ifPresent, listNames } from "../files.ts";
+import { branchRef } from "../branch_name.ts";
+import { createAt, finishAll, flush, writeNewDurably } from "../disk.ts";
+import { errnoOf } from "../files.ts";
 import { localHead } from "../locate.ts";
-import { releasePacks } from "../packs/install.ts";
-import { GIT_TIMEOUT_MS, type Oid, type Proposal, type Publication } from "../port.ts";
+import { GIT_TIMEOUT_MS, type Oid, type OpenOptions } from "../port.ts";
+import type { Proposal, Publication } from "../port.ts";
 import { remove } from "../remove.ts";
+import { type Desk, desksOf, holderOf, holdsLock, lockPath, stagedRef } from "./desks.ts";
+import { lastSignOfLife, SIGN_OF_LIFE_MS, takeDesk } from "./desks.ts";
 import type { Layout } from "./layout.ts";
 import type { NewObjects } from "./new_objects.ts";
 import { clearRefPath } from "./ref_path.ts";
 
-const STAGED_REF_PREFIX = "ref-";
 const MAX_POLL_MS = 20;
+/** A writer that gives no sign of life for this long has stalled, and a wait this long is reported. */
+const STALL_MS = 10 * SIGN_OF_LIFE_MS;
+const RESUME_HINT = "if it is suspended, continue it with `fg` or `kill -CONT`, or end it";
 
 /** A repository whose branches are being moved. */
 export interface SwapTarget {
-  gitDir: string;
-  disk: Disk;
+  desks: Desk[];
   timeoutMs: number;
+  onWait(problem: RepriseError): void;
+  /** For each desk that was found taken: its holder's last sign of life, and when that was first seen. */
+  watched: Map<Desk, { sign: string; sinceMs: number; isReported?: true }>;
 }
 
-/** Where the writers of a repository put their files. */
-export function swapTarget(layout: Layout, timeoutMs = GIT_TIMEOUT_MS): SwapTarget {
-  const { gitDir, format, sharedMode } = layout;
-  const [objectsDir, stagingDir] = [`${gitDir}/objects`, `${gitDir}/reprise-writer/publish`];
-  const disk = { objectsDir, stagingDir, format, sharedMode, isRepository: true };
-  return { gitDir, disk, timeoutMs };
+/** One writer's turn at a repository. */
+export interface Turn extends SwapTarget {
+  desk: Desk;
 }
 
-/** Makes a function that sleeps a little longer each time, and throws when time is up. */
-function patience(timeoutMs: number, giveUp: () => RepriseError): () => Promise<void> {
+/** Prepares to move the branches of a repository. */
+export function swapTarget(layout: Layout, options: OpenOptions = {}): SwapTarget {
+  const { timeoutMs = GIT_TIMEOUT_MS, onWait = () => {} } = options;
+  return { desks: desksOf(layout), timeoutMs, onWait, watched: new Map() };
+}
+
+/**
+ * Makes a function that sleeps a little longer each time. It says once what is waited for, and throws
+ * when time is up.
+ */
+function patience(
+  { timeoutMs, onWait }: SwapTarget,
+  obstacle: () => { what: string; hint: string },
+): () => Promise<void> {
   const start = performance.now();
+  let isReported = false;
   return async () => {
     const waitedMs = performance.now() - start;
-    if (waitedMs > timeoutMs) throw giveUp();
+    if (waitedMs > timeoutMs) {
+      const { what, hint } = obstacle();
+      // The cause makes this a fault that passes, which a run outlasts.
+      const cause = new RepriseError("machine_fault", what);
+      throw new RepriseError("git_failed", `For over ${timeoutMs} ms, ${what}`, hint, { cause });
+    }
+    if (waitedMs > STALL_MS && !isReported) {
+      isReported = true;
+      const { what, hint } = obstacle();
+      onWait(new RepriseError("git_failed", `Waiting, because ${what}`, hint));
+    }
     await sleep(Math.min(MAX_POLL_MS, 1 + waitedMs / 10));
   };
 }
 
-/**
- * Runs `publish` as the repository's only Reprise writer, unless `moved` says that the race is lost.
- * A loser therefore writes nothing.
- */
-export async function asOnlyWriter(
+/** Runs `publish` at a desk, unless `moved` says that the race is lost. A loser writes nothing. */
+export async function inTurn(
   target: SwapTarget,
   moved: () => Promise<boolean>,
-  publish: () => Promise<Publication>,
+  publish: (turn: Turn) => Promise<Publication>,
 ): Promise<Publication> {
-  const { gitDir, disk, timeoutMs } = target;
-  const wait = patience(timeoutMs, () =>
-    new RepriseError(
-      "git_failed",
-      `Another Reprise process has been writing to ${gitDir} for over ${timeoutMs} ms`,
-      "Continue or end that process",
-    ));
-  let guard;
-  while ((guard = tryGuard(disk, `${disk.stagingDir}.guard`)) === undefined) {
+  let awaited = target.desks[0]!;
+  const wait = patience(target, () => ({
+    what: `${holderOf(awaited)} has been writing to ${awaited.gitDir}`,
+    hint: RESUME_HINT,
+  }));
+  while (true) {
+    for (const desk of target.desks) {
+      using taken = takeDesk(desk);
+      if (taken) return await moved() ? { kind: "lost" } : await publish({ ...target, desk });
+      awaited = desk;
+      if (!hasStalled(target, desk)) break;
+    }
     if (await moved()) return { kind: "lost" };
     await wait();
   }
-  using _held = guard;
-  try {
-    clearStaging(target);
-    return await moved() ? { kind: "lost" } : await publish();
-  } finally {
-    try {
-      clearStaging(target);
-    } catch {
-      // The outcome stands whatever is left behind, and the next writer clears that.
-    }
-  }
 }
 
-/** Removes what the last writer left, its lock first, since the rest is the proof. */
-function clearStaging({ gitDir, disk }: SwapTarget): void {
-  for (const name of listNames(disk.stagingDir)) {
-    const staged = `${disk.stagingDir}/${name}`;
-    const branch = name.startsWith(STAGED_REF_PREFIX)
-      ? decodeURIComponent(name.slice(STAGED_REF_PREFIX.length))
-      : "";
-    if (isBranchName(branch)) {
-      const lock = `${gitDir}/${branchRef(branch)}.lock`;
-      const [held, ours] = [lock, staged].map((path) => ifPresent(() => Deno.statSync(path)));
-      if (held?.ino && held.ino === ours?.ino && held.dev === ours.dev) remove(lock);
-    }
+/** A slow writer is waited for, or a quick one could beat it every time. */
+function hasStalled({ watched, onWait }: SwapTarget, desk: Desk): boolean {
+  const sign = lastSignOfLife(desk);
+  if (watched.get(desk)?.sign !== sign) watched.set(desk, { sign, sinceMs: performance.now() });
+  const watch = watched.get(desk)!;
+  if (performance.now() - watch.sinceMs < STALL_MS) return false;
+  if (!watch.isReported) {
+    const message = `Going on without ${holderOf(desk)}, which has stalled in a write`;
+    onWait(new RepriseError("git_failed", message, RESUME_HINT));
   }
-  releasePacks(disk);
+  return watch.isReported = true;
 }
 
-/** Moves the branch to `oid` once its objects are durable. Needs {@link asOnlyWriter}. */
+/** Moves the branch to `oid` once its objects are durable. */
 export async function swapRef(
-  { gitDir, disk, timeoutMs }: SwapTarget,
+  turn: Turn,
   { branch, expected }: Pick<Proposal, "branch" | "expected">,
   oid: Oid,
   objects: NewObjects,
 ): Promise<Publication> {
+  const { desk } = turn;
+  const { gitDir } = desk;
   if (expected === undefined) clearRefPath(gitDir, branch);
   const path = `${gitDir}/${branchRef(branch)}`;
-  const lock = `${path}.lock`;
-  const staged = `${disk.stagingDir}/${STAGED_REF_PREFIX}${encodeURIComponent(branch)}`;
   const content = new TextEncoder().encode(`${oid}\n`);
-  await finishAll([writeNewDurably(disk, staged, () => content), objects.store()]);
+  await finishAll([writeNewDurably(desk, stagedRef(desk, branch), () => content), objects.store()]);
 
-  const wait = patience(timeoutMs, () =>
-    new RepriseError(
-      "git_failed",
-      `${lock} has been held for over ${timeoutMs} ms, and not by Reprise`,
-      "If no git process is running, remove that file",
-    ));
-  let changed: string[] | undefined;
-  while (changed === undefined) {
-    try {
-      changed = createAt(disk, lock, () => Deno.linkSync(staged, lock));
-    } catch (error) {
-      if (errnoOf(error) !== "EEXIST") throw error;
-      await wait();
-    }
-  }
+  const changed = await takeLock(turn, branch);
   if (localHead(gitDir, branch) !== expected) {
-    remove(lock);
+    remove(lockPath(desk, branch));
     return { kind: "lost" };
   }
   await objects.secure();
-  Deno.renameSync(lock, path);
+  Deno.renameSync(lockPath(desk, branch), path);
   try {
     await objects.secure();
     await flush(changed);
@@ -142,5 +131,29 @@ export async function swapRef(
   } catch (error) {
     // Readers already see the commit, so this is neither a success nor a refusal.
     return { kind: "unknown", cause: `Cannot flush ${path}: ${error}` };
+  }
+}
+
+/** Returns the directories to flush. A lock whose holder lives cannot be taken from it. */
+async function takeLock(turn: Turn, branch: string): Promise<string[]> {
+  const { desk, desks } = turn;
+  const lock = lockPath(desk, branch);
+  const holder = (): Desk | undefined => desks.find((other) => holdsLock(other, branch));
+  const wait = patience(turn, () => {
+    const other = holder();
+    if (other) return { what: `${holderOf(other)} has held ${lock}`, hint: RESUME_HINT };
+    const hint = "If no git process is running, remove that file";
+    return { what: `${lock} has been held, and not by Reprise`, hint };
+  });
+  while (true) {
+    try {
+      return createAt(desk, lock, () => Deno.linkSync(stagedRef(desk, branch), lock));
+    } catch (error) {
+      if (errnoOf(error) !== "EEXIST") throw error;
+    }
+    // If the holder has died, its desk is free, and taking that removes the lock.
+    const other = holder();
+    if (other) takeDesk(other)?.[Symbol.dispose]();
+    await wait();
   }
 }

@@ -9,15 +9,14 @@ import { checkedOutError, isCheckedOut } from "./checked_out.ts";
 import { readLayout } from "./layout.ts";
 import { newObjects } from "./new_objects.ts";
 import { openLocalSource } from "./source.ts";
-import { asOnlyWriter, swapRef, swapTarget } from "./swap.ts";
+import { inTurn, swapRef, swapTarget } from "./swap.ts";
 
 /** Opens a local repository for writing. */
 export async function openLocalWriter(gitDir: string, options: OpenOptions): Promise<GitWriter> {
   const layout = readLayout(gitDir);
   const source = await openLocalSource(layout, options);
   const history = openHistory(source.read);
-  const target = swapTarget(layout, options.timeoutMs);
-  const { disk } = target;
+  const target = swapTarget(layout, options);
   const reftable = layout.reftable
     ? (await import("../system/reftable.ts")).reftableRefs(gitDir, options)
     : undefined;
@@ -25,17 +24,17 @@ export async function openLocalWriter(gitDir: string, options: OpenOptions): Pro
   async function maintain(branch: string): Promise<void> {
     const { tidy } = await import("../tidy.ts");
     const workDir = `${gitDir}/reprise-writer/tidy`;
-    await tidy({ disk, workDir }, branch, () => source.head(branch));
+    await tidy({ disk: target.desks[0]!, workDir }, branch, () => source.head(branch));
   }
 
   function publish(proposal: Proposal): Promise<Publication> {
     const { branch, expected } = proposal;
-    return asOnlyWriter(target, async () => await source.head(branch) !== expected, async () => {
+    return inTurn(target, async () => await source.head(branch) !== expected, async (turn) => {
       const busy = reftable?.isCheckedOut(branch) ?? isCheckedOut(layout, branch);
       if (await busy) throw checkedOutError(branch);
       const { commit, objects, trees } = await buildCommit(history, proposal, layout.format);
-      const added = newObjects(gitDir, disk, objects);
-      const outcome = await (reftable?.swapRef ?? swapRef)(target, proposal, commit.oid, added);
+      const added = newObjects(gitDir, turn.desk, objects);
+      const outcome = await (reftable?.swapRef ?? swapRef)(turn, proposal, commit.oid, added);
       if (outcome.kind === "published") history.remember(commit, trees);
       return outcome;
     });
