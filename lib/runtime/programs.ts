@@ -10,8 +10,10 @@ import { writeResultFile } from "./checks/result_file.ts";
 import { type ProgramFailure, runChild } from "./launchers/child.ts";
 import { findProgram, scrubbed } from "./launchers/environment.ts";
 import { logPath, openLog, type OutputLog } from "./launchers/output_log.ts";
+import { findMarked, MARK_VARIABLE } from "./machine/marks.ts";
+import type { ProcessIdentity } from "./machine/processes.ts";
 import type { TreeOwner } from "./setup/cache.ts";
-import type { Workspace, Workspaces } from "./workspace.ts";
+import { markOf, type Role, type Workspace, type Workspaces } from "./workspace.ts";
 
 /** The run that a program belongs to. */
 export interface ProgramRun {
@@ -57,9 +59,9 @@ export interface CheckEnd {
 
 /** Each method resolves once the program has ended, and says what went wrong if anything did. */
 export interface Programs {
-  /** The process is on record in the workspace, so that it can be killed after a crash. */
+  /** Runs an engine, and ends all that it leaves running. A later run can kill it after a crash. */
   run(of: ProgramRun, program: Program): Promise<ProgramFailure | undefined>;
-  /** Restores what `setup` made from its cache, if it has one, or else runs it. */
+  /** Restores what `setup` made from its cache, or else runs it. What it leaves running stays. */
   setUp(of: ProgramRun, program: SetupProgram): Promise<ProgramFailure | undefined>;
   check(of: ProgramRun, program: CheckProgram): Promise<CheckEnd>;
 }
@@ -79,28 +81,44 @@ export function openPrograms(
     log.close();
   };
 
-  const run: Programs["run"] = async (of, { command, dir, env, input = "", watch, headBytes }) => {
+  async function run(
+    of: ProgramRun,
+    { command, dir, env, input = "", watch, headBytes }: Program,
+    role: Role = "agent",
+    leavesServices = false,
+  ): Promise<ProgramFailure | undefined> {
     const workspace = of.workspace();
+    const mark = markOf(workspace, role);
     const log = logOf(of, headBytes);
+    let leader: ProcessIdentity | undefined;
     try {
-      return await runChild({
+      const failure = await runChild({
         command,
         cwd: dir,
-        env: { ...scrubbed(project.env), ...env },
+        env: { ...scrubbed(project.env), ...env, [MARK_VARIABLE]: mark },
         input,
         log: watch?.(log) ?? log,
         signal: of.signal,
-        onSpawn: (agent) => workspaces.save({ ...workspace, agent }),
+        leavesServices,
+        onSpawn: (agent) => workspaces.save({ ...workspace, agent: leader = agent }),
       });
+      if (!leavesServices || failure !== undefined) workspaces.stopAgent(workspace, role);
+      else if (findMarked(mark, leader!.pid).length > 0) {
+        workspace.services = { ...workspace.services, [role]: leader };
+        workspace.needsServices ||= role === "setup";
+      }
+      return failure;
     } finally {
       log.close();
       workspaces.save(workspace);
     }
-  };
+  }
 
   const setUp: Programs["setUp"] = async (of, { setup, dir, owner, values, watch }) => {
     const command = expandCommand(setup.command, values);
-    const install = (): Promise<ProgramFailure | undefined> => run(of, { command, dir, watch });
+    const role = owner.kind === "check" ? "check" : "setup";
+    const install = (): Promise<ProgramFailure | undefined> =>
+      run(of, { command, dir, watch }, role, true);
     if (setup.cache === undefined || !cachesSetup) return await install();
     const program = findProgram(command[0]!, project.env);
     const { withSetupCache } = await import("./setup/cache.ts");
@@ -113,6 +131,7 @@ export function openPrograms(
       settings: setup.cache,
       signal: of.signal,
       note: (text) => note(of, text),
+      hasLeftProcesses: () => of.workspace().services?.[role] !== undefined,
     }, install);
   };
 
@@ -126,7 +145,7 @@ export function openPrograms(
       ...result && { REPRISE_RESULT_FILE: resultFile },
     };
     note(of, `check ${name}`);
-    const failure = await run(of, { ...program, env });
+    const failure = await run(of, { ...program, env }, "check");
     note(of, `check ${name} ${failure?.ending ?? "passed"}`);
     return { failure, isResultUnread: isUnread?.() ?? false };
   };

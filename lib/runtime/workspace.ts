@@ -1,15 +1,22 @@
 import { statfsSync } from "node:fs";
 import { join } from "node:path";
 import { exists, ifPresent, storageError } from "../git/files.ts";
+import { removeLarge } from "../git/remove.ts";
 import { appendIntent, readIntents } from "../outputs/intents_file.ts";
 import type { StagedOutput } from "../outputs/staged.ts";
+import { sha256 } from "../protocol/canonical.ts";
 import type { CheckoutView, ClaimId, DispatchId, Intent, Usage } from "../protocol/types/mod.ts";
 import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
+import { killMarked } from "./machine/marks.ts";
 import { type ProcessIdentity, signalGroup } from "./machine/processes.ts";
 import type { Project } from "../project/project.ts";
 
 /** A write that fails for lack of room seldom leaves more than this. */
 const MIN_FREE_BYTES = 262_144;
+const MARK_HEX_CHARS = 24;
+
+/** What a process of a run is there for. A check's own `setup` counts as part of the check. */
+export type Role = "setup" | "agent" | "check";
 
 /** An output of a finished Claim that the run has not begun to send, and its place in the inventory. */
 export interface Unsent {
@@ -25,6 +32,10 @@ export interface Workspace {
   checkout?: CheckoutView;
   /** The agent's process, while one may be running. */
   agent?: ProcessIdentity;
+  /** The process groups in which a `setup` has left something running, such as a server. */
+  services?: Partial<Record<Role, ProcessIdentity>>;
+  /** Whether the agent's `setup` left something running, which the agent needs again after a gate. */
+  needsServices?: boolean;
   unsent?: Unsent[];
   /** What the engine has reported: for its conversation, and for the run and the launch of an epoch. */
   used?: { epoch: number; conversation: Usage; run: Usage; launch: Usage };
@@ -46,8 +57,8 @@ export interface Workspaces {
   appendIntents(workspace: Workspace, intents: Intent[]): void;
   /** Makes an empty directory for a check, apart from all that the agent may write, and returns it. */
   emptyTrial(workspace: Workspace): Promise<string>;
-  /** Kills the agent, if one is left. */
-  stopAgent(workspace: Workspace): void;
+  /** Kills what is left of the agent and of every other program of the run, or of those in one role. */
+  stopAgent(workspace: Workspace, role?: Role): void;
   remove(workspace: Workspace): Promise<void>;
 }
 
@@ -62,6 +73,11 @@ export function pathsOf(
     mcpConfig: join(dir, "mcp.json"),
     report: join(dir, "report.json"),
   };
+}
+
+/** The mark of a workspace's processes in one role. Without a role, it is what all its marks start with. */
+export function markOf({ dir }: Workspace, role?: Role): string {
+  return `${sha256(dir).slice(0, MARK_HEX_CHARS)}-${role ?? ""}`;
 }
 
 /** The workspaces of a project, on disk. */
@@ -109,7 +125,18 @@ export function openWorkspaces({ stateDir, workspaceDir }: Project): Workspaces 
       for (const dir of [trialDir(workspace), work]) Deno.mkdirSync(dir, { mode: 0o700 });
       return work;
     },
-    stopAgent: ({ agent }) => agent && signalGroup(agent, "SIGKILL"),
+    stopAgent(workspace, role): void {
+      // This comes first, while processes that have lost their mark still have their parents.
+      killMarked(markOf(workspace, role));
+      const { agent, services = {} } = workspace;
+      if (agent !== undefined) signalGroup(agent, "SIGKILL");
+      for (const one of role === undefined ? Object.keys(services) as Role[] : [role]) {
+        if (services[one] === undefined) continue;
+        signalGroup(services[one], "SIGKILL");
+        delete services[one];
+        save(workspace);
+      }
+    },
     async remove(workspace): Promise<void> {
       await Promise.all([workspace.dir, trialDir(workspace)].map(removeTree));
       records.remove(nameOf(workspace.dispatch_id));
@@ -121,7 +148,7 @@ function trialDir({ dir }: Workspace): string {
   return `${dir}.check`;
 }
 
-/** What an agent made undeletable stays behind, and must not stop the queue. */
+/** What belongs to another user stays behind for `doctor` to report, and must not stop the queue. */
 function removeTree(dir: string): Promise<void> {
-  return Deno.remove(dir, { recursive: true }).catch(() => {});
+  return removeLarge(dir).catch(() => {});
 }

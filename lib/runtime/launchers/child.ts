@@ -16,6 +16,8 @@ export interface ChildOptions {
   input: string;
   log: OutputLog;
   signal: AbortSignal;
+  /** If the program succeeds, what it started goes on running, and its output is thrown away. */
+  leavesServices?: boolean;
   /** Called before the program starts, so that it can be found and killed after a crash. */
   onSpawn(process: ProcessIdentity): void;
 }
@@ -85,12 +87,14 @@ export async function runChild(options: ChildOptions): Promise<ProgramFailure | 
   const fed = ReadableStream.from([input]).pipeTo(child.stdin, { signal: ended.signal });
 
   let bytes = 0;
+  let isOver = false;
   const readers = [child.stdout, child.stderr].map((stream) => stream.getReader());
   // An agent need not read its input, and one that is killed leaves its output cut short.
   const drained = Promise.allSettled([
     fed,
     ...readers.map(async (reader) => {
       for (let next = await reader.read(); !next.done; next = await reader.read()) {
+        if (isOver) continue;
         log.write(next.value);
         if ((bytes += next.value.length) > MAX_OUTPUT_BYTES) signalGroup(leader, "SIGKILL");
       }
@@ -99,11 +103,15 @@ export async function runChild(options: ChildOptions): Promise<ProgramFailure | 
 
   const status = await child.status;
   ended.abort();
-  signalGroup(leader, "SIGKILL");
+  const isSpared = options.leavesServices && status.success;
+  if (!isSpared) signalGroup(leader, "SIGKILL");
   const done = new AbortController();
   await Promise.race([drained, systemClock.sleep(DRAIN_GRACE_MS, done.signal)]);
   done.abort();
-  await Promise.allSettled(readers.map((reader) => reader.cancel()));
+  isOver = true;
+  // A service dies if it prints to a pipe that nobody reads.
+  if (isSpared) child.unref();
+  else await Promise.allSettled(readers.map((reader) => reader.cancel()));
   if (bytes > MAX_OUTPUT_BYTES) return failed(`printed over ${MAX_OUTPUT_BYTES} bytes`, false);
   if (status.signal !== null) {
     return failed(`was killed by ${status.signal}`, OUTSIDE_SIGNALS.includes(status.signal));

@@ -14,6 +14,7 @@ import { pathsOf } from "../workspace.ts";
 import { engineFailure } from "./engine_failure.ts";
 import { watchEngine } from "./engine_watch.ts";
 import { engineEnvironment } from "./environment.ts";
+import { GRACE_MS, startGrace } from "./grace.ts";
 import { EVENTS_HEAD_BYTES } from "./output_log.ts";
 import type { Launch, Launcher } from "./port.ts";
 import { engineProblems } from "./readiness.ts";
@@ -58,18 +59,19 @@ async function run(project: Project, worker: FileWorker, launch: Launch): Promis
     ...left.cost_usd !== undefined && { REPRISE_COST_LEFT: String(left.cost_usd) },
   };
   const watch = watchEngine(launch, engine, env);
-  const failure = await runtime.programs.run(launch, {
+  using grace = startGrace(launch, GRACE_MS[engine.preset ? "preset" : "command"]);
+  const failure = await runtime.programs.run({ ...launch, signal: grace.signal }, {
     dir: pathsOf(workspace).work,
     command: [...command, ...cap],
     env,
     input: composePrompt(worker, snapshot, continuation?.reason, runtime.clock.now()),
-    watch: watch.around,
+    watch: (log) => grace.watch(watch.around(log)),
     headBytes: engine.preset && EVENTS_HEAD_BYTES,
   });
   const account = watch.end();
   try {
     const intents = runtime.workspaces.readIntents(workspace);
-    if (failure === undefined) return { intents };
+    if (failure === undefined || grace.isOver()) return { intents };
     const exit = { ...failure, called: intents.length > 0, capped: cap.length > 0 };
     return { intents, failure: engineFailure(exit, account) };
   } catch (error) {

@@ -42,6 +42,8 @@ export interface CachedSetup {
   signal: AbortSignal;
   /** Tells whoever reads the log what the cache did. */
   note(text: string): void;
+  /** Whether setup has left something running, which no restored file would start. */
+  hasLeftProcesses?(): boolean;
 }
 
 /** The file of each entry that a run may read, by whom it serves. */
@@ -128,6 +130,7 @@ async function restore({ dir, signal, note }: CachedSetup, entry: string): Promi
 
 async function fill(setup: CachedSetup, entries: Entries): Promise<void> {
   const { cacheDir, dir, settings, owner, signal, note, maxBytes = MAX_SETUP_CACHE_BYTES } = setup;
+  if (setup.hasLeftProcesses?.()) return note("Setup is not cached: it left a process running");
   const roots = matches(dir, settings.paths).filter((root) => isPlainPath(dir, root));
   if (roots.length === 0) {
     return note(`Setup is not cached: it made none of ${settings.paths.join(", ")}`);

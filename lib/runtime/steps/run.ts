@@ -10,11 +10,11 @@ import { failedRun, type RunEnd } from "../run_end.ts";
 import { checkOut, returnToWorkspace } from "./checkout.ts";
 import { requireChecks } from "./checks.ts";
 import { type Rounds, runRounds } from "./rounds.ts";
-import { setUp } from "./setup.ts";
+import { restartServices, setUp } from "./setup.ts";
 import type { PreparingStep, StepContext } from "./step.ts";
 
 const BEFORE_STARTING: PreparingStep[] = [requireChecks, checkOut, setUp];
-const BEFORE_RESUMING: PreparingStep[] = [requireChecks, returnToWorkspace];
+const BEFORE_RESUMING: PreparingStep[] = [requireChecks, returnToWorkspace, restartServices];
 
 /** Prepares the workspace, runs the agent and its checks, and reports how that ended. */
 export async function runSteps(
@@ -39,5 +39,10 @@ async function takeSteps(context: StepContext, rounds: Rounds): Promise<RunEnd> 
     return unlessDiskIsFull(runtime, await runRounds(context, rounds), agent);
   } catch (error) {
     return failedRun(cancellationFor(error, agent));
+  } finally {
+    // What `setup` started has served the agent and its checks. It must not outlast them.
+    const { dispatch_id } = snapshot.assignment;
+    const workspace = context.launcher.worker.setup && runtime.workspaces.find(dispatch_id);
+    if (workspace?.services) runtime.workspaces.stopAgent(context.workspace());
   }
 }
