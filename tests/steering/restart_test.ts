@@ -172,3 +172,26 @@ Deno.test("successors that have ended stay so, and all others go on with the new
   assert.deepEqual(read, ["done 3", "running 3", "running 4", "queued 4"]);
   assert.equal((await queue.show("running")).claims[0].outdated_by, "predecessor");
 });
+
+Deno.test("undelivered commits stay with the original, and only a reopening is offered them", async () => {
+  const { worker, seen } = stepper({
+    pushes: true,
+    during({ work_id, activation }) {
+      if (work_id === "a" && activation === 2) throw new Error("A crash");
+    },
+  });
+  await using queue = await testQueue({ workers: [worker] });
+  await queue.submit({ worker: "stepper", id: "a", branch: "job", payload: { to: 2 } });
+  await queue.run({ maxActivations: 2 });
+  await queue.cancel("a");
+  await queue.fork("a", { at: "c1", id: "f" });
+  await queue.run();
+  await queue.reopen("a", { note: "Go on" });
+  await queue.run({ maxActivations: 1 });
+  const offers = seen.slice(2).map(({ claim }) => [
+    claim.work_id,
+    claim.checkout.unverified?.claim_id,
+    claim.last_attempt?.claim_id,
+  ]);
+  assert.deepEqual(offers, [["f", undefined, undefined], ["a~2", "c2", "c2"]]);
+});

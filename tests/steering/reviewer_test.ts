@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { intent } from "../actions/outcome.ts";
+import { actionsScene } from "../actions/scene.ts";
 import { testQueue } from "../support/library.ts";
 import { COUNTER, testProject, withResult } from "../support/project.ts";
 import { stepper } from "./support.ts";
@@ -105,4 +107,26 @@ Deno.test("from the command line: agents get messages as quoted text, and ids ar
   assert.match(await said("show", "a~3"), /paused[^]*Again/);
   assert.match(await said("fork", "a", "--at", "c1", "--id", "f"), /f starts from c1 of a~3/);
   await p.refused("usage", "reopen", "r");
+});
+
+Deno.test("on Actions a message reaches the snapshot, and a reviewer's call passes publication", async () => {
+  await using scene = await actionsScene();
+  const { project, queue, runs } = scene;
+  project.worker("w", "");
+  project.worker("review", "", { "max-send-backs": 1 });
+  await queue.submitAll([{ worker: "w", id: "a" }, { worker: "review", id: "r", after: ["a"] }]);
+  const finish = (outcome: string) => intent("work_queue_claim_finish", { outcome });
+  const activateNext = async () => {
+    await scene.sweep("dispatch");
+    const { snapshot } = await scene.activate(runs.at(-1));
+    return JSON.parse(Deno.readTextFileSync(snapshot)).claims[0];
+  };
+  await activateNext();
+  await scene.publish(runs.at(-1), [finish("completed")]);
+  await activateNext();
+  const sendBack = intent("work_queue_send_back", { note: "Mend it" });
+  await scene.publish(runs.at(-1), [sendBack, finish("yielded")]);
+  const { work_id, messages } = await activateNext();
+  assert.deepEqual([work_id, messages[0].text], ["a~2", "Mend it"]);
+  assert.equal((await queue.show("r")).state, "blocked");
 });
