@@ -129,17 +129,17 @@ Deno.test("what a killed supervisor's agent finished is checked before it is pub
   assert.equal(await project.git("branch", "--list", "work"), "");
 });
 
+/** Writes a worker whose script stands in for a preset's program. */
+function preset(project, script: string, front = {}) {
+  project.worker("coder", script, front);
+  const path = ".reprise/workers/coder.md";
+  const text = Deno.readTextFileSync(join(project.dir, path));
+  project.write(path, text.replace("engine:\n", "engine:\n  preset: claude\n"));
+}
+
 Deno.test("a preset that ends its turn too soon is continued once, and a later Claim is told", async () => {
   await using project = await testProject();
-  project.worker(
-    "script",
-    "note(prompt); await read(); if (prompt.includes('Claim c1') && prompt.includes('c2 ')) await finish();",
-  );
-  const file = Deno.readTextFileSync(join(project.dir, ".reprise/workers/script.md"));
-  project.write(
-    ".reprise/workers/coder.md",
-    file.replace("engine:\n", "engine:\n  preset: claude\n"),
-  );
+  preset(project, "note(prompt); if ((await read()).activation === 2) await finish();");
   await project.json("submit", "coder", "--id", "a");
   await project.json("run");
 
@@ -147,4 +147,34 @@ Deno.test("a preset that ends its turn too soon is continued once, and a later C
   assert.match(reminded, /You ended your turn without finishing/);
   assert.match(next, /The last attempt, Claim c1, delivered nothing \(missing_finish\)/);
   assert.deepEqual(more, []);
+});
+
+Deno.test("a preset that finishes with uncommitted changes is told, and can deliver them", async () => {
+  await using project = await testProject();
+  preset(
+    project,
+    `if (prompt.includes('not committed: ["forgotten"]')) {
+       git("add", ".");
+       git("commit", "--message", "Remember");
+       await call("push_to_pull_request_branch");
+     } else Deno.writeTextFileSync("forgotten", "kept");
+     await finish();`,
+    PUSHES,
+  );
+  await project.json("submit", "coder", "--id", "a", "--branch", "work");
+  assert.equal((await project.json("run")).activations, 1);
+  assert.equal(await project.git("show", "work:forgotten"), "kept");
+});
+
+Deno.test("an agent that ran out of time is told so", async () => {
+  const seen = [];
+  await using queue = await scene(() => ({ checkout: false, "safe-outputs": null }), {
+    run({ last_attempt }) {
+      if (seen.push(last_attempt) > 1) return {};
+      queue.clock.advance(21 * 60_000);
+      return new Promise(() => {});
+    },
+  });
+  assert.equal((await queue.work({}, {})).state, "done");
+  assert.deepEqual(seen.map((attempt) => attempt?.cause), [undefined, "timeout"]);
 });
