@@ -15,7 +15,7 @@ import { copyCommit } from "./copy.ts";
 import { create, type Home, homeOf } from "./create.ts";
 import { type Context, type Destination, fetchInto, isInUse } from "./destination.ts";
 import { assertNoLink, list, openDestination } from "./destination.ts";
-import { type Base, continuingBase, namedBase, startingBase } from "./find_base.ts";
+import { type Base, continuingBase, landingBase, namedBase, startingBase } from "./find_base.ts";
 import { inherit, lastKept, unlist } from "./kept.ts";
 import { fillLfs } from "./lfs/checkout.ts";
 import { ownCommit } from "./own.ts";
@@ -121,14 +121,17 @@ async function build(
 /** Work that `isFresh`, with neither a pin nor a branch yet, starts at its base and must have it. */
 async function baseOf(
   { destination: home, listing }: Home,
-  { base, pull_request }: ClaimView,
+  claim: ClaimView,
   target: Target,
   isFresh: boolean,
 ): Promise<Base | undefined> {
+  const { base, pull_request } = claim;
   if (isFresh && pull_request !== undefined) {
     const message = `The branch of pull request ${pull_request} no longer exists`;
     throw new RepriseError("input_resolution", message);
   }
+  const landedOn = landingBase(claim, listing);
+  if (landedOn !== undefined && pull_request === undefined) return landedOn;
   const name = base ?? target.base;
   if (name === undefined) {
     return await (isFresh ? startingBase : continuingBase)(home, listing, target.branch);

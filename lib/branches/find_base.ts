@@ -7,6 +7,7 @@ import type { Oid } from "../git/port.ts";
 import { remove } from "../git/remove.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import type { Project } from "../project/project.ts";
+import type { ClaimView } from "../protocol/types/mod.ts";
 import { type Destination, findBase, type Listing } from "./destination.ts";
 import { ownCommit, ownHeadRef } from "./own.ts";
 import { replaceFile } from "./repository.ts";
@@ -54,6 +55,21 @@ export async function continuingBase(
   const recorded = branch && recordedBase(destination.project, branch);
   return recorded && await namedBase(destination, listing, recorded) ||
     (defaultBase(destination, listing) ?? await headBase(destination, listing));
+}
+
+/**
+ * The base that landings give a Work which names none: its own target, or else the branch that its
+ * predecessors have landed on. Once a landing has handed the Work back, its target is its base anyway.
+ */
+export function landingBase(
+  { base, land, not_landed, result_refs }: ClaimView,
+  { refs }: Listing,
+): Base | undefined {
+  if (base !== undefined && not_landed === undefined) return undefined;
+  for (const name of [land, ...result_refs.map(({ landed }) => landed?.branch)]) {
+    const commit = name && refs.get(branchRef(name));
+    if (commit) return { name, commit };
+  }
 }
 
 /** The ref that lets the agent use the base's own name. A tag or a commit id needs none. */

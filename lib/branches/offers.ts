@@ -10,7 +10,8 @@ import type { Base } from "./find_base.ts";
 import { wholeHistory } from "./remote_history.ts";
 import { ownRepository, presentCommits, replaceFile, type Repository } from "./repository.ts";
 
-const BASE_REF = "refs/reprise/base";
+/** Where a checkout has its base. */
+export const BASE_REF = "refs/reprise/base";
 const AFTER_REFS = "refs/reprise/after/";
 const MAX_ID_CHARS_IN_REF = 80;
 const REF_DIGEST_CHARS = 8;

@@ -5,6 +5,9 @@ import { isInUse, openDestination } from "./destination.ts";
 import type { BranchForge } from "../ports/branch_forge.ts";
 import { forget } from "./forget.ts";
 import { keep } from "./keep.ts";
+import { prepareLanding } from "./landing/prepare.ts";
+import { startLanding } from "./landing/start.ts";
+import { checkoutForLandingCheck, landingCandidate } from "./landing/trial.ts";
 import { prepare } from "./prepare.ts";
 import { push } from "./push.ts";
 import { checkoutForCheck } from "./trial.ts";
@@ -14,12 +17,19 @@ import { undeliveredCommits } from "./undelivered.ts";
 export function openBranches(project: Project, options: { forge?: BranchForge } = {}): Branches {
   const context = { project, forge: options.forge };
   return {
-    checkout: (path, claim, worker, chosen) => checkout(context, path, claim, worker, chosen),
-    checkoutForCheck: (path, commit, of) => checkoutForCheck(context, path, commit, of),
-    prepare: (output, of) => prepare(context, output, of),
+    checkout: (path, claim, worker, chosen) =>
+      claim.landing
+        ? startLanding(context, path, claim)
+        : checkout(context, path, claim, worker, chosen),
+    checkoutForCheck: (path, commit, of) =>
+      (of.claim.landing ? checkoutForLandingCheck : checkoutForCheck)(context, path, commit, of),
+    landingCandidate: (claim, start) => landingCandidate(context, claim, start),
+    prepare: (output, of) =>
+      of.claim.landing ? prepareLanding(context, of) : prepare(context, output, of),
     pushAgain: (claim, item) => push(context, claim, item),
     undelivered: undeliveredCommits,
-    keep: (claim, view, settled) => keep(context, claim, view, settled),
+    keep: (claim, view, settled) =>
+      claim.landing ? Promise.resolve(undefined) : keep(context, claim, view, settled),
     forget: (claim, work) => forget(project, claim, work),
     isFree: async (branch) =>
       !await isInUse(await openDestination(context, undefined, "CHECKOUT"), branch),

@@ -9,6 +9,7 @@ import { create, homeOf, UNNAMED_BRANCH } from "./create.ts";
 import { type Context, openDestination } from "./destination.ts";
 import { readCommit } from "./history.ts";
 import { fillLfs } from "./lfs/checkout.ts";
+import type { Repository } from "./repository.ts";
 import { agentDirOf } from "./undelivered.ts";
 
 /**
@@ -16,11 +17,32 @@ import { agentDirOf } from "./undelivered.ts";
  * destination, and the new objects from the agent's checkout, as untrusted data. Throws
  * `push_refused` if they are not sound.
  */
-export async function checkoutForCheck(
+export function checkoutForCheck(
+  context: Context,
+  path: string,
+  commit: Oid,
+  of: CheckedClaim,
+): Promise<Oid> {
+  const { checkout } = of;
+  return checkoutOf(context, path, commit, of, {
+    takeIn: (repository) => receive(repository, checkout, commit, knownCommits(checkout)),
+    lfsDirs: [agentDirOf(checkout)],
+  });
+}
+
+/** Where a checkout finds what its destination does not have yet. */
+interface NewObjects {
+  takeIn(repository: Repository): Promise<void>;
+  lfsDirs: string[];
+}
+
+/** Makes a checkout of the Claim's start, moves it to `commit`, and returns that one's tree. */
+export async function checkoutOf(
   context: Context,
   path: string,
   commit: Oid,
   { claim, worker, checkout }: CheckedClaim,
+  { takeIn, lfsDirs }: NewObjects,
 ): Promise<Oid> {
   const destination = await openDestination(context, checkout.repository, "CHECKOUT");
   const { cloned: repository } = await create(
@@ -36,9 +58,9 @@ export async function checkoutForCheck(
     },
   );
   if (commit !== checkout.commit) {
-    await receive(repository, checkout, commit, knownCommits(checkout));
+    await takeIn(repository);
     await fillWorkTree(repository, checkout.branch ?? UNNAMED_BRANCH, commit);
   }
-  await fillLfs(repository, destination, [commit], [agentDirOf(checkout)]);
+  await fillLfs(repository, destination, [commit], lfsDirs);
   return (await readCommit(repository, commit)).tree;
 }

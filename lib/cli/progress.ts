@@ -40,6 +40,10 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
       ];
     case "verified":
       return [line("green", event.outcome, "verified")];
+    case "landing":
+      return [line("cyan", "landing", `on ${event.branch}`)];
+    case "landed":
+      return [line("green", "landed", `on ${event.branch} as ${event.commit}`)];
     case "failed":
       return [line("red", "failed", event.detail)];
     case "suspended":

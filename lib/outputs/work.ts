@@ -3,7 +3,7 @@ import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { MAX_CLAIM_OUTPUTS } from "../protocol/limits.ts";
 import { declaredMax } from "../protocol/outputs.ts";
 import { assertNoRivals } from "../protocol/rival_branches.ts";
-import type { WorkDefinition, WorkInput } from "../protocol/types/mod.ts";
+import type { ClaimView, WorkDefinition, WorkInput } from "../protocol/types/mod.ts";
 import { defineWork, inEdgeOrder } from "../protocol/work.ts";
 import { isComplete, listedWork } from "./queue_view.ts";
 import { claimArguments, WORK_INPUT } from "./schema.ts";
@@ -105,10 +105,26 @@ function assertAllowed({ snapshot, view }: Submission, node: Node, work: WorkDef
   if (branch && branch !== view.branch && !prefixes.some((prefix) => branch.startsWith(prefix))) {
     throw invalidCall(`branch must be your own Work's, or start with ${prefixes.join(" or ")}`);
   }
+  assertTarget(view, work);
   for (const [index, { type, min = 0, max = Infinity }] of (work.outputs ?? []).entries()) {
     if (min <= Math.min(max, isOwnWorker ? declaredMax(snapshot.contract, type) : max)) continue;
     throw invalidCall(`outputs[${index}].min is more than its max, or than the worker declares`);
   }
+}
+
+/** A landing takes the base along, so another base would bring in commits that nobody has vetted. */
+function assertTarget(view: ClaimView, { land, base }: WorkDefinition): void {
+  if (land === undefined) return;
+  const own = [view.branch, view.land].filter((name) => name !== undefined);
+  if (!own.includes(land)) {
+    const hint = own.length === 0 ? "leave it out" : `use ${own.join(" or ")}`;
+    throw invalidCall("land must be your own Work's branch, or the branch that it lands on", hint);
+  }
+  if (base === undefined || base === view.base || own.includes(base)) return;
+  throw invalidCall(
+    "base must be your own Work's base, branch or target if land is given",
+    "leave it out",
+  );
 }
 
 /** A listing does not hold definitions, so only a conflict that it shows can be refused here. */

@@ -91,7 +91,8 @@ export interface Branches {
   /**
    * Creates the Claim's checkout at `path`, at its pinned commit if it has one. Throws
    * `input_resolution` if that cannot be read, and `branch_checked_out` if it could not deliver.
-   * `chosen` is the start and the base that activation fixed on another machine.
+   * `chosen` is the start and the base that activation fixed on another machine. For a landing it
+   * only fixes the start, which is the target's tip.
    */
   checkout(
     path: string,
@@ -101,6 +102,8 @@ export interface Branches {
   ): Promise<CheckoutView>;
   /** Makes a fresh checkout of a commit at `path`, and returns its tree. Throws `push_refused` if it is unsound. */
   checkoutForCheck(path: string, commit: GitOid, of: CheckedClaim): Promise<GitOid>;
+  /** The merge that a landing would move its target to. Undefined if it conflicts, or moves nothing. */
+  landingCandidate(claim: ClaimView, start: CheckoutView): Promise<GitOid | undefined>;
   /** Takes the staged commit from the checkout as untrusted data, and checks it and the branch. */
   prepare(output: Staged<"push_to_pull_request_branch">, of: Delivering): Promise<Preparation>;
   /** Makes a prepared push whose run died, once readback has proved that it did not happen. */

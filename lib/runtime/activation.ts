@@ -33,9 +33,10 @@ export async function runJob(runtime: Runtime, job: Job): Promise<void> {
   if (activation === undefined) return;
   const { snapshot } = activation;
   const worker = launcher.worker.name;
-  for (const { work_id, claim_id, activation } of snapshot.claims) {
+  for (const { work_id, claim_id, activation, landing } of snapshot.claims) {
     const resumed = snapshot.epoch > 0;
-    runtime.emit({ type: "started", work_id, claim_id, worker, activation, resumed });
+    if (landing) runtime.emit({ type: "landing", work_id, claim_id, branch: landing.branch });
+    else runtime.emit({ type: "started", work_id, claim_id, worker, activation, resumed });
   }
   let made: Workspace | undefined;
   const workspace = (): Workspace =>

@@ -94,6 +94,7 @@ function lazyBranches(project: Project, forge: ProjectForge | undefined): Branch
   return {
     checkout: async (...args) => (await open()).checkout(...args),
     checkoutForCheck: async (...args) => (await open()).checkoutForCheck(...args),
+    landingCandidate: async (...args) => (await open()).landingCandidate(...args),
     prepare: async (...args) => (await open()).prepare(...args),
     pushAgain: async (...args) => (await open()).pushAgain(...args),
     undelivered: async (...args) => (await open()).undelivered(...args),

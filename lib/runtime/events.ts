@@ -11,6 +11,9 @@ export type RunEvent =
   | ClaimEvent & { type: "started"; worker: string; activation: number; resumed: boolean }
   | ClaimEvent & { type: "checked"; name: string; passed: boolean; detail?: string }
   | ClaimEvent & { type: "verified"; outcome: "yielded" | "completed" }
+  /** A landing has these two in place of `started` and `verified`. */
+  | ClaimEvent & { type: "landing"; branch: string }
+  | ClaimEvent & { type: "landed"; branch: string; commit: string }
   | ClaimEvent & { type: "failed"; detail: string }
   | ClaimEvent & {
     type: "cancelled";

@@ -1,6 +1,6 @@
 import { nameSystemError } from "../git/faults.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
-import type { ClaimId } from "../protocol/types/mod.ts";
+import type { ClaimId, PushReceipt } from "../protocol/types/mod.ts";
 import { isBadLuck } from "../queue/lifecycle/costs.ts";
 import { openGateOf } from "../queue/lifecycle/gate.ts";
 import { setbackOf } from "../queue/lifecycle/setback.ts";
@@ -31,6 +31,10 @@ function eventsOf(state: State, claim_id: ClaimId): RunEvent[] {
   const { id: work_id, phase, last_claim } = workAt(state, position);
   const about = { work_id, claim_id };
   const events: RunEvent[] = [];
+  if (settlement?.kind === "verified" && claim.inputs.landing !== undefined) {
+    const { branch, commit } = settlement.descriptor.outputs[0] as PushReceipt;
+    return [{ type: "landed", ...about, branch, commit }];
+  }
   if (settlement?.kind === "verified") {
     events.push({ type: "verified", ...about, outcome: completion!.outcome });
   }

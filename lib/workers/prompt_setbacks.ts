@@ -34,8 +34,9 @@ export function aboutChecks(checks: Check[]): string[] {
 }
 
 /** The lines about the Claim before this one, if that delivered nothing. */
-export function aboutLastAttempt({ last_attempt: attempt }: ClaimView): string[] {
-  if (attempt === undefined) return [];
+export function aboutLastAttempt({ last_attempt: attempt, not_landed }: ClaimView): string[] {
+  // A landing has lines of its own.
+  if (attempt === undefined || attempt.claim_id === not_landed?.claim_id) return [];
   const { claim_id, cause } = attempt;
   const advice = Object.hasOwn(ADVICE, cause) ? ` ${ADVICE[cause]}` : "";
   return [
@@ -67,7 +68,7 @@ export function aboutContinuation(reason: ContinuationReason, claim: ClaimView):
 }
 
 /** A program's output is set off line by line, so that none of it can pose as guidance. */
-function evidence({ detail, output }: LastAttempt): string[] {
+export function evidence({ detail, output }: LastAttempt): string[] {
   const quoted = output?.split(/[\n\u2028\u2029]/).map((line) => `| ${line}`) ?? [];
   return [
     ...detail ? [`What happened: ${JSON.stringify(detail)}`] : [],

@@ -110,7 +110,7 @@ async function complete({ runtime }: Runner, snapshot: Snapshot, worker: Worker)
   await assertBranchesFit(runtime, snapshot);
   snapshot.result_tool = worker.resultTool;
   await listQueueIn(runtime, snapshot);
-  if (worker.checkout === false) return;
+  if (worker.checkout === false && snapshot.claims[0]!.landing === undefined) return;
   // Publication judges the agent's commits against this start, so the agent cannot be asked for it.
   const { merge: _, unverified: __, ...start } = await withScratch((dir) =>
     runtime.branches.checkout(join(dir, "work"), snapshot.claims[0]!, {

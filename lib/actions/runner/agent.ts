@@ -26,6 +26,11 @@ export async function agentStage(
   const { assignment, worker_agent_id, checkout: start } = snapshot;
   const launcher = processLauncher(project, loadWorker(project.root, assignment.worker));
   makeEmptyDirectory(out);
+  // A landing has no agent. The stages after this one make its merge.
+  if (snapshot.claims[0]!.landing) {
+    writeLines(join(out, REPORT_FILE), [{ worker_agent_id }]);
+    return { worker_agent_id };
+  }
 
   const [stop, ended] = [new AbortController(), new AbortController()];
   const cancel = (why: Cancellation): void => stop.abort(why);

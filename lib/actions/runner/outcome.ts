@@ -25,8 +25,8 @@ export async function reactivate(
   const run = await runOf(runner, assignment, "bound");
   const activation = await activate(runtime, assignment, run, DEFAULT_RESULT_TOOL);
   const { snapshot } = activation;
-  const { checkout_ref, replaces } = snapshot.claims[0]!;
-  const pin = checkout_ref ?? replaces?.checkout_ref;
+  const { checkout_ref, replaces, landing } = snapshot.claims[0]!;
+  const pin = landing ? undefined : checkout_ref ?? replaces?.checkout_ref;
   if (pin !== undefined && checkout !== undefined && checkout.commit !== pin.commit) {
     const message = `The activation does not start from the pinned commit ${pin.commit}`;
     throw new RepriseError("assignment_invalid", message);
@@ -46,6 +46,7 @@ export async function readOutcome(
   dir: string,
   agentResult: string | undefined,
 ): Promise<RunEnd> {
+  if (snapshot.claims[0]!.landing) return { intents: [] };
   const report = await readReport(dir);
   const isForeign = report !== undefined && report.worker_agent_id !== snapshot.worker_agent_id;
   const isEmpty = ![INTENTS_FILE, REPORT_FILE].some((name) => exists(join(dir, name)));

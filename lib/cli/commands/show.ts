@@ -63,6 +63,7 @@ function facts(work: ShownWork): Field[] {
     ],
     ["branch", work.branch ?? work.pin?.branch],
     ["pinned", work.pin?.commit],
+    ...landingFields(work),
     ["issue", work.issue && `${work.issue.repository}#${work.issue.number}`],
     ["budget", `${work.activations} of ${work.max_activations} activations used`],
     ["expires", work.expires_at],
@@ -80,6 +81,19 @@ function facts(work: ShownWork): Field[] {
   ];
 }
 
+function landingFields({ land, landed, landing, not_landed, state }: ShownWork): Field[] {
+  const step = not_landed?.detail ??
+    (landing
+      ? "its return is accepted"
+      : state === "done"
+      ? "it delivered no commit"
+      : "it has not returned");
+  return [
+    ["landed", landed && `on ${landed.branch} as ${landed.commit}`],
+    ["not landed", land !== undefined && (state !== "done" || !landed) && `on ${land}: ${step}`],
+  ];
+}
+
 function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
   const { claim_id, outcome, delivery, cause, detail, wait, kept } = claim;
   const verdict: Span = delivery === "none"
@@ -93,8 +107,12 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
     [
       styled("bold", claim_id),
       " ",
+      claim.landing ? `landing on ${claim.landing}: ` : "",
       verdict,
-      styled("dim", `  ${claim.granted_at}${took}  ${claim.worker_agent_id ?? ""}`),
+      styled(
+        "dim",
+        `  ${claim.granted_at}${took}  ${claim.landing ? "no agent" : claim.worker_agent_id ?? ""}`,
+      ),
     ],
     ...fields([
       ...claim.messages?.map(messageField) ?? [],

@@ -7,6 +7,7 @@ import type {
   YieldRef,
 } from "./assignment.ts";
 import type { ChecksView, LastAttempt } from "./checks.ts";
+import type { Landed, LandingView } from "./landing.ts";
 import type { DeliveryRecord, Format } from "./operations.ts";
 import type { Contract, Descriptor, OutputRequirement } from "./outputs.ts";
 import type {
@@ -75,6 +76,8 @@ export interface ResumeView {
 export interface PredecessorView extends ResultRef {
   descriptor: Descriptor;
   value?: JsonObject;
+  /** Where its commits have landed. */
+  landed?: Landed;
   /** Its last verified commit, which an earlier Claim than the returning one may have delivered. */
   pin?: { repository?: RepositoryName; branch: RefName; commit: GitOid };
 }
@@ -149,6 +152,12 @@ export interface ClaimView {
   key: Label;
   branch?: RefName;
   base?: RefName;
+  /** The branch that the Work is to land on. */
+  land?: RefName;
+  /** Why its last return did not land there. */
+  not_landed?: LastAttempt;
+  /** Present if the Claim is a landing, for which no agent runs. */
+  landing?: LandingView;
   pull_request?: Positive;
   issue?: Positive;
   outputs?: OutputRequirement[];

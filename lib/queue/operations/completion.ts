@@ -26,12 +26,10 @@ export const completion: Rule<CompletionOp> = {
     if (work.landing) {
       const isLanding = finish.outcome === "completed" && isLandingPush(claim.inputs, inventory);
       ensure(isLanding, "A landing pushes one commit, on top of its target");
-      assertChecked(state, claim, finish);
     } else if (finish.refused === undefined) {
       const definition = definitionOf(state, work).work;
       const contract = contracts.get(state, work.contract)!;
       assertOutputCounts(contract, definition.outputs, inventory, "finished");
-      assertChecked(state, claim, finish);
       for (const item of inventory) {
         if (item.type !== "push_to_pull_request_branch") continue;
         const own = item.branch === definition.branch && item.repository === undefined;
@@ -41,6 +39,7 @@ export const completion: Rule<CompletionOp> = {
         );
       }
     }
+    if (finish.refused === undefined) assertChecked(state, claim, finish);
     saveClaim(state, { ...claim, completion: { ...stamp, ...finish } });
     useSlot(state, work.pool, "logical", -1);
     saveWork(state, { ...work, phase: { kind: "delivering" } });

@@ -13,6 +13,7 @@ import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { lastAttemptOf } from "./attempts.ts";
 import { answersOf } from "./gates.ts";
+import { failedLanding, landingView } from "./landing.ts";
 import { messageViews } from "./messages.ts";
 import { poolNames } from "./pools.ts";
 import { summaryOf } from "./summary.ts";
@@ -38,6 +39,9 @@ export function claimView(state: State, assigned: protocol.AssignedClaim): proto
     key: work.key,
     branch,
     base,
+    land: work.land,
+    not_landed: failedLanding(state, work),
+    landing: landingView(state, claim),
     pull_request,
     issue: issue ?? work.issue?.number,
     outputs,
@@ -111,14 +115,15 @@ function resumeView(state: State, ref: protocol.ResumeRef | undefined): protocol
 }
 
 function predecessorView(state: State, ref: protocol.ResultRef): protocol.PredecessorView {
-  const { settlement, result, inputs } = tables.claimById(state, ref.claim_id);
+  const { settlement, result, inputs, position } = tables.claimById(state, ref.claim_id);
   if (settlement?.kind !== "verified") return unreadable(ref.claim_id);
   const value = result && resultOf(state, ref.claim_id, result.digest);
   const { descriptor } = settlement;
   const last = descriptor.outputs.find((output) => output.type === "push_to_pull_request_branch") ??
     inputs.checkout_ref ?? inputs.replaces?.checkout_ref;
   const pin = last && { repository: last.repository, branch: last.branch, commit: last.commit };
-  return { ...ref, descriptor, ...pin && { pin }, value };
+  const { landed } = tables.workAt(state, position);
+  return { ...ref, descriptor, ...pin && { pin }, ...landed && { landed }, value };
 }
 
 function unreadable(claim_id: string): never {

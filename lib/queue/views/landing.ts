@@ -1,12 +1,13 @@
 /** What a Claim and a person are told of a Work's way to its target. @module */
 
 import { commandLine, shellWord } from "../../protocol/text.ts";
-import type { LandingView, Reason } from "../../protocol/types/mod.ts";
+import type { LandingView, LastAttempt, Reason } from "../../protocol/types/mod.ts";
 import { pinOf } from "../lifecycle/landing.ts";
 import { setbackOf } from "../lifecycle/setback.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
+import { failureOf } from "./attempts.ts";
 
 /** What the Claim is to land, if it is a landing. */
 export function landingView(state: State, claim: ClaimRecord): LandingView | undefined {
@@ -17,6 +18,13 @@ export function landingView(state: State, claim: ClaimRecord): LandingView | und
   // A forge cannot make a merge.
   const squash = declared?.squash === true || declared?.sign === "forge";
   return { branch, commit: pinOf(claim.inputs)!.commit, squash, at: granted.at };
+}
+
+/** The landing that refused the Work's last return, if one did. */
+export function failedLanding(state: State, { not_landed }: WorkRecord): LastAttempt | undefined {
+  return not_landed === undefined
+    ? undefined
+    : failureOf(state, tables.claimById(state, not_landed));
 }
 
 /** Why Work waits for a target that someone is using. */

@@ -7,9 +7,9 @@ import { stageOf } from "../lifecycle/work.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
-import { failureOf } from "./attempts.ts";
 import { type GateView, gateView } from "./gates.ts";
 import { inheritedResult, resultOf } from "./inputs.ts";
+import { failedLanding } from "./landing.ts";
 import { messageViews } from "./messages.ts";
 import { summaryOf } from "./summary.ts";
 
@@ -116,9 +116,7 @@ export function storyOf(
     base,
     land: work.land,
     landing: stageOf(work) === "ended" ? undefined : work.landing,
-    not_landed: work.not_landed === undefined
-      ? undefined
-      : failureOf(state, tables.claimById(state, work.not_landed)),
+    not_landed: failedLanding(state, work),
     landed: work.landed,
     pull_request,
     expires_at,

@@ -5,7 +5,7 @@ import type { PreparingStep } from "./step.ts";
 /** Makes the agent's private checkout, if its worker has one. */
 export const checkOut: PreparingStep = async ({ runtime, launcher, snapshot, workspace }) => {
   const { worker } = launcher;
-  if (worker.checkout === false) return;
+  if (worker.checkout === false && snapshot.claims[0]!.landing === undefined) return;
   const { work } = pathsOf(workspace());
   snapshot.checkout = await runtime.branches.checkout(work, snapshot.claims[0]!, worker);
   runtime.workspaces.save(Object.assign(workspace(), { checkout: snapshot.checkout }));

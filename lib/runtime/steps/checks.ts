@@ -6,7 +6,7 @@ import { isRepriseError } from "../../protocol/errors.ts";
 import { toDetail } from "../../protocol/text.ts";
 import type { CheckVerdict, ClaimView } from "../../protocol/types/mod.ts";
 import { judgeCandidate } from "../checks/judge.ts";
-import { notRun } from "../checks/trial.ts";
+import { type Candidate, notRun } from "../checks/trial.ts";
 import { cancellationFor } from "../luck.ts";
 import type { Checked, RunEnd } from "../run_end.ts";
 import type { PreparingStep, StepContext } from "./step.ts";
@@ -45,11 +45,10 @@ async function checkClaim(
   const delivers = outcome !== undefined && outcome !== "cancelled" && refused === undefined;
   const checks = delivers ? checksFor(launcher.worker.checks, outcome, outputs) : [];
   if (checks.length === 0) return { verdicts: [] };
-  const push = outputs.find((output) => output.type === "push_to_pull_request_branch");
-  const result = outputs.find((output) => output.type === "result")?.value;
-  const candidate = { claim, commit: push?.commit ?? snapshot.checkout?.commit, result };
   try {
     signal.throwIfAborted();
+    const candidate = await candidateOf(context, claim, outputs);
+    if (candidate === undefined) return { verdicts: [] };
     const known = [...snapshot.checks?.passed ?? [], ...earlier];
     const verdicts = await judgeCandidate(context, candidate, checks, known);
     const failures = verdicts.filter(({ passed }) => !passed);
@@ -62,7 +61,23 @@ async function checkClaim(
     if (signal.aborted) return { verdicts: [], rejection: signal.reason };
     // Publication refuses such a push too, and says why.
     if (isRepriseError(error, "push_refused")) return { verdicts: [] };
-    const { cause, detail = "" } = cancellationFor(error, "ran");
+    const { cause, detail = "" } = cancellationFor(error, claim.landing ? "not_started" : "ran");
     return { verdicts: [], rejection: { cause, detail: toDetail(detail) } };
   }
+}
+
+/** What the Claim would deliver. A landing that conflicts, or would move nothing, has no such thing. */
+async function candidateOf(
+  { runtime: { branches }, snapshot: { checkout } }: StepContext,
+  claim: ClaimView,
+  outputs: StagedClaim["outputs"],
+): Promise<Candidate | undefined> {
+  if (claim.landing !== undefined) {
+    const commit = await branches.landingCandidate(claim, checkout!);
+    const returned = claim.resume.kind === "inline" ? claim.resume.result : undefined;
+    return commit === undefined ? undefined : { claim, commit, result: returned?.value };
+  }
+  const push = outputs.find((output) => output.type === "push_to_pull_request_branch");
+  const result = outputs.find((output) => output.type === "result")?.value;
+  return { claim, commit: push?.commit ?? checkout?.commit, result };
 }

@@ -8,12 +8,13 @@ import { cancellationFor, type Progress, unlessDiskIsFull } from "../luck.ts";
 import { openMeter } from "../meter.ts";
 import { failedRun, type RunEnd } from "../run_end.ts";
 import { checkOut, returnToWorkspace } from "./checkout.ts";
-import { requireChecks } from "./checks.ts";
+import { requireChecks, runChecks } from "./checks.ts";
 import { type Rounds, runRounds } from "./rounds.ts";
 import { restartServices, setUp } from "./setup.ts";
 import type { PreparingStep, StepContext } from "./step.ts";
 
 const BEFORE_STARTING: PreparingStep[] = [requireChecks, checkOut, setUp];
+const BEFORE_LANDING: PreparingStep[] = [requireChecks, checkOut];
 const BEFORE_RESUMING: PreparingStep[] = [requireChecks, returnToWorkspace, restartServices];
 
 /** Prepares the workspace, runs the agent and its checks, and reports how that ended. */
@@ -30,11 +31,14 @@ async function takeSteps(context: StepContext, rounds: Rounds): Promise<RunEnd> 
   const { runtime, snapshot, signal } = context;
   let agent: Progress = "not_started";
   try {
-    for (const step of snapshot.epoch === 0 ? BEFORE_STARTING : BEFORE_RESUMING) {
+    const isLanding = snapshot.claims[0]!.landing !== undefined;
+    const before = snapshot.epoch === 0 ? BEFORE_STARTING : BEFORE_RESUMING;
+    for (const step of isLanding ? BEFORE_LANDING : before) {
       const failure = await step(context);
       if (signal.aborted) return failedRun(signal.reason);
       if (failure !== undefined) return unlessDiskIsFull(runtime, failedRun(failure), agent);
     }
+    if (isLanding) return await runChecks(context, { intents: [] });
     agent = "ran";
     return unlessDiskIsFull(runtime, await runRounds(context, rounds), agent);
   } catch (error) {

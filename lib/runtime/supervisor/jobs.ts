@@ -47,7 +47,7 @@ export class Jobs {
     const stop = new AbortController();
     if (ending.aborted) stop.abort(INTERRUPTED);
     this.#unfinished.add(stop);
-    this.activations += claims.length;
+    this.activations += claims.filter(({ landing }) => landing === undefined).length;
     const free = (requests: DispatchRequest[]): void => {
       if (this.#slots.delete(dispatch_id)) this.#tasks.wake();
       this.#onFreed(requests);

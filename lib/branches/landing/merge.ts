@@ -1,0 +1,86 @@
+/**
+ * Merges a Work's pin with its target, in the Claim's bare repository. The result depends only on the
+ * Claim and the target's tip, so the checks and publication each make it for themselves.
+ *
+ * @module
+ */
+import { storageError } from "../../git/files.ts";
+import { isOid } from "../../git/locate.ts";
+import type { Oid } from "../../git/port.ts";
+import { complaint, runGit, tryGit } from "../../git/program.ts";
+import type { CheckoutView, ClaimView } from "../../protocol/types/mod.ts";
+import { addStartingCommits, createClaimRepo } from "../claim_repo.ts";
+import type { Destination } from "../destination.ts";
+import { readCommit } from "../history.ts";
+import { completeCommits } from "../partial.ts";
+import { refusal } from "../refusal.ts";
+import { adjusted, mergeBases, type Repository } from "../repository.ts";
+import { landingMessage } from "./message.ts";
+
+/** What comes of a merge. */
+export type Merge =
+  /** `commit` is the start itself if that has the Work's changes already. */
+  | { kind: "clean"; commit: Oid; claimRepo: Repository }
+  | { kind: "conflict"; paths: string[] };
+
+/** Makes the landing commit, unsigned. Throws `push_refused` if the two histories have nothing in common. */
+export async function mergeForLanding(
+  destination: Destination,
+  claim: ClaimView,
+  start: CheckoutView,
+): Promise<Merge> {
+  const { project, kind } = destination;
+  const { branch, commit: pin, squash, at } = claim.landing!;
+  const onto = start.commit!;
+  const claimRepo = createClaimRepo(project, claim, onto);
+  await addStartingCommits(claimRepo, destination, [onto, pin], "whole");
+  const plain = withoutSettings(claimRepo);
+  const bases = await mergeBases(plain, onto, pin);
+  if (bases.includes(pin)) return { kind: "clean", commit: onto, claimRepo };
+  if (bases.length === 0) {
+    throw refusal(`"${branch}" and the Work's commits have no history in common`);
+  }
+
+  if (kind === "local") await completeCommits(project, [onto, pin]);
+  const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", onto, pin];
+  const { code, stdout, stderr } = await tryGit(args, plain);
+  const [tree = "", ...paths] = stdout.toString().split("\0").filter(Boolean);
+  if (!isOid(tree)) {
+    const cause = code === USAGE_STATUS ? "landing needs Git 2.38 or later" : complaint(stderr);
+    throw storageError(`git merge-tree failed: ${cause}`, claimRepo.gitDir);
+  }
+  if (code !== 0) return { kind: "conflict", paths };
+  if (squash && tree === (await readCommit(plain, onto)).tree) {
+    return { kind: "clean", commit: onto, claimRepo };
+  }
+
+  const parents = (squash ? [onto] : [onto, pin]).flatMap((parent) => ["-p", parent]);
+  const commit = await runGit(["commit-tree", "--no-gpg-sign", ...parents, tree], {
+    ...adjusted(plain, [], { ...identity("AUTHOR", at), ...identity("COMMITTER", at) }),
+    stdin: await landingMessage(plain, claim, onto),
+  });
+  return { kind: "clean", commit: commit.trim(), claimRepo };
+}
+
+/** How Git exits when it does not know an option. */
+const USAGE_STATUS = 129;
+
+/**
+ * A merge driver or a filter takes a setting to define it, and a bare repository reads no attributes
+ * from its commits. So with no settings nothing of anybody's runs, and all machines agree.
+ */
+function withoutSettings(claimRepo: Repository): Repository {
+  return adjusted(claimRepo, [["core.attributesFile", ""]], {
+    GIT_CONFIG_GLOBAL: "/dev/null",
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_ATTR_NOSYSTEM: "1",
+  });
+}
+
+function identity(role: "AUTHOR" | "COMMITTER", at: string): Record<string, string> {
+  return {
+    [`GIT_${role}_NAME`]: "Reprise",
+    [`GIT_${role}_EMAIL`]: "reprise@localhost",
+    [`GIT_${role}_DATE`]: `@${Math.floor(Date.parse(at) / 1000)} +0000`,
+  };
+}

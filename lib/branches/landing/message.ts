@@ -1,0 +1,39 @@
+/** The message of a landing commit. @module */
+
+import type { Oid } from "../../git/port.ts";
+import { runGit } from "../../git/program.ts";
+import { shortened } from "../../protocol/cut.ts";
+import type { ClaimView } from "../../protocol/types/mod.ts";
+import type { Repository } from "../repository.ts";
+
+const MAX_SQUASHED_COMMITS = 100;
+const MAX_SQUASHED_CHARS = 20_000;
+
+/** It ends with trailers that name the Work and the Claim. */
+export async function landingMessage(
+  repository: Repository,
+  claim: ClaimView,
+  onto: Oid,
+): Promise<string> {
+  const { work_id, claim_id, branch: own, landing } = claim;
+  const { branch, commit, squash } = landing!;
+  const squashed = squash && await messagesOf(repository, `${onto}..${commit}`);
+  const text = squashed || `Land ${work_id}\n\nMerge ${own} into ${branch}.`;
+  return `${text}\n\nReprise-Work: ${work_id}\nReprise-Claim: ${claim_id}\n`;
+}
+
+/** A squash leaves these commits off the target, so their messages are kept, oldest first. */
+async function messagesOf(repository: Repository, commits: string): Promise<string> {
+  const options = [
+    "--no-merges",
+    "--reverse",
+    `--max-count=${MAX_SQUASHED_COMMITS}`,
+    "--format=%B",
+  ];
+  const text = await runGit(["log", ...options, commits], repository);
+  // An agent's words must not pass for the record of a landing.
+  return shortened(
+    text.replaceAll(/^[ \t]*Reprise-(Work|Claim)[ \t]*:.*$/gim, "").trim(),
+    MAX_SQUASHED_CHARS,
+  );
+}

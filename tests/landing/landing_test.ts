@@ -1,0 +1,255 @@
+import assert from "node:assert/strict";
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { TryLater } from "../../mod.ts";
+import { git, push, verdicts } from "../checks/scene.ts";
+import { counter, testQueue } from "../support/library.ts";
+import { course, landingScene } from "./scene.ts";
+
+Deno.test("Work lands as a merge commit, and only then does its successor start, from the target", async () => {
+  await using queue = await landingScene();
+  const { repo } = queue;
+  await queue.add("a", { "a.n": "1\n" }, { land: "main", max_activations: 1 });
+  await queue.add("next", { "next.n": "1\n" }, { branch: "next", after: ["a"] });
+  const events = [];
+  const report = await queue.run({ onEvent: (event) => events.push(event) });
+
+  const { state, landed, pin, claims, activations } = await queue.show("a");
+  const commit = await repo.git("rev-parse", "main");
+  assert.deepEqual([state, landed, activations], ["done", { branch: "main", commit }, 1]);
+  assert.deepEqual([pin.branch, report.activations], ["reprise/a", 2]);
+  assert.equal(await repo.git("log", "-1", "--format=%P", "main"), `${queue.start} ${pin.commit}`);
+  const trailers = await repo.git("log", "-1", "--format=%(trailers)", "main");
+  assert.equal(trailers, "Reprise-Work: a\nReprise-Claim: c2");
+  // The target had not moved, so the merge has the tree that passed already.
+  assert.deepEqual([verdicts(claims[1]), claims[1].checks[0].commit], [
+    ["sum passed before"],
+    commit,
+  ]);
+  assert.deepEqual(events.filter(({ claim_id }) => claim_id === "c2").map(({ type }) => type), [
+    "landing",
+    "checked",
+    "landed",
+  ]);
+
+  const { checkout, result_refs: [predecessor] } = queue.seen[1];
+  assert.deepEqual([checkout.commit, checkout.base.name], [commit, "main"]);
+  assert.deepEqual([predecessor.claim_id, predecessor.landed], ["c1", landed]);
+  assert.equal(existsSync(join(repo.dir, "a.n")), false, "the work tree is as it was");
+  assert.deepEqual(readdirSync(join(repo.dir, ".git/reprise/branches/claims")), []);
+  await assert.rejects(queue.rewind("a", { to: "c1" }), {
+    code: "rewind_refused",
+    message: /has landed/,
+  });
+  await assert.rejects(queue.fork("a", { at: "c2", id: "f" }), /is a landing/);
+  await queue.fork("a", { at: "c1", id: "f" });
+  assert.equal((await queue.show("f")).land, undefined);
+  await queue.replay();
+});
+
+Deno.test("two changes that pass alone and fail together never both land", async () => {
+  await using queue = await landingScene();
+  await queue.add("a", { "a.n": "6\n" }, { branch: "a" });
+  await queue.add("b", { "b.n": "6\n" }, { branch: "b", mended: { "b.n": "4\n" } });
+  await queue.add("c", { "c.txt": "c\n" }, { branch: "c" });
+  await queue.run();
+  for (const id of ["a", "b", "c"]) assert.ok((await queue.land(id, { into: "main" })).changed);
+  assert.equal((await queue.land("a", { into: "main" })).changed, false);
+  await queue.run({ jobs: 1 });
+
+  const b = await queue.show("b");
+  assert.deepEqual(course(b), ["agent", "landing check_failed", "agent", "landing"]);
+  assert.deepEqual([b.state, b.attempts, b.activations, b.not_landed], ["done", 0, 2, undefined]);
+  assert.deepEqual(await queue.landings(), ["a", "c", "b"]);
+  assert.equal(queue.seen.length, 4);
+  const { last_attempt, not_landed, checkout } = queue.seen[3];
+  assert.deepEqual(last_attempt, not_landed);
+  assert.deepEqual([last_attempt.cause, last_attempt.output], ["check_failed", "sum is 12"]);
+  assert.equal(checkout.base.commit, (await queue.show("c")).landed.commit);
+  assert.equal((await queue.land("a", { into: "main" })).changed, false);
+});
+
+Deno.test("a conflict goes back with its files three times, and then waits for a person", async () => {
+  await using queue = await landingScene();
+  await queue.add("a", { "same file": "a\n" }, { land: "main", base: queue.start });
+  const theirs = await queue.commit({ "same file": "theirs\n" });
+  await queue.run();
+
+  const parked = await queue.show("a");
+  assert.deepEqual(course(parked), Array(4).fill(["agent", "landing merge_conflict"]).flat());
+  assert.deepEqual([parked.state, parked.reason.code, parked.landed], [
+    "blocked",
+    "landing_failed",
+    undefined,
+  ]);
+  assert.match(
+    parked.reason.message,
+    /after 3 returns.*conflicts in "same file".*reprise extend a/,
+  );
+  assert.match(queue.seen[1].last_attempt.detail, /"same file"/);
+  assert.equal(queue.seen[1].checkout.base.commit, theirs);
+  assert.equal(await queue.repo.git("rev-parse", "main"), theirs);
+
+  await queue.commit({ "same file": "a\n" });
+  await queue.extend("a", 0);
+  await queue.run();
+  assert.deepEqual([await queue.landings(), queue.seen.length], [["a"], 4]);
+});
+
+Deno.test("a target that is checked out makes the Work wait, and pays no agent again", async () => {
+  await using queue = await landingScene();
+  await queue.repo.git("switch", "main");
+  await queue.add("a", { "a.n": "1\n" }, { land: "main" });
+  await queue.run();
+  await queue.run();
+
+  const waiting = await queue.show("a");
+  assert.deepEqual(course(waiting), ["agent", "landing branch_checked_out"]);
+  assert.deepEqual([waiting.state, waiting.reason.code], ["blocked", "branch_checked_out"]);
+  assert.match(waiting.reason.message, /git switch --detach/);
+  assert.equal(await queue.repo.git("rev-parse", "main"), queue.start);
+  await queue.repo.git("switch", "--detach");
+  await queue.run();
+  assert.deepEqual([await queue.landings(), queue.seen.length], [["a"], 1]);
+});
+
+Deno.test("a person who pushes during the checks loses nothing, and the merge is made again", async () => {
+  // The check itself moves the target, the first time that it sees a merge.
+  const interferes = `if git rev-parse -q --verify HEAD^2 && test ! -e pushed.txt; then
+    git -C "$(cat repo.txt)" branch --force main later; fi`;
+  await using queue = await landingScene({ sum: interferes });
+  const { repo } = queue;
+  await queue.add("a", { "repo.txt": repo.dir }, { land: "main", base: queue.start });
+  const first = await queue.commit({ "first.txt": "" });
+  const later = await queue.commit({ "pushed.txt": "" });
+  await repo.git("branch", "later", later);
+  await repo.git("branch", "--force", "main", first);
+  await queue.run();
+
+  const a = await queue.show("a");
+  assert.deepEqual(course(a), ["agent", "landing branch_moved", "landing"]);
+  assert.equal(await repo.git("rev-parse", "main^"), later);
+  assert.equal(queue.ran().at(-1), a.landed.commit);
+});
+
+Deno.test("a landing is not held by its worker's usage limit, nor by the day's", async () => {
+  await using queue = await landingScene({
+    async run(claim) {
+      if (claim.work_id === "b") throw new TryLater();
+      claim.addUsage({ cost_usd: 5 });
+      await push(claim, claim.payload.files);
+      return {};
+    },
+  });
+  await queue.add("a", { "a.n": "1\n" }, { branch: "a" });
+  await queue.add("b", {});
+  await queue.run({ jobs: 1, maxActivations: 2 });
+  await queue.applyPolicy({ limits: { cost_per_day: 1 } });
+  await queue.land("a", { into: "main" });
+  await queue.run({ maxActivations: 1 });
+
+  assert.deepEqual([(await queue.show("a")).runs, await queue.landings()], [1, ["a"]]);
+  assert.equal(queue.seen.length, 2);
+});
+
+Deno.test("squash and sign are honoured, and an agent's message cannot pose as a landing", async () => {
+  const declared = { squash: true, sign: "local" };
+  await using queue = await landingScene({
+    settings: { "safe-outputs": { "push-to-pull-request-branch": declared } },
+    async run(claim) {
+      Deno.writeTextFileSync(join(claim.checkout.path, "a.n"), "1\n");
+      git(claim, "add", "a.n");
+      git(claim, "commit", "--message", "Add one\n\nReprise-Work: other");
+      await claim.call("push_to_pull_request_branch");
+      return {};
+    },
+  });
+  const { repo } = queue;
+  const key = join(queue.outside, "key");
+  await new Deno.Command("ssh-keygen", { args: ["-q", "-t", "ed25519", "-N", "", "-f", key] })
+    .output();
+  await repo.git("config", "gpg.format", "ssh");
+  await repo.git("config", "user.signingKey", key);
+  await queue.add("a", {}, { land: "main", base: queue.start });
+  const before = await queue.commit({ "other.txt": "" });
+  await queue.run();
+
+  assert.equal(await repo.git("log", "-1", "--format=%P", "main"), before);
+  const message = await repo.git("log", "-1", "--format=%B", "main");
+  assert.equal(message, "Add one\n\nReprise-Work: a\nReprise-Claim: c2");
+  assert.match(await repo.git("cat-file", "commit", "main"), /^gpgsig -----BEGIN SSH SIGNATURE/m);
+
+  // Its changes are there already, so going round again adds no commit.
+  await queue.submit({ worker: "coder", id: "b", branch: "b", base: queue.start, land: "main" });
+  await queue.run();
+  assert.deepEqual([(await queue.show("b")).state, await queue.landings()], ["done", ["a"]]);
+});
+
+Deno.test("a merge runs no driver, whoever names or defines one", async () => {
+  await using queue = await landingScene({ files: { "list.txt": "1\n2\n3\n4\n5\n" } });
+  const { repo } = queue;
+  const mark = join(queue.outside, "driven");
+  await repo.git("config", "merge.own.driver", `touch ${mark}`);
+  const files = { ".gitattributes": "* merge=own\n", "list.txt": "one\n2\n3\n4\n5\n" };
+  await queue.add("a", files, { land: "main", base: queue.start });
+  await queue.commit({ ".gitattributes": "* merge=own\n", "list.txt": "1\n2\n3\n4\nfive\n" });
+  await queue.run();
+
+  assert.equal(await repo.git("show", "main:list.txt"), "one\n2\n3\n4\nfive");
+  assert.equal(existsSync(mark), false);
+});
+
+Deno.test("a worker's Work lands only on that worker's own branch or target", async () => {
+  await using queue = await landingScene({
+    async run(claim) {
+      if (claim.work_id !== "plan") return await push(claim, claim.payload).then(() => ({}));
+      const submit = (node) => claim.call("work_queue_submit", { nodes: [node] });
+      await assert.rejects(submit({ land: "release" }), /land must be/);
+      await assert.rejects(submit({ land: "main", base: "release" }), /base must be/);
+      await submit({ id: "One step", land: "main", payload: { "one.n": "1\n" } });
+      await submit({ id: "two", land: "plan", payload: { "two.n": "2\n" }, after: ["One step"] });
+      return {};
+    },
+  });
+  await queue.repo.git("branch", "release");
+  await queue.submit({ worker: "coder", id: "plan", branch: "plan", land: "main" });
+  await queue.run();
+
+  const plan = await queue.show("plan");
+  assert.deepEqual([plan.state, plan.landed, course(plan)], ["done", undefined, ["agent"]]);
+  assert.deepEqual(await queue.landings(), ["One step"]);
+  // The planner pushed nothing, so its branch is created from the base.
+  assert.deepEqual(await queue.landings("plan"), ["One step", "two"]);
+});
+
+Deno.test("a message recalls Work that waits to land", async () => {
+  await using queue = await landingScene();
+  await queue.add("a", { "a.n": "1\n" }, { land: "main" });
+  await queue.run({ maxActivations: 1 });
+  assert.equal((await queue.show("a")).landing, true);
+  await queue.tell("a", "Look again");
+  await queue.run();
+  assert.deepEqual(course(await queue.show("a")), ["agent", "agent", "landing"]);
+  assert.equal(queue.seen[1].messages[0].text, "Look again");
+});
+
+Deno.test("a landing that could never happen is refused when it is asked for", async () => {
+  await using queue = await landingScene({ run: () => ({}) });
+  const submit = (more) => queue.submit({ worker: "coder", id: "x", ...more });
+  await assert.rejects(submit({ land: "mian" }), /has no such branch/);
+  await assert.rejects(submit({ land: "work-queue" }), /the queue's own branch/);
+  await assert.rejects(submit({ land: "main", branch: "Main" }), /its own branch/);
+  await assert.rejects(submit({ land: "refs/heads/main" }), /full name/);
+  await assert.rejects(submit({ land: "main", pull_request: 1 }), /pull request/);
+  await submit({ branch: "x" });
+  await assert.rejects(queue.land("x", { into: "main" }), { code: "work_state" });
+  await queue.run();
+  await assert.rejects(queue.land("x", { into: "main" }), /nothing to land/);
+  await assert.rejects(queue.land("x", { into: "--force" }), { code: "input_invalid" });
+  await assert.rejects(queue.land("y", { into: "main" }), { code: "work_unknown" });
+
+  await using old = await testQueue({ format: 4, workers: [counter] });
+  await assert.rejects(old.submit({ worker: "counter", land: "main" }), {
+    code: "upgrade_required",
+  });
+});
