@@ -178,7 +178,8 @@ Deno.test("a kill between the Completion and the push loses nothing", async () =
 
 Deno.test("a push that the server rejects or undoes is never taken as delivered", async () => {
   await using remote = await httpRemote();
-  await using p = await testProject({ config: { remote: remote.url } });
+  const policy = { retry: { max_attempts: 1 } };
+  await using p = await testProject({ config: { remote: remote.url, policy } });
   await p.git("push", remote.gitDir, "main");
   p.worker("w", `${START} commit("n", "1"); await push(); await finish("yielded");`, PUSHES);
   const hooks = {
@@ -191,7 +192,9 @@ Deno.test("a push that the server rejects or undoes is never taken as delivered"
     Deno.writeTextFileSync(path, `#!/bin/sh\n${line}\n`, { mode: 0o755 });
     await submit(p, name);
     await run(p, 1);
-    assert.equal(await story(p, name), "failed failed");
+    // A push that was declined did not happen, so it only costs the attempt.
+    const expected = name === "update" ? "cancelled failed" : "failed failed";
+    assert.equal(await story(p, name), expected);
     Deno.removeSync(path);
   }
 });

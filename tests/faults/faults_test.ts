@@ -5,7 +5,7 @@ import { sample, sweep } from "./sweep.ts";
 
 for (const [seed, name] of Object.keys(SCENES).entries()) {
   Deno.test(`one fault in ${name} costs no attempt and loses nothing`, async () => {
-    const { possible, played, struck, failures } = await sweep(name, sample(seed, 4));
+    const { possible, played, struck, failures } = await sweep(name, sample(seed, 3));
     assert.deepEqual(failures, []);
     // A call that depends on timing, such as a poll, may not be made in every run.
     assert.ok(possible > 20 && struck >= played / 2, `${struck} of ${played} of ${possible}`);

@@ -1,4 +1,6 @@
+import { DELIVERY_WINDOW_MS } from "../../protocol/limits.ts";
 import { commandLine, dollars, grouped, shellWord } from "../../protocol/text.ts";
+import { later } from "../../protocol/time.ts";
 import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
 import { isBadLuck } from "../lifecycle/costs.ts";
 import { subjectName, subjectsOf } from "../lifecycle/edges.ts";
@@ -42,6 +44,8 @@ export function reasonOf(state: State, work: WorkRecord, now: Timestamp): Reason
       return whySuspended(state, work, phase, now);
     case "parked":
       return whyParked(state, work, phase);
+    case "delivering":
+      return whyUnsettled(state, work, now);
     case "failed":
     case "cancelled":
       return whyEnded(state, work, phase);
@@ -157,6 +161,14 @@ function whyPausing(
   return isBadLuck(cause)
     ? { code: "bad_luck", message: `${again}, with no attempt spent: ${lastTrouble(state, work)}` }
     : { code: "backoff", message: `${again}, after ${cause}` };
+}
+
+/** A delivery is simply under way, until it has outlasted its time. */
+function whyUnsettled(state: State, work: WorkRecord, now: Timestamp): Reason | undefined {
+  const { at } = tables.claimById(state, work.last_claim!).completion!;
+  if (now <= later(at, DELIVERY_WINDOW_MS)) return undefined;
+  const message = `its delivery of ${at} has not been read back yet; \`reprise run\` keeps trying`;
+  return { code: "readback_pending", message };
 }
 
 function lastTrouble(state: State, { last_claim }: WorkRecord): string {

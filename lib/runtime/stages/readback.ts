@@ -33,7 +33,7 @@ export async function readUntilSure<Answer extends Reading>(
   { patient = false, signal }: Patience = {},
 ): Promise<Answer | undefined> {
   const { clock } = runtime;
-  let [mayPush, late] = [true, false];
+  let [mayPush, wasTaken, late] = [true, false, false];
   for (let waitMs = FIRST_RETRY_MS;; waitMs = Math.min(2 * waitMs, MAX_RETRY_MS)) {
     const answer = await read();
     if (answer.kind === "verified") return answer;
@@ -41,10 +41,13 @@ export async function readUntilSure<Answer extends Reading>(
     if (push !== undefined) {
       if (!await isPending(runtime, claim_id)) return undefined;
       // A push with no reply may still land, so its absence refutes nothing while there is time.
-      mayPush = (await pushAgain(runtime, claim_id, push)).kind === "unknown" && !late;
+      const { kind } = await pushAgain(runtime, claim_id, push);
+      mayPush = kind === "unknown" && !late;
+      wasTaken = kind === "done";
       if (!mayPush) continue;
     } else if (late || answer.kind === "refuted" && (!patient || refused !== undefined)) {
-      return answer;
+      // A push that the destination took and then undid did happen, though no trace of it is left.
+      return wasTaken ? { ...answer, absent: undefined } : answer;
     }
     const leftMs = Date.parse(completed_at) + DELIVERY_WINDOW_MS - clock.now();
     await clock.sleep(Math.min(waitMs, leftMs), signal);
