@@ -13,7 +13,7 @@ const DEFAULT_HINT = "correct the arguments and call again";
 
 /** The names by which the clients that cut a large reply short introduce themselves. */
 const CODEX = "codex-mcp-client";
-const CODING_AGENTS = ["claude-code", CODEX, "github-copilot-developer", "copilot-cli"];
+const CODING_AGENTS = ["claude-code", CODEX, "copilot-cli"];
 
 /** The SDK needs a validator only to elicit input, and its own takes long to build. */
 const NO_VALIDATOR = {

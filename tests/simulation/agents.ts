@@ -143,7 +143,7 @@ export function launchersOf(supervisor: Process, observer: Observer): Launcher[]
 async function act(
   agent: Process,
   observer: Observer,
-  { epoch, checkout },
+  { epoch, checkout, format },
   view,
   { call, forge = undefined as undefined | (() => { tool: string } | null) },
 ) {
@@ -195,8 +195,10 @@ async function act(
   }
   const asked = view.answers.filter(({ question }) => question === `Step ${n}?`).length;
   const timeout = random.chance(0.3) ? { timeout_seconds: random.between(1, 90) } : {};
+  // Every other step asks for free text, which the operator's "yes" and "no" also are.
+  const options = format && n % 2 === 1 ? [] : ["yes", "no"];
   if (asked < step.stops) {
-    await call("work_queue_ask", { question: `Step ${n}?`, options: ["yes", "no"], ...timeout });
+    await call("work_queue_ask", { question: `Step ${n}?`, options, ...timeout });
     return void await think(1);
   }
 
@@ -206,7 +208,7 @@ async function act(
   const waits = {
     time: ["work_queue_wait", { until }],
     signal: ["work_queue_wait", { signal: "go", ...random.chance(0.5) && { until } }],
-    gate: ["work_queue_ask", { question: "Go on?", options: ["yes", "no"], ...timeout }],
+    gate: ["work_queue_ask", { question: "Go on?", options, ...timeout }],
   };
   if (!isLast && step.wait) await call(...waits[step.wait]);
   if (!await think(1)) return;
