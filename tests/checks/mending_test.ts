@@ -168,10 +168,10 @@ Deno.test("a preset that finishes with uncommitted changes is told, and can deli
 
 Deno.test("an agent that ran out of time is told so", async () => {
   const seen = [];
-  await using queue = await scene(() => ({ checkout: false, "safe-outputs": null }), {
+  const settings = { checkout: false, "safe-outputs": null, "timeout-minutes": 0.01 };
+  await using queue = await scene(() => settings, {
     run({ last_attempt }) {
       if (seen.push(last_attempt) > 1) return {};
-      queue.clock.advance(21 * 60_000);
       return new Promise(() => {});
     },
   });
