@@ -1,3 +1,4 @@
+import { lacksLfs } from "../branches/lfs/program.ts";
 import { forgeSettings } from "../forge/locate.ts";
 import { storageError } from "../git/files.ts";
 import { runGit } from "../git/program.ts";
@@ -61,6 +62,11 @@ export async function diagnose(open: () => Promise<QueueContext>): Promise<Check
   const context = await open();
   const { project } = context;
   await check("git", gitProgram);
+  if (await lacksLfs(project).catch(() => false)) {
+    const message = "the repository uses Git LFS, and there is no git-lfs on the PATH";
+    const hint = "install it, or agents will see only pointers and cannot deliver such files";
+    await check("git-lfs", () => ({ message, hint }));
+  }
   const usable = await check("storage", () => writable([project.stateDir, project.workspaceDir]));
   const strays = usable ? findCheckouts(project).filter((one) => !one.dispatch_id) : [];
   if (strays.length > 0) {

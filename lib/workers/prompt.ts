@@ -77,7 +77,7 @@ function brief(worker: Worker, snapshot: Snapshot): Line[][] {
       pushes &&
       (snapshot.checkout?.branch === undefined
         ? "- This Work names no branch, so commits cannot be delivered. Do not run git push."
-        : "- push_to_pull_request_branch delivers what you have committed. Do not run git push."),
+        : "- push_to_pull_request_branch delivers what you have committed, so call it after your last commit. Do not run git push."),
       `- work_queue_ask puts a question to a person${
         snapshot.format ? ", with or without options" : ""
       }.`,
@@ -142,7 +142,7 @@ function aboutMessage({ text, by, claim_id }: MessageView): string {
 }
 
 function aboutCheckout(checkout: CheckoutView, claim: ClaimView | undefined): Line[] {
-  const { commit, branch, tip, merge, unverified } = checkout;
+  const { commit, branch, tip, merge, unverified, lfs_pointers } = checkout;
   const pin = claim?.checkout_ref ?? claim?.replaces?.checkout_ref;
   return [
     commit &&
@@ -153,6 +153,8 @@ function aboutCheckout(checkout: CheckoutView, claim: ClaimView | undefined): Li
     unverified &&
     `Claim ${unverified.claim_id} made commits that were never delivered or verified. ` +
       `They are at ${unverified.ref} (${unverified.commit}); review them before you use them.`,
+    lfs_pointers !== undefined &&
+    `${lfs_pointers} Git LFS files hold only a pointer here, as their contents could not be had.`,
   ];
 }
 

@@ -226,6 +226,11 @@ async function push({ world, name }: Process, { outside }: Observer, claim, chec
     outside.broken.add(commit);
     claim.dispatch.misbehaved = true;
   }
+  if (world.strikes("commit_left_behind")) {
+    world.fault("agent commits after its push", name);
+    outside.leftBehind.set(commit, outside.commit(commit));
+    claim.dispatch.misbehaved = true;
+  }
   Object.assign(claim.staged, { branch: checkout.branch, commit });
   await call(PUSH, {}, { commit });
 }

@@ -92,6 +92,8 @@ export class Observer {
     }
     const isBroken = inventory.some(({ commit }) => this.outside.broken.has(commit));
     this.world.check("checked", !isBroken, `${claim_id} delivers a commit that fails its check`);
+    const isPartial = inventory.some(({ commit }) => this.outside.leftBehind.has(commit));
+    this.world.check("truthful", !isPartial, `${claim_id} finishes with a commit left behind`);
     Object.assign(claim, { open: false, inventory, outcome, refused, writer, at });
   }
 

@@ -18,6 +18,8 @@ export class Outside {
   readonly parents = new Map<string, string[]>();
   /** The commits on which the tests fail. */
   readonly broken = new Set<string>();
+  /** The commit that an agent made after it staged another, by the staged one. */
+  readonly leftBehind = new Map<string | undefined, string>();
   readonly tips = new Map<string, string>();
   /** Until when someone has each branch checked out. */
   readonly inUse = new Map<string, number>();
@@ -104,7 +106,8 @@ export function branchesOf(process: Process, outside: Outside): Omit<Branches, "
       if (process.alive && prepared.has(claim)) world.count("recovery: push made again");
       return push(claim, { branch, expected, commit });
     },
-    undelivered: () => Promise.resolve([]),
+    undelivered: (_checkout, staged) =>
+      Promise.resolve([outside.leftBehind.get(staged) ?? []].flat()),
     keep: () => process.wait(process.step() ? 2 : 0),
     forget: (claim) => process.wait(1).then(() => void prepared.delete(claim)),
     isFree: (branch) => send(process, "look", () => !outside.isInUse(branch)),

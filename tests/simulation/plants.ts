@@ -121,6 +121,12 @@ export const PLANTS = [{
   from: "const tree = await branches.checkoutForCheck(dir, commit,",
   to: "const tree = commit; await branches.checkoutForCheck(dir, checkout.commit,",
 }, {
+  name: "publication leaves it to the tool to see that every commit is pushed",
+  invariant: "truthful",
+  file: "lib/runtime/stages/ending.ts",
+  from: "commits.length === 0",
+  to: "true",
+}, {
   name: "a check that was killed counts as failed",
   invariant: "no_needless_loss",
   file: "lib/runtime/checks/trial.ts",

@@ -25,6 +25,7 @@ const RATES = {
   branch_checked_out: 0.05,
   agent_fault: 0.15,
   broken_commit: 0.2,
+  commit_left_behind: 0.05,
   check_killed: 0.03,
 };
 

@@ -3,13 +3,13 @@
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
 import type { Oid } from "../../git/port.ts";
-import { runGit, tryGit } from "../../git/program.ts";
+import { runGit } from "../../git/program.ts";
 import { remove } from "../../git/remove.ts";
 import type { Destination } from "../destination.ts";
 import { changesBetween } from "../history.ts";
 import { adjusted, gitBytes, type Repository } from "../repository.ts";
 import { copyContents, pointersAmong, storeIn } from "./contents.ts";
-import { hasLfs } from "./program.ts";
+import { hasLfs, usesLfs } from "./program.ts";
 import { download } from "./transfer.ts";
 
 /**
@@ -43,11 +43,6 @@ export async function fillLfs(
   const stdin = Buffer.from(paths.map((path) => `${path}\0`).join(""));
   await runGit(["checkout-index", "--index", "-z", "--stdin"], { ...call, stdin });
   return pointing.length - paths.length;
-}
-
-async function usesLfs(cloned: Repository, commits: Oid[]): Promise<boolean> {
-  const args = ["grep", "--quiet", "filter=lfs", ...commits, "--", ":(glob)**/.gitattributes"];
-  return (await tryGit(args, cloned)).code !== 1;
 }
 
 /** The files of the work tree that Git LFS tracks. A sparse checkout leaves some out. */

@@ -2,6 +2,9 @@
 
 import { type Setting, tryGit } from "../../git/program.ts";
 import { NO_REPOSITORY } from "../../git/system/client.ts";
+import type { Project } from "../../project/project.ts";
+import { ownCommit } from "../own.ts";
+import { gitEnv, ownRepository, type Repository } from "../repository.ts";
 
 /** The values of PATH on which it was found. One that lacks it is asked again, as it may be installed. */
 const found = new Set<string | undefined>();
@@ -12,6 +15,19 @@ export async function hasLfs(env: Readonly<Record<string, string>> = {}): Promis
   const { code } = await tryGit(["lfs", "version"], { gitDir: NO_REPOSITORY, env });
   if (code === 0) found.add(env.PATH);
   return code === 0;
+}
+
+/** Whether any of the commits may give a file to Git LFS. */
+export async function usesLfs(repository: Repository, commits: string[]): Promise<boolean> {
+  const args = ["grep", "--quiet", "filter=lfs", ...commits, "--", ":(top,glob)**/.gitattributes"];
+  return (await tryGit(args, repository)).code !== 1;
+}
+
+/** Whether the user's repository needs the program, and it is not there. */
+export async function lacksLfs(project: Project): Promise<boolean> {
+  if (await hasLfs(gitEnv(project))) return false;
+  const head = await ownCommit(project, "HEAD");
+  return head !== undefined && await usesLfs(ownRepository(project), [head]);
 }
 
 /**

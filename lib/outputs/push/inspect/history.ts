@@ -88,6 +88,7 @@ function* diff(objects: Objects, path: string, a: Entry, b: Entry): Generator<Ch
   if (a?.oid === b?.oid && a?.mode === b?.mode) return;
   const [before, after] = [a, b].map((entry) => entry?.mode === TREE_MODE ? undefined : entry);
   if (before ?? after) yield { path, before, after };
+  if (a?.mode !== TREE_MODE && b?.mode !== TREE_MODE) return;
   const [older, newer] = [a, b].map((entry): Tree =>
     entry?.mode === TREE_MODE ? objects.tree(entry.oid) : new Map()
   ) as [Tree, Tree];
