@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { exportCommits, openBranches } from "../../lib/branches/mod.ts";
 import { contentsPath } from "../../lib/outputs/push/lfs.ts";
 import { findProgram } from "../../lib/runtime/launchers/environment.ts";
-import { doctor } from "../../mod.ts";
+import { diagnose } from "../../lib/api/doctor.ts";
+import { openContext } from "../../lib/api/queue.ts";
 import { refuses } from "../outputs/support.ts";
 import { tempDir } from "../support/git.ts";
 import { functionScene, gitLfs } from "./function_scene.ts";
@@ -122,7 +123,10 @@ Deno.test("without git-lfs, the agent is told, its image is refused, and the res
   assert.equal(state, "done");
   assert.equal((await s.clone("job1"))("logo.png"), "the logo");
   const env = { PATH: bin.dir, REPRISE_WORKSPACES: bin.dir };
-  const { checks } = await doctor({ dir: s.repo.dir, env });
+  const context = await openContext({ dir: s.repo.dir, env });
+  const checks = await diagnose(() => Promise.resolve(context)).finally(() =>
+    context.ledger.close()
+  );
   assert.equal(checks.find(({ name }) => name === "git-lfs")?.status, "warning");
 });
 
