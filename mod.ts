@@ -33,6 +33,7 @@
  */
 export type { Change } from "./lib/api/context.ts";
 export type { Deployed } from "./lib/api/deploy.ts";
+export type { Extension } from "./lib/api/extend.ts";
 export { defineWorker, openQueue } from "./lib/api/open.ts";
 export type { Queue, QueueOptions, Retried } from "./lib/api/types.ts";
 export type { RunOptions } from "./lib/api/run.ts";
@@ -50,6 +51,7 @@ export type { Clock } from "./lib/protocol/clock.ts";
 export { type ErrorCode, isRepriseError, RepriseError } from "./lib/protocol/errors.ts";
 export type { Notice } from "./lib/protocol/notice.ts";
 export type {
+  Allowance,
   Config,
   Json,
   JsonObject,
@@ -60,6 +62,7 @@ export type {
   PolicyInput,
   QueueCommit,
   Reason,
+  Spending,
   Usage,
   WorkInput,
   WorkState,
@@ -68,9 +71,11 @@ export type {
 export type { Explanation } from "./lib/queue/views/explain.ts";
 export type { GateView } from "./lib/queue/views/gates.ts";
 export type { Stats } from "./lib/queue/views/stats.ts";
-export type { WorkFilter } from "./lib/queue/views/summary.ts";
+export type { ListedWork, WorkFilter } from "./lib/queue/views/summary.ts";
 export type { RunEvent } from "./lib/runtime/events.ts";
 export type { Claim, Finish, FunctionWorker } from "./lib/runtime/launchers/function.ts";
+export { TryLater } from "./lib/runtime/launchers/try_later.ts";
+export type { Activity } from "./lib/runtime/meter.ts";
 export type { RunReport } from "./lib/runtime/supervisor/supervisor.ts";
 export type { ScheduleView } from "./lib/schedules/standing.ts";
 export type { Replay } from "./lib/store/audit.ts";

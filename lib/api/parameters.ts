@@ -25,6 +25,7 @@ export const PARAMETERS: Record<Exclude<keyof Queue, symbol | "close">, JsonObje
       signal: ANY,
       ask: ANY,
       onEvent: ANY,
+      onActivity: ANY,
     }),
   }),
   status: closed({
@@ -70,7 +71,13 @@ export const PARAMETERS: Record<Exclude<keyof Queue, symbol | "close">, JsonObje
   cancel: closed({ ids: IDS, options: closed({ reason: TEXT }) }, ["ids"]),
   retry: closed({ ids: { anyOf: [IDS, closed({ all: { const: true } }, ["all"])] } }, ["ids"]),
   prioritize: closed({ id: TEXT, priority: ANY }, ["id", "priority"]),
-  extend: closed({ id: TEXT, activations: ANY }, ["id"]),
+  extend: closed({
+    id: TEXT,
+    more: {
+      ...closed({ activations: ANY, tokens: ANY, cost_usd: ANY }),
+      type: ["number", "object"],
+    },
+  }, ["id"]),
   pause: closed({ target: { type: "object" } }),
   resume: closed({ target: { type: "object" } }),
   tell: closed({ id: TEXT, text: TEXT }, ["id", "text"]),

@@ -1,5 +1,4 @@
 import { systemClock } from "../protocol/clock.ts";
-import { DEFAULT_BUDGET_ACTIVATIONS } from "../protocol/limits.ts";
 import { definePolicy } from "../protocol/policy.ts";
 import type * as protocol from "../protocol/types/mod.ts";
 import * as tables from "../queue/state/tables.ts";
@@ -105,8 +104,7 @@ export function queueOn(context: QueueContext): Queue {
       retry(context, typeof ids === "string" ? [ids] : Array.isArray(ids) ? ids : undefined),
     prioritize: (work_id, priority) =>
       apply(context, "administrator", [{ type: "WorkPriority", work_id, priority }]),
-    extend: (work_id, activations = DEFAULT_BUDGET_ACTIVATIONS) =>
-      order({ action: "extend", work_id, activations }),
+    extend: async (id, more) => (await import("./extend.ts")).extend(context, id, more),
     pause: (target = { scope: "grants" }) => setPaused("pause", target),
     resume: (target = { scope: "grants" }) => setPaused("resume", target),
     tell: async (id, text) => (await import("./steer.ts")).tell(context, id, text),

@@ -3,7 +3,7 @@ import type * as protocol from "../protocol/types/mod.ts";
 import type { Explanation } from "../queue/views/explain.ts";
 import type { GateView } from "../queue/views/gates.ts";
 import type { Stats } from "../queue/views/stats.ts";
-import type { WorkFilter } from "../queue/views/summary.ts";
+import type { ListedWork, WorkFilter } from "../queue/views/summary.ts";
 import type { FunctionWorker } from "../runtime/launchers/function.ts";
 import type { ProjectOptions } from "../project/project.ts";
 import type { RunReport } from "../runtime/supervisor/supervisor.ts";
@@ -15,6 +15,7 @@ import type { LandingQueued } from "./land.ts";
 import type { NoticeOptions } from "./notices.ts";
 import type { Diff, DiffOptions } from "./diff.ts";
 import type { GcOptions, GcReport } from "./gc/types.ts";
+import type { Extension } from "./extend.ts";
 import type { RunOptions } from "./run.ts";
 import type { ShownWork, ShowOptions } from "./show.ts";
 import type { Forked, ForkOptions, Restarted, Steered } from "./steer.ts";
@@ -53,7 +54,7 @@ export interface Queue extends AsyncDisposable {
   /** Recovers what a crash left, then works the queue until nothing is running or due soon. */
   run(options?: RunOptions): Promise<RunReport>;
   /** Lists Work in ledger order. */
-  status(filter?: WorkFilter): Promise<protocol.WorkSummary[]>;
+  status(filter?: WorkFilter): Promise<ListedWork[]>;
   /** Lists the config's schedules, each with its last firing and its next. */
   schedules(): Promise<ScheduleView[]>;
   /** Counts the queue. */
@@ -91,8 +92,11 @@ export interface Queue extends AsyncDisposable {
   retry(ids: string | string[] | { all: true }): Promise<Retried[]>;
   /** Moves unclaimed Work to another priority. */
   prioritize(id: string, priority: number): Promise<Change>;
-  /** Adds to a Work's budget of activations, 200 unless given, and lets parked Work go on. */
-  extend(id: string, activations?: number): Promise<Change>;
+  /**
+   * Adds to a Work's budgets, and lets parked Work go on. A number is of activations. The default is
+   * 200 of those, and as much again of a budget of tokens or dollars that is used up.
+   */
+  extend(id: string, more?: number | Extension): Promise<Change & protocol.Allowance>;
   /** Pauses grants, which is the default, or admission, one worker or one Work, whose `id` it gives. */
   pause(target?: protocol.PauseTarget): Promise<Change & { id?: string }>;
   /** Lifts a pause. */

@@ -1,5 +1,5 @@
 import { durationText } from "../protocol/time.ts";
-import type { RunEvent } from "../runtime/events.ts";
+import type { ClaimEvent } from "../runtime/events.ts";
 import type { Activity } from "../runtime/meter.ts";
 import { stepSummary } from "./steps.ts";
 import { usageParts } from "./usage.ts";
@@ -11,22 +11,15 @@ interface Row extends Pick<Activity, "work_id" | "usage" | "step"> {
 /** The agents that are running, each with its time, its usage and its latest step. */
 export class AgentsBoard {
   readonly #rows = new Map<string, Row>();
-  readonly #elapsed: () => number;
 
-  constructor(elapsed: () => number = () => performance.now()) {
-    this.#elapsed = elapsed;
-  }
-
-  /** Adds an agent that has started, or removes one that has ended. */
-  onEvent(event: RunEvent): void {
-    if (event.type === "started") {
-      const { claim_id, work_id } = event;
-      this.#rows.set(claim_id, { work_id, usage: {}, startedMs: this.#elapsed() });
-    } else if ("claim_id" in event) this.#rows.delete(event.claim_id!);
+  /** Adds an agent that starts now. */
+  add({ claim_id, work_id }: ClaimEvent): void {
+    this.#rows.set(claim_id, { work_id, usage: {}, startedMs: performance.now() });
   }
 
   /** What a tool returned says less than the call that it answers, so the call stays. */
-  onActivity({ claim_id, usage, step }: Activity): void {
+  onActivity({ claim_id, usage, step, ended }: Activity): void {
+    if (ended) this.#rows.delete(claim_id);
     const row = this.#rows.get(claim_id);
     if (row === undefined) return;
     row.usage = usage;
@@ -36,7 +29,9 @@ export class AgentsBoard {
   /** A line for each agent. */
   lines(): string[] {
     return Array.from(this.#rows.values(), ({ work_id, startedMs, usage, step }) => {
-      const figures = [durationText(this.#elapsed() - startedMs), ...usageParts(usage)].join(", ");
+      const figures = [durationText(performance.now() - startedMs), ...usageParts(usage)].join(
+        ", ",
+      );
       return `  running ${work_id} (${figures}) ${step === undefined ? "" : stepSummary(step)}`;
     });
   }

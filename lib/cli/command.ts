@@ -54,6 +54,13 @@ export function integer(
   };
 }
 
+/** Reads an amount of US dollars. */
+export function dollarAmount(text: string): number {
+  const amount = Number(/^\$?(\d{1,9}(\.\d*)?|\.\d+)$/.exec(text)?.[1]);
+  if (amount > 0) return amount;
+  throw new InvalidArgumentError("It must be an amount of dollars above zero, such as 2.50.");
+}
+
 /** Reads a positional argument, whose name Commander does not put into the error. */
 export function argument<T>(name: string, text: string, parse: (text: string) => T): T {
   try {

@@ -1,5 +1,5 @@
 /** How the command line shows what an agent says and runs. @module */
-import { shortened } from "../protocol/cut.ts";
+import { shortenedAtWord } from "../protocol/cut.ts";
 import type { Step } from "../workers/events/reading.ts";
 import { type Line, type Style, styled } from "./terminal.ts";
 
@@ -19,7 +19,7 @@ export function stepLines(step: Step): Line[] {
   const { mark, style, maxLines } = LOOKS[step.kind];
   const all = wholeText(step).replaceAll("\t", "  ").split(/\r\n?|\n/);
   const shown = maxLines === Infinity ? all : [
-    ...all.slice(0, maxLines).map((line) => shortened(line, MAX_LINE_CHARS)),
+    ...all.slice(0, maxLines).map((line) => shortenedAtWord(line, MAX_LINE_CHARS)),
     ...all.length > maxLines ? [`… and ${all.length - maxLines} more`] : [],
   ];
   return shown.map((line) => style ? styled(style, `${mark} ${line}`) : `${mark} ${line}`);
@@ -27,7 +27,7 @@ export function stepLines(step: Step): Line[] {
 
 /** A step in one line. */
 export function stepSummary(step: Step): string {
-  return shortened(wholeText(step).replace(/\s+/g, " ").trim(), MAX_LINE_CHARS);
+  return shortenedAtWord(wholeText(step).replace(/\s+/g, " ").trim(), MAX_LINE_CHARS);
 }
 
 /** A step's text, after its tool if it has one. */

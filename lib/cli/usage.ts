@@ -3,9 +3,13 @@ import { dollars, grouped } from "../protocol/text.ts";
 import { durationText } from "../protocol/time.ts";
 import type { Spending, Usage } from "../protocol/types/mod.ts";
 import { countedTokens } from "../protocol/usage.ts";
+import type { WorkStory } from "../queue/views/story.ts";
 import { plural } from "./format.ts";
 
 const UNKNOWN = "unknown";
+
+/** The headings of {@link spendingCells}. */
+export const SPENDING_TITLES = ["TOKENS", "COST", "TIME"];
 
 /** Whether any engine reported anything. */
 export function isReported({ usage }: Pick<Spending, "usage">): boolean {
@@ -38,7 +42,6 @@ export function spendingText(spent: Spending): string {
   const { usage: { input_tokens, cached_tokens, output_tokens }, runs } = spent;
   const [tokens, cost, time] = spendingCells(spent);
   const ran = `${time} in ${plural(runs, "run")}`;
-  if (!isReported(spent)) return `${ran}; the engine reported no tokens or cost`;
   const figure = (count: number | undefined): string =>
     count === undefined ? UNKNOWN : grouped(count);
   const cached = cached_tokens === undefined ? "" : `, besides ${figure(cached_tokens)} cached`;
@@ -48,4 +51,16 @@ export function spendingText(spent: Spending): string {
     cost === UNKNOWN ? "cost unknown" : cost,
     ran,
   ].join(", ");
+}
+
+/** How much of each of its budgets a Work has used. */
+export function budgetText(work: WorkStory<unknown>): string {
+  const { activations, max_activations, max_tokens, max_cost } = work;
+  const [tokens, cost] = work.runs === 0 ? ["0", dollars(0)] : spendingCells(work);
+  const parts = [
+    `${activations} of ${max_activations} activations`,
+    max_tokens !== undefined && `${tokens} of ${grouped(max_tokens)} tokens`,
+    max_cost !== undefined && `${cost} of ${dollars(max_cost)}`,
+  ];
+  return `${parts.filter(Boolean).join(", ")} used`;
 }

@@ -34,3 +34,10 @@ export function nextBoundary(bytes: Uint8Array, offset: number): number {
 function splitsPair(text: string, offset: number): boolean {
   return (text.codePointAt(offset - 1) ?? 0) > 0xffff;
 }
+
+const LAST_WORD = /[\w+/=.-]{0,200}…$/;
+
+/** Like {@link shortened}, but it cuts no word. A log's masking knows a secret only when it is whole. */
+export function shortenedAtWord(text: string, maxChars: number): string {
+  return text.length <= maxChars ? text : shortened(text, maxChars).replace(LAST_WORD, "…");
+}

@@ -1,5 +1,5 @@
 /** Arithmetic on usage, in which a field that nobody reported stays unknown. @module */
-import type { Allowance, Usage } from "./types/usage.ts";
+import type { Allowance, Spending, Usage } from "./types/usage.ts";
 
 /** The fields of a report. */
 export const USAGE_FIELDS = ["input_tokens", "cached_tokens", "output_tokens", "cost_usd"] as const;
@@ -56,6 +56,26 @@ export function leftOf({ tokens, cost_usd }: Allowance, used: Usage = {}): Allow
   return {
     ...tokens !== undefined && { tokens: amount(tokens - (countedTokens(used) ?? 0)) },
     ...cost_usd !== undefined && { cost_usd: amount(cost_usd - (used.cost_usd ?? 0)) },
+  };
+}
+
+/** The spending of no run. */
+export const NOTHING_SPENT: Spending = {
+  usage: {},
+  run_ms: 0,
+  runs: 0,
+  runs_without_tokens: 0,
+  runs_without_cost: 0,
+};
+
+/** The sum of two spendings. */
+export function addSpending(one: Spending = NOTHING_SPENT, other: Spending): Spending {
+  return {
+    usage: addUsage(one.usage, other.usage),
+    run_ms: amount(one.run_ms + other.run_ms),
+    runs: amount(one.runs + other.runs),
+    runs_without_tokens: amount(one.runs_without_tokens + other.runs_without_tokens),
+    runs_without_cost: amount(one.runs_without_cost + other.runs_without_cost),
   };
 }
 

@@ -18,6 +18,8 @@ export interface Activity extends ClaimEvent {
   step?: Step;
   /** What this run has used so far. */
   usage: Usage;
+  /** The run is over, and this is the last of its activity. */
+  ended?: true;
 }
 
 /** Adds up one run. It outlives a launch, since a run can continue its agent. */
@@ -32,6 +34,8 @@ export interface Meter {
   left(index: number): Allowance;
   /** Undefined if no engine was launched. */
   read(): RunUsage | undefined;
+  /** Tells whoever watches that the run is over. */
+  close(): void;
 }
 
 /** A meter at zero. */
@@ -41,9 +45,9 @@ export function openMeter(
 ): Meter {
   const used = claims.map((): Usage => ({}));
   let run_ms: number | undefined;
-  const tell = (index: number, step?: Step): void => {
+  const tell = (index: number, news?: Pick<Activity, "step" | "ended">): void => {
     const { work_id, claim_id } = claims[index]!;
-    onActivity?.({ work_id, claim_id, ...step && { step }, usage: { ...used[index] } });
+    onActivity?.({ work_id, claim_id, ...news, usage: { ...used[index] } });
   };
   const addTo = (index: number, usage: Usage): void => {
     used[index] = addUsage(used[index]!, usage);
@@ -63,7 +67,8 @@ export function openMeter(
       if (index !== undefined) return addTo(index, usage);
       shareUsage(usage, claims.length).forEach((share, index) => addTo(index, share));
     },
-    show: (step) => tell(0, step),
+    show: (step) => tell(0, { step }),
+    close: () => claims.forEach((_, index) => tell(index, { ended: true })),
     left: (index) => leftOf(claims[index]!.left ?? {}, used[index]),
     read: () => run_ms === undefined ? undefined : { claims: [...used], run_ms },
   };

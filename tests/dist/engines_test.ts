@@ -24,6 +24,16 @@ for (const [name, preset] of Object.entries(PRESETS)) {
     assert.equal(stdout, "5000\n");
   });
 
+  Deno.test(`${name} waits out a limit, and its usage is the model's`, { ignore }, async () => {
+    const deno = [Deno.execPath(), "run", "-A", "--config", join(ROOT, "deno.json")];
+    const { stdout } = await withAgents([
+      ...deno,
+      join(ROOT, "tests/dist/engines/limits.ts"),
+      name,
+    ]);
+    assert.match(stdout, /^waited, went on as itself.*\npaused for a bad key, and went on\n$/);
+  });
+
   Deno.test(`two ${name} agents ask, resume, commit, yield and return`, { ignore }, async () => {
     const deno = [Deno.execPath(), "run", "-A", "--config", join(ROOT, "deno.json")];
     const { stdout } = await withAgents([...deno, join(ROOT, "tests/dist/engines/drive.ts"), name]);

@@ -9,7 +9,11 @@ interface Options {
 }
 
 export const pause = switchCommand("pause", "Stop granting or admitting Work", "Paused");
-export const resume = switchCommand("resume", "Lift a pause", "Resumed");
+export const resume = switchCommand(
+  "resume",
+  "Lift a pause, or end the wait for a usage limit",
+  "Resumed",
+);
 
 function switchCommand(
   action: "pause" | "resume",

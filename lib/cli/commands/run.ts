@@ -19,13 +19,16 @@ interface Options {
 /** The status of a process that Ctrl-C ended. */
 const INTERRUPTED_EXIT = 130;
 const MAX_LISTED_WORK = 5;
+const REDRAW_MS = 500;
+/** These hold back much Work alike, so the summary gives them for the pool or the worker. */
+const TOLD_ONCE = ["grants_paused", "daily_limit", "worker_held"];
 
 export const run: CommandSpec<Options, []> = {
   usage: "run",
   summary: "Recover what a crash left, then work the queue",
   details:
     "It ends when nothing is running anywhere or due within a minute, and exits with 1 if a " +
-    "Work failed meanwhile. Ctrl-C stops the agents, which costs their Work no attempt.",
+    "Work failed meanwhile or waits for a worker that its engine has paused. Ctrl-C stops the agents, which costs their Work no attempt.",
   options: [
     option("--jobs <n>", "how many agents run at once (default: 4)", integer(1)),
     option("--pool <name>", "grant only from this pool"),
@@ -36,6 +39,7 @@ export const run: CommandSpec<Options, []> = {
   ],
   async run(cli, { ask, events = false, ...options }) {
     const { eventLines, noticeLines } = await import("../progress.ts");
+    const { AgentsBoard } = await import("../agents_board.ts");
     const { interruption } = await import("../signals.ts");
     const { stdout, stderr } = cli;
     const [queue, { project, ledger }] = [await cli.queue(), await cli.context()];
@@ -43,7 +47,7 @@ export const run: CommandSpec<Options, []> = {
       stderr.lines(["Stopping the agents; Ctrl-C again leaves that to the next run."])
     );
     const unlucky: string[] = [];
-    const running = new Map<string, string>();
+    const board = new AgentsBoard();
     const asks = ask && !cli.json && stderr.isTerminal && Deno.stdin.isTerminal();
     /** What happens while a question is on the screen is told after it. */
     let held: Line[] | undefined;
@@ -61,6 +65,10 @@ export const run: CommandSpec<Options, []> = {
       if (events) stdout.jsonLine(notice);
       tell(noticeLines(notice));
     });
+    const draw = (): void => {
+      if (held === undefined && stderr.isTerminal) stderr.status(board.lines());
+    };
+    const redrawing = setInterval(draw, REDRAW_MS);
     const report = await queue.run({
       ...options,
       signal: interrupt.signal,
@@ -69,13 +77,12 @@ export const run: CommandSpec<Options, []> = {
         // A failed delivery is also a notice of this name, and a name must have one shape.
         if (events && event.type !== "failed") stdout.jsonLine({ ...event, at: new Date() });
         if (event.type === "cancelled" && event.parked) unlucky.push(event.work_id);
-        if (event.type === "started") running.set(event.claim_id, event.work_id);
-        else if (event.type !== "warning") running.delete(event.claim_id);
+        if (event.type === "started") board.add(event);
         tell(eventLines(project, event));
-        if (held !== undefined) return;
-        stderr.status(running.size === 0 ? "" : `running: ${[...running.values()].join(", ")}`);
+        draw();
       },
-    });
+      onActivity: stderr.isTerminal ? (activity) => board.onActivity(activity) : undefined,
+    }).finally(() => clearInterval(redrawing));
     stderr.status("");
     const aside: Cli = { ...cli, json: false, print: (_, lines) => stderr.lines(lines()) };
     await summarize(events ? aside : cli, queue, report);
@@ -92,13 +99,24 @@ export const run: CommandSpec<Options, []> = {
       const hint = `mend what \`reprise status\` names, then: ${commandLine("retry", ...unlucky)}`;
       throw new RepriseError("work_failed", message, hint);
     }
+    if (!report.interrupted) await assertEnginesWork(queue);
     // For a run that watches, being told to stop is the only way to end.
     if (report.interrupted && !options.watch) Deno.exitCode = INTERRUPTED_EXIT;
   },
 };
 
+/** A usage limit passes by itself, and is no failure. An engine that keeps failing is one. */
+async function assertEnginesWork(queue: Queue): Promise<void> {
+  for (const { name, paused, reason } of (await queue.stats()).workers) {
+    if (paused === undefined || paused === "operator") continue;
+    const waiting = await queue.status({ worker: name, states: ["queued", "waiting"], limit: 1 });
+    if (waiting.length > 0) throw new RepriseError("engine_unavailable", reason!.message);
+  }
+}
+
 async function summarize(cli: Cli, queue: Queue, report: RunReport): Promise<void> {
-  const { states, pools } = await queue.stats();
+  const { states, pools, workers } = await queue.stats();
+  const held = workers.flatMap(({ paused, reason }) => paused ? [] : reason?.message ?? []);
   const left = states.queued + states.blocked + states.waiting;
   const waiting = left === 0 || cli.json
     ? []
@@ -111,8 +129,9 @@ async function summarize(cli: Cli, queue: Queue, report: RunReport): Promise<voi
     ...report.stops.filter(({ pool }) => !pools.some(({ name }) => name === pool))
       .map(({ pool }) => `  No Work was ever submitted to pool ${pool}.`),
     ...stops.map(({ pool, message }) => `  pool ${pool}: ${message}`),
+    ...held.map((message) => `  ${message}`),
     ...waiting.flatMap(({ id, reason }) =>
-      reason && reason.code !== "grants_paused" ? [`  ${id}: ${reason.message}`] : []
+      reason && !TOLD_ONCE.includes(reason.code) ? [`  ${id}: ${reason.message}`] : []
     ),
     ...left > MAX_LISTED_WORK ? ["  `reprise status` lists all that is left."] : [],
   ]);

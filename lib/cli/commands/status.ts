@@ -1,11 +1,13 @@
 import { Option } from "commander";
 import { WORK_STATES } from "../../protocol/names.ts";
-import type { WorkState, WorkSummary } from "../../protocol/types/mod.ts";
-import type { WorkFilter } from "../../queue/views/summary.ts";
+import type { WorkState } from "../../protocol/types/mod.ts";
+import { addSpending, NOTHING_SPENT } from "../../protocol/usage.ts";
+import type { ListedWork, WorkFilter } from "../../queue/views/summary.ts";
 import { type CommandSpec, integer, option } from "../command.ts";
 import { stateSpan } from "../format.ts";
 import { scheduleLines } from "../schedules.ts";
 import { type Line, styled, table } from "../terminal.ts";
+import { isReported, SPENDING_TITLES, spendingCells } from "../usage.ts";
 
 export const status: CommandSpec<Omit<WorkFilter, "states"> & { state?: WorkState[] }, []> = {
   usage: "status",
@@ -30,16 +32,22 @@ export const status: CommandSpec<Omit<WorkFilter, "states"> & { state?: WorkStat
   },
 };
 
-function workLines(work: WorkSummary[]): Line[] {
+/** Engines that report nothing get no columns for it. */
+function workLines(work: ListedWork[]): Line[] {
+  const total = work.reduce(addSpending, NOTHING_SPENT);
+  const ifReported = <T>(cells: T[]): T[] => isReported(total) ? cells : [];
+  const titles = ["WORK", "STATE", "WORKER", "PRIORITY", "CLAIMS", ...ifReported(SPENDING_TITLES)];
   return table([
-    ["WORK", "STATE", "WORKER", "PRIORITY", "CLAIMS", ""].map((title) => styled("dim", title)),
-    ...work.map(({ id, state, worker, priority, activations, reason }) => [
+    titles.map((title) => styled("dim", title)),
+    ...work.map(({ id, state, worker, priority, activations, reason, ...spent }) => [
       id,
       stateSpan(state),
       worker,
       String(priority),
       String(activations),
+      ...ifReported(spendingCells(spent)),
       reason?.message ?? "",
     ]),
+    ...ifReported([[styled("dim", "total"), "", "", "", "", ...spendingCells(total)]]),
   ]);
 }

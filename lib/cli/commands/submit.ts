@@ -1,6 +1,14 @@
 import { resolve } from "node:path";
 import type { Edge, WorkInput } from "../../protocol/types/mod.ts";
-import { type Cli, type CommandSpec, integer, option, repeated, usageError } from "../command.ts";
+import {
+  type Cli,
+  type CommandSpec,
+  dollarAmount,
+  integer,
+  option,
+  repeated,
+  usageError,
+} from "../command.ts";
 import { warningLines } from "../format.ts";
 
 interface Options {
@@ -18,6 +26,9 @@ interface Options {
   pullRequest?: number;
   issue?: number;
   maxActivations?: number;
+  maxTokens?: number;
+  maxCost?: number;
+  maxIdleYields?: number;
   expiresAt?: string;
 }
 
@@ -54,6 +65,9 @@ export const submit: CommandSpec<Options, [string | undefined]> = {
     option("--pull-request <n>", "deliver to the head branch of this pull request", integer(1)),
     option("--issue <n>", "mirror the Work in this Issue", integer(1)),
     option("--max-activations <n>", "the Work's budget, in place of its worker's", integer(1)),
+    option("--max-tokens <n>", "its budget of tokens, likewise", integer(1)),
+    option("--max-cost <dollars>", "its budget in US dollars, likewise", dollarAmount),
+    option("--max-idle-yields <n>", "how many yields in a row may change nothing", integer(1)),
     option("--expires-at <time>", "cancel the Work if it is unfinished at this ISO 8601 time"),
   ],
   async run(cli, { file, ...options }, worker) {
@@ -102,6 +116,9 @@ async function fromOptions(worker: string, options: Options): Promise<WorkInput>
     issue,
     pull_request: options.pullRequest,
     max_activations: options.maxActivations,
+    max_tokens: options.maxTokens,
+    max_cost: options.maxCost,
+    max_idle_yields: options.maxIdleYields,
     expires_at: options.expiresAt,
   };
 }

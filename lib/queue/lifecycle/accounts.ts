@@ -1,9 +1,10 @@
 import type { Spending, Timestamp } from "../../protocol/types/mod.ts";
+import { addSpending } from "../../protocol/usage.ts";
 import type { Layer } from "../state/layer.ts";
 import type { ClaimRecord } from "../state/records.ts";
 import { spending, workAt } from "../state/tables.ts";
 import { saveClaim } from "./claim.ts";
-import { addSpending, dayOf } from "./spending.ts";
+import { dayOf } from "./spending.ts";
 import { readyOrParked, saveWork } from "./work.ts";
 
 /** Adds a run to its Claim, its Work, its worker, its key and the day, and parks Work that is spent. */

@@ -129,7 +129,8 @@ function standAside(state: Layer, worker: WorkerRecord, tried: number[], at: Tim
   return state.attempt(() => {
     for (const position of tried) {
       const work = workAt(state, position);
-      if (work.phase.kind === "ready") saveWork(state, { ...work, phase });
+      const isDue = work.phase.kind === "backoff" && work.phase.until <= at;
+      if (work.phase.kind === "ready" || isDue) saveWork(state, { ...work, phase });
     }
     return hasQueuedWork(state, worker);
   }, (othersWait) => othersWait);

@@ -2,22 +2,15 @@
 import { RepriseError } from "../../protocol/errors.ts";
 import { timestamp } from "../../protocol/time.ts";
 import type { Allowance, Spending, Timestamp, Usage } from "../../protocol/types/mod.ts";
-import { addUsage, amount, countedTokens, leftOf } from "../../protocol/usage.ts";
+import { countedTokens, leftOf } from "../../protocol/usage.ts";
 import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import { queue, spending } from "../state/tables.ts";
 
+export { NOTHING_SPENT } from "../../protocol/usage.ts";
+
 const DAY_MS = 86_400_000;
 const DATE_CHARS = "2027-01-01".length;
-
-/** The spending of no run. */
-export const NOTHING_SPENT: Spending = {
-  usage: {},
-  run_ms: 0,
-  runs: 0,
-  runs_without_tokens: 0,
-  runs_without_cost: 0,
-};
 
 /** The spending of one run. */
 export function spendingOfRun(usage: Usage, run_ms: number | undefined): Spending {
@@ -27,17 +20,6 @@ export function spendingOfRun(usage: Usage, run_ms: number | undefined): Spendin
     runs: 1,
     runs_without_tokens: countedTokens(usage) === undefined ? 1 : 0,
     runs_without_cost: usage.cost_usd === undefined ? 1 : 0,
-  };
-}
-
-/** The sum of two spendings. */
-export function addSpending(one: Spending = NOTHING_SPENT, other: Spending): Spending {
-  return {
-    usage: addUsage(one.usage, other.usage),
-    run_ms: amount(one.run_ms + other.run_ms),
-    runs: amount(one.runs + other.runs),
-    runs_without_tokens: amount(one.runs_without_tokens + other.runs_without_tokens),
-    runs_without_cost: amount(one.runs_without_cost + other.runs_without_cost),
   };
 }
 

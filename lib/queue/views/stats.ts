@@ -1,7 +1,8 @@
 import { WORK_STATES } from "../../protocol/names.ts";
 import { poolPolicy } from "../../protocol/policy.ts";
 import type { Format, Reason, Spending, Timestamp, WorkState } from "../../protocol/types/mod.ts";
-import { addSpending, dayOf, NOTHING_SPENT } from "../lifecycle/spending.ts";
+import { addSpending, NOTHING_SPENT } from "../../protocol/usage.ts";
+import { dayOf } from "../lifecycle/spending.ts";
 import { isHeld } from "../scheduler/lanes.ts";
 import { formatOf } from "../state/format.ts";
 import type { State } from "../state/layer.ts";

@@ -2,7 +2,7 @@ import type * as protocol from "../../protocol/types/mod.ts";
 import { setbackOf } from "../lifecycle/setback.ts";
 import { verdictsOf } from "../lifecycle/checks.ts";
 import { replacedBy } from "../lifecycle/lineage.ts";
-import { NOTHING_SPENT } from "../lifecycle/spending.ts";
+import { NOTHING_SPENT } from "../../protocol/usage.ts";
 import { stageOf } from "../lifecycle/work.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord } from "../state/records.ts";

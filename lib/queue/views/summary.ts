@@ -1,5 +1,5 @@
 import type { Spending, Timestamp, WorkState, WorkSummary } from "../../protocol/types/mod.ts";
-import { NOTHING_SPENT } from "../lifecycle/spending.ts";
+import { NOTHING_SPENT } from "../../protocol/usage.ts";
 import { stateOf } from "../lifecycle/work.ts";
 import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";

@@ -163,11 +163,15 @@ export function cancelled(
   subject: EndingClaim,
   { cause, detail, retry_at, silent }: Cancellation,
 ): Ending {
+  const isCharged = subject.format < 5 && isModelRefusal(cause);
+  const why = isCharged
+    ? `after \`reprise upgrade\`, this would cost no attempt: ${detail}`
+    : detail;
   const op = {
     type: "ClaimCancellation",
     claim_id: subject.claim.claim_id,
     cause: causeIn(subject.format, cause),
-    detail: detail && toDetail(detail),
+    detail: why && toDetail(why),
     ...subject.format >= 5 && { retry_at, silent },
   } as const;
   const command: Command = { kind: "apply", parameters: { operations: [op] } };

@@ -23,7 +23,7 @@ export async function runSteps(
   rounds: Rounds,
 ): Promise<RunEnd> {
   const meter = openMeter(context.runtime, context.snapshot.claims);
-  const end = await takeSteps({ ...context, meter }, rounds);
+  const end = await takeSteps({ ...context, meter }, rounds).finally(meter.close);
   return { ...end, used: meter.read(), resumable: context.launcher.resumable };
 }
 

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { shortened } from "../../protocol/cut.ts";
+import { shortenedAtWord } from "../../protocol/cut.ts";
 import { PRESETS } from "../presets.ts";
 import { parseEvent, type Step } from "./reading.ts";
 
@@ -20,7 +20,7 @@ export function stepsOf(line: string): Step[] {
     : reading.steps ?? [];
   return steps.map(({ kind, text, tool }) => ({
     kind,
-    text: stripVTControlCharacters(shortened(text, MAX_STEP_CHARS)).toWellFormed(),
-    ...tool !== undefined && { tool: shortened(tool, MAX_TOOL_CHARS).toWellFormed() },
+    text: stripVTControlCharacters(shortenedAtWord(text, MAX_STEP_CHARS)).toWellFormed(),
+    ...tool !== undefined && { tool: shortenedAtWord(tool, MAX_TOOL_CHARS).toWellFormed() },
   }));
 }

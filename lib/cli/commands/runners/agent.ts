@@ -1,4 +1,6 @@
 import { resolve } from "node:path";
+import { durationText } from "../../../protocol/time.ts";
+import { addUsage } from "../../../protocol/usage.ts";
 import { type CommandSpec, option } from "../../command.ts";
 import { actionsOption, inputPath, runnerFor } from "./runner.ts";
 
@@ -19,20 +21,35 @@ export const agent: CommandSpec<Options, [string]> = {
   async run(cli, options, path) {
     const { agentStage } = await import("../../../actions/runner/agent.ts");
     const { readInput } = await import("../../../actions/runner/files.ts");
-    const { readText } = await import("../../../git/files.ts");
     const { logPath } = await import("../../../runtime/launchers/output_log.ts");
+    const { AgentsBoard } = await import("../../agents_board.ts");
+    const { copyToJobLog } = await import("../../job_log.ts");
+    const { usageParts } = await import("../../usage.ts");
     const { interruption } = await import("../../signals.ts");
     const snapshot = await readInput("snapshot", inputPath(cli, path));
     const out = resolve(cli.dir, options.out);
     await using runner = await runnerFor(cli, options, "agent");
     using interrupt = interruption();
-    const report = await agentStage(runner, snapshot, out, interrupt.signal);
-    // A runner masks secrets in its log but not in files, so the output goes here and not to `out`.
-    const said = readText(logPath(runner.project, snapshot.claims[0]!.claim_id))?.trimEnd();
-    if (said) cli.stderr.lines(said.split(/\r?\n/).map((line) => `| ${line}`));
-    const { failure } = report;
+    const { project, runtime } = runner;
+    const board = new AgentsBoard();
+    for (const claim of snapshot.claims) board.add(claim);
+    runtime.onActivity = (activity) => board.onActivity(activity);
+    const log = logPath(project, snapshot.claims[0]!.claim_id);
+    const ended = new AbortController();
+    const copied = copyToJobLog(
+      cli.stderr,
+      { path: log, board, clock: runtime.clock },
+      ended.signal,
+    );
+    const report = await agentStage(runner, snapshot, out, interrupt.signal).finally(() => {
+      ended.abort();
+      return copied;
+    });
+    const { failure, used } = report;
+    const figures = used && [durationText(used.run_ms!), ...usageParts(addUsage(...used.claims))];
     cli.print(report, () => [
       failure ? `The agent failed (${failure.cause}): ${failure.detail}` : "The agent has ended.",
+      ...figures ? [`It used ${figures.join(", ")}.`] : [],
     ]);
   },
 };
