@@ -6,6 +6,7 @@ import { RepriseError } from "../protocol/errors.ts";
 import { shellWord } from "../protocol/text.ts";
 import type { CheckoutView, ClaimView, Descriptor, OutputReceipt } from "../protocol/types/mod.ts";
 import { dispatchById } from "../queue/state/tables.ts";
+import { luckOf } from "./luck.ts";
 import { warn } from "./report.ts";
 import type { Runtime } from "./runtime.ts";
 import type { Workspace } from "./workspace.ts";
@@ -26,7 +27,10 @@ export function settledBy(descriptor: Descriptor | undefined): Settled {
   return descriptor.outputs.some(isPush) ? "pushed" : "verified";
 }
 
-/** Keeps what a checkout has not delivered, and says so. A failure here must not cost a Claim. */
+/**
+ * Keeps what a checkout has not delivered, and says so. A failure here must not cost a Claim. A
+ * fault that may pass is thrown, which leaves the workspace in place for a recovery to try again.
+ */
 export async function keepCommits(
   runtime: Runtime,
   claim: ClaimView,
@@ -38,6 +42,7 @@ export async function keepCommits(
     const kept = await runtime.branches.keep(claim, checkout, settled);
     if (kept) warn(runtime, undeliveredWarning(claim, kept));
   } catch (error) {
+    if (luckOf(error) === "passing") throw error;
     warn(runtime, error);
   }
 }

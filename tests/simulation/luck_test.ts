@@ -73,3 +73,17 @@ test("a delivery that cannot be read back for an hour waits, and is then verifie
   const reads = s.lines.filter((line) => line.includes("stays pending")).length;
   assert.ok(reads > 2 && reads < 20, `${reads} readbacks`);
 });
+
+test("a checkout whose commits could not be kept stays until they are", async (s) => {
+  await s.submit(["coder", { push: true }]);
+  let keeps = 0;
+  await s.run({}, ({ branches }) => {
+    branches.keep = () => {
+      assert.ok(s.cluster.machines[0].disk.workspaces.has("d1"));
+      return ++keeps > 1
+        ? Promise.resolve()
+        : Promise.reject(new RepriseError("machine_fault", ""));
+    };
+  });
+  assert.deepEqual([keeps, ...counts(s, "Claim", "Result")], [2, 1, 1]);
+});
