@@ -61,7 +61,7 @@ export function aboutContinuation(reason: ContinuationReason, claim: ClaimView):
       ];
     case "uncommitted":
       return [
-        `You finished with changes that are not committed: ${JSON.stringify(reason.paths)}.`,
+        `You finished with changes that are not committed: ${reason.paths.join(", ")}.`,
         `Commit what belongs to the job, and remove the rest. ${REOPENED}`,
       ];
   }

@@ -153,7 +153,7 @@ Deno.test("a preset that finishes with uncommitted changes is told, and can deli
   await using project = await testProject();
   preset(
     project,
-    `if (prompt.includes('not committed: ["forgotten"]')) {
+    `if (prompt.includes('not committed: "forgotten"')) {
        git("add", ".");
        git("commit", "--message", "Remember");
        await call("push_to_pull_request_branch");
