@@ -45,6 +45,18 @@ function accepted(schema, path: string, root = schema): string[] {
   ];
 }
 
+/** What a call may leave out. A tool may come to require less, but never more. */
+function leeway({ properties = {}, required = [] }, tool: string): string[] {
+  return [
+    ...Object.keys(properties).filter((key) => !required.includes(key)).map((key) =>
+      `${tool} without ${key}`
+    ),
+    ...[0, 1, 2, 3].filter((most) => required.length <= most).map((most) =>
+      `${tool} needs ${most} at most`
+    ),
+  ];
+}
+
 Deno.test("the library keeps its exports, methods, parameters and error codes", () =>
   assertKept(150, async (root) => {
     const exported = read(root, "mod.ts").matchAll(/^export (?:type )?\{([^}]+)\}/gm);
@@ -152,7 +164,7 @@ async function observe(root: string) {
   for (const { tools, ...replies } of p.notes()) {
     names.push(...fieldsOf(replies, "agent"));
     for (const { name, inputSchema } of tools) {
-      names.push(...accepted(inputSchema, name), `${name} needs ${inputSchema.required ?? ""}`);
+      names.push(...accepted(inputSchema, name), ...leeway(inputSchema, name));
     }
   }
 

@@ -65,7 +65,9 @@ export function assertRetreat(
   const heads = new Set<GitOid | undefined>([tip]);
   for (const { before, commit } of pushes) if (heads.has(commit)) heads.add(before);
   if (heads.has(to)) return;
-  throw rewindRefused(rewind, `"${branch}" has moved in ways that are not this Work's own`);
+  const cause = `"${branch}" has later commits that are not this Work's own, ` +
+    "or no longer holds that Claim's commit";
+  throw rewindRefused(rewind, cause);
 }
 
 /** The refusal of a rewind, with the fork that would serve in its place. */
