@@ -86,6 +86,11 @@ export const ACTIONS = {
     (queue, { id, fork, ...options }: ForkOptions & { fork: string }) =>
       queue.fork(id, { ...options, id: fork }),
   ),
+  land: action(
+    { id: TEXT, into: TEXT },
+    {},
+    (queue, { id, into }: { id: string; into: string }) => queue.land(id, { into }),
+  ),
   reopen: action(
     { id: TEXT, note: TEXT },
     {},

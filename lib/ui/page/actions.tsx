@@ -15,6 +15,7 @@ interface Button {
 const BUTTONS: Record<WorkAction, Button> = {
   retry: asking("Retry", proposals.retry),
   hasten: immediate("Try now", "retry", "goes on with the next grant"),
+  land: asking("Land", proposals.land),
   tell: asking("Tell", proposals.tell),
   reopen: asking("Reopen", proposals.reopen),
   pause: immediate("Pause", "pause", "is paused, and starts no further Claim"),

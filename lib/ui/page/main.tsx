@@ -1,12 +1,12 @@
 /** Draws the view that the address names, inside the frame. @module */
 import { type FunctionComponent, render, type VNode } from "preact";
-import { useEffect, useMemo } from "preact/hooks";
+import { useEffect, useErrorBoundary, useMemo } from "preact/hooks";
 import type { Overview } from "../views/overview.ts";
-import { takeSecret } from "./api.ts";
+import { problemOf, takeSecret } from "./api.ts";
 import { Dialogs } from "./dialog.tsx";
 import { Frame } from "./frame.tsx";
 import { onKey } from "./keys.ts";
-import { Empty, Prose } from "./parts.tsx";
+import { Empty, ProblemNote, Prose } from "./parts.tsx";
 import { usePoll } from "./poll.ts";
 import { currentRoute, type Route } from "./route.ts";
 import { SceneContext } from "./scene.ts";
@@ -58,6 +58,9 @@ function App({ route }: { route: Route }): VNode {
 function View({ route, overview }: { route: Route; overview: Overview }): VNode | null {
   const scene = useMemo(() => ({ params: route.params, overview }), [route, overview]);
   const Content = VIEWS.get(route.view);
+  // A fault in one view must not take the tabs with it.
+  const [fault] = useErrorBoundary((error) => reportError(error));
+  if (fault) return <ProblemNote problem={problemOf(fault)} />;
   if (overview.head === undefined) {
     return overview.error ? null : (
       <Empty>

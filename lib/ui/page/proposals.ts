@@ -72,6 +72,20 @@ export function reopen(id: string): Proposal {
   };
 }
 
+export function land(id: string): Proposal {
+  return {
+    title: `Land ${id}`,
+    verb: "Land",
+    effect: "The next run merges its commits into the branch, if the merge passes the worker's " +
+      "checks. A conflict or a failure goes back to its agent. A landing cannot be undone.",
+    fields: [{ name: "into", label: "Target branch", kind: "line", required: true }],
+    async perform({ into = "" }) {
+      const { id: newest, branch, changed } = await post("land", { id, into });
+      return { id: newest, text: `${changed ? "is in line" : "was already bound"} for ${branch}` };
+    },
+  };
+}
+
 export function rewind(id: string, to: string): Proposal {
   return {
     title: `Rewind ${id} to ${to}`,

@@ -1,4 +1,4 @@
-import type { Reason, Run, Timestamp, WorkState } from "../../protocol/types/mod.ts";
+import type { Landed, Reason, Run, Timestamp, WorkState } from "../../protocol/types/mod.ts";
 import { stateOf } from "../../queue/lifecycle/work.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { ClaimRecord } from "../../queue/state/records.ts";
@@ -16,6 +16,11 @@ export interface ActiveWork {
   since: Timestamp;
   /** The machine or the workflow run that has the Claim. */
   place: string;
+  /** The target, if the Claim is a landing. */
+  landing?: string;
+  /** The branch of Work that has commits to deliver, and where they landed. */
+  branch?: string;
+  landed?: Landed;
 }
 
 /** A Work that goes on by itself at a known time. */
@@ -69,7 +74,7 @@ function placeOf(run: Run): string {
 
 function activeWork(state: State, claim: ClaimRecord): ActiveWork | undefined {
   const work = tables.workAt(state, claim.position);
-  if (work.last_claim !== claim.id) return undefined;
+  if (work.last_claim !== claim.id || work.superseded_by !== undefined) return undefined;
   const { granted, run } = tables.dispatchById(state, claim.dispatch_id);
   return {
     id: work.id,
@@ -79,5 +84,8 @@ function activeWork(state: State, claim: ClaimRecord): ActiveWork | undefined {
     activation: claim.activation,
     since: (claim.settlement ?? granted).at,
     place: placeOf(run),
+    landing: claim.inputs.landing,
+    branch: work.target,
+    landed: work.landed,
   };
 }

@@ -1,6 +1,7 @@
 /** Where one Work stands: whether it needs a person, what a person can do, and what it waits for. @module */
 import { commandLine, shellWord } from "../../protocol/text.ts";
 import type { Edge, Timestamp, WorkState } from "../../protocol/types/mod.ts";
+import { verdictsOf } from "../../queue/lifecycle/checks.ts";
 import { subjectName } from "../../queue/lifecycle/edges.ts";
 import { stageOf, stateOf } from "../../queue/lifecycle/work.ts";
 import { isReplaceable } from "../../queue/operations/supersede.ts";
@@ -22,6 +23,8 @@ export interface Need {
   id: string;
   worker: string;
   cause: string;
+  /** The end of the output of a check that failed in its last Claim. */
+  output?: string;
   /** The actions that end the need, the usual one first. */
   remedies: WorkAction[];
   /** The usual one, for a terminal. */
@@ -53,6 +56,11 @@ const APPLIES = {
     isReplaceable(state, work) || hasFormat5(state) && endedBy(work, "expired"),
   /** It is `retry` too, which for this Work only ends the backoff. */
   hasten: (state, { phase }) => hasFormat5(state) && phase.kind === "backoff",
+  land: (state, work) =>
+    hasFormat5(state) &&
+    (work.phase.kind === "done"
+      ? work.target !== undefined && work.landed === undefined
+      : work.phase.kind === "parked" && work.landing === true),
   tell: (state, work) => hasFormat5(state) && !hasEnded(work),
   reopen: (state, work) => hasFormat5(state) && hasEnded(work),
   pause: (state, work) => hasFormat5(state) && !hasEnded(work) && !work.paused,
@@ -68,11 +76,15 @@ const REMEDIES = {
   exhausted: ["retry", "reopen", "cancel"],
   incompatible: ["retry", "cancel"],
   parked: ["extend", "cancel"],
+  /** Its landing is parked. */
+  not_landed: ["extend", "land", "tell", "cancel"],
   paused: ["resume", "cancel"],
   /** It was cancelled or it expired, and other Work still waits for it. */
   abandoned: ["retry", "reopen"],
   /** Something outside the queue stops it: a checked-out branch, or an Issue that was not completed. */
   obstructed: ["cancel"],
+  /** The branch that it is to land on is checked out. */
+  target_in_use: ["cancel"],
 } satisfies Record<string, WorkAction[]>;
 
 /** Where the Work with this id stands. */
@@ -101,10 +113,11 @@ export function needFinder(state: State): (work: WorkRecord) => NeedKind | undef
       if (phase.cause === "attempts_exhausted") return "exhausted";
       return waitersOf(state, work).next().done ? undefined : "abandoned";
     }
-    if (phase.kind === "parked") return "parked";
+    if (phase.kind === "parked") return phase.cause === "landing" ? "not_landed" : "parked";
     if (work.paused) return "paused";
     if (isReplaceable(state, work)) return "incompatible";
-    return obstructed.has(position) ? "obstructed" : undefined;
+    if (!obstructed.has(position)) return undefined;
+    return work.landing ? "target_in_use" : "obstructed";
   };
 }
 
@@ -124,6 +137,7 @@ export function needOf(state: State, work: WorkRecord, kind: NeedKind, now: Time
     cause: causes[kind] ?? reasonOf(state, work, now)!.message,
     remedies,
     command: usual === undefined || usual === "cancel" ? undefined : commandOf(usual, work.id),
+    output: work.last_claim && checkOutputOf(state, work.last_claim),
     dependents: waitersOf(state, work).take(MAX_COUNTED_DEPENDENTS).toArray().length,
   };
 }
@@ -132,6 +146,11 @@ export function needOf(state: State, work: WorkRecord, kind: NeedKind, now: Time
 function waitersOf(state: State, { position }: WorkRecord): IteratorObject<WorkRecord> {
   return tables.dependents.values(state, position).map((other) => tables.workAt(state, other))
     .filter((other) => !hasEnded(other));
+}
+
+function checkOutputOf(state: State, claim_id: string): string | undefined {
+  const last = verdictsOf(state, tables.claimById(state, claim_id)).at(-1);
+  return last?.passed === false ? last.output : undefined;
 }
 
 function commandOf(action: WorkAction, id: string): string {

@@ -109,6 +109,7 @@ Deno.test("steering from the page, in Chromium", async (t) => {
       await queue.run();
       await page.locator(".checks .output").getByText("<b>3 is too many").waitFor();
       await shows(page, ".card .tag", ["out of attempts"]);
+      assert.match((await ui.get("needs")).needs[0].output, /3 is too many/);
       await press("Changes");
       await shows(page, ".changes :is(.tag, ins.line)", ["not delivered", "3"]);
 
@@ -125,6 +126,33 @@ Deno.test("steering from the page, in Chromium", async (t) => {
       await shows(page, "blockquote p", ["Once more", "Go back"]);
     },
   );
+
+  await t.step("done Work is landed, and a target that is checked out needs a person", async () => {
+    await using scene = await testUi({ workers: [counter] });
+    const { queue, ui, repo } = scene;
+    await repo.commit({ "README.md": "# Test\n" });
+    await queue.submit({ worker: "counter", id: "job", branch: "topic" });
+    await queue.run();
+    await using tab = await open(browser, ui);
+    const { page } = tab;
+    await page.getByText("on topic, not landed").waitFor();
+    await page.getByRole("link", { name: "job" }).click();
+    await page.getByRole("button", { name: "Land" }).click();
+    await confirm(page, { "Target branch": "main" });
+    await queue.run();
+    await tab.visit("overview");
+    await shows(page, "h1, .card .tag", ["1 thing needs you", "not landed"]);
+    await page.locator(".cause", { hasText: "main is checked out" }).waitFor();
+    await repo.git("switch", "--detach");
+    await queue.run();
+    await page.getByText("landed on main", { exact: true }).waitFor();
+    await tab.visit("work?id=job");
+    await shows(page, ".title .tag, .timeline > li:first-child strong", [
+      "landed on main",
+      "landed, verified",
+    ]);
+    assert.equal(await repo.git("show", "main:n"), "2");
+  });
 
   await t.step("a note outlives links, reloads, keys and a failed request", async () => {
     await using scene = await testUi();

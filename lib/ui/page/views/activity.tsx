@@ -16,16 +16,19 @@ export function Running({ running }: Activity): VNode {
   const { now, at, stats: { states } } = useScene().overview;
   return (
     <List name="Running" aside={states.queued > 0 && `${count(states.queued)} queued`}>
-      {running.map(({ id, state, worker, claim_id, activation, place, since }, index) => (
+      {running.map(({ id, state, worker, claim_id, activation, place, since, landing }, index) => (
         <li key={claim_id} data-row>
           <Badge state={state}>
             <WorkLink id={id} />
           </Badge>
           <span class="soft when">{duration(since, now)}</span>
           <small>
-            {worker} · activation {activation} · {state === "running" ? `on ${place}` : state}
+            {worker} · {landing ? `landing on ${landing}` : `activation ${activation}`} ·{" "}
+            {state === "running" ? `on ${place}` : state}
           </small>
-          {at === undefined && index < MAX_FOLLOWED_AGENTS && <LastStep id={id} claim={claim_id} />}
+          {at === undefined && !landing && index < MAX_FOLLOWED_AGENTS && (
+            <LastStep id={id} claim={claim_id} />
+          )}
         </li>
       ))}
       {running.length === 0 && (
@@ -115,7 +118,7 @@ export function Done({ done }: { done: ActiveWork[] }): VNode | null {
   if (done.length === 0) return null;
   return (
     <List name="Done" aside={<a href={to("queue", { state: "done" })}>see all</a>}>
-      {done.map(({ id, since }) => (
+      {done.map(({ id, since, branch, landed }) => (
         <li key={id} data-row>
           <Badge state="done">
             <WorkLink id={id} />
@@ -123,6 +126,9 @@ export function Done({ done }: { done: ActiveWork[] }): VNode | null {
           <span class="soft when">
             <Ago at={since} />
           </span>
+          {(landed ?? branch) && (
+            <small>{landed ? `landed on ${landed.branch}` : `on ${branch}, not landed`}</small>
+          )}
         </li>
       ))}
     </List>

@@ -16,6 +16,8 @@ export interface Pause {
   admission?: boolean;
 }
 
+const OUTPUT_LINES = 5;
+
 /** For each kind: its name, the state whose colour it takes, and what to do. */
 const KINDS: Record<NeedKind, [label: string, state: string, advice: string]> = {
   failed: ["delivery failed", "failed", "Mend the cause, then retry from its last verified state."],
@@ -26,6 +28,8 @@ const KINDS: Record<NeedKind, [label: string, state: string, advice: string]> = 
   ],
   incompatible: ["worker changed", "blocked", "Retry it to adopt the new contract."],
   parked: ["parked", "blocked", "Extend it to let it go on."],
+  not_landed: ["not landed", "failed", "Its commits are safe on its own branch."],
+  target_in_use: ["not landed", "blocked", "Its commits are safe on its own branch."],
   paused: ["paused", "waiting", "Resume it to let it go on."],
   abandoned: [
     "cancelled",
@@ -35,8 +39,9 @@ const KINDS: Record<NeedKind, [label: string, state: string, advice: string]> = 
   obstructed: ["obstructed", "blocked", "It goes on by itself once that is mended."],
 };
 
-export function NeedCard({ need, children }: { need: Need } & Parent): VNode {
-  const { kind, id, worker, cause, remedies, command, dependents } = need;
+/** A `brief` card leaves out the output, which the Work's own page has in full. */
+export function NeedCard({ need, brief }: { need: Need; brief?: boolean }): VNode {
+  const { kind, id, worker, cause, output, remedies, command, dependents } = need;
   const [label, state, advice] = KINDS[kind];
   return (
     <Card
@@ -59,7 +64,9 @@ export function NeedCard({ need, children }: { need: Need } & Parent): VNode {
       command={command}
       buttons={<WorkButtons id={id} actions={remedies} usual={remedies[0]} />}
     >
-      {children}
+      {!brief && output && (
+        <pre class="output panel">{output.trimEnd().split("\n").slice(-OUTPUT_LINES).join("\n")}</pre>
+      )}
     </Card>
   );
 }

@@ -50,14 +50,18 @@ function Entry(props: EntryProps): VNode {
   const gates = work.gates.filter((gate) => gate.claim_id === claim.claim_id);
   const { claim_id, granted_at, ended_at, ended_in, cause, detail, diff, wait } = claim;
   const [state, verdict] = verdictOf(claim, gates);
-  const carried = claim.delivery === "verified" && !diff && claim.resume_ref?.result;
+  const carried = claim.delivery === "verified" && !diff && !claim.landing &&
+    claim.resume_ref?.result;
   return (
     <li data-claim={claim_id} data-state={state} data-row tabIndex={-1}>
       <header>
         <h3 class="id" title={claim.worker_agent_id ?? undefined}>{claim_id}</h3>
         <strong>{verdict}</strong>
         <span class="soft">
-          {[`activation ${claim.activation}`, spentText(claim)].filter(Boolean).join(" · ")}
+          {[
+            claim.landing ? `landing on ${claim.landing}` : `activation ${claim.activation}`,
+            spentText(claim),
+          ].filter(Boolean).join(" · ")}
         </span>
         <span class="soft when">
           <Time at={granted_at} />
@@ -93,7 +97,7 @@ function Entry(props: EntryProps): VNode {
         {claim.outputs?.map((output) => (
           <OutputFact
             output={output}
-            start={claim.checkout_commit}
+            claim={claim}
           />
         ))}
         {wait && <WaitFact wait={wait} />}
@@ -102,7 +106,7 @@ function Entry(props: EntryProps): VNode {
         </Fact>
         <Fact label="result">{carried && `carried forward from ${carried.claim_id}`}</Fact>
       </dl>
-      <Folds {...props} />
+      {claim.landing === undefined && <Folds {...props} />}
       {diff && <ResultDiff {...diff} />}
     </li>
   );
@@ -148,13 +152,14 @@ function Folds({ work, claim, newest }: EntryProps): VNode {
 }
 
 function verdictOf(
-  { outcome, delivery }: TimelineClaim,
+  { outcome, delivery, landing }: TimelineClaim,
   gates: GateView[],
 ): [state: string, verdict: string] {
   if (outcome === null) {
     return gates.some((gate) => !gate.closed) ? ["waiting", "at a gate"] : ["running", "open"];
   }
   const [state, words] = DELIVERIES[delivery];
+  if (landing !== undefined && delivery === "verified") return [state, "landed, verified"];
   return [state, outcome + words];
 }
 
@@ -177,7 +182,10 @@ function GateFact({ gate }: { gate: GateView }): VNode {
   );
 }
 
-function OutputFact({ output, start }: { output: OutputReceipt; start?: string }): VNode | null {
+function OutputFact(
+  { output, claim }: { output: OutputReceipt; claim: TimelineClaim },
+): VNode | null {
+  const start = claim.landing === undefined && claim.checkout_commit;
   switch (output.type) {
     case "result":
       return null;
@@ -189,7 +197,7 @@ function OutputFact({ output, start }: { output: OutputReceipt; start?: string }
       );
     case "push_to_pull_request_branch":
       return (
-        <Fact label="pinned">
+        <Fact label={claim.landing ? "landed" : "pinned"}>
           <Oid id={output.commit} /> <span class="soft">on</span> <code>{output.branch}</code>
           {start && (
             <span class="soft">

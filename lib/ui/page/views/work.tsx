@@ -65,6 +65,7 @@ function Work(
       <header class="title">
         <h1 class="id">{id}</h1>
         <Badge state={work.state} />
+        {work.landed && <span class="tag" data-state="done">landed on {work.landed.branch}</span>}
         <div class="buttons">
           <WorkButtons
             id={id}
@@ -94,7 +95,7 @@ function Work(
         <div>
           <div class="cards">
             <GateForms gates={open} />
-            {need && <NeedCard need={need} />}
+            {need && <NeedCard need={need} brief />}
           </div>
           {work.messages.length > 0 && (
             <Section name="Messages" aside="not yet seen by a verified Claim">
@@ -152,6 +153,28 @@ function AllChanges({ id, pin }: { id: string; pin: string }): VNode {
   return <Section name="Code" aside={toggle}>{open && <Changes id={id} pin={pin} />}</Section>;
 }
 
+function Landing({ work: { land, landed, not_landed } }: Pick<Story, "work">): VNode {
+  return (
+    <>
+      {landed && (
+        <div>
+          on <code>{landed.branch}</code> as <Oid id={landed.commit} />
+        </div>
+      )}
+      {land !== undefined && land !== landed?.branch && (
+        <div>
+          not landed on <code>{land}</code>
+        </div>
+      )}
+      {not_landed && (
+        <div class="soft">
+          {not_landed.claim_id} sent it back with <code>{not_landed.cause}</code>
+        </div>
+      )}
+    </>
+  );
+}
+
 function Budgets({ work }: Pick<Story, "work">): VNode {
   const { max_tokens, max_cost, usage } = work;
   return (
@@ -182,6 +205,7 @@ function Facts({ work, after }: Pick<Story, "work" | "after">): VNode {
       <Fact label="branch">{branch && <code>{branch}</code>}</Fact>
       <Fact label="base">{base && <code>{base}</code>}</Fact>
       <Fact label="pinned">{pin && <Oid id={pin.commit} />}</Fact>
+      <Fact label="landing">{(work.land ?? work.landed) && <Landing work={work} />}</Fact>
       <Fact label="pull request">{work.pull_request && `#${work.pull_request}`}</Fact>
       <Fact label="issue">{issue && `${issue.repository}#${issue.number}`}</Fact>
       <Fact label="signals">{work.signals.join(", ")}</Fact>
