@@ -47,7 +47,10 @@ export function isLiveLock(path: string): boolean {
 export function storageError(error: unknown, dir: string): RepriseError {
   if (isRepriseError(error)) return error;
   const cause = messageOf(error);
-  if (FULL.has(errnoOf(error)) || /No space left|quota exceeded|Read-only file/i.test(cause)) {
+  if (
+    FULL.has(errnoOf(error)) ||
+    /No space left|out of diskspace|quota exceeded|Read-only file/i.test(cause)
+  ) {
     const remedy = /Read-only file/i.test(cause) ? "Mount it for writing" : "Free some space";
     const hint = `${remedy}, then run the command again`;
     return new RepriseError("storage_full", `Cannot write to ${dir}: ${cause}`, hint);

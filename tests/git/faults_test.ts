@@ -12,6 +12,7 @@ Deno.test("a git that was killed or that the machine failed has given no answer"
   await assert.rejects(run("kill -9 $$"), { code: "machine_fault" });
   await assert.rejects(run("sleep 60", { timeoutMs: 50 }), { message: /timed out/ });
   await assert.rejects(run(fail("write: No space left on device")), { code: "storage_full" });
+  await assert.rejects(run(fail("write error. Out of diskspace")), { code: "storage_full" });
   await assert.rejects(run(fail("read: Input/output error")), { code: "machine_fault" });
   assert.equal((await run(fail("bad object 1234"))).code, 128);
   assert.match((await run("kill -9 $PPID", { isRemote: true })).stderr, /killed by SIGKILL/);
