@@ -26,6 +26,9 @@ const PUBLISH_MINUTES = 20;
 const SPARE_MINUTES = 10;
 const DEFAULT_RUNNER = "ubuntu-latest";
 
+/** Is truthy in the run of a landing, which has no agent. */
+const LANDING = `fromJSON(inputs.${ASSIGNMENT_INPUT}).claims[0].landing`;
+
 /** What a job's token can be allowed to read. */
 const SCOPES = [
   ["actions", "attestations", "checks", "contents", "deployments", "discussions", "issues"],
@@ -99,7 +102,7 @@ function agentJob(worker: FileWorker, settings: Settings): Node {
   return {
     needs: "activate",
     // Publication would refuse a re-run, so no agent is paid for one.
-    if: "github.run_attempt == '1'",
+    if: `github.run_attempt == '1' && !${LANDING}`,
     "runs-on": runsOn,
     "timeout-minutes": Math.ceil(timeout_ms / MINUTE_MS) + SPARE_MINUTES,
     permissions: { ...contract.permissions, contents: "read" },
@@ -141,7 +144,8 @@ function checksJob(worker: FileWorker, settings: Settings): Node {
   return {
     needs: ["activate", "agent"],
     // An agent's job that has failed may still have left an outcome.
-    if: "!cancelled() && needs.activate.result == 'success' && needs.agent.result != 'skipped'",
+    if: "!cancelled() && needs.activate.result == 'success' && " +
+      `(needs.agent.result != 'skipped' || ${LANDING})`,
     "runs-on": runsOn,
     "timeout-minutes": Math.ceil((timeout_ms - agentTimeoutMs) / MINUTE_MS) + SPARE_MINUTES,
     permissions: { contents: "read" },
@@ -150,7 +154,7 @@ function checksJob(worker: FileWorker, settings: Settings): Node {
     steps: [
       checkout(),
       install(settings),
-      download("outcome"),
+      { if: "needs.agent.result != 'skipped'", ...download("outcome") },
       {
         id: "judge",
         ...stage(
