@@ -70,7 +70,7 @@ function locate(
   wanted: string | undefined,
 ): { work_id: string; claim_id?: string; live: boolean; run?: Run } {
   const newest = currentWork(state, work_id);
-  const claim_id = wanted ?? newest.last_claim;
+  const claim_id = wanted ?? lastAgentClaim(state, newest.last_claim);
   if (claim_id === undefined) return { work_id: newest.id, live: false };
   const claim = claimById(state, claim_id);
   const owner = lineageOf(state, newest).find(({ position }) => position === claim.position);
@@ -96,4 +96,12 @@ function whyAbsent(run: Run | undefined, live: boolean): Reason {
     ? "this clone has no output yet; the agent may be a function, or run from another clone"
     : "this clone has no output; it was removed, or the agent was a function or ran from another clone";
   return { code: "no_output", message };
+}
+
+/** A landing has no agent, so the Claim before it is the one that people mean. */
+function lastAgentClaim(state: State, id: string | undefined): string | undefined {
+  while (id !== undefined && claimById(state, id).inputs.landing) {
+    id = claimById(state, id).previous;
+  }
+  return id;
 }

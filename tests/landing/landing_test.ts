@@ -36,7 +36,8 @@ Deno.test("Work lands as a merge commit, and only then does its successor start,
   assert.deepEqual([checkout.commit, checkout.base.name], [commit, "main"]);
   assert.deepEqual([predecessor.claim_id, predecessor.landed], ["c1", landed]);
   assert.equal(existsSync(join(repo.dir, "a.n")), false, "the work tree is as it was");
-  assert.deepEqual(readdirSync(join(repo.dir, ".git/reprise/branches/claims")), []);
+  const left = readdirSync(join(repo.dir, ".git"), { recursive: true });
+  assert.deepEqual(left.filter((path) => path.endsWith("c2.git")), []);
   await assert.rejects(queue.rewind("a", { to: "c1" }), {
     code: "rewind_refused",
     message: /has landed/,

@@ -146,6 +146,8 @@ export interface WorkRecord extends protocol.Budgets {
   /** The landing that refused that return, and how often landings have handed the Work back. */
   not_landed?: ClaimId;
   returns?: number;
+  /** Whether its agent runs on its last return, and so holds the target as well. */
+  reserving?: true;
   landed?: protocol.Landed;
   resume_ref?: protocol.ResumeRef;
   checkout_ref?: protocol.CheckoutRef;

@@ -26,6 +26,8 @@ export interface ClassClock {
 
 /** The ready Work that shares a flow, a worker, a contract and a branch. */
 export interface Lane extends Flow, Pick<WorkRecord, "worker" | "contract" | "target" | "landing"> {
+  /** A second branch that must be free: the target, for an agent on its last return. */
+  reserves?: string;
   /** The position of the Work that is on offer, while the lane is open. */
   offered?: number;
 }

@@ -1,6 +1,6 @@
 import { MAX_IDLE_YIELDS } from "../../protocol/limits.ts";
 import type { ClaimId, WorkState } from "../../protocol/types/mod.ts";
-import { branchHeldBy, refreshTarget, setQueued } from "../scheduler/lanes.ts";
+import { branchesHeldBy, refreshTarget, setQueued } from "../scheduler/lanes.ts";
 import type { Layer } from "../state/layer.ts";
 import type { Phase, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -64,7 +64,10 @@ export function liveBytes(work: WorkRecord): number {
 
 /** Stores a Work. Every index and count derives from the record, and is kept in step only here. */
 export function saveWork(state: Layer, work: WorkRecord): void {
-  const { position } = work;
+  const { position, phase } = work;
+  // An agent that waits for a person or for its model must not keep other Work from landing.
+  const isAtWork = phase.kind === "claimed" || phase.kind === "delivering";
+  if (work.reserving && !isAtWork) return saveWork(state, { ...work, reserving: undefined });
   const before = tables.work.get(state, position);
   tables.work.set(state, [position], work);
   recount(state, before, work);
@@ -78,12 +81,15 @@ export function saveWork(state: Layer, work: WorkRecord): void {
   if (before !== undefined && isInLine(before)) setQueued(state, before, false);
   if (isInLine(work)) setQueued(state, work, true);
 
-  const held = stageOf(work) === "held";
-  const target = branchHeldBy(held || before === undefined ? work : before);
-  if (target !== undefined && held !== (before !== undefined && stageOf(before) === "held")) {
-    tables.holders.set(state, [target], held ? position : undefined);
+  const [had, has] = [holdings(before), holdings(work)];
+  for (const target of had.symmetricDifference(has)) {
+    tables.holders.set(state, [target], has.has(target) ? position : undefined);
     refreshTarget(state, target);
   }
+}
+
+function holdings(work: WorkRecord | undefined): Set<string> {
+  return new Set(work !== undefined && stageOf(work) === "held" ? branchesHeldBy(work) : []);
 }
 
 function isInLine({ phase, paused }: WorkRecord): boolean {

@@ -8,6 +8,7 @@ import { assertDispatchState, saveDispatch, useSlot } from "../lifecycle/dispatc
 import { startProbe } from "../lifecycle/hold.ts";
 import { assertDayNotSpent } from "../lifecycle/spending.ts";
 import { saveWork } from "../lifecycle/work.ts";
+import { reservedBy } from "../scheduler/lanes.ts";
 import { fits } from "../scheduler/packing.ts";
 import { pick } from "../scheduler/pick.ts";
 import { dispatchById, increment, queueOf } from "../state/tables.ts";
@@ -61,6 +62,7 @@ export const claim: Rule<ClaimOp> = {
       phase: { kind: "claimed" },
       activations: activation,
       last_claim: id,
+      ...reservedBy(work) && { reserving: true },
       bytes: { ...work.bytes, reserved },
     });
   },

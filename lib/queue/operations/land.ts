@@ -13,7 +13,7 @@ import { definitionOf, workById } from "../state/tables.ts";
 import type { Rule } from "./rule.ts";
 import { wrongState } from "./work_state.ts";
 
-/** Puts Work that is done, or whose landing is parked, in line for a target. */
+/** Puts Work that is done, or whose landing is stuck, in line for a target. */
 export const land: Rule<LandOp> = {
   roles: ["producer", "administrator"],
   apply({ state }, { work_id, branch }) {
@@ -27,19 +27,21 @@ export const land: Rule<LandOp> = {
     }
     const isDone = before.phase.kind === "done";
     if (isDone && before.landed?.branch === branch) return "unchanged";
-    if (!isDone && !(before.landing && before.phase.kind === "parked")) {
+    // Even a landing whose outcome is unknown can be repeated, as it adds nothing that is there.
+    const isStuck = before.landing && ["parked", "failed"].includes(before.phase.kind);
+    if (!isDone && !isStuck) {
       if (before.land === branch && stageOf(before) !== "ended") return "unchanged";
       throw wrongState(
         "land",
         before,
-        "only Work that is done, or whose landing is parked, is landed",
+        "only Work that is done, or whose landing is parked or has failed, is landed",
       );
     }
     assertLandable({ ...definitionOf(state, before).work, land: branch });
     const returned = isDone ? withItsReturn(state, before) : before;
     const fresh = { land: branch, returns: undefined, setbacks: undefined, expires_at: undefined };
     const work = awaitingLanding({ ...returned, ...fresh }, returnOf(before)!);
-    if (isDone) {
+    if (stageOf(before) === "ended") {
       capacity.assertRoomForWork(state);
       const bytes = liveBytes(work) + capacity.activationBytes(state, work.contract);
       capacity.assertFunded(state, bytes, "A landing");

@@ -4,10 +4,11 @@
  * worker is paused, for example, the core withdraws that one Work from each of the worker's lanes,
  * and does not touch the Work behind it.
  *
- * Work that waits to land has lanes of its own, for its target, under a pool name of their own.
+ * Work that waits to land has lanes of its own, for its target, in a rank of their own.
  *
  * @module
  */
+import { MAX_LANDING_RETURNS } from "../../protocol/limits.ts";
 import type { Lane } from "../../protocol/stored/scheduler.ts";
 import type { Layer, State } from "../state/layer.ts";
 import type { WorkerRecord, WorkRecord } from "../state/records.ts";
@@ -22,36 +23,52 @@ const members = table<[...LaneKey, position: number], number>("lane_member");
 
 /** No branch name begins with a dash. */
 const NO_TARGET = "-";
+const TWO_TARGETS = "-two";
 const CONTRACT_PREFIX_CHARS = 16;
 
-/** The name under which a pool's landings share their grants. No pool can have it. */
-export function landingsOf(pool: string): string {
-  return `${pool}:landings`;
+/**
+ * The names under which a pool's Work is offered, in the order in which they are served. Landings go
+ * first: they are brief, and every agent that starts later then has less to merge.
+ */
+export function ranksOf(pool: string): [lastLandings: string, landings: string, agents: string] {
+  return [`${pool}:last-landings`, `${pool}:landings`, pool];
 }
 
-/** The branch that the Work's Claim holds, or its next one will. */
-export function branchHeldBy({ landing, land, target }: WorkRecord): string | undefined {
-  return landing ? land : target;
+/**
+ * The target that the Work's next agent holds beside its own branch. On its last return no other
+ * landing may overtake it, or Work could be parked for nothing but losing a race each time.
+ */
+export function reservedBy({ landing, land, returns = 0 }: WorkRecord): string | undefined {
+  return !landing && returns >= MAX_LANDING_RETURNS ? land : undefined;
+}
+
+/** The branches that the Work's Claim holds. */
+export function branchesHeldBy({ landing, reserving, land, target }: WorkRecord): string[] {
+  const branches = landing ? [land] : reserving ? [target, land] : [target];
+  return branches.filter((branch) => branch !== undefined);
 }
 
 /** The lane that the Work is in when it is ready. */
 export function laneOf(work: WorkRecord): Lane {
-  const { priority, key, worker, contract, landing } = work;
-  const pool = landing ? landingsOf(work.pool) : work.pool;
-  return {
-    pool,
-    priority,
-    key,
-    worker,
-    contract,
-    target: branchHeldBy(work),
-    ...landing && { landing },
-  };
+  const { pool, priority, key, worker, contract, target, landing, returns = 0 } = work;
+  const lane = { pool, priority, key, worker, contract, target };
+  const reserves = reservedBy(work);
+  if (!landing) return reserves === undefined ? lane : { ...lane, reserves };
+  const [lastLandings, landings] = ranksOf(pool);
+  const rank = returns >= MAX_LANDING_RETURNS ? lastLandings : landings;
+  return { ...lane, pool: rank, target: work.land, landing };
+}
+
+/** A branch that the lane needs and another Work holds. */
+export function busyBranch(state: State, { target, reserves }: Lane): string | undefined {
+  return [target, reserves].find((branch) => branch && holders.get(state, branch) !== undefined);
 }
 
 function laneKey(lane: Lane): LaneKey {
   const contract = lane.contract.slice(0, CONTRACT_PREFIX_CHARS);
-  return [lane.target ?? NO_TARGET, [lane.worker, contract, ...flowKey(lane)].join("/")];
+  const rest = [lane.worker, contract, ...flowKey(lane)].join("/");
+  if (lane.reserves === undefined) return [lane.target ?? NO_TARGET, rest];
+  return [TWO_TARGETS, [lane.target, lane.reserves, rest].join(":")];
 }
 
 /** Whether a hold keeps the worker from starting an agent now. */
@@ -78,9 +95,7 @@ export function obstacleOf(
     return "worker_paused";
   }
   if (isHeld(worker) && !work.landing) return "worker_held";
-  if (work.target !== undefined && holders.get(state, work.target) !== undefined) {
-    return "branch_busy";
-  }
+  if (busyBranch(state, work) !== undefined) return "branch_busy";
 }
 
 /** Puts Work in its lane, or takes it out. */
@@ -95,6 +110,7 @@ export function setQueued(state: Layer, work: WorkRecord, queued: boolean): void
 /** Opens or closes the lanes of a branch after its holder changed. */
 export function refreshTarget(state: Layer, target: string): void {
   for (const lane of lanes.values(state, target)) refresh(state, laneKey(lane), lane);
+  for (const lane of lanes.values(state, TWO_TARGETS)) refresh(state, laneKey(lane), lane);
 }
 
 /** Opens or closes the lanes of a worker after its contract, pause or hold changed. */

@@ -4,7 +4,7 @@ import type { Layer } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import { timers, workAt } from "../state/tables.ts";
 import { chargeWinner } from "./clocks.ts";
-import { landingsOf } from "./lanes.ts";
+import { ranksOf } from "./lanes.ts";
 
 /**
  * Takes the pool's next fair winner and moves the clocks. Timers fire here, as part of a grant, so
@@ -15,9 +15,10 @@ export function pick(state: Layer, pool: string, at: Timestamp): WorkRecord | un
     if (timer.at > at) break;
     saveWork(state, readyOrParked(workAt(state, timer.id)));
   }
-  // Landings go first. They are brief, and every agent that starts later then has less to merge.
-  const position = chargeWinner(state, landingsOf(pool)) ?? chargeWinner(state, pool);
-  return position === undefined ? undefined : workAt(state, position);
+  for (const rank of ranksOf(pool)) {
+    const position = chargeWinner(state, rank);
+    if (position !== undefined) return workAt(state, position);
+  }
 }
 
 /** The Work that {@link pick} would take, with nothing changed. */

@@ -7,7 +7,7 @@ import { subjectName, subjectsOf } from "../lifecycle/edges.ts";
 import { openGateOf } from "../lifecycle/gate.ts";
 import { setbackOf } from "../lifecycle/setback.ts";
 import { parkingCause, stageOf, stateOf } from "../lifecycle/work.ts";
-import { laneOf, obstacleOf } from "../scheduler/lanes.ts";
+import { busyBranch, laneOf, obstacleOf } from "../scheduler/lanes.ts";
 import { STOPS } from "../scheduler/stops.ts";
 import type { State } from "../state/layer.ts";
 import type { Phase, WorkRecord } from "../state/records.ts";
@@ -82,8 +82,9 @@ function whyNotEligible(state: State, work: WorkRecord, now: Timestamp): Reason 
       `worker ${work.worker} has another contract now; ` +
       `\`${commandLine("retry", work.id)}\` adopts it`,
     branch_busy: () => {
-      const holder = tables.workAt(state, tables.holders.get(state, lane.target!)!);
-      return `Work ${quote(holder.id)} holds ${lane.target}`;
+      const branch = busyBranch(state, lane)!;
+      const holder = tables.workAt(state, tables.holders.get(state, branch)!);
+      return `Work ${quote(holder.id)} holds ${branch}`;
     },
   };
   return { code, message: messages[code]() };
@@ -208,7 +209,10 @@ function whyEnded(
   const last = work.last_claim === undefined ? undefined : tables.claimById(state, work.last_claim);
   if (last?.settlement?.kind === "failed" && phase.kind === "failed") {
     const { cause, detail } = last.settlement;
-    return { code: "delivery_failed", message: `its delivery is ${cause}: ${detail}` };
+    const again = work.landing
+      ? `; \`${commandLine("land", work.id)}\` with --into tries again`
+      : "";
+    return { code: "delivery_failed", message: `its delivery is ${cause}: ${detail}${again}` };
   }
   const { cause, detail } = phase as Phase & { kind: "cancelled" };
   const ending = last && setbackOf(last);

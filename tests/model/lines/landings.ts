@@ -1,0 +1,78 @@
+/** The rules for landings, stated over the history alone. */
+import { same } from "../history.ts";
+import { must } from "../invariants.ts";
+
+const MAX_RETURNS = 3;
+
+export const pinOf = (work) => work.pin ?? work.replaces?.checkout_ref;
+
+/** Whether the Work's next Claim is a landing. A message recalls its agent first. */
+export const landsNext = (work) => work.landing && work.messages.length === 0;
+
+const isLastChance = ({ returns }) => returns === MAX_RETURNS;
+
+/** The branches that the Work's next Claim holds. */
+export function branchesOf(work) {
+  const branches = landsNext(work) ? [work.land] : [work.branch, isLastChance(work) && work.land];
+  return branches.filter(Boolean);
+}
+
+/** Lower ranks are served first, each by clocks of its own. */
+export const rankOf = (work) => landsNext(work) ? isLastChance(work) ? 0 : 1 : 2;
+
+/** Throws unless the finish pushes where its Claim may. */
+export function judgePush(h, claim, { claim_id, outcome, inventory }) {
+  const work = h.get("work", claim.work_id);
+  const push = inventory.find(({ tree }) => tree);
+  if (!claim.landing) {
+    const isOwn = !work.land || !push || push.branch === work.branch;
+    return must("guarded_landing", isOwn, `The agent of ${claim_id} pushes to ${push?.branch}`);
+  }
+  const isAlone = outcome === "completed" && inventory.length === 1 && push?.branch === work.land;
+  must("guarded_landing", isAlone, `${claim_id} delivers something else than a push to its target`);
+  const isOnTop = [[push.expected], [push.expected, pinOf(work).commit]]
+    .some((parents) => same(parents, push.parents));
+  must("guarded_landing", isOnTop, `${claim_id} is no merge of the pin into the head it replaces`);
+}
+
+/** What a landing that delivered nothing leaves of its Work. False means that it was bad luck. */
+export function setBackLanding(h, work, cause) {
+  const { id, returns = 0 } = work;
+  const isAgents = cause === "merge_conflict" || cause === "check_failed";
+  if (isAgents && returns < MAX_RETURNS) h.patchWork(id, { landing: undefined, returns: returns + 1 });
+  else if (isAgents || cause === "output_refused") h.patchWork(id, { parked: true });
+  else if (cause === "branch_checked_out") h.patchWork(id, { inUse: true });
+  else if (cause.endsWith("bad_luck")) return false;
+  h.patchWork(id, { stage: "idle", ...isAgents && { unlucky: undefined } });
+  return true;
+}
+
+/** Compares the core's record of a Work with the history, as far as landings go. */
+export function probeLanding(stored, work) {
+  const { id, land, landed, stage } = work;
+  const isEarly = land && stored.phase.kind === "done" && stage !== "done";
+  must("done_when_landed", !isEarly, `${id} is done, and has not landed`);
+  must("done_when_landed", same(stored.landed ?? null, landed ?? null), `${id} reports another landing`);
+  if (!land || stage !== "idle") return;
+  const isParked = stored.phase.kind === "parked";
+  const isDue = Boolean(stored.landing && !stored.messages) === Boolean(landsNext(work));
+  must("bounded_returns", isDue && (isParked || !work.parked), `${id} is in line for the wrong Claim`);
+}
+
+export const LANDING_RULES = {
+  Land(h, { work_id, branch }) {
+    const work = h.get("work", work_id);
+    const isStuck = work.landing && (work.parked || work.stage === "failed");
+    must("terminal_is_final", work.stage === "done" || isStuck, `${work_id} is landed while ${work.stage}`);
+    h.patchWork(work_id, {
+      ...work.stage === "done" && h.get("claim", work.returned.claim_id).stored,
+      ...{ stage: "idle", land: branch, landing: true, attempts: 0 },
+      ...{ returns: undefined, parked: undefined, unlucky: undefined },
+    });
+    must("done_when_landed", pinOf(h.get("work", work_id)), `${work_id} has nothing to land`);
+  },
+  Observation(h, { subject }) {
+    const waiting = h.allWork().filter(({ land }) => land === subject.name);
+    for (const { id } of waiting) h.patchWork(id, { inUse: undefined });
+  },
+};
