@@ -18,6 +18,9 @@ const GIVE_UP = { type: "ClaimCancellation", cause: "cancelled" };
 const yields = (n, result) =>
   move.finishes(n, result ? `yield ${result === A ? "A" : "B"}` : "yield", { result });
 const returns = (n, result) => move.finishes(n, "return", { outcome: "completed", result });
+const returnsPush = (n) =>
+  move.finishes(n, "return a push", { outcome: "completed", push: "good" });
+const lander = (id, fields = {}) => work(id, { branch: `of-${id}`, land: "main", ...fields });
 const control = (name, control) => move.order(name, { type: "Control", control });
 const deploy = (name, settings) => move.order(name, { type: "Deployment", ...worker(settings) });
 const signal = (name, data) =>
@@ -215,6 +218,47 @@ const TABLE = {
     ),
     [move.grants(n), returns(n), sendsBack(n, "a"), move.verifies(n)],
   ],
+  landings: (n) => [
+    move.submit(
+      [lander("a", { max_activations: 1 }), lander("b"), work("c", { after: ["a"] })],
+      [worker({ checks: CHECKS.slice(0, 1) })],
+    ),
+    [move.grants(n), move.checks(n, "tests", true, "good"), move.verifies(n)],
+    [move.only("agents", returnsPush(n)), move.lands(n, "land", "good")],
+    move.only(
+      "landings",
+      move.lands(n, "land another tree", "other"),
+      move.lands(n, "land on an old head", "good", (_tip, pin) => [pin]),
+      move.fails(n, "branch_moved"),
+    ),
+  ],
+  returns: (n) => [
+    move.submit([lander("a"), lander("b")], [worker()]),
+    [move.grants(n), move.only("agents", returnsPush(n)), move.verifies(n)],
+    move.only("landings", move.lands(n, "land", "good"), move.drops(n, "merge_conflict")),
+  ],
+  targets: (n) => [
+    move.submit([work("a", { branch: "x" }), work("b", { after: ["a"] })], [worker()]),
+    move.order("land a", { type: "Land", work_id: "a", branch: "main" }),
+    [
+      move.grants(n),
+      move.only("agents", returnsPush(n), returns(1)),
+      move.verifies(n),
+      tell("a", "one"),
+    ],
+    move.only(
+      "landings",
+      move.lands(n, "land", "good"),
+      move.fails(n),
+      ...["branch_checked_out", "output_refused", "bad_luck"].map((cause) => move.drops(n, cause)),
+    ),
+    move.order("main is free", {
+      type: "Observation",
+      subject: { kind: "branch", name: "main" },
+      state: "ready",
+    }, move.role("reconciler")),
+    control("extend a", { action: "extend", work_id: "a", activations: 0 }),
+  ],
   upgrade: (n) => [
     move.inFormat4(
       move.submit(
@@ -263,6 +307,9 @@ export const BOUNDS = {
   messages: { full: 3, hunt: 2 },
   restarts: { full: 4, hunt: 3 },
   reviews: { full: 7, hunt: 6 },
+  landings: { full: 5, hunt: 4 },
+  returns: { full: 12, hunt: 9 },
+  targets: { full: 4, hunt: 3 },
   upgrade: { full: 3, hunt: 2 },
   upgrade_compaction: { full: 1, hunt: 1 },
   compaction: { full: 3, hunt: 2 },

@@ -86,7 +86,7 @@ export function resumeRefOf({ yielded, result }) {
 
 /** What an honest verifier reads back for an inventory. */
 export function receiptsOf(inventory) {
-  return inventory.map(({ parents: _parents, ...item }) =>
+  return inventory.map(({ parents: _parents, expected: _expected, ...item }) =>
     item.type === "work" ? { type: "work", work_id: item.work_id } : item
   );
 }

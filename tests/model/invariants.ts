@@ -33,6 +33,11 @@ export const INVARIANTS = {
     "Each Claim gets the messages that wait, and Work is not done until they are read",
   verified_start: "A fork, rewind or reopening starts from exactly what its Claim left verified",
   bounded_review: "A reviewer sends back only its predecessors, and no more often than it declares",
+  guarded_landing:
+    "Only a landing pushes to a target: one commit, on top of the head that it replaces",
+  done_when_landed:
+    "Work that is to land is done, and reported as landed, only by a verified landing",
+  bounded_returns: "Only a conflict or a failed check pays an agent again, and at most three times",
   one_format:
     "Only an Upgrade changes the format, and nothing newer is written or stored before it",
   named_refusal: "A request that is not committed changes nothing, and any error has a name",

@@ -114,10 +114,38 @@ export function finishes(claims, verb, { outcome = "yielded", by = "holder", ...
       ...work.map((w) => ({ type: "work", work_id: w.id, digest: digestOf(w) })),
     ];
     const fits = !child && wait?.kind !== "revision" && sizeOf(result) <= (terms.max_bytes ?? 0);
-    const owed = by === "holder" && claim.stage === "open" && isBound(h, claim) && fits;
+    const owed = by === "holder" && claim.stage === "open" && isBound(h, claim) && fits &&
+      !claim.landing;
     const parameters = { claim_id, outcome, inventory, result, wait, work };
     return { actor, kind: "finish", parameters, owed };
   });
+}
+
+/** The holder, who may be an agent, pushes a merge to the Work's target. */
+export function lands(claims, verb, tree, parents = (tip, pin) => [tip, pin]) {
+  return forEach("claim", claims, verb, (h, claim_id, claim) => {
+    const { land: branch, pin } = h.get("work", claim.work_id);
+    const [actor, expected] = [SPEAKERS.holder(h, claim), digestOf("tip")];
+    if (!actor || !branch) return;
+    const commit = {
+      commit: digestOf(claim_id),
+      tree: digestOf(tree),
+      parents: parents(expected, pin?.commit ?? expected),
+    };
+    const inventory = [{ type: "push_to_pull_request_branch", branch, expected, ...commit }];
+    return { actor, kind: "finish", parameters: { claim_id, outcome: "completed", inventory } };
+  });
+}
+
+/** The same moves, for only those Claims that are landings, or only those that are not. */
+export function only(kind, ...moves) {
+  return moves.flat().map(({ name, offer }) => ({
+    name,
+    offer(h) {
+      const isLanding = Boolean(h.get("claim", name.split(":")[0])?.landing);
+      return isLanding === (kind === "landings") && offer(h);
+    },
+  }));
 }
 
 /** The holder records a verdict on a tree, and perhaps on a result. */

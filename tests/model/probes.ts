@@ -3,6 +3,7 @@ import { digestOf } from "../../lib/protocol/canonical.ts";
 import { resumeRefOf, same } from "./history.ts";
 import { must } from "./invariants.ts";
 import { sourcesOf } from "./lines/grants.ts";
+import { probeLanding } from "./lines/landings.ts";
 
 const STAGES = {
   ...{ claimed: "held", suspended: "held", delivering: "pending" },
@@ -17,6 +18,7 @@ function probeWork(h, position) {
   const work = h.get("work", stored.id);
   const stage = STAGES[stored.phase.kind] ?? "idle";
   const found = `${work.id} is ${stage}, and the lines say ${work.stage}`;
+  probeLanding(stored, work);
   const unread = stored.phase.kind === "done" && work.messages.length > 0;
   must("message_is_read", !unread, `${work.id} is done with a message unread`);
   must("yield_is_not_return", (stage === "done") === (work.stage === "done"), found);
@@ -38,13 +40,19 @@ function probeWork(h, position) {
   must(
     "yield_is_not_return",
     // Work that waits for something else goes on doing so when a predecessor is sent back.
-    awaits ? stored.phase.kind !== "ready" : stored.phase.kind !== "blocked",
+    awaits
+      ? stored.phase.kind !== "ready"
+      : (stored.phase.kind === "blocked") === Boolean(work.inUse && work.stage === "idle"),
     `${work.id} is ${stored.phase.kind}`,
   );
 
   for (const { work_id, stage, outcome } of sourcesOf(h, stored.resume_ref)) {
     must("atomic_advancement", stage === "verified", `${work.id} resumes from a ${stage} Claim`);
-    must("same_work", work_id === work.id && outcome === "yielded", `${work.id}: a foreign source`);
+    must(
+      "same_work",
+      work_id === work.id && (outcome === "yielded" || work.land),
+      `${work.id}: a foreign source`,
+    );
   }
   const exact = same(stored.resume_ref, resumeRefOf(work)) && same(stored.checkout_ref, work.pin);
   must("exact_sources", exact, `${work.id} would resume from other sources than the lines give`);

@@ -7,6 +7,7 @@ import { must } from "./invariants.ts";
 import { FINISH_RULES } from "./lines/finishes.ts";
 import { FORMAT_RULES, judgeChanges, judgeFormat } from "./lines/formats.ts";
 import { forbids, GRANT_RULES } from "./lines/grants.ts";
+import { LANDING_RULES } from "./lines/landings.ts";
 import { STEERING_RULES } from "./lines/steering.ts";
 import { WAIT_RULES } from "./lines/waits.ts";
 
@@ -16,6 +17,7 @@ const RULES = {
   ...WAIT_RULES,
   ...FORMAT_RULES,
   ...STEERING_RULES,
+  ...LANDING_RULES,
 };
 
 /** Calls the core. An error with no name is a violation. */

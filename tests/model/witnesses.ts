@@ -145,6 +145,28 @@ const TABLE = {
     "a reviewer runs again on the new return": (e, h) =>
       granted(e)?.resume_ref && granted(e).result_refs.length === 1 && h.get("work", "a~2"),
   },
+  landings: {
+    "a successor starts once its predecessor has landed": (e, h) =>
+      granted(e)?.work_id === "c" && h.get("work", "a").landed,
+    "a landing is made again after its target moved": (e, h) =>
+      granted(e)?.landing && h.get("claim", "c2")?.stage === "failed",
+    "Work with no budget left lands": (e) => granted(e)?.landing && granted(e).work_id === "a",
+  },
+  returns: {
+    "Work is parked after three returns": (_e, h) => h.get("work", "a")?.parked,
+    "a landing waits for an agent on its last return": (e, h) =>
+      stopped("nothing_eligible")(e) && h.get("work", "a").holds?.length === 2 &&
+      h.get("work", "a").stage === "held" && h.get("work", "b").landing,
+    "Work lands while other Work is back with its agent": (_e, h) =>
+      h.get("work", "a")?.returns && h.get("work", "b").landed,
+  },
+  targets: {
+    "a landing follows once its target is free": (e, h) =>
+      granted(e)?.landing && granted(e).claim_id === "c3" && h.get("claim", "c2").landing &&
+      h.get("claim", "c2").stage === "cancelled",
+    "done Work is landed under a running successor": (e, h) =>
+      op(e, "Land") && h.get("work", "b").stage === "held",
+  },
   upgrade: {
     "a delivery is pending at the upgrade": (e, h) =>
       op(e, "Upgrade") && h.get("claim", "c1")?.stage === "pending",

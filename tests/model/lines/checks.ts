@@ -3,10 +3,12 @@ import { must } from "../invariants.ts";
 
 /** Throws unless each check that the finish needs has last passed on what it delivers. */
 export function judgeChecks(h, { claim_id, outcome, inventory, refused }) {
-  const { dispatch_id, work_id, verdicts = {} } = h.get("claim", claim_id);
-  const { pin, replaces } = h.get("work", work_id);
+  const { dispatch_id, work_id, verdicts = {}, landing } = h.get("claim", claim_id);
+  const { pin, replaces, returned } = h.get("work", work_id);
   const tree = (inventory.find((item) => item.tree) ?? pin ?? replaces?.checkout_ref)?.tree;
-  const result = inventory.find(({ type }) => type === "result")?.digest;
+  // A landing is judged with the result of the return that it lands.
+  const judged = landing ? h.get("claim", returned.claim_id).inventory : inventory;
+  const result = judged.find(({ type }) => type === "result")?.digest;
   for (const { name, when } of refused ? [] : h.get("checks", dispatch_id) ?? []) {
     if (outcome === "yielded" && (when === "complete" || inventory.length === 0)) continue;
     const passed = Object.values<Record<string, unknown>>(verdicts).some((verdict) =>

@@ -3,6 +3,7 @@ import { digestOf } from "../../../lib/protocol/canonical.ts";
 import { plus, receiptsOf, same, sizeOf } from "../history.ts";
 import { must } from "../invariants.ts";
 import { judgeChecks, noteVerdicts } from "./checks.ts";
+import { judgePush, pinOf, setBackLanding } from "./landings.ts";
 import { handedOn, isOutdated, sendBack } from "./steering.ts";
 
 const GRACE_MS = 300_000;
@@ -55,13 +56,14 @@ function settle(h, { claim_id, completion_id }, actor, stage) {
 
 /** What a Claim that delivered nothing costs its Work. */
 function setBack(h, work, cause, at) {
+  if (work.landing && setBackLanding(h, work, cause)) return;
   if (cause in BAD_LUCK) {
     const { firstMs, most } = BAD_LUCK[cause];
     const times = (work.unlucky?.[cause] ?? 0) + 1;
     const until = plus(at, firstMs * 2 ** (times - 1));
     return h.patchWork(work.id, {
       stage: "idle",
-      activations: work.activations - 1,
+      activations: work.activations - (work.landing ? 0 : 1),
       unlucky: { ...work.unlucky, [cause]: times },
       // Work that waits at a gate is not held back by a pause too.
       ...!work.gate && (times === most ? { parked: true } : { wait: { until, isPause: true } }),
@@ -83,6 +85,7 @@ export const FINISH_RULES = {
   },
   Completion(h, { claim_id, outcome, inventory, wait, refused }, { id, actor }) {
     const { work_id } = actFor(h, claim_id, actor, "open");
+    judgePush(h, h.get("claim", claim_id), { claim_id, outcome, inventory });
     judgeChecks(h, { claim_id, outcome, inventory, refused });
     const finish = { completion_id: id, outcome, inventory, wait, refused: refused && true };
     h.patch("claim", claim_id, { stage: "pending", ...finish });
@@ -110,6 +113,14 @@ export const FINISH_RULES = {
     must("verified_evidence", covered, `The Result of ${claim_id} is not of its inventory`);
 
     const work = h.get("work", work_id);
+    if (claim.landing) {
+      const [{ branch, commit }] = descriptor.outputs;
+      const isOver = !isOutdated(h, work, h.get("claim", work.returned.claim_id));
+      return h.patchWork(work_id, {
+        ...{ stage: isOver ? "done" : "idle", landed: { branch, commit } },
+        ...{ landing: undefined, returns: undefined, unlucky: undefined },
+      });
+    }
     const signals = work.signals.filter(({ number }) => number !== claim.signal);
     const source = { claim_id, completion_id, result_id: id };
     const { bytes, ...inline } = result ?? {};
@@ -124,7 +135,15 @@ export const FINISH_RULES = {
     h.patch("claim", claim_id, { left, outcome: returns ? "completed" : "yielded" });
     const messages = work.messages.filter(({ number }) => !claim.messages?.includes(number));
     h.patchWork(work_id, { messages });
+    const kept = { ...verified, ...result && { result_bytes: bytes } };
+    if (returns && work.land && pinOf({ ...work, ...verified })) {
+      return h.patchWork(work_id, {
+        ...{ stage: "idle", landing: true, attempts: 0, unlucky: undefined, signals, ...kept },
+        returned: { claim_id, result_id: id },
+      });
+    }
     if (returns) {
+      h.patch("claim", claim_id, { kept });
       return h.patchWork(work_id, {
         stage: "done",
         signals,

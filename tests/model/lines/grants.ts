@@ -4,6 +4,7 @@ import { naivePick } from "../../queue/naive_scheduler.ts";
 import { plus, resumeRefOf, same, sizeOf } from "../history.ts";
 import { must } from "../invariants.ts";
 import { actFor } from "./finishes.ts";
+import { branchesOf, landsNext, rankOf } from "./landings.ts";
 
 const STAGE_FORBIDS = {
   held: "one_holder",
@@ -21,12 +22,14 @@ export function forbids(h, work, at) {
   if (work.gate || work.wait && !(work.wait.until <= at) || work.expires_at <= at) {
     return "waits_are_kept";
   }
-  if (work.activations >= work.budget || work.parked) return "bounded_spending";
+  if (work.inUse) return "waits_are_kept";
+  if (work.activations >= work.budget && !landsNext(work) || work.parked) return "bounded_spending";
   if (h.get("paused", "grants") || h.get("paused", work.worker)) return "fair_charges";
   if (h.get("paused", `work ${work.id}`)) return "waits_are_kept";
-  const holds = ({ branch, stage }) =>
-    branch === work.branch && ["held", "pending"].includes(stage);
-  if (work.branch && h.allWork().some(holds)) return "one_holder";
+  const holds = ({ holds, stage }) =>
+    ["held", "pending"].includes(stage) &&
+    holds.some((branch) => branchesOf(work).includes(branch));
+  if (h.allWork().some(holds)) return "one_holder";
 }
 
 /** The inputs that the Work's next Claim must have. */
@@ -36,6 +39,7 @@ export function inputsFor(h, work) {
     resume_ref: resumeRefOf(work),
     checkout_ref: work.pin,
     replaces: work.replaces,
+    landing: landsNext(work) ? work.land : undefined,
     signal: work.signals.find(({ name }) => name === work.awaited)?.number,
     messages: work.messages.length > 0 ? work.messages.map(({ number }) => number) : undefined,
   };
@@ -51,7 +55,17 @@ export function admit(h, definition, inherited = {}) {
   h.put("order", "", [...h.get("order") ?? [], id]);
   h.put("definition", id, definition);
   h.patchWork(id, {
-    ...{ id, worker, key, priority, branch, after, expires_at, ...inherited },
+    ...{
+      id,
+      worker,
+      key,
+      priority,
+      branch,
+      after,
+      expires_at,
+      land: definition.land,
+      ...inherited,
+    },
     position: h.get("order").length,
     terms: h.get("worker", worker).terms,
     budget: max_activations ?? h.get("worker", worker).max_activations,
@@ -81,7 +95,12 @@ export const GRANT_RULES = {
     else {
       const { budget, wait } = h.get("work", work_id);
       h.patchWork(work_id, {
-        ...{ budget: budget + activations, unlucky: undefined, parked: undefined },
+        ...{
+          budget: budget + activations,
+          unlucky: undefined,
+          parked: undefined,
+          returns: undefined,
+        },
         wait: wait?.isPause ? undefined : wait,
       });
     }
@@ -130,13 +149,23 @@ export const GRANT_RULES = {
       if (wait?.until <= at) h.patchWork(id, { wait: undefined });
     }
     const eligible = h.allWork().filter((work) => !forbids(h, work, at));
-    const { winner: work, clocks } = naivePick(h.get("policy"), h.get("clocks") ?? {}, eligible);
+    const rank = Math.min(...eligible.map(rankOf));
+    const rivals = eligible.filter((work) => rankOf(work) === rank);
+    const { winner: work, clocks } = naivePick(
+      h.get("policy"),
+      h.get("clocks", `${rank}`) ?? {},
+      rivals,
+    );
     must("fair_charges", work.id === work_id, `${work_id} was granted ahead of ${work.id}`);
-    h.put("clocks", "", clocks);
+    h.put("clocks", `${rank}`, clocks);
 
     for (const source of sourcesOf(h, inputs.resume_ref)) {
       const own = source.work_id === work_id && source.stage === "verified";
-      must("same_work", own && source.outcome === "yielded", `${claim_id} has a foreign source`);
+      must(
+        "same_work",
+        own && (source.outcome === "yielded" || work.land),
+        `${claim_id} has a foreign source`,
+      );
     }
     const due = inputsFor(h, work);
     must("signal_once", inputs.signal === due.signal, `${claim_id} has signal ${inputs.signal}`);
@@ -163,8 +192,12 @@ export const GRANT_RULES = {
       signal,
       messages,
       result_refs,
+      landing: inputs.landing,
     });
-    h.patchWork(work_id, { stage: "held", claim_id, activations: work.activations + 1 });
+    h.patchWork(work_id, {
+      ...{ stage: "held", claim_id, holds: branchesOf(work), landing: inputs.landing && true },
+      activations: work.activations + (inputs.landing ? 0 : 1),
+    });
     h.useSlot("logical", 1);
     h.count("claims", 1);
   },

@@ -39,8 +39,9 @@ export function judgePush(h, claim, { claim_id, outcome, inventory }) {
 export function setBackLanding(h, work, cause) {
   const { id, returns = 0 } = work;
   const isAgents = cause === "merge_conflict" || cause === "check_failed";
-  if (isAgents && returns < MAX_RETURNS) h.patchWork(id, { landing: undefined, returns: returns + 1 });
-  else if (isAgents || cause === "output_refused") h.patchWork(id, { parked: true });
+  if (isAgents && returns < MAX_RETURNS) {
+    h.patchWork(id, { landing: undefined, returns: returns + 1 });
+  } else if (isAgents || cause === "output_refused") h.patchWork(id, { parked: true });
   else if (cause === "branch_checked_out") h.patchWork(id, { inUse: true });
   else if (cause.endsWith("bad_luck")) return false;
   h.patchWork(id, { stage: "idle", ...isAgents && { unlucky: undefined } });
@@ -52,20 +53,32 @@ export function probeLanding(stored, work) {
   const { id, land, landed, stage } = work;
   const isEarly = land && stored.phase.kind === "done" && stage !== "done";
   must("done_when_landed", !isEarly, `${id} is done, and has not landed`);
-  must("done_when_landed", same(stored.landed ?? null, landed ?? null), `${id} reports another landing`);
+  must(
+    "done_when_landed",
+    same(stored.landed ?? null, landed ?? null),
+    `${id} reports another landing`,
+  );
   if (!land || stage !== "idle") return;
   const isParked = stored.phase.kind === "parked";
   const isDue = Boolean(stored.landing && !stored.messages) === Boolean(landsNext(work));
-  must("bounded_returns", isDue && (isParked || !work.parked), `${id} is in line for the wrong Claim`);
+  must(
+    "bounded_returns",
+    isDue && (isParked || !work.parked),
+    `${id} is in line for the wrong Claim`,
+  );
 }
 
 export const LANDING_RULES = {
   Land(h, { work_id, branch }) {
     const work = h.get("work", work_id);
     const isStuck = work.landing && (work.parked || work.stage === "failed");
-    must("terminal_is_final", work.stage === "done" || isStuck, `${work_id} is landed while ${work.stage}`);
+    must(
+      "terminal_is_final",
+      work.stage === "done" || isStuck,
+      `${work_id} is landed while ${work.stage}`,
+    );
     h.patchWork(work_id, {
-      ...work.stage === "done" && h.get("claim", work.returned.claim_id).stored,
+      ...work.stage === "done" && h.get("claim", work.returned.claim_id).kept,
       ...{ stage: "idle", land: branch, landing: true, attempts: 0 },
       ...{ returns: undefined, parked: undefined, unlucky: undefined },
     });
