@@ -157,3 +157,16 @@ Deno.test("publication and readback take nothing on trust", async () => {
     assert.match(finding.detail, /Git LFS does not have the contents of "a.png"/);
   }
 });
+
+Deno.test("an image lands, and the checks of its landing see it", async () => {
+  const settings = { checks: { images: ["grep", "-q", "^new$", "art/new.png"] } };
+  await using s = await functionScene({ files: FILES, remote: "path", settings });
+  await gitLfs(s.url!, "branch", "release", "main");
+  const { state, warnings } = await s.job(async ({ commit, push }) => {
+    await commit({ "art/new.png": "new" });
+    await push();
+    return {};
+  }, { land: "release" });
+  assert.deepEqual([state, warnings], ["done", []]);
+  assert.equal((await s.clone("release"))("art/new.png"), "new");
+});

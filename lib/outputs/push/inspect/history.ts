@@ -28,9 +28,14 @@ export function ancestorsOf(objects: Objects, starts: string[]): Set<string> {
 /** What `heads` have and `known` lack, newest first. It throws if that is too much to read. */
 export function commitsBeyond(objects: Objects, heads: string[], known: string[]): CommitInfo[] {
   if (heads.every((head) => known.includes(head))) return [];
-  const found = walk(objects, heads, ancestorsOf(objects, known)).take(MAX_WALKED_COMMITS)
-    .toArray();
-  if (found.length === MAX_WALKED_COMMITS) throw new RangeError("The history is too long");
+  const old = ancestorsOf(objects, known);
+  const found = walk(objects, heads, old).take(MAX_WALKED_COMMITS).toArray();
+  // A walk that comes to a first commit may only have passed the end of what was read of the rest.
+  const isUnsure = old.size >= MAX_WALKED_COMMITS &&
+    found.some(({ parents }) => parents.length === 0);
+  if (found.length === MAX_WALKED_COMMITS || isUnsure) {
+    throw new RangeError("The history is too long");
+  }
   return found;
 }
 
