@@ -1,8 +1,7 @@
 /** Whether what is kept for a Claim exists anywhere else, and how to let go of it. @module */
 
-import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { exists, ifPresent, listNames, readText } from "../git/files.ts";
+import { exists, listNames, readText } from "../git/files.ts";
 import { tryGit } from "../git/program.ts";
 import { remove, removeLarge } from "../git/remove.ts";
 import { readRefs } from "../outputs/push/head.ts";
@@ -26,9 +25,7 @@ export async function isOnlyCopy(
   const heads = distinct(...readRefs(dir, "refs/heads/").values(), staged)
     .filter((commit) => !isVerified || commit !== staged);
   if (heads.length === 0) return false;
-  const lfs = join("lfs", "objects");
-  const contents = ifPresent(() => readdirSync(join(dir, lfs), { recursive: true })) ?? [];
-  if (contents.some((name) => !exists(join(project.gitDir, lfs, String(name))))) return true;
+  if (!hasAllOf(join(dir, "lfs", "objects"), join(project.gitDir, "lfs", "objects"))) return true;
   try {
     const args = ["rev-list", "--max-count=1", "--stdin", "--not", "--branches", "--tags"];
     const call = { ...ownRepository(project), stdin: range(heads) };
@@ -38,6 +35,13 @@ export async function isOnlyCopy(
     if (isRepriseError(error, "git_missing")) return true;
     throw error;
   }
+}
+
+/** Whether `other` has each name that is under `path`. LFS names a file by its content. */
+function hasAllOf(path: string, other: string): boolean {
+  return listNames(path).every((name) =>
+    exists(join(other, name)) && hasAllOf(join(path, name), join(other, name))
+  );
 }
 
 /** Removes a Claim's repository, and takes the Claim off the list of whichever Work has it. */

@@ -73,6 +73,14 @@ for (const place of ["local", "remote"]) {
     // Once a branch has the commits, they are no longer the only copy.
     const { kept } = (await queue.show("discard")).claims[0];
     await p.git("fetch", "--quiet", kept.where, `${kept.ref}:refs/heads/saved`);
+    // A fetch does not bring the contents of LFS files along.
+    const addContents = (gitDir: string) => {
+      Deno.mkdirSync(join(gitDir, "lfs/objects/ab/cd"), { recursive: true });
+      Deno.writeTextFileSync(join(gitDir, "lfs/objects/ab/cd/abcd"), "");
+    };
+    addContents(kept.where);
+    assert.deepEqual((await queue.gc()).removed, []);
+    addContents(p.gitDir);
     assert.deepEqual(names((await queue.gc()).removed), ["commits discard"]);
 
     // A replacement is offered what the failed Work left, so even force spares that.
