@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
+import { engineFailure } from "../../lib/runtime/launchers/engine_failure.ts";
 import { stepsOf } from "../../lib/workers/events/steps.ts";
 import { PRESETS } from "../../lib/workers/presets.ts";
 import { recording } from "../support/recordings.ts";
@@ -68,5 +69,14 @@ Deno.test("an event with any field of another type is read without a throw", () 
       for (const step of stepsOf(JSON.stringify(event))) assert.equal(typeof step.text, "string");
     }),
     { seed: 15, numRuns: 1_000 },
+  );
+});
+
+Deno.test("a provider that quotes the key does not put it into the ledger", () => {
+  const env = { CODEX_API_KEY: "sk-0123456789", HOME: "/home/someone" };
+  const detail = "401 for sk-0123456789 at https://me:pw@example.com/v1 in /home/someone";
+  assert.deepEqual(
+    engineFailure({ detail: "", env }, { refusal: { kind: "bad_key", detail } }).detail,
+    "401 for $CODEX_API_KEY at https://example.com/v1 in /home/someone",
   );
 });

@@ -10,6 +10,7 @@ import { totalsText } from "../changes.ts";
 import { type CommandSpec, integer, option } from "../command.ts";
 import { preview, stateSpan } from "../format.ts";
 import { type Line, type Span, styled, table } from "../terminal.ts";
+import { budgetText, isReported, spendingText } from "../usage.ts";
 
 const DEFAULT_SHOWN_CLAIMS = 20;
 const PREVIEW_CHARS = 90;
@@ -65,7 +66,8 @@ function facts(work: ShownWork): Field[] {
     ["pinned", work.pin?.commit],
     ...landingFields(work),
     ["issue", work.issue && `${work.issue.repository}#${work.issue.number}`],
-    ["budget", `${work.activations} of ${work.max_activations} activations used`],
+    ["budget", budgetText(work)],
+    ["used", isReported(work) && spendingText(work)],
     ["expires", work.expires_at],
     [
       "replaces",
@@ -120,6 +122,7 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
       ...gates.filter((gate) => gate.claim_id === claim_id).map((
         gate,
       ): Field => [`gate ${gate.gate_id}`, gateText(gate)]),
+      ["used", isReported(claim) && spendingText(claim)],
       ...claim.checks.flatMap((verdict) => checkFields(verdict, failures)),
       ["result", claim.result && preview(claim.result, PREVIEW_CHARS)],
       ...claim.outputs?.map(outputField) ?? [],

@@ -1,15 +1,15 @@
 import type { UsageOp } from "../../protocol/types/mod.ts";
 import { countRun } from "../lifecycle/accounts.ts";
-import { assertHolder } from "../lifecycle/claim.ts";
+import { assertHolder, openClaim } from "../lifecycle/claim.ts";
 import { spendingOfRun } from "../lifecycle/spending.ts";
 import { claimById, dispatchById } from "../state/tables.ts";
 import { ensure, type Rule } from "./rule.ts";
 
-/** Counts a run, once. It is taken after the Claim has ended too, since it was paid for. */
+/** Counts a run, once. A reconciler can report one whose Claim has ended, as it was paid for. */
 export const usage: Rule<UsageOp> = {
   roles: ["worker", "reconciler"],
   apply({ state, actor, stamp }, { claim_id, epoch, usage, run_ms }) {
-    const claim = claimById(state, claim_id);
+    const claim = actor.role === "worker" ? openClaim(state, claim_id) : claimById(state, claim_id);
     const dispatch = dispatchById(state, claim.dispatch_id);
     if (actor.role === "worker") assertHolder(dispatch, actor);
     // A suspension takes the odd epochs.

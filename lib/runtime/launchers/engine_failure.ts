@@ -15,6 +15,10 @@ const CAUSES: Record<Refusal["kind"], CancellationCause> = {
   cap: "budget_spent",
 };
 
+const KEY_NAME = /KEY|TOKEN|SECRET|PASSWORD|HEADERS/i;
+/** A shorter value is a setting, and would match ordinary words. */
+const MIN_KEY_CHARS = 8;
+
 /** How an engine's process failed. */
 export interface FailedExit {
   detail: string;
@@ -23,6 +27,8 @@ export interface FailedExit {
   called: boolean;
   /** Whether Reprise gave it a cap. One from the worker's own arguments is no budget of the Work. */
   capped: boolean;
+  /** The variables that it was given. */
+  env: Record<string, string>;
 }
 
 /** Why a Claim ends after its engine has failed, by the exit status and the program's own events. */
@@ -31,9 +37,17 @@ export function engineFailure(exit: FailedExit, account: EngineAccount): Cancell
   if (refusal !== undefined && (refusal.kind !== "cap" || exit.capped)) {
     const { kind, detail, resetsAtMs } = refusal;
     const reset = resetsAtMs === undefined ? retry_at : timestamp(resetsAtMs);
-    return { cause: CAUSES[kind], detail: detail || exit.detail, retry_at: reset };
+    return { cause: CAUSES[kind], detail: withoutKeys(detail, exit.env) || exit.detail, retry_at: reset };
   }
   const { detail } = exit;
   if (exit.status === TRY_LATER_STATUS) return { cause: "usage_limit", detail, retry_at };
   return { cause: "engine_failed", detail, ...!exit.called && !answered && { silent: true } };
+}
+
+/** A provider can quote the key that it refuses, and the ledger keeps its words for good. */
+function withoutKeys(text: string, env: Record<string, string>): string {
+  return Object.entries(env)
+    .filter(([name, value]) => KEY_NAME.test(name) && value.length >= MIN_KEY_CHARS)
+    .reduce((rest, [name, value]) => rest.replaceAll(value, () => `$${name}`), text)
+    .replace(/:\/\/[^\s/@]+@/g, "://");
 }

@@ -72,7 +72,7 @@ async function run(project: Project, worker: FileWorker, launch: Launch): Promis
   try {
     const intents = runtime.workspaces.readIntents(workspace);
     if (failure === undefined || grace.isOver()) return { intents };
-    const exit = { ...failure, called: intents.length > 0, capped: cap.length > 0 };
+    const exit = { ...failure, called: intents.length > 0, capped: cap.length > 0, env };
     return { intents, failure: engineFailure(exit, account) };
   } catch (error) {
     if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
