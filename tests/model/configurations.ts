@@ -13,6 +13,10 @@ const work = (id, fields = {}) => ({ id, worker: "w", ...fields });
 const NO_BACKOFF = { retry: { backoff_ms: 0 } };
 const GATE = { question: "Ship?", options: ["yes", "no"], default: "no", timeout_ms: 1_000 };
 const CHECKS = [{ name: "tests", when: "always" }, { name: "done", when: "complete" }];
+const NOON = "2027-01-01T12:00:00.000Z";
+const LIMIT = { type: "ClaimCancellation", cause: "usage_limit" };
+const ON_ONE_PRESET = [worker({ preset: "claude" }), deployment("v", { preset: "claude" })];
+const DAILY_LIMIT = { limits: { tokens_per_day: 20 } };
 const GIVE_UP = { type: "ClaimCancellation", cause: "cancelled" };
 
 const yields = (n, result) =>
@@ -193,6 +197,19 @@ const TABLE = {
       control(`${action} v`, { action, target: { scope: "worker", worker: "v" } })
     ),
   ],
+  holds: (n) => [
+    move.submit([work("a"), work("b", { worker: "v" })], ON_ONE_PRESET),
+    [undefined, LATE].map((at) => move.grants(n, { most: 2, resume: ["d1"], at })),
+    [move.waitsForModel(1), move.says(n, "meet a limit", { ...LIMIT, retry_at: NOON })],
+    [returns(n), move.releases(n), move.resumes(1, "laptop")],
+    move.order("wake", { type: "Wake", sleeper: { worker: "w" } }, move.role("reconciler")),
+    control("resume", { action: "resume", target: { scope: "grants" } }),
+  ],
+  budgets: (n) => [
+    move.submit([work("a", { max_tokens: 10 }), work("b")], [worker()], DAILY_LIMIT),
+    [move.grants(n), move.grants(n, { at: LATE }), move.forgedGrant(n, "b")],
+    [move.reports(n, 10), move.reports(1, 10, "holder"), move.drops(n, "run_lost")],
+  ],
   messages: (n) => [
     move.submit([work("a")], [worker()], NO_BACKOFF),
     [tell("a", "one"), tell("a", "two"), holdWork("a"), move.grants(n, { resume: ["d1"] })],
@@ -304,6 +321,8 @@ export const BOUNDS = {
   gates: { full: 3, hunt: 2 },
   signals: { full: 4, hunt: 4 },
   fairness: { full: 5, hunt: 5 },
+  holds: { full: 3, hunt: 3 },
+  budgets: { full: 3, hunt: 3 },
   messages: { full: 3, hunt: 2 },
   restarts: { full: 4, hunt: 3 },
   reviews: { full: 7, hunt: 6 },

@@ -294,3 +294,28 @@ export const sweep = {
     return h.get("queue") && { actor, kind: "sweep", parameters: {}, at: LATE };
   },
 };
+
+/** An agent that can resume stops for a usage limit. Its second run does not, which bounds the search. */
+export function waitsForModel(claims, retry_at = undefined) {
+  return forEach("claim", claims, "wait for the model", (h, _id, claim) => {
+    const actor = SPEAKERS.holder(h, claim);
+    const refusal = { cause: "usage_limit", retry_at };
+    const op = {
+      type: "Suspend",
+      dispatch_id: claim.dispatch_id,
+      epoch: 1,
+      delivered: {},
+      refusal,
+    };
+    return actor?.epoch === 0 && apply(actor, op);
+  });
+}
+
+/** A run's usage, as its own publisher or a reconciler reports it. */
+export function reports(claims, input_tokens, by = undefined) {
+  return forEach("claim", claims, `report usage as ${by ?? "reconciler"}`, (h, claim_id, claim) => {
+    const holder = SPEAKERS.holder(h, claim);
+    const op = { type: "Usage", claim_id, epoch: holder?.epoch, usage: { input_tokens } };
+    return holder && apply(by ? holder : RECONCILER, op);
+  });
+}

@@ -4,6 +4,7 @@ import { resumeRefOf, same } from "./history.ts";
 import { must } from "./invariants.ts";
 import { sourcesOf } from "./lines/grants.ts";
 import { probeLanding } from "./lines/landings.ts";
+import { probeUsage } from "./lines/limits.ts";
 
 const STAGES = {
   ...{ claimed: "held", suspended: "held", delivering: "pending" },
@@ -107,5 +108,6 @@ export function probesFor(core) {
     ...each.flatMap((probe) => NUMBERS.map((n) => (h) => probe(h, n, core))),
     probeSlots,
     probeBytes,
+    probeUsage,
   ];
 }

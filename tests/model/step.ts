@@ -8,6 +8,7 @@ import { FINISH_RULES } from "./lines/finishes.ts";
 import { FORMAT_RULES, judgeChanges, judgeFormat } from "./lines/formats.ts";
 import { forbids, GRANT_RULES } from "./lines/grants.ts";
 import { LANDING_RULES } from "./lines/landings.ts";
+import { followHold, LIMIT_RULES } from "./lines/limits.ts";
 import { STEERING_RULES } from "./lines/steering.ts";
 import { WAIT_RULES } from "./lines/waits.ts";
 
@@ -17,6 +18,7 @@ const RULES = {
   ...WAIT_RULES,
   ...FORMAT_RULES,
   ...STEERING_RULES,
+  ...LIMIT_RULES,
   ...LANDING_RULES,
 };
 
@@ -59,7 +61,10 @@ export function step(core, h, name, offered) {
   } else {
     const written = JSON.parse(line);
     judgeFormat(h, written);
-    for (const op of written.operations) RULES[op.type](h, op, written);
+    for (const op of written.operations) {
+      RULES[op.type](h, op, written);
+      followHold(h, op, written);
+    }
     judgeChanges(h, changes);
     h.put("request", request.id, commit.id);
     if (kind === "dispatch") h.count("turns", 1);

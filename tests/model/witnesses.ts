@@ -136,6 +136,18 @@ const TABLE = {
     "done Work is reopened under a running successor": (e, h) =>
       op(e, "Supersede")?.from === "end" && h.get("work", "b").stage === "held",
   },
+  holds: {
+    "an agent that waited for its model is the probe": (e, h) =>
+      op(e, "Resume") && h.get("hold")?.probe === "d1",
+    "a limit holds the other worker on the preset": (e, h) =>
+      e.stops.some(({ code }) => code === "nothing_eligible") && h.count("claims") === 2 &&
+      h.get("hold") && h.get("work", "b").stage === "idle",
+  },
+  budgets: {
+    "a run that was given up for lost reports late": (e, h) =>
+      op(e, "Usage") && h.get("claim", op(e, "Usage").claim_id).stage === "cancelled",
+    "the day is spent": (e) => e.stops.some(({ code }) => code === "daily_limit"),
+  },
   reviews: {
     "a second reviewer's note joins the first": (_e, h) =>
       h.get("work", "a~2")?.messages.length === 2,

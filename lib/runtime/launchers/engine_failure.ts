@@ -37,7 +37,11 @@ export function engineFailure(exit: FailedExit, account: EngineAccount): Cancell
   if (refusal !== undefined && (refusal.kind !== "cap" || exit.capped)) {
     const { kind, detail, resetsAtMs } = refusal;
     const reset = resetsAtMs === undefined ? retry_at : timestamp(resetsAtMs);
-    return { cause: CAUSES[kind], detail: withoutKeys(detail, exit.env) || exit.detail, retry_at: reset };
+    return {
+      cause: CAUSES[kind],
+      detail: withoutKeys(detail, exit.env) || exit.detail,
+      retry_at: reset,
+    };
   }
   const { detail } = exit;
   if (exit.status === TRY_LATER_STATUS) return { cause: "usage_limit", detail, retry_at };

@@ -57,6 +57,9 @@ function settle(h, { claim_id, completion_id }, actor, stage) {
 /** What a Claim that delivered nothing costs its Work. */
 function setBack(h, work, cause, at) {
   if (work.landing && setBackLanding(h, work, cause)) return;
+  if (cause === "usage_limit") {
+    return h.patchWork(work.id, { stage: "idle", activations: work.activations - 1 });
+  }
   if (cause in BAD_LUCK) {
     const { firstMs, most } = BAD_LUCK[cause];
     const times = (work.unlucky?.[cause] ?? 0) + 1;

@@ -4,6 +4,7 @@ import { naivePick } from "../../queue/naive_scheduler.ts";
 import { plus, resumeRefOf, same, sizeOf } from "../history.ts";
 import { must } from "../invariants.ts";
 import { actFor } from "./finishes.ts";
+import { barsAgent } from "./limits.ts";
 import { branchesOf, landsNext, rankOf } from "./landings.ts";
 
 const STAGE_FORBIDS = {
@@ -24,6 +25,7 @@ export function forbids(h, work, at) {
   }
   if (work.inUse) return "waits_are_kept";
   if (work.activations >= work.budget && !landsNext(work) || work.parked) return "bounded_spending";
+  if (barsAgent(h, work, at)) return barsAgent(h, work, at);
   if (h.get("paused", "grants") || h.get("paused", work.worker)) return "fair_charges";
   if (h.get("paused", `work ${work.id}`)) return "waits_are_kept";
   const holds = ({ holds, stage }) =>

@@ -2,6 +2,7 @@
 import { plus, sizeOf } from "../history.ts";
 import { must } from "../invariants.ts";
 import { actFor, openGate } from "./finishes.ts";
+import { barsAgent } from "./limits.ts";
 
 export const WAIT_RULES = {
   Gate(h, { claim_id, gate }, { actor, at }) {
@@ -18,17 +19,19 @@ export const WAIT_RULES = {
     h.patch("gate", gate_id, { closed: { source, option, by } });
     h.patchWork(gate.work_id, { gate: undefined });
   },
-  Suspend(h, { dispatch_id, epoch }, { actor }) {
+  Suspend(h, { dispatch_id, epoch, refusal }, { actor }) {
     const { claims } = h.get("batch", dispatch_id);
     actFor(h, claims[0], actor, "open");
     must("same_worker", claims.length === 1 && epoch === actor.epoch + 1, "It cannot be resumed");
-    h.patch("dispatch", dispatch_id, { state: "suspended", epoch });
+    h.patch("dispatch", dispatch_id, { state: "suspended", epoch, limited: refusal && true });
     for (const kind of ["logical", "native"]) h.useSlot(kind, -1);
   },
   Resume(h, { dispatch_id, epoch, run }, { at }) {
     const dispatch = h.get("dispatch", dispatch_id);
     const claim = h.get("claim", h.get("batch", dispatch_id).claims[0]);
-    const { closed } = h.get("gate", claim.gate) ?? {};
+    const { closed } = dispatch.limited ? { closed: {} } : h.get("gate", claim.gate) ?? {};
+    const barred = barsAgent(h, h.get("work", claim.work_id), at);
+    must(barred, barred === undefined, `${dispatch_id} resumed`);
     const due = dispatch.state === "suspended" && epoch === dispatch.epoch + 1 && closed;
     must("same_worker", due, `${dispatch_id} resumed out of turn`);
     must("waits_are_kept", !h.get("paused", `work ${claim.work_id}`), `${claim.work_id} is paused`);
