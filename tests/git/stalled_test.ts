@@ -58,7 +58,7 @@ Deno.test("a lock is not taken from a live writer at any desk, but is from a dea
     using _live = takeDesk(desk);
     lock();
     const error = await writer.publish(proposal(first, { log: "1" })).catch((error) => error);
-    assert.match(error.message, RegExp(`Reprise process ${Deno.pid} has held`));
+    assert.match(error.message, RegExp(`Reprise process ${Deno.pid} holds`));
     assert.equal(luckOf(error), "passing");
   }
   lock();

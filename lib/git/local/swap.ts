@@ -56,7 +56,7 @@ function patience(
       const { what, hint } = obstacle();
       // The cause makes this a fault that passes, which a run outlasts.
       const cause = new RepriseError("machine_fault", what);
-      throw new RepriseError("git_failed", `For over ${timeoutMs} ms, ${what}`, hint, { cause });
+      throw new RepriseError("git_failed", `Gave up after ${timeoutMs} ms, because ${what}`, hint, { cause });
     }
     if (waitedMs > STALL_MS && !isReported) {
       isReported = true;
@@ -75,7 +75,7 @@ export async function inTurn(
 ): Promise<Publication> {
   let awaited = target.desks[0]!;
   const wait = patience(target, () => ({
-    what: `${holderOf(awaited)} has been writing to ${awaited.gitDir}`,
+    what: `${holderOf(awaited)} is writing to ${awaited.gitDir}`,
     hint: RESUME_HINT,
   }));
   while (true) {
@@ -141,9 +141,9 @@ async function takeLock(turn: Turn, branch: string): Promise<string[]> {
   const holder = (): Desk | undefined => desks.find((other) => holdsLock(other, branch));
   const wait = patience(turn, () => {
     const other = holder();
-    if (other) return { what: `${holderOf(other)} has held ${lock}`, hint: RESUME_HINT };
+    if (other) return { what: `${holderOf(other)} holds ${lock}`, hint: RESUME_HINT };
     const hint = "If no git process is running, remove that file";
-    return { what: `${lock} has been held, and not by Reprise`, hint };
+    return { what: `${lock} is held, and not by Reprise`, hint };
   });
   while (true) {
     try {
