@@ -56,7 +56,9 @@ function patience(
       const { what, hint } = obstacle();
       // The cause makes this a fault that passes, which a run outlasts.
       const cause = new RepriseError("machine_fault", what);
-      throw new RepriseError("git_failed", `Gave up after ${timeoutMs} ms, because ${what}`, hint, { cause });
+      throw new RepriseError("git_failed", `Gave up after ${timeoutMs} ms, because ${what}`, hint, {
+        cause,
+      });
     }
     if (waitedMs > STALL_MS && !isReported) {
       isReported = true;
