@@ -102,6 +102,9 @@ export function yamlReader(
     if (placeholder) {
       refuse(offset, `put quotes around the value that starts with ${placeholder[0]}`);
     }
+    if (fault.code === "TAG_RESOLVE_FAILED" && /^![^!]/.test(text.slice(start + offset))) {
+      refuse(offset, "not valid YAML (put quotes around a value that starts with !)");
+    }
     return refuse(offset, CAUSES[fault.code] ?? `not valid YAML (${fault.message})`);
   };
 }

@@ -135,6 +135,7 @@ Deno.test("a wrong worker file is refused with its line and cause", async () => 
       [front(ENGINE, "max-claims: 2"), /:3: max-claims .* checkout/],
       [front("engine: claude", "checkout: false", "max-claims: 2"), /:4: max-claims .* resume/],
       [push("").replace(ENGINE, `${ENGINE}\ncheckout: false`), /:5: .* needs a checkout/],
+      [push("{ paths: [a, !b ] }"), /:4: .*put quotes around a value that starts with !/],
       [push('{ paths: [a, "!/b"] }'), /:4: .*paths\[1\] must be relative/],
       [result("schema: { type: object }", "max-bytes: 16385"), /:7: .*max-bytes must be <= 16384/],
       [result("schema: { type: object }", "name: work_queue_read"), /:7: .* another tool/],
