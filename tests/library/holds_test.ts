@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { defineWorker, TryLater } from "../../mod.ts";
 import { DAY, MINUTE } from "../support/clock.ts";
+import { tempRepository } from "../support/git.ts";
 import { testQueue } from "../support/library.ts";
 import { until } from "../support/project.ts";
 
@@ -103,6 +104,28 @@ Deno.test("an agent that can resume waits as itself, with what it staged", async
   const { state, result, claims, runs } = await q.show("a");
   assert.deepEqual([state, result, claims.length, runs], ["done", { n: 1 }, 1, 3]);
   assert.deepEqual(agents, Array(3).fill(claims[0].worker_agent_id));
+});
+
+Deno.test("another machine leaves a waiting agent alone, and takes over for free if it stays away", async () => {
+  await using remote = await tempRepository({ bare: true });
+  await using clone = await tempRepository();
+  const retryAt = "2027-01-01T05:00:00Z";
+  let calls = 0;
+  const fault = () => calls++ === 0 ? new TryLater("limit", { retryAt }) : undefined;
+  const config = { remote: remote.dir };
+  await using q = await scene(fault, { resume: () => ({}) }, { config });
+  await using other = await q.open({ dir: clone.dir });
+  await q.submit("a");
+  await q.run();
+  for (const minutes of [4 * 60, 60, 4]) {
+    q.clock.advance(minutes * MINUTE);
+    assert.equal((await other.run()).activations, 0);
+    assert.deepEqual(await q.states(), ["waiting"]);
+  }
+  q.clock.advance(2 * MINUTE);
+  await other.run();
+  const { state, activations, claims } = await q.show("a");
+  assert.deepEqual([state, activations, claims[0].cause], ["done", 1, "replaced"]);
 });
 
 Deno.test("an outage probes and lifts itself, and Work that is itself at fault cannot starve the rest", async () => {
