@@ -6,6 +6,8 @@ export const WORKFLOWS_DIR = ".github/workflows";
 export const LOCK_SUFFIX = ".lock.yml";
 /** The workflow that reconciles and grants. No worker can have this name. */
 export const DISPATCHER = "reprise-dispatcher";
+/** Where `compile --bundle` puts Reprise. Every job checks this directory out. */
+export const BUNDLE_PATH = ".reprise/bundle/reprise.js";
 export const ASSIGNMENT_INPUT = "work_queue_assignment";
 
 /** The fields of an assignment that make up its run's title, which no other dispatch shares. */

@@ -32,6 +32,11 @@ import type { Repository } from "./repository.ts";
 const CAREFUL_RECEIVER = "--receive-pack=git -c core.fsync=objects,reference " +
   "-c receive.denyCurrentBranch=refuse receive-pack";
 
+/** GitHub says this even of a branch that is merely behind on `.github/workflows`. */
+const LACKS_WORKFLOWS = /`?workflows?`? (permission|scope)/;
+const WORKFLOWS_REMEDY = "give REPRISE_PUBLISH_TOKEN the Workflows permission, which a job's own " +
+  "token cannot have, or merge the default branch into this one";
+
 /** Makes a push that was prepared for the Claim, in this process or in one that has died. */
 export async function push(
   context: Context,
@@ -58,7 +63,8 @@ export async function push(
     // An earlier try may have outlived the process that started it.
     if (await headOf(destination, item.branch) === commit) return { kind: "done" };
     const reason = outcome.kind === "lost" ? "the branch moved" : outcome.reason;
-    const detail = toDetail(`"${item.branch}" refused the push: ${reason}`);
+    const remedy = LACKS_WORKFLOWS.test(reason) ? ` (${WORKFLOWS_REMEDY})` : "";
+    const detail = toDetail(`"${item.branch}" refused the push${remedy}: ${reason}`);
     return { kind: "rejected", detail, ...isDeclined(reason) && { cause: "output_refused" } };
   } catch (error) {
     if (!isRepriseError(error)) throw error;

@@ -34,6 +34,9 @@ const GRAPHQL_REFUSALS = new Set([
 /** Deno's words for a connection that was never made. */
 const NEVER_SENT = "client error (Connect)";
 const TOKEN_HINT = "check REPRISE_PUBLISH_TOKEN, its permissions, and `forge` in the config";
+/** How to let a job's own token create pull requests. */
+export const PULL_REQUEST_SETTING = 'turn on "Allow GitHub Actions to create and approve pull ' +
+  'requests" under Settings, Actions, General, or set the secret REPRISE_PUBLISH_TOKEN';
 
 /** The original is not kept as the cause, because it holds the request. */
 export function nameFailure(
@@ -57,7 +60,14 @@ export function nameFailure(
     ? status < 500 && status !== 408
     : errors?.every(({ type }) => GRAPHQL_REFUSALS.has(type ?? ""));
   if (isRefusal) {
-    return new RepriseError("forge_refused", `The forge refused ${what}: ${cause}`, TOKEN_HINT);
+    // The ledger keeps a message and no hint, so the remedy goes into the message.
+    const isForbidden = /not permitted to create or approve pull requests/i.test(words);
+    const remedy = isForbidden ? `; ${PULL_REQUEST_SETTING}` : "";
+    return new RepriseError(
+      "forge_refused",
+      `The forge refused ${what}: ${cause}${remedy}`,
+      TOKEN_HINT,
+    );
   }
   if (effect === "read" || status === 0 && words.includes(NEVER_SENT)) {
     return new RepriseError("forge_unreachable", `The forge did not answer ${what}: ${cause}`);

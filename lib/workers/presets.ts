@@ -71,9 +71,15 @@ const COPILOT_USAGE_FILE = "copilot_usage.json";
 const COPILOT = [
   // GitHub's own server would let the agent write to the forge without staging anything.
   ["--additional-mcp-config", "@{mcp_config}", "--disable-builtin-mcps"],
-  ["--allow-all-tools", "--no-ask-user"],
+  ["--allow-all-tools", "--allow-all-paths", "--no-ask-user", "--no-auto-update"],
   ["--output-format", "json", "--usage-output-file", `{workspace}/${COPILOT_USAGE_FILE}`],
 ].flat();
+
+/** A worker file may give one of these flags itself, and no flag is passed twice. */
+function copilot(args: string[]): string[] {
+  const shared = ["--allow-all-paths", "--no-auto-update"];
+  return [...COPILOT, ...args.filter((arg) => !shared.includes(arg))];
+}
 
 /** The engines that a worker file can name. */
 export const PRESETS: Record<EnginePreset, Preset> = {
@@ -120,8 +126,8 @@ export const PRESETS: Record<EnginePreset, Preset> = {
   },
   copilot: {
     npm: { name: "@github/copilot", version: "1.0.102" },
-    command: (args) => ["--session-id", "{session_id}", ...COPILOT, ...args],
-    resume: (args) => ["--resume={session_id}", ...COPILOT, ...args],
+    command: (args) => ["--session-id", "{session_id}", ...copilot(args)],
+    resume: (args) => ["--resume={session_id}", ...copilot(args)],
     read: readCopilot,
     savedUsage: { dirs: ["{workspace}"], glob: COPILOT_USAGE_FILE, read: savedCopilotUsage },
     // It also reads GH_TOKEN and GITHUB_TOKEN, but those can usually write to the repository.

@@ -116,3 +116,58 @@ Deno.test("options hold until they are given again, and what cannot be compiled 
   }
   assert.equal(text(project, "w"), before);
 });
+
+Deno.test("a new dispatcher sweeps hourly, and one that records no schedule keeps its own", async () => {
+  await using project = await testProject();
+  const cron = () => parse(text(project, "reprise-dispatcher")).on.schedule[0].cron;
+  assert.equal(compile(project.dir, {}, "write").sweeps_per_month, 720);
+  assert.deepEqual([cron(), states(project)], ["7 * * * *", ["current"]]);
+
+  const released = text(project, "reprise-dispatcher").replace(/^# Settings.*\n/m, "");
+  project.write(`${DIR}/reprise-dispatcher.lock.yml`, released);
+  assert.equal(compile(project.dir, BINARY, "write").sweeps_per_month, 2880);
+  assert.deepEqual([cron(), states(project)], ["7,22,37,52 * * * *", ["current"]]);
+  assert.equal(compile(project.dir, { schedule: "0 9 * * MON-FRI" }, "write").sweeps_per_month, 22);
+  assert.throws(() => compile(project.dir, { schedule: "61 * * * *" }, "write"), { code: "usage" });
+});
+
+Deno.test("compile warns of what GitHub will not do, and prepares only a runner that is discarded", async () => {
+  await using project = await testProject();
+  project.worker("own", "", { "timeout-minutes": 600, "runs-on": "self-hosted" });
+  project.worker("codex", "", { engine: "codex" });
+  assert.deepEqual(compile(project.dir, { schedule: "*/5 * * * *" }, "write").warnings, []);
+  const changing = (name: string) =>
+    parse(text(project, name)).jobs.agent.steps.filter(({ run }) => /sysctl/.test(run));
+  assert.deepEqual(changing("own"), []);
+  assert.match(changing("codex")[0].if, /environment == 'github-hosted' .* !env\.ACT/);
+
+  const outputs = { "push-to-pull-request-branch": null, "create-pull-request": null };
+  project.worker("slow", "", { "timeout-minutes": 600, checkout: true, "safe-outputs": outputs });
+  const { warnings } = compile(project.dir, { schedule: "1,58 * * * *" }, "write");
+  assert.equal(warnings.length, 3);
+  assert.match(
+    warnings.join("\n"),
+    /every 5 minutes.*\n.*slow\.md.* 360.*\n.*Allow GitHub Actions/,
+  );
+});
+
+Deno.test("a bundle in the repository is pinned by its digest, and so are other actions by their commits", async () => {
+  await using project = await testProject();
+  project.worker("w", "");
+  project.write("built.js", "// REPRISE_BINARY_SHA256\n");
+  const uses = `actions/checkout@${"c".repeat(40)}`;
+  compile(project.dir, { bundle: join(project.dir, "built.js"), uses }, "write");
+  assert.deepEqual(states(project), ["current", "current", "current"]);
+  assert.match(text(project, "w"), /BUNDLE_SHA256: [0-9a-f]{64}/);
+  assert.deepEqual([...new Set(text(project, "w").match(/actions\/checkout@\w+/g))], [uses]);
+
+  project.write(".reprise/bundle/reprise.js", "edited");
+  assert.deepEqual(states(project), ["current", "current", "changed"]);
+  assert.throws(() => compile(project.dir, {}, "write"), { code: "workflow_drift" });
+  const other = { bundle: join(project.dir, ".reprise/workers/w.md") };
+  assert.throws(() => compile(project.dir, other, "write"), /not a bundle/);
+  assert.throws(() => compile(project.dir, { bundle: true }, "write"), /needs a file/);
+  assert.throws(() => compile(project.dir, { uses: "actions/checkout@v7" }, "write"), /commit id/);
+  compile(project.dir, BINARY, "write");
+  assert.deepEqual(states(project), ["current", "current"]);
+});

@@ -6,10 +6,11 @@ import { VERSION } from "../../lib/protocol/version.ts";
 import { GIT_ENV, tempDir, tempRepository } from "../support/git.ts";
 
 /** Runs the workflows' install step as a runner would, and returns its status and what it said. */
-async function installWith(variables: Record<string, string>) {
+async function installWith(variables: Record<string, string>, cwd?: string) {
   await using temp = await tempDir();
   const { code, stdout, stderr } = await new Deno.Command("bash", {
     args: ["--noprofile", "--norc", "-eo", "pipefail", "-c", install({}).run],
+    cwd,
     clearEnv: true,
     env: {
       ...GIT_ENV,
@@ -50,4 +51,15 @@ Deno.test("a source is built from its named commit only", async () => {
   await source.commit({ "cli.ts": "console.log('later')" });
   assert.equal(await installWith({ SOURCE: `file://${source.dir}#${commit}` }), "0");
   assert.match(await installWith({ SOURCE: `file://${source.dir}#main` }), /^1 .*whole commit id/);
+});
+
+Deno.test("the repository's own bundle is run only if it has the pinned checksum", async () => {
+  await using repository = await tempRepository();
+  const program = `console.log("${VERSION}")`;
+  const pin = { BUNDLE_SHA256: sha256(program) };
+  assert.match(await installWith(pin, repository.dir), /^1 .*Commit \.reprise/);
+  Deno.mkdirSync(join(repository.dir, ".reprise/bundle"), { recursive: true });
+  Deno.writeTextFileSync(join(repository.dir, ".reprise/bundle/reprise.js"), program);
+  assert.equal(await installWith(pin, repository.dir), "0");
+  assert.match(await installWith({ BUNDLE_SHA256: sha256("") }, repository.dir), /pinned checksum/);
 });

@@ -4,15 +4,18 @@ import { join } from "node:path";
 import { stringify } from "yaml";
 import { listNames, readText, storageError } from "../../git/files.ts";
 import { remove } from "../../git/remove.ts";
+import { sha256 } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { loadConfig } from "../../workers/config.ts";
-import { loadWorkers, WORKERS_DIR } from "../../workers/file.ts";
+import { type FileWorker, loadWorkers, WORKERS_DIR } from "../../workers/file.ts";
 import { withLineFeeds } from "../../workers/text.ts";
-import { DISPATCHER, LOCK_SUFFIX, workflowFile, WORKFLOWS_DIR } from "../names.ts";
+import { BUNDLE_PATH, DISPATCHER, LOCK_SUFFIX, workflowFile, WORKFLOWS_DIR } from "../names.ts";
+import { judgeSchedule, warningsOf } from "./advice.ts";
+import { digestOfCopy, readBundle, removeCopy, writeCopy } from "./bundle.ts";
 import { dispatcherWorkflow } from "./dispatcher.ts";
 import { withNotify } from "./notify.ts";
-import { mergeSettings, type Settings, settingsLine } from "./settings.ts";
-import type { Node } from "./steps.ts";
+import { mergeSettings, scheduleOf, type Settings, settingsLine } from "./settings.ts";
+import { type Node, withPins } from "./steps.ts";
 import { workerWorkflow } from "./worker.ts";
 
 /** Other compilers write `.lock.yml` files too, so only one with this mark is ever touched. */
@@ -23,10 +26,22 @@ export interface Compiled {
   files: { path: string; was: "current" | "missing" | "changed" | "stale" }[];
   /** Whether the workflows themselves say where runners get Reprise. */
   pinned: boolean;
+  /** How many jobs the schedule starts in 30 days, even if there is no Work. */
+  sweeps_per_month: number;
+  warnings: string[];
 }
 
+/** The settings as they are given. `bundle` is a file, or `true` for the running program. */
+export type CompileOptions = Omit<Settings, "bundle"> & { bundle?: string | true };
+
 /** Compares the workflows with the worker files, and writes all or none of the differences. */
-export function compile(root: string, given: Settings, mode: "check" | "write"): Compiled {
+export function compile(root: string, options: CompileOptions, mode: "check" | "write"): Compiled {
+  const bundle = options.bundle && readBundle(options.bundle);
+  const { bundle: _, ...rest } = options;
+  const given: Settings = {
+    ...rest,
+    ...bundle !== undefined && { bundle: bundle && sha256(bundle) },
+  };
   const dir = join(root, WORKFLOWS_DIR);
   const pathOf = (file: string): string => `${WORKFLOWS_DIR}/${file}`;
   const found = new Map(
@@ -38,7 +53,9 @@ export function compile(root: string, given: Settings, mode: "check" | "write"):
   );
   const dispatcher = workflowFile(DISPATCHER);
   const settings = mergeSettings(given, found.get(dispatcher) ?? "", pathOf(dispatcher));
-  const wanted = render(root, settings);
+  const workers = loadWorkers(root);
+  const wanted = render(root, workers, settings);
+  const { sweeps, warnings } = judgeSchedule(scheduleOf(settings));
 
   const files: Compiled["files"] = [];
   for (const file of new Set([...wanted.keys(), ...found.keys()])) {
@@ -53,8 +70,32 @@ export function compile(root: string, given: Settings, mode: "check" | "write"):
     const was = text === undefined ? "stale" : before === undefined ? "missing" : same;
     files.push({ path: pathOf(file), was });
   }
-  if (mode === "write") write(dir, files, wanted);
-  return { files, pinned: (settings.binary ?? settings.source) !== undefined };
+  const copy = compareCopy(root, settings);
+  if (mode === "write") {
+    if (bundle) writeCopy(root, bundle);
+    else if (copy === "stale") removeCopy(root);
+    else if (copy === "missing" || copy === "changed") {
+      const message = `${BUNDLE_PATH} is ${copy}, and the workflows pin it`;
+      throw new RepriseError("workflow_drift", message, "reprise compile --bundle");
+    }
+    write(dir, files, wanted);
+  }
+  return {
+    files: copy ? [...files, { path: BUNDLE_PATH, was: copy }] : files,
+    pinned: (settings.binary ?? settings.source ?? settings.bundle) !== undefined,
+    sweeps_per_month: sweeps,
+    warnings: [...warnings, ...workers.flatMap(warningsOf)],
+  };
+}
+
+function compareCopy(
+  root: string,
+  { bundle }: Settings,
+): Compiled["files"][number]["was"] | undefined {
+  const found = digestOfCopy(root);
+  if (bundle === undefined) return found === undefined ? undefined : "stale";
+  if (found === undefined) return "missing";
+  return found === bundle ? "current" : "changed";
 }
 
 /** Throws unless every workflow was current. */
@@ -65,13 +106,15 @@ export function assertCurrent({ files }: Compiled): void {
   throw new RepriseError("workflow_drift", `The workflows are behind: ${list}`, "reprise compile");
 }
 
-function render(root: string, settings: Settings): Map<string, string> {
+function render(root: string, workers: FileWorker[], settings: Settings): Map<string, string> {
   // Every job reads the config, so a fault in it is better found now.
   const { notify } = loadConfig(root);
-  const workers = loadWorkers(root);
   const text = (source: string, workflow: Node, more = ""): string =>
     `${MARK} from ${source}. Edits here are lost.\n${more}` +
-    stringify(withNotify(workflow, notify), { lineWidth: 0, aliasDuplicateObjects: false });
+    withPins(
+      stringify(withNotify(workflow, notify), { lineWidth: 0, aliasDuplicateObjects: false }),
+      settings,
+    );
   return new Map([
     [
       workflowFile(DISPATCHER),

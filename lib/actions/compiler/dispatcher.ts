@@ -1,12 +1,13 @@
 /** The workflow that sweeps the queue and starts what can run. @module */
 
 import { expression, JOB_TOKEN, type Node, PUBLISH_TOKEN, stage, trustedJob } from "./steps.ts";
-import type { Settings } from "./settings.ts";
+import { scheduleOf, type Settings } from "./settings.ts";
 
-/** Away from the full hour, when GitHub's schedules are at their latest. */
-const DEFAULT_SCHEDULE = "7,22,37,52 * * * *";
 /** Reconciliation may wait out a delivery's five minutes. */
 const SWEEP_MINUTES = 20;
+/** A job that is skipped is not billed. Only the default branch's workers may be deployed. */
+const IS_WANTED =
+  "(github.event_name != 'push' || github.ref_name == github.event.repository.default_branch)";
 
 /** It has no concurrency group, which would cancel runs: the ledger's compare-and-swap is enough. */
 export function dispatcherWorkflow(settings: Settings): Node {
@@ -23,18 +24,27 @@ export function dispatcherWorkflow(settings: Settings): Node {
   };
   return {
     name: "Reprise dispatcher",
-    on: { schedule: [{ cron: settings.schedule ?? DEFAULT_SCHEDULE }], workflow_dispatch: {} },
+    on: {
+      schedule: [{ cron: scheduleOf(settings) }],
+      workflow_dispatch: {},
+      // These bring new workers, and end waits for a merged pull request or a closed Issue.
+      push: { branches: ["**"] },
+      issues: { types: ["closed"] },
+    },
     permissions: {},
     defaults: { run: { shell: "bash" } },
     jobs: {
-      sweep: trustedJob(settings, { minutes: SWEEP_MINUTES, permissions }, [
-        stage("Reconcile", env, "reprise reconcile --actions"),
-        stage(
-          "Dispatch",
-          { ...env, POOL: expression("vars.REPRISE_POOL") },
-          'reprise dispatch --actions --pool "$POOL"',
-        ),
-      ]),
+      sweep: {
+        if: IS_WANTED,
+        ...trustedJob(settings, { minutes: SWEEP_MINUTES, permissions }, [
+          stage("Reconcile", env, "reprise reconcile --actions"),
+          stage(
+            "Dispatch",
+            { ...env, POOL: expression("vars.REPRISE_POOL") },
+            'reprise dispatch --actions --pool "$POOL"',
+          ),
+        ]),
+      },
     },
   };
 }

@@ -8,13 +8,28 @@ export interface Settings {
   binary?: string;
   sha256?: string;
   source?: string;
+  /** The digest of the repository's own copy. */
+  bundle?: string;
   schedule?: string;
+  /** Actions with their commits, separated by commas, in place of the built-in pins. */
+  uses?: string;
+}
+
+/** Away from the full hour, when GitHub's schedules are at their latest. */
+const HOURLY = "7 * * * *";
+/** A workflow that records no schedule was compiled when this was the default, and keeps it. */
+const UNRECORDED_SCHEDULE = "7,22,37,52 * * * *";
+
+/** When the dispatcher sweeps. */
+export function scheduleOf({ schedule = UNRECORDED_SCHEDULE }: Settings): string {
+  return schedule;
 }
 
 const PREFIX = "# Settings: ";
 /** It has no `$`, so it holds no expression, and no `@` before the path, so it holds no password. */
 const WEB_ADDRESS = String.raw`https?://[\w.:\[\]-]+(/[\w.~%+=:@&?/-]*)?`;
 const CRON_FIELD = String.raw`[\w*,/-]+`;
+const PIN = "actions/(checkout|upload-artifact|download-artifact)@[0-9a-f]{40}";
 
 const FORMS: Record<keyof Settings, [RegExp, string]> = {
   binary: [new RegExp(`^${WEB_ADDRESS}$`), "an HTTP(S) URL with no credential"],
@@ -22,6 +37,11 @@ const FORMS: Record<keyof Settings, [RegExp, string]> = {
   source: [
     new RegExp(`^${WEB_ADDRESS}#[0-9a-f]{40}$`),
     "an HTTP(S) Git URL, then # and a whole commit id",
+  ],
+  bundle: [/^[0-9a-f]{64}$/, "64 hexadecimal digits"],
+  uses: [
+    new RegExp(`^${PIN}(,${PIN})*$`),
+    "actions/checkout, actions/upload-artifact or actions/download-artifact, then @ and a whole commit id",
   ],
   schedule: [new RegExp(`^${CRON_FIELD}( ${CRON_FIELD}){4}$`), "five fields of cron syntax"],
 };
@@ -39,8 +59,10 @@ export function mergeSettings(given: Settings, workflow: string, path: string): 
     ? {}
     : Object(parseJson(lines[index]!.slice(PREFIX.length), path, { firstLine: index + 1 }));
   // One way of getting Reprise replaces the other, and a new download needs a new checksum.
-  if (given.source || given.binary) Object.assign(recorded, { binary: "", sha256: "", source: "" });
-  if (given.sha256) recorded.source = "";
+  if (given.source || given.binary || given.bundle) {
+    Object.assign(recorded, { binary: "", sha256: "", source: "", bundle: "" });
+  }
+  if (given.sha256) Object.assign(recorded, { source: "", bundle: "" });
 
   const settings: Settings = {};
   for (
@@ -52,6 +74,7 @@ export function mergeSettings(given: Settings, workflow: string, path: string): 
     else if (key in given) throw new RepriseError("usage", `--${key} must be ${wanted}`);
     else throw new RepriseError("input_invalid", `${path}:${index + 1}: ${key} must be ${wanted}`);
   }
+  if (workflow === "" || recorded.schedule) settings.schedule ??= HOURLY;
   if (settings.binary !== undefined && settings.sha256 === undefined) {
     throw new RepriseError("usage", "--binary needs --sha256", "sha256sum prints the checksum");
   }

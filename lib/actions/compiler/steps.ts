@@ -6,9 +6,8 @@
  */
 
 import { VERSION } from "../../protocol/version.ts";
-import { ENGINE_VARIABLE_PREFIX } from "../names.ts";
+import { BUNDLE_PATH, ENGINE_VARIABLE_PREFIX, UNDELIVERED_ARTIFACT } from "../names.ts";
 import type { Settings } from "./settings.ts";
-import { UNDELIVERED_ARTIFACT } from "../names.ts";
 
 const UNDELIVERED_DAYS = 30;
 
@@ -17,13 +16,22 @@ export type Node = Record<string, unknown>;
 
 /** Each action by commit, because a tag can be moved. */
 export const ACTIONS = {
-  /** v4.2.2 */
-  checkout: "actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683",
-  /** v4.6.2 */
-  upload: "actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02",
-  /** v4.3.0 */
-  download: "actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093",
+  /** v7.0.1 */
+  checkout: "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1",
+  /** v7.0.1 */
+  upload: "actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a",
+  /** v8.0.1 */
+  download: "actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c",
 };
+
+/** The text of a workflow, with the pins that the settings give in place of the built-in ones. */
+export function withPins(text: string, { uses }: Settings): string {
+  const pins = uses?.split(",") ?? [];
+  return Object.values(ACTIONS).reduce((pinned, own) => {
+    const given = pins.findLast((pin) => pin.split("@")[0] === own.split("@")[0]);
+    return pinned.replaceAll(own, given ?? own);
+  }, text);
+}
 
 const DENO_VERSION = "2.9.6";
 
@@ -119,12 +127,12 @@ function temporary(path: string): string {
  * Puts Reprise on the PATH. No cache is used, since an agent's job can write to one. A variable can
  * say where a pinned download is, but cannot replace the pin.
  */
-export function install({ binary, sha256, source }: Settings): Node {
+export function install({ binary, sha256, source, bundle }: Settings): Node {
   const variable = (name: string, fallback?: string): string =>
     expression(`vars.${name}${fallback ? ` || '${fallback}'` : ""}`);
   return {
     name: "Install Reprise",
-    env: {
+    env: bundle ? { VERSION, BUNDLE_SHA256: bundle } : {
       VERSION,
       BINARY_URL: source ? "" : variable("REPRISE_BINARY_URL", binary),
       BINARY_SHA256: source ? "" : sha256 ?? variable("REPRISE_BINARY_SHA256"),
@@ -137,7 +145,21 @@ export function install({ binary, sha256, source }: Settings): Node {
 const INSTALL = `fail() { echo "::error::$1"; exit 1; }
 home="$RUNNER_TEMP/reprise-install"
 mkdir -p "$home/bin"
-if [ -n "$BINARY_URL$BINARY_SHA256" ]; then
+run_with_deno() {
+  if ! deno=$(command -v deno); then
+    npm install --silent --prefix "$home/deno" deno@${DENO_VERSION}
+    deno="$home/deno/node_modules/.bin/deno"
+    ln -s "$deno" "$home/bin/deno"
+  fi
+  printf '#!/usr/bin/env bash\\nexec %s"$@"\\n' "$(printf '%q ' "$deno" run -q -A "$@")" >"$home/bin/reprise"
+  chmod 755 "$home/bin/reprise"
+}
+if [ -n "$BUNDLE_SHA256" ]; then
+  cp ${BUNDLE_PATH} "$home/reprise.js" || fail "Commit ${BUNDLE_PATH}"
+  echo "$BUNDLE_SHA256  $home/reprise.js" | sha256sum --check --status ||
+    fail "${BUNDLE_PATH} does not have the pinned checksum"
+  run_with_deno --no-config "$home/reprise.js"
+elif [ -n "$BINARY_URL$BINARY_SHA256" ]; then
   [ -n "$BINARY_URL" ] || fail "Set the variable REPRISE_BINARY_URL"
   [ -n "$BINARY_SHA256" ] || fail "Set the variable REPRISE_BINARY_SHA256"
   curl --fail --silent --show-error --location --retry 3 --output "$home/download" --url "$BINARY_URL"
@@ -149,14 +171,7 @@ elif [ -n "$SOURCE" ]; then
   git init --quiet "$home/source"
   git -C "$home/source" fetch --quiet --depth 1 -- "\${SOURCE%#*}" "\${SOURCE##*#}"
   git -C "$home/source" checkout --quiet --detach "\${SOURCE##*#}"
-  if ! deno=$(command -v deno); then
-    npm install --silent --prefix "$home/deno" deno@${DENO_VERSION}
-    deno="$home/deno/node_modules/.bin/deno"
-    ln -s "$deno" "$home/bin/deno"
-  fi
-  printf '#!/usr/bin/env bash\\nexec %q run -q -A --frozen --config %q %q "$@"\\n' \\
-    "$deno" "$home/source/deno.json" "$home/source/cli.ts" >"$home/bin/reprise"
-  chmod 755 "$home/bin/reprise"
+  run_with_deno --frozen --unstable-npm-lazy-caching --config "$home/source/deno.json" "$home/source/cli.ts"
 elif ! command -v reprise >/dev/null; then
   fail "Set the variables REPRISE_BINARY_URL and REPRISE_BINARY_SHA256, or REPRISE_SOURCE"
 fi

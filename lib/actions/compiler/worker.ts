@@ -6,6 +6,7 @@ import type { Engine } from "../../workers/engine.ts";
 import { type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
 import { PRESETS } from "../../workers/presets.ts";
 import { ASSIGNMENT_INPUT, DISPATCHER, TITLE_FIELDS } from "../names.ts";
+import { prepareSandbox } from "./namespaces.ts";
 import type { Settings } from "./settings.ts";
 import {
   checkout,
@@ -110,6 +111,7 @@ function agentJob(worker: FileWorker, settings: Settings): Node {
       checkout(),
       install(settings),
       ...installEngine(engine),
+      ...prepareSandbox(worker),
       download("snapshot"),
       stage(
         "Run the agent",

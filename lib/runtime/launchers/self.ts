@@ -8,8 +8,9 @@ export function selfCommand(env: Readonly<Record<string, string | undefined>>): 
   const fromSource = import.meta.url.endsWith("/self.ts");
   const entry = new URL(fromSource ? "../../../cli.ts" : import.meta.url, import.meta.url);
   const module = entry.protocol === "file:" ? fileURLToPath(entry) : entry.href;
+  // Without lazy caching, Deno would first download the development dependencies too.
   const config = fromSource && entry.protocol === "file:"
-    ? ["--config", fileURLToPath(new URL("deno.json", entry))]
+    ? ["--unstable-npm-lazy-caching", "--config", fileURLToPath(new URL("deno.json", entry))]
     : ["--no-config"];
   // MCP clients start a server with few variables, and Deno must still find its module cache.
   const settings = CACHE_VARIABLES.flatMap((name) => env[name] ? [`${name}=${env[name]}`] : []);
