@@ -137,11 +137,13 @@ export const CONTRACT = {
     assert.deepEqual(await branches.pullRequest(forked), {
       repository: fork.repository,
       branch: "topic",
+      base: "main",
       open: true,
     });
     assert.deepEqual(await branches.pullRequest(own), {
       repository: undefined,
       branch: "topic",
+      base: "main",
       open: false,
     });
     assert.equal(branches.repositoryUrl(fork.repository), fork.url);
