@@ -74,15 +74,17 @@ export function describeWorker(
   const checks = defineChecks(settings.checks, setup);
   // A failed check is followed by another round. Further ones get what the earlier steps left unused.
   const checksMs = 2 * roundOfChecksMs({ checks, setup });
+  const { "max-tokens": max_tokens, "max-cost": max_cost, "max-idle-yields": max_idle_yields } =
+    settings;
   const deployed = {
     worker: name,
     contract,
     pool: settings.pool ?? DEFAULT_POOL,
     max_claims: settings["max-claims"] ?? 1,
     max_activations: settings["max-activations"] ?? DEFAULT_BUDGET_ACTIVATIONS,
-    max_tokens: settings["max-tokens"],
-    max_cost: settings["max-cost"],
-    max_idle_yields: settings["max-idle-yields"],
+    ...max_tokens && { max_tokens },
+    ...max_cost && { max_cost },
+    ...max_idle_yields && { max_idle_yields },
     timeout_ms: (setup?.timeoutMs ?? 0) + agentTimeoutMs + checksMs,
     ...checks.length > 0 && { checks: checks.map(({ name, when }) => ({ name, when })) },
   };
@@ -92,7 +94,7 @@ export function describeWorker(
     setup,
     checks,
     agentTimeoutMs,
-    deployment: { ...deployed, revision, preset: extra.preset },
+    deployment: { ...deployed, revision, ...extra.preset && { preset: extra.preset } },
     contract: digestOf(contract),
   };
 }
