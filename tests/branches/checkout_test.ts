@@ -78,12 +78,21 @@ onBoth("a checkout outlives its source, and a pruned pin is an error", {}, async
   assert.equal(prepared.kind === "cancel" && prepared.cause, "branch_moved");
 });
 
+/** A delivery arrives as a pack. This turns it into loose objects, as a fetch of it would be. */
+async function unpackDelivered(gitDir: string) {
+  const packs = filesUnder(join(gitDir, "objects/pack")).filter((f) => f.includes("pack-reprise-"));
+  const contents = packs.filter((f) => f.endsWith(".pack")).map((f) => Deno.readFileSync(f));
+  for (const path of packs) Deno.removeSync(path);
+  for (const stdin of contents) await runGit(["unpack-objects", "-q"], { gitDir, stdin });
+}
+
 Deno.test("a pin whose tree is missing, or is not the verified one, is an error", async () => {
   await using s = await scene("local");
   await s.step({ "new/n": "1" });
   const pin = s.pins.get("job")!;
   await assert.rejects(s.activate({ checkout_ref: { ...pin, tree: "1".repeat(40) } }), UNREADABLE);
   const tree = await s.there("rev-parse", "topic:new");
+  await unpackDelivered(s.gitDir);
   Deno.removeSync(join(s.gitDir, "objects", tree.slice(0, 2), tree.slice(2)));
   await assert.rejects(s.activate(), UNREADABLE);
 });
@@ -206,6 +215,7 @@ Deno.test("a long history is copied whole, with its loose objects and no hard li
   const stdin = commits.join("");
   await runGit(["fast-import", "--quiet", "--depth=0"], { gitDir: s.gitDir, env: GIT_ENV, stdin });
   await s.step({ n: "1" }, { base: "long" });
+  await unpackDelivered(s.gitDir);
   const agent = await s.activate();
   await agent.git("fsck", "--connectivity-only");
   const packs = filesUnder(join(agent.dir, ".git/objects/pack")).filter((f) => f.endsWith(".pack"));
