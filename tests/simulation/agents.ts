@@ -44,6 +44,8 @@ const FUNCTION = functionLauncher({
 
 const RETURNED = ["set_work_queue_result", "work_queue_claim_finish"];
 
+const MERGE_STEP = { stops: 0, comments: 0, push: true };
+
 export const WORKERS = [CODERS[0]!, BATCH, FUNCTION.worker];
 
 /** What each activation of a Work is to do. */
@@ -151,7 +153,8 @@ async function act(
   const claim = observer.claims.get(view.claim_id);
   const n = (view.resume.result ?? view.replaces?.resume.result)?.value.n ?? 0;
   const { steps } = view.payload;
-  const [step, isLast] = [steps[n], n === steps.length - 1];
+  // After the last step there is only the merge that a landing has asked for.
+  const [step, isLast] = [steps[n] ?? MERGE_STEP, n >= steps.length - 1];
   const fault = world.strikes("agent_fault") &&
     random.pick([
       "crashes",
@@ -220,7 +223,9 @@ async function act(
 
 /** Commits and stages the push. */
 async function push({ world, name }: Process, { outside }: Observer, claim, checkout, call) {
-  const commit = outside.commit(checkout.commit, checkout.tip);
+  const { land } = claim.work;
+  const target = land && claim.pin && world.random.chance(0.5) ? outside.tips.get(land) : undefined;
+  const commit = outside.commit(checkout.commit, checkout.tip, target);
   if (world.strikes("broken_commit")) {
     world.fault("agent breaks the tests", name);
     outside.broken.add(commit);

@@ -1,5 +1,6 @@
 /** What must hold when a supervisor exits, and when a whole run is over. */
 import { logicalDigest } from "../../lib/queue/checkpoint.ts";
+import { busyBranch, laneOf } from "../../lib/queue/scheduler/lanes.ts";
 import * as tables from "../../lib/queue/state/tables.ts";
 import { audit } from "../../lib/store/audit.ts";
 import { memoryFiles } from "../../lib/store/files.ts";
@@ -32,7 +33,7 @@ export async function checkExit(
       tables.workerByName(state, worker).contract === contract &&
       !tables.workerByName(state, worker).paused && (options.pool ?? pool) === pool;
     for (const work of tables.work.values(state)) {
-      const held = work.target !== undefined && tables.holders.get(state, work.target);
+      const held = busyBranch(state, laneOf(work)) !== undefined;
       owes(`${work.id} ready`, work.phase.kind === "ready" && served(work) && !held);
     }
     for (const id of tables.answeredDispatches.values(state)) {

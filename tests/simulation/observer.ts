@@ -5,6 +5,7 @@
 import { Buffer } from "node:buffer";
 import { isDeepStrictEqual as same } from "node:util";
 import type { Proposal } from "../../lib/git/port.ts";
+import { checkLanded, checkLaunch, isSpoiled } from "./landing.ts";
 import type { Process } from "./machine.ts";
 import { type Outside, PUSH } from "./outside.ts";
 import { MINUTE_MS, type World } from "./world.ts";
@@ -57,12 +58,12 @@ export class Observer {
   }
 
   onWork({ work }) {
-    if (!this.work.has(work.id)) this.work.set(work.id, { id: work.id, answers: [] });
+    if (!this.work.has(work.id)) this.work.set(work.id, { id: work.id, land: work.land, answers: [] });
   }
 
   onSupersede({ work_id, replacement_id }) {
-    const { value, pin } = this.work.get(work_id);
-    this.work.set(replacement_id, { id: replacement_id, value, pin, answers: [] });
+    const { value, pin, land } = this.work.get(work_id);
+    this.work.set(replacement_id, { id: replacement_id, value, pin, land, answers: [] });
   }
 
   onDispatch({ dispatch_id, step }) {
@@ -72,13 +73,14 @@ export class Observer {
     Object.assign(this.dispatches.get(dispatch_id), bound, { live: true });
   }
 
-  onClaim({ claim_id, work_id, dispatch_id }) {
+  onClaim({ claim_id, work_id, dispatch_id, landing }) {
     const { world } = this;
     const [work, dispatch] = [this.work.get(work_id), this.dispatches.get(dispatch_id)];
     world.check("one_holder", !work.holder, `${claim_id} is granted beside ${work.holder?.id}`);
     const { value, pin } = work;
     const calm = !world.stormy && world.now > world.troubledUntil + AFTERMATH_MS;
     const claim = { id: claim_id, work, dispatch, value, pin, calm, open: true, sent: new Set() };
+    if (landing) Object.assign(claim, { landing, finished: true, staged: { comments: 0 } });
     this.claims.set(claim_id, work.holder = claim);
     dispatch.claims.push(claim);
   }
@@ -115,6 +117,7 @@ export class Observer {
         staged.comments;
     world.check("truthful", landed, `${claim_id} is verified, and what it staged did not land`);
     world.check("truthful", !claim.lied, `${claim_id} is verified, and its agent lied`);
+    if (claim.landing) checkLanded(this, claim);
     if (writer !== claim.writer) world.count("recovery: delivery verified by another process");
     Object.assign(work, { value: staged.result ?? work.value, pin: staged.commit ?? work.pin });
   }
@@ -145,7 +148,7 @@ export class Observer {
 
   onClaimCancellation({ claim_id, cause }) {
     const claim = this.#close(claim_id, "cancelled");
-    const blameless = !claim.dispatch.misbehaved;
+    const blameless = !claim.dispatch.misbehaved && !isSpoiled(this.outside, claim_id);
     const needless = SPENDS_ATTEMPT.includes(cause) || claim.calm && cause !== "replaced";
     const message = `${claim_id} of a sound agent is cancelled as ${cause}`;
     this.world.check("no_needless_loss", !blameless || !needless, message);
@@ -221,6 +224,7 @@ export class Observer {
     world.check("identity", itself && !twin, `${what} is not the worker that was bound`);
 
     for (const view of snapshot.claims) {
+      checkLaunch(this, supervisor, view);
       const { value, pin, work, open } = this.claims.get(view.claim_id);
       const seen = view.resume.result?.value ?? view.replaces?.resume.result?.value;
       const exact = same(seen, value) && (!pin || checkout?.commit === pin);

@@ -6,6 +6,7 @@ import type { State } from "../../lib/queue/state/layer.ts";
 import * as tables from "../../lib/queue/state/tables.ts";
 import { planSteps, WORKERS } from "./agents.ts";
 import { type Cluster, EXCUSABLE } from "./cluster.ts";
+import { TARGET } from "./landing.ts";
 import { Process } from "./machine.ts";
 import type { Random } from "./random.ts";
 import { MINUTE_MS, START_MS } from "./world.ts";
@@ -36,6 +37,7 @@ function planWork(random: Random) {
       // A large payload makes the state span several shards.
       payload: { steps: planSteps(random), filler: "x".repeat(random.chance(0.1) ? 15_000 : 0) },
       ...worker === "coder" && { branch: random.pick(["one", "two"]) },
+      ...worker === "coder" && random.chance(0.6) && { land: TARGET },
       ...index > 0 && random.chance(0.2) && { after: [`w${index - 1}`] },
       ...random.chance(0.05) &&
         { expires_at: new Date(START_MS + random.span(500, 10 * MINUTE_MS)).toISOString() },

@@ -4,6 +4,7 @@ import { RepriseError } from "../../lib/protocol/errors.ts";
 import type { Branches, EffectOutcome } from "../../lib/ports/delivery.ts";
 import type { ForgeServices } from "../../lib/runtime/runtime.ts";
 import type { Destinations } from "../../verify/delivery.ts";
+import { mergeOf } from "./landing.ts";
 import type { Process } from "./machine.ts";
 import { send } from "./network.ts";
 import type { Observer } from "./observer.ts";
@@ -20,6 +21,8 @@ export class Outside {
   readonly broken = new Set<string>();
   /** The commit that an agent made after it staged another, by the staged one. */
   readonly leftBehind = new Map<string | undefined, string>();
+  /** The merge of each landing, or undefined if it conflicts. */
+  readonly merges = new Map<string, string | undefined>();
   readonly tips = new Map<string, string>();
   /** Until when someone has each branch checked out. */
   readonly inUse = new Map<string, number>();
@@ -38,7 +41,11 @@ export class Outside {
   }
 
   holds(branch: string, commit: string): boolean {
-    const reached = new Set([this.tips.get(branch)]);
+    return this.reaches(this.tips.get(branch), commit);
+  }
+
+  reaches(head: string | undefined, commit: string): boolean {
+    const reached = new Set([head]);
     for (const oid of reached) {
       for (const parent of this.parents.get(oid!) ?? []) reached.add(parent);
     }
@@ -83,15 +90,25 @@ export function branchesOf(process: Process, outside: Outside): Omit<Branches, "
     }).catch(unknown);
   };
   return {
-    async checkout(path, { branch, checkout_ref, replaces }) {
+    async checkout(path, { checkout_ref, replaces, landing, ...claim }) {
+      const branch = landing?.branch ?? claim.branch;
       const { tip, inUse } = await look(branch!).catch((error) => {
         throw new RepriseError("input_resolution", error.message, undefined, { cause: error });
       });
       if (inUse) throw new RepriseError("branch_checked_out", `${branch} is checked out`);
-      const commit = (checkout_ref ?? replaces?.checkout_ref)?.commit ?? tip ?? outside.base;
+      const pin = landing ? undefined : checkout_ref ?? replaces?.checkout_ref;
+      const commit = pin?.commit ?? tip ?? outside.base;
       return { path, branch, commit, ...tip && { tip } };
     },
-    async prepare({ commit }, { claim: { claim_id }, snapshot: { checkout } }) {
+    async landingCandidate(claim, start) {
+      await process.wait(process.step() ? 2 : 0);
+      const commit = mergeOf(outside, claim, start);
+      return commit === start.tip ? undefined : commit;
+    },
+    async prepare(output, { claim, snapshot: { checkout } }) {
+      const { claim_id, landing } = claim;
+      const commit = landing ? mergeOf(outside, claim, checkout) : output.commit;
+      if (commit === undefined) return { kind: "cancel", cause: "merge_conflict" };
       const parents = outside.parents.get(commit);
       if (parents === undefined) return { kind: "refused", detail: "there is no such commit" };
       const branch = checkout!.branch!;

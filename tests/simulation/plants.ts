@@ -13,6 +13,24 @@ export const PLANTS = [{
   from: `if (publication.kind === "lost") return;`,
   to: `if (publication.kind !== "lost")`,
 }, {
+  name: "an agent is paid for a landing",
+  invariant: "lands_once",
+  file: "lib/runtime/steps/run.ts",
+  from: "if (isLanding) return await runChecks(context, { intents: [] });",
+  to: "",
+}, {
+  name: "a return ends Work that is to land",
+  invariant: "lands_once",
+  file: "lib/queue/operations/result.ts",
+  from: "if (returned && pinOf(returned))",
+  to: "if (false)",
+}, {
+  name: "a landing checks the pin, and not the merge",
+  invariant: "no_needless_loss",
+  file: "lib/runtime/steps/checks.ts",
+  from: "await branches.landingCandidate(claim, checkout!)",
+  to: "claim.landing.commit",
+}, {
   name: "the cache forgets a timestamp",
   invariant: "replicas_agree",
   file: "lib/store/replica.ts",

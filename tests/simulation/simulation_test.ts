@@ -14,6 +14,7 @@ const COMMON = [
   "fault: ledger push delayed",
   "fault: comment reply lost",
   "fault: agent hangs",
+  "landing: verified",
   "ledger: Checkpoint",
   "ledger: Release deadline_passed",
   "ledger: Supersede",

@@ -1,0 +1,52 @@
+/** A model of merging, and the invariants of landings. */
+import type { Process } from "./machine.ts";
+import type { Observer } from "./observer.ts";
+import type { Outside } from "./outside.ts";
+
+export const TARGET = "main";
+
+/** A landing's merge is the same on every machine and at every try, as the real one is. */
+export function mergeOf(outside: Outside, { claim_id, landing }, { commit: onto }) {
+  const { world, merges } = outside;
+  if (merges.has(claim_id)) return merges.get(claim_id);
+  const canClash = !outside.reaches(landing.commit, onto);
+  let commit: string | undefined = onto;
+  if (outside.reaches(onto, landing.commit)) world.count("landing: nothing left to merge");
+  else if (canClash && world.strikes("merge_conflict")) {
+    world.fault("merge conflicts", claim_id);
+    commit = undefined;
+  } else {
+    commit = outside.commit(onto, landing.commit);
+    if (canClash && world.strikes("broken_merge")) {
+      world.fault("merge breaks the tests", claim_id);
+      outside.broken.add(commit);
+    }
+  }
+  merges.set(claim_id, commit);
+  return commit;
+}
+
+/** Whether a landing had a reason of its own to be refused. */
+export function isSpoiled({ merges, broken }: Outside, claim_id: string): boolean {
+  return merges.has(claim_id) && (merges.get(claim_id) === undefined || broken.has(merges.get(claim_id)!));
+}
+
+/** A verified landing has put the pin on the target, and no earlier one had. */
+export function checkLanded({ world, outside }: Observer, { id, pin }): void {
+  world.count("landing: verified");
+  world.check("lands_once", outside.holds(TARGET, pin), `${id} is verified, and the target lacks its pin`);
+  const landed = [...outside.merges.values()].filter((commit) =>
+    commit && outside.parents.get(commit)![1] === pin && outside.holds(TARGET, commit)
+  );
+  world.check("lands_once", new Set(landed).size <= 1, `the pin of ${id} has landed twice`);
+}
+
+/** No agent runs for a landing, nor before the commits of its predecessors are on their target. */
+export function checkLaunch({ world, outside, claims }: Observer, { name }: Process, view): void {
+  world.check("lands_once", !view.landing, `${name} starts an agent for the landing ${view.claim_id}`);
+  for (const { claim_id } of view.result_refs) {
+    const { id, land, pin } = claims.get(claim_id).work;
+    const isThere = !land || !pin || outside.holds(land, pin);
+    world.check("lands_once", isThere, `${view.claim_id} starts before ${id} has landed`);
+  }
+}
