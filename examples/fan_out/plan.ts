@@ -8,6 +8,11 @@ interface Claim {
 
 using tools = await connect();
 const { payload, land } = await tools.call<Claim>("work_queue_read");
-const nodes = payload.modules.map((name) => ({ worker: "module", id: name, payload: { name }, land }));
+const nodes = payload.modules.map((name) => ({
+  worker: "module",
+  id: name,
+  payload: { name },
+  land,
+}));
 await tools.call("work_queue_submit", { nodes });
 await tools.call("work_queue_claim_finish");

@@ -13,7 +13,14 @@ import { type TestProject, testProject } from "../support/project.ts";
 const RUNNER = fileURLToPath(new URL("backlog_runner.ts", import.meta.url));
 const PACKAGE = "semver@7.6.3";
 
-export const FAULTS = ["breaks the build", "is done early", "forgets to push", "crashes", "meets its limit", "hangs"];
+export const FAULTS = [
+  "breaks the build",
+  "is done early",
+  "forgets to push",
+  "crashes",
+  "meets its limit",
+  "hangs",
+];
 
 /** The package still compares versions, exports every added function, and has that of the result. */
 const CHECK = `
@@ -35,7 +42,12 @@ async function run(cwd: string, program: string, ...args: string[]): Promise<str
 
 /** Runs a supervisor to its end, or kills it at a step of a landing. Says whether it was killed. */
 async function supervise({ dir, env }: TestProject, args: string[], counts, random?: Random) {
-  const options = { args: ["run", "-A", RUNNER, dir, ...args], env, clearEnv: true, stdout: "piped" } as const;
+  const options = {
+    args: ["run", "-A", RUNNER, dir, ...args],
+    env,
+    clearEnv: true,
+    stdout: "piped",
+  } as const;
   const child = new Deno.Command(Deno.execPath(), options).spawn();
   let timer;
   const kill = () => Promise.try(() => child.kill("SIGKILL")).catch(() => {});
@@ -74,7 +86,9 @@ export async function backlog(jobs: number, kills: number, seed: number, faults 
 
   const [random, counts] = [new Random(seed), { killed: 0 }];
   const args = [String(seed), ...faults];
-  while (await supervise(project, args, counts, counts.killed < kills ? random : undefined)) counts.killed++;
+  while (await supervise(project, args, counts, counts.killed < kills ? random : undefined)) {
+    counts.killed++;
+  }
 
   await using queue = await openQueue({ dir: project.dir, env: project.env });
   assert.deepEqual((await queue.status()).filter(({ state }) => state !== "done"), []);

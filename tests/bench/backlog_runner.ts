@@ -33,7 +33,9 @@ const worker = defineWorker({
   settings: {
     checkout: true,
     "timeout-minutes": faults.includes("hangs") ? 1 : 20,
-    checks: { tests: [Deno.execPath(), "run", "--allow-all", "--no-config", "--quiet", "check.cjs"] },
+    checks: {
+      tests: [Deno.execPath(), "run", "--allow-all", "--no-config", "--quiet", "check.cjs"],
+    },
     "safe-outputs": { "push-to-pull-request-branch": { paths: ["index.js", "functions/**"] } },
   },
   async run(claim) {
@@ -42,10 +44,14 @@ const worker = defineWorker({
     if (fault !== undefined) console.log(fault);
     const result = { name: claim.payload.name };
     if (fault === "is done early") return { result };
-    if (fault === "meets its limit") throw new TryLater(fault, { retryAt: new Date(Date.now() + 1_000) });
+    if (fault === "meets its limit") {
+      throw new TryLater(fault, { retryAt: new Date(Date.now() + 1_000) });
+    }
     doJob(claim, fault === "breaks the build");
     if (fault === "crashes") throw new Error(fault);
-    if (fault === "hangs") await new Promise((resolve) => claim.signal.addEventListener("abort", resolve));
+    if (fault === "hangs") {
+      await new Promise((resolve) => claim.signal.addEventListener("abort", resolve));
+    }
     if (fault !== "forgets to push") await claim.call("push_to_pull_request_branch");
     return { result };
   },

@@ -21,7 +21,12 @@ export async function benchLanding(): Promise<Row[]> {
   const ms = performance.now() - start;
   assert.deepEqual((await queue.landings()).sort(), ids.sort());
   return [
-    { name: "Landing 20 Work: runs of the checks", value: queue.ran().length - checks, unit: "runs", budget: WORK },
+    {
+      name: "Landing 20 Work: runs of the checks",
+      value: queue.ran().length - checks,
+      unit: "runs",
+      budget: WORK,
+    },
     { name: "  runs of an agent", value: queue.seen.length - agents, unit: "runs", budget: 0 },
     { name: "  time for each, with a trivial check", value: ms / WORK, unit: "ms" },
   ];

@@ -2,6 +2,7 @@
 import { cpus } from "node:os";
 import { benchBranch } from "./branch.ts";
 import { gateWalk } from "./gates.ts";
+import { benchLanding } from "./landing.ts";
 import { bulkSubmit, coldReplay, growth, queueOf, statsAndHelp } from "./scale.ts";
 import { contention, local } from "./scenarios.ts";
 import { benchSetup } from "./setup.ts";
@@ -75,6 +76,7 @@ const SECTIONS: Record<string, () => Promise<void>> = {
   },
   branch: () => benchBranch().then(reportAll),
   setup: () => benchSetup().then(reportAll),
+  landing: () => benchLanding().then(reportAll),
   ui: () => benchUi().then(reportAll),
 };
 

@@ -1,13 +1,17 @@
-// `deno task stress [SEED] [faults]`: the workload under contention and under kill -9, then a fault
-// at each call of an activation. It fails on any loss. With `faults`, only the last part runs.
+// `deno task stress [SEED] [PART...]`: the workload under contention and under kill -9, a backlog that
+// must land, and a fault at each call of an activation. It fails on any loss.
 import { SCENES } from "../faults/scenes.ts";
 import { sweep } from "../faults/sweep.ts";
+import { backlog } from "./backlog.ts";
 import { contention, kills } from "./scenarios.ts";
 
 const WORK = 1_024;
-const seed = Number(Deno.args.find((arg) => arg !== "faults") ?? 1);
+const PARTS = ["workload", "backlog", "faults"];
+const seed = Number(Deno.args.find((arg) => !PARTS.includes(arg)) ?? 1);
+const named = Deno.args.filter((arg) => PARTS.includes(arg));
+const parts = named.length > 0 ? named : PARTS;
 
-if (!Deno.args.includes("faults")) {
+if (parts.includes("workload")) {
   console.log("8 processes, 100 ms a request:", await contention(WORK, 8, 100));
   for (let [left, round] = [200, 0]; left > 0; round++) {
     const outcome = await kills(WORK, left, seed + round);
@@ -15,7 +19,8 @@ if (!Deno.args.includes("faults")) {
     left -= outcome.killed;
   }
 }
-for (const name of Object.keys(SCENES)) {
+if (parts.includes("backlog")) console.log("20 jobs landed:", await backlog(20, 6, seed));
+for (const name of parts.includes("faults") ? Object.keys(SCENES) : []) {
   const { played, struck, failures } = await sweep(name, undefined, console.log);
   console.log(
     `${name}: ${played} faults, of which ${struck} struck and ${failures.length} did harm`,

@@ -19,5 +19,4 @@ Deno.test("the example plans, fans out and lands, once its target is no longer c
   const { stdout } = await project.reprise("show", "south");
   assert.match(stdout, new RegExp(`landed +on main as ${await project.git("rev-parse", "main")}`));
   assert.equal((await project.json("land", "south", "--into", "main")).changed, false);
-  if (Deno.env.has("SHOW")) console.log(waiting.stderr, waiting.stdout, stderr, stdout);
 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { TryLater } from "../../lib/runtime/launchers/try_later.ts";
+import { TryLater } from "../../mod.ts";
 import { git, push, verdicts } from "../checks/scene.ts";
 import { counter, testQueue } from "../support/library.ts";
 import { course, landingScene } from "./scene.ts";

@@ -12,7 +12,10 @@ const LFS = "*.bin filter=lfs diff=lfs merge=lfs -text\n";
 
 Deno.test("a protected target parks the Work, which another machine lands later, LFS files and all", async () => {
   await using remote = await tempRepository({ bare: true });
-  await using one = await testProject({ config: { remote: remote.dir }, files: { ".gitattributes": LFS } });
+  await using one = await testProject({
+    config: { remote: remote.dir },
+    files: { ".gitattributes": LFS },
+  });
   await using other = await testProject({ config: { remote: remote.dir } });
   await one.git("push", remote.dir, "main");
   const hook = join(remote.dir, "hooks", "update");
@@ -83,10 +86,24 @@ Deno.test("on Actions a landing needs no agent's job, and its checks and publica
   const { activation } = await scene.activate(run);
   const [outcome, file] = [fresh(), fresh()];
   await succeeds(run, ["judge", activation, outcome, "--out", file]);
-  await succeeds(run, ["publish", activation, outcome, "--agent-result", "skipped", "--verdicts", file]);
+  await succeeds(run, [
+    "publish",
+    activation,
+    outcome,
+    "--agent-result",
+    "skipped",
+    "--verdicts",
+    file,
+  ]);
 
   const { state, landed, claims } = await queue.show("a");
   assert.deepEqual([state, verdicts(claims[1])], ["done", ["tests passed"]]);
-  assert.deepEqual([landed.commit, claims[1].checks[0].commit], Array(2).fill(await github.git("rev-parse", "main")));
-  assert.equal(await github.git("ls-tree", "--name-only", "main"), "README.md\nagent.txt\nperson.txt");
+  assert.deepEqual(
+    [landed.commit, claims[1].checks[0].commit],
+    Array(2).fill(await github.git("rev-parse", "main")),
+  );
+  assert.equal(
+    await github.git("ls-tree", "--name-only", "main"),
+    "README.md\nagent.txt\nperson.txt",
+  );
 });

@@ -28,13 +28,18 @@ export function mergeOf(outside: Outside, { claim_id, landing }, { commit: onto 
 
 /** Whether a landing had a reason of its own to be refused. */
 export function isSpoiled({ merges, broken }: Outside, claim_id: string): boolean {
-  return merges.has(claim_id) && (merges.get(claim_id) === undefined || broken.has(merges.get(claim_id)!));
+  return merges.has(claim_id) &&
+    (merges.get(claim_id) === undefined || broken.has(merges.get(claim_id)!));
 }
 
 /** A verified landing has put the pin on the target, and no earlier one had. */
 export function checkLanded({ world, outside }: Observer, { id, pin }): void {
   world.count("landing: verified");
-  world.check("lands_once", outside.holds(TARGET, pin), `${id} is verified, and the target lacks its pin`);
+  world.check(
+    "lands_once",
+    outside.holds(TARGET, pin),
+    `${id} is verified, and the target lacks its pin`,
+  );
   const landed = [...outside.merges.values()].filter((commit) =>
     commit && outside.parents.get(commit)![1] === pin && outside.holds(TARGET, commit)
   );
@@ -43,7 +48,11 @@ export function checkLanded({ world, outside }: Observer, { id, pin }): void {
 
 /** No agent runs for a landing, nor before the commits of its predecessors are on their target. */
 export function checkLaunch({ world, outside, claims }: Observer, { name }: Process, view): void {
-  world.check("lands_once", !view.landing, `${name} starts an agent for the landing ${view.claim_id}`);
+  world.check(
+    "lands_once",
+    !view.landing,
+    `${name} starts an agent for the landing ${view.claim_id}`,
+  );
   for (const { claim_id } of view.result_refs) {
     const { id, land, pin } = claims.get(claim_id).work;
     const isThere = !land || !pin || outside.holds(land, pin);

@@ -58,7 +58,9 @@ export class Observer {
   }
 
   onWork({ work }) {
-    if (!this.work.has(work.id)) this.work.set(work.id, { id: work.id, land: work.land, answers: [] });
+    if (!this.work.has(work.id)) {
+      this.work.set(work.id, { id: work.id, land: work.land, answers: [] });
+    }
   }
 
   onSupersede({ work_id, replacement_id }) {

@@ -147,7 +147,8 @@ class Supervisor {
     assertNotMoved(before.queue?.moved_to);
     try {
       if (before.queue !== undefined) {
-        this.#isRecoveryOwed = false;
+        // A task that has failed since this turn began is not yet there to be recovered.
+        this.#isRecoveryOwed &&= this.#faults.pauseMs > 0;
         this.#reconciler.recover(before);
         this.#jobs.stopUnwanted(before);
         await this.#chores.runDue(before);
