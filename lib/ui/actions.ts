@@ -1,4 +1,5 @@
 /** What the page can write. Each action is one method of the library, and nothing besides. @module */
+import type { Extension } from "../api/extend.ts";
 import type { ForkOptions } from "../api/steer.ts";
 import type { Queue } from "../api/types.ts";
 import type { JsonObject, PauseTarget } from "../protocol/types/mod.ts";
@@ -58,9 +59,8 @@ export const ACTIONS = {
   }),
   extend: action(
     { id: TEXT },
-    { activations: COUNT },
-    (queue, { id, activations }: { id: string; activations?: number }) =>
-      queue.extend(id, activations),
+    { activations: COUNT, tokens: COUNT, cost_usd: { type: "number", exclusiveMinimum: 0 } },
+    (queue, { id, ...more }: { id: string } & Extension) => queue.extend(id, more),
   ),
   cancel: action(
     { id: TEXT },

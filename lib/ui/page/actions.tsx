@@ -56,15 +56,23 @@ export function WorkButtons(
   );
 }
 
-/** The ways to go on from a verified Claim. */
-export function ClaimButtons({ id, claim }: { id: string; claim: string }): VNode | null {
+/** The ways to go on from a verified Claim. What has landed cannot be rewound. */
+export function ClaimButtons(
+  { id, claim, landed }: { id: string; claim: string; landed: boolean },
+): VNode | null {
   const { format } = useScene().overview.stats;
   if (!useWritable() || format < 5) return null;
   return (
     <span class="buttons">
-      <button type="button" class="link" onClick={() => propose(proposals.rewind(id, claim))}>
-        Rewind to here
-      </button>
+      {!landed && (
+        <button
+          type="button"
+          class="link"
+          onClick={() => propose(proposals.rewind(id, claim))}
+        >
+          Rewind to here
+        </button>
+      )}
       <button type="button" class="link" onClick={() => propose(proposals.fork(id, claim))}>
         Fork from here
       </button>

@@ -47,6 +47,11 @@ export function span(ms: number): string {
   return `${Math.round(seconds / 86_400)} days`;
 }
 
+/** The start of a text, which never ends in half a character. */
+export function startOf(text: string, maxChars: number): string {
+  return text.slice(0, maxChars).replace(/[\ud800-\udbff]$/, "");
+}
+
 /** Shortens text in its middle, since ids often differ only at their end. */
 export function abridged(text: string, maxChars: number): string {
   const chars = [...text];

@@ -45,7 +45,7 @@ export function Json({ value }: { value: unknown }): VNode {
 
 /** A message of Reprise's own, with its commands set as code. */
 export function Prose({ text }: { text: string }): VNode {
-  const parts = text.split(/`(reprise [^`]*)`/);
+  const parts = text.split(/`([^`\n]+)`/);
   return <>{parts.map((part, index) => index % 2 ? <code>{part}</code> : part)}</>;
 }
 

@@ -2,7 +2,7 @@
 import type { Restarted } from "../../api/steer.ts";
 import { post } from "./api.ts";
 import type { Field, Outcome, Proposal } from "./dialog.tsx";
-import { plural } from "./format.ts";
+import { dollars, plural } from "./format.ts";
 
 const NOTE: Field = { name: "note", label: "Note for the agent", kind: "text" };
 
@@ -23,11 +23,21 @@ export function extend(id: string): Proposal {
   return {
     title: `Extend ${id}`,
     verb: "Extend",
-    effect: "Its budget grows, and if it is parked it goes on. A budget cannot be lowered again.",
-    fields: [{ name: "activations", label: "More activations", kind: "count", placeholder: "200" }],
-    async perform({ activations }) {
-      await post("extend", { id, activations: numberOf(activations) });
-      return { id, text: "is extended" };
+    effect: "Parked Work goes on. With every field empty it gets 200 more activations, and as " +
+      "much again of a budget of tokens or dollars that is used up. No budget can be lowered later.",
+    fields: [
+      { name: "activations", label: "More activations", kind: "count" },
+      { name: "tokens", label: "More tokens", kind: "count" },
+      { name: "cost_usd", label: "More dollars", kind: "amount" },
+    ],
+    async perform(values) {
+      const more = Object.entries(values).map(([name, text]) => [name, Number(text)]);
+      const { tokens, cost_usd } = await post("extend", { id, ...Object.fromEntries(more) });
+      const added = [
+        tokens && plural(tokens, "more token"),
+        cost_usd && `${dollars(cost_usd)} more`,
+      ];
+      return { id, text: ["is extended", ...added].filter(Boolean).join(", with ") };
     },
   };
 }
@@ -134,8 +144,4 @@ function restarted({ id, replacement, paused, branch, successors }: Restarted): 
     text: sentences.filter(Boolean).join(" "),
     lasting: branch !== undefined || ended > 0,
   };
-}
-
-function numberOf(text: string | undefined): number | undefined {
-  return text === undefined ? undefined : Number(text);
 }

@@ -1,5 +1,5 @@
 import type { Timestamp, WorkState } from "../../protocol/types/mod.ts";
-import { NOTHING_SPENT } from "../../queue/lifecycle/spending.ts";
+import { NOTHING_SPENT } from "../../protocol/usage.ts";
 import { stateOf } from "../../queue/lifecycle/work.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { WorkRecord } from "../../queue/state/records.ts";

@@ -154,6 +154,50 @@ Deno.test("steering from the page, in Chromium", async (t) => {
     assert.equal(await repo.git("show", "main:n"), "2");
   });
 
+  await t.step("cost, schedules, and waits that a person may cut short", async () => {
+    const retry = { max_attempts: 3, backoff_ms: 3_600_000 };
+    const schedules = { nightly: { cron: "0 3 1 1 *", work: { worker: "stepper" } } };
+    await using scene = await testUi({ config: { policy: { retry }, schedules } });
+    const { queue, ui, repo } = scene;
+    const report = {
+      usage: { output_tokens: 1_500, cost_usd: 1.25 },
+      retry_at: new Date(Date.now() + 3_600_000),
+    };
+    const command = [
+      "sh",
+      "-c",
+      `echo '${JSON.stringify(report)}' > "$REPRISE_REPORT_FILE"; exit 75`,
+    ];
+    await repo.commit({
+      ".reprise/workers/limited.md": `---\n${
+        JSON.stringify({ engine: { command }, checkout: false })
+      }\n---\nGo.\n`,
+    });
+    await queue.submitAll([{ worker: "limited", id: "held", max_cost: 2 }, {
+      worker: "crasher",
+      id: "again",
+    }]);
+    await queue.run();
+    await using tab = await open(browser, ui);
+    const { page } = tab;
+    const waits = '[aria-label="Goes on by itself"] .badge';
+    await shows(page, `h1, ${waits}`, ["Nothing needs you", "worker limited", "again"]);
+    await shows(page, "[aria-label=Schedules] .badge", ["nightly"]);
+    assert.equal(await page.locator(".figures b").last().textContent(), "≥ $1.25");
+    await page.getByRole("button", { name: "Go on now" }).click();
+    await shows(page, waits, ["again"]);
+    await page.getByRole("link", { name: "again" }).click();
+    await page.getByRole("button", { name: "Try now" }).click();
+    await page.getByRole("button", { name: "Try now" }).waitFor({ state: "detached" });
+    assert.deepEqual((await ui.get("activity")).resuming, []);
+
+    await tab.visit("work?id=held");
+    await page.getByText("$1.25 of $2.00").waitFor();
+    await page.getByRole("button", { name: "Extend" }).click();
+    await confirm(page, { "More dollars": "0.5" });
+    await page.getByText("$1.25 of $2.50").waitFor();
+  });
+
   await t.step("a note outlives links, reloads, keys and a failed request", async () => {
     await using scene = await testUi();
     const { queue, ui } = scene;

@@ -7,6 +7,7 @@ import { count, duration } from "../format.ts";
 import { Ago, Badge, type Parent, Prose, Section, WorkLink } from "../parts.tsx";
 import { to } from "../route.ts";
 import { useScene } from "../scene.ts";
+import { needsResuming } from "./needs.tsx";
 import { LastStep } from "./transcript.tsx";
 
 /** Each of them costs a request a second. */
@@ -43,10 +44,10 @@ export function Running({ running }: Activity): VNode {
   );
 }
 
-/** The workers that a usage limit holds, and the Work that waits for a time. */
+/** The workers that a usage limit or an outage holds, and the Work that waits for a time. */
 export function Resuming({ resuming }: Activity): VNode | null {
   const { workers, today } = useScene().overview.stats;
-  const held = workers.filter(({ reason, paused }) => reason && !paused);
+  const held = workers.filter((worker) => worker.reason && !needsResuming(worker));
   if (held.length + resuming.length === 0 && !today?.reason) return null;
   return (
     <List name="Goes on by itself">

@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Diff } from "../../../api/diff.ts";
-import { count, plural } from "../format.ts";
+import { count, plural, startOf } from "../format.ts";
 import { Await, Oid } from "../parts.tsx";
 import { useLoad } from "../scene.ts";
 import { type PatchLine, patchLines } from "./patch.ts";
@@ -117,7 +117,7 @@ function Line({ kind, number, text }: PatchLine): VNode {
   const rest = text.length - MAX_LINE_CHARS;
   return (
     <Tag class={`line ${kind === "note" ? "hunk" : ""}`} data-number={number}>
-      {text.slice(0, MAX_LINE_CHARS)}
+      {startOf(text, MAX_LINE_CHARS)}
       {rest > 0 && <span class="tag">and {plural(rest, "more character")}</span>}
     </Tag>
   );

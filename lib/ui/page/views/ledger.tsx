@@ -2,7 +2,7 @@
 import type { ComponentChild, VNode } from "preact";
 import type { Operation } from "../../../protocol/types/mod.ts";
 import type { CommitPage, LogPage } from "../../history/log.ts";
-import { abridged, plural } from "../format.ts";
+import { abridged, dollars, plural } from "../format.ts";
 import {
   Await,
   CommitLink,
@@ -152,6 +152,13 @@ function wordsOf(op: Operation): ComponentChild[] {
         op.option,
         op.source === "timeout" && "by timeout",
         op.note && <q>{op.note}</q>,
+      ];
+    case "Usage":
+      return [op.claim_id, op.usage?.cost_usd !== undefined && dollars(op.usage.cost_usd)];
+    case "Check":
+      return [
+        op.claim_id,
+        op.verdicts.map(({ name, passed }) => `${name} ${passed ? "passed" : "failed"}`).join(", "),
       ];
     case "Gate":
       return [op.gate_id, "of", op.claim_id, op.gate.question];

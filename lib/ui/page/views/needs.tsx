@@ -1,6 +1,6 @@
 /** A card for each thing that needs a person: what it is, why, and the remedy. @module */
 import type { ComponentChildren, VNode } from "preact";
-import type { Stats } from "../../../queue/views/stats.ts";
+import type { Stats, WorkerStats } from "../../../queue/views/stats.ts";
 import type { Need, NeedKind } from "../../views/standing.ts";
 import { PauseButton, WorkButtons } from "../actions.tsx";
 import { count } from "../format.ts";
@@ -71,9 +71,14 @@ export function NeedCard({ need, brief }: { need: Need; brief?: boolean }): VNod
   );
 }
 
-/** What is paused in a queue. */
+/** A worker that is paused until a known time tries again by itself. */
+export function needsResuming({ paused, held_until }: WorkerStats): boolean {
+  return paused !== undefined && held_until === undefined;
+}
+
+/** What is paused in a queue, and stays so until a person resumes it. */
 export function pausesOf({ paused, workers }: Stats): Pause[] {
-  const pauses: Pause[] = workers.filter((worker) => worker.paused).map(({ name, reason }) => ({
+  const pauses: Pause[] = workers.filter(needsResuming).map(({ name, reason }) => ({
     subject: `worker ${name}`,
     cause: withoutCommand(reason!.message),
     command: `reprise resume --worker ${name}`,

@@ -31,9 +31,9 @@ export function costText({ usage: { cost_usd }, runs_without_cost }: Spending): 
 export function SpendingFacts({ spent }: { spent: Spending }): VNode {
   const { usage, run_ms, runs, runs_without_cost, runs_without_tokens } = spent;
   const kinds = {
-    input: usage.input_tokens,
+    in: usage.input_tokens,
     cached: usage.cached_tokens,
-    output: usage.output_tokens,
+    out: usage.output_tokens,
   };
   const tokens = Object.entries(kinds).flatMap(([kind, value]) =>
     value === undefined ? [] : `${compact(value)} ${kind}`

@@ -7,7 +7,7 @@ import type { TimelineClaim } from "../../views/claims.ts";
 import { ClaimButtons } from "../actions.tsx";
 import type { Replies } from "../api.ts";
 import { duration } from "../format.ts";
-import { CommitLink, Fact, Oid, Time, WorkLink } from "../parts.tsx";
+import { CommitLink, Fact, Oid, Prose, Time, WorkLink } from "../parts.tsx";
 import { useScene } from "../scene.ts";
 import { Changes } from "./changes.tsx";
 import { Checks } from "./checks.tsx";
@@ -88,7 +88,7 @@ function Entry(props: EntryProps): VNode {
         <Fact label="cause">
           {cause && (
             <>
-              <code>{cause}</code> {detail}
+              <code>{cause}</code> <Prose text={detail ?? ""} />
             </>
           )}
         </Fact>
@@ -144,7 +144,12 @@ function Folds({ work, claim, newest }: EntryProps): VNode {
             {name}
           </button>
         ))}
-        {delivery === "verified" && <ClaimButtons {...speaker} />}
+        {delivery === "verified" && (
+          <ClaimButtons
+            {...speaker}
+            landed={work.landed !== undefined}
+          />
+        )}
       </div>
       {offered.find(([name]) => name === open)?.[1]}
     </>

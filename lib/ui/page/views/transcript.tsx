@@ -4,7 +4,7 @@ import { useMemo, useState } from "preact/hooks";
 import type { TranscriptPage } from "../../../api/transcript.ts";
 import type { Step } from "../../../workers/events/reading.ts";
 import type { Get } from "../api.ts";
-import { count, plural } from "../format.ts";
+import { count, plural, startOf } from "../format.ts";
 import { Await } from "../parts.tsx";
 import { useLoad } from "../scene.ts";
 
@@ -88,7 +88,7 @@ export function LastStep({ id, claim }: Speaker): VNode | null {
   const steps = useLoad(load, [id, claim], "poll").data?.steps ?? [];
   const step = steps.findLast(({ kind, text }) => kind !== "result" && text !== "");
   return step
-    ? <small class="last-step">{step.tool} {step.text.slice(0, MAX_UNFOLDED_CHARS)}</small>
+    ? <small class="last-step">{step.tool} {startOf(step.text, MAX_UNFOLDED_CHARS)}</small>
     : null;
 }
 
@@ -163,7 +163,7 @@ function Block({ kind, text, tool }: Step): VNode {
   return (
     <details class={`step ${kind}`}>
       <summary>
-        {name}({plural(lines.length, "line")}) {lines[0]!.slice(0, MAX_UNFOLDED_CHARS)}
+        {name}({plural(lines.length, "line")}) {startOf(lines[0]!, MAX_UNFOLDED_CHARS)}
       </summary>
       {text}
     </details>
