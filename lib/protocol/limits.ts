@@ -9,6 +9,8 @@ export const PROTOCOL_VERSION = 4;
 
 export const MAX_RESULT_BYTES = 16_384;
 export const MAX_PAYLOAD_BYTES = 16_384;
+/** It holds the start of a checkout, with a pin for each predecessor. */
+export const MAX_HANDOVER_CHARS = 65_536;
 export const MAX_SCHEMA_BYTES = 16_384;
 export const MAX_DESCRIPTOR_BYTES = 4_096;
 export const MAX_ASSIGNMENT_BYTES = 49_152;

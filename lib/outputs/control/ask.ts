@@ -10,6 +10,17 @@ type Ask = Pick<Question, "question" | "default"> & {
   timeout_seconds?: number;
 };
 
+const YIELD =
+  'finish with the outcome "yielded": what you staged is delivered, and the next Claim ' +
+  "gets the answer.";
+const MUST_YIELD =
+  "You cannot be resumed on this runner, so do not just stop. Push your commits, " +
+  `save what the next Claim needs, and ${YIELD}`;
+const MAY_STOP =
+  "Either end your turn now without finishing: you will be resumed with the answer " +
+  "or, if your engine cannot resume, a new Claim gets it and what you staged is dropped. " +
+  `Or ${YIELD}`;
+
 /** Puts a question to a person. The gate opens when the worker stops or yields. */
 export const ask: StagingTool<Ask> = {
   kind: "staging",
@@ -28,6 +39,13 @@ export const ask: StagingTool<Ask> = {
       description: "How long to wait for an answer. Leave it out to wait with no limit.",
     },
   }, ["question"]),
+
+  advertise: ({ must_yield }) =>
+    must_yield
+      ? {
+        description: `Ask a person a question. It returns at once, with no answer. ${MUST_YIELD}`,
+      }
+      : {},
 
   stage({ snapshot, claim, args }) {
     const { question, options = [] } = args;
@@ -49,11 +67,8 @@ export const ask: StagingTool<Ask> = {
     return withWait(claim, { kind: "gate", gate });
   },
 
-  reply: () => ({
+  reply: ({ snapshot }) => ({
     staged: "question",
-    next:
-      "Either end your turn now without finishing: you will be resumed with the answer or, if " +
-      "your engine cannot resume, a new Claim gets it and what you staged is dropped. Or finish " +
-      'with the outcome "yielded": what you staged is delivered, and the next Claim gets the answer.',
+    next: snapshot.must_yield ? MUST_YIELD : MAY_STOP,
   }),
 };

@@ -231,6 +231,9 @@ export interface DispatchRecord {
   delivered?: protocol.DeliveryRecord;
   /** Why and when its agent last stopped, if that was for its model and not at a gate. */
   refused?: { cause: protocol.ModelRefusal; at: Timestamp };
+  /** What its last Suspend left for the next runner, if it can go on elsewhere. */
+  handover?: protocol.JsonObject;
+  resumes?: protocol.Resumption;
 }
 
 /** What a person or a reviewer told a Work. */

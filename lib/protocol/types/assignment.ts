@@ -105,6 +105,15 @@ export interface Assignment {
    * @maxItems 16
    */
   claims: AssignedClaim[];
+  /** Present if it continues a worker that stopped on another runner. */
+  resumes?: Resumption;
+}
+
+/** Which continuation of a worker an assignment is for. */
+export interface Resumption {
+  epoch: Positive;
+  /** The workflow run whose artifact has the workspace. */
+  run_id?: Positive;
 }
 
 /** A process on one machine. Its start time tells it from a later process with the same id. */

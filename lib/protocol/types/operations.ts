@@ -291,6 +291,8 @@ export interface SuspendOp {
   delivered: DeliveryRecord;
   /** Absent at a gate. */
   refusal?: { cause: ModelRefusal; detail?: Detail; retry_at?: Timestamp };
+  /** Present if its workspace can go to another runner: what that runner must not take from it. */
+  handover?: JsonObject;
 }
 
 /** Continues the suspended worker, under the identity that its dispatch bound. */
@@ -299,6 +301,8 @@ export interface ResumeOp {
   dispatch_id: DispatchId;
   epoch: Positive;
   run: Run;
+  /** After a handover, `run` only starts the launch, and the run that it launches is bound later. */
+  launch?: "started";
 }
 
 /** What one run used for a Claim, by its engine's own report. */

@@ -210,6 +210,8 @@ export interface Snapshot {
   delivered: DeliveryRecord;
   /** The agent continues after a wait for its model, and not after a gate. */
   waited_for_model?: true;
+  /** The agent runs on a runner that keeps nothing, so it cannot stop at a gate and go on. */
+  must_yield?: true;
   queue: QueueView;
   /** The queue's own repository on its forge. */
   repository?: RepositoryName;

@@ -49,9 +49,9 @@ export function assignedClaim(
   return { claim_handle: `h${index + 1}`, claim_id, work_id, ...inputsOf(inputs) };
 }
 
-/** The assignment of a dispatch. It is the same at any later time. */
+/** The assignment of a dispatch. It changes only when another runner is to continue the worker. */
 export function assignmentOf(state: State, dispatch: DispatchRecord): Assignment {
-  const { worker, revision, contract, granted } = dispatch;
+  const { worker, revision, contract, granted, resumes } = dispatch;
   return {
     version: PROTOCOL_VERSION,
     queue_id: queueOf(state).id,
@@ -60,10 +60,11 @@ export function assignmentOf(state: State, dispatch: DispatchRecord): Assignment
     worker,
     revision,
     contract,
-    deadline: later(granted.at, dispatch.timeout_ms),
+    deadline: resumes ? dispatch.deadline : later(granted.at, dispatch.timeout_ms),
     claims: dispatch.claims.map((id, index) => {
       const claim = claimById(state, id);
       return assignedClaim(index, id, workAt(state, claim.position).id, claim.inputs);
     }),
+    ...resumes && { resumes },
   };
 }

@@ -15,7 +15,7 @@ import { hasExpired } from "./work_cancellation.ts";
 /** Continues a worker after its wait, with a whole new timeout. */
 export const resume: Rule<ResumeOp> = {
   roles: ["dispatcher"],
-  apply({ state, stamp, dispatches }, { dispatch_id, epoch, run }) {
+  apply({ state, stamp, dispatches }, { dispatch_id, epoch, run, launch }) {
     const dispatch = tables.dispatchById(state, dispatch_id);
     assertDispatchState(dispatch, "suspended");
     ensure(epoch === dispatch.epoch + 1, `The next epoch is ${dispatch.epoch + 1}`);
@@ -28,9 +28,12 @@ export const resume: Rule<ResumeOp> = {
     const work = workAfterResume(state, dispatch);
     ensure(isFunded(work), "The Work's budget is spent");
     ensure(!hasExpired(work, stamp.at), "The Work has expired");
+    ensure(!launch || dispatch.handover !== undefined, "Its workspace was not handed over");
 
     const deadline = later(stamp.at, dispatch.timeout_ms);
-    saveDispatch(state, { ...dispatch, state: "bound", epoch, run, deadline });
+    const earlier = dispatch.run.kind === "actions" && { run_id: dispatch.run.run_id };
+    const resumes = launch && { epoch, ...earlier };
+    saveDispatch(state, { ...dispatch, state: launch ?? "bound", resumes, epoch, run, deadline });
     useSlot(state, dispatch.pool, "logical", 1);
     saveWork(state, work);
     startProbe(state, dispatch.worker, dispatch_id);

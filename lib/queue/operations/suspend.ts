@@ -1,3 +1,4 @@
+import { MAX_HANDOVER_CHARS } from "../../protocol/limits.ts";
 import type { SuspendOp } from "../../protocol/types/mod.ts";
 import { assertHolder, openClaim } from "../lifecycle/claim.ts";
 import { saveDispatch, useSlot } from "../lifecycle/dispatch.ts";
@@ -14,7 +15,7 @@ import { ensure, type Rule } from "./rule.ts";
  */
 export const suspend: Rule<SuspendOp> = {
   roles: ["worker"],
-  apply({ state, actor, stamp }, { dispatch_id, epoch, delivered, refusal }) {
+  apply({ state, actor, stamp }, { dispatch_id, epoch, delivered, refusal, handover }) {
     const dispatch = dispatchById(state, dispatch_id);
     assertHolder(dispatch, actor);
     ensure(epoch === dispatch.epoch + 1, `The next epoch is ${dispatch.epoch + 1}`);
@@ -25,9 +26,13 @@ export const suspend: Rule<SuspendOp> = {
       (gate === undefined) !== (refusal === undefined),
       "A worker is suspended either at an open gate or for its model",
     );
+    ensure(
+      JSON.stringify(handover ?? {}).length <= MAX_HANDOVER_CHARS,
+      "The handover is too large",
+    );
 
     const refused = refusal && { cause: refusal.cause, at: stamp.at };
-    saveDispatch(state, { ...dispatch, state: "suspended", epoch, delivered, refused });
+    saveDispatch(state, { ...dispatch, state: "suspended", epoch, delivered, refused, handover });
     useSlot(state, dispatch.pool, "logical", -1);
     const work = workAt(state, position);
     saveWork(state, { ...work, phase: { kind: "suspended", gate_id: gate?.id } });

@@ -58,7 +58,9 @@ function resumeIfPossible(plan: Plan, parameters: Parameters, dispatch_id: strin
   if (isPaused(state, dispatch) || pools?.includes(dispatch.pool) === false) return;
   if (!hasSlot(state, dispatch.pool, "logical") || !hasSlot(state, dispatch.pool, "native")) return;
   if (!isFunded(workAfterResume(state, dispatch)) || whyDayIsSpent(state, plan.stamp.at)) return;
-  plan.emit({ type: "Resume", dispatch_id, epoch: dispatch.epoch + 1, run: owner });
+  const launch = dispatch.handover && parameters.launch === "started" &&
+    { launch: "started" as const };
+  plan.emit({ type: "Resume", dispatch_id, epoch: dispatch.epoch + 1, run: owner, ...launch });
 }
 
 /** Grants the pool's next winner, or says why not. */

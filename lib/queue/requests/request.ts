@@ -41,6 +41,7 @@ export interface RequestParameters {
     claim_id: protocol.ClaimId;
     gate: protocol.Question;
     delivered: protocol.DeliveryRecord;
+    handover?: protocol.JsonObject;
     usage?: protocol.UsageOp;
   };
   /** Cancels whatever a dispatch left open, and frees its slot, unless it has moved on since. */

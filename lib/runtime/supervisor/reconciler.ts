@@ -137,6 +137,7 @@ export class Reconciler {
     if (workspace !== undefined) {
       return workspaces.isIntact(workspace) ? "resume" : { detail: "its workspace is gone" };
     }
+    if (dispatch.handover && clock.now() <= closedAtMs + HANDOVER_GRACE_MS) return "leave";
     const elsewhere = shared && dispatch.run.kind === "local";
     if (elsewhere && clock.now() <= closedAtMs + DISPATCH_GRACE_MS) return "leave";
     return { detail: "the machine that holds its workspace did not resume it" };
@@ -182,6 +183,8 @@ export class Reconciler {
   }
 }
 
+/** How long to leave a worker that was handed over to the runners, whose sweeps may be far apart. */
+const HANDOVER_GRACE_MS = 86_400_000;
 /** How long to leave a recovery to the supervisor that has already begun it. */
 const RIVAL_WAIT_MS = 250;
 const FIRST_READBACK_PAUSE_MS = 5_000;
