@@ -73,7 +73,7 @@ export const PARAMETERS: Record<Exclude<keyof Queue, symbol | "close">, JsonObje
   prioritize: closed({ id: TEXT, priority: ANY }, ["id", "priority"]),
   extend: closed({
     id: TEXT,
-    more: {
+    activations: {
       ...closed({ activations: ANY, tokens: ANY, cost_usd: ANY }),
       type: ["number", "object"],
     },

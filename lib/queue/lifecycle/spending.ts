@@ -7,8 +7,6 @@ import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import { queue, spending } from "../state/tables.ts";
 
-export { NOTHING_SPENT } from "../../protocol/usage.ts";
-
 const DAY_MS = 86_400_000;
 const DATE_CHARS = "2027-01-01".length;
 
