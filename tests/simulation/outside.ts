@@ -4,7 +4,7 @@ import { RepriseError } from "../../lib/protocol/errors.ts";
 import type { Branches, EffectOutcome } from "../../lib/ports/delivery.ts";
 import type { ForgeServices } from "../../lib/runtime/runtime.ts";
 import type { Destinations } from "../../verify/delivery.ts";
-import { mergeOf } from "./landing.ts";
+import { mergeOf, TARGET } from "./landing.ts";
 import type { Process } from "./machine.ts";
 import { send } from "./network.ts";
 import type { Observer } from "./observer.ts";
@@ -32,6 +32,8 @@ export class Outside {
 
   constructor(readonly world: World) {
     this.base = this.commit();
+    // The target has moved on from the start, so that every first landing has something to merge.
+    this.tips.set(TARGET, this.commit(this.base));
   }
 
   commit(...parents: (string | undefined)[]): string {
