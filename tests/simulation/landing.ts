@@ -4,6 +4,8 @@ import type { Observer } from "./observer.ts";
 import type { Outside } from "./outside.ts";
 
 export const TARGET = "main";
+/** Changes clash on a good day too, so this goes on after the faults have stopped. */
+const CLASH_CHANCE = 0.3;
 
 /** A landing's merge is the same on every machine and at every try, as the real one is. */
 export function mergeOf(outside: Outside, { claim_id, landing }, { commit: onto }) {
@@ -12,13 +14,13 @@ export function mergeOf(outside: Outside, { claim_id, landing }, { commit: onto 
   const canClash = !outside.reaches(landing.commit, onto);
   let commit: string | undefined = onto;
   if (outside.reaches(onto, landing.commit)) world.count("landing: nothing left to merge");
-  else if (canClash && world.strikes("merge_conflict")) {
-    world.fault("merge conflicts", claim_id);
+  else if (canClash && world.random.chance(CLASH_CHANCE)) {
+    world.count("landing: merge conflicts");
     commit = undefined;
   } else {
     commit = outside.commit(onto, landing.commit);
-    if (canClash && world.strikes("broken_merge")) {
-      world.fault("merge breaks the tests", claim_id);
+    if (canClash && world.random.chance(CLASH_CHANCE)) {
+      world.count("landing: merge breaks the tests");
       outside.broken.add(commit);
     }
   }

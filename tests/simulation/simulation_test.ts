@@ -14,7 +14,7 @@ const COMMON = [
   "fault: ledger push delayed",
   "fault: comment reply lost",
   "fault: agent hangs",
-  "fault: merge conflicts",
+  "landing: merge conflicts",
   "landing: verified",
   "ledger: Checkpoint",
   "ledger: Release deadline_passed",

@@ -27,8 +27,6 @@ const RATES = {
   broken_commit: 0.2,
   commit_left_behind: 0.05,
   check_killed: 0.03,
-  merge_conflict: 0.3,
-  broken_merge: 0.3,
 };
 
 export type Fault = keyof typeof RATES;
