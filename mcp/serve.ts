@@ -3,17 +3,8 @@
  *
  * @module
  */
-import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
 import process from "node:process";
-import { openIntents } from "../lib/outputs/intents_file.ts";
-import { openSession } from "../lib/outputs/session.ts";
-import { RepriseError } from "../lib/protocol/errors.ts";
-import { PROMPT_FILE } from "../lib/protocol/names.ts";
-import { assertVersion, SCHEMAS } from "../lib/protocol/shapes.ts";
-import type { Snapshot } from "../lib/protocol/types/mod.ts";
-import { assertSchema } from "../lib/protocol/validate.ts";
-import { readText } from "../lib/workers/text.ts";
+import { openActivation } from "./activation.ts";
 import type { HttpServing } from "./http.ts";
 import { bearerSecret } from "./secret.ts";
 import { serveStdio } from "./stdio.ts";
@@ -34,41 +25,18 @@ export interface ServeOptions {
  */
 export async function serve(options: ServeOptions): Promise<HttpServing | undefined> {
   const { snapshotPath, intentsPath, http } = options;
-  const snapshot = readSnapshot(snapshotPath);
-  const promptPath = join(dirname(snapshotPath), PROMPT_FILE);
-  const prompt = existsSync(promptPath) ? readText(promptPath) : undefined;
-  const log = openIntents(intentsPath);
-  const session = openSession(snapshot, log, { prompt });
+  const { session, close } = openActivation(snapshotPath, intentsPath);
 
   if (http === undefined) {
     dropPermissions();
-    await serveStdio(session).finally(log.close);
+    await serveStdio(session).finally(close);
     return undefined;
   }
   const { serveHttp } = await import("./http.ts");
   const serving = serveHttp(session, { ...http, secret: bearerSecret(http) });
   // Nothing is awaited in between, so no request has been read yet.
   dropPermissions();
-  return { ...serving, closed: serving.closed.finally(log.close) };
-}
-
-/** Enough to tell a wrong file. Trusted code wrote it, and its whole schema is slow to compile. */
-const SNAPSHOT_OUTLINE = {
-  type: "object",
-  required: (SCHEMAS.snapshot as { required: string[] }).required,
-};
-
-function readSnapshot(path: string): Snapshot {
-  const text = readText(path);
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    throw new RepriseError("json_invalid", `${path} is not JSON`);
-  }
-  assertVersion(value, path);
-  assertSchema(SNAPSHOT_OUTLINE, value, `${path}: snapshot`, "input_invalid");
-  return value as Snapshot;
+  return { ...serving, closed: serving.closed.finally(close) };
 }
 
 /** The open intents file and the listening socket stay usable. */

@@ -39,7 +39,7 @@ const MAY_IMPORT: Record<string, string> = {
     node:buffer node:crypto node:path node:timers`,
   "lib/runtime": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
-    lib/ports lib/branches lib/forge verify node:string_decoder node:util
+    lib/ports lib/branches lib/forge verify @agentclientprotocol node:string_decoder node:util
     node:buffer node:crypto node:events node:fs node:os node:path node:timers node:url`,
   "lib/actions": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project

@@ -7,7 +7,7 @@ import type { GitOid, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import { expandCommand, type Placeholders } from "../workers/engine.ts";
 import type { Setup } from "../workers/setup.ts";
 import { writeResultFile } from "./checks/result_file.ts";
-import { type ProgramFailure, runChild } from "./launchers/child.ts";
+import { type Dialogue, type ProgramFailure, runChild } from "./launchers/child.ts";
 import { findProgram, scrubbed } from "./launchers/environment.ts";
 import { logPath, openLog, type OutputLog } from "./launchers/output_log.ts";
 import { findMarked, MARK_VARIABLE } from "./machine/marks.ts";
@@ -30,6 +30,7 @@ export interface Program {
   /** Variables beyond those that every program needs. None of those is a credential. */
   env?: Record<string, string>;
   input?: string;
+  dialogue?: Dialogue;
   /** Sees the output on its way to the Claim's log. */
   watch?(log: OutputLog): OutputLog;
   /** How much of the start of its output is kept, if not the usual. */
@@ -83,7 +84,7 @@ export function openPrograms(
 
   async function run(
     of: ProgramRun,
-    { command, dir, env, input = "", watch, headBytes }: Program,
+    { command, dir, env, input = "", dialogue, watch, headBytes }: Program,
     role: Role = "agent",
     leavesServices = false,
   ): Promise<ProgramFailure | undefined> {
@@ -97,6 +98,7 @@ export function openPrograms(
         cwd: dir,
         env: { ...scrubbed(project.env), ...env, [MARK_VARIABLE]: mark },
         input,
+        dialogue,
         log: watch?.(log) ?? log,
         signal: of.signal,
         leavesServices,

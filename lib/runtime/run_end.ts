@@ -8,6 +8,8 @@ export interface Checked {
   verdicts: CheckVerdict[];
   /** What cancels the Claim even though it finished: a check failed, or could not be run. */
   rejection?: Cancellation;
+  /** Its return failed only checks that say whether the job is done, and becomes a yield. */
+  yields?: true;
 }
 
 /**

@@ -7,6 +7,7 @@ import type { StagedOutput } from "../outputs/staged.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import type { CheckoutView, ClaimId, DispatchId, Intent, Usage } from "../protocol/types/mod.ts";
 import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
+import { engineFiles } from "../workers/engine_paths.ts";
 import { killMarked } from "./machine/marks.ts";
 import { type ProcessIdentity, signalGroup } from "./machine/processes.ts";
 import type { Project } from "../project/project.ts";
@@ -63,16 +64,8 @@ export interface Workspaces {
 }
 
 /** The files of a workspace. The agent starts in `work`. */
-export function pathsOf(
-  { dir }: Workspace,
-): Record<"work" | "snapshot" | "intents" | "mcpConfig" | "report", string> {
-  return {
-    work: join(dir, "work"),
-    snapshot: join(dir, "snapshot.json"),
-    intents: join(dir, "intents.jsonl"),
-    mcpConfig: join(dir, "mcp.json"),
-    report: join(dir, "report.json"),
-  };
+export function pathsOf({ dir }: Workspace): ReturnType<typeof engineFiles> & { work: string } {
+  return { work: join(dir, "work"), ...engineFiles(dir) };
 }
 
 /** The mark of a workspace's processes in one role. Without a role, it is what all its marks start with. */

@@ -11,6 +11,8 @@ export type Engine = {
   /** The variables that are passed on, if they are set. */
   env: string[];
   preset?: EnginePreset;
+  /** Absent for MCP. */
+  protocol?: "exit" | "acp";
 };
 
 /** What each `{name}` in a command stands for. */
@@ -43,8 +45,15 @@ export function expandCommand(command: string[], values: Partial<Placeholders>):
 /** The commands that a worker file gives. With a preset, its command stands for the program. */
 export function defineEngine(engine: WorkerFile["engine"]): Engine {
   const settings: EngineSettings = typeof engine === "string" ? { preset: engine } : engine;
-  const { command, resume, preset, args, env = [] } = settings;
+  const { command, resume, preset, args, env = [], protocol = "mcp" } = settings;
   env.forEach(assertPassable);
+  if (protocol !== "mcp" && (preset !== undefined || resume !== undefined)) {
+    const key = preset === undefined ? "resume" : "preset";
+    throw invalidWorker(
+      `engine.${key} is for the protocol mcp, and not for ${protocol}`,
+      "give only engine.command, or remove engine.protocol",
+    );
+  }
   if (preset !== undefined) {
     const known = PRESETS[preset];
     const program = command ?? [preset];
@@ -59,7 +68,13 @@ export function defineEngine(engine: WorkerFile["engine"]): Engine {
   if (args !== undefined) {
     throw invalidWorker("engine.args is for a preset", "put the arguments in engine.command");
   }
+  if (protocol !== "mcp") return { command, env, protocol };
   return resume === undefined ? { command, env } : { command, resume, env };
+}
+
+/** Whether the same agent may go on after a gate. An ACP agent says so only once it runs. */
+export function isResumable({ resume, protocol }: Engine): boolean {
+  return resume !== undefined || protocol === "acp";
 }
 
 /** Refuses a budget in dollars that could never bind. A wrapper may report a cost of its own. */

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
-import { assertReportsCost, defineEngine, type Engine } from "./engine.ts";
+import { assertReportsCost, defineEngine, type Engine, isResumable } from "./engine.ts";
 import { atPlace, lineAt } from "./place.ts";
 import { readText, withLineFeeds } from "./text.ts";
 import { assertWorkerFile, describeWorker, invalidWorker, type Worker } from "./worker.ts";
@@ -83,7 +83,13 @@ export function parseWorker(
     const engine = defineEngine(front.engine);
     const { preset } = engine;
     if (front["max-cost"] !== undefined) assertReportsCost(engine);
-    const resumable = engine.resume !== undefined;
+    if (engine.protocol !== undefined && (front["max-claims"] ?? 1) > 1) {
+      throw invalidWorker(
+        `max-claims is above 1, but the protocol ${engine.protocol} takes one Claim at a time`,
+        "remove max-claims",
+      );
+    }
+    const resumable = isResumable(engine);
     return { ...describeWorker(name, front, prompt, { resumable, engine, preset }), engine };
   });
 }

@@ -135,7 +135,8 @@ function aboutStart({ resume, replaces }: ClaimView): Line[] {
   ];
 }
 
-function aboutMessage({ text, by, claim_id }: MessageView): string {
+/** A message, with who left it. */
+export function aboutMessage({ text, by, claim_id }: MessageView): string {
   return claim_id === undefined
     ? `${quote(by)} left this instruction for you: ${quote(text)}`
     : `A reviewer, Work ${quote(by)}, sent this Work back and asks: ${quote(text)}`;
@@ -184,7 +185,8 @@ function news(snapshot: Snapshot, claim: ClaimView): Line[] {
   ];
 }
 
-function aboutAnswer({ gate_id, question, source, option, note, by }: AnswerView): string {
+/** A question and its answer. */
+export function aboutAnswer({ gate_id, question, source, option, note, by }: AnswerView): string {
   const gate = `Gate ${gate_id}, ${quote(question)}`;
   if (option === undefined) return `${gate}: nobody answered in time, and there is no default.`;
   if (source === "timeout") return `${gate}: nobody answered, so it took ${quote(option)}.`;

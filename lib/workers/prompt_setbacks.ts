@@ -33,11 +33,17 @@ export function aboutChecks(checks: Check[]): string[] {
   ];
 }
 
-/** The lines about the Claim before this one, if that delivered nothing. */
+/** The lines about the Claim before this one, if that delivered nothing or failed a check. */
 export function aboutLastAttempt({ last_attempt: attempt, not_landed }: ClaimView): string[] {
   // A landing has lines of its own.
   if (attempt === undefined || attempt.claim_id === not_landed?.claim_id) return [];
   const { claim_id, cause } = attempt;
+  if (attempt.delivered) {
+    return [
+      `The work of Claim ${claim_id} was delivered, and the job is not done yet.`,
+      ...evidence(attempt),
+    ];
+  }
   const advice = Object.hasOwn(ADVICE, cause) ? ` ${ADVICE[cause]}` : "";
   return [
     `The last attempt, Claim ${claim_id}, delivered nothing (${cause}).${advice}`,

@@ -58,6 +58,7 @@ const REPORTED_CAUSES = [
   "setup_failed",
   "timeout",
   "missing_finish",
+  "output_refused",
   "input_resolution",
   "bad_luck",
   "late_bad_luck",
@@ -106,6 +107,7 @@ const checked = (rounds: number): object => ({
       items: { $ref: "#/definitions/CheckVerdict" },
     },
     rejection: cancellation(["check_failed", ...REPORTED_CAUSES]),
+    yields: { const: true },
   }),
 });
 

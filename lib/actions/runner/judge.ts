@@ -48,9 +48,9 @@ export async function judgeStage(
 
 function withoutOutput(checked: Record<string, Checked>): Record<string, Checked> {
   return Object.fromEntries(
-    Object.entries(checked).map(([claim, { verdicts, rejection }]) => [
+    Object.entries(checked).map(([claim, { verdicts, ...finding }]) => [
       claim,
-      { verdicts: verdicts.map((verdict) => ({ ...verdict, output: undefined })), rejection },
+      { verdicts: verdicts.map((verdict) => ({ ...verdict, output: undefined })), ...finding },
     ]),
   );
 }

@@ -54,6 +54,7 @@ export function withVerdicts(
     checked[claim_id] = {
       verdicts: [...admitted?.verdicts ?? [], ...trusted?.verdicts ?? []],
       rejection: isMissing ? NO_VERDICT : rejection,
+      ...trusted?.yields && { yields: true },
     };
   }
   return { ...end, checked };

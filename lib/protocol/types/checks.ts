@@ -52,11 +52,13 @@ export interface ChecksView {
   passed: CheckVerdict[];
 }
 
-/** The Claim before this one that delivered nothing, and why. */
+/** The Claim before this one that delivered nothing or fell short of a return, and why. */
 export interface LastAttempt {
   claim_id: ClaimId;
   cause: string;
   detail?: string;
   /** The end of the output of each check that failed. */
   output?: string;
+  /** It yielded, and what it staged was delivered. Only checks of the return failed. */
+  delivered?: true;
 }

@@ -15,6 +15,11 @@ export interface EngineSettings {
   command?: Command;
   /** Continues the same agent after a gate. */
   resume?: Command;
+  /**
+   * How the command is spoken to. With `mcp`, the default, it calls the queue's tools. With `exit`,
+   * its exit status is all that it need say. With `acp`, it is an Agent Client Protocol agent.
+   */
+  protocol?: "mcp" | "exit" | "acp";
   preset?: EnginePreset;
   /** Further arguments for a preset, such as a model. */
   args?: string[];

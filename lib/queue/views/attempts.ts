@@ -1,6 +1,6 @@
 /** What a Claim is told of the Claims before it: what went wrong, and what has passed its checks. @module */
 
-import { outputOfFailures, standingFailures } from "../../protocol/checks.ts";
+import { describeFailures, outputOfFailures, standingFailures } from "../../protocol/checks.ts";
 import type {
   CancellationCause,
   ChecksView,
@@ -25,13 +25,31 @@ export function lastAttemptOf(state: State, claim: ClaimRecord): LastAttempt | u
   let newest: LastAttempt | undefined;
   for (const earlier of claimsBefore(state, claim)) {
     const attempt = failureOf(state, earlier);
-    if (attempt === undefined) break;
+    if (attempt === undefined) return shortfallOf(state, earlier, claim) ?? newest;
     const { cause, output } = attempt;
     const isCircumstance = COSTS[cause as CancellationCause]?.attempt === "kept";
     if (output !== undefined || !isCircumstance) return attempt;
     newest ??= attempt;
   }
   return newest;
+}
+
+/** The checks of a return that a verified Claim failed, on the tree that the next one starts from. */
+function shortfallOf(
+  state: State,
+  verified: ClaimRecord,
+  { inputs: { checkout_ref, replaces } }: ClaimRecord,
+): LastAttempt | undefined {
+  const pin = checkout_ref ?? replaces?.checkout_ref;
+  const failures = standingFailures(verdictsOf(state, verified));
+  if (failures.length === 0) return undefined;
+  const { checks = [] } = tables.dispatchById(state, verified.dispatch_id);
+  const isShortfall = ({ name, tree }: CheckVerdict): boolean =>
+    tree === (pin?.tree ?? tree) &&
+    checks.some((check) => check.name === name && check.when === "complete");
+  if (!failures.every(isShortfall)) return undefined;
+  const [detail, output] = [describeFailures(failures), outputOfFailures(failures)];
+  return { claim_id: verified.id, cause: "check_failed", detail, output, delivered: true };
 }
 
 /** Why a Claim delivered nothing, unless it was verified. */

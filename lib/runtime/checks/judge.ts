@@ -5,6 +5,12 @@ import type { Check } from "../../workers/checks.ts";
 import type { StepContext } from "../steps/step.ts";
 import { type Candidate, type Judged, notRun, openTrial } from "./trial.ts";
 
+/** A verdict, and whether it is a failure that says only that the job is not done yet. */
+export interface Finding {
+  verdict: CheckVerdict;
+  isNotDone: boolean;
+}
+
 /**
  * Judges a candidate. `known` are verdicts that still hold for what they judged. A failure also says
  * whether the commit that the Claim started from passes. Throws if a check could not be run.
@@ -14,18 +20,22 @@ export async function judgeCandidate(
   candidate: Candidate,
   checks: Check[],
   known: CheckVerdict[],
-): Promise<CheckVerdict[]> {
+): Promise<Finding[]> {
   const judged = await judgeEach(context, candidate, checks, known);
-  const verdicts: CheckVerdict[] = [];
+  const mayYield = context.launcher.yieldsUntilDone === true && !candidate.claim.landing;
+  const findings: Finding[] = [];
   for (const [index, one] of judged.entries()) {
     const { verdict } = one;
-    const isCompared = !verdict.passed && context.snapshot.checkout?.commit !== undefined;
+    const isNotDone = mayYield && !verdict.passed && !one.isSetupBroken &&
+      checks[index]!.when === "complete";
+    const isCompared = !verdict.passed && !isNotDone &&
+      context.snapshot.checkout?.commit !== undefined;
     const start_passes = isCompared
       ? await passesOnStart(context, candidate, checks[index]!, one, known)
       : undefined;
-    verdicts.push({ ...verdict, start_passes });
+    findings.push({ verdict: { ...verdict, start_passes }, isNotDone });
   }
-  return verdicts;
+  return findings;
 }
 
 async function judgeEach(

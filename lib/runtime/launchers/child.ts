@@ -7,6 +7,13 @@ import { identify, type ProcessIdentity, signalGroup } from "../machine/processe
 import { findProgram } from "./environment.ts";
 import type { OutputLog } from "./output_log.ts";
 
+/** Both ends of a protocol that is spoken over a program's standard input and output. */
+export interface Dialogue {
+  /** Its end closes the program's input. */
+  input: ReadableStream<Uint8Array>;
+  onOutput(chunk: Uint8Array): void;
+}
+
 /** A program to run for an agent. */
 export interface ChildOptions {
   command: string[];
@@ -14,6 +21,8 @@ export interface ChildOptions {
   env: Record<string, string>;
   /** Written to its standard input, which is then closed. */
   input: string;
+  /** With this, the input stays open, and only standard error goes to the log. */
+  dialogue?: Dialogue;
   log: OutputLog;
   signal: AbortSignal;
   /** If the program succeeds, what it started goes on running, and its output is thrown away. */
@@ -49,24 +58,26 @@ const MAX_OUTPUT_BYTES = 2 ** 30;
  * The shell only holds the program back until it is on record: if the supervisor dies first, the
  * line never comes. The command reaches `exec` as arguments, so no shell reads it.
  */
-const HOLD_BACK = Deno.build.os === "windows"
-  ? undefined
-  : ["/bin/sh", "-c", 'read -r _ && exec "$@" 2>&1', "reprise"];
+function holdBack(joinsOutputs: boolean): string[] {
+  if (Deno.build.os === "windows") return [];
+  return ["/bin/sh", "-c", `read -r _ && exec "$@"${joinsOutputs ? " 2>&1" : ""}`, "reprise"];
+}
 
 /** Runs a program in a process group of its own, and says what went wrong if anything did. */
 export async function runChild(options: ChildOptions): Promise<ProgramFailure | undefined> {
-  const { command: [name = "", ...rest], cwd, env, log, signal } = options;
+  const { command: [name = "", ...rest], cwd, env, log, signal, dialogue } = options;
   const failed = (ending: string, isBadLuck: boolean, status?: number): ProgramFailure => (
     { ending, detail: `${name} ${ending}`, status, isBadLuck }
   );
   if (signal.aborted) return failed("was not started", true);
   const program = findProgram(name, env);
   if (program === undefined) return failed("is not on the PATH", true);
-  const [file, ...args] = [...HOLD_BACK ?? [], program, ...rest];
+  const shell = holdBack(dialogue === undefined);
+  const [file, ...args] = [...shell, program, ...rest];
   let child: Deno.ChildProcess;
   try {
     const streams = { stdin: "piped", stdout: "piped", stderr: "piped" } as const;
-    const detached = HOLD_BACK !== undefined;
+    const detached = shell.length > 0;
     child = new Deno.Command(file!, { args, cwd, env, clearEnv: true, detached, ...streams })
       .spawn();
   } catch (error) {
@@ -83,8 +94,10 @@ export async function runChild(options: ChildOptions): Promise<ProgramFailure | 
     signalGroup(leader, "SIGKILL");
   };
   signal.addEventListener("abort", terminate, { signal: ended.signal });
-  const input = Buffer.from(`${HOLD_BACK ? "\n" : ""}${options.input}`);
-  const fed = ReadableStream.from([input]).pipeTo(child.stdin, { signal: ended.signal });
+  const input = Buffer.from(`${shell.length > 0 ? "\n" : ""}${options.input}`);
+  const feeding = { signal: ended.signal, preventClose: dialogue !== undefined };
+  const fed = ReadableStream.from([input]).pipeTo(child.stdin, feeding)
+    .then(() => dialogue?.input.pipeTo(child.stdin, { signal: ended.signal }));
 
   let bytes = 0;
   let isOver = false;
@@ -95,7 +108,8 @@ export async function runChild(options: ChildOptions): Promise<ProgramFailure | 
     ...readers.map(async (reader) => {
       for (let next = await reader.read(); !next.done; next = await reader.read()) {
         if (isOver) continue;
-        log.write(next.value);
+        if (dialogue && reader === readers[0]) dialogue.onOutput(next.value);
+        else log.write(next.value);
         if ((bytes += next.value.length) > MAX_OUTPUT_BYTES) signalGroup(leader, "SIGKILL");
       }
     }),

@@ -5,6 +5,7 @@ import { sameJson } from "../../protocol/canonical.ts";
 import type { Timestamp, Usage } from "../../protocol/types/mod.ts";
 import { addUsage, largerUsage, usageSince } from "../../protocol/usage.ts";
 import type { Engine } from "../../workers/engine.ts";
+import { readAcp } from "../../workers/events/acp.ts";
 import { parseEvent, type Reading, type Refusal } from "../../workers/events/reading.ts";
 import { stepsOf } from "../../workers/events/steps.ts";
 import { PRESETS } from "../../workers/presets.ts";
@@ -32,7 +33,7 @@ export interface EngineWatch {
 
 const FILE_POLL_MS = 1_000;
 
-/** Starts to watch a launch. Only the events of the engine's own preset are judged. */
+/** Starts to watch a launch. Only the events of the engine's own preset or protocol are judged. */
 export function watchEngine(
   launch: Launch,
   engine: Engine,
@@ -42,6 +43,7 @@ export function watchEngine(
   const { clock } = runtime;
   const workspace = launch.workspace();
   const preset = engine.preset && PRESETS[engine.preset];
+  const read = engine.protocol === "acp" ? readAcp : preset?.read;
   const account: EngineAccount = { answered: false };
   /** A preset reports its whole conversation, of which earlier launches have counted this much. */
   const earlier = workspace.used?.conversation ?? {};
@@ -96,9 +98,9 @@ export function watchEngine(
   }
 
   const lines = lineSplitter((all) => {
-    for (const line of preset === undefined ? [] : all) {
+    for (const line of read === undefined ? [] : all) {
       const event = parseEvent(line);
-      take(event && preset!.read(event, clock.now()) || {});
+      take(event && read!(event, clock.now()) || {});
     }
     if (clock.elapsed() - polledMs >= FILE_POLL_MS) readFiles();
     if (runtime.onActivity !== undefined) all.flatMap(stepsOf).forEach(meter.show);

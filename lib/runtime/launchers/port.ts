@@ -27,6 +27,8 @@ export interface Launcher {
   worker: Worker;
   /** Whether the same agent can go on after a gate, or after a failed check. */
   resumable: boolean;
+  /** Whether a failed `when: complete` check turns a return into a yield, and rejects nothing. */
+  yieldsUntilDone?: boolean;
   /** Why no agent can start here. It is asked before any Claim is spent on the worker. */
   problem(): RepriseError | undefined;
   /** What the placeholders in the worker's commands stand for. A function has none. */

@@ -10,15 +10,20 @@ import { sessionIdOf } from "../../workers/engine.ts";
 import type { Workspace } from "../workspace.ts";
 
 const SESSION_FILE = "session_id";
-const UUID_CHARS = 36;
+const MAX_SESSION_BYTES = 1_024;
 
-/** The id that the engine announced, or else the one that Reprise gives it. */
-export function readSession({ dir }: Workspace, workerAgentId: string): string {
+/** The id that the engine announced, if it did. It can be any text. */
+export function announcedSession({ dir }: Workspace): string | undefined {
   // The agent can write here, and reading a pipe would never end.
   const stat = lstatSync(join(dir, SESSION_FILE), { throwIfNoEntry: false });
-  const isPlain = stat?.isFile() && stat.size === UUID_CHARS;
-  const announced = isPlain && directoryFiles(dir).read(SESSION_FILE) || "";
-  return /^[\da-f][\da-f-]+$/.test(announced) ? announced : sessionIdOf(workerAgentId);
+  const isPlain = stat?.isFile() && stat.size <= MAX_SESSION_BYTES;
+  return isPlain && directoryFiles(dir).read(SESSION_FILE) || undefined;
+}
+
+/** The UUID that the engine announced, or else the one that Reprise gives it. */
+export function readSession(workspace: Workspace, workerAgentId: string): string {
+  const announced = announcedSession(workspace) ?? "";
+  return /^[\da-f][\da-f-]{35}$/.test(announced) ? announced : sessionIdOf(workerAgentId);
 }
 
 /** Saves the id that the engine announced. Without it the resume fails, and the worker is replaced. */

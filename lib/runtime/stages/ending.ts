@@ -62,9 +62,11 @@ export async function decideEndings(
     };
     const { outcome, wait, refused } = staged;
     if (outcome === "cancelled") return cancelled(subject, { cause: "cancelled" });
-    const rejection = end.checked?.[claim.claim_id]?.rejection;
+    const { rejection, yields } = end.checked?.[claim.claim_id] ?? {};
     if (rejection !== undefined) return cancelled(subject, rejection);
-    if (outcome !== undefined) return await finished(runtime, snapshot, subject, outcome, signal);
+    if (outcome !== undefined) {
+      return await finished(runtime, snapshot, subject, yields ? "yielded" : outcome, signal);
+    }
     if (wait?.kind !== "gate" || refused !== undefined) {
       const detail = refused ?? "the agent ended without calling work_queue_claim_finish";
       const failure = end.failure ?? { cause: "missing_finish", detail };

@@ -29,8 +29,8 @@ export async function runChecks(context: StepContext, end: RunEnd): Promise<RunE
   const { claims } = foldIntents(snapshot, end.intents);
   for (const [index, claim] of snapshot.claims.entries()) {
     const { verdicts: earlier = [] } = checked[claim.claim_id] ?? {};
-    const { verdicts, rejection } = await checkClaim(context, claim, claims[index]!, earlier);
-    checked[claim.claim_id] = { verdicts: [...earlier, ...verdicts], rejection };
+    const { verdicts, ...finding } = await checkClaim(context, claim, claims[index]!, earlier);
+    checked[claim.claim_id] = { verdicts: [...earlier, ...verdicts], ...finding };
   }
   return { ...end, checked };
 }
@@ -50,9 +50,13 @@ async function checkClaim(
     const candidate = await candidateOf(context, claim, outputs);
     if (candidate === undefined) return { verdicts: [] };
     const known = [...snapshot.checks?.passed ?? [], ...earlier];
-    const verdicts = await judgeCandidate(context, candidate, checks, known);
+    const judged = await judgeCandidate(context, candidate, checks, known);
+    const verdicts = judged.map(({ verdict }) => verdict);
     const failures = verdicts.filter(({ passed }) => !passed);
     if (failures.length === 0) return { verdicts };
+    if (judged.every(({ verdict, isNotDone }) => verdict.passed || isNotDone)) {
+      return { verdicts, yields: true };
+    }
     return {
       verdicts,
       rejection: { cause: "check_failed", detail: toDetail(describeFailures(failures)) },

@@ -1,11 +1,14 @@
 import { stripVTControlCharacters } from "node:util";
 import { shortenedAtWord } from "../../protocol/cut.ts";
 import { PRESETS } from "../presets.ts";
+import { readAcp } from "./acp.ts";
 import { parseEvent, type Step } from "./reading.ts";
 
 /** The rest of a longer step is only in the raw output. */
 const MAX_STEP_CHARS = 16_384;
 const MAX_TOOL_CHARS = 100;
+
+const READERS = [readAcp, ...Object.values(PRESETS).map(({ read }) => read)];
 
 /**
  * The steps in a line of output, for people to read. Any preset's events are known by their shape,
@@ -13,8 +16,8 @@ const MAX_TOOL_CHARS = 100;
  */
 export function stepsOf(line: string): Step[] {
   const event = parseEvent(line);
-  const reading = event && Object.values(PRESETS).values()
-    .map(({ read }) => read(event, 0)).find((reading) => reading !== undefined);
+  const reading = event && READERS.values()
+    .map((read) => read(event, 0)).find((reading) => reading !== undefined);
   const steps: Step[] = reading === undefined
     ? [{ kind: "output", text: line.trimEnd() }]
     : reading.steps ?? [];

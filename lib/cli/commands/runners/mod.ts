@@ -1,4 +1,5 @@
 import type { CommandSpec } from "../../command.ts";
+import { call } from "../call.ts";
 import { mcp } from "../mcp.ts";
 import { verify } from "../verify.ts";
 import { activate } from "./activate.ts";
@@ -16,6 +17,7 @@ export const RUNNER_COMMANDS: CommandSpec[] = [
   activate,
   agent,
   mcp,
+  call,
   judge,
   publish,
   verify,
