@@ -32,7 +32,10 @@ Deno.test("history, across checkpoints", async (t) => {
     for (const { id } of all.slice(20, 24)) {
       const { stats, at } = await ui.get("queue", { at: id });
       const replayed = await queue.replay({ at: id });
-      assert.deepEqual([at.id, stats], [id, JSON.parse(JSON.stringify(replayed.stats))]);
+      // A replay has no present time, and so no day to count.
+      const { today, ...counts } = stats;
+      assert.equal(today.date, at.at.slice(0, 10));
+      assert.deepEqual([at.id, counts], [id, JSON.parse(JSON.stringify(replayed.stats))]);
     }
   });
 
