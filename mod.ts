@@ -31,6 +31,8 @@
  *
  * @module
  */
+export type { Cancelled } from "./lib/api/cancel.ts";
+export type { Received } from "./lib/api/triggers/receive.ts";
 export type { Change } from "./lib/api/context.ts";
 export type { Deployed } from "./lib/api/deploy.ts";
 export type { Extension } from "./lib/api/extend.ts";

@@ -43,7 +43,7 @@ const MAY_IMPORT: Record<string, string> = {
     node:buffer node:crypto node:events node:fs node:os node:path node:timers node:url`,
   "lib/actions": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
-    lib/ports lib/branches lib/forge lib/runtime yaml node:path`,
+    lib/ports lib/branches lib/forge lib/runtime yaml node:fs node:path`,
   "lib/api": `yaml lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/branches lib/forge verify lib/runtime jsonc-parser node:fs node:path node:os`,

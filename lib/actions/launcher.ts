@@ -64,7 +64,7 @@ export function assertLaunched(launches: Launch[] = []): void {
 async function record(
   runtime: Runtime,
   { repository }: Site,
-  { dispatch_id, claims }: Assignment,
+  { dispatch_id, claims, resumes }: Assignment,
   outcome: DispatchOutcome,
 ): Promise<void> {
   const { ledger, clock } = runtime;
@@ -81,7 +81,8 @@ async function record(
     // In format 4, bad luck would be recorded under a cause that costs an attempt.
     const outage = await ledger.read(formatOf) >= 5 ? "bad_luck" : "run_lost";
     const cause = passing ? outage : "launch_failed";
-    await release(runtime, { dispatch_id, epoch: 0, evidence: "never_launched", cause, detail });
+    const epoch = resumes?.epoch ?? 0;
+    await release(runtime, { dispatch_id, epoch, evidence: "never_launched", cause, detail });
     for (const { claim_id } of claims) await reportClaim(runtime, claim_id);
     return;
   }

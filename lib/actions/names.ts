@@ -26,8 +26,13 @@ export function workflowFile(worker: string): string {
 
 /** The title by which a run is found when the forge did not say which run it started. */
 export function runTitle(assignment: Assignment): string {
-  return TITLE_FIELDS.map((field) => assignment[field]).join(" ");
+  const { resumes } = assignment;
+  const suffix = resumes ? `+${resumes.epoch}` : "";
+  return TITLE_FIELDS.map((field) => assignment[field]).join(" ") + suffix;
 }
+
+/** The directory of an outcome, and the artifact, with what a worker needs to go on elsewhere. */
+export const HANDOVER = "handover";
 
 /** The artifact with the commits of a run that were not delivered. */
 export const UNDELIVERED_ARTIFACT = "undelivered";

@@ -89,17 +89,9 @@ export function queueOn(context: QueueContext): Queue {
       await apply(context, "producer", [op], id);
       return { changed: isNew };
     },
-    cancel: (ids, { reason: detail } = {}) =>
-      apply(
-        context,
-        "producer",
-        [ids].flat().map((work_id) => ({
-          type: "WorkCancellation",
-          work_id,
-          cause: "operator",
-          detail,
-        })),
-      ),
+    cancel: async (ids, { reason } = {}) =>
+      (await import("./cancel.ts")).cancel(context, [ids].flat(), reason),
+    receive: async (event) => (await import("./triggers/receive.ts")).receive(context, event),
     retry: (ids) =>
       retry(context, typeof ids === "string" ? [ids] : Array.isArray(ids) ? ids : undefined),
     prioritize: (work_id, priority) =>

@@ -190,7 +190,7 @@ function newest(context: QueueContext, named: string, feature: string): Promise<
 }
 
 /** The ledger's schema says the same, in words that are not meant for people. */
-function assertMessage(text: string, what: string): void {
+export function assertMessage(text: string, what: string): void {
   if (text.trim() === "") throw new RepriseError("input_invalid", `${what} is empty`);
   if ([...text.slice(0, 2 * MAX_MESSAGE_CHARS + 1)].length <= MAX_MESSAGE_CHARS) return;
   const message = `${what} is longer than ${MAX_MESSAGE_CHARS} characters`;

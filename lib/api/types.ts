@@ -9,6 +9,8 @@ import type { ProjectOptions } from "../project/project.ts";
 import type { RunReport } from "../runtime/supervisor/supervisor.ts";
 import type { ScheduleView } from "../schedules/standing.ts";
 import type { Replay } from "../store/audit.ts";
+import type { Cancelled } from "./cancel.ts";
+import type { Received } from "./triggers/receive.ts";
 import type { Change } from "./context.ts";
 import type { Deployed } from "./deploy.ts";
 import type { LandingQueued } from "./land.ts";
@@ -86,8 +88,10 @@ export interface Queue extends AsyncDisposable {
     name: string,
     options?: { data?: protocol.Json; requestId?: string },
   ): Promise<Change>;
+  /** Acts on a forge's `issues` or `issue_comment` event, as the config's `triggers` say. */
+  receive(event: object): Promise<Received>;
   /** Cancels Work for good, all or none. */
-  cancel(ids: string | string[], options?: { reason?: string }): Promise<Change>;
+  cancel(ids: string | string[], options?: { reason?: string }): Promise<Cancelled>;
   /** Replaces Work that failed, ran out of attempts or no longer matches its worker. */
   retry(ids: string | string[] | { all: true }): Promise<Retried[]>;
   /** Moves unclaimed Work to another priority. */

@@ -43,6 +43,14 @@ export function forgeActions(client: Client, { kind, repository }: ForgeSettings
         return { kind: "rejected", detail, passing: isPassing(error) };
       }
     },
+    async cancel(id) {
+      try {
+        await client.write("POST", `${root}/runs/${id}/cancel`);
+      } catch (error) {
+        const run = await client.get<WireRun>(`${root}/runs/${id}`);
+        if (run.status !== "completed") throw error;
+      }
+    },
     async run(id) {
       const run = await unlessMissing(client.get<WireRun>(`${root}/runs/${id}`));
       return run && toRun(run);

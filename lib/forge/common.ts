@@ -47,6 +47,11 @@ export function commonForge(client: Client, { kind }: ForgeSettings): CommonForg
   return {
     defaultBranch: async (repository) =>
       (await client.get<WireRepository>(`/repos/${repository}`)).default_branch,
+    async mayWrite(repository, login) {
+      const path = `/repos/${repository}/collaborators/${encodeURIComponent(login)}/permission`;
+      const found = await unlessMissing(client.get<{ permission: string }>(path));
+      return ["write", "admin", "owner"].includes(found?.permission ?? "none");
+    },
     issue: async (place) => toIssue(await client.get(issuePath(place))),
     async pullRequest({ repository, number }) {
       const pull = await client.get<WirePull>(`/repos/${repository}/pulls/${number}`);

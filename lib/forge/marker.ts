@@ -24,6 +24,11 @@ export function summaryMarker(queue: CommitId): string {
   return `<!-- reprise:summary ${queue} -->`;
 }
 
+/** The marker of a reply to a label or a comment. */
+export function replyMarker(): string {
+  return "<!-- reprise:reply -->";
+}
+
 /** A marker counts only at the very start, where nobody else's text can be or can expose it. */
 export function marked(marker: string, text: string): string {
   return asStored(`${marker}\n\n${text}`);

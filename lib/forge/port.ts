@@ -88,6 +88,8 @@ export interface WorkflowRun {
 export interface Actions {
   /** Asks once for a run. It never throws. */
   dispatch(workflow: string, ref: string, inputs: Record<string, string>): Promise<DispatchOutcome>;
+  /** Asks a run to stop. It is no failure if it has ended. Gitea cannot, and says `forge_missing`. */
+  cancel(id: number): Promise<void>;
   /** Undefined if there is no such run. */
   run(id: number): Promise<WorkflowRun | undefined>;
   /** The runs that were dispatched at or after a time, newest first. Gitea may add older ones. */
@@ -99,6 +101,8 @@ export interface Actions {
 /** What GitHub and Gitea do in the same way. */
 export interface CommonForge {
   defaultBranch(repository: string): Promise<string>;
+  /** Whether the account may push to the repository. */
+  mayWrite(repository: string, login: string): Promise<boolean>;
   issue(place: Place): Promise<Issue>;
   pullRequest(place: Place): Promise<PullRequest>;
   /** The open pull request between two branches of one repository. */

@@ -1,5 +1,5 @@
 import type { Cancellation } from "../ports/delivery.ts";
-import type { CheckVerdict, ClaimId } from "../protocol/types/mod.ts";
+import type { CheckVerdict, ClaimId, JsonObject } from "../protocol/types/mod.ts";
 import type { RunUsage } from "./meter.ts";
 
 /** What the checks made of one Claim. */
@@ -23,8 +23,10 @@ export interface RunEnd {
   failure?: Cancellation;
   /** What all the turns of the agent used. Absent if no engine was launched. */
   used?: RunUsage;
-  /** Whether the agent could go on later as itself. On a runner it cannot. */
+  /** Whether the agent could go on later as itself. */
   resumable?: boolean;
+  /** Present if it can do so on another runner: what the ledger is to keep for that one. */
+  handover?: JsonObject;
   /** Only trusted code fills this in. */
   checked?: Record<ClaimId, Checked>;
 }

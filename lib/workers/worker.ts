@@ -37,6 +37,8 @@ export interface Worker {
   /** The agent's own time. `deployment.timeout_ms` covers that of every step. */
   agentTimeoutMs: number;
   runsOn?: string;
+  /** Whether an agent that stops on a runner takes its workspace to the next. */
+  resumesOnRunners?: true;
   description?: string;
 }
 
@@ -65,6 +67,7 @@ export function describeWorker(
     setup: settings.setup,
     checks: settings.checks ?? undefined,
     runsOn: settings["runs-on"],
+    resumesOnRunners: settings["resume-on-runners"] || undefined,
     description: settings.description,
   };
   const agentTimeoutMs = minutes === undefined
@@ -139,6 +142,12 @@ function assertCoherent(settings: WorkerSettings, resultTool: string, resumable:
     throw invalidWorker(
       "max-claims is above 1, but a worker that can resume after a gate takes one Claim at a time",
       "give engine.command with no engine.resume, or remove max-claims",
+    );
+  }
+  if (settings["resume-on-runners"] && !resumable) {
+    throw invalidWorker(
+      "resume-on-runners needs an engine that can resume",
+      "use a preset, or give engine.resume",
     );
   }
   if (!hasCheckout && settings["safe-outputs"]?.["push-to-pull-request-branch"] !== undefined) {

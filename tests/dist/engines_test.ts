@@ -34,6 +34,16 @@ for (const [name, preset] of Object.entries(PRESETS)) {
     assert.match(stdout, /^waited, went on as itself.*\npaused for a bad key, and went on\n$/);
   });
 
+  Deno.test(`${name} goes on with its conversation on another runner`, { ignore }, async () => {
+    const deno = [Deno.execPath(), "run", "-A", "--config", join(ROOT, "deno.json")];
+    const { stdout } = await withAgents([
+      ...deno,
+      join(ROOT, "tests/dist/engines/handover.ts"),
+      name,
+    ]);
+    assert.equal(stdout, "made\n");
+  });
+
   Deno.test(`two ${name} agents ask, resume, commit, yield and return`, { ignore }, async () => {
     const deno = [Deno.execPath(), "run", "-A", "--config", join(ROOT, "deno.json")];
     const { stdout } = await withAgents([...deno, join(ROOT, "tests/dist/engines/drive.ts"), name]);

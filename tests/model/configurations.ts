@@ -166,6 +166,20 @@ const TABLE = {
       move.releases(1, "deadline_passed", { at: LATE }),
     ],
   ],
+  handovers: (n) => [
+    move.submit([work("a")], [worker()]),
+    move.grants(n, { launch: "started", resume: ["d1"] }),
+    [7, 8].map((id) => move.launches(n, `bind run ${id}`, { state: "bound", run: actions(id, 1) })),
+    [move.asks(n, 2, GATE), move.asks(n, 2, GATE, {}), move.answers(2, "pat", "yes")],
+    move.resumes(n, "a runner", undefined, "started"),
+    [returns(n), move.finishes(n, "yield as the first epoch", { by: "the first epoch" })],
+    [move.verifies(n), move.cancel("a")],
+    [
+      move.releases(n),
+      move.releases(n, "never_launched"),
+      move.releases(n, "run_ended", { epoch: 0 }),
+    ],
+  ],
   signals: (n) => [
     move.submit([work("a")], [worker()]),
     [
@@ -319,6 +333,7 @@ export const BOUNDS = {
   reservations: { full: 4, hunt: 4 },
   evolution: { full: 4, hunt: 3 },
   gates: { full: 3, hunt: 2 },
+  handovers: { full: 2, hunt: 1 },
   signals: { full: 4, hunt: 4 },
   fairness: { full: 5, hunt: 5 },
   holds: { full: 3, hunt: 3 },

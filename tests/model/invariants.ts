@@ -4,7 +4,7 @@ export const INVARIANTS = {
   exact_sources:
     "References name the latest verified yield, and the latest verified result and pin",
   atomic_advancement: "Only a Result advances resume state, and it lowers the barrier as it does",
-  stable_replay: "An assignment never changes once it is granted",
+  stable_replay: "An assignment changes only when another runner resumes its worker",
   no_authority_transfer: "Only the identity, run and epoch that hold a live Claim act for it",
   request_recovery: "An accepted request returns its first receipt, and writes nothing again",
   one_result: "A Claim has at most one inline result",

@@ -263,10 +263,10 @@ export function launches(dispatches, verb, step) {
   });
 }
 
-export function asks(claims, gates, gate) {
-  return forEach("claim", claims, "ask", (h, claim_id, claim) => {
+export function asks(claims, gates, gate, handover = undefined) {
+  return forEach("claim", claims, handover ? "ask and hand over" : "ask", (h, claim_id, claim) => {
     const actor = SPEAKERS.holder(h, claim);
-    const parameters = { claim_id, gate, delivered: {} };
+    const parameters = { claim_id, gate, delivered: {}, ...handover && { handover } };
     return actor && h.count("gates") < gates && { actor, kind: "ask", parameters };
   });
 }
@@ -278,10 +278,16 @@ export function answers(gates, person, option, at = undefined) {
   }));
 }
 
-export function resumes(dispatches, host, at = undefined) {
+export function resumes(dispatches, host, at = undefined, launch = undefined) {
   const verb = `resume on ${host}${when(at)}`;
   return forEach("dispatch", dispatches, verb, (_h, dispatch_id, { epoch }) => ({
-    ...apply(DISPATCHER, { type: "Resume", dispatch_id, epoch: epoch + 1, run: { ...RUN, host } }),
+    ...apply(DISPATCHER, {
+      type: "Resume",
+      dispatch_id,
+      epoch: epoch + 1,
+      run: { ...RUN, host },
+      ...launch && { launch },
+    }),
     at,
   }));
 }

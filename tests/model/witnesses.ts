@@ -136,6 +136,11 @@ const TABLE = {
     "done Work is reopened under a running successor": (e, h) =>
       op(e, "Supersede")?.from === "end" && h.get("work", "b").stage === "held",
   },
+  handovers: {
+    "another run finishes for a worker that was handed over": (e, h) =>
+      op(e, "Completion") && h.get("assignment", "d1").resumes?.run_id === 7 &&
+      h.get("dispatch", "d1").run.run_id === 8,
+  },
   holds: {
     "an agent that waited for its model is the probe": (e, h) =>
       op(e, "Resume") && h.get("hold")?.probe === "d1",

@@ -44,6 +44,13 @@ export const ACTIONS_ROUTES: Routes = {
     const run = call.actions.runs.find(({ id }) => id === Number(call.values.run_id));
     return [200, showRun(call, run ?? refuse(404))];
   },
+  [`POST ${ACTIONS}/runs/{run_id}/cancel`](call) {
+    const run = call.actions.runs.find(({ id }) => id === Number(call.values.run_id)) ??
+      refuse(404);
+    if (run.status === "completed") refuse(409);
+    Object.assign(run, { status: "completed", conclusion: "cancelled" });
+    return [202, {}];
+  },
   [`GET ${ACTIONS}/workflows/{workflow_id}/runs`](call) {
     const { event, created = ">=" } = call.values;
     if (!created.startsWith(">=")) throw new Error("The stand-in knows only created=>=TIME");

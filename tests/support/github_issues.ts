@@ -58,6 +58,11 @@ function listed({ repository, values: { state = "open", since = "" } }: Call) {
 }
 
 export const ISSUE_ROUTES: Routes = {
+  // An account's name says what it may do.
+  [`GET ${REPO}/collaborators/{username}/permission`]({ values: { username } }) {
+    const permission = username!.startsWith("writer") ? "write" : "read";
+    return [200, { permission, role_name: permission, user: null }];
+  },
   [`GET ${REPO}`]: (
     { repository },
   ) => [200, { full_name: repository.name, default_branch: "main" }],

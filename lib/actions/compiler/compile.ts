@@ -14,6 +14,7 @@ import { judgeSchedule, warningsOf } from "./advice.ts";
 import { digestOfCopy, readBundle, removeCopy, writeCopy } from "./bundle.ts";
 import { dispatcherWorkflow } from "./dispatcher.ts";
 import { withNotify } from "./notify.ts";
+import { assertTriggers } from "./triggers.ts";
 import { mergeSettings, scheduleOf, type Settings, settingsLine } from "./settings.ts";
 import { type Node, withPins } from "./steps.ts";
 import { workerWorkflow } from "./worker.ts";
@@ -108,7 +109,8 @@ export function assertCurrent({ files }: Compiled): void {
 
 function render(root: string, workers: FileWorker[], settings: Settings): Map<string, string> {
   // Every job reads the config, so a fault in it is better found now.
-  const { notify } = loadConfig(root);
+  const { notify, triggers } = loadConfig(root);
+  assertTriggers(triggers ?? {}, workers);
   const text = (source: string, workflow: Node, more = ""): string =>
     `${MARK} from ${source}. Edits here are lost.\n${more}` +
     withPins(
@@ -118,7 +120,7 @@ function render(root: string, workers: FileWorker[], settings: Settings): Map<st
   return new Map([
     [
       workflowFile(DISPATCHER),
-      text("its options", dispatcherWorkflow(settings), settingsLine(settings)),
+      text("its options", dispatcherWorkflow(settings, triggers), settingsLine(settings)),
     ],
     ...workers.map((worker): [string, string] => [
       workflowFile(worker.name),

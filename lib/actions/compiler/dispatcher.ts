@@ -1,16 +1,17 @@
 /** The workflow that sweeps the queue and starts what can run. @module */
 
+import type { TriggersConfig } from "../../protocol/types/mod.ts";
 import { expression, JOB_TOKEN, type Node, PUBLISH_TOKEN, stage, trustedJob } from "./steps.ts";
 import { scheduleOf, type Settings } from "./settings.ts";
+import { sweepEvents } from "./triggers.ts";
 
 /** Reconciliation may wait out a delivery's five minutes. */
 const SWEEP_MINUTES = 20;
-/** A job that is skipped is not billed. Only the default branch's workers may be deployed. */
-const IS_WANTED =
-  "(github.event_name != 'push' || github.ref_name == github.event.repository.default_branch)";
 
 /** It has no concurrency group, which would cancel runs: the ledger's compare-and-swap is enough. */
-export function dispatcherWorkflow(settings: Settings): Node {
+export function dispatcherWorkflow(settings: Settings, triggers: TriggersConfig = {}): Node {
+  const { on, condition } = sweepEvents(triggers);
+  const isListening = triggers.comments || triggers.labels !== undefined;
   const env = {
     REPRISE_QUEUE_TOKEN: JOB_TOKEN,
     REPRISE_CHECKOUT_TOKEN: JOB_TOKEN,
@@ -20,23 +21,23 @@ export function dispatcherWorkflow(settings: Settings): Node {
     actions: "write",
     contents: "write",
     issues: "write",
-    "pull-requests": "read",
+    // A comment on a pull request gets its reply there.
+    "pull-requests": triggers.comments ? "write" : "read",
   };
   return {
     name: "Reprise dispatcher",
     on: {
       schedule: [{ cron: scheduleOf(settings) }],
       workflow_dispatch: {},
-      // These bring new workers, and end waits for a merged pull request or a closed Issue.
-      push: { branches: ["**"] },
-      issues: { types: ["closed"] },
+      ...on,
     },
     permissions: {},
     defaults: { run: { shell: "bash" } },
     jobs: {
       sweep: {
-        if: IS_WANTED,
+        if: condition,
         ...trustedJob(settings, { minutes: SWEEP_MINUTES, permissions }, [
+          ...isListening ? [receiveStep(env)] : [],
           stage("Reconcile", env, "reprise reconcile --actions"),
           stage(
             "Dispatch",
@@ -46,5 +47,13 @@ export function dispatcherWorkflow(settings: Settings): Node {
         ]),
       },
     },
+  };
+}
+
+/** The event reaches Reprise as the runner's file, so none of its text is ever in a script. */
+function receiveStep(env: Node): Node {
+  return {
+    if: "github.event.issue",
+    ...stage("Act on the event", env, 'reprise receive "$GITHUB_EVENT_PATH" --actions'),
   };
 }

@@ -9,7 +9,7 @@ import { VERSION } from "../../protocol/version.ts";
 import { BUNDLE_PATH, ENGINE_VARIABLE_PREFIX, UNDELIVERED_ARTIFACT } from "../names.ts";
 import type { Settings } from "./settings.ts";
 
-const UNDELIVERED_DAYS = 30;
+const KEPT_DAYS = 30;
 
 /** A part of a workflow, as it is written in YAML. */
 export type Node = Record<string, unknown>;
@@ -97,15 +97,20 @@ export function upload(artifact: string, path: string): Node {
 
 /** Saves the agent's commits, which publication removes if it has delivered all of them. */
 export function keepUndelivered(): Node {
+  return keep("Keep what was not delivered", UNDELIVERED_ARTIFACT, "outcome/commits");
+}
+
+/** Saves a path under the runner's temporary directory beyond the run, if there is one. */
+export function keep(name: string, artifact: string, path: string): Node {
   return {
-    name: "Keep what was not delivered",
+    name,
     if: "always()",
     uses: ACTIONS.upload,
     with: {
-      name: UNDELIVERED_ARTIFACT,
-      path: temporary("outcome/commits"),
+      name: artifact,
+      path: temporary(path),
       "if-no-files-found": "ignore",
-      "retention-days": UNDELIVERED_DAYS,
+      "retention-days": KEPT_DAYS,
     },
   };
 }

@@ -5,7 +5,8 @@ import { RepriseError } from "../../protocol/errors.ts";
 import type { Engine } from "../../workers/engine.ts";
 import { type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
 import { PRESETS } from "../../workers/presets.ts";
-import { ASSIGNMENT_INPUT, DISPATCHER, TITLE_FIELDS } from "../names.ts";
+import { ASSIGNMENT_INPUT, DISPATCHER, HANDOVER, TITLE_FIELDS } from "../names.ts";
+import { fetchHandover, keepHandover, TITLE_SUFFIX } from "./handover.ts";
 import { prepareSandbox } from "./namespaces.ts";
 import type { Settings } from "./settings.ts";
 import {
@@ -52,7 +53,7 @@ export function workerWorkflow(worker: FileWorker, settings: Settings): Node {
   const description = "Written by Reprise. It confers nothing unless the ledger granted it.";
   return {
     name: `Reprise worker ${worker.name}`,
-    "run-name": TITLE_FIELDS.map(field).join(" "),
+    "run-name": TITLE_FIELDS.map(field).join(" ") + (worker.resumesOnRunners ? TITLE_SUFFIX : ""),
     on: {
       workflow_dispatch: {
         inputs: { [ASSIGNMENT_INPUT]: { description, required: true, type: "string" } },
@@ -96,6 +97,8 @@ function activateJob({ name, checkout }: FileWorker, settings: Settings): Node {
 
 function agentJob(worker: FileWorker, settings: Settings): Node {
   const { engine, deployment: { contract, timeout_ms }, runsOn = DEFAULT_RUNNER } = worker;
+  const { resumesOnRunners } = worker;
+  const resume = resumesOnRunners ? ` --resume "$RUNNER_TEMP/${HANDOVER}"` : "";
   const env = {
     ...worker.checkout && { REPRISE_CHECKOUT_TOKEN: JOB_TOKEN },
     ...passedVariables(engine.env),
@@ -106,19 +109,25 @@ function agentJob(worker: FileWorker, settings: Settings): Node {
     if: `github.run_attempt == '1' && !${LANDING}`,
     "runs-on": runsOn,
     "timeout-minutes": Math.ceil(timeout_ms / MINUTE_MS) + SPARE_MINUTES,
-    permissions: { ...contract.permissions, contents: "read" },
+    permissions: {
+      ...contract.permissions,
+      ...resumesOnRunners && { actions: "read" },
+      contents: "read",
+    },
     steps: [
       checkout(),
       install(settings),
       ...installEngine(engine),
       ...prepareSandbox(worker),
       download("snapshot"),
+      ...resumesOnRunners ? [fetchHandover()] : [],
       stage(
         "Run the agent",
         env,
         // With exec, a cancellation reaches Reprise, which stops the agent.
-        'exec reprise agent "$RUNNER_TEMP/snapshot/snapshot.json" --actions --out "$RUNNER_TEMP/outcome"',
+        `exec reprise agent "$RUNNER_TEMP/snapshot/snapshot.json" --actions --out "$RUNNER_TEMP/outcome"${resume}`,
       ),
+      ...resumesOnRunners ? keepHandover() : [],
       { if: "always()", ...upload("outcome", "outcome") },
     ],
   };

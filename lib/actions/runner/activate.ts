@@ -5,12 +5,12 @@ import { withScratch } from "../../branches/repository.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { DEFAULT_RESULT_TOOL } from "../../protocol/names.ts";
 import { toDetail } from "../../protocol/text.ts";
-import type { Assignment, Run, Snapshot } from "../../protocol/types/mod.ts";
+import type { Assignment, CheckoutView, Run, Snapshot } from "../../protocol/types/mod.ts";
 import { isOpen } from "../../queue/lifecycle/claim.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
-import { claimById, dispatches, numberOf } from "../../queue/state/tables.ts";
+import { claimById, dispatchById, dispatches, numberOf } from "../../queue/state/tables.ts";
 import { cancellationFor } from "../../runtime/luck.ts";
-import { reportClaim } from "../../runtime/report.ts";
+import { reportClaim, warn } from "../../runtime/report.ts";
 import { activate, assertBranchesFit, listQueueIn } from "../../runtime/stages/activate.ts";
 import { release } from "../../runtime/stages/release.ts";
 import { loadWorker } from "../../workers/file.ts";
@@ -56,7 +56,8 @@ export async function activateStage(
     const { cause, detail } = cancellationFor(error, "not_started");
     const isLost = isRepriseError(error, "claim_closed");
     const why = { cause: isLost ? "run_lost" : cause, detail: toDetail(detail!) };
-    await release(runtime, { dispatch_id, epoch: 0, evidence: "run_ended", ...why });
+    const epoch = assignment.resumes?.epoch ?? 0;
+    await release(runtime, { dispatch_id, epoch, evidence: "run_ended", ...why });
     for (const { claim_id } of assignment.claims) await reportClaim(runtime, claim_id);
     throw error;
   }
@@ -92,6 +93,11 @@ export async function runOf(
   throw new RepriseError("claim_authority", `Dispatch ${dispatch_id} belongs to another runner`);
 }
 
+/** Whether an agent that stops on this runner may go on as itself on another. */
+export function canHandOver({ resumesOnRunners }: Worker, { format = 4 }: Snapshot): boolean {
+  return resumesOnRunners === true && format >= 5;
+}
+
 async function complete({ runtime }: Runner, snapshot: Snapshot, worker: Worker): Promise<void> {
   if (worker.contract !== snapshot.assignment.contract) {
     throw new RepriseError(
@@ -110,6 +116,18 @@ async function complete({ runtime }: Runner, snapshot: Snapshot, worker: Worker)
   await assertBranchesFit(runtime, snapshot);
   snapshot.result_tool = worker.resultTool;
   await listQueueIn(runtime, snapshot);
+  if (!canHandOver(worker, snapshot)) snapshot.must_yield = true;
+  if (snapshot.must_yield && worker.resumesOnRunners) {
+    const message = `Worker ${worker.name} cannot resume on runners while the queue has format 4`;
+    warn(runtime, new RepriseError("upgrade_required", message, "reprise upgrade"));
+  }
+  const { dispatch_id, resumes } = snapshot.assignment;
+  if (resumes !== undefined) {
+    // The base may have moved during the wait, and the agent's commits still build on the old start.
+    const { handover } = await runtime.ledger.read((state) => dispatchById(state, dispatch_id));
+    snapshot.checkout = handover?.checkout as CheckoutView | undefined;
+    return;
+  }
   if (worker.checkout === false && snapshot.claims[0]!.landing === undefined) return;
   // Publication judges the agent's commits against this start, so the agent cannot be asked for it.
   const { merge: _, unverified: __, ...start } = await withScratch((dir) =>

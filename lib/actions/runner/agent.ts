@@ -3,28 +3,35 @@
 import { join } from "node:path";
 import { exportCommits, openBranches } from "../../branches/mod.ts";
 import { foldIntents } from "../../outputs/staged.ts";
+import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { toDetail } from "../../protocol/text.ts";
 import type { CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
+import { isModelRefusal } from "../../queue/lifecycle/costs.ts";
 import { processLauncher } from "../../runtime/launchers/process.ts";
 import type { Branches, Cancellation } from "../../ports/delivery.ts";
+import { warn } from "../../runtime/report.ts";
 import { runSteps } from "../../runtime/steps/run.ts";
 import type { Workspace } from "../../runtime/workspace.ts";
 import { roundOfChecksMs } from "../../workers/checks.ts";
 import { loadWorker } from "../../workers/file.ts";
+import { packWorkspace, type Stay, unpackWorkspace } from "../handover/workspace.ts";
+import { HANDOVER } from "../names.ts";
 import { COMMITS_DIR, INTENTS_FILE, makeEmptyDirectory, type Report } from "./files.ts";
 import { REPORT_FILE, writeLines } from "./files.ts";
 import type { Runner } from "./open.ts";
 
-/** Runs the agent, and leaves its intents, its new commits and a report in `out`. */
+/** Runs the agent, and leaves its intents, its new commits and a report in `out`. A worker that stopped on another runner goes on from the handover in `resume`. */
 export async function agentStage(
   runner: Runner,
   snapshot: Snapshot,
   out: string,
   interrupt: AbortSignal,
+  resume?: string,
 ): Promise<Report> {
   const { project, runtime } = runner;
   const { assignment, worker_agent_id, checkout: start } = snapshot;
-  const launcher = processLauncher(project, loadWorker(project.root, assignment.worker));
+  const worker = loadWorker(project.root, assignment.worker);
+  const launcher = processLauncher(project, worker);
   makeEmptyDirectory(out);
   // A landing has no agent. The stages after this one make its merge.
   if (snapshot.claims[0]!.landing) {
@@ -46,24 +53,37 @@ export async function agentStage(
   const rounds = { untilMs: runtime.clock.elapsed() + leftMs, runsChecks: launcher.resumable };
   let workspace: Workspace | undefined;
   const branches = start && { ...runtime.branches, checkout: startingAt(runner, start, cancel) };
+  const ensure = (): Workspace =>
+    workspace ??= runtime.workspaces.ensure(assignment.dispatch_id, worker_agent_id);
+  const stay = (): Stay => ({ runner, worker, snapshot, workspace: ensure(), signal: interrupt });
   try {
+    const failed = assignment.resumes && await takeOver(stay(), resume);
+    if (failed !== undefined) {
+      writeLines(join(out, REPORT_FILE), [{ worker_agent_id, failure: failed }]);
+      return { worker_agent_id, failure: failed };
+    }
     const { intents, resumable: _resumable, ...end } = await runSteps({
       runtime: { ...runtime, branches: branches ?? runtime.branches },
       launcher,
       snapshot,
-      workspace: () =>
-        workspace ??= runtime.workspaces.ensure(assignment.dispatch_id, worker_agent_id),
+      workspace: ensure,
       signal: stop.signal,
     }, rounds);
     writeLines(join(out, INTENTS_FILE), intents);
-    const staged = foldIntents(snapshot, intents).claims[0]!.outputs
+    const { outputs, outcome, wait } = foldIntents(snapshot, intents).claims[0]!;
+    const staged = outputs
       .flatMap((output) => output.type === "push_to_pull_request_branch" ? [output.commit] : []);
     if (workspace?.checkout) {
       await exportCommits(workspace.checkout, join(out, COMMITS_DIR), staged);
     }
     const { failure } = end;
+    const waits = outcome === undefined &&
+      (wait?.kind === "gate" || failure !== undefined && isModelRefusal(failure.cause));
+    const isKept = waits && worker.resumesOnRunners && !snapshot.must_yield &&
+      await handOver(stay(), intents, join(out, HANDOVER));
     const report: Report = {
       worker_agent_id,
+      ...isKept && { handed_over: true },
       ...end,
       failure: failure && { ...failure, detail: toDetail(failure.detail ?? "") },
     };
@@ -71,8 +91,33 @@ export async function agentStage(
     return report;
   } finally {
     ended.abort();
-    // The agent does not outlive this stage, so after a gate it is replaced and not resumed.
     if (workspace !== undefined) await runtime.workspaces.remove(workspace);
+  }
+}
+
+/** A person can mend the path and run the stage again. In a job, the worker is replaced. */
+async function takeOver(stay: Stay, dir: string | undefined): Promise<Cancellation | undefined> {
+  try {
+    if (dir === undefined) {
+      const message =
+        "The worker stopped on another runner, and --resume does not name its handover";
+      throw new RepriseError("usage", message, `add --resume EARLIER_OUTCOME/${HANDOVER}`);
+    }
+    await unpackWorkspace(stay, dir);
+  } catch (error) {
+    if (stay.runner.job === undefined || !isRepriseError(error)) throw error;
+    return { cause: "replaced", detail: toDetail(error.message) };
+  }
+}
+
+/** A worker that cannot be handed over must still get its question asked. */
+async function handOver(stay: Stay, intents: unknown[], dir: string): Promise<boolean> {
+  try {
+    await packWorkspace(stay, intents, dir);
+    return true;
+  } catch (error) {
+    warn(stay.runner.runtime, error);
+    return false;
   }
 }
 

@@ -1,8 +1,10 @@
 /** Grants for runs that happen somewhere else. @module */
 
 import { DEFAULT_POOL } from "../../protocol/limits.ts";
-import type { Digest } from "../../protocol/types/mod.ts";
+import type { Digest, DispatchId } from "../../protocol/types/mod.ts";
 import type { RequestParameters } from "../../queue/requests/request.ts";
+import type { State } from "../../queue/state/layer.ts";
+import { answeredDispatches, dispatchById } from "../../queue/state/tables.ts";
 import type { Launcher } from "../../runtime/launchers/port.ts";
 import { processLauncher } from "../../runtime/launchers/process.ts";
 import type { Project } from "../../project/project.ts";
@@ -50,12 +52,21 @@ export async function grant(
 ): Promise<Dispatched> {
   const nonce = runtime.clock.nonce();
   const owner = job ?? detachedRun(nonce);
+  const resume = await runtime.ledger.read((state) => handedOver(state, workers));
   const grants = await dispatch(
     runtime,
     `dispatch/${nonce}`,
-    () => ({ ...wanted, owner, launch: "started", workers }),
+    () => ({ ...wanted, owner, launch: "started", workers, resume }),
   );
   return { ...grants, launches: site && await launch(runtime, site, grants.assignments) };
+}
+
+/** The workers that waited on one runner and can now go on as themselves on another. */
+function handedOver(state: State, workers: Record<string, Digest>): DispatchId[] {
+  return [...answeredDispatches.values(state)].filter((id) => {
+    const { handover, worker, contract } = dispatchById(state, id);
+    return handover !== undefined && workers[worker] === contract;
+  });
 }
 
 /** Only the default branch's workflows run, so a trial on another branch does not perpetuate itself. */

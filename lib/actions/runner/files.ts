@@ -11,7 +11,7 @@ import {
 } from "../../protocol/limits.ts";
 import { parseJson } from "../../protocol/parse.ts";
 import { assertVersion, SCHEMAS } from "../../protocol/shapes.ts";
-import type { Assignment, CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
+import type { Assignment, CheckoutView, Snapshot, Usage } from "../../protocol/types/mod.ts";
 import { assertSchema } from "../../protocol/validate.ts";
 import type { RunEnd } from "../../runtime/run_end.ts";
 import { readStream, readText } from "../../workers/text.ts";
@@ -24,8 +24,20 @@ export interface ActivationFile {
 }
 
 /** How the agent's stage says that it ended. The intents lie beside it. Nothing vouches for it. */
-export interface Report extends Omit<RunEnd, "intents"> {
+export interface Report extends Omit<RunEnd, "intents" | "handover"> {
   worker_agent_id: string;
+  /** The agent stopped to wait, and the outcome has a handover. */
+  handed_over?: true;
+}
+
+/** What a handover says of itself. Nothing vouches for it. */
+interface Handover {
+  worker_agent_id: string;
+  /** The epoch of the run that wrote it. */
+  epoch: number;
+  checkout?: CheckoutView;
+  /** What the conversation has used, since some engines report running totals. */
+  usage?: Usage;
 }
 
 /** What the stage that ran the checks tells publication. It must not pass through the agent's hands. */
@@ -38,6 +50,7 @@ interface Files {
   activation: ActivationFile;
   snapshot: Snapshot;
   report: Report;
+  handover: Handover;
   verdicts: Verdicts;
 }
 
@@ -76,16 +89,18 @@ const DEFINITIONS = (SCHEMAS.snapshot as { definitions: object }).definitions;
 
 const OF_LEDGER = (SCHEMAS.commit as { definitions: Record<string, object> }).definitions;
 
+const USAGE = closed([], {
+  input_tokens: OF_LEDGER.Tokens,
+  cached_tokens: OF_LEDGER.Tokens,
+  output_tokens: OF_LEDGER.Tokens,
+  cost_usd: OF_LEDGER.Dollars,
+});
+
 const USED = closed(["claims"], {
   claims: {
     type: "array",
     maxItems: MAX_DISPATCH_CLAIMS,
-    items: closed([], {
-      input_tokens: OF_LEDGER.Tokens,
-      cached_tokens: OF_LEDGER.Tokens,
-      output_tokens: OF_LEDGER.Tokens,
-      cost_usd: OF_LEDGER.Dollars,
-    }),
+    items: USAGE,
   },
   run_ms: OF_LEDGER.Milliseconds,
 });
@@ -130,16 +145,30 @@ const KINDS = {
     schema: {
       ...closed(["worker_agent_id"], {
         worker_agent_id: { type: "string" },
-        failure: cancellation([...REPORTED_CAUSES, ...ENGINE_CAUSES], {
+        failure: cancellation([...REPORTED_CAUSES, ...ENGINE_CAUSES, "replaced"], {
           retry_at: OF_LEDGER.Timestamp,
           silent: { const: true },
         }),
         used: USED,
+        handed_over: { const: true },
         checked: checked(1 + MAX_MENDING_ROUNDS),
       }),
       definitions: DEFINITIONS,
     },
     maxBytes: 2 ** 21,
+    code: "input_invalid",
+  },
+  handover: {
+    schema: {
+      ...closed(["worker_agent_id", "epoch"], {
+        worker_agent_id: { type: "string" },
+        epoch: { type: "integer" },
+        checkout: { $ref: "#/definitions/CheckoutView" },
+        usage: USAGE,
+      }),
+      definitions: DEFINITIONS,
+    },
+    maxBytes: 2 ** 20,
     code: "input_invalid",
   },
   verdicts: {

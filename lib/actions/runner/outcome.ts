@@ -6,10 +6,11 @@ import { exists } from "../../git/files.ts";
 import { readIntents } from "../../outputs/intents_file.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { DEFAULT_RESULT_TOOL } from "../../protocol/names.ts";
-import type { Snapshot } from "../../protocol/types/mod.ts";
+import type { JsonObject, Snapshot } from "../../protocol/types/mod.ts";
 import { failedRun, type RunEnd } from "../../runtime/run_end.ts";
 import { activate, type Activation, listQueueIn } from "../../runtime/stages/activate.ts";
-import { runOf } from "./activate.ts";
+import { loadWorker } from "../../workers/file.ts";
+import { canHandOver, runOf } from "./activate.ts";
 import { type ActivationFile, COMMITS_DIR, INTENTS_FILE, readReport } from "./files.ts";
 import { REPORT_FILE } from "./files.ts";
 import type { Runner } from "./open.ts";
@@ -68,10 +69,24 @@ export async function readOutcome(
   }
   const end: RunEnd = { ...report, intents, checked: report && admittedFailures(report) };
   if (agentResult === "cancelled") return { ...end, failure: { cause: "interrupted" } };
+  // A replacement costs no attempt, and only a worker that was resumed can need one.
+  if (end.failure?.cause === "replaced" && snapshot.epoch === 0) {
+    end.failure.cause = "engine_failed";
+  }
+  const { worker } = snapshot.assignment;
+  if (report?.handed_over && canHandOver(loadWorker(runner.project.root, worker), snapshot)) {
+    end.resumable = true;
+    end.handover = handoverOf(snapshot);
+  }
   // Only the agent's own job says that no agent was paid for.
   if (end.failure?.cause === "bad_luck") end.failure.cause = "late_bad_luck";
   const isFalse = end.failure?.cause === "branch_moved" && !await hasMoved(runner, snapshot);
   return isFalse ? { ...end, failure: undefined } : end;
+}
+
+/** The next activation takes the start of the checkout from the ledger, and not from the agent. */
+function handoverOf({ checkout }: Snapshot): JsonObject {
+  return JSON.parse(JSON.stringify({ checkout: checkout && { ...checkout, path: "" } }));
 }
 
 async function hasMoved({ project, runtime }: Runner, { checkout }: Snapshot): Promise<boolean> {

@@ -1,13 +1,16 @@
 /** One pass over everything that is owed attention, with no grant. @module */
 
+import { stopRuns } from "../../forge/stop_runs.ts";
 import type { ClaimId, DispatchId } from "../../protocol/types/mod.ts";
 import { assertNotMoved } from "../../queue/operations/apply.ts";
 import { dispatchById, pendingClaims } from "../../queue/state/tables.ts";
+import { unwantedDispatches, unwantedRuns } from "../../queue/views/unwanted.ts";
 import { enter } from "../../runtime/machine/presence.ts";
+import { warn } from "../../runtime/report.ts";
 import { actorOf } from "../../runtime/runtime.ts";
 import { mirror, observe } from "../../runtime/supervisor/outside.ts";
 import { Reconciler } from "../../runtime/supervisor/reconciler.ts";
-import { type Survey, survey } from "../../runtime/supervisor/survey.ts";
+import { type Answered, type Survey, survey } from "../../runtime/supervisor/survey.ts";
 import { Tasks } from "../../runtime/supervisor/tasks.ts";
 import { recoverEndedRuns } from "../ended_runs.ts";
 import { mirrorFromMemo } from "../mirror_memo.ts";
@@ -19,6 +22,8 @@ export interface Reconciled {
   released: DispatchId[];
   settled: ClaimId[];
   live: DispatchId[];
+  /** Present if any of those has only cancelled Work, so that its runner should stop it. */
+  unwanted?: DispatchId[];
 }
 
 /** Acts on deadlines, recovers dead runs, settles their deliveries, observes and mirrors. */
@@ -34,7 +39,11 @@ export async function reconcileStage(runner: Runner): Promise<Reconciled> {
   const pending = (): Promise<ClaimId[]> =>
     ledger.read((state) => [...pendingClaims.values(state)]);
   const wasPending = await pending();
-  if (forge !== undefined) await recoverEndedRuns(runtime, forge);
+  if (forge !== undefined) {
+    await recoverEndedRuns(runtime, forge);
+    const problems = await stopRuns(forge, await ledger.read(unwantedRuns));
+    for (const problem of problems) warn(runtime, problem);
+  }
 
   const presence = enter(project.stateDir, clock.nonce());
   const tasks = new Tasks(clock);
@@ -45,7 +54,7 @@ export async function reconcileStage(runner: Runner): Promise<Reconciled> {
   const steps: ((now: Survey) => unknown)[] = [
     (now) => reconciler.recover(now),
     // What can resume on this machine is left for `reprise run`, and the rest is replaced.
-    (now) => reconciler.resumable(now.answered, launchers),
+    (now) => reconciler.resumable(now.answered.map(unhurried), launchers),
     // The releases above may have left deliveries without a publisher.
     (now) => reconciler.recover({ ...now, live: [] }),
     (now) => reconciler.tidy(now),
@@ -66,10 +75,17 @@ export async function reconcileStage(runner: Runner): Promise<Reconciled> {
   const ids = (held: { dispatch: { id: DispatchId } }[]): DispatchId[] =>
     held.map(({ dispatch }) => dispatch.id);
   const isPending = new Set(await pending());
+  const unwanted = (await ledger.read(unwantedDispatches)).map(({ id }) => id);
   return await ledger.read((state) => ({
     released: ids([...before.live, ...before.answered])
       .filter((id) => dispatchById(state, id).state === "released"),
     settled: wasPending.filter((id) => !isPending.has(id)),
     live: ids(survey(state).live),
+    ...unwanted.length > 0 && { unwanted },
   }));
+}
+
+/** A grant follows this pass, so a worker that was handed over is never too late for it. */
+function unhurried(answered: Answered): Answered {
+  return answered.dispatch.handover ? { ...answered, closedAtMs: Infinity } : answered;
 }

@@ -9,7 +9,7 @@ import { keptCommits } from "../../branches/kept.ts";
 import { readUndelivered } from "../../branches/undelivered.ts";
 import { remove } from "../../git/remove.ts";
 import type { Snapshot } from "../../protocol/types/mod.ts";
-import { claimById } from "../../queue/state/tables.ts";
+import { claimById, dispatchById } from "../../queue/state/tables.ts";
 import { keepCommits } from "../../runtime/leftovers.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { UNDELIVERED_ARTIFACT } from "../names.ts";
@@ -29,17 +29,23 @@ export function pointingToArtifact({ runtime, job }: Runner): Runtime {
   };
 }
 
-/** Follows publication. An agent that stopped at a gate is gone, so its checkout is kept now. */
+/** Follows publication. An agent that stopped at a gate may never go on, so its checkout is kept now. */
 export async function leaveUndelivered(
   runner: Runner,
   { claims: [claim], checkout }: Snapshot,
 ): Promise<void> {
   if (checkout === undefined) return;
   const { claim_id } = claim!;
-  const { completion, cancellation } = await runner.runtime.ledger.read((state) =>
+  const { ledger } = runner.runtime;
+  const { completion, cancellation, dispatch_id } = await ledger.read((state) =>
     claimById(state, claim_id)
   );
-  if (!completion && !cancellation) await keepCommits(pointingToArtifact(runner), claim!, checkout);
+  if (!completion && !cancellation) {
+    const { handover } = await ledger.read((state) => dispatchById(state, dispatch_id));
+    // A worker that was handed over may yet deliver these commits, so nobody is warned.
+    const runtime = handover ? { ...runner.runtime, emit() {} } : pointingToArtifact(runner);
+    await keepCommits(runtime, claim!, checkout);
+  }
   const isNeeded = keptCommits(runner.project, claim_id) ?? readUndelivered(checkout.path);
   if (runner.job !== undefined && isNeeded === undefined) remove(checkout.path);
 }

@@ -4,13 +4,12 @@ import { printChange } from "../format.ts";
 export const cancel: CommandSpec<{ reason?: string }, [string[]]> = {
   usage: "cancel <id...>",
   summary: "Cancel Work for good",
-  details: "A running agent is stopped. Work that waits for the cancelled Work stays blocked.",
+  details:
+    "A running agent is stopped, also on GitHub Actions. Work that waits for the cancelled Work stays blocked.",
   options: [option("--reason <text>", "recorded in the ledger")],
   async run(cli, options, ids) {
-    printChange(
-      cli,
-      await (await cli.queue()).cancel(ids, options),
-      `Cancelled ${ids.join(", ")}.`,
-    );
+    const cancelled = await (await cli.queue()).cancel(ids, options);
+    printChange(cli, cancelled, `Cancelled ${ids.join(", ")}.`);
+    cli.stderr.lines(cancelled.warnings?.map((warning) => `warning: ${warning}`) ?? []);
   },
 };

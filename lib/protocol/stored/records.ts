@@ -233,7 +233,8 @@ export interface DispatchRecord {
   refused?: { cause: protocol.ModelRefusal; at: Timestamp };
   /** What its last Suspend left for the next runner, if it can go on elsewhere. */
   handover?: protocol.JsonObject;
-  resumes?: protocol.Resumption;
+  /** How its assignment has changed, if another runner has resumed it. */
+  relaunch?: { resumes: protocol.Resumption; deadline: Timestamp };
 }
 
 /** What a person or a reviewer told a Work. */

@@ -49,6 +49,20 @@ export interface ScheduleConfig {
   work: WorkInput;
 }
 
+/** The Work that a label submits. In its id and its branch, {number} stands for the Issue's. */
+export type LabelTrigger = Omit<WorkInput, "payload" | "issue" | "pull_request" | "expires_at">;
+
+/** What people with write access can do from an Issue. */
+export interface TriggersConfig {
+  /**
+   * The Work that each label submits.
+   * @propertyNames {"pattern": "^[A-Za-z0-9][A-Za-z0-9 ._:/-]{0,49}$", "description": "A label has up to 50 letters, digits, spaces and any of ._:/-"}
+   */
+  labels?: Record<string, LabelTrigger>;
+  /** Whether a comment that starts with /reprise answers a gate or leaves a message. */
+  comments?: boolean;
+}
+
 /** The file `.reprise/config.jsonc`. */
 export interface Config {
   $schema?: string;
@@ -66,6 +80,7 @@ export interface Config {
   /** Installed by the first submission, and afterwards by `reprise policy --apply`. */
   policy?: PolicyInput;
   notify?: NotifyConfig;
+  triggers?: TriggersConfig;
   /**
    * The schedules, by name.
    * @propertyNames {"pattern": "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$", "description": "A name has letters, digits, dots, dashes and underscores."}

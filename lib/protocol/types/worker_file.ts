@@ -138,6 +138,8 @@ export interface WorkerFile {
   "max-claims"?: Positive;
   /** The runner label on GitHub Actions. */
   "runs-on"?: string;
+  /** On a runner, saves the workspace and conversation of an agent that waits, for others to read. */
+  "resume-on-runners"?: boolean;
   /** What the agent's job may read on GitHub Actions. */
   permissions?: Record<string, "read" | "none">;
   tools?: {

@@ -51,7 +51,7 @@ export function assignedClaim(
 
 /** The assignment of a dispatch. It changes only when another runner is to continue the worker. */
 export function assignmentOf(state: State, dispatch: DispatchRecord): Assignment {
-  const { worker, revision, contract, granted, resumes } = dispatch;
+  const { worker, revision, contract, granted, relaunch } = dispatch;
   return {
     version: PROTOCOL_VERSION,
     queue_id: queueOf(state).id,
@@ -60,11 +60,11 @@ export function assignmentOf(state: State, dispatch: DispatchRecord): Assignment
     worker,
     revision,
     contract,
-    deadline: resumes ? dispatch.deadline : later(granted.at, dispatch.timeout_ms),
+    deadline: later(granted.at, dispatch.timeout_ms),
     claims: dispatch.claims.map((id, index) => {
       const claim = claimById(state, id);
       return assignedClaim(index, id, workAt(state, claim.position).id, claim.inputs);
     }),
-    ...resumes && { resumes },
+    ...relaunch,
   };
 }

@@ -32,8 +32,8 @@ export const resume: Rule<ResumeOp> = {
 
     const deadline = later(stamp.at, dispatch.timeout_ms);
     const earlier = dispatch.run.kind === "actions" && { run_id: dispatch.run.run_id };
-    const resumes = launch && { epoch, ...earlier };
-    saveDispatch(state, { ...dispatch, state: launch ?? "bound", resumes, epoch, run, deadline });
+    const relaunch = launch ? { resumes: { epoch, ...earlier }, deadline } : dispatch.relaunch;
+    saveDispatch(state, { ...dispatch, state: launch ?? "bound", relaunch, epoch, run, deadline });
     useSlot(state, dispatch.pool, "logical", 1);
     saveWork(state, work);
     startProbe(state, dispatch.worker, dispatch_id);

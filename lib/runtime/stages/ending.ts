@@ -4,13 +4,7 @@ import { mustDeliver, sampleOfCommits, stagedCommit } from "../../outputs/push/u
 import { foldIntents, type StagedClaim } from "../../outputs/staged.ts";
 import type { Cancellation } from "../../ports/delivery.ts";
 import { toDetail } from "../../protocol/text.ts";
-import type {
-  ClaimView,
-  DeliveryRecord,
-  Format,
-  Snapshot,
-  UsageOp,
-} from "../../protocol/types/mod.ts";
+import type { ClaimView, Format, Snapshot, SuspendOp, UsageOp } from "../../protocol/types/mod.ts";
 import { causeIn, isModelRefusal } from "../../queue/lifecycle/costs.ts";
 import type { Command } from "../../queue/requests/request.ts";
 import { formatOf } from "../../queue/state/format.ts";
@@ -51,6 +45,7 @@ export async function decideEndings(
   signal?: AbortSignal,
 ): Promise<Ending[]> {
   const { claims, delivered } = foldIntents(snapshot, end.intents);
+  const kept = { delivered, ...end.handover && { handover: end.handover } };
   const format = await runtime.ledger.read(formatOf);
   return await together(snapshot.claims.map(async (claim, index): Promise<Ending> => {
     const staged = claims[index]!;
@@ -70,10 +65,10 @@ export async function decideEndings(
     if (wait?.kind !== "gate" || refused !== undefined) {
       const detail = refused ?? "the agent ended without calling work_queue_claim_finish";
       const failure = end.failure ?? { cause: "missing_finish", detail };
-      const waiting = end.resumable ? suspended(subject, snapshot, failure, delivered) : undefined;
+      const waiting = end.resumable ? suspended(subject, snapshot, failure, kept) : undefined;
       return waiting ?? cancelled(subject, failure);
     }
-    const parameters = { claim_id: claim.claim_id, gate: wait.gate, delivered };
+    const parameters = { claim_id: claim.claim_id, gate: wait.gate, ...kept };
     return { ...subject, kind: "asked", command: { kind: "ask", parameters }, effects: [] };
   }));
 }
@@ -141,11 +136,11 @@ function suspended(
   subject: EndingClaim,
   { assignment: { dispatch_id }, epoch }: Snapshot,
   { cause, detail, retry_at }: Cancellation,
-  delivered: DeliveryRecord,
+  kept: Pick<SuspendOp, "delivered" | "handover">,
 ): Ending | undefined {
   if (!isModelRefusal(cause) || subject.format < 5) return undefined;
   const refusal = { cause, detail: detail && toDetail(detail), retry_at };
-  const op = { type: "Suspend", dispatch_id, epoch: epoch + 1, delivered, refusal } as const;
+  const op = { type: "Suspend", dispatch_id, epoch: epoch + 1, ...kept, refusal } as const;
   const command: Command = { kind: "apply", parameters: { operations: [op] } };
   return { ...subject, kind: "suspended", command, effects: [] };
 }

@@ -22,18 +22,20 @@ export interface Attempt {
   workflow: string;
   attempt: number;
   inputs: Record<string, string>;
+  /** The default is a dispatch with those inputs. */
+  trigger?: { name: string; payload: object };
 }
 
 /** Runs every job of an attempt, each in a directory of its own. */
 export function act(
   github: GitHubStandIn,
   project: TestProject,
-  { id, workflow, attempt, inputs }: Attempt,
+  { id, workflow, attempt, inputs, trigger }: Attempt,
   vars: Record<string, string>,
 ) {
   const dir = join(project.outside, `run-${id}-${attempt}`);
   Deno.mkdirSync(dir);
-  Deno.writeTextFileSync(join(dir, "event.json"), JSON.stringify({ inputs }));
+  Deno.writeTextFileSync(join(dir, "event.json"), JSON.stringify(trigger?.payload ?? { inputs }));
   const server = new URL(github.url);
   const pairs = (flag: string, values: object) =>
     Object.entries(values).flatMap(([name, value]) => [flag, `${name}=${value}`]);
@@ -51,7 +53,7 @@ export function act(
       HTTPS_PROXY: github.settings.api_url,
     },
     args: [
-      ...["workflow_dispatch", "--workflows", `.github/workflows/${workflow}`],
+      ...[trigger?.name ?? "workflow_dispatch", "--workflows", `.github/workflows/${workflow}`],
       ...["--eventpath", join(dir, "event.json"), "--platform", "ubuntu-latest=-self-hosted"],
       ...["--container-daemon-socket", "-", "--no-cache-server", "--no-skip-checkout"],
       ...["--action-offline-mode", "--action-cache-path", join(dir, "cache")],
@@ -61,6 +63,7 @@ export function act(
       ...pairs("--var", vars),
       ...pairs("--env", {
         ARTIFACTS: join(dir, "artifacts"),
+        RUNS: project.outside,
         GITHUB_SERVER_URL: server.origin,
         GITHUB_API_URL: github.settings.api_url,
         GITHUB_REPOSITORY: github.settings.repository,

@@ -139,7 +139,8 @@ export const GRANT_RULES = {
     h.patch("dispatch", id, { state: step.state });
     if (step.state !== "bound") return;
     must("one_launch", (step.run.attempt ?? 1) === 1, `${id} bound a rerun`);
-    must("one_launch", !h.get("identity", step.worker_agent_id), `${id} has another's identity`);
+    const owner = h.get("identity", step.worker_agent_id) ?? id;
+    must("one_launch", owner === id, `${id} has another's identity`);
     h.put("identity", step.worker_agent_id, id);
     h.patch("dispatch", id, { run: step.run, identity: step.worker_agent_id });
   },

@@ -19,14 +19,19 @@ export const WAIT_RULES = {
     h.patch("gate", gate_id, { closed: { source, option, by } });
     h.patchWork(gate.work_id, { gate: undefined });
   },
-  Suspend(h, { dispatch_id, epoch, refusal }, { actor }) {
+  Suspend(h, { dispatch_id, epoch, refusal, handover }, { actor }) {
     const { claims } = h.get("batch", dispatch_id);
     actFor(h, claims[0], actor, "open");
     must("same_worker", claims.length === 1 && epoch === actor.epoch + 1, "It cannot be resumed");
-    h.patch("dispatch", dispatch_id, { state: "suspended", epoch, limited: refusal && true });
+    h.patch("dispatch", dispatch_id, {
+      state: "suspended",
+      epoch,
+      limited: refusal && true,
+      handover,
+    });
     for (const kind of ["logical", "native"]) h.useSlot(kind, -1);
   },
-  Resume(h, { dispatch_id, epoch, run }, { at }) {
+  Resume(h, { dispatch_id, epoch, run, launch }, { at }) {
     const dispatch = h.get("dispatch", dispatch_id);
     const claim = h.get("claim", h.get("batch", dispatch_id).claims[0]);
     const { closed } = dispatch.limited ? { closed: {} } : h.get("gate", claim.gate) ?? {};
@@ -36,7 +41,12 @@ export const WAIT_RULES = {
     must("same_worker", due, `${dispatch_id} resumed out of turn`);
     must("waits_are_kept", !h.get("paused", `work ${claim.work_id}`), `${claim.work_id} is paused`);
     const deadline = plus(at, dispatch.timeout_ms);
-    h.patch("dispatch", dispatch_id, { state: "bound", epoch, run, deadline });
+    h.patch("dispatch", dispatch_id, { state: launch ?? "bound", epoch, run, deadline });
+    if (launch) {
+      must("same_worker", dispatch.handover, `${dispatch_id} was launched without its workspace`);
+      const { run_id } = dispatch.run;
+      h.patch("assignment", dispatch_id, { deadline, resumes: { epoch, ...run_id && { run_id } } });
+    }
     for (const kind of ["logical", "native"]) h.useSlot(kind, 1);
     if (closed.source !== "timeout") return;
     const { id, activations, budget } = h.get("work", claim.work_id);

@@ -6,6 +6,7 @@ import { actionsOption, inputPath, runnerFor } from "./runner.ts";
 
 interface Options {
   out: string;
+  resume?: string;
   actions?: boolean;
 }
 
@@ -16,6 +17,7 @@ export const agent: CommandSpec<Options, [string]> = {
     "if the agent fails. It never reads the ledger, and needs no token that can write.",
   options: [
     option("--out <dir>", "a new directory for the outcome").makeOptionMandatory(),
+    option("--resume <dir>", "the handover in the outcome of the run in which the worker stopped"),
     actionsOption(),
   ],
   async run(cli, options, path) {
@@ -28,6 +30,7 @@ export const agent: CommandSpec<Options, [string]> = {
     const { interruption } = await import("../../signals.ts");
     const snapshot = await readInput("snapshot", inputPath(cli, path));
     const out = resolve(cli.dir, options.out);
+    const resume = options.resume && resolve(cli.dir, options.resume);
     await using runner = await runnerFor(cli, options, "agent");
     using interrupt = interruption();
     const { project, runtime } = runner;
@@ -41,7 +44,7 @@ export const agent: CommandSpec<Options, [string]> = {
       { path: log, board, clock: runtime.clock },
       ended.signal,
     );
-    const report = await agentStage(runner, snapshot, out, interrupt.signal).finally(() => {
+    const report = await agentStage(runner, snapshot, out, interrupt.signal, resume).finally(() => {
       ended.abort();
       return copied;
     });

@@ -8,6 +8,7 @@ import { compile } from "./compile.ts";
 import { dispatch } from "./dispatch.ts";
 import { judge } from "./judge.ts";
 import { publish } from "./publish.ts";
+import { receive } from "./receive.ts";
 import { reconcile } from "./reconcile.ts";
 
 /** The compiler of workflows, and the stages, each as a command of its own. */
@@ -22,4 +23,5 @@ export const RUNNER_COMMANDS: CommandSpec[] = [
   publish,
   verify,
   reconcile,
+  receive,
 ];

@@ -16,6 +16,7 @@ export const reconcile: CommandSpec<{ actions?: boolean }, []> = {
       `Released: ${list(result.released)}`,
       `Settled: ${list(result.settled)}`,
       `In flight: ${list(result.live)}`,
+      ...result.unwanted ? [`Cancelled, and to be stopped: ${list(result.unwanted)}`] : [],
     ]);
   },
 };

@@ -33,7 +33,7 @@ export function inputPath({ dir }: Cli, path: string): string {
 
 /** What was granted, and why no more was. */
 export function grantLines({ assignments, launches, stops }: Dispatched): Line[] {
-  const granted = assignments.map(({ dispatch_id, worker, claims }, index) => {
+  const granted = assignments.map(({ dispatch_id, worker, claims, resumes }, index) => {
     const launch = launches?.[index];
     const fate = launch === undefined
       ? ""
@@ -41,6 +41,7 @@ export function grantLines({ assignments, launches, stops }: Dispatched): Line[]
       ? `; started ${launch.run_id === undefined ? "a run" : `run ${launch.run_id}`}`
       : `; the launch was ${launch.kind}: ${launch.detail}`;
     const work = claims.map(({ work_id }) => work_id).join(", ");
+    if (resumes) return `Resumed ${worker} on ${work} as ${dispatch_id}${fate}`;
     return `Granted ${work} to ${worker} as ${dispatch_id}${fate}`;
   });
   const reasons = stops.map(({ pool, message }) => `In pool ${pool}, ${message}.`);

@@ -1,0 +1,138 @@
+/**
+ * A handover is a directory with all that a worker needs to go on as itself on another runner. Only
+ * an agent's stage reads one, and an agent could have written every byte of it.
+ *
+ * @module
+ */
+
+import { dirname, isAbsolute, join, normalize, sep } from "node:path";
+import { listNames } from "../../git/files.ts";
+import { remove } from "../../git/remove.ts";
+import { isFileWithin } from "../../outputs/push/head.ts";
+import { messageOf, RepriseError } from "../../protocol/errors.ts";
+import type { Snapshot } from "../../protocol/types/mod.ts";
+import { engineEnvironment } from "../../runtime/launchers/environment.ts";
+import { readSession } from "../../runtime/launchers/session.ts";
+import {
+  type Index,
+  readIndex,
+  restoreArchive,
+  writeArchive,
+} from "../../runtime/setup/archive.ts";
+import { pathsOf, type Workspace } from "../../runtime/workspace.ts";
+import type { FileWorker } from "../../workers/file.ts";
+import { INTENTS_FILE, readInput, writeLines } from "../runner/files.ts";
+import type { Runner } from "../runner/open.ts";
+import { type Conversation, restoreConversation, saveConversation } from "./conversation.ts";
+
+const MANIFEST_FILE = "handover.json";
+const ARCHIVE_FILE = "workspace.archive";
+const CONVERSATION_FILE = "conversation.jsonl";
+const MAX_WORKSPACE_BYTES = 2 ** 31;
+/** An archive also has its index. */
+const MAX_ARCHIVE_BYTES = MAX_WORKSPACE_BYTES + 2 ** 28;
+const MAX_TEXT_BYTES = 2 ** 28;
+
+/** A worker in an agent's stage. */
+export interface Stay {
+  runner: Runner;
+  worker: FileWorker;
+  snapshot: Snapshot;
+  workspace: Workspace;
+  signal: AbortSignal;
+}
+
+/** Writes a handover to a new directory, whole or not at all. */
+export async function packWorkspace(stay: Stay, intents: unknown[], dir: string): Promise<void> {
+  const { snapshot: { worker_agent_id, epoch }, workspace, signal } = stay;
+  try {
+    Deno.mkdirSync(dir);
+    // Restoring rewrites the workspace's path in text files, and what was staged must stay as it is.
+    const roots = listNames(workspace.dir)
+      .filter((name) => join(workspace.dir, name) !== pathsOf(workspace).intents);
+    const limits = { maxBytes: MAX_WORKSPACE_BYTES, signal };
+    const { kind } = await writeArchive(join(dir, ARCHIVE_FILE), workspace.dir, roots, limits);
+    if (kind === "too_large") throw new RangeError(`it passes ${MAX_WORKSPACE_BYTES} bytes`);
+    writeLines(join(dir, INTENTS_FILE), intents);
+    const conversation = conversationOf(stay);
+    if (conversation) saveConversation(conversation, join(dir, CONVERSATION_FILE));
+    const { checkout, used } = workspace;
+    const manifest = { worker_agent_id, epoch, checkout, usage: used?.conversation };
+    writeLines(join(dir, MANIFEST_FILE), [manifest]);
+  } catch (error) {
+    remove(dir);
+    const message = `The workspace cannot be handed over, so its worker will be replaced: ${
+      messageOf(error)
+    }`;
+    throw new RepriseError("work_undelivered", message);
+  }
+}
+
+/** Fills a new workspace from the handover that its worker left at its last stop. */
+export async function unpackWorkspace(stay: Stay, dir: string): Promise<void> {
+  const { runner, snapshot, workspace, signal } = stay;
+  const file = (name: string, maxBytes: number): string => {
+    if (isFileWithin(join(dir, name), maxBytes)) return join(dir, name);
+    throw new RangeError(`it has no ${name} of at most ${maxBytes} bytes`);
+  };
+  try {
+    const manifest = await readInput("handover", file(MANIFEST_FILE, MAX_TEXT_BYTES));
+    // The Suspend and the Resume have each begun an epoch.
+    if (manifest.worker_agent_id !== snapshot.worker_agent_id) {
+      throw new RangeError("it is another worker's");
+    }
+    if (manifest.epoch + 2 !== snapshot.epoch) throw new RangeError("it is from another stop");
+    const { work, intents } = pathsOf(workspace);
+    using archive = Deno.openSync(file(ARCHIVE_FILE, MAX_ARCHIVE_BYTES));
+    const index = readIndex(archive);
+    assertConfined(index);
+    for (const name of listNames(workspace.dir)) remove(join(workspace.dir, name));
+    await restoreArchive(archive, index, workspace.dir, signal);
+    if (!Deno.lstatSync(work).isDirectory) throw new RangeError("it has no agent's directory");
+    const staged = Deno.readFileSync(file(INTENTS_FILE, MAX_TEXT_BYTES));
+    Deno.writeFileSync(intents, staged, { createNew: true, mode: 0o600 });
+    const conversation = conversationOf(stay);
+    if (conversation && listNames(dir).includes(CONVERSATION_FILE)) {
+      restoreConversation(conversation, Deno.readFileSync(file(CONVERSATION_FILE, MAX_TEXT_BYTES)));
+    }
+    runner.runtime.workspaces.save(Object.assign(workspace, {
+      checkout: snapshot.checkout && { ...manifest.checkout, ...snapshot.checkout, path: work },
+      // Whatever `setup` installed or started outside the workspace stayed on the other runner.
+      needsServices: true,
+      used: { epoch: manifest.epoch, conversation: manifest.usage ?? {}, run: {}, launch: {} },
+    }));
+  } catch (error) {
+    throw new RepriseError(
+      "input_invalid",
+      `${dir} is not this worker's handover: ${messageOf(error)}`,
+      "give --resume the directory `handover` in the outcome of its last run",
+    );
+  }
+}
+
+/** Each member must lie in a directory that the archive has made, and so not behind a link. */
+function assertConfined({ origin, roots, members }: Index): void {
+  const isPlain = (path: string): boolean =>
+    !isAbsolute(path) && normalize(path) === path && !path.split(sep).includes("..");
+  const directories = new Set(["."]);
+  for (const { kind, path } of members) {
+    if (!isPlain(path) || !directories.has(dirname(path))) {
+      throw new RangeError(`${JSON.stringify(path)} lies outside the workspace`);
+    }
+    if (kind === "directory") directories.add(path);
+  }
+  if (!isAbsolute(origin) || !roots.every((root) => isPlain(root) && dirname(root) === ".")) {
+    throw new RangeError("its index is malformed");
+  }
+}
+
+function conversationOf(
+  { runner, worker: { engine }, snapshot, workspace }: Stay,
+): Conversation | undefined {
+  return engine.preset && {
+    preset: engine.preset,
+    env: engineEnvironment(runner.project.env, engine),
+    session: readSession(workspace, snapshot.worker_agent_id),
+    work: pathsOf(workspace).work,
+  };
+}

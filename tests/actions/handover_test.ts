@@ -1,0 +1,123 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { runTitle } from "../../lib/actions/names.ts";
+import { openQueue } from "../../mod.ts";
+import { pushing } from "../forge/project.ts";
+import { testProject } from "../support/project.ts";
+import { ASKS_AND_GOES_ON, resuming } from "./handover.ts";
+import { writeOutcome } from "./outcome.ts";
+import { actionsScene } from "./scene.ts";
+
+const ASK = { tool: "work_queue_ask", arguments: { question: "Go?", options: ["yes"] } };
+
+Deno.test("a worker that stops on one runner goes on as itself on another, by hand", async () => {
+  await using project = await testProject();
+  const at = (...names: string[]) => join(project.outside, ...names);
+  resuming(project, "w", ASKS_AND_GOES_ON, pushing());
+  await using queue = await openQueue({ dir: project.dir, env: project.env });
+  await queue.submit({ worker: "w", id: "a", branch: "topic" });
+  const activate = async (name: string) => {
+    await project.json("dispatch", "--out", at(name));
+    return project.json("activate", at(name, "d1.json"), "--out", at(name, "trusted"));
+  };
+
+  const first = await activate("1");
+  await project.json("agent", first.snapshot, "--out", at("1/outcome"));
+  await project.json("publish", first.activation, at("1/outcome"));
+  await project.commit({ "later.txt": "The base moves during the wait.\n" });
+  await queue.answer("g1", "left");
+  assert.deepEqual((await project.json("reconcile")).released, []);
+
+  const second = await activate("2");
+  assert.equal(second.worker_agent_id, first.worker_agent_id);
+  const agent = (
+    out: string,
+    ...more: string[]
+  ) => ["agent", second.snapshot, "--out", at(out), ...more];
+  await project.refused("usage", ...agent("none"));
+  await project.refused("assignment_invalid", "publish", first.activation, at("1/outcome"));
+
+  // An archive whose file lies behind its own link would be written outside the workspace.
+  Deno.mkdirSync(at("bad"));
+  Deno.mkdirSync(at("beyond"));
+  Deno.copyFileSync(at("1/outcome/handover/handover.json"), at("bad/handover.json"));
+  const members = [
+    { kind: "link", path: "work", target: at("beyond") },
+    { kind: "file", path: "work/x", bytes: 0, mode: 0o644, modifiedMs: 0 },
+  ];
+  const index = JSON.stringify({ origin: "/w", roots: ["work"], members });
+  Deno.writeTextFileSync(at("bad/workspace.archive"), index + "\0".repeat(6));
+  await project.refused("input_invalid", ...agent("linked", "--resume", at("bad")));
+  assert.deepEqual([...Deno.readDirSync(at("beyond"))], []);
+
+  await project.json(...agent("2/outcome", "--resume", at("1/outcome/handover")));
+  await project.json("publish", second.activation, at("2/outcome"));
+  const { state, result, claims } = await queue.show("a");
+  assert.deepEqual([state, result, claims.length], ["done", { n: 1 }, 1]);
+  assert.equal(await project.git("show", "topic:draft"), "Uncommitted");
+  assert.equal(await project.git("log", "--format=%s", "main..topic"), "After\nBefore");
+  assert.deepEqual(project.notes(), [{ memory: first.worker_agent_id, answer: "left" }]);
+  await queue.replay();
+});
+
+Deno.test("without the opt-in, the ask tool says to yield, and a claimed handover counts for nothing", async () => {
+  await using project = await testProject();
+  const at = (...names: string[]) => join(project.outside, ...names);
+  resuming(project, "w", `note(await call("work_queue_ask", ${JSON.stringify(ASK.arguments)}));`, {
+    "resume-on-runners": false,
+  });
+  await using queue = await openQueue({ dir: project.dir, env: project.env });
+  await queue.submit({ worker: "w", id: "a" });
+  await project.json("dispatch", "--out", at("1"));
+  const files = await project.json("activate", at("1/d1.json"), "--out", at("trusted"));
+  const report = await project.json("agent", files.snapshot, "--out", at("outcome"));
+  assert.match(JSON.stringify(project.notes()), /cannot be resumed on this runner.*yielded/);
+  assert.ok(![...Deno.readDirSync(at("outcome"))].some(({ name }) => name === "handover"));
+  Deno.writeTextFileSync(
+    at("outcome/report.json"),
+    JSON.stringify({ ...report, handed_over: true }),
+  );
+  await project.json("publish", files.activation, at("outcome"));
+  await queue.answer("g1", "yes");
+  assert.deepEqual((await project.json("reconcile")).released, ["d1"]);
+});
+
+Deno.test("on Actions a resumed run is told from the first, a lost handover is free, and cancelling stops a run", async () => {
+  await using s = await actionsScene({ retry: { backoff_ms: 0, max_attempts: 1 } });
+  resuming(s.project, "w", "");
+  await s.queue.submit({ worker: "w", id: "a" });
+  await s.sweep("dispatch");
+  const first = s.runs[0]!;
+  const { worker_agent_id } = (await s.queue.show("a")).claims[0]!;
+  const report = JSON.stringify({ worker_agent_id, handed_over: true });
+  const outcome = writeOutcome(s.fresh(), [{ version: 4, epoch: 0, ...ASK }], {
+    "report.json": report,
+  });
+  await s.succeeds(first, ["publish", s.file({ assignment: s.assignmentOf(first) }), outcome]);
+  const display_title = runTitle(s.assignmentOf(first));
+  Object.assign(first, { status: "completed", conclusion: "success", display_title });
+  await s.queue.answer("g1", "yes");
+
+  // This server does not name the run, so a sweep can only look for it by its title.
+  s.github.actions.server = "old";
+  await s.sweep("dispatch");
+  const second = s.runs[1]!;
+  assert.deepEqual(s.assignmentOf(second).resumes, { epoch: 2, run_id: first.id });
+  assert.deepEqual((await s.sweep("reconcile")).live, ["d1"]);
+  s.github.actions.server = "current";
+  const files = await s.activate(second);
+  const out = s.fresh();
+  await s.succeeds(second, ["agent", files.snapshot, "--out", out, "--resume", s.fresh()]);
+  await s.succeeds(second, ["publish", files.activation, out]);
+  const { state, claims } = await s.queue.show("a");
+  assert.deepEqual([state, claims.length], ["running", 2]);
+
+  s.github.fail(/cancel/, { status: 403 });
+  assert.match((await s.queue.cancel("a")).warnings![0]!, /goes on.*gh run cancel/);
+  assert.deepEqual((await s.sweep("reconcile")).unwanted, ["d2"]);
+  assert.equal(s.runs[2]!.conclusion, "cancelled");
+  await s.queue.submit({ worker: "w", id: "b" });
+  await s.sweep("dispatch");
+  assert.deepEqual(await s.queue.cancel("b"), { changed: true });
+  assert.equal(s.runs[3]!.conclusion, "cancelled");
+});
