@@ -40,6 +40,7 @@ const MAY_IMPORT: Record<string, string> = {
   "lib/runtime": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/ports lib/branches lib/forge verify @agentclientprotocol node:string_decoder node:util
+    @anthropic-ai/sandbox-runtime
     node:buffer node:crypto node:events node:fs node:os node:path node:timers node:url`,
   "lib/actions": `lib/protocol lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project

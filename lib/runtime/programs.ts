@@ -5,18 +5,22 @@ import { dirname, isAbsolute, join } from "node:path";
 import type { Project } from "../project/project.ts";
 import type { GitOid, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import { expandCommand, type Placeholders } from "../workers/engine.ts";
+import type { FileWorker } from "../workers/file.ts";
 import type { Setup } from "../workers/setup.ts";
+import type { Worker } from "../workers/worker.ts";
 import { writeResultFile } from "./checks/result_file.ts";
 import { type Dialogue, type ProgramFailure, runChild } from "./launchers/child.ts";
 import { findProgram, scrubbed } from "./launchers/environment.ts";
 import { logPath, openLog, type OutputLog } from "./launchers/output_log.ts";
 import { findMarked, MARK_VARIABLE } from "./machine/marks.ts";
 import type { ProcessIdentity } from "./machine/processes.ts";
+import { confine } from "./sandbox/confine.ts";
 import type { TreeOwner } from "./setup/cache.ts";
 import { markOf, type Role, type Workspace, type Workspaces } from "./workspace.ts";
 
 /** The run that a program belongs to. */
 export interface ProgramRun {
+  launcher: { worker: Worker & Partial<Pick<FileWorker, "engine">> };
   snapshot: Snapshot;
   workspace(): Workspace;
   /** Ends the program. */
@@ -86,17 +90,25 @@ export function openPrograms(
     of: ProgramRun,
     { command, dir, env, input = "", dialogue, watch, headBytes }: Program,
     role: Role = "agent",
-    leavesServices = false,
+    isSetup = false,
   ): Promise<ProgramFailure | undefined> {
     const workspace = of.workspace();
     const mark = markOf(workspace, role);
+    const start = {
+      command,
+      cwd: dir,
+      env: { ...scrubbed(project.env), ...env, [MARK_VARIABLE]: mark },
+    };
+    const { sandbox, dir: workerDir, engine } = of.launcher.worker;
+    const occupant = { workerDir, engine: role === "agent" ? engine : undefined, isSetup };
+    await using confined = sandbox && confine(project, { ...occupant, sandbox }, start);
+    // No process outlasts its sandbox.
+    const leavesServices = isSetup && confined === undefined;
     const log = logOf(of, headBytes);
     let leader: ProcessIdentity | undefined;
     try {
       const failure = await runChild({
-        command,
-        cwd: dir,
-        env: { ...scrubbed(project.env), ...env, [MARK_VARIABLE]: mark },
+        ...confined?.start ?? start,
         input,
         dialogue,
         log: watch?.(log) ?? log,
@@ -109,7 +121,7 @@ export function openPrograms(
         workspace.services = { ...workspace.services, [role]: leader };
         workspace.needsServices ||= role === "setup";
       }
-      return failure;
+      return failure && (confined?.explain(failure) ?? failure);
     } finally {
       log.close();
       workspaces.save(workspace);

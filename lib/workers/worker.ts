@@ -14,6 +14,7 @@ import type { Deployment, Digest, EnginePreset, Json, WorkerFile } from "../prot
 import { assertSchema, findViolation, formatViolation } from "../protocol/validate.ts";
 import { type Check, defineChecks, roundOfChecksMs } from "./checks.ts";
 import { defineContract } from "./contract.ts";
+import { defineSandbox, type Sandbox } from "./sandbox.ts";
 import { defineSetup, type Setup } from "./setup.ts";
 import { withLineFeeds } from "./text.ts";
 
@@ -32,6 +33,7 @@ export interface Worker {
   checkout: false | { sparse?: string[]; depth?: number };
   setup?: Setup;
   checks: Check[];
+  sandbox?: Sandbox;
   /** The directory of its file. A function has none. */
   dir?: string;
   /** The agent's own time. `deployment.timeout_ms` covers that of every step. */
@@ -58,6 +60,12 @@ export function describeWorker(
   const contract = defineContract(settings);
   const resultTool = settings.tools?.["work-queue"]?.result?.name ?? DEFAULT_RESULT_TOOL;
   assertCoherent(settings, resultTool, extra.resumable);
+  if (settings.sandbox && extra.engine === undefined) {
+    throw invalidWorker(
+      "sandbox cannot hold a function, which runs in your own process",
+      "make it a worker file with engine.command",
+    );
+  }
 
   const local = {
     name,
@@ -66,6 +74,7 @@ export function describeWorker(
     checkout: checkout === true ? {} : checkout,
     setup: settings.setup,
     checks: settings.checks ?? undefined,
+    sandbox: defineSandbox(settings.sandbox),
     runsOn: settings["runs-on"],
     resumesOnRunners: settings["resume-on-runners"] || undefined,
     description: settings.description,

@@ -2,6 +2,7 @@
 export const RUNTIME_CODES = {
   assignment_invalid: "The assignment is not one that the ledger granted",
   engine_unavailable: "The worker's engine cannot start: its program or a variable is missing",
+  sandbox_unavailable: "The worker has a sandbox, and none can start on this machine",
   input_resolution: "State that a Work or a Claim refers to cannot be read",
   work_undelivered: "A checkout has commits or edits that are not delivered",
   work_failed: "Work failed or ran out of attempts",

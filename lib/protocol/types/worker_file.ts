@@ -103,6 +103,25 @@ export interface SafeOutputSettings {
   };
 }
 
+/** What a sandbox opens beyond the workspace. */
+export interface SandboxSettings {
+  /**
+   * The hosts that can be reached, such as `example.com`, `*.example.com` or `localhost:5432`.
+   * @maxItems 256
+   */
+  network?: string[];
+  /**
+   * Files and directories that can be read. Each starts with `/` or `~/`.
+   * @maxItems 256
+   */
+  read?: string[];
+  /**
+   * Files and directories that can be read and written.
+   * @maxItems 256
+   */
+  write?: string[];
+}
+
 /** The front matter of `.reprise/workers/NAME.md`. */
 export interface WorkerFile {
   description?: string;
@@ -116,6 +135,8 @@ export interface WorkerFile {
    * @maxProperties 16
    */
   checks?: null | Record<string, Command | CheckSettings>;
+  /** Keeps `setup`, the agent and the checks from your files and from hosts that it does not list. */
+  sandbox?: boolean | SandboxSettings;
   pool?: Name;
   /**
    * @exclusiveMinimum 0

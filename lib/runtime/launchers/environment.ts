@@ -23,6 +23,12 @@ export function scrubbed(env: Environment, named: string[] = []): Record<string,
 /** A proxy's URL can hold a password, so only an agent that needs the network gets it. */
 const PROXY = /^(HTTPS?|ALL|NO)_PROXY$/i;
 
+/** The variables that name the user's own proxy. */
+export function proxyVariables(env: Environment): Record<string, string> {
+  const named = Object.entries(env).filter(([name, value]) => value && PROXY.test(name));
+  return Object.fromEntries(named) as Record<string, string>;
+}
+
 /** The variables of an engine. A preset also gets its program's settings and the way to its model. */
 export function engineEnvironment(env: Environment, engine: Engine): Record<string, string> {
   if (engine.preset === undefined) return scrubbed(env, engine.env);

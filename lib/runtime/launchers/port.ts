@@ -11,6 +11,7 @@ import type { Workspace } from "../workspace.ts";
 /** One start or continuation of an agent. */
 export interface Launch {
   runtime: Runtime;
+  launcher: Launcher;
   /** In an epoch above zero, the agent continues after a gate. */
   snapshot: Snapshot;
   /** The dispatch's workspace, which is made on first use. */

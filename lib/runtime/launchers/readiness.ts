@@ -1,22 +1,23 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { RepriseError } from "../../protocol/errors.ts";
+import { type ErrorCode, RepriseError } from "../../protocol/errors.ts";
 import { type Engine, expandCommand } from "../../workers/engine.ts";
 import { type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
 import { PRESETS } from "../../workers/presets.ts";
 import type { Project } from "../../project/project.ts";
+import { sandboxProblem } from "../sandbox/readiness.ts";
 import { engineEnvironment, findProgram } from "./environment.ts";
 
 type Machine = Pick<Project, "root" | "env">;
 
-/** Why a worker's agent cannot start on this machine. It runs nothing and opens no file. */
+/** Why a worker's agent cannot start on this machine. It runs none of the worker's programs. */
 export function engineProblems(machine: Machine, worker: FileWorker): RepriseError[] {
   const { engine, setup, checks, dir, name } = worker;
   const preset = engine.preset && PRESETS[engine.preset];
   const problems: RepriseError[] = [];
-  const report = (message: string, hint: string): void =>
+  const report = (message: string, hint: string, code: ErrorCode = "engine_unavailable"): void =>
     void problems.push(
-      new RepriseError("engine_unavailable", `${WORKERS_DIR}/${name}.md: ${message}`, hint),
+      new RepriseError(code, `${WORKERS_DIR}/${name}.md: ${message}`, hint),
     );
 
   const seen = new Set<string>();
@@ -43,6 +44,8 @@ export function engineProblems(machine: Machine, worker: FileWorker): RepriseErr
       `set ${preset.env[0]}, run \`${preset.access.login}\`, or name another key in engine.env`,
     );
   }
+  const noSandbox = worker.sandbox && sandboxProblem(machine.env);
+  if (noSandbox) report(noSandbox.message, noSandbox.hint!, noSandbox.code);
   return problems;
 }
 

@@ -1,19 +1,37 @@
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const CACHE_VARIABLES = ["DENO_DIR", "XDG_CACHE_HOME"];
+type Environment = Readonly<Record<string, string | undefined>>;
+
+const FROM_SOURCE = import.meta.url.endsWith("/self.ts");
+const ENTRY = new URL(FROM_SOURCE ? "../../../cli.ts" : import.meta.url, import.meta.url);
 
 /** The command that starts this same program, whether it is a binary, a bundle or source. */
-export function selfCommand(env: Readonly<Record<string, string | undefined>>): string[] {
+export function selfCommand(env: Environment): string[] {
   if (Deno.build.standalone) return [Deno.execPath()];
-  const fromSource = import.meta.url.endsWith("/self.ts");
-  const entry = new URL(fromSource ? "../../../cli.ts" : import.meta.url, import.meta.url);
-  const module = entry.protocol === "file:" ? fileURLToPath(entry) : entry.href;
+  const module = ENTRY.protocol === "file:" ? fileURLToPath(ENTRY) : ENTRY.href;
   // Without lazy caching, Deno would first download the development dependencies too.
-  const config = fromSource && entry.protocol === "file:"
-    ? ["--unstable-npm-lazy-caching", "--config", fileURLToPath(new URL("deno.json", entry))]
+  const config = FROM_SOURCE && ENTRY.protocol === "file:"
+    ? ["--unstable-npm-lazy-caching", "--config", fileURLToPath(new URL("deno.json", ENTRY))]
     : ["--no-config"];
   // MCP clients start a server with few variables, and Deno must still find its module cache.
-  const settings = CACHE_VARIABLES.flatMap((name) => env[name] ? [`${name}=${env[name]}`] : []);
-  const cache = settings.length > 0 && Deno.build.os !== "windows" ? ["env", ...settings] : [];
+  const modules = moduleCache(env);
+  const cache = modules && Deno.build.os !== "windows" ? ["env", `DENO_DIR=${modules}`] : [];
   return [...cache, Deno.execPath(), "run", "--quiet", "--allow-all", ...config, module];
+}
+
+/** What that command reads. */
+export function selfFiles(env: Environment): string[] {
+  if (Deno.build.standalone) return [Deno.execPath()];
+  const local = ENTRY.protocol === "file:" ? [fileURLToPath(ENTRY)] : [];
+  const code = FROM_SOURCE ? local.map((file) => dirname(file)) : local;
+  const isBundleFile = !FROM_SOURCE && local.length > 0;
+  return [Deno.execPath(), ...code, ...isBundleFile ? [] : [moduleCache(env) ?? []].flat()];
+}
+
+/** Where Deno keeps modules. It is always named, because a sandbox has another home directory. */
+function moduleCache({ DENO_DIR, XDG_CACHE_HOME, HOME }: Environment): string | undefined {
+  const usual = HOME && join(HOME, Deno.build.os === "darwin" ? "Library/Caches" : ".cache");
+  const caches = XDG_CACHE_HOME || usual;
+  return DENO_DIR || caches && join(caches, "deno");
 }

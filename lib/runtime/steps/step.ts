@@ -1,11 +1,9 @@
 import type { Cancellation } from "../../ports/delivery.ts";
 import type { Clock } from "../../protocol/clock.ts";
-import type { Launch, Launcher } from "../launchers/port.ts";
+import type { Launch } from "../launchers/port.ts";
 
 /** What each step of a run is given. */
-export interface StepContext extends Launch {
-  launcher: Launcher;
-}
+export type StepContext = Launch;
 
 /** A step that comes before the agent. It returns why the agent cannot start, if it cannot. */
 export type PreparingStep = (context: StepContext) => Promise<Cancellation | undefined>;

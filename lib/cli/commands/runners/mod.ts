@@ -10,6 +10,7 @@ import { judge } from "./judge.ts";
 import { publish } from "./publish.ts";
 import { receive } from "./receive.ts";
 import { reconcile } from "./reconcile.ts";
+import { sandbox } from "./sandbox.ts";
 
 /** The compiler of workflows, and the stages, each as a command of its own. */
 export const RUNNER_COMMANDS: CommandSpec[] = [
@@ -19,6 +20,7 @@ export const RUNNER_COMMANDS: CommandSpec[] = [
   agent,
   mcp,
   call,
+  sandbox,
   judge,
   publish,
   verify,

@@ -1,0 +1,132 @@
+/** Turns a worker's program into one that runs it in a sandbox. @module */
+
+import { basename, delimiter, dirname, join, relative, resolve } from "node:path";
+import { exists, storageError } from "../../git/files.ts";
+import { removeLarge } from "../../git/remove.ts";
+import type { Project } from "../../project/project.ts";
+import type { Engine } from "../../workers/engine.ts";
+import { providerHosts, withoutOwnSandbox } from "../../workers/providers.ts";
+import type { Sandbox } from "../../workers/sandbox.ts";
+import type { ProgramFailure } from "../launchers/child.ts";
+import { proxyVariables } from "../launchers/environment.ts";
+import { selfCommand } from "../launchers/self.ts";
+import { loginFor, returnLogin } from "./login.ts";
+import { type HomeEntry, type Plan, scratchPaths } from "./plan.ts";
+import {
+  hiddenPaths,
+  homeOf,
+  isWithin,
+  realPath,
+  realPaths,
+  secretPaths,
+  toolPaths,
+  trustedPath,
+} from "./visible.ts";
+
+/** How a process is started. */
+export interface Start {
+  command: string[];
+  cwd: string;
+  env: Record<string, string>;
+}
+
+/** Whose program it is. */
+export interface Occupant {
+  sandbox: Sandbox;
+  workerDir?: string;
+  /** Present for the agent alone: `setup` and the checks get no provider and no login. */
+  engine?: Engine;
+  isSetup: boolean;
+}
+
+/** A sandbox for one program. Dispose of it once no process of the program is left. */
+export interface Confined extends AsyncDisposable {
+  start: Start;
+  /** The failure of the program, given that of the process that held its sandbox. */
+  explain(failure: ProgramFailure): ProgramFailure;
+}
+
+/** A sandbox reports a signal as a shell does. These are the signals that come from outside. */
+const KILLED_BY: Record<number, string> = { 137: "SIGKILL", 143: "SIGTERM" };
+
+/** Prepares a sandbox. The directory above the program's is its home, and all that it can write. */
+export function confine(project: Project, occupant: Occupant, start: Start): Confined {
+  const home = Deno.realPathSync(dirname(start.cwd));
+  const login = occupant.engine && loginFor(project, occupant.engine, home);
+  // A socket's path has a short limit, so this cannot be in the workspace.
+  const scratch = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "reprise-" }));
+  const paths = scratchPaths(scratch);
+  let plan: Plan;
+  try {
+    Deno.mkdirSync(paths.temp);
+    plan = planFor(project, occupant, start, { home, temp: paths.temp, login });
+    Deno.writeTextFileSync(paths.plan, JSON.stringify(plan));
+  } catch (error) {
+    Deno.removeSync(scratch, { recursive: true });
+    throw storageError(error, scratch);
+  }
+  const { env } = project;
+  const path = trustedPath(env.PATH, plan.write).join(delimiter);
+  return {
+    start: {
+      command: [...selfCommand(env), "sandbox", scratch],
+      // The runtime puts empty files in its working directory, which must not be the checkout.
+      cwd: scratch,
+      env: { ...start.env, ...proxyVariables(env), PATH: path, TMPDIR: scratch },
+    },
+    explain(failure): ProgramFailure {
+      const unlucky = exists(paths.started)
+        ? KILLED_BY[failure.status ?? 0]?.replace(/^/, "was killed by ")
+        : "could not start in its sandbox";
+      const ending = unlucky ?? failure.ending;
+      const detail = `${start.command[0]} ${ending}`;
+      return unlucky === undefined ? { ...failure, detail } : { ending, detail, isBadLuck: true };
+    },
+    async [Symbol.asyncDispose](): Promise<void> {
+      // What the program made impossible to remove must not fail its run.
+      await removeLarge(scratch).catch(() => {});
+      if (login !== undefined) returnLogin(login);
+    },
+  };
+}
+
+function planFor(
+  project: Project,
+  { sandbox, workerDir, engine, isSetup }: Occupant,
+  { command, cwd, env }: Start,
+  { home, temp, login }: { home: string; temp: string; login?: HomeEntry },
+): Plan {
+  const usersHome = homeOf(project);
+  const expand = (path: string): string => resolve(path.replace(/^~/, () => usersHome));
+  const [read, write] = [sandbox.read.map(expand), sandbox.write.map(expand)];
+  // A link that a program has left in a place that it can write must not open another place.
+  const outermost = write.filter((dir) => !write.some((other) => isWithin(dirname(dir), other)));
+  for (const dir of outermost) if (!exists(dir)) Deno.mkdirSync(dir, { recursive: true });
+  const writable = realPaths([home, temp, ...outermost]);
+  const open = [dirname(cwd), ...write, ...writable];
+  const isOpen = (path: string): boolean => open.some((dir) => isWithin(path, dir));
+  const path = trustedPath(env.PATH, open);
+  const inHome = [...read, ...write].flatMap((listed): HomeEntry[] => {
+    const from = realPath(listed);
+    const to = join(home, relative(usersHome, listed));
+    return from && isWithin(listed, usersHome) && to !== home ? [{ from, to, kind: "link" }] : [];
+  });
+  const [program = ""] = command;
+  const realPathVariable = (env.PATH ?? "").split(delimiter)
+    .map((dir) => path.includes(dir) && realPath(dir) || dir);
+  return {
+    command: engine === undefined ? command : withoutOwnSandbox(engine, command),
+    dir: join(home, basename(cwd)),
+    env: { HOME: home, TMPDIR: temp, PATH: realPathVariable.join(delimiter) },
+    hosts: [...sandbox.network, ...engine === undefined ? [] : providerHosts(engine, env)],
+    hidden: hiddenPaths(project),
+    secrets: secretPaths(project),
+    read: [
+      ...toolPaths(project, path, isOpen(resolve(cwd, program)) ? basename(program) : program),
+      ...realPaths([workerDir, ...read.filter((one) => !isOpen(one)), login?.from]),
+    ],
+    write: [...writable, ...login?.kind === "link" ? [login.from] : []],
+    home: [...inHome, ...login === undefined ? [] : [login]],
+    reportsServices: isSetup,
+  };
+}

@@ -1,0 +1,200 @@
+/** Real programs in real sandboxes. All that they are kept from is made up by the test. @module */
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { stringify } from "yaml";
+import { findProgram } from "../../lib/runtime/launchers/environment.ts";
+import { denoDir } from "../dist/support.ts";
+import { tempDir } from "../support/git.ts";
+import { testProject, until } from "../support/project.ts";
+
+const ignore = Deno.build.os !== "linux";
+const PUSH = { "safe-outputs": { "push-to-pull-request-branch": null } };
+
+/** A project whose user has a made-up home, with a key, a token file and a directory of tools. */
+async function scene() {
+  const home = await tempDir();
+  const put = (path: string, text: string) => {
+    Deno.mkdirSync(dirname(join(home.dir, path)), { recursive: true });
+    Deno.writeTextFileSync(join(home.dir, path), text, { mode: 0o755 });
+  };
+  put(".ssh/key", "made-up key");
+  put("shown/token", "made-up token");
+  put("shown/notes", "notes");
+  put("tools/bin/greet", '#!/bin/sh\ncat "$(dirname "$0")/../lib/greeting"\n');
+  put("tools/lib/greeting", "hello");
+  const p = await testProject({
+    config: { policy: { retry: { max_attempts: 1 } } },
+    env: {
+      HOME: home.dir,
+      DENO_DIR: await denoDir(),
+      PATH: `${home.dir}/tools/bin:${Deno.env.get("PATH")}`,
+      REPRISE_PUBLISH_TOKEN_FILE: join(home.dir, "shown/token"),
+      REPRISE_WORKSPACES: join(home.dir, "workspaces"),
+    },
+  });
+  return {
+    ...p,
+    home: home.dir,
+    put,
+    define(front: object, script: string) {
+      p.write(".reprise/workers/w.md", `---\n${stringify(front)}---\nDo it.\n`);
+      p.write(".reprise/workers/w.sh", script);
+    },
+    async outcome() {
+      const work = await p.json("show", "a");
+      return { ...work, log: work.claims.map(({ log }) => Deno.readTextFileSync(log)).join("") };
+    },
+    async [Symbol.asyncDispose]() {
+      await Promise.all([p[Symbol.asyncDispose](), home.remove()]);
+    },
+  };
+}
+
+const script = (role: string) => ["bash", "{worker_dir}/w.sh", role];
+
+function server() {
+  const seen: string[] = [];
+  const serving = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, (request) => {
+    seen.push(new URL(request.url).pathname);
+    return new Response("ok");
+  });
+  return { seen, port: serving.addr.port, [Symbol.asyncDispose]: () => serving.shutdown() };
+}
+
+Deno.test("setup, the agent and a check have only what is listed", { ignore }, async () => {
+  await using s = await scene();
+  await using listed = server();
+  await using other = server();
+  const socket = join(s.outside, "made-up.sock");
+  using _listener = Deno.listen({ transport: "unix", path: socket });
+  s.define(
+    {
+      engine: { command: script("agent"), protocol: "exit" },
+      setup: script("setup"),
+      checks: { probe: script("check") },
+      sandbox: { network: [`127.0.0.1:${listed.port}`], read: ["~/shown"], write: ["~/cache"] },
+      ...PUSH,
+    },
+    `role=$1
+    can() { name=$1; shift; if ("$@") >/dev/null 2>&1; then echo "$role can $name"; fi; }
+    can key cat ${s.home}/.ssh/key
+    can token grep made-up ${s.home}/shown/token
+    can repository cat ${s.dir}/README.md
+    can ledger ls ${s.dir}/.git/refs
+    can socket test -S ${socket}
+    can change-notes touch ~/shown/notes
+    can change-worker touch "$0"
+    can see-agent test -e "\${HOME%.check}/work/made.txt"
+    can notes grep notes ~/shown/notes
+    can cache touch ~/cache/$role
+    can tool greet
+    can temp mktemp
+    can listed curl -sf http://127.0.0.1:${listed.port}/$role
+    can other curl -sf http://127.0.0.1:${other.port}/$role
+    can other curl -sf --noproxy "" http://127.0.0.1:${other.port}/$role
+    touch ${s.home}/planted ${s.dir}/planted 2>/dev/null
+    case $role in
+      setup) sleep 600 & ;;
+      agent) reprise call work_queue_read >/dev/null && echo "it's \\"made\\"" > made.txt
+             ls -A > listing.txt ;;
+    esac`,
+  );
+  await s.json("submit", "w", "--id", "a", "--branch", "work/a");
+  await s.reprise("run");
+
+  const { state, log } = await s.outcome();
+  assert.equal(state, "done", log);
+  const allowed = ["notes", "cache", "tool", "temp", "listed"];
+  assert.deepEqual(
+    log.match(/^\w+ can .*/gm),
+    ["setup", "agent", "setup", "check"].flatMap((role) =>
+      allowed.map((it) => `${role} can ${it}`)
+    ),
+  );
+  assert.deepEqual([listed.seen, other.seen], [["/setup", "/agent", "/setup", "/check"], []]);
+  assert.ok(log.includes(`[sandbox: 127.0.0.1:${other.port} is not under sandbox.network]`), log);
+  assert.match(log, /what setup left running ends now/);
+  assert.ok(existsSync(join(s.home, "cache/agent")));
+  assert.ok(!existsSync(join(s.home, "planted")) && !existsSync(join(s.dir, "planted")));
+  assert.equal(await s.git("diff", "--name-only", "main", "work/a"), "listing.txt\nmade.txt");
+  assert.equal(await s.git("show", "work/a:listing.txt"), ".git\nREADME.md\nlisting.txt\nmade.txt");
+  assert.equal(await s.git("show", "work/a:made.txt"), `it's "made"`);
+});
+
+Deno.test("a preset borrows only its login, and hands back a renewed one", { ignore }, async () => {
+  await using s = await scene();
+  s.put(".claude/.credentials.json", "first");
+  s.put(".claude/history.jsonl", "private");
+  s.define(
+    {
+      engine: { preset: "claude", command: script("agent") },
+      setup: script("setup"),
+      checkout: false,
+      sandbox: true,
+    },
+    `echo "$1 sees $(cat ~/.claude/.credentials.json ${s.home}/.claude/{.credentials.json,history.jsonl} 2>/dev/null)."
+    [ $1 = agent ] || exit 0
+    printf renewed > ~/.claude/new && mv ~/.claude/new ~/.claude/.credentials.json
+    exit 3`,
+  );
+  await s.json("submit", "w", "--id", "a");
+  await s.reprise("run");
+  const { log, claims } = await s.outcome();
+  assert.deepEqual(log.match(/^\w+ sees .*/gm), ["setup sees .", "agent sees firstfirst."]);
+  assert.equal(Deno.readTextFileSync(join(s.home, ".claude/.credentials.json")), "renewed");
+  assert.match(JSON.stringify(claims[0]), /"bash exited with status 3"/);
+});
+
+Deno.test("an agent that is stopped is asked first", { ignore }, async () => {
+  await using s = await scene();
+  s.define(
+    { engine: { command: script("agent") }, checkout: false, sandbox: { write: ["~/out"] } },
+    `trap 'touch ~/out/asked; exit' TERM
+    touch ~/out/running
+    sleep 600 & wait`,
+  );
+  await s.json("submit", "w", "--id", "a");
+  const run = s.start(["run"]);
+  await until(() => existsSync(join(s.home, "out/running")));
+  await s.json("cancel", "a");
+  await run.done;
+  assert.ok(existsSync(join(s.home, "out/asked")));
+});
+
+Deno.test("where no sandbox can start, nothing runs and all say why", { ignore }, async () => {
+  await using s = await scene();
+  const worker = () => Deno.readTextFileSync(join(s.dir, ".reprise/workers/task.md"));
+  s.write("package.json", "{}");
+  await s.json("init");
+  assert.match(worker(), /^sandbox:\n {2}network: \[/m);
+  Deno.removeSync(join(s.dir, ".reprise/workers/task.md"));
+
+  s.put("tools/bin/bwrap", "#!/bin/sh\necho 'bwrap: uid map: Permission denied' >&2; exit 1\n");
+  assert.match((await s.reprise("init", "--engine", "codex")).stderr, /has no sandbox.*uid map/);
+  assert.match(worker(), /^# sandbox:/m);
+  s.put("tools/bin/codex", "");
+  s.put(".codex/auth.json", "{}");
+
+  s.define({ engine: { command: script("agent") }, sandbox: true }, `touch ${s.home}/ran`);
+  await s.json("submit", "w", "--id", "a");
+  assert.match(await s.refused("sandbox_unavailable", "run"), /uid map.*\n.*no Claim was spent/);
+  assert.deepEqual((await s.outcome()).claims, []);
+  const { checks } = JSON.parse((await s.reprise("doctor", "--json")).stdout);
+  assert.deepEqual(
+    checks.filter(({ message }) => /uid map/.test(message)).map((c) => `${c.status} ${c.name}`),
+    ["warning sandbox", "error worker task", "error worker w"],
+  );
+
+  // This one passes the probe, and fails only when it is given a real sandbox to make.
+  const real = findProgram("bwrap", Deno.env.toObject());
+  s.put("tools/bin/bwrap", `#!/bin/sh\n[ "$1" = --new-session ] && exit 1\nexec ${real} "$@"\n`);
+  const run = s.start(["run"]);
+  const ended = async () => JSON.stringify((await s.json("show", "a")).claims);
+  await until(async () => /bad_luck/.test(await ended()));
+  run.child.kill("SIGTERM");
+  await run.done;
+  assert.match(await ended(), /bash could not start in its sandbox/);
+  assert.equal((await s.json("show", "a")).state, "queued");
+  assert.ok(!existsSync(join(s.home, "ran")));
+});

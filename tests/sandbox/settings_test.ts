@@ -1,0 +1,53 @@
+import assert from "node:assert/strict";
+import { sandboxProblem } from "../../lib/runtime/sandbox/readiness.ts";
+import { defineEngine } from "../../lib/workers/engine.ts";
+import { parseWorker } from "../../lib/workers/file.ts";
+import { providerHosts, PROVIDERS } from "../../lib/workers/providers.ts";
+import { describeWorker } from "../../lib/workers/worker.ts";
+
+const worker = (line: string) => parseWorker("w", `---\nengine: claude\n${line}\n---\n`, "w.md");
+
+Deno.test("sandbox is off unless asked for, and then is part of the revision alone", () => {
+  const [plain, off, on] = ["", "sandbox: false", "sandbox: true"].map(worker);
+  assert.deepEqual([plain.sandbox, off.sandbox], [undefined, undefined]);
+  assert.deepEqual(on.sandbox, { network: [], read: [], write: [] });
+  assert.equal(off.deployment.revision, plain.deployment.revision);
+  assert.notEqual(on.deployment.revision, plain.deployment.revision);
+  assert.equal(on.contract, plain.contract);
+  assert.deepEqual(
+    worker('sandbox: { network: [Example.COM, "*.a.test:443", localhost:80] }').sandbox!.network,
+    ["example.com", "*.a.test:443", "localhost:80"],
+  );
+});
+
+Deno.test("a sandbox that would not do what it says is refused with its place", () => {
+  const cases: [string, RegExp][] = [
+    ["{ network: [https://example.com] }", /w\.md:3.*network\[0\] must be the name of a host/],
+    ['{ network: ["*"] }', /must be the name of a host/],
+    ['{ network: ["*.com"] }', /must be the name of a host/],
+    ["{ network: [a.test:70000] }", /must be the name of a host/],
+    ["{ network: [localhost] }", /needs a port/],
+    ["{ read: [data] }", /read\[0\] must start with \/ or ~\//],
+    ["{ write: [/data/*] }", /write\[0\] is a pattern/],
+    ["{ hosts: [a.test] }", /hosts/],
+  ];
+  for (const [value, message] of cases) assert.throws(() => worker(`sandbox: ${value}`), message);
+  assert.throws(
+    () => describeWorker("f", { sandbox: true }, "", { resumable: false }),
+    /cannot hold a function/,
+  );
+});
+
+Deno.test("a preset's hosts follow its base URL", () => {
+  const added = (preset: "claude" | "codex", args: string[], env: Record<string, string>) =>
+    providerHosts(defineEngine({ preset, args }), env).slice(PROVIDERS[preset].hosts.length);
+  assert.deepEqual(added("claude", [], { ANTHROPIC_BASE_URL: "https://a.test/v1" }), [
+    "a.test:443",
+  ]);
+  assert.deepEqual(added("codex", ["-c", 'openai_base_url="http://b.test:81"'], {}), ["b.test:81"]);
+  assert.deepEqual(added("claude", [], { HTTPS_PROXY: "http://c.test" }), []);
+});
+
+Deno.test("missing packages are named", { ignore: Deno.build.os !== "linux" }, () => {
+  assert.match(sandboxProblem({ PATH: "" })!.hint!, /install bubblewrap socat ripgrep/);
+});
