@@ -19,7 +19,8 @@ function worker(p: TestProject, { checkout = true as unknown, before = "", fault
     ${before}
     await push();
     ${fault && `${fault}; await push().catch((error) => note(error.message));`}
-    await finish(activation < 2 ? "yielded" : "completed");`;
+    const outcome = activation < 2 ? "yielded" : "completed";
+    await call("work_queue_claim_finish", { outcome, discard: ${fault !== ""} });`;
   p.worker("w", script, { checkout, "safe-outputs": { "push-to-pull-request-branch": null } });
 }
 

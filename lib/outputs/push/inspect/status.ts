@@ -4,7 +4,7 @@
  *
  * @module
  */
-import type { Buffer } from "node:buffer";
+import { Buffer } from "node:buffer";
 import fs from "node:fs";
 import { join } from "node:path";
 import { ifPresent } from "../../../git/files.ts";
@@ -103,9 +103,14 @@ function isChanged(
   if (size !== stat.size % 2 ** 32 && (size !== 0 || objects.blobBytes(oid) === 0)) return true;
   // A file written in the same instant as the index may have changed again since.
   if (size !== 0 && stat.mtime?.getTime() === modifiedMs && modifiedMs < indexedMs) return false;
-  if (!stat.isFile || objects.blobBytes(oid) !== stat.size) return false;
-  return hashObject({ type: "blob", body: fs.readFileSync(join(dir, path)) }, formatOf(oid)) !==
-    oid;
+  const bytes = objects.blobBytes(oid);
+  if (!stat.isFile || stat.size < bytes || stat.size > 2 * bytes) return false;
+  const saved = fs.readFileSync(join(dir, path));
+  // Of all conversions, only that of line ends can be undone here. Any other leaves the size apart.
+  const body = saved.length === bytes
+    ? saved
+    : Buffer.from(saved.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
+  return body.length === bytes && hashObject({ type: "blob", body }, formatOf(oid)) !== oid;
 }
 
 async function hasChangedInside(dir: string, commit: string): Promise<boolean> {
