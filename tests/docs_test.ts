@@ -35,11 +35,10 @@ Deno.test("the tutorial prints what it says it does", async () => {
       else expected += `${line}\n`;
     }
   }
-  const env = { ...p.env, REPRISE_SOURCE: ROOT, PATH: `${dirname(Deno.execPath())}:${p.env.PATH}` };
   const { stdout } = await new Deno.Command("sh", {
     args: ["-c", script],
     cwd: p.outside,
-    env,
+    env: p.env,
     clearEnv: true,
   }).output();
   const printed = new TextDecoder().decode(stdout).replace(/q\d+-[0-9a-f]{16}|[0-9a-f]{64}/g, "…");

@@ -7,26 +7,36 @@ import { PRESETS } from "../../../lib/workers/presets.ts";
 import { CACHE, denoDir, once, run } from "../support.ts";
 
 const PACKAGES = Object.values(PRESETS).map(({ npm }) => `${npm.name}@${npm.version}`);
-const PREFIX = join(CACHE, "engines");
+const OPENCODE = "opencode-ai@1.19.5";
 
-/** Installs the pinned versions unless they are there, and gives the directory of the programs. */
-const install = once(async () => {
-  const stamp = join(PREFIX, "installed");
-  if (!existsSync(stamp) || Deno.readTextFileSync(stamp) !== PACKAGES.join("\n")) {
+/** Installs pinned versions unless they are there, and gives the directory of the programs. */
+async function install(name: string, packages: string[], installScript: string) {
+  const prefix = join(CACHE, name);
+  const stamp = join(prefix, "installed");
+  if (!existsSync(stamp) || Deno.readTextFileSync(stamp) !== packages.join("\n")) {
     // No script of these packages runs outside the namespace.
-    const flags = ["--prefix", PREFIX, "--ignore-scripts", "--no-audit", "--no-fund"];
-    await run(["npm", "install", ...flags, "--save-exact", ...PACKAGES]);
-    await isolate(["node", join(PREFIX, "node_modules", PRESETS.claude.npm.name, "install.cjs")]);
-    Deno.writeTextFileSync(stamp, PACKAGES.join("\n"));
+    const flags = ["--prefix", prefix, "--ignore-scripts", "--no-audit", "--no-fund"];
+    await run(["npm", "install", ...flags, "--save-exact", ...packages]);
+    await isolate(["node", join(prefix, "node_modules", installScript)]);
+    Deno.writeTextFileSync(stamp, packages.join("\n"));
   }
-  const bin = join(PREFIX, "node_modules", ".bin");
+  return join(prefix, "node_modules", ".bin");
+}
+
+const installPresets = once(async () => {
+  const bin = await install("engines", PACKAGES, join(PRESETS.claude.npm.name, "install.cjs"));
   for (const name of Object.keys(PRESETS)) assert.ok(findProgram(name, { PATH: bin }), name);
   return bin;
 });
 
 /** Runs a command with the agents on the PATH, and returns what it printed. */
 export async function withAgents(command: string[]) {
-  return isolate(command, [await install()]);
+  return isolate(command, [await installPresets()]);
+}
+
+/** Runs a command with opencode on the PATH, and returns what it printed. */
+export async function withOpencode(command: string[]) {
+  return isolate(command, [await install("acp", [OPENCODE], "opencode-ai/postinstall.mjs")]);
 }
 
 /** An empty home, a cleared environment, and a network that has only loopback. */

@@ -1,0 +1,87 @@
+/**
+ * Takes one Work through ask, resume, yield and return with opencode, which has no preset. It runs
+ * inside the namespace that `programs.ts` makes.
+ *
+ * @module
+ */
+import assert from "node:assert/strict";
+import { openQueue } from "../../../mod.ts";
+import { testProject } from "../../support/project.ts";
+import { type Conversation, type Move, serveModel } from "./model.ts";
+
+assert.deepEqual([...new Set(Deno.networkInterfaces().map(({ name }) => name))], ["lo"]);
+assert.deepEqual([...Deno.readDirSync(Deno.env.get("HOME")!)], []);
+
+/** Its place in the list is the number of results so far, so a lost session cannot go on. */
+function script({ text, results }: Conversation): Move {
+  const answer = /answered \W+(\w+)/.exec(text)?.[1];
+  const save = (notes: string) => ({ tool: "set_work_queue_result", input: { result: { notes } } });
+  const finish = (outcome: string) => ({ tool: "work_queue_claim_finish", input: { outcome } });
+  const learnt = results.join().match(/went-\w+|made-here/g)?.join(" ") ?? "";
+  const moves = text.includes("is activation 2")
+    ? [{ tool: "work_queue_read", input: {} }, { shell: "cat made" }, save(learnt), finish("completed")]
+    : [
+      { shell: "echo made-here > made && git add made && git commit --quiet -m Make" },
+      { tool: "work_queue_ask", input: { question: "Which?", options: ["left", "right"] } },
+      ...answer
+        ? [{ tool: "push_to_pull_request_branch", input: {} }, save(`went-${answer}`), finish("yielded")]
+        : [],
+    ];
+  return moves[results.length] ?? { say: "That is all." };
+}
+
+await using model = serveModel("dummy-key", script);
+const options = { baseURL: `${model.url}/v1`, apiKey: "dummy-key" };
+const prices = { input: 1, output: 1, cache_read: 1, cache_write: 1 };
+const env = {
+  OPENCODE_DISABLE_MODELS_FETCH: "true",
+  OPENCODE_DISABLE_AUTOUPDATE: "true",
+  // It tries to install its plugin library, and would wait long for a network that is not there.
+  npm_config_offline: "true",
+  OPENCODE_CONFIG_CONTENT: JSON.stringify({
+    model: "scripted/one",
+    permission: { bash: "ask" },
+    provider: { scripted: { npm: "@ai-sdk/anthropic", options, models: { one: { cost: prices } } } },
+  }),
+};
+await using p = await testProject({ env, config: { policy: { retry: { max_attempts: 1 } } } });
+p.worker("task", "", {
+  engine: { command: ["opencode", "acp"], protocol: "acp", env: Object.keys(env) },
+  checkout: true,
+  "timeout-minutes": 5,
+  "safe-outputs": { "push-to-pull-request-branch": null },
+  tools: { "work-queue": { result: { schema: { type: "object" } } } },
+});
+await using queue = await openQueue({ dir: p.dir, env: p.env });
+
+async function runUntil(state: string) {
+  await queue.run();
+  const work = await queue.show("a");
+  const logs = work.claims.map(({ log, detail }) => `${detail}\n${Deno.readTextFileSync(log)}`);
+  assert.deepEqual(model.errors, []);
+  assert.equal(work.state, state, logs.join("\n"));
+  return work;
+}
+
+await queue.submit({ worker: "task", id: "a", branch: "work" });
+const asked = await runUntil("waiting");
+await queue.answer("g1", "left");
+const { claims, result, usage } = await runUntil("done");
+console.log(result.notes);
+assert.deepEqual(claims.map(({ outcome, delivery }) => [outcome, delivery]), [
+  ["yielded", "verified"],
+  ["completed", "verified"],
+]);
+assert.equal(claims[0].worker_agent_id, asked.claims[0].worker_agent_id);
+assert.equal(await p.git("show", "work:made"), "made-here");
+
+const { steps } = await queue.transcript("a", { claim: "c1" });
+console.error(JSON.stringify({ usage, replies: model.replies(), steps }), Deno.readTextFileSync(claims[0].log));
+assert.deepEqual(steps.flatMap(({ tool }) => tool ?? []), [
+  "bash",
+  "work_queue_ask",
+  "push_to_pull_request_branch",
+  "set_work_queue_result",
+  "work_queue_claim_finish",
+]);
+assert.ok(usage.output_tokens > 0 && usage.cost_usd > 0, JSON.stringify(usage));
