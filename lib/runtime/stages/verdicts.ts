@@ -1,7 +1,7 @@
 import { isDeclinedPush } from "../../git/remote/url.ts";
 import { isRepriseError } from "../../protocol/errors.ts";
-import type { CheckVerdict, ClaimView } from "../../protocol/types/mod.ts";
-import type { RunEnd } from "../run_end.ts";
+import type { ClaimView } from "../../protocol/types/mod.ts";
+import type { Checked, RunEnd } from "../run_end.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Activation } from "./activate.ts";
 
@@ -15,9 +15,9 @@ export async function recordVerdicts(
   { checked = {} }: RunEnd,
 ): Promise<void> {
   for (const claim of activation.snapshot.claims) {
-    const { verdicts = [] } = checked[claim.claim_id] ?? {};
+    const { verdicts = [], yields } = checked[claim.claim_id] ?? {};
     if (verdicts.length === 0) continue;
-    const recorded = record(runtime, activation, claim, verdicts);
+    const recorded = record(runtime, activation, claim, { verdicts, yields });
     if (verdicts.every(({ passed }) => passed)) {
       recorded.catch(() => {});
       continue;
@@ -26,7 +26,7 @@ export async function recordVerdicts(
       if (!isDeclinedPush(error)) throw error;
       // A remote may decline output that quotes a token.
       const silent = verdicts.map((verdict) => ({ ...verdict, output: undefined }));
-      return record(runtime, activation, claim, silent);
+      return record(runtime, activation, claim, { verdicts: silent, yields });
     });
   }
 }
@@ -35,7 +35,7 @@ async function record(
   { ledger, clock, emit }: Runtime,
   { holder }: Activation,
   { work_id, claim_id }: ClaimView,
-  verdicts: CheckVerdict[],
+  { verdicts, yields }: Checked,
 ): Promise<void> {
   try {
     await ledger.request({
@@ -50,6 +50,6 @@ async function record(
     throw error;
   }
   for (const { name, passed, detail } of verdicts) {
-    emit({ type: "checked", work_id, claim_id, name, passed, detail });
+    emit({ type: "checked", work_id, claim_id, name, passed, detail, ...yields && !passed && { yields } });
   }
 }

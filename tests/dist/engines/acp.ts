@@ -7,7 +7,7 @@
 import assert from "node:assert/strict";
 import { openQueue } from "../../../mod.ts";
 import { testProject } from "../../support/project.ts";
-import { type Conversation, type Move, serveModel } from "./model.ts";
+import { type Conversation, type Move, REPLY_TOKENS, serveModel } from "./model.ts";
 
 assert.deepEqual([...new Set(Deno.networkInterfaces().map(({ name }) => name))], ["lo"]);
 assert.deepEqual([...Deno.readDirSync(Deno.env.get("HOME")!)], []);
@@ -32,7 +32,8 @@ function script({ text, results }: Conversation): Move {
 
 await using model = serveModel("dummy-key", script);
 const options = { baseURL: `${model.url}/v1`, apiKey: "dummy-key" };
-const prices = { input: 1, output: 1, cache_read: 1, cache_write: 1 };
+const cost = { input: 1, output: 1, cache_read: 1, cache_write: 1 };
+const limit = { context: 200_000, output: 8_000 };
 const env = {
   OPENCODE_DISABLE_MODELS_FETCH: "true",
   OPENCODE_DISABLE_AUTOUPDATE: "true",
@@ -41,7 +42,7 @@ const env = {
   OPENCODE_CONFIG_CONTENT: JSON.stringify({
     model: "scripted/one",
     permission: { bash: "ask" },
-    provider: { scripted: { npm: "@ai-sdk/anthropic", options, models: { one: { cost: prices } } } },
+    provider: { scripted: { npm: "@ai-sdk/anthropic", options, models: { one: { cost, limit } } } },
   }),
 };
 await using p = await testProject({ env, config: { policy: { retry: { max_attempts: 1 } } } });
@@ -76,7 +77,7 @@ assert.equal(claims[0].worker_agent_id, asked.claims[0].worker_agent_id);
 assert.equal(await p.git("show", "work:made"), "made-here");
 
 const { steps } = await queue.transcript("a", { claim: "c1" });
-console.error(JSON.stringify({ usage, replies: model.replies(), steps }), Deno.readTextFileSync(claims[0].log));
+assert.match(steps[0].text, /^echo made-here/);
 assert.deepEqual(steps.flatMap(({ tool }) => tool ?? []), [
   "bash",
   "work_queue_ask",
@@ -84,4 +85,7 @@ assert.deepEqual(steps.flatMap(({ tool }) => tool ?? []), [
   "set_work_queue_result",
   "work_queue_claim_finish",
 ]);
-assert.ok(usage.output_tokens > 0 && usage.cost_usd > 0, JSON.stringify(usage));
+// Twelve replies, at a dollar for a million tokens. It tells the tokens of a turn's last reply only.
+const { input, cached, output } = REPLY_TOKENS;
+assert.equal(Math.round(usage.cost_usd * 1e6), 12 * (input + cached + output));
+assert.equal(usage.output_tokens, 3 * output);

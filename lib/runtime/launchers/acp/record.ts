@@ -7,6 +7,8 @@ import type { OutputLog } from "../output_log.ts";
 /** Text arrives a word at a time, and is gathered up to this much. */
 const MAX_GATHERED_CHARS = 8_192;
 
+type Call = ToolCallUpdate & { isRecorded?: true };
+
 /** A log that takes events as well as what the agent prints on standard error. */
 export interface Recorder extends OutputLog {
   update(update: SessionUpdate): void;
@@ -18,7 +20,7 @@ export function openRecorder(log: OutputLog): Recorder {
   let isMidLine = false;
   let gathered: { sessionUpdate: string; text: string } | undefined;
   /** The calls that have not ended. Their title and input can come in several updates. */
-  const calls = new Map<string, ToolCallUpdate & { isRecorded?: true }>();
+  const calls = new Map<string, Call>();
 
   function writeLine(event: object): void {
     log.write(Buffer.from(`${isMidLine ? "\n" : ""}${JSON.stringify(event)}\n`));
@@ -43,19 +45,21 @@ export function openRecorder(log: OutputLog): Recorder {
     if (gathered.text.length >= MAX_GATHERED_CHARS) flush();
   }
 
+  function recordCall(call: Call): void {
+    const { toolCallId, title, kind, rawInput, isRecorded } = call;
+    if (!isRecorded) event({ sessionUpdate: "tool_call", toolCallId, title, kind, rawInput });
+    call.isRecorded = true;
+  }
+
   function follow(update: ToolCallUpdate): void {
     const { toolCallId } = update;
     const before = calls.get(toolCallId);
     // Later titles describe the call, and the first names its tool.
     const call = { ...before, ...update, title: before?.title ?? update.title };
-    const { title, kind, rawInput, status, content, rawOutput } = call;
+    const { status, content, rawOutput } = call;
     const hasEnded = status === "completed" || status === "failed";
-    const isKnown = hasEnded || status === "in_progress" ||
-      Object.keys(rawInput ?? {}).length > 0;
-    if (isKnown && !call.isRecorded) {
-      event({ sessionUpdate: "tool_call", toolCallId, title, kind, rawInput });
-      call.isRecorded = true;
-    }
+    // The input of a call that is first announced as pending can still be incomplete.
+    if (hasEnded || status === "in_progress" || before && update.rawInput) recordCall(call);
     if (!hasEnded) return void calls.set(toolCallId, call);
     calls.delete(toolCallId);
     const outcome = content?.length ? { content } : { rawOutput };
@@ -64,7 +68,10 @@ export function openRecorder(log: OutputLog): Recorder {
 
   return {
     event,
-    close: flush,
+    close(): void {
+      calls.forEach(recordCall);
+      flush();
+    },
     write(chunk): void {
       log.write(chunk);
       isMidLine = Buffer.from(chunk.subarray(-1)).toString() !== "\n";
