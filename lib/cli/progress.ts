@@ -33,7 +33,9 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
         line("cyan", event.resumed ? "resumed" : "started", `activation ${event.activation}`),
       ];
     case "checked":
-      if (event.yields) return [line("cyan", "not done", `by check ${event.name}: ${event.detail}`)];
+      if (event.yields) {
+        return [line("cyan", "not done", `by check ${event.name}: ${event.detail}`)];
+      }
       return [
         event.passed
           ? line("green", "passed", `check ${event.name}`)

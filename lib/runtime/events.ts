@@ -9,9 +9,14 @@ export interface ClaimEvent {
 /** What a run reports as it goes. Each event is sent after the ledger has recorded it. */
 export type RunEvent =
   | ClaimEvent & { type: "started"; worker: string; activation: number; resumed: boolean }
-  | ClaimEvent & { type: "checked"; name: string; passed: boolean; detail?: string;
- /** It failed, and that only turns the return into a yield. */
- yields?: true }
+  | ClaimEvent & {
+    type: "checked";
+    name: string;
+    passed: boolean;
+    detail?: string;
+    /** It failed, and that only turns the return into a yield. */
+    yields?: true;
+  }
   | ClaimEvent & { type: "verified"; outcome: "yielded" | "completed" }
   /** A landing has these two in place of `started` and `verified`. */
   | ClaimEvent & { type: "landing"; branch: string }

@@ -5,7 +5,8 @@ import process from "node:process";
 const [manner] = Deno.args;
 const sessionId = "ses_1/é";
 const send = (message: object) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
-const update = (update: object) => send({ method: "session/update", params: { sessionId, update } });
+const update = (update: object) =>
+  send({ method: "session/update", params: { sessionId, update } });
 const say = (text: string) =>
   update({ sessionUpdate: "agent_message_chunk", content: { type: "text", text } });
 const spend = (amount: number) =>
@@ -48,7 +49,11 @@ for await (const line of createInterface({ input: process.stdin })) {
       update({ sessionUpdate: "tool_call", ...toolCall, status: "pending" });
       const options = ["reject_once", "allow_always", "allow_once"]
         .map((kind) => ({ kind, name: kind, optionId: kind }));
-      send({ id: "p", method: "session/request_permission", params: { sessionId, toolCall, options } });
+      send({
+        id: "p",
+        method: "session/request_permission",
+        params: { sessionId, toolCall, options },
+      });
     }
   } else if (id === "p") {
     call("work_queue_ask", '{"question": "Go?", "options": ["yes", "no"]}');

@@ -5,7 +5,10 @@ import { endings, logOf, scene } from "./scene.ts";
 
 const AGENT = fileURLToPath(new URL("acp_agent.ts", import.meta.url));
 
-async function started(manner: string, command = [Deno.execPath(), "run", "-A", "--no-config", AGENT]) {
+async function started(
+  manner: string,
+  command = [Deno.execPath(), "run", "-A", "--no-config", AGENT],
+) {
   const s = await scene({ engine: { command: [...command, manner], protocol: "acp" } });
   await s.submit();
   return s;

@@ -14,7 +14,8 @@ const TWO_LINES = {
 Deno.test("a program is run until its checks say done, and a broken step is not delivered", async () => {
   await using s = await scene({
     engine: exit(`prompt=$(cat); echo "$prompt"; echo step >>lines
-      case $prompt in *"activation 2 "*) touch broken;; *"activation 3 "*) exit 3;; esac`),
+      case $prompt in *"activation 2 "*) touch broken;;
+        *"activation 3 "*) reprise call work_queue_claim_finish; exit 3;; esac`),
     checks: { tests: sh("test ! -e broken"), done: TWO_LINES },
   });
   await s.submit({ payload: { task: "grow" } });
@@ -63,7 +64,10 @@ Deno.test("a script calls tools, is refused as an agent is, and keeps its files 
   await s.submit();
   const asked = await s.run();
   assert.deepEqual([asked.state, ...endings(asked)], ["waiting", "yielded"]);
-  assert.match(logOf(asked.claims[0]), /"error": ?\{[^]*^error\[\w+\]: [^]*^status 1$[^]*"question"/m);
+  assert.match(
+    logOf(asked.claims[0]),
+    /"error": ?\{[^]*^error\[\w+\]: [^]*^status 1$[^]*"question"/m,
+  );
   await s.queue.answer("g1", "yes");
   const { state, result } = await s.run();
   assert.deepEqual([state, result], ["done", { n: 1 }]);
@@ -115,6 +119,11 @@ Deno.test("a protocol refuses the keys that mean nothing to it", () => {
     "engine: { command: [a], protocol: exit }\ncheckout: false\nmax-claims: 2": /one Claim at/,
     "engine: { command: [a], protocol: shell }": /engine\.protocol/,
   };
-  for (const [front, message] of Object.entries(refusals)) assert.throws(() => parse(front), message);
-  assert.deepEqual(parse("engine: { command: [a], protocol: mcp }"), parse("engine: { command: [a] }"));
+  for (const [front, message] of Object.entries(refusals)) {
+    assert.throws(() => parse(front), message);
+  }
+  assert.deepEqual(
+    parse("engine: { command: [a], protocol: mcp }"),
+    parse("engine: { command: [a] }"),
+  );
 });

@@ -41,11 +41,11 @@ export async function launchUntilExit(
   });
   const staged = foldIntents(snapshot, end.intents).claims[0]!;
   const standsAsItIs = staged.outcome === "cancelled" || staged.discard || staged.refused;
-  if (end.failure !== undefined || standsAsItIs) return end;
+  if (standsAsItIs || end.failure && !staged.outcome) return end;
 
-  // A finish of the script's own is made again after the push.
+  // A finish of the script's own is made again after the push, and not at all if it then failed.
   if (staged.outcome) workspaces.appendIntents(launch.workspace(), [reopening(snapshot)]);
-  const failure = (delivers ? await commitChanges(worker, launch) : undefined) ??
+  const failure = end.failure ?? (delivers ? await commitChanges(worker, launch) : undefined) ??
     await finish(launch, staged, delivers);
   return { intents: workspaces.readIntents(launch.workspace()), failure };
 }

@@ -50,6 +50,14 @@ async function record(
     throw error;
   }
   for (const { name, passed, detail } of verdicts) {
-    emit({ type: "checked", work_id, claim_id, name, passed, detail, ...yields && !passed && { yields } });
+    emit({
+      type: "checked",
+      work_id,
+      claim_id,
+      name,
+      passed,
+      detail,
+      ...yields && !passed && { yields },
+    });
   }
 }

@@ -19,12 +19,21 @@ function script({ text, results }: Conversation): Move {
   const finish = (outcome: string) => ({ tool: "work_queue_claim_finish", input: { outcome } });
   const learnt = results.join().match(/went-\w+|made-here/g)?.join(" ") ?? "";
   const moves = text.includes("is activation 2")
-    ? [{ tool: "work_queue_read", input: {} }, { shell: "cat made" }, save(learnt), finish("completed")]
+    ? [
+      { tool: "work_queue_read", input: {} },
+      { shell: "cat made" },
+      save(learnt),
+      finish("completed"),
+    ]
     : [
       { shell: "echo made-here > made && git add made && git commit --quiet -m Make" },
       { tool: "work_queue_ask", input: { question: "Which?", options: ["left", "right"] } },
       ...answer
-        ? [{ tool: "push_to_pull_request_branch", input: {} }, save(`went-${answer}`), finish("yielded")]
+        ? [
+          { tool: "push_to_pull_request_branch", input: {} },
+          save(`went-${answer}`),
+          finish("yielded"),
+        ]
         : [],
     ];
   return moves[results.length] ?? { say: "That is all." };
