@@ -13,9 +13,11 @@ import { processLauncher } from "../runtime/launchers/process.ts";
 import { livenessOf } from "../runtime/machine/processes.ts";
 import { authorityOf, tokenOf } from "../project/project.ts";
 import { isOverdue } from "../runtime/recovery.ts";
+import { namespaceProblem, sandboxProblem } from "../runtime/sandbox/readiness.ts";
 import { survey } from "../runtime/supervisor/survey.ts";
 import { assertClock } from "../store/ledger.ts";
 import { loadWorker, workerNames } from "../workers/file.ts";
+import { hasOwnSandbox } from "../workers/providers.ts";
 import { type QueueContext, view } from "./context.ts";
 import { findCheckouts } from "./gc/files.ts";
 import { replay } from "./history.ts";
@@ -83,6 +85,7 @@ export async function diagnose(open: () => Promise<QueueContext>): Promise<Check
   for (const warning of [unusedQueue(project), await ignoredFiles(project)]) {
     if (warning !== undefined) await check("sharing", () => warning);
   }
+  await check("sandbox", () => sandbox(context));
   const names = workerNames(project.root);
   if (names.length === 0) {
     await check("workers", () => ({ message: "there is no worker file", hint: "reprise init" }));
@@ -189,10 +192,21 @@ function queue(context: QueueContext): Promise<Finding> {
   });
 }
 
+function sandbox({ project }: QueueContext): Finding {
+  const problem = sandboxProblem(project.env);
+  return problem ? { message: problem.message, hint: problem.hint! } : "one can start here";
+}
+
 async function worker({ project, ledger }: QueueContext, name: string): Promise<Finding> {
   const worker = loadWorker(project.root, name);
   const problem = processLauncher(project, worker).problem();
   if (problem !== undefined) throw problem;
+  // Codex would start all the same, and every command of its agent would fail.
+  const noNamespaces = hasOwnSandbox(worker.engine) && namespaceProblem(project.env);
+  if (noNamespaces) {
+    const { code, message, hint } = noNamespaces;
+    throw new RepriseError(code, `Codex cannot run commands, as ${message}`, hint);
+  }
   const deployed = await ledger.read((state) => tables.workers.get(state, name));
   if (deployed?.paused) {
     return {

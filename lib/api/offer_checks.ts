@@ -25,6 +25,8 @@ export interface Offered {
 export interface Offer {
   text: string;
   offered?: Offered;
+  /** The program that they run. */
+  program?: string;
   warnings: Warning[];
 }
 
@@ -56,6 +58,7 @@ export async function offerChecks(project: Project): Promise<Offer> {
     text: `# From ${manifest}. A check must pass before anything is delivered.\n` +
       (enabled ? keys : keys.replace(/^(?=.)/gm, "# ")),
     offered: { manifest, setup: setup?.command, check, enabled },
+    program: toolchain.program,
     warnings,
   };
 }

@@ -13,6 +13,7 @@ import { loadWorker, WORKERS_DIR } from "../workers/file.ts";
 import { PRESETS } from "../workers/presets.ts";
 import { invalidWorker } from "../workers/worker.ts";
 import { offerChecks, type Offered } from "./offer_checks.ts";
+import { offerSandbox } from "./offer_sandbox.ts";
 
 /** What `init` did. */
 export interface Scaffolded {
@@ -51,9 +52,11 @@ export async function scaffold(
     );
   }
   const offer = exists(join(root, WORKER_FILE)) ? undefined : await offerChecks(project);
+  const sandbox = offer && offerSandbox(project, offer.program);
+  const offeredKeys = [sandbox?.text, offer?.text].join("");
   const files = {
     [CONFIG_FILE]: configText(remote),
-    [WORKER_FILE]: workerText(engine ?? bestPreset(project), offer?.text ?? ""),
+    [WORKER_FILE]: workerText(engine ?? bestPreset(project), offeredKeys),
     [`${SCHEMAS_DIR}/config.json`]: `${JSON.stringify(SCHEMAS.config, null, 2)}\n`,
     [`${SCHEMAS_DIR}/worker.json`]: `${JSON.stringify(SCHEMAS.worker, null, 2)}\n`,
   };
@@ -79,6 +82,7 @@ export async function scaffold(
     written.includes(CONFIG_FILE) ? unusedQueue(project) : undefined,
     await ignoredFiles(project),
     ...offer?.warnings ?? [],
+    sandbox?.warning,
   ]
     .filter((warning) => warning !== undefined);
   return { worker: FIRST_WORKER, written, kept, problems, offered: offer?.offered, warnings };
@@ -121,13 +125,13 @@ function configText(remote: string | undefined): string {
 `;
 }
 
-function workerText(engine: EnginePreset, checks: string): string {
+function workerText(engine: EnginePreset, offeredKeys: string): string {
   return `---
 # yaml-language-server: $schema=../schemas/worker.json
 engine: ${engine}
 timeout-minutes: 20
 max-activations: 20
-${checks}tools:
+${offeredKeys}tools:
   work-queue:
     result:
       schema:

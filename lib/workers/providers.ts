@@ -46,12 +46,17 @@ export function providerHosts(engine: Engine, env: Record<string, string>): stri
   return [...PROVIDERS[engine.preset].hosts, ...chosen];
 }
 
+/** Whether the program runs its agent's commands in a sandbox of its own. */
+export function hasOwnSandbox({ preset }: Engine): boolean {
+  return preset === "codex";
+}
+
 /**
  * Codex's own sandbox needs a user namespace, which cannot be made inside another sandbox. This is
  * the mode that Codex has for running in one.
  */
-export function withoutOwnSandbox({ preset }: Engine, command: string[]): string[] {
-  if (preset !== "codex") return command;
+export function withoutOwnSandbox(engine: Engine, command: string[]): string[] {
+  if (!hasOwnSandbox(engine)) return command;
   return command.map((word, index) =>
     word === "workspace-write" && command[index - 1] === "--sandbox" ? "danger-full-access" : word
   );

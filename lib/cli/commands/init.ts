@@ -11,7 +11,8 @@ export const init: CommandSpec<{ remote?: string; engine?: EnginePreset }, []> =
   summary: "Write a config and a first worker",
   details: "A config or worker that exists is left as it is. It also writes their schemas, for " +
     "editors, and says what the worker still needs on this machine. A new worker gets a setup and " +
-    "a check from the repository's manifest: npm, pnpm, Yarn, Bun, Deno, Cargo, Go or Python.",
+    "a check from the repository's manifest: npm, pnpm, Yarn, Bun, Deno, Cargo, Go or Python. " +
+    "It gets a sandbox if one can start here.",
   options: [
     option("--remote <url>", "keep the queue on this remote, by name or URL"),
     new Option("--engine <name>", "the first worker's agent (default: one that is installed)")

@@ -1,7 +1,8 @@
 /** Lends the user's login to a preset's program in a sandbox, and nothing else of its settings. @module */
 
 import { lstatSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { remove } from "../../git/remove.ts";
 import type { Project } from "../../project/project.ts";
 import type { Engine } from "../../workers/engine.ts";
 import { PRESETS } from "../../workers/presets.ts";
@@ -24,12 +25,16 @@ export function loginFor(
   return { from, to: join(home, dir, file), kind: isRenewed ? "link" : "copy" };
 }
 
-/** A program that renews its login by renaming a file replaces the link, and the user needs that file. */
+/**
+ * Takes a login out of the workspace, which may be kept or travel. A program that renews its login
+ * by renaming a file has replaced the link, and the user needs that file.
+ */
 export function returnLogin({ from, to, kind }: HomeEntry): void {
-  if (kind !== "link" || realPath(to) !== to) return;
-  const stat = lstatSync(to);
-  if (!stat.isFile() || stat.size === 0 || stat.size > MAX_LOGIN_BYTES) return;
-  // It is written in place, because other sandboxes have this very file mounted.
-  Deno.writeFileSync(from, Deno.readFileSync(to), { mode: 0o600 });
-  Deno.removeSync(to);
+  if (realPath(dirname(to)) !== dirname(to)) return;
+  const stat = lstatSync(to, { throwIfNoEntry: false });
+  if (kind === "link" && stat?.isFile() && stat.size > 0 && stat.size <= MAX_LOGIN_BYTES) {
+    // It is written in place, because other sandboxes have this very file mounted.
+    Deno.writeFileSync(from, Deno.readFileSync(to));
+  }
+  remove(to);
 }
