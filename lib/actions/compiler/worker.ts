@@ -118,7 +118,7 @@ function agentJob(worker: FileWorker, settings: Settings): Node {
       checkout(),
       install(settings),
       ...installEngine(engine),
-      ...prepareSandbox(worker),
+      ...prepareSandbox(worker, "agent"),
       download("snapshot"),
       ...resumesOnRunners ? [fetchHandover()] : [],
       stage(
@@ -165,6 +165,7 @@ function checksJob(worker: FileWorker, settings: Settings): Node {
     steps: [
       checkout(),
       install(settings),
+      ...prepareSandbox(worker, "checks"),
       { if: "needs.agent.result != 'skipped'", ...download("outcome") },
       {
         id: "judge",
