@@ -121,7 +121,7 @@ export function openPrograms(
         workspace.services = { ...workspace.services, [role]: leader };
         workspace.needsServices ||= role === "setup";
       }
-      return failure && (confined?.explain(failure) ?? failure);
+      return failure && (confined?.explain(failure, of.signal) ?? failure);
     } finally {
       log.close();
       workspaces.save(workspace);

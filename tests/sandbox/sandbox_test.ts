@@ -191,8 +191,7 @@ Deno.test("where no sandbox can start, nothing runs and all say why", { ignore }
   s.put("tools/bin/bwrap", `#!/bin/sh\n[ "$1" = --new-session ] && exit 1\nexec ${real} "$@"\n`);
   const run = s.start(["run"]);
   const ended = async () => JSON.stringify((await s.json("show", "a")).claims);
-  await until(async () => /bad_luck/.test(await ended()));
-  run.child.kill("SIGTERM");
+  await until(async () => /bad_luck/.test(await ended())).finally(() => run.child.kill("SIGTERM"));
   await run.done;
   assert.match(await ended(), /bash could not start in its sandbox/);
   assert.equal((await s.json("show", "a")).state, "queued");

@@ -1,9 +1,13 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
+import { parse } from "yaml";
+import { compile } from "../../lib/actions/compiler/compile.ts";
 import { sandboxProblem } from "../../lib/runtime/sandbox/readiness.ts";
 import { defineEngine } from "../../lib/workers/engine.ts";
 import { parseWorker } from "../../lib/workers/file.ts";
 import { providerHosts, PROVIDERS } from "../../lib/workers/providers.ts";
 import { describeWorker } from "../../lib/workers/worker.ts";
+import { testProject } from "../support/project.ts";
 
 const worker = (line: string) => parseWorker("w", `---\nengine: claude\n${line}\n---\n`, "w.md");
 
@@ -50,4 +54,16 @@ Deno.test("a preset's hosts follow its base URL", () => {
 
 Deno.test("missing packages are named", { ignore: Deno.build.os !== "linux" }, () => {
   assert.match(sandboxProblem({ PATH: "" })!.hint!, /install bubblewrap socat ripgrep/);
+});
+
+Deno.test("a workflow prepares each job that runs a sandbox", async () => {
+  await using p = await testProject();
+  p.worker("inside", "", { sandbox: true, checks: { tests: ["true"] } });
+  p.worker("outside", "", { checks: { tests: ["true"] } });
+  compile(p.dir, {}, "write");
+  const prepared = (name: string) => {
+    const { jobs } = parse(Deno.readTextFileSync(join(p.dir, `.github/workflows/${name}.lock.yml`)));
+    return Object.keys(jobs).filter((job) => /bubblewrap.*userns/.test(JSON.stringify(jobs[job])));
+  };
+  assert.deepEqual([prepared("inside"), prepared("outside")], [["agent", "checks"], []]);
 });

@@ -4,6 +4,7 @@ import { basename, delimiter, dirname, join, relative, resolve } from "node:path
 import { exists, storageError } from "../../git/files.ts";
 import { removeLarge } from "../../git/remove.ts";
 import type { Project } from "../../project/project.ts";
+import { RepriseError } from "../../protocol/errors.ts";
 import type { Engine } from "../../workers/engine.ts";
 import { providerHosts, withoutOwnSandbox } from "../../workers/providers.ts";
 import type { Sandbox } from "../../workers/sandbox.ts";
@@ -42,8 +43,8 @@ export interface Occupant {
 /** A sandbox for one program. Dispose of it once no process of the program is left. */
 export interface Confined extends AsyncDisposable {
   start: Start;
-  /** The failure of the program, given that of the process that held its sandbox. */
-  explain(failure: ProgramFailure): ProgramFailure;
+  /** The failure of the program, given that of the process that held its sandbox. Throws if it never started. */
+  explain(failure: ProgramFailure, signal: AbortSignal): ProgramFailure;
 }
 
 /** A sandbox reports a signal as a shell does. These are the signals that come from outside. */
@@ -74,13 +75,17 @@ export function confine(project: Project, occupant: Occupant, start: Start): Con
       cwd: scratch,
       env: { ...start.env, ...proxyVariables(env), PATH: path, TMPDIR: scratch },
     },
-    explain(failure): ProgramFailure {
-      const unlucky = exists(paths.started)
-        ? KILLED_BY[failure.status ?? 0]?.replace(/^/, "was killed by ")
-        : "could not start in its sandbox";
-      const ending = unlucky ?? failure.ending;
-      const detail = `${start.command[0]} ${ending}`;
-      return unlucky === undefined ? { ...failure, detail } : { ending, detail, isBadLuck: true };
+    explain(failure, signal): ProgramFailure {
+      const [name] = start.command;
+      // One that was stopped or killed has not failed to start.
+      if (failure.status !== undefined && !signal.aborted && !exists(paths.started)) {
+        const message = `${name} could not start in its sandbox; the Claim's log says why`;
+        throw new RepriseError("machine_fault", message);
+      }
+      const killer = KILLED_BY[failure.status ?? 0];
+      const ending = killer === undefined ? failure.ending : `was killed by ${killer}`;
+      const detail = `${name} ${ending}`;
+      return killer === undefined ? { ...failure, detail } : { ending, detail, isBadLuck: true };
     },
     async [Symbol.asyncDispose](): Promise<void> {
       // What the program made impossible to remove must not fail its run.
