@@ -62,7 +62,9 @@ Deno.test("a workflow prepares each job that runs a sandbox", async () => {
   p.worker("outside", "", { checks: { tests: ["true"] } });
   compile(p.dir, {}, "write");
   const prepared = (name: string) => {
-    const { jobs } = parse(Deno.readTextFileSync(join(p.dir, `.github/workflows/${name}.lock.yml`)));
+    const { jobs } = parse(
+      Deno.readTextFileSync(join(p.dir, `.github/workflows/${name}.lock.yml`)),
+    );
     return Object.keys(jobs).filter((job) => /bubblewrap.*userns/.test(JSON.stringify(jobs[job])));
   };
   assert.deepEqual([prepared("inside"), prepared("outside")], [["agent", "checks"], []]);
