@@ -15,8 +15,8 @@ export function assertKnownFormat(line: unknown): void {
   const isNumber = typeof version === "number";
   throw new RepriseError(
     "version_unsupported",
-    `The ledger has format ${isNumber ? version : "unknown"}, ` +
-      `and this release reads only ${FORMATS.join(" and ")}`,
+    `The ledger has protocol version ${isNumber ? version : "unknown"}, ` +
+      `and this release reads only formats ${FORMATS.join(" and ")}`,
     isNumber && version > NEWEST_FORMAT
       ? "nothing was changed; install a newer Reprise"
       : "nothing was changed; use the program that wrote it, or another branch",
