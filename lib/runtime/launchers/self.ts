@@ -16,7 +16,9 @@ export function selfCommand(env: Environment): string[] {
     : ["--no-config"];
   // MCP clients start a server with few variables, and Deno must still find its module cache.
   const modules = moduleCache(env);
-  const cache = modules && Deno.build.os !== "windows" ? ["env", `DENO_DIR=${modules}`] : [];
+  const cache = modules && Deno.build.os !== "windows"
+    ? ["/usr/bin/env", `DENO_DIR=${modules}`]
+    : [];
   return [...cache, Deno.execPath(), "run", "--quiet", "--allow-all", ...config, module];
 }
 
