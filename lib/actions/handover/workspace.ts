@@ -93,7 +93,8 @@ export async function unpackWorkspace(stay: Stay, dir: string): Promise<void> {
     Deno.writeFileSync(intents, staged, { createNew: true, mode: 0o600 });
     const conversation = conversationOf(stay);
     if (conversation && listNames(dir).includes(CONVERSATION_FILE)) {
-      restoreConversation(conversation, Deno.readFileSync(file(CONVERSATION_FILE, MAX_TEXT_BYTES)));
+      const saved = Deno.readTextFileSync(file(CONVERSATION_FILE, MAX_TEXT_BYTES));
+restoreConversation(conversation, saved, index.origin);
     }
     runner.runtime.workspaces.save(Object.assign(workspace, {
       checkout: snapshot.checkout && { ...manifest.checkout, ...snapshot.checkout, path: work },
@@ -127,8 +128,10 @@ function assertConfined({ origin, roots, members }: Index): void {
 }
 
 function conversationOf(
-  { runner, worker: { engine }, snapshot, workspace }: Stay,
+  { runner, worker: { engine, sandbox }, snapshot, workspace }: Stay,
 ): Conversation | undefined {
+  // In a sandbox the workspace is the program's home, and the user's own is none of its business.
+  if (sandbox !== undefined) return undefined;
   return engine.preset && {
     preset: engine.preset,
     env: engineEnvironment(runner.project.env, engine),

@@ -33,7 +33,9 @@ await using p = await testProject();
 await p.json("init", "--engine", preset);
 const file = ".reprise/workers/task.md";
 const front = `engine: ${JSON.stringify({ preset, args })}\nresume-on-runners: true`;
-p.write(file, Deno.readTextFileSync(join(p.dir, file)).replace(`engine: ${preset}`, front));
+// In a sandbox the conversation would be in the workspace, and travel with that.
+const text = Deno.readTextFileSync(join(p.dir, file)).replace(/^sandbox:.*\n/m, "");
+p.write(file, text.replace(`engine: ${preset}`, front));
 await p.json("submit", "task", "--id", "a", "--branch", "topic");
 
 async function onRunner(name: string, ...more: string[]) {
