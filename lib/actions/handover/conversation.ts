@@ -61,14 +61,19 @@ export function saveConversation(conversation: Conversation, to: string): void {
  * Puts a saved conversation where the program looks for it. The agent could have named anyone's
  * session, so a file that is there already is only ever continued. `origin` is the old workspace.
  */
-export function restoreConversation(conversation: Conversation, saved: string, origin: string): void {
+export function restoreConversation(
+  conversation: Conversation,
+  saved: string,
+  origin: string,
+): void {
   const { preset, session, work } = conversation;
   const root = rootOf(conversation);
   if (root === undefined) return;
   const place = join(root, STORES[preset].place(session, Deno.realPathSync(work)));
   const found = copiesOf(conversation);
   // Codex goes back to the directory that its conversation names.
-  const moved = (text: string): string => text.replaceAll(inJson(origin), () => inJson(dirname(work)));
+  const moved = (text: string): string =>
+    text.replaceAll(inJson(origin), () => inJson(dirname(work)));
   // Claude Code keeps a copy for each directory, and the others keep one in all.
   for (const path of preset === "claude" || found.length === 0 ? [place] : found) {
     const before = ifPresent(() => Deno.readTextFileSync(path));

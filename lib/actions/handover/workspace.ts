@@ -94,7 +94,7 @@ export async function unpackWorkspace(stay: Stay, dir: string): Promise<void> {
     const conversation = conversationOf(stay);
     if (conversation && listNames(dir).includes(CONVERSATION_FILE)) {
       const saved = Deno.readTextFileSync(file(CONVERSATION_FILE, MAX_TEXT_BYTES));
-restoreConversation(conversation, saved, index.origin);
+      restoreConversation(conversation, saved, index.origin);
     }
     runner.runtime.workspaces.save(Object.assign(workspace, {
       checkout: snapshot.checkout && { ...manifest.checkout, ...snapshot.checkout, path: work },
