@@ -80,7 +80,13 @@ function Entry(props: EntryProps): VNode {
         <Fact label="was told">
           {claim.last_attempt && (
             <>
-              that {claim.last_attempt.claim_id} ended with <code>{claim.last_attempt.cause}</code>
+              that {claim.last_attempt.claim_id} {claim.last_attempt.delivered
+                ? "was delivered, and did not yet pass the checks of a return"
+                : (
+                  <>
+                    ended with <code>{claim.last_attempt.cause}</code>
+                  </>
+                )}
             </>
           )}
         </Fact>
