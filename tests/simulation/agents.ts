@@ -197,7 +197,9 @@ async function act(
     }
   }
   const asked = view.answers.filter(({ question }) => question === `Step ${n}?`).length;
-  const timeout = random.chance(0.3) ? { timeout_seconds: random.between(1, 90) } : {};
+  const timeout = !step.waitsForEver && random.chance(0.3)
+    ? { timeout_seconds: random.between(1, 90) }
+    : {};
   // Every other step asks for free text, which the operator's "yes" and "no" also are.
   const options = format && n % 2 === 1 ? [] : ["yes", "no"];
   if (asked < step.stops) {

@@ -58,7 +58,7 @@ function sceneOf(shared: boolean) {
           defineWork({
             id: `w${index}`,
             worker,
-            payload: { steps: [{ stops: 0, comments: 0, ...step }] },
+            payload: { steps: [{ stops: 0, comments: 0, waitsForEver: true, ...step }] },
             ...worker === "coder" && { branch: `b${index}` },
           })
         ),
