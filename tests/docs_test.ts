@@ -13,9 +13,8 @@ import { REPRISE, ROOT, testProject } from "./support/project.ts";
 const read = (path: string) => Deno.readTextFileSync(join(ROOT, path));
 const PAGES = [
   "README.md",
-  ...readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md")).map((name) =>
-    `docs/${name}`
-  ),
+  ...readdirSync(join(ROOT, "docs"), { recursive: true }).filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
 ];
 
 Deno.test("the tutorial prints what it says it does", async () => {
@@ -70,7 +69,7 @@ Deno.test("every test that the guarantees name exists", () => {
 });
 
 Deno.test("the lines that the protocol page shows are a valid ledger", () => {
-  const lines = read("docs/protocol.md").match(/^\{"actor"(?!.*"Checkpoint").*/gm)!;
+  const lines = read("docs/internals/protocol.md").match(/^\{"actor"(?!.*"Checkpoint").*/gm)!;
   const state = new Layer(EMPTY_STATE);
   const chain = lines.reduce(
     (chain, line) =>
