@@ -1,27 +1,15 @@
 #!/usr/bin/env node
-// The npm package's command. It runs the bundle on Deno, and passes on signals and the exit status.
+// The npm package's command. It runs Reprise on Deno, and passes on signals and the exit status.
 import { spawn } from "node:child_process";
-import { createRequire } from "node:module";
 import { constants } from "node:os";
 import process from "node:process";
-import { fileURLToPath } from "node:url";
+import { DENO_ARGUMENTS, findDeno } from "./deno.js";
 
-const BUNDLE = fileURLToPath(new URL("../dist/reprise.js", import.meta.url));
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
 /** Shells report death by a signal as this plus its number. */
 const SIGNAL_EXIT_BASE = 128;
 
-/** The executable itself, as the launcher in Deno's own package does not pass on signals. */
-function findDeno() {
-  try {
-    return createRequire(import.meta.url)("deno/install_api.cjs").runInstall();
-  } catch {
-    return "deno";
-  }
-}
-
-const flags = ["run", "--quiet", "--allow-all", "--no-config"];
-const child = spawn(findDeno(), [...flags, BUNDLE, ...process.argv.slice(2)], {
+const child = spawn(findDeno(), [...DENO_ARGUMENTS, ...process.argv.slice(2)], {
   stdio: "inherit",
   // SIGKILL cannot be passed on, so the child watches for the end of this process.
   env: { ...process.env, REPRISE_LAUNCHER_PID: String(process.pid) },

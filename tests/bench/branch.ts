@@ -50,8 +50,8 @@ export async function benchBranch(): Promise<Row[]> {
 }
 
 /** One commit of distinct text files of about 1 KB, as input for `git fast-import`. */
-function history(): string {
-  const files = Array.from({ length: FILES }, (_, n) => {
+export function history(count = FILES): string {
+  const files = Array.from({ length: count }, (_, n) => {
     const lines = Array.from({ length: 30 }, (_, line) => `export const v${line} = ${n * line};`);
     const text = `// File ${n}\n${lines.join("\n")}\n`;
     const path = `src/${Math.floor(n / FILES_PER_DIRECTORY)}/${n}.ts`;

@@ -3,9 +3,11 @@ import { cpus } from "node:os";
 import { benchBranch } from "./branch.ts";
 import { gateWalk } from "./gates.ts";
 import { benchLanding } from "./landing.ts";
+import { benchProcessAgent } from "./process_agent.ts";
 import { bulkSubmit, coldReplay, growth, queueOf, statsAndHelp } from "./scale.ts";
 import { contention, local } from "./scenarios.ts";
 import { benchSetup } from "./setup.ts";
+import { benchStart } from "./start.ts";
 import { benchUi } from "./ui.ts";
 
 const WORK = 1_024;
@@ -75,6 +77,8 @@ const SECTIONS: Record<string, () => Promise<void>> = {
     );
   },
   branch: () => benchBranch().then(reportAll),
+  agent: () => benchProcessAgent().then(reportAll),
+  start: () => benchStart().then(reportAll),
   setup: () => benchSetup().then(reportAll),
   landing: () => benchLanding().then(reportAll),
   ui: () => benchUi().then(reportAll),

@@ -53,18 +53,43 @@ async function assertWorks(reprise: string, PATH: string) {
   assert.equal((await p.json("show", "b")).state, "queued");
 }
 
-Deno.test("npm installs a working command from the packed tarball", async () => {
+Deno.test("npm installs a working command from the packed tarball", async (t) => {
   await using source = await copyOfSource();
   await using m = await machineWithoutDeno();
   const pack = ["npm", "pack", "--json", "--pack-destination", m.dir];
   const [{ filename, files, version }] = JSON.parse((await run(pack, { cwd: source.dir })).stdout);
   assert.equal(version, VERSION);
   const paths = files.map(({ path }) => path).filter((path) => path !== "README.md");
-  assert.deepEqual(paths, ["LICENSE", "bin/reprise.js", "dist/reprise.js", "package.json"]);
+  assert.deepEqual(paths.filter((path) => !/^(bin|dist\/split)\//.test(path)), [
+    "LICENSE",
+    "dist/reprise.js",
+    "package.json",
+  ]);
 
   const options = { cwd: m.dir, env: { PATH: m.PATH } };
-  await run([...NPM_INSTALL, "--global", "--prefix", m.dir, `./${filename}`], options);
-  await assertWorks(join(m.dir, "bin/reprise"), m.PATH);
+  const [prefix, moved] = [join(m.dir, "it's here"), join(m.dir, "moved")];
+  await run([...NPM_INSTALL, "--global", "--prefix", prefix, `./${filename}`], options);
+  const reprise = join(prefix, "bin/reprise");
+  await assertWorks(reprise, m.PATH);
+
+  await t.step("it starts no Node, and Node can still run it", async () => {
+    const withoutNode = { env: { PATH: join(m.dir, "nothing") } };
+    assert.equal((await run([reprise, "--version"], withoutNode)).stdout, `${VERSION}\n`);
+    assert.equal((await run(["node", reprise, "--version"], options)).stdout, `${VERSION}\n`);
+  });
+
+  await t.step("compile --bundle copies the whole bundle", async () => {
+    await using p = await testProject();
+    p.worker("count", COUNTER, withResult());
+    await run([reprise, "compile", "--bundle"], { cwd: p.dir, env: p.env });
+    const copy = Deno.readTextFileSync(join(p.dir, ".reprise/bundle/reprise.js"));
+    assert.ok(copy === Deno.readTextFileSync(join(source.dir, "dist/reprise.js")));
+  });
+
+  await t.step("once it is moved, it works through Node", async () => {
+    Deno.renameSync(prefix, moved);
+    await assertWorks(join(moved, "bin/reprise"), m.PATH);
+  });
 });
 
 Deno.test("npm installs a working command from a Git URL", async () => {

@@ -41,7 +41,8 @@ export const denoDir = once(async (): Promise<string> =>
 export async function copyOfSource() {
   const repo = await tempRepository();
   const { publish } = JSON.parse(Deno.readTextFileSync(join(ROOT, "deno.json")));
-  for (const name of [...publish.include, ".gitignore", "bin", "deno.lock", "package.json"]) {
+  const forNpm = [".gitignore", "bin", "deno.lock", "package.json", "scripts"];
+  for (const name of [...publish.include, ...forNpm]) {
     const from = join(ROOT, name);
     if (existsSync(from)) cpSync(from, join(repo.dir, name), { recursive: true });
   }

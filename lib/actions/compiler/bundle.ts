@@ -5,6 +5,7 @@ import { ifPresent, storageError } from "../../git/files.ts";
 import { remove } from "../../git/remove.ts";
 import { sha256 } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
+import { selfBundle } from "../../runtime/launchers/self.ts";
 import { readText } from "../../workers/text.ts";
 import { BUNDLE_PATH } from "../names.ts";
 
@@ -17,10 +18,10 @@ const SIGN = "REPRISE_BINARY_SHA256";
 /** The text of the bundle at a path or, with `true`, of the one that is running. */
 export function readBundle(from: string | true): string {
   const hint = "`deno task bundle` in Reprise's source writes dist/reprise.js; name that file";
-  if (from === true && (Deno.build.standalone || !import.meta.filename?.endsWith(".js"))) {
+  const path = from === true ? selfBundle() : from;
+  if (path === undefined) {
     throw new RepriseError("usage", "This Reprise is not a bundle, so --bundle needs a file", hint);
   }
-  const path = from === true ? import.meta.filename! : from;
   const text = readText(path, path, MAX_BUNDLE_BYTES);
   if (text.includes(SIGN)) return text;
   throw new RepriseError("input_invalid", `${path} is not a bundle of Reprise`, hint);

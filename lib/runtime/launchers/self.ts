@@ -4,7 +4,9 @@ import { fileURLToPath } from "node:url";
 type Environment = Readonly<Record<string, string | undefined>>;
 
 const FROM_SOURCE = import.meta.url.endsWith("/self.ts");
-const ENTRY = new URL(FROM_SOURCE ? "../../../cli.ts" : import.meta.url, import.meta.url);
+/** Set by `scripts/split.ts`, whose files lie in one directory beside the bundle. */
+const IS_SPLIT = (import.meta as { isSplit?: boolean }).isSplit === true;
+const ENTRY = new URL(FROM_SOURCE ? "../../../cli.ts" : IS_SPLIT ? "cli.js" : "", import.meta.url);
 
 /** The command that starts this same program, whether it is a binary, a bundle or source. */
 export function selfCommand(env: Environment): string[] {
@@ -26,9 +28,15 @@ export function selfCommand(env: Environment): string[] {
 export function selfFiles(env: Environment): string[] {
   if (Deno.build.standalone) return [Deno.execPath()];
   const local = ENTRY.protocol === "file:" ? [fileURLToPath(ENTRY)] : [];
-  const code = FROM_SOURCE ? local.map((file) => dirname(file)) : local;
+  const code = FROM_SOURCE || IS_SPLIT ? local.map((file) => dirname(file)) : local;
   const isBundleFile = !FROM_SOURCE && local.length > 0;
   return [Deno.execPath(), ...code, ...isBundleFile ? [] : [moduleCache(env) ?? []].flat()];
+}
+
+/** The one file that holds all of this program, if it was bundled. */
+export function selfBundle(): string | undefined {
+  const file = IS_SPLIT ? join(import.meta.dirname!, "..", "reprise.js") : import.meta.filename;
+  return !Deno.build.standalone && file?.endsWith(".js") ? file : undefined;
 }
 
 /** Where Deno keeps modules. It is always named, because a sandbox has another home directory. */
