@@ -5,7 +5,9 @@ import type { WorkflowRun } from "../forge/port.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import { MAX_CLOCK_SKEW_MS } from "../protocol/limits.ts";
 import { timestamp } from "../protocol/time.ts";
+import type { CancellationCause, Format } from "../protocol/types/mod.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
+import { formatOf } from "../queue/state/format.ts";
 import type { DispatchRecord } from "../queue/state/records.ts";
 import type { Cancellation } from "../ports/delivery.ts";
 import { recoverDispatch } from "../runtime/recovery.ts";
@@ -17,8 +19,16 @@ import { runTitle, workflowFile } from "./names.ts";
 
 type Runs = Omit<Site, "ref">;
 
-/** A run that ends like this would do so again, so it must cost an attempt. */
-const BROKEN = ["failure", "startup_failure", "timed_out"];
+/**
+ * A run that ends like this may do so again, so it gets only a few tries. An agent's failure is
+ * published, so a run that fails with its Claim open has lost a runner or one of its own steps.
+ */
+const BROKEN: Record<string, CancellationCause> = {
+  failure: "late_bad_luck",
+  timed_out: "late_bad_luck",
+  // The workflow's file is invalid.
+  startup_failure: "launch_failed",
+};
 
 /** Releases each dispatch whose run the forge shows to have ended. Silence proves nothing. */
 export async function recoverEndedRuns(runtime: Runtime, site: Runs): Promise<void> {
@@ -44,7 +54,8 @@ export async function recoverEndedRuns(runtime: Runtime, site: Runs): Promise<vo
   for (const { dispatch } of (await ledger.read(survey)).live) {
     try {
       const runs = await runsOf(dispatch);
-      if (runs.length > 0 && runs.every(isOver)) ended.push([dispatch, cancellationBy(runs[0]!)]);
+      if (runs.length === 0 || !runs.every(isOver)) continue;
+      ended.push([dispatch, cancellationBy(runs[0]!, await ledger.read(formatOf))]);
     } catch (error) {
       if (!isRepriseError(error)) throw error;
       // A worker with no workflow is run by other means.
@@ -61,8 +72,12 @@ function isOver({ status, attempt }: WorkflowRun): boolean {
   return status === "completed" || attempt > 1;
 }
 
-function cancellationBy({ id, conclusion = "", attempt }: WorkflowRun): Cancellation {
+function cancellationBy(
+  { id, conclusion = "", attempt }: WorkflowRun,
+  format: Format,
+): Cancellation {
   if (attempt > 1) return { cause: "run_lost", detail: `run ${id} ended and was re-run` };
-  const cause = BROKEN.includes(conclusion) ? "launch_failed" : "run_lost";
+  const broken = BROKEN[conclusion];
+  const cause = broken === undefined ? "run_lost" : format >= 5 ? broken : "launch_failed";
   return { cause, detail: `run ${id} ended: ${conclusion || "no conclusion"}` };
 }

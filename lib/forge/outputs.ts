@@ -18,6 +18,8 @@ interface Writing {
   title?: string;
   body: string;
   write(): Promise<unknown>;
+  /** The forge refuses it if it has been made before. */
+  isGuarded?: true;
 }
 
 /** Checks an output against its declaration and the forge, and writes nothing. */
@@ -88,6 +90,7 @@ const PLANNERS: { [T in Type]: Planner<T> } = {
       title,
       body: pull.body,
       write: () => forge.createPullRequest(repository, pull),
+      isGuarded: true,
     };
   },
 };
@@ -110,7 +113,7 @@ export function forgeOutputs(forge: Forge): ForgeOutputs {
       try {
         const { type } = output;
         assertCount(type, of);
-        const { where, write, ...text } = await (PLANNERS[type] as Planner<Type>)(
+        const { where, write, isGuarded, ...text } = await (PLANNERS[type] as Planner<Type>)(
           forge,
           output,
           of,
@@ -123,7 +126,9 @@ export function forgeOutputs(forge: Forge): ForgeOutputs {
           perform: () =>
             outcome ??= outcomeOf(write()).then((ended) => {
               if (ended.kind === "rejected" && ended.isPassing) outcome = undefined;
-              return ended;
+              if (ended.kind !== "unknown" || !isGuarded) return ended;
+              outcome = undefined;
+              return { ...ended, isGuarded };
             }),
         };
       } catch (error) {

@@ -31,7 +31,12 @@ export interface Cancellation {
 /** How an attempt to change something outside the ledger ended. Only readback is believed. */
 export type EffectOutcome =
   | { kind: "done" }
-  | { kind: "unknown"; detail: string }
+  | {
+    kind: "unknown";
+    detail: string;
+    /** The destination would refuse a second one, so `perform` can be called again if none shows. */
+    isGuarded?: true;
+  }
   | {
     /** It surely did not happen. */
     kind: "rejected";

@@ -7,6 +7,8 @@
 import { nameSystemError } from "../git/faults.ts";
 import type { Cancellation } from "../ports/delivery.ts";
 import { type ErrorCode, isRepriseError } from "../protocol/errors.ts";
+import type { Snapshot } from "../protocol/types/mod.ts";
+import type { Launch } from "./launchers/port.ts";
 import type { RunEnd } from "./run_end.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -14,6 +16,7 @@ import type { Runtime } from "./runtime.ts";
 export type Progress = "not_started" | "ran";
 
 const ROOM_MAY_EXPLAIN = ["setup_failed", "engine_failed", "missing_finish", "check_failed"];
+const TOOLS_MAY_EXPLAIN = ["engine_failed", "missing_finish", "timeout"];
 
 /** The failures that are bad luck. One that is `lasting` stays until a person mends something. */
 const BAD_LUCK: Partial<Record<ErrorCode, "passing" | "lasting">> = {
@@ -57,6 +60,19 @@ export function unlessDiskIsFull({ workspaces }: Runtime, end: RunEnd, agent: Pr
   const { cause = "missing_finish", detail = "the agent did not finish" } = end.failure ?? {};
   if (!ROOM_MAY_EXPLAIN.includes(cause) || !workspaces.isFull()) return end;
   return { ...end, failure: badLuck(`the disk of the workspaces is full, and ${detail}`, agent) };
+}
+
+/** An agent whose server has died cannot finish. It gives up, crashes or waits for a reply. */
+export function unlessToolsWereLost(launch: Launch, end: RunEnd): RunEnd {
+  const { cause = "missing_finish", detail = "the agent did not finish" } = end.failure ?? {};
+  const mayExplain = TOOLS_MAY_EXPLAIN.includes(cause) && (launch.snapshot.format ?? 4) >= 5;
+  if (!mayExplain || !launch.launcher.hasLostTools?.(launch)) return end;
+  return { ...end, failure: badLuck(`Reprise's MCP server died, and ${detail}`, "ran") };
+}
+
+/** The end of a run whose machine failed or went away. Format 4 has always blamed the engine. */
+export function lostMachine({ format = 4 }: Snapshot, detail: string): Cancellation {
+  return format >= 5 ? badLuck(detail, "ran") : { cause: "engine_failed", detail };
 }
 
 function badLuck(detail: string, agent: Progress): Cancellation {

@@ -8,7 +8,7 @@ import type { Setup } from "./setup.ts";
 export interface Check extends RequiredCheck {
   command: string[];
   timeoutMs: number;
-  /** Differs whenever an earlier verdict would no longer hold. */
+  /** A verdict holds only for the same one. The files that it runs are added when it is judged. */
   definition: Digest;
 }
 

@@ -118,11 +118,33 @@ Deno.test("a run whose launch was uncertain binds itself, and a forged assignmen
   ]);
   await scene.activate(run);
 
-  // An agent's job that left nothing costs an attempt, and the dispatch is freed at once.
+  // An agent's job that left nothing costs no attempt, and the dispatch is freed at once.
   const args = ["publish", file({ assignment: real }), fresh(), "--agent-result", "failure"];
   const { claims, next } = await scene.succeeds(run, args);
   assert.equal(claims[0].outcome, "cancelled");
-  assert.equal(next[0].assignments.length, 2);
+  assert.deepEqual(next[0].assignments.map(({ claims }) => claims[0].work_id), ["b"]);
+  const { attempts, claims: [lost] } = await queue.show("a");
+  assert.deepEqual([attempts, lost.cause], [0, "late_bad_luck"]);
+});
+
+Deno.test("a run that fails before it publishes costs an attempt only if its workflow is invalid", async () => {
+  await using scene = await actionsScene();
+  const { project, queue, runs } = scene;
+  project.worker("w", "");
+  const conclusions = ["failure", "timed_out", "startup_failure"];
+  await queue.submitAll(conclusions.map((id) => ({ worker: "w", id })));
+  await scene.sweep("dispatch");
+  for (const run of runs) {
+    const conclusion = scene.assignmentOf(run).claims[0].work_id;
+    Object.assign(run, { status: "completed", conclusion });
+  }
+  await scene.sweep("reconcile");
+  const stories = await Promise.all(conclusions.map((id) => queue.show(id)));
+  assert.deepEqual(stories.map(({ attempts, claims }) => [attempts, claims[0].cause]), [
+    [0, "late_bad_luck"],
+    [0, "late_bad_luck"],
+    [1, "launch_failed"],
+  ]);
 });
 
 Deno.test("a worker that stops at a gate is replaced, and can submit Work and reach other pools", async () => {

@@ -19,7 +19,7 @@ Deno.test("an agent that dies, hangs, floods or never finishes costs one attempt
     note(resume.result?.value ?? null);
     await save({ n: activation });
     if (activation === 1) await finish("yielded");
-    if (activation === 2) Deno.kill(Deno.pid, "SIGKILL");
+    if (activation === 2) Deno.kill(Deno.pid, "SIGABRT");
     if (activation === 3) {
       for (let i = 0; i < 400; i++) console.log("x".repeat(100_000));
       console.log("last words");

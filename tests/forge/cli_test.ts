@@ -37,6 +37,21 @@ Deno.test("signed commits are pinned by GitHub's ids, and lost replies repeat no
   ]);
 });
 
+Deno.test("a pull request that got no answer and does not show is opened again, after its push", async () => {
+  await using hub = await gitHubSubject();
+  await using project = await projectOn(hub);
+  const script = `${COMMIT}
+    await call("push_to_pull_request_branch");
+    await call("create_pull_request", { title: "Mend", body: "" });
+    await finish();`;
+  project.worker("w", script, pushing({ "create-pull-request": null }));
+  hub.fail(/POST .*pulls/, { drop: "request" });
+  await project.json("submit", "w", "--id", "a", "--branch", "fix");
+  await project.json("run");
+  const { state, claims } = await project.json("show", "a");
+  assert.deepEqual([state, claims.length, hub.issues.length], ["done", 1, 1]);
+});
+
 Deno.test("a forge that is down does not stop Work that only has a backing Issue", async () => {
   await using hub = await gitHubSubject();
   await using project = await projectOn(hub, { issues: { create: true, close_on_return: true } });

@@ -65,8 +65,12 @@ Deno.test("a write with an unknown outcome is sent once, and readback tells what
       const { item, perform } = await claim.prepare(output, index);
       const before = writes(hub).length;
       hub.fail(/^POST \/repos/, fault);
-      assert.equal((await perform()).kind, "unknown");
-      assert.equal((await perform()).kind, "unknown");
+      const { kind, isGuarded = false } = await perform();
+      assert.deepEqual([kind, isGuarded], [
+        "unknown",
+        item.type === "create_pull_request" && !item.number,
+      ]);
+      if (!isGuarded) assert.equal((await perform()).kind, "unknown");
       assert.equal(writes(hub).length, before + 1);
       assert.equal((await claim.readBack(item, index)).kind, expected);
     }

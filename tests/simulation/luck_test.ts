@@ -51,6 +51,29 @@ test("a comment that could not be sent for a minute is sent then", async (s) => 
   assert.deepEqual(counts(s, "Claim", "Result"), [1, 1]);
 });
 
+for (const landsAtMs of [2 * MINUTE_MS, Infinity]) {
+  test(`a comment with no answer that lands after ${landsAtMs} ms is made once, and fails no Work`, async (s) => {
+    await s.submit(["batch", { comments: 1 }]);
+    await s.run({}, ({ forge: { outputs }, clock }) => {
+      const { prepare } = outputs;
+      outputs.prepare = async (...args) => {
+        const ready = await prepare(...args);
+        outputs.prepare = prepare;
+        const perform = () => {
+          if (landsAtMs < Infinity) clock.sleep(landsAtMs).then(ready.perform);
+          return Promise.resolve({ kind: "unknown", detail: "no answer" });
+        };
+        return { ...ready, perform };
+      };
+    });
+    assert.deepEqual([...counts(s, "Claim", "Result"), s.cluster.outside.comments.size], [
+      landsAtMs < Infinity ? 1 : 2,
+      1,
+      1,
+    ]);
+  });
+}
+
 test("a fault that wastes an agent's work each time parks the Work after three", async (s) => {
   await s.submit(["coder", { push: true }]);
   const events = [];

@@ -9,6 +9,7 @@ import type { CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
 import { isModelRefusal } from "../../queue/lifecycle/costs.ts";
 import { processLauncher } from "../../runtime/launchers/process.ts";
 import type { Branches, Cancellation } from "../../ports/delivery.ts";
+import { lostMachine } from "../../runtime/luck.ts";
 import { warn } from "../../runtime/report.ts";
 import { runSteps } from "../../runtime/steps/run.ts";
 import type { Workspace } from "../../runtime/workspace.ts";
@@ -41,7 +42,8 @@ export async function agentStage(
 
   const [stop, ended] = [new AbortController(), new AbortController()];
   const cancel = (why: Cancellation): void => stop.abort(why);
-  interrupt.addEventListener("abort", () => cancel(INTERRUPTED), { signal: ended.signal });
+  const interrupted = lostMachine(snapshot, "the agent was interrupted");
+  interrupt.addEventListener("abort", () => cancel(interrupted), { signal: ended.signal });
   // The time that the run spent waiting for a machine counts, because the ledger counts it.
   // The job that runs the checks comes after this one, and must fit before the deadline too.
   const leftMs = Date.parse(snapshot.deadline) - runtime.clock.now() -
@@ -122,7 +124,6 @@ async function handOver(stay: Stay, intents: unknown[], dir: string): Promise<bo
 }
 
 const LATE: Cancellation = { cause: "timeout", detail: "the agent's deadline passed" };
-const INTERRUPTED: Cancellation = { cause: "engine_failed", detail: "the agent was interrupted" };
 
 /** Makes the checkout that activation chose. No agent is paid for if its branch has moved since. */
 function startingAt(

@@ -7,6 +7,7 @@ import { readIntents } from "../../outputs/intents_file.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { DEFAULT_RESULT_TOOL } from "../../protocol/names.ts";
 import type { JsonObject, Snapshot } from "../../protocol/types/mod.ts";
+import { lostMachine } from "../../runtime/luck.ts";
 import { failedRun, type RunEnd } from "../../runtime/run_end.ts";
 import { activate, type Activation, listQueueIn } from "../../runtime/stages/activate.ts";
 import { loadWorker } from "../../workers/file.ts";
@@ -57,8 +58,12 @@ export async function readOutcome(
       const hint = "name what `reprise agent` wrote, or give up with --agent-result failure";
       throw new RepriseError("input_invalid", `${dir} ${fault}`, hint);
     }
-    const cause = agentResult === "cancelled" ? "interrupted" : "engine_failed";
-    return failedRun({ cause, detail: "the agent's job left no outcome" });
+    // Whatever an agent's program does, its stage writes a report. So the job itself has failed.
+    const detail = "the agent's job left no outcome";
+    if (agentResult === "cancelled") return failedRun({ cause: "interrupted", detail });
+    return failedRun(
+      isForeign ? { cause: "engine_failed", detail } : lostMachine(snapshot, detail),
+    );
   }
   let intents: unknown[];
   try {

@@ -3,6 +3,7 @@
 import type { CheckVerdict } from "../../protocol/types/mod.ts";
 import type { Check } from "../../workers/checks.ts";
 import type { StepContext } from "../steps/step.ts";
+import { withScripts } from "./scripts.ts";
 import { type Candidate, type Judged, notRun, openTrial } from "./trial.ts";
 
 /** A verdict, and whether it is a failure that says only that the job is not done yet. */
@@ -18,9 +19,14 @@ export interface Finding {
 export async function judgeCandidate(
   context: StepContext,
   candidate: Candidate,
-  checks: Check[],
+  declared: Check[],
   known: CheckVerdict[],
 ): Promise<Finding[]> {
+  const checks = withScripts(
+    context.launcher.worker,
+    declared,
+    () => context.runtime.clock.nonce(),
+  );
   const judged = await judgeEach(context, candidate, checks, known);
   const mayYield = context.launcher.yieldsUntilDone === true && !candidate.claim.landing;
   const findings: Finding[] = [];

@@ -3,7 +3,7 @@ import { remove } from "../../git/remove.ts";
 import { shellWord } from "../../protocol/text.ts";
 
 /**
- * Makes a directory that holds only `reprise`, which runs `command`. It leads an engine's PATH, so
+ * Makes a directory whose only program is `reprise`, which runs `command`. It leads an engine's PATH, so
  * nothing that an agent left in it may stay.
  */
 export function writeBinDir(dir: string, command: string[]): void {

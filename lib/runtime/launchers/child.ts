@@ -45,6 +45,9 @@ export interface ProgramFailure {
 /** A program does not bring these on itself, as it does a SIGSEGV or a SIGABRT. */
 const OUTSIDE_SIGNALS = ["SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"];
 
+/** The statuses by which a shell or a sandbox says that its program was killed from outside. */
+export const KILLED_BY: Record<number, string> = { 137: "SIGKILL", 143: "SIGTERM" };
+
 /** The machine has run out of processes, memory or files. No program is to blame for that. */
 const EXHAUSTED = ["EAGAIN", "ENOMEM", "EMFILE", "ENFILE"];
 

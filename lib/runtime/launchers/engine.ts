@@ -22,6 +22,7 @@ import { startGrace } from "./grace.ts";
 import { EVENTS_HEAD_BYTES } from "./output_log.ts";
 import type { Launch } from "./port.ts";
 import { selfCommand } from "./self.ts";
+import { watchedServer, writeServerWatch } from "./server_exit.ts";
 import { readSession } from "./session.ts";
 
 /** What a protocol decides of one launch. */
@@ -80,7 +81,7 @@ export async function runEngine(
     const intents = runtime.workspaces.readIntents(workspace);
     if (failure === undefined || grace.isOver()) return { intents };
     const exit = { ...failure, called: intents.length > 0, capped: cap.length > 0, env };
-    return { intents, failure: engineFailure(exit, account) };
+    return { intents, failure: engineFailure(exit, account, snapshot.format) };
   } catch (error) {
     if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
     return failedRun({ cause: "missing_finish", detail: error.message });
@@ -90,7 +91,8 @@ export async function runEngine(
 /** The command that starts the MCP server of a launch. */
 export function serverCommand({ env }: Project, launch: Launch): string[] {
   const { snapshot, intents } = pathsOf(launch.workspace());
-  return [...selfCommand(env), "mcp", "--snapshot", snapshot, "--intents", intents];
+  const command = [...selfCommand(env), "mcp", "--snapshot", snapshot, "--intents", intents];
+  return watchedServer(launch.workspace(), command);
 }
 
 /** Writes what the agent's server reads, and returns what the engine's command can refer to. */
@@ -110,6 +112,7 @@ export function writeInputs(project: Project, worker: FileWorker, launch: Launch
       Deno.writeTextFileSync(path, text, { createNew: true });
     }
     writeBinDir(bin, selfCommand(project.env));
+    writeServerWatch(workspace);
   } catch (error) {
     throw storageError(error, workspace.dir);
   }

@@ -36,6 +36,8 @@ export interface Launcher {
   placeholders?(launch: Launch): Placeholders;
   /** Why an agent that has ended should be given one more turn, if it should. */
   reminder?(launch: Launch, end: RunEnd): ContinuationReason | undefined;
+  /** Whether the server of its tools died during the agent's last turn. A function has none. */
+  hasLostTools?(launch: Launch): boolean;
   /** Resolves once the agent has ended. */
   launch(launch: Launch): Promise<RunEnd>;
 }

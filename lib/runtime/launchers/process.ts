@@ -10,6 +10,7 @@ import { GRACE_MS } from "./grace.ts";
 import type { Launch, Launcher } from "./port.ts";
 import { engineProblems } from "./readiness.ts";
 import { leftUndone } from "./reminder.ts";
+import { hasServerDied } from "./server_exit.ts";
 
 type Protocol = (project: Project, worker: FileWorker, launch: Launch) => Promise<RunEnd>;
 
@@ -33,6 +34,7 @@ export function processLauncher(project: Project, worker: FileWorker): Launcher 
     },
     placeholders: (launch) => writeInputs(project, worker, launch),
     reminder: preset || protocol === "acp" ? leftUndone : undefined,
+    hasLostTools: (launch) => hasServerDied(launch.workspace()),
     launch: (launch) => PROTOCOLS[protocol ?? "mcp"](project, worker, launch),
   };
 }

@@ -8,7 +8,7 @@ import { RepriseError } from "../../protocol/errors.ts";
 import type { Engine } from "../../workers/engine.ts";
 import { providerHosts, withoutOwnSandbox } from "../../workers/providers.ts";
 import type { Sandbox } from "../../workers/sandbox.ts";
-import type { ProgramFailure } from "../launchers/child.ts";
+import { KILLED_BY, type ProgramFailure } from "../launchers/child.ts";
 import { proxyVariables } from "../launchers/environment.ts";
 import { selfCommand } from "../launchers/self.ts";
 import { loginFor, returnLogin } from "./login.ts";
@@ -46,9 +46,6 @@ export interface Confined extends AsyncDisposable {
   /** The failure of the program, given that of the process that held its sandbox. Throws if it never started. */
   explain(failure: ProgramFailure, signal: AbortSignal): ProgramFailure;
 }
-
-/** A sandbox reports a signal as a shell does. These are the signals that come from outside. */
-const KILLED_BY: Record<number, string> = { 137: "SIGKILL", 143: "SIGTERM" };
 
 /** Prepares a sandbox. The directory above the program's is its home, and all that it can write. */
 export function confine(project: Project, occupant: Occupant, start: Start): Confined {

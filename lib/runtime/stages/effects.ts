@@ -3,7 +3,13 @@ import { nameSystemError } from "../../git/faults.ts";
 import type { StagedOutput } from "../../outputs/staged.ts";
 import { isRepriseError } from "../../protocol/errors.ts";
 import { DISPATCH_GRACE_MS } from "../../protocol/limits.ts";
-import type { CancellationCause, ClaimId, InventoryItem } from "../../protocol/types/mod.ts";
+import type {
+  CancellationCause,
+  ClaimId,
+  ForgeOutput,
+  InventoryItem,
+  PushOutput,
+} from "../../protocol/types/mod.ts";
 import type { Delivering, EffectOutcome } from "../../ports/delivery.ts";
 import { cancellationFor, luckOf } from "../luck.ts";
 import { warn } from "../report.ts";
@@ -81,13 +87,15 @@ export async function perform(
   const [first] = todo;
   const untilMs = runtime.clock.elapsed() + PATIENCE_MS;
   for (let effect = todo.shift(); effect !== undefined; effect = todo.shift()) {
-    const outcome = await performWhenPossible(runtime, claim_id, effect, untilMs);
-    if (outcome === undefined) return { detail: "the Claim was settled meanwhile" };
     const { item } = effect;
+    const read = (): Promise<Finding | undefined> =>
+      readBack(runtime, claim_id, item as PushOutput | ForgeOutput, effects.indexOf(effect));
+    const outcome = await performWhenPossible(runtime, claim_id, effect, read, untilMs);
+    if (outcome === undefined) return { detail: "the Claim was settled meanwhile" };
     // What follows a push speaks of it, so there even a success is not taken on trust.
     const doubted = outcome.kind === "unknown" || isAnnounced(effect) && outcome.kind === "done";
     const landed = doubted && todo.length > 0
-      ? await hasLanded(runtime, claim_id, item, effects.indexOf(effect))
+      ? (await read())?.kind === "verified"
       : outcome.kind === "done";
     if (landed) continue;
     const trouble = outcome.kind === "done"
@@ -100,33 +108,45 @@ export async function perform(
   }
 }
 
-/** A write that was never sent, or that met a rate limit, is made later. Undefined means too late. */
+/**
+ * A write that was never sent, or that met a rate limit, is made later. So is a guarded one that got
+ * no answer, once `read` has found it absent. Undefined means too late.
+ */
 async function performWhenPossible(
   runtime: Runtime,
   claim_id: ClaimId,
   effect: Effect,
+  read: () => Promise<Finding | undefined>,
   untilMs: number,
 ): Promise<EffectOutcome | undefined> {
   const { clock } = runtime;
+  let unanswered: EffectOutcome | undefined;
   for (let waitMs = FIRST_RETRY_MS; await isPending(runtime, claim_id); waitMs *= 2) {
     const outcome: EffectOutcome = await effect.perform!().catch(unknown);
-    const mayPass = outcome.kind === "rejected" && outcome.isPassing;
-    if (!mayPass || clock.elapsed() + waitMs > untilMs) return outcome;
+    let mayPass = outcome.kind === "rejected" && outcome.isPassing;
+    if (outcome.kind === "unknown" && outcome.isGuarded) {
+      unanswered = outcome;
+      const finding = await read();
+      mayPass = finding?.kind === "refuted" && finding.absent;
+    }
+    if (!mayPass || clock.elapsed() + waitMs > untilMs) {
+      // The second may have been rejected because the first has landed after all.
+      return outcome.kind === "rejected" ? unanswered ?? outcome : outcome;
+    }
     await clock.sleep(waitMs);
   }
 }
 
 /** The effects that follow get no other chance, so not even an interruption cuts this short. */
-async function hasLanded(
+async function readBack(
   runtime: Runtime,
   claim_id: ClaimId,
-  item: InventoryItem,
+  item: PushOutput | ForgeOutput,
   index: number,
-): Promise<boolean> {
-  if (item.type === "result" || item.type === "work") return true;
+): Promise<Finding | undefined> {
   const delivery = await runtime.ledger.read((state) => deliveryOf(state, claim_id));
   const read = async (): Promise<Finding & { item: InventoryItem }> => (
     { ...await readOutput(runtime, delivery, item, index), item }
   );
-  return (await readUntilSure(runtime, delivery, read))?.kind === "verified";
+  return await readUntilSure(runtime, delivery, read);
 }

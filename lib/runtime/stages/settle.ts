@@ -48,7 +48,10 @@ export async function judge(
   const detail = toDetail(trouble ? `${trouble.detail}; ${verdict.detail}` : verdict.detail);
   const failure = { type: "DeliveryFailure", claim_id, completion_id, cause, detail } as const;
   const counts_as = await causeIfNothingHappened(runtime, delivery, verdict, trouble);
-  return counts_as === undefined ? failure : { ...failure, counts_as };
+  if (counts_as === undefined) return failure;
+  if (counts_as !== "undecided") return { ...failure, counts_as };
+  if (!options.patient) return await judge(runtime, claim_id, { ...options, patient: true });
+  return await mayStayPending(runtime, delivery) ? undefined : failure;
 }
 
 /** A destination that cannot be read is bad luck, and is read again later. */

@@ -9,13 +9,16 @@ import type { Runtime } from "../runtime.ts";
 import type { Trouble } from "./effects.ts";
 import { readOutput } from "./readback.ts";
 
-/** What a refuted delivery counts as, if none of its effects has happened or still can. */
+/**
+ * What a refuted delivery counts as, if none of its effects has happened or still can. It is
+ * `undecided` if none shows, and it is too soon to say that none will.
+ */
 export async function causeIfNothingHappened(
   runtime: Runtime,
   delivery: Delivery,
   verdict: Verdict,
   trouble: Trouble | undefined,
-): Promise<CancellationCause | undefined> {
+): Promise<CancellationCause | "undecided" | undefined> {
   if (verdict.kind !== "refuted" || await runtime.ledger.read(formatOf) < 5) return undefined;
   const { item: refuted, absent, moved } = verdict;
   if (refuted === undefined || refuted.type === "result" || refuted.type === "work") {
@@ -36,8 +39,8 @@ export async function causeIfNothingHappened(
     return absent ? trouble?.cause ?? "late_bad_luck" : undefined;
   }
   if (trouble?.cause !== undefined) return trouble.cause;
+  if (findings.some((finding) => finding.kind === "refuted" && !finding.absent)) return undefined;
   // A write with no answer may still land, for as long as the delivery has time.
   const isOver = runtime.clock.now() >= Date.parse(delivery.completed_at) + DELIVERY_WINDOW_MS;
-  const isAbsent = findings.every((finding) => finding.kind === "refuted" && finding.absent);
-  return isOver && isAbsent ? "late_bad_luck" : undefined;
+  return isOver && findings.every(({ kind }) => kind === "refuted") ? "late_bad_luck" : "undecided";
 }

@@ -4,7 +4,7 @@
  *
  * @module
  */
-import { cancellationFor, type Progress, unlessDiskIsFull } from "../luck.ts";
+import { cancellationFor, type Progress, unlessDiskIsFull, unlessToolsWereLost } from "../luck.ts";
 import { openMeter } from "../meter.ts";
 import { failedRun, type RunEnd } from "../run_end.ts";
 import { checkOut, returnToWorkspace } from "./checkout.ts";
@@ -40,7 +40,8 @@ async function takeSteps(context: StepContext, rounds: Rounds): Promise<RunEnd> 
     }
     if (isLanding) return await runChecks(context, { intents: [] });
     agent = "ran";
-    return unlessDiskIsFull(runtime, await runRounds(context, rounds), agent);
+    const end = unlessDiskIsFull(runtime, await runRounds(context, rounds), agent);
+    return unlessToolsWereLost(context, end);
   } catch (error) {
     return failedRun(cancellationFor(error, agent));
   } finally {
