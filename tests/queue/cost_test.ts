@@ -55,14 +55,12 @@ function backlog(count, keyOf) {
     (_, n) => ({ id: `w${n}`, worker: "w", key: keyOf(n) }),
   );
   queue.submit(work, [deployment("w")]);
-  // The first pick after a submission enters each new key into the clock, once.
-  queue.settle(queue.grant({ max_claims: 1 })[0].claim_id, "completed");
   queue.fold();
   return queue;
 }
 
 for (const [name, keyOf] of [["one key", () => "k"], ["a key each", (n) => `k${n}`]]) {
-  Deno.test(`a pick reads as many keys among 4,000 Work as among 40, with ${name}`, () => {
+  Deno.test(`the first pick reads as many keys among 4,000 Work as among 40, with ${name}`, () => {
     const [small, large] = [40, 4_000].map((count) => {
       const queue = backlog(count, keyOf);
       const before = queue.shelf.loads;

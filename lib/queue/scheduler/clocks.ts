@@ -1,7 +1,7 @@
 /**
  * Two levels of stride scheduling, in exact integers: priority class, then fairness key, then ledger
  * order. There are five classes but any number of keys, so keys are kept in order of pass, and a
- * pick revisits only those whose eligibility changed since the last one.
+ * pick revisits only those that have run out of eligible Work since the last one.
  *
  * @module
  */
@@ -9,6 +9,7 @@ import { Buffer } from "node:buffer";
 import { keyWeight } from "../../protocol/policy.ts";
 import type { ClassClock, Flow, Member, Offer } from "../../protocol/stored/scheduler.ts";
 import type { Policy } from "../../protocol/types/mod.ts";
+import { formatOf } from "../state/format.ts";
 import type { Layer } from "../state/layer.ts";
 import { table } from "../state/table.ts";
 import { queueOf } from "../state/tables.ts";
@@ -21,7 +22,10 @@ const classClocks = table<[pool: string], ClassClock>("$class_clock");
 const keyTimes = table<ClassKey, string>("$key_time");
 const keyMembers = table<FlowKey, Member>("key_member");
 const keysByPass = table<[...ClassKey, pass: string, key: string], Flow>("key_order");
-/** The flows that have become eligible, or ceased to be, since the last pick of their class. */
+/**
+ * The flows that have ceased to be eligible since the last pick of their class. One that is back by
+ * the next keeps its pass. In format 4, those that have become eligible wait here too.
+ */
 const changedFlows = table<FlowKey, Flow>("key_stirred");
 
 const PRIORITIES = [1, 2, 3, 4, 5];
@@ -39,6 +43,12 @@ export function setOffered(state: Layer, flow: Flow, position: number, offered: 
   offers.set(state, [...id, position], offered ? { pool, priority, key, position } : undefined);
   const eligible = offered || offers.first(state, ...id) !== undefined;
   const { active } = keyMembers.get(state, ...id) ?? IDLE;
+  if (eligible && !active && formatOf(state) >= 5) {
+    // The clock stands still until the next pick, so the key gets the pass that it would get then,
+    // and no pick pays for a whole submission. If the key leaves again first, nothing is lost or won:
+    // whenever it comes back, it gets at least this pass.
+    return toggleKey(state, { pool, priority, key });
+  }
   changedFlows.set(state, id, eligible === active ? undefined : { pool, priority, key });
 }
 
@@ -86,23 +96,28 @@ function chargeClass(state: Layer, policy: Policy, pool: string, eligible: boole
 }
 
 function chargeKey(state: Layer, policy: Policy, classKey: ClassKey): Flow {
-  const time = BigInt(keyTimes.get(state, ...classKey) ?? 0);
-  const stride = (flow: Flow): bigint =>
-    commonMultiple(policy.key_weights) / BigInt(keyWeight(policy, flow.key));
-  const memberOf = (flow: Flow): Member => keyMembers.get(state, ...flowKey(flow)) ?? IDLE;
-
-  for (const flow of changedFlows.values(state, ...classKey)) {
-    const member = memberOf(flow);
-    const pass = member.active ? member.pass : String(joiningPass(member, time, stride(flow)));
-    moveKey(state, flow, member, { pass, active: !member.active });
-    changedFlows.set(state, flowKey(flow), undefined);
-  }
+  for (const flow of changedFlows.values(state, ...classKey)) toggleKey(state, flow);
   const winner = keysByPass.first(state, ...classKey)!;
-  const member = memberOf(winner);
+  const member = keyMembers.get(state, ...flowKey(winner))!;
   keyTimes.set(state, classKey, member.pass);
-  const pass = String(BigInt(member.pass) + stride(winner));
+  const pass = String(BigInt(member.pass) + keyStride(policy, winner));
   moveKey(state, winner, member, { pass, active: true });
   return winner;
+}
+
+/** Enters an idle key into its clock, or takes an active one out. */
+function toggleKey(state: Layer, flow: Flow): void {
+  const id = flowKey(flow);
+  const member = keyMembers.get(state, ...id) ?? IDLE;
+  const time = BigInt(keyTimes.get(state, id[0], id[1]) ?? 0);
+  const stride = keyStride(queueOf(state).policy, flow);
+  const pass = member.active ? member.pass : String(joiningPass(member, time, stride));
+  moveKey(state, flow, member, { pass, active: !member.active });
+  changedFlows.set(state, id, undefined);
+}
+
+function keyStride(policy: Policy, flow: Flow): bigint {
+  return commonMultiple(policy.key_weights) / BigInt(keyWeight(policy, flow.key));
 }
 
 function moveKey(state: Layer, flow: Flow, from: Member, to: Member): void {
