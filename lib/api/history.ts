@@ -4,46 +4,25 @@ import { download } from "../git/download.ts";
 import type { GitReader } from "../git/port.ts";
 import { openReader } from "../git/reader.ts";
 import { resetCommand } from "../git/reset_command.ts";
-import type { Operation, QueueCommit } from "../protocol/types/mod.ts";
-import { storyOf } from "../queue/views/story.ts";
+import type { QueueCommit } from "../protocol/types/mod.ts";
+import { searchFor } from "../queue/views/mentions.ts";
 import { authorityOf } from "../project/project.ts";
 import { audit, type Replay } from "../store/audit.ts";
 import { directoryFiles } from "../store/files.ts";
-import { queueCommits } from "../store/history.ts";
+import { queueCommits, searchCommits } from "../store/history.ts";
 import { type QueueContext, view } from "./context.ts";
 
 /** The queue commits, oldest first: all of them, or the operations that concern one Work. */
 export async function* log(context: QueueContext, id?: string): AsyncGenerator<QueueCommit> {
   const { project, ledger } = context;
-  const story = await view(
-    context,
-    (state, now) => id === undefined ? null : storyOf(state, id, now),
-  );
+  const search = await view(context, (state) => id === undefined ? null : searchFor(state, id));
   const { head } = ledger;
   if (head === undefined) return;
-  const own = new Set([
-    ...story?.claims.flatMap(({ claim_id, dispatch_id }) => [claim_id, dispatch_id]) ?? [],
-    ...story?.gates.map(({ gate_id }) => gate_id) ?? [],
-  ]);
-  const concerns = (op: Operation): boolean => {
-    const fields: Record<string, unknown> = { ...op, ...op.type === "Control" && op.control };
-    const named = [
-      op.type === "Work" && op.work.id,
-      op.type === "Completion" && op.wait?.kind === "revision" && op.wait.work_id,
-      op.type === "Control" && "target" in op.control && op.control.target.scope === "work" &&
-      op.control.target.work_id,
-      ...[fields.work_id, fields.replacement_id, fields.fork_id],
-    ];
-    return named.includes(id) ||
-      own.has(String(fields.claim_id ?? fields.gate_id ?? fields.dispatch_id));
-  };
+  const cache = directoryFiles(join(project.stateDir, "cache"));
   const git = await openReader(authorityOf(project, "ledger", "QUEUE"));
   try {
     await git.head(project.branch);
-    for await (const commit of queueCommits(git, head)) {
-      const operations = id === undefined ? commit.operations : commit.operations.filter(concerns);
-      if (operations.length > 0) yield { ...commit, operations };
-    }
+    yield* search === null ? queueCommits(git, head) : searchCommits(git, cache, head, search);
   } finally {
     await git.close();
   }

@@ -28,6 +28,8 @@ export async function openLedger(
     branch,
     clock,
     cache: directoryFiles(join(stateDir, "cache")),
+    // A job that starts from an anchor keeps no cache.
+    indexesHistory: options.anchor === undefined,
     memory: directoryFiles(stateDir),
     memoryPath: stateDir,
     maxPushesPerMinute: config.max_pushes_per_minute ?? (onGitHub ? GITHUB_PUSHES_PER_MINUTE : 0),

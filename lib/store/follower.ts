@@ -5,6 +5,7 @@ import { MAX_BLOB_BYTES } from "../protocol/limits.ts";
 import type { State } from "../queue/state/layer.ts";
 import { lostHistory, pathTo, wayBack } from "./ancestry.ts";
 import type { Files } from "./files.ts";
+import { indexStretch } from "./history_index.ts";
 import * as replicas from "./replica.ts";
 import { ShardCache } from "./shard_cache.ts";
 
@@ -21,6 +22,8 @@ export interface FollowerOptions {
   memoryPath?: string;
   /** A commit that trusted code has verified. A cold reader starts there and not at genesis. */
   anchor?: Oid;
+  /** Whether to index what each checkpoint folds, so that a search need not read it again. */
+  indexesHistory?: boolean;
   /** Called as Git commits are verified. */
   onProgress?(done: number, total: number): void;
 }
@@ -96,7 +99,7 @@ export class Follower {
   async accept(replica: replicas.Replica): Promise<void> {
     const { memory, clock } = this.#options;
     const checkpointed = replica.root !== this.#replica.root;
-    this.#replica = replica;
+    await this.#stepTo(replica);
     if (replica.head === undefined) return;
     replicas.saveSeen(memory, { head: replica.head, commits: replica.chain.commits });
     // A bulk submission is about to be folded, and until then is too large to be worth saving.
@@ -127,10 +130,21 @@ export class Follower {
     const { advance } = await import("./advance.ts");
     for (const [index, oid] of commits.entries()) {
       const later = (): Oid[] => commits.slice(index + 1);
-      this.#replica = await advance({ git, shards: this.shards }, this.#replica, oid, later)
+      const next = await advance({ git, shards: this.shards }, this.#replica, oid, later)
         .catch((error) => this.#refuse(error));
+      await this.#stepTo(next);
       onProgress?.(index + 1, commits.length);
     }
+  }
+
+  /** Goes on by one Git commit. */
+  async #stepTo(next: replicas.Replica): Promise<void> {
+    const { git, cache, indexesHistory } = this.#options;
+    const { head, root, live } = this.#replica;
+    this.#replica = next;
+    if (!indexesHistory || head === undefined || next.root === root) return;
+    // A search makes any entry that is missing.
+    await indexStretch(git, cache, head, live).catch(() => {});
   }
 
   /** Throws the fault of a commit, with the way back to the last sound one. */

@@ -1,4 +1,5 @@
 import type { GitReader, Oid } from "../git/port.ts";
+import { sha256 } from "../protocol/canonical.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { LEDGER_FILE, partPath } from "../protocol/names.ts";
 import type { Digest, QueueCommit } from "../protocol/types/mod.ts";
@@ -35,6 +36,13 @@ export async function readParts(
     if (bytes !== undefined) found.set(digest, decode(bytes));
   }
   return found;
+}
+
+/** The lines of one part, from a verified Git commit whose live file names it. */
+export async function readPart(git: GitReader, from: Oid, digest: Digest): Promise<string[]> {
+  const bytes = await git.file(from, partPath(digest));
+  if (bytes !== undefined && sha256(bytes) === digest) return linesOf(bytes);
+  throw new RepriseError("ledger_malformed", `Part ${digest} is missing or altered`);
 }
 
 function decode(bytes: Uint8Array): string {

@@ -4,7 +4,15 @@ import { benchBranch } from "./branch.ts";
 import { gateWalk } from "./gates.ts";
 import { benchLanding } from "./landing.ts";
 import { benchProcessAgent } from "./process_agent.ts";
-import { bulkSubmit, coldReplay, growth, queueOf, statsAndHelp } from "./scale.ts";
+import {
+  bulkSubmit,
+  coldReplay,
+  fairnessKeys,
+  growth,
+  logOfOne,
+  queueOf,
+  statsAndHelp,
+} from "./scale.ts";
 import { contention, local } from "./scenarios.ts";
 import { benchSetup } from "./setup.ts";
 import { benchStart } from "./start.ts";
@@ -61,6 +69,16 @@ const SECTIONS: Record<string, () => Promise<void>> = {
         ratio(`Ten times the ${name}: ${step}`, times, 1.5);
       }
     }
+  },
+  async log() {
+    await using small = await queueOf(1_000, 0);
+    await using large = await queueOf(10_000, 0);
+    ratio("Ten times the history: log ID", await logOfOne(small, large), 1.5);
+  },
+  async keys() {
+    const { fresh, later } = await fairnessKeys();
+    ratio("10,000 fairness keys against one: a first activation", fresh, 1.5);
+    ratio("10,000 fairness keys against one: a later one", later, 1.5);
   },
   async replay() {
     await using small = await queueOf(1_000, 0);

@@ -68,6 +68,33 @@ export async function growth(small: TestProject, large: TestProject, tag: string
   };
 }
 
+/** `log` of the first Work. It is the oldest, so every entry of the index has to be read. */
+export const logOfOne = (...projects: TestProject[]) =>
+  race(projects.map((project) => () => project.json("log", "job-0")));
+
+/**
+ * One activation among 10,000 queued Work with one fairness key, and with a key each: straight after
+ * the submission, and once 300 others have run.
+ */
+export async function fairnessKeys() {
+  await using one = await testProject();
+  await using many = await testProject();
+  const projects = [one, many];
+  for (const project of projects) {
+    await using queue = await open(project);
+    const keyOf = (id: string) => project === one ? "job" : id;
+    await queue.submitAll(jobs(10_000).map((work) => ({ ...work, key: keyOf(work.id) })));
+  }
+  const run = async (project: TestProject, options: object) => {
+    await using queue = await open(project);
+    await queue.run(options);
+  };
+  const activations = () => race(projects.map((one) => () => run(one, { maxActivations: 1 })));
+  const fresh = await activations();
+  for (const project of projects) await run(project, { maxActivations: 300, jobs: 16 });
+  return { fresh, later: await activations() };
+}
+
 export const statsAndHelp = (project: TestProject) =>
   race([() => project.reprise("--help"), () => project.json("stats")], 21);
 
