@@ -1,24 +1,22 @@
 /**
- * Packs a branch's loose objects. A file is removed only after a durable pack holds its object, so
- * nothing is ever lost, reachable or not. Publishers take no part and never wait.
+ * Packs what a branch has gained since the last time. A file is removed only after a durable pack
+ * holds its objects, so nothing is ever lost, reachable or not. Publishers take no part and never wait.
  *
  * @module
  */
 
-import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { type Disk, makeDirectory, share, tryGuard } from "./disk.ts";
 import { errnoOf, exists, ifPresent, listNames, readText } from "./files.ts";
 import { isOid } from "./locate.ts";
+import { type Change, changesSince } from "./objects/changes.ts";
 import { type Database, openDatabase } from "./objects/database.ts";
-import { type GitObject, hashObject, parseCommit, parseTree, TREE_MODE } from "./objects/format.ts";
+import { formatOf, type GitObject, hashAside } from "./objects/format.ts";
 import { loosePath, readLoose } from "./objects/loose.ts";
-import { free } from "./objects/zlib.ts";
-import { makeDelta } from "./packs/delta.ts";
-import { deltaEntry, wholeEntry } from "./packs/encode.ts";
+import { type Loaded, packHistory } from "./packs/history_pack.ts";
 import { releasePacks } from "./packs/install.ts";
-import { mergePacks, packsToMerge } from "./packs/merge.ts";
-import { takeTurns, writePack } from "./packs/write.ts";
+import { mergePacks, packsToMerge, packsWithin, retirePacks } from "./packs/merge.ts";
+import { takeTurns } from "./packs/write.ts";
 import type { Oid } from "./port.ts";
 import { remove } from "./remove.ts";
 
@@ -36,31 +34,37 @@ export interface TidySite {
   workDir: string;
   /** Given for a cache, where every object is ours and a damaged file can go. */
   discard?: (path: string) => void;
+  /** The caller knows that the loose objects take much room, however few they are. */
+  isBulky?: boolean;
 }
 
 /** Packs what is due. It does nothing while another process is at it. */
 export async function tidy(
-  { disk: shared, workDir, discard }: TidySite,
+  { disk: shared, workDir, discard, isBulky = false }: TidySite,
   branch: string,
   head: () => Promise<Oid | undefined>,
 ): Promise<void> {
   const disk = { ...shared, stagingDir: `${workDir}/staging` };
   const sampled = SAMPLED_DIRECTORIES.flatMap((name) => listNames(`${disk.objectsDir}/${name}`));
   const crowded = sampled.length * 256 / SAMPLED_DIRECTORIES.length >= MAX_LOOSE_OBJECTS;
-  if (!crowded && packsToMerge(disk).length === 0) return;
+  if (!crowded && !isBulky && packsToMerge(disk).length === 0) return;
   using guard = tryGuard(disk, `${workDir}/guard`);
   if (guard === undefined) return;
   const database = openDatabase(disk.objectsDir, discard);
   try {
     releasePacks(disk);
     if (discard) removeAbandoned(shared.stagingDir);
-    const tip = crowded ? await head() : undefined;
+    const tip = await head();
     if (tip !== undefined) {
       const marker = `${workDir}/${createHash("sha1").update(branch).digest("hex")}`;
-      const { commits, loose } = await findLoose(disk, database, tip, readText(marker));
-      if (discard) { for (const oid of allLoose(disk)) loose.set(oid, loose.get(oid) ?? ""); }
-      if (discard || commits >= MIN_TIDIED_COMMITS) {
-        await packLoose(disk, database, loose);
+      const changes: Change[] = [];
+      const turn = takeTurns();
+      for (const change of changesSince(database, tip, readText(marker))) {
+        changes.push(change);
+        await turn();
+      }
+      if (isBulky || discard && crowded || changes.length >= MIN_TIDIED_COMMITS) {
+        await repack(disk, database, changes, discard ? allLoose(disk) : []);
         releasePacks(disk);
         makeDirectory(disk, workDir);
         remove(marker);
@@ -79,39 +83,29 @@ export async function tidy(
   }
 }
 
-/** The loose objects of the commits after `packedHead`, newest first, each with its path. */
-async function findLoose(
-  { objectsDir, format }: Disk,
+/** Replaces the loose files and the small packs that hold `changes`, and `others`, with one pack. */
+async function repack(
+  disk: Disk,
   database: Database,
-  head: Oid,
-  packedHead: string | undefined,
-): Promise<{ commits: number; loose: Map<Oid, string> }> {
-  const loose = new Map<Oid, string>();
-  const seen = new Set<Oid>();
-  const turn = takeTurns();
-
-  function visit(oid: Oid, path: string, isTree: boolean): void {
-    if (seen.has(oid)) return;
-    seen.add(oid);
-    if (!exists(loosePath(objectsDir, oid))) return;
-    loose.set(oid, path);
-    const tree = isTree ? database.read(oid) : undefined;
-    for (const [name, entry] of tree ? parseTree(tree.body, format) : []) {
-      visit(entry.oid, `${path}/${name}`, entry.mode === TREE_MODE);
-    }
-  }
-
-  let commits = 0;
-  for (let oid: Oid | undefined = head; oid !== undefined && oid !== packedHead; commits++) {
-    const commit = database.read(oid);
-    if (commit === undefined) break;
-    const { tree, parents } = parseCommit(oid, commit.body);
-    visit(oid, "commit", false);
-    visit(tree, "tree", true);
-    oid = parents[0];
-    await turn();
-  }
-  return { commits, loose };
+  changes: Change[],
+  others: Oid[],
+): Promise<void> {
+  const gained = new Set(
+    changes.flatMap(({ commit, added }) => [commit, ...added.map(({ oid }) => oid)]),
+  );
+  const loose = new Set(others).union(
+    new Set(gained.values().filter((oid) => exists(loosePath(disk.objectsDir, oid)))),
+  );
+  const packs = packsWithin(disk, gained);
+  const wanted = new Set([...loose, ...[...packs.values()].flat()]);
+  if (wanted.size === 0) return;
+  const read = async (oid: Oid): Promise<Loaded> => {
+    const own = loose.has(oid) ? await soundLoose(disk, oid) : undefined;
+    return own ? { ...own, oid, isUnshared: true } : { ...database.read(oid) ?? gone(oid), oid };
+  };
+  retirePacks(disk, [...packs.keys()], await packHistory(disk, changes, wanted, read));
+  // Deleting is slow on some file systems, so it is left to another thread. A leftover harms nothing.
+  for (const oid of loose) await Deno.remove(loosePath(disk.objectsDir, oid)).catch(() => {});
 }
 
 function allLoose({ objectsDir }: Disk): Oid[] {
@@ -120,42 +114,18 @@ function allLoose({ objectsDir }: Disk): Oid[] {
     .filter(isOid);
 }
 
-/** An older version of a log is a prefix of the newest, so each becomes a delta of a few bytes. */
-async function packLoose(disk: Disk, database: Database, loose: Map<Oid, string>): Promise<void> {
-  if (loose.size === 0) return;
-  await writePack(disk, loose.size, async (sink) => {
-    for (const versions of Map.groupBy(loose.keys(), (oid) => loose.get(oid)).values()) {
-      let base: { object: GitObject; offset: number } | undefined;
-      for (const oid of versions) {
-        const object = readUnshared(disk, database, oid);
-        const delta = base?.object.type === object.type && makeDelta(base.object.body, object.body);
-        const offset = sink.offset();
-        const entry = delta ? deltaEntry(delta, offset - base!.offset) : wholeEntry(object);
-        await sink.add(oid, entry);
-        const spent = delta ? object : base?.object;
-        if (!delta) base = { object, offset };
-        for (const bytes of spent ? [entry, spent.body] : [entry]) free(bytes);
-      }
-      free(base!.object.body);
-    }
-  });
-  // Deleting is slow on some file systems, so it is left to another thread. A leftover harms nothing.
-  for (const oid of loose.keys()) {
-    await Deno.remove(loosePath(disk.objectsDir, oid)).catch(() => {});
+/** Most of the bytes are in loose files, so their hashes are checked on another thread. */
+async function soundLoose({ objectsDir }: Disk, oid: Oid): Promise<GitObject | undefined> {
+  try {
+    const object = readLoose(objectsDir, oid);
+    if (object !== undefined && await hashAside(object, formatOf(oid)) === oid) return object;
+  } catch {
+    // The database names the damage, if no pack has a sound copy.
   }
 }
 
-/** An object in a buffer that no cache holds. If its file is damaged, a pack may have a copy. */
-function readUnshared({ objectsDir, format }: Disk, database: Database, oid: Oid): GitObject {
-  try {
-    const object = readLoose(objectsDir, oid);
-    if (object !== undefined && hashObject(object, format) === oid) return object;
-  } catch {
-    // The database names the damage, if there is no sound copy.
-  }
-  const copy = database.read(oid);
-  if (copy === undefined) throw Object.assign(new Error(`${oid} is gone`), { code: "ENOENT" });
-  return { ...copy, body: Buffer.from(copy.body) };
+function gone(oid: Oid): never {
+  throw Object.assign(new Error(`${oid} is gone`), { code: "ENOENT" });
 }
 
 function removeAbandoned(stagingDir: string): void {

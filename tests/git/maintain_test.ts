@@ -4,6 +4,8 @@ import * as fc from "fast-check";
 import { listNames } from "../../lib/git/files.ts";
 import { applyDelta, makeDelta } from "../../lib/git/packs/delta.ts";
 import { encodeIndex, readIndex } from "../../lib/git/packs/index_file.ts";
+import { lineDeltas } from "../../lib/git/packs/line_delta.ts";
+import { hash } from "node:crypto";
 import { closeSync, openSync } from "node:fs";
 import { tempDir, tempRepository } from "../support/git.ts";
 import { httpRemote } from "../support/http_remote.ts";
@@ -45,6 +47,46 @@ Deno.test("maintain packs the branch, merges its packs, and leaves the user's ob
     await repo.git("verify-pack", `${repo.gitDir}/objects/pack/${name}`);
   }
   await repo.git("gc");
+});
+
+Deno.test("lines that move between files are packed once, and Git reads every version", async () => {
+  await using repo = await tempRepository();
+  await using open = handles();
+  const writer = await open.writer(repo.authority);
+  const line = (n: number) => `${hash("sha256", `${n}`)}\n`;
+  const lines = (from: number, count: number) =>
+    Array.from({ length: count }, (_, i) => line(from + i)).join("");
+  // As at a checkpoint, each file is replaced by one of another name that has most of its lines.
+  const oids: string[] = [];
+  for (let round = 0; round < 90; round++) {
+    const files = { [`t/${round}`]: lines(round, 500), [`t/${round - 1}`]: null };
+    oids.push(await put(writer, oids.at(-1), { ...files, ...shards(round, 12) }));
+  }
+  await writer.maintain(BRANCH);
+  await repo.git("fsck", "--strict");
+  for (const [round, oid] of oids.entries()) {
+    assert.equal(await repo.git("show", `${oid}:t/${round}`), lines(round, 500).trimEnd());
+  }
+  const [index, ...others] = indexes(repo.gitDir);
+  assert.deepEqual(others, []);
+  const pack = `${repo.gitDir}/objects/pack/${index}`;
+  assert.doesNotMatch(await repo.git("verify-pack", "-s", pack), /length = 5\d/);
+  // Whole, the 90 versions would take over 1,400,000 bytes.
+  assert.ok(Deno.statSync(pack.replace(/idx$/, "pack")).size < 200_000);
+});
+
+Deno.test("a delta by lines rebuilds its target", () => {
+  const line = fc.nat(30).map((n) => `${n} é`.repeat(n));
+  const file = fc.array(line, { maxLength: 20 }).map((lines) => Buffer.from(lines.join("\n")));
+  let made = 0;
+  const property = fc.property(fc.array(file, { maxLength: 4 }), file, (bases, target) => {
+    const found = lineDeltas(bases.map((body) => ({ body })))(target);
+    if (found === undefined) return;
+    made++;
+    assert.deepEqual(applyDelta(found.base.body, found.delta), target);
+  });
+  fc.assert(property, { seed: 18, numRuns: 500 });
+  assert.ok(made > 50);
 });
 
 Deno.test("the caches of a writer and of a reader stay bounded", async () => {

@@ -13,6 +13,7 @@ import { exists, isLiveLock } from "../files.ts";
 import type { NamedObject } from "../objects/format.ts";
 import { loosePath } from "../objects/loose.ts";
 import { storeLoose, storePacked } from "../objects/store.ts";
+import type { Lifetime } from "../objects/zlib.ts";
 
 /** From this many objects on, one pack costs less than flushing a file for each. */
 const MIN_PACKED_OBJECTS = 12;
@@ -26,11 +27,16 @@ export interface NewObjects {
 }
 
 /** Prepares to store objects. The caller releases the packs once the ref has moved. */
-export function newObjects(gitDir: string, disk: Disk, objects: NamedObject[]): NewObjects {
+export function newObjects(
+  gitDir: string,
+  disk: Disk,
+  objects: NamedObject[],
+  lifetime: Lifetime,
+): NewObjects {
   let isPacked = objects.length >= MIN_PACKED_OBJECTS;
   const isLoose = ({ oid }: NamedObject): boolean => exists(loosePath(disk.objectsDir, oid));
   return {
-    store: () => (isPacked ? storePacked : storeLoose)(disk, objects),
+    store: () => isPacked ? storePacked(disk, objects) : storeLoose(disk, objects, lifetime),
     async secure(): Promise<void> {
       // In this order, a gc that ends between the two looks has already done its harm.
       if (isPacked || !isLiveLock(`${gitDir}/gc.pid`) && objects.every(isLoose)) return;

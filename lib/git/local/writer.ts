@@ -2,6 +2,7 @@
 
 import { onDisk } from "../files.ts";
 import { buildCommit } from "../objects/build.ts";
+import { hashAside } from "../objects/format.ts";
 import { openHistory } from "../objects/history.ts";
 import type { GitWriter, OpenOptions, Proposal, Publication } from "../port.ts";
 import { resetCommand } from "../reset_command.ts";
@@ -10,6 +11,13 @@ import { readLayout } from "./layout.ts";
 import { newObjects } from "./new_objects.ts";
 import { openLocalSource } from "./source.ts";
 import { inTurn, swapRef, swapTarget } from "./swap.ts";
+
+/**
+ * A writer whose commits follow each other this closely leaves its loose objects uncompressed. Each
+ * holds the whole log again, and is about to be packed as a few bytes.
+ */
+const BUSY_GAP_MS = 100;
+const MAX_UNCOMPRESSED_BYTES = 2 * 1024 * 1024;
 
 /** Opens a local repository for writing. */
 export async function openLocalWriter(gitDir: string, options: OpenOptions): Promise<GitWriter> {
@@ -20,11 +28,15 @@ export async function openLocalWriter(gitDir: string, options: OpenOptions): Pro
   const reftable = layout.reftable
     ? (await import("../system/reftable.ts")).reftableRefs(gitDir, options)
     : undefined;
+  let lastPublishedMs = -Infinity;
+  let uncompressedBytes = 0;
 
   async function maintain(branch: string): Promise<void> {
     const { tidy } = await import("../tidy.ts");
     const workDir = `${gitDir}/reprise-writer/tidy`;
-    await tidy({ disk: target.desks[0]!, workDir }, branch, () => source.head(branch));
+    const isBulky = uncompressedBytes > MAX_UNCOMPRESSED_BYTES;
+    if (isBulky) uncompressedBytes = 0;
+    await tidy({ disk: target.desks[0]!, workDir, isBulky }, branch, () => source.head(branch));
   }
 
   function publish(proposal: Proposal): Promise<Publication> {
@@ -32,10 +44,18 @@ export async function openLocalWriter(gitDir: string, options: OpenOptions): Pro
     return inTurn(target, async () => await source.head(branch) !== expected, async (turn) => {
       const busy = reftable?.isCheckedOut(branch) ?? isCheckedOut(layout, branch);
       if (await busy) throw checkedOutError(branch);
-      const { commit, objects, trees } = await buildCommit(history, proposal, layout.format);
-      const added = newObjects(gitDir, turn.desk, objects);
+      const { commit, objects, trees } = await buildCommit(
+        history,
+        proposal,
+        layout.format,
+        hashAside,
+      );
+      const isBusy = performance.now() - lastPublishedMs < BUSY_GAP_MS;
+      const added = newObjects(gitDir, turn.desk, objects, isBusy ? "seconds" : "until packed");
+      if (isBusy) { for (const { body } of objects) uncompressedBytes += body.length; }
       const outcome = await (reftable?.swapRef ?? swapRef)(turn, proposal, commit.oid, added);
       if (outcome.kind === "published") history.remember(commit, trees);
+      lastPublishedMs = performance.now();
       return outcome;
     });
   }

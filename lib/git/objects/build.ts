@@ -27,17 +27,21 @@ interface Edits {
   directories: Map<string, Edits>;
 }
 
-/** Builds the commit that a proposal describes. */
+/** Builds the commit that a proposal describes. `hashBlob` may take its time, and several run at once. */
 export async function buildCommit(
   history: History,
   { expected, changes, message, timeMs }: Proposal,
   format: ObjectFormat,
+  hashBlob: (blob: GitObject, format: ObjectFormat) => Oid | Promise<Oid> = hashObject,
 ): Promise<BuiltCommit> {
   const objects = new Map<Oid, NamedObject>();
   const trees = new Map<Oid, Tree>();
+  const blobIds = new Map<Uint8Array, Oid | Promise<Oid>>();
+  for (const bytes of changes.values()) {
+    if (bytes) blobIds.set(bytes, hashBlob(blobOf(bytes), format));
+  }
 
-  function add(object: GitObject, replaces?: Oid): Oid {
-    const oid = hashObject(object, format);
+  function add(object: GitObject, replaces?: Oid, oid = hashObject(object, format)): Oid {
     if (oid !== replaces && !objects.has(oid)) objects.set(oid, { ...object, oid, replaces });
     return oid;
   }
@@ -62,9 +66,8 @@ export async function buildCommit(
         if (bytes !== null) throw badPath(name, "it is a directory");
       } else if (bytes === null) tree.delete(name);
       else {
-        const body = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
         const mode = old?.mode === EXECUTABLE_MODE ? EXECUTABLE_MODE : FILE_MODE;
-        tree.set(name, { mode, oid: add({ type: "blob", body }, old?.oid) });
+        tree.set(name, { mode, oid: add(blobOf(bytes), old?.oid, await blobIds.get(bytes)) });
       }
     }
     return tree;
@@ -78,6 +81,10 @@ export async function buildCommit(
   const body = Buffer.from(`tree ${tree}\n${parent}author ${stamp}\ncommitter ${stamp}\n\n${text}`);
   const commit = parseCommit(add({ type: "commit", body }), body);
   return { commit, objects: [...objects.values()], trees };
+}
+
+function blobOf({ buffer, byteOffset, length }: Uint8Array): GitObject {
+  return { type: "blob", body: Buffer.from(buffer, byteOffset, length) };
 }
 
 function badPath(path: string, reason: string): RepriseError {

@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { ifPresent } from "../files.ts";
 import type { Oid } from "../port.ts";
 import { type GitObject, objectHeader } from "./format.ts";
-import { deflate, free, inflate } from "./zlib.ts";
+import { deflate, free, inflate, type Lifetime } from "./zlib.ts";
 
 /** The file of a loose object. */
 export function loosePath(objectsDir: string, oid: Oid): string {
@@ -12,8 +12,11 @@ export function loosePath(objectsDir: string, oid: Oid): string {
 }
 
 /** The content of a loose object's file. */
-export function encodeLoose(object: GitObject): Buffer {
-  return deflate(Buffer.concat([objectHeader(object), object.body]));
+export function encodeLoose(object: GitObject, lifetime?: Lifetime): Buffer {
+  const whole = Buffer.concat([objectHeader(object), object.body]);
+  const stored = deflate(whole, lifetime);
+  free(whole);
+  return stored;
 }
 
 /** Reads a loose object, if it is there. The caller checks its hash. */

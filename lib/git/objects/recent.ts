@@ -2,13 +2,19 @@
 export interface Recent<K, V> {
   get(key: K): V | undefined;
   set(key: K, value: V, weight: number): void;
+  delete(key: K): void;
 }
 
 /** Makes a cache whose weights add up to at most `capacity`. */
 export function recent<K, V>(capacity: number): Recent<K, V> {
   const entries = new Map<K, { value: V; weight: number }>();
   let total = 0;
+  const forget = (key: K): void => {
+    total -= entries.get(key)?.weight ?? 0;
+    entries.delete(key);
+  };
   return {
+    delete: forget,
     get(key): V | undefined {
       const entry = entries.get(key);
       if (entry === undefined) return undefined;
@@ -17,15 +23,13 @@ export function recent<K, V>(capacity: number): Recent<K, V> {
       return entry.value;
     },
     set(key, value, weight): void {
-      total -= entries.get(key)?.weight ?? 0;
-      entries.delete(key);
+      forget(key);
       if (weight > capacity) return;
       entries.set(key, { value, weight });
       total += weight;
-      for (const [oldest, entry] of entries) {
+      for (const oldest of entries.keys()) {
         if (total <= capacity) break;
-        entries.delete(oldest);
-        total -= entry.weight;
+        forget(oldest);
       }
     },
   };

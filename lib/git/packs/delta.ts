@@ -6,6 +6,13 @@ const MAX_INSERT_BYTES = 0x7f;
 const MAX_COPY_BYTES = 0xffff;
 const COMPARED_BLOCK_BYTES = 1024;
 
+/** A range of bytes that a delta copies from its base, or takes from the target and holds itself. */
+export interface Piece {
+  from: "base" | "target";
+  start: number;
+  end: number;
+}
+
 /** Rebuilds an object from its base. */
 export function applyDelta(base: Buffer, delta: Buffer): Buffer {
   let at = 0;
@@ -53,13 +60,19 @@ export function makeDelta(base: Buffer, target: Buffer): Buffer | undefined {
     end++;
   }
   if (2 * (start + end) <= target.length) return undefined;
+  return encodeDelta(base, target, [
+    { from: "base", start: 0, end: start },
+    { from: "target", start, end: target.length - end },
+    { from: "base", start: base.length - end, end: base.length },
+  ]);
+}
 
-  const parts = [encodeSize(base.length), encodeSize(target.length), ...copies(0, start)];
-  for (let at = start; at < target.length - end; at += MAX_INSERT_BYTES) {
-    const piece = target.subarray(at, Math.min(at + MAX_INSERT_BYTES, target.length - end));
-    parts.push(Buffer.of(piece.length), piece);
-  }
-  return Buffer.concat([...parts, ...copies(base.length - end, base.length)]);
+/** The delta that builds `target` from its pieces, in order. */
+export function encodeDelta(base: Buffer, target: Buffer, pieces: Piece[]): Buffer {
+  const steps = pieces.flatMap(({ from, start, end }) => [
+    ...from === "base" ? copies(start, end) : inserts(target.subarray(start, end)),
+  ]);
+  return Buffer.concat([encodeSize(base.length), encodeSize(target.length), ...steps]);
 }
 
 /** A size in groups of seven bits, lowest first. */
@@ -67,6 +80,14 @@ export function encodeSize(size: number): Buffer {
   const bytes = [];
   for (; size >= 0x80; size = Math.floor(size / 128)) bytes.push(0x80 | size % 128);
   return Buffer.of(...bytes, size);
+}
+
+function* inserts(bytes: Buffer): Generator<Buffer> {
+  for (let at = 0; at < bytes.length; at += MAX_INSERT_BYTES) {
+    const piece = bytes.subarray(at, at + MAX_INSERT_BYTES);
+    yield Buffer.of(piece.length);
+    yield piece;
+  }
 }
 
 function* copies(start: number, end: number): Generator<Buffer> {

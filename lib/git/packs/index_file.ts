@@ -22,6 +22,7 @@ export interface IndexRow {
 export interface PackIndex {
   /** The offset of an object in the pack, if it is there. */
   find(oid: Oid): number | undefined;
+  count(): number;
   rows(format: ObjectFormat): IndexRow[];
 }
 
@@ -58,6 +59,7 @@ export function readIndex(fd: number): PackIndex {
       while (at > 0 && at % id.length !== 0) at = ids.indexOf(id, at + 1);
       return at < 0 ? undefined : offsetOf(first + at / id.length, id.length);
     },
+    count: () => countUpTo(255),
     rows(format): IndexRow[] {
       const [width, count] = [OID_BYTES[format], countUpTo(255)];
       const table = readAt(fd, IDS_START_BYTES, count * (width + 4));

@@ -19,11 +19,10 @@ const MIN_MERGED_PACKS = 12;
 /** A pack this large is never copied again. */
 const MAX_MERGED_PACK_BYTES = 256 * 1024 * 1024;
 
-/** The packs that are due to become one, as paths without an extension. */
-export function packsToMerge({ objectsDir }: Disk): string[] {
-  const names = listNames(`${objectsDir}/pack`);
-  if (names.length < 2 * MIN_MERGED_PACKS || isMaintainedByGit(objectsDir)) return [];
-  const packs = names
+/** The packs that Reprise may replace, smallest first, by their paths without an extension. */
+function ownPacks(objectsDir: string): { path: string; size: number }[] {
+  if (isMaintainedByGit(objectsDir)) return [];
+  return listNames(`${objectsDir}/pack`)
     .filter((name) => name.startsWith(OWN_PACK_PREFIX) && name.endsWith(".idx"))
     .map((name) => `${objectsDir}/pack/${name.slice(0, -".idx".length)}`)
     // A listing can show a new pack and miss the `.keep` that was made before it.
@@ -31,6 +30,31 @@ export function packsToMerge({ objectsDir }: Disk): string[] {
     .map((path) => ({ path, size: ifPresent(() => Deno.statSync(`${path}.pack`))?.size ?? 0 }))
     .filter(({ size }) => size > 0 && size < MAX_MERGED_PACK_BYTES)
     .sort((a, b) => a.size - b.size);
+}
+
+/** Those of Reprise's packs that hold nothing but some of `objects`, each with what it holds. */
+export function packsWithin({ objectsDir, format }: Disk, objects: Set<Oid>): Map<string, Oid[]> {
+  const packs = new Map<string, Oid[]>();
+  for (const { path } of ownPacks(objectsDir)) {
+    const fd = openSync(`${path}.idx`, "r");
+    try {
+      const index = readIndex(fd);
+      if (index.count() > objects.size) continue;
+      const held = index.rows(format).map(({ oid }) => oid);
+      if (held.every((oid) => objects.has(oid))) packs.set(path, held);
+    } catch {
+      // A damaged index is for a merge to name, and must not keep the loose objects from a pack.
+    } finally {
+      closeSync(fd);
+    }
+  }
+  return packs;
+}
+
+/** The packs that are due to become one. */
+export function packsToMerge({ objectsDir }: Disk): string[] {
+  if (listNames(`${objectsDir}/pack`).length < 2 * MIN_MERGED_PACKS) return [];
+  const packs = ownPacks(objectsDir);
   if (packs.length < MIN_MERGED_PACKS) return [];
   // Afterwards each pack is at least twice the size of all smaller ones together.
   let [count, smaller] = [0, 0];
@@ -105,8 +129,13 @@ export async function mergePacks(
   const merged = await writePack(disk, count, async (sink) => {
     for (const { path, rows } of packs) await copy(sink, path, rows);
   });
+  retirePacks(disk, paths, merged);
+}
+
+/** Removes packs whose objects are all in the durable pack `merged`. */
+export function retirePacks({ objectsDir }: Disk, paths: string[], merged: string): void {
   outdate(paths, merged);
-  if (isMaintainedByGit(disk.objectsDir)) return;
+  if (isMaintainedByGit(objectsDir)) return;
   for (const path of paths) {
     for (const extension of ["idx", "pack", "rev"]) remove(`${path}.${extension}`);
   }

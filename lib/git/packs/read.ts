@@ -4,12 +4,13 @@ import type { Buffer } from "node:buffer";
 import { closeSync, openSync } from "node:fs";
 import { formatOf, type GitObject, type ObjectFormat } from "../objects/format.ts";
 import { type Recent, recent } from "../objects/recent.ts";
+import { free } from "../objects/zlib.ts";
 import type { Oid } from "../port.ts";
 import { applyDelta } from "./delta.ts";
 import { readEntry } from "./entry.ts";
 import { type PackIndex, readIndex } from "./index_file.ts";
 
-const CACHED_BASE_BYTES = 16 * 1024 * 1024;
+const CACHED_BASE_BYTES = 8 * 1024 * 1024;
 const CACHE_OVERHEAD_BYTES = 512;
 /** Git makes no chain longer than 4,095, so a longer one is a cycle. */
 const MAX_CHAIN_DELTAS = 10_000;
@@ -78,6 +79,7 @@ export function rebuild(
     next = cache.get(`${at} ${path}`);
     if (next !== undefined) break;
     const entry = readEntry(fd, at, format);
+    free(entry.stored);
     if (entry.type !== "delta") next = keep(at, { type: entry.type, body: entry.data });
     else {
       chain.push({ at, delta: entry.data });
