@@ -4,12 +4,15 @@
  *
  * @module
  */
+import { Buffer } from "node:buffer";
 import type { GitReader, Oid } from "../lib/git/port.ts";
 import { digestOf } from "../lib/protocol/canonical.ts";
 import { LEDGER_FILE, partPath } from "../lib/protocol/names.ts";
 import type { CommitId, Operation, QueueCommit } from "../lib/protocol/types/mod.ts";
 import type { ResultOutput, WorkOutput } from "../lib/protocol/types/mod.ts";
 import type { Delivery, Finding } from "./verdict.ts";
+
+const LINE_FEED = 0x0a;
 
 /** The ledger as one fresh read found it. */
 export interface LedgerReading {
@@ -31,22 +34,24 @@ export function ledgerReader(git: GitReader, branch: string): () => Promise<Ledg
 }
 
 function readingAt(git: GitReader, head: Oid | undefined): LedgerReading {
-  const files = new Map<Oid, Promise<string>>();
-  const read = async (commit: Oid, path: string): Promise<string> =>
-    new TextDecoder().decode(await git.file(commit, path));
+  const files = new Map<Oid, Promise<LiveFile>>();
+  const read = async (commit: Oid, path: string): Promise<Buffer> => {
+    const { buffer, byteOffset, length } = await git.file(commit, path) ?? new Uint8Array();
+    return Buffer.from(buffer, byteOffset, length);
+  };
   return {
     async operationsOf(id): Promise<Operation[] | undefined> {
       for (let commit = head; commit !== undefined;) {
-        if (!files.has(commit)) files.set(commit, read(commit, LEDGER_FILE));
+        if (!files.has(commit)) files.set(commit, read(commit, LEDGER_FILE).then(liveFile));
         const file = await files.get(commit)!;
-        const line = findLine(file, id);
+        const line = file.find(id);
         if (line === undefined) {
-          commit = foldedInto(file, id);
+          commit = file.foldedInto(id);
           continue;
         }
         const operations = [...line.operations];
         for (const digest of line.parts ?? []) {
-          const text = await read(commit, partPath(digest));
+          const text = (await read(commit, partPath(digest))).toString();
           for (const op of text.trimEnd().split("\n")) operations.push(JSON.parse(op));
         }
         return operations;
@@ -55,24 +60,33 @@ function readingAt(git: GitReader, head: Oid | undefined): LedgerReading {
   };
 }
 
-function lineAround(file: string, offset: number): QueueCommit {
-  const start = file.lastIndexOf("\n", offset) + 1;
-  return JSON.parse(file.slice(start, file.indexOf("\n", offset)));
+interface LiveFile {
+  find(id: CommitId): QueueCommit | undefined;
+  /** The Git commit to look in next, if the file's checkpoint folds the queue commit. */
+  foldedInto(id: CommitId): Oid | undefined;
 }
 
-/** The text can also occur inside a payload, so only the line's own id counts. */
-function findLine(file: string, id: CommitId): QueueCommit | undefined {
-  const needle = `"id":"${id}"`;
-  for (let at = file.lastIndexOf(needle); at > 0; at = file.lastIndexOf(needle, at - 1)) {
-    const line = lineAround(file, at);
-    if (line.id === id) return line;
-  }
-}
-
-/** The Git commit to look in next, if the file's checkpoint folds the queue commit. */
-function foldedInto(file: string, id: CommitId): Oid | undefined {
-  const [op] = file.length === 0 ? [] : lineAround(file, 0).operations;
-  return op?.type === "Checkpoint" && parseInt(id.slice(1)) <= op.commits ? op.parent : undefined;
+/** Parses from the end, and only as far as it is asked to: the lines to verify are the newest. */
+function liveFile(bytes: Buffer): LiveFile {
+  const lines = new Map<CommitId, QueueCommit>();
+  let end = bytes.lastIndexOf(LINE_FEED);
+  let earliest: QueueCommit | undefined;
+  return {
+    find(id): QueueCommit | undefined {
+      while (end > 0 && !lines.has(id)) {
+        const before = bytes.lastIndexOf(LINE_FEED, end - 1);
+        const line: QueueCommit = JSON.parse(bytes.toString("utf8", before + 1, end));
+        lines.set(line.id, earliest = line);
+        end = before;
+      }
+      return lines.get(id);
+    },
+    foldedInto(id): Oid | undefined {
+      const op = earliest?.operations[0];
+      const isFolded = op?.type === "Checkpoint" && parseInt(id.slice(1)) <= op.commits;
+      return isFolded ? op.parent : undefined;
+    },
+  };
 }
 
 /** Looks for an inline result or submitted Work among the Claim's operations. */

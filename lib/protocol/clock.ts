@@ -17,6 +17,13 @@ export interface Clock {
 /** Timers overflow at 2^31 milliseconds, and would then fire at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
+/**
+ * Nonces name requests, whose receipts are stored in the order of their names. Nonces that rise put
+ * new receipts side by side, where random ones would have each checkpoint rewrite them all.
+ */
+const NONCE_PREFIX = Date.now().toString(16) + crypto.getRandomValues(new Uint8Array(6)).toHex();
+let nonces = 0;
+
 /** The machine's own clock. */
 export const systemClock: Clock = {
   now: () => Date.now(),
@@ -34,5 +41,5 @@ export const systemClock: Clock = {
     });
   },
   random: () => Math.random(),
-  nonce: () => crypto.getRandomValues(new Uint8Array(8)).toHex(),
+  nonce: () => NONCE_PREFIX + (nonces++).toString(16).padStart(5, "0"),
 };

@@ -1,4 +1,4 @@
-import { statfsSync } from "node:fs";
+import { existsSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { exists, ifPresent, storageError } from "../git/files.ts";
 import { removeLarge } from "../git/remove.ts";
@@ -103,7 +103,8 @@ export function openWorkspaces({ stateDir, workspaceDir }: Project): Workspaces 
       exists(join(pathsOf(workspace).work, workspace.checkout === undefined ? "" : ".git")) &&
       exists(pathsOf(workspace).intents),
     isFull(): boolean {
-      const disk = ifPresent(() => statfsSync(workspaceDir));
+      // Functions make no workspace, and an error for each of their runs would cost more than a look.
+      const disk = existsSync(workspaceDir) ? ifPresent(() => statfsSync(workspaceDir)) : undefined;
       // Some file systems report no size at all.
       return disk !== undefined && disk.blocks > 0 && disk.bavail * disk.bsize < MIN_FREE_BYTES;
     },

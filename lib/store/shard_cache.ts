@@ -8,6 +8,7 @@ import {
   type Shard,
   shardPath,
   type ShardRef,
+  shardText,
 } from "../queue/state/shards.ts";
 import type { Files } from "./files.ts";
 
@@ -33,7 +34,7 @@ export class ShardCache {
   #used = new Map<string, Shard>();
   #ageing = new Map<string, Shard>();
   /** Most shards are replaced by the next checkpoint, so files follow only at {@link flush}. */
-  readonly #unsaved = new Map<string, string>();
+  readonly #unsaved = new Map<string, Shard>();
   readonly #obsolete = new Set<string>();
 
   /** With `onDemand`, each shard may be a download, so none is fetched before it is needed. */
@@ -47,9 +48,9 @@ export class ShardCache {
   readonly load = (ref: ShardRef): Shard => {
     const known = this.#used.get(ref.digest);
     if (known !== undefined) return known;
-    const ageing = this.#ageing.get(ref.digest);
+    const ageing = this.#ageing.get(ref.digest) ?? this.#unsaved.get(ref.digest);
     if (ageing !== undefined) return this.#remember(ref, ageing);
-    const text = this.#unsaved.get(ref.digest) ?? this.#files.read(`shards/${ref.digest}`);
+    const text = this.#files.read(`shards/${ref.digest}`);
     if (text === undefined || sha256(text) !== ref.digest) throw new ShardMissing(ref);
     return this.#remember(ref, parseShard(text));
   };
@@ -76,7 +77,7 @@ export class ShardCache {
       if (!this.#unsaved.delete(digest)) this.#obsolete.add(digest);
       this.#ageing.delete(digest);
     }
-    for (const { ref, text } of written) this.#save(ref, text);
+    for (const { ref, shard } of written) this.#save(ref, shard);
     for (const { ref, shard } of written.slice(-MAX_GENERATION_SHARDS)) {
       this.#ageing.set(ref.digest, shard);
     }
@@ -86,8 +87,8 @@ export class ShardCache {
   flush(): void {
     for (const digest of this.#obsolete) this.#files.remove(`shards/${digest}`);
     this.#obsolete.clear();
-    for (const [digest, text] of this.#unsaved) {
-      if (!this.#files.write(`shards/${digest}`, text)) return;
+    for (const [digest, shard] of this.#unsaved) {
+      if (!this.#files.write(`shards/${digest}`, shardText(shard))) return;
       this.#unsaved.delete(digest);
     }
   }
@@ -113,8 +114,9 @@ export class ShardCache {
       const message = `${shardPath(ref)} in commit ${head} is missing or altered`;
       throw new RepriseError("checkpoint_invalid", message, "reprise replay");
     }
-    this.#save(ref, text);
-    return this.#remember(ref, parseShard(text));
+    const shard = parseShard(text);
+    this.#save(ref, shard);
+    return this.#remember(ref, shard);
   }
 
   async #fetchTree(head: Oid, ref: ShardRef): Promise<void> {
@@ -123,9 +125,9 @@ export class ShardCache {
     }
   }
 
-  #save({ digest }: ShardRef, text: string): void {
+  #save({ digest }: ShardRef, shard: Shard): void {
     this.#obsolete.delete(digest);
-    this.#unsaved.set(digest, text);
+    this.#unsaved.set(digest, shard);
     if (this.#unsaved.size > MAX_UNSAVED_SHARDS) this.flush();
   }
 

@@ -1,4 +1,5 @@
 // `deno task bench [SECTION...]`: prints each figure beside its target. A miss is shown, and is no failure.
+import { execSync } from "node:child_process";
 import { cpus } from "node:os";
 import { benchBranch } from "./branch.ts";
 import { gateWalk } from "./gates.ts";
@@ -13,7 +14,7 @@ import {
   queueOf,
   statsAndHelp,
 } from "./scale.ts";
-import { contention, local } from "./scenarios.ts";
+import { cloneGrowth, contention, local } from "./scenarios.ts";
 import { benchSetup } from "./setup.ts";
 import { benchStart } from "./start.ts";
 import { benchUi } from "./ui.ts";
@@ -45,6 +46,36 @@ const SECTIONS: Record<string, () => Promise<void>> = {
       "activations/s",
     );
     report("  peak memory", Math.max(...runs.map((run) => run.peakMb)), "MB", 250);
+    report("  with the packing that follows the run", runs[1].withClose, "activations/s");
+    const small = await local(WORK, { DENO_V8_FLAGS: "--max-semi-space-size=16" });
+    report("With V8's young generation halved", small.perSecond, "activations/s");
+    report("  peak memory", small.peakMb, "MB", 250);
+  },
+  async peer() {
+    const command = Deno.env.get("BENCH_PEER");
+    if (command === undefined) return console.log("No peer was run, since BENCH_PEER is not set");
+    const pairs = [];
+    while (pairs.length < 5) {
+      const { actPerS } = JSON.parse(execSync(command).toString().trim().split("\n").at(-1));
+      const { perSecond, withClose } = await local(WORK);
+      pairs.push(perSecond / actPerS);
+      console.log(
+        `  the peer ${figure(actPerS)}, Reprise ${figure(perSecond)} (${
+          figure(withClose)
+        } with packing)`,
+      );
+    }
+    const median = pairs.sort((a, b) => a - b)[2];
+    report("Reprise's rate over the peer's, median of five pairs", median, "times");
+    console.log(`  which is ${median >= 1.5 ? "at least" : "UNDER"} 1.5`);
+  },
+  async clone() {
+    report(
+      "A fresh clone's growth, with 100-byte results",
+      await cloneGrowth(WORK),
+      "bytes/activation",
+      1_000,
+    );
   },
   async remote() {
     report(

@@ -30,5 +30,6 @@ print({
   type: "figures",
   activations,
   seconds,
+  secondsWithClose: (performance.now() - start) / 1_000,
   peakMb: await peakMbOf(Deno.pid),
 });

@@ -49,12 +49,28 @@ async function audit(project: TestProject, work: number, events) {
 }
 
 /** One process submits and runs the workload on a local repository. */
-export async function local(work: number) {
-  await using project = await testProject();
+export async function local(work: number, env: Record<string, string> = {}) {
+  await using project = await testProject({ env });
   const { figures, status } = await startRunner(project, { submit: work, trace: false }).done;
   assert.ok(status.success);
   await audit(project, work, []);
-  return { perSecond: figures.activations / figures.seconds, peakMb: figures.peakMb };
+  const { activations, seconds, secondsWithClose, peakMb } = figures;
+  return { perSecond: activations / seconds, withClose: activations / secondsWithClose, peakMb };
+}
+
+/** The bytes of pack and index that a fresh clone gets for each activation with a 100-byte result. */
+export async function cloneGrowth(work: number) {
+  await using project = await testProject({ env: { STATE_BYTES: "100" } });
+  const { figures, status } = await startRunner(project, { submit: work, trace: false }).done;
+  assert.ok(status.success);
+  assert.equal(figures.activations, work * ACTIVATIONS);
+  const clone = `${project.outside}/clone.git`;
+  await project.git("clone", "--quiet", "--bare", "--no-local", ".", clone);
+  const packs = `${clone}/objects/pack`;
+  const sizes = [...Deno.readDirSync(packs)].map(({ name }) =>
+    Deno.statSync(`${packs}/${name}`).size
+  );
+  return sizes.reduce((sum, size) => sum + size) / figures.activations;
 }
 
 /** Processes, each in its own clone, compete for one branch of a smart-HTTP remote. */

@@ -3,7 +3,8 @@ import { hash } from "node:crypto";
 import { defineWorker, type Queue } from "../../mod.ts";
 
 export const ACTIVATIONS = 3;
-const STATE_BYTES = 1_024;
+/** The bench of a clone's growth sets another size for its runner. */
+const STATE_BYTES = Number(Deno.env.get("STATE_BYTES") ?? 1_024);
 
 interface State {
   job: number;

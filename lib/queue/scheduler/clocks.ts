@@ -54,9 +54,12 @@ export function setOffered(state: Layer, flow: Flow, position: number, offered: 
 
 /** Charges the pool's next winner one Claim and returns its position, if anything is eligible. */
 export function chargeWinner(state: Layer, pool: string): number | undefined {
+  const mostUrgent = offers.first(state, pool)?.priority;
+  if (mostUrgent === undefined) return undefined;
   const { policy } = queueOf(state);
-  const eligible = PRIORITIES.map((p) => offers.first(state, pool, String(p)) !== undefined);
-  if (!eligible.includes(true)) return undefined;
+  const eligible = PRIORITIES.map((p) =>
+    p === mostUrgent || p > mostUrgent && offers.first(state, pool, String(p)) !== undefined
+  );
   const index = policy.mode === "strict"
     ? eligible.indexOf(true)
     : chargeClass(state, policy, pool, eligible);

@@ -67,6 +67,11 @@ export function parseShard(text: string): Shard {
   throw new RepriseError("checkpoint_invalid", "A shard of the checkpoint is malformed");
 }
 
+/** Writes the text of a shard. */
+export function shardText({ height, rows }: Shard): string {
+  return [`{"height":${height}}`, ...rows.map((row) => row.line), ""].join("\n");
+}
+
 /** The shards that a shard points to. */
 export function childrenOf(shard: Shard): ShardRef[] {
   return shard.height === 0 ? [] : shard.rows.map((row) => row.value as ShardRef);
@@ -87,7 +92,14 @@ export function shardedState(root: ShardRef, load: LoadShard): State {
     }
   };
   return {
-    get: (key) => first(root, key, `${key}\0`)?.[1],
+    get(key): unknown {
+      for (let ref = root;;) {
+        const { height, rows } = load(ref);
+        const row = rows[childIndex(rows, key)];
+        if (height === 0) return row?.key === key ? row.value : undefined;
+        ref = row!.value as ShardRef;
+      }
+    },
     first: (from, to) => first(root, from, to),
   };
 }
@@ -103,7 +115,7 @@ export function fold(root: ShardRef | undefined, changes: Iterable<Entry>, load:
   const firstNumber = root === undefined ? 0 : root.shard + 1;
 
   const writeShard = (rows: Row[], height: number): ShardRef => {
-    const text = `{"height":${height}}\n${rows.map((row) => `${row.line}\n`).join("")}`;
+    const text = shardText({ height, rows });
     const ref = { shard: firstNumber + written.length, digest: sha256(text) };
     written.push({ ref, text, shard: { height, rows } });
     return ref;

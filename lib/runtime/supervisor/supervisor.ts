@@ -76,7 +76,6 @@ class Supervisor {
   /** Grants that workers asked for in pools that this supervisor does not serve otherwise. */
   readonly #requested: DispatchRequest[] = [];
   #isRecoveryOwed = false;
-  #requests = 0;
   #stops: Stop[] = [];
 
   constructor(
@@ -201,7 +200,7 @@ class Supervisor {
     const { launchers, contracts } = this.#chores.roster;
     const resume = this.#reconciler.resumable(answered, launchers);
     const requested = this.#requested.shift();
-    const id = `${run.nonce}/${++this.#requests}`;
+    const id = this.#runtime.clock.nonce();
     const grants = await dispatch(this.#runtime, id, (): RequestParameters["dispatch"] => {
       const claims = Math.min(
         (maxActivations ?? Infinity) - this.#jobs.activations,
