@@ -43,13 +43,20 @@ export async function offerChecks(project: Project): Promise<Offer> {
     return { text: "", warnings: [{ message, hint: "add `setup` and `checks` to its file" }] };
   }
   if (toolchain === undefined) return { text: "", warnings: [] };
-  const { manifest, setup, check, makes } = toolchain;
+  const { manifest, setup, check, makes, uncached } = toolchain;
   const obstacle = await obstacleTo(project, toolchain);
   const warnings = obstacle === undefined ? [] : [obstacle];
   if (makes !== undefined && (await ignoredAmong(project, [`${makes}/`])).length === 0) {
     warnings.push({
       message: `Git does not ignore ${makes}, so it would count as an agent's uncommitted work`,
       hint: `add the line \`${makes}/\` to .gitignore, and commit that`,
+    });
+  }
+  if (uncached !== undefined) {
+    warnings.push({
+      message:
+        `Every Claim and check will install afresh, with no cache, because ${uncached.cause}`,
+      hint: uncached.remedy,
     });
   }
   const enabled = obstacle === undefined;

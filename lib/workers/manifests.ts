@@ -27,6 +27,8 @@ export interface Toolchain {
   check?: string[];
   /** A directory that they make in the checkout, which Git must ignore. */
   makes?: string;
+  /** Why a setup that installs into the checkout has no cache, and how to get one. */
+  uncached?: { cause: string; remedy: string };
 }
 
 /** Lock files, with the command that installs exactly what each lists. */
@@ -43,6 +45,7 @@ const PYTHON_REQUIREMENTS = ["requirements.txt", "requirements-dev.txt"];
 const PYTEST_FILES = ["pytest.ini", "conftest.py", "tests/conftest.py"];
 /** The scripts that an install runs for the package itself. */
 const INSTALL_SCRIPTS = ["preinstall", "install", "postinstall", "prepublish", "prepare"];
+const DEPENDENCY_KEYS = ["dependencies", "devDependencies"];
 
 /** Every file or directory that is looked at. */
 export const MANIFEST_FILES: string[] = [
@@ -62,8 +65,9 @@ function node(files: RootFiles): Toolchain | undefined {
   const manifest = "package.json";
   const [lock, locked] = Object.entries(NODE_INSTALLS).find(([name]) => files.has(name)) ?? [];
   if (!files.has(manifest) || lock === undefined && DENO_CONFIGS.some(files.has)) return undefined;
-  const { scripts: given, workspaces, packageManager } = readJson(files, manifest);
-  const scripts: JsonObject = Object(given);
+  const json = readJson(files, manifest);
+  const { workspaces, packageManager } = json;
+  const scripts: JsonObject = Object(json.scripts);
   const isPnpm = files.has("pnpm-workspace.yaml") || String(packageManager).startsWith("pnpm@");
   const unlocked = isPnpm
     ? ["pnpm", "install", "--no-lockfile"]
@@ -72,14 +76,17 @@ function node(files: RootFiles): Toolchain | undefined {
   const program = command[0]!;
 
   // A script may build outside node_modules, which a cached setup would leave out. Hooks can go.
-  const builds = INSTALL_SCRIPTS.some((name) =>
+  const buildScript = INSTALL_SCRIPTS.find((name) =>
     !/^(husky( install)?)?$/.test(`${scripts[name] ?? ""}`)
   );
   const within = workspaces !== undefined || files.has("pnpm-workspace.yaml") ? "**/" : "";
   const others = [lock ?? "", "pnpm-workspace.yaml", ".npmrc"].filter(files.has);
   const cache = { paths: [`${within}node_modules`], key: [within + manifest, ...others] };
-  // Without a lock file the same manifest installs something else tomorrow, and Yarn writes elsewhere.
-  const caches = !builds && lock !== undefined && program !== "yarn";
+  const uncached = obstacleToCache(lock, buildScript);
+  // Yarn also writes outside node_modules.
+  const caches = uncached === undefined && program !== "yarn";
+  const installsSomething = workspaces !== undefined ||
+    DEPENDENCY_KEYS.some((key) => Object.keys(Object(json[key])).length > 0);
   const hasTests = typeof scripts.test === "string" &&
     !/^\s*$|no test specified/.test(scripts.test);
   return {
@@ -88,6 +95,26 @@ function node(files: RootFiles): Toolchain | undefined {
     setup: caches ? { command, cache } : { command },
     check: hasTests ? [program, ...program === "bun" ? ["run"] : [], "test"] : undefined,
     makes: "node_modules",
+    uncached: installsSomething && program !== "yarn" ? uncached : undefined,
+  };
+}
+
+function obstacleToCache(
+  lock: string | undefined,
+  buildScript: string | undefined,
+): Toolchain["uncached"] {
+  // Without a lock file the same manifest installs something else tomorrow.
+  if (lock === undefined) {
+    return {
+      cause: "the repository has no lock file",
+      remedy: "commit one, install from it in `setup`, and add a `setup.cache` with it as the key",
+    };
+  }
+  if (buildScript === undefined) return undefined;
+  return {
+    cause: `the "${buildScript}" script may build outside node_modules`,
+    remedy: "if it does not, add to `setup`: " +
+      `cache: {paths: [node_modules], key: [package.json, ${lock}]}`,
   };
 }
 

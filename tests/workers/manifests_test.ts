@@ -152,3 +152,23 @@ Deno.test("init says why an offer would not work, and still writes a worker that
   Deno.writeTextFileSync(join(repo.dir, "package.json"), "{\n<<<<<<< HEAD\n");
   assert.match((await offer()).said, /package\.json:2 is not JSON/);
 });
+
+Deno.test("init says when every Claim will install afresh, and how to get a cache", async () => {
+  async function warningsFor(manifest: object, files = {}) {
+    await using repo = await tempRepository({
+      files: { "package.json": node(manifest), ".gitignore": "node_modules/\n", ...files },
+    });
+    return (await offerChecks(await openProject(repo.dir))).warnings;
+  }
+  const [devDependencies, locked] = [{ tape: "5" }, { "package-lock.json": "" }];
+  assert.deepEqual(await warningsFor({ dependencies: {} }), []);
+  assert.deepEqual(await warningsFor({ devDependencies }, locked), []);
+  const [unlocked] = await warningsFor({ devDependencies });
+  assert.match(unlocked.message, /install afresh.*no lock file/);
+
+  const [builds] = await warningsFor({ devDependencies, scripts: { prepublish: "x" } }, locked);
+  assert.match(builds.message, /the "prepublish" script/);
+  const pasted = `setup:\n  command: [npm, ci]\n  ${builds.hint!.match(/cache: .*/)}`;
+  const { setup } = parseWorker("w", `---\nengine: claude\n${pasted}\n---\n`, "w.md");
+  assert.deepEqual(setup!.cache!.key, ["package.json", "package-lock.json"]);
+});
