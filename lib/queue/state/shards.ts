@@ -14,6 +14,9 @@ import { partitionPoint } from "./sorted_keys.ts";
 /** Part of the format: replay must split shards exactly as the writer did. */
 const TARGET_SHARD_BYTES = 32_768;
 
+/** Every operation reads the policy and its worker, which seldom change and so lie in a shard. */
+const MAX_REMEMBERED_KEYS = 256;
+
 /** Shards are numbered in the order in which they were written, and the root is always last. */
 export interface ShardRef {
   shard: number;
@@ -91,14 +94,20 @@ export function shardedState(root: ShardRef, load: LoadShard): State {
       if (found !== undefined) return found;
     }
   };
+  const find = (ref: ShardRef, key: string): unknown => {
+    const { height, rows } = load(ref);
+    const row = rows[childIndex(rows, key)];
+    if (height > 0) return find(row!.value as ShardRef, key);
+    return row?.key === key ? row.value : undefined;
+  };
+  const found = new Map<string, unknown>();
   return {
     get(key): unknown {
-      for (let ref = root;;) {
-        const { height, rows } = load(ref);
-        const row = rows[childIndex(rows, key)];
-        if (height === 0) return row?.key === key ? row.value : undefined;
-        ref = row!.value as ShardRef;
-      }
+      if (found.has(key)) return found.get(key);
+      if (found.size === MAX_REMEMBERED_KEYS) found.clear();
+      const value = find(root, key);
+      found.set(key, value);
+      return value;
     },
     first: (from, to) => first(root, from, to),
   };

@@ -38,15 +38,22 @@ export function table<K extends Part[], V>(name: NameFor<V>): Table<K, V> {
     }
     return key;
   };
+  // A rule reads a record several times and then writes it. Text that is used again is hashed once.
+  let last = { part: undefined as Part | undefined, key: name as string };
+  const keyOf = (parts: K): string => {
+    if (parts.length !== 1) return join(parts);
+    if (parts[0] !== last.part) last = { part: parts[0], key: join(parts) };
+    return last.key;
+  };
   // "!" is the character after the space.
   const range = (prefix: readonly (Part | undefined)[]): [string, string] => {
     const key = join(prefix);
     return [`${key} `, `${key}!`];
   };
   return {
-    get: (state, ...key) => state.get(join(key)) as V | undefined,
+    get: (state, ...key) => state.get(keyOf(key)) as V | undefined,
     set: (state, key, value) =>
-      value === undefined ? state.delete(join(key)) : state.set(join(key), value),
+      value === undefined ? state.delete(keyOf(key)) : state.set(keyOf(key), value),
     first: (state, ...prefix) => state.first(...range(prefix))?.[1] as V | undefined,
     *values(state, ...prefix) {
       for (const [, value] of scan(state, ...range(prefix))) yield value as V;
