@@ -1,32 +1,34 @@
 // Builds dist/split, which the npm package runs: the bundle's code, in files that load on first use.
 // Deno reads all of a single bundle at every start, which takes longer than most commands do.
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { exists, listNames } from "../lib/git/files.ts";
 import { remove } from "../lib/git/remove.ts";
 
 const DIR = "dist/split";
+/** Each is built apart from the other, so that the code of the command line does not divide the server's. */
+const ENTRIES = { "cli.ts": DIR, "mcp/main.ts": join(DIR, "mcp") };
 
-remove(DIR);
-const args = [
-  "bundle",
-  "--quiet",
-  "--platform=deno",
-  "--code-splitting",
-  "--outdir",
-  DIR,
-  "cli.ts",
-];
-const { code } = await new Deno.Command(Deno.execPath(), { args }).spawn().status;
-if (code !== 0) Deno.exit(code);
+/** How the bundler lets CommonJS libraries reach Node's built-in modules. */
+const REQUIRE = /^import \{ createRequire as (\w+) \} from "node:module";\nvar __require = \1\(.*/m;
 
-const names = new Set(Array.from(Deno.readDirSync(DIR), ({ name }) => name));
-for (const name of names) {
-  const text = Deno.readTextFileSync(join(DIR, name))
+function rewrite(path: string): void {
+  const text = Deno.readTextFileSync(path)
     // Before it starts, Deno also reads every file that an `import()` names by a literal.
     .replaceAll(
-      /\bimport\("\.\/([^"]+)"\)/g,
-      (call, file) => names.has(file) ? `import(String("./${file}"))` : call,
+      /\bimport\("(\.\/[^"]+\.js)"\)/g,
+      (call, file) => exists(join(dirname(path), file)) ? `import(String("${file}"))` : call,
     )
+    // `node:module` is slow to load, and every other module is in the bundle.
+    .replace(REQUIRE, "var __require = (name) => globalThis.process.getBuiltinModule(name);")
     // See lib/runtime/launchers/self.ts.
     .replaceAll("import.meta.isSplit", "true");
-  Deno.writeTextFileSync(join(DIR, name), text);
+  Deno.writeTextFileSync(path, text);
+}
+
+remove(DIR);
+for (const [entry, dir] of Object.entries(ENTRIES)) {
+  const args = ["bundle", "--quiet", "--platform=deno", "--code-splitting", "--outdir", dir, entry];
+  const { code } = await new Deno.Command(Deno.execPath(), { args }).spawn().status;
+  if (code !== 0) Deno.exit(code);
+  for (const name of listNames(dir)) rewrite(join(dir, name));
 }

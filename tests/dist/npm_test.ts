@@ -37,6 +37,13 @@ async function assertWorks(reprise: string, PATH: string) {
   await run([reprise, "run"], options);
   assert.deepEqual((await p.json("show", "a")).result, { n: 3 });
 
+  // To judge an untracked file, the server loads a library after it has given up its permissions.
+  const stray = `Deno.writeTextFileSync("stray", ""); note((await finish("completed")).warning);`;
+  p.worker("stray", stray, { checkout: true });
+  await run([reprise, "submit", "stray"], options);
+  await run([reprise, "run"], options);
+  assert.match(p.notes()[0], /"stray" \(untracked\)/);
+
   p.worker("stuck", "note(Deno.pid); await hang();");
   await run([reprise, "submit", "stuck", "--id", "b"], options);
   const child = new Deno.Command(reprise, {
@@ -45,7 +52,7 @@ async function assertWorks(reprise: string, PATH: string) {
     stdout: "null",
     stderr: "piped",
   }).spawn();
-  await until(() => p.notes()[0]);
+  await until(() => p.notes()[1]);
   child.kill("SIGTERM");
   const { code, stderr } = await child.output();
   assert.match(new TextDecoder().decode(stderr), /Stopping the agents/);

@@ -21,7 +21,7 @@ import { engineEnvironment } from "./environment.ts";
 import { startGrace } from "./grace.ts";
 import { EVENTS_HEAD_BYTES } from "./output_log.ts";
 import type { Launch } from "./port.ts";
-import { selfCommand } from "./self.ts";
+import { mcpCommand, selfCommand } from "./self.ts";
 import { watchedServer, writeServerWatch } from "./server_exit.ts";
 import { readSession } from "./session.ts";
 
@@ -91,8 +91,7 @@ export async function runEngine(
 /** The command that starts the MCP server of a launch. */
 export function serverCommand({ env }: Project, launch: Launch): string[] {
   const { snapshot, intents } = pathsOf(launch.workspace());
-  const command = [...selfCommand(env), "mcp", "--snapshot", snapshot, "--intents", intents];
-  return watchedServer(launch.workspace(), command);
+  return watchedServer(launch.workspace(), mcpCommand(env, snapshot, intents));
 }
 
 /** Writes what the agent's server reads, and returns what the engine's command can refer to. */

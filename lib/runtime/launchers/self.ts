@@ -10,8 +10,20 @@ const ENTRY = new URL(FROM_SOURCE ? "../../../cli.ts" : IS_SPLIT ? "cli.js" : ""
 
 /** The command that starts this same program, whether it is a binary, a bundle or source. */
 export function selfCommand(env: Environment): string[] {
-  if (Deno.build.standalone) return [Deno.execPath()];
-  const module = ENTRY.protocol === "file:" ? fileURLToPath(ENTRY) : ENTRY.href;
+  return Deno.build.standalone ? [Deno.execPath()] : denoCommand(env, ENTRY);
+}
+
+/** The command that serves an agent's tools. Where it can, it skips loading the command line. */
+export function mcpCommand(env: Environment, snapshot: string, intents: string): string[] {
+  if (Deno.build.standalone || !FROM_SOURCE && !IS_SPLIT) {
+    return [...selfCommand(env), "mcp", "--snapshot", snapshot, "--intents", intents];
+  }
+  const server = new URL(FROM_SOURCE ? "mcp/main.ts" : "mcp/main.js", ENTRY);
+  return [...denoCommand(env, server), snapshot, intents];
+}
+
+function denoCommand(env: Environment, entry: URL): string[] {
+  const module = entry.protocol === "file:" ? fileURLToPath(entry) : entry.href;
   // Without lazy caching, Deno would first download the development dependencies too.
   const config = FROM_SOURCE && ENTRY.protocol === "file:"
     ? ["--unstable-npm-lazy-caching", "--config", fileURLToPath(new URL("deno.json", ENTRY))]
@@ -24,7 +36,7 @@ export function selfCommand(env: Environment): string[] {
   return [...cache, Deno.execPath(), "run", "--quiet", "--allow-all", ...config, module];
 }
 
-/** What that command reads. */
+/** What those commands read. */
 export function selfFiles(env: Environment): string[] {
   if (Deno.build.standalone) return [Deno.execPath()];
   const local = ENTRY.protocol === "file:" ? [fileURLToPath(ENTRY)] : [];
