@@ -29,7 +29,7 @@ const MAY_IMPORT: Record<string, string> = {
   "lib/project": "lib/protocol lib/git lib/store lib/workers node:os node:path",
   "lib/ports": "lib/protocol lib/git/port.ts lib/outputs lib/workers",
   "lib/branches": `lib/protocol lib/git lib/outputs lib/workers lib/project lib/ports
-    node:buffer node:crypto node:os node:path node:url`,
+    node:buffer node:crypto node:fs node:os node:path node:url`,
   "lib/forge": `lib/protocol lib/queue lib/git lib/store lib/project lib/ports @octokit node:path`,
   "mcp": `lib/protocol lib/outputs lib/workers/text.ts deno.json @modelcontextprotocol
     node:buffer node:crypto node:fs node:path node:process`,
@@ -65,7 +65,7 @@ const MUST_NOT_LOAD: Record<string, RegExp> = {
   "mcp": /^(lib\/git\/(http|remote|system|local)\/|lib\/(store|queue|forge)\/|@octokit)/,
   // These run `git`, send requests and name failures. None parses an object or a pack, or writes.
   "verify": new RegExp(
-    "^lib/(?!protocol/|git/(port|program|faults|files|branch_name|remote/url|system/(client|lfs))\\.ts|" +
+    "^lib/(?!protocol/|git/(port|program|detach|faults|files|branch_name|remote/url|system/(client|lfs))\\.ts|" +
       "forge/(reader|session|transport|failure|locate|marker|wire)\\.ts)",
   ),
 };

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { nameSystemError } from "../../lib/git/faults.ts";
-import { tryGit } from "../../lib/git/program.ts";
+import { runGit, spawnGit, stopGit, tryGit } from "../../lib/git/program.ts";
 import { tempDir } from "../support/git.ts";
 
 Deno.test("a git that was killed or that the machine failed has given no answer", async () => {
@@ -24,4 +24,23 @@ Deno.test("an error of the operating system gets a name, and a bug does not", as
   assert.deepEqual([full.code, missing.code], ["storage_full", "machine_fault"]);
   const bug = new TypeError("x is not a function");
   assert.equal(nameSystemError(bug), bug);
+});
+
+Deno.test("git leads a session of its own however it is started, and its loss is no answer", async () => {
+  await using temp = await tempDir();
+  const [git, env] = [`${temp.dir}/git`, { PATH: temp.dir }];
+  const script = "#!/bin/sh\nread -r pid _ _ _ group session _ </proc/$$/stat\n" +
+    'test "$1" = grep && exec /bin/sleep 60\necho $((pid == group && pid == session))\n';
+  await assert.rejects(tryGit(["rev-parse"], { env }), { code: "git_missing" });
+  Deno.writeTextFileSync(git, script, { mode: 0o755 });
+  // The first start on a PATH is direct, and later ones go through `setsid`.
+  for (const command of ["rev-parse", "rev-parse", "push"]) {
+    assert.equal(await runGit([command], { env }), "1");
+  }
+  const stopped = spawnGit(["grep"], { env });
+  stopGit(stopped);
+  await stopped.stdin.close();
+  assert.equal((await stopped.output()).signal, "SIGTERM");
+  Deno.removeSync(git);
+  await assert.rejects(tryGit(["rev-parse"], { env }), { code: /^(machine_fault|git_missing)$/ });
 });
