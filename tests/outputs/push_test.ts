@@ -108,6 +108,8 @@ for (const flags of [[], ["--depth=1"], ["--sparse"]]) {
         [() => write("src/new", ""), /"src\/new" \(untracked\)/],
         [() => git(dir, "add", "src/new"), /"src\/new" \(added to the index\)/],
         [() => git(dir, "rm", "--quiet", "src.txt"), /"src.txt" \(removed\)/],
+        // The index then knows its tree, which is not that of HEAD.
+        [() => git(dir, "rm", "-q", "src.txt").then(() => git(dir, "write-tree")), /\(removed\)/],
       ]
     ) {
       await change();

@@ -11,24 +11,11 @@ import { ifPresent } from "../../../git/files.ts";
 import { formatOf, hashObject, SUBMODULE_MODE } from "../../../git/objects/format.ts";
 import { nestedGitDir, readHead, readSmall } from "../head.ts";
 import { changesBetween } from "./history.ts";
+import { type Indexed, parseIndex } from "./index_file.ts";
 import { type Objects, openObjects } from "./objects.ts";
 
 /** Each check reads the ignore files again, so a tree full of build products is only sampled. */
 const MAX_IGNORE_CHECKS = 500;
-/** Where the fields of an index entry start. Its flags follow the id. */
-const AT = { seconds: 8, nanoseconds: 12, mode: 24, size: 36, oid: 40 };
-const FLAG = { assumeValid: 0x8000, extended: 0x4000, skipWorktree: 0x4000 };
-
-/** A tracked file as Git last saw it. */
-interface Indexed {
-  path: string;
-  mode: string;
-  oid: string;
-  size: number;
-  modifiedMs: number;
-  /** Git does not look at the work tree for this entry. */
-  isSkipped: boolean;
-}
 
 /** The uncommitted changes of a work tree, each as its path and a word on its state. */
 export async function* uncommitted(
@@ -38,55 +25,29 @@ export async function* uncommitted(
 ): AsyncIterable<string> {
   using objects = openObjects(gitDir);
   const indexedMs = Math.floor(fs.statSync(join(gitDir, "index")).mtimeMs);
-  const entries = parseIndex(fs.readFileSync(join(gitDir, "index")), head.length / 2);
-  const committed = new Map(
-    changesBetween(objects, undefined, head).map((c) => [c.path, c.after!]),
-  );
+  const { entries, tree } = parseIndex(fs.readFileSync(join(gitDir, "index")), head.length / 2);
+  // Just after a commit the index is known to match it, and its trees need not be read.
+  const committed = tree === objects.commit(head).tree
+    ? undefined
+    : new Map(changesBetween(objects, undefined, head).map((c) => [c.path, c.after!]));
+  const isAdded = ({ path, oid, mode }: Indexed): boolean =>
+    committed !== undefined &&
+    (committed.get(path)?.oid !== oid() || committed.get(path)!.mode !== mode);
   const hasModes = !/filemode = false/i.test(readSmall(join(gitDir, "config")) ?? "");
   const tracked = new Set(entries.map(({ path }) => path));
   const note = (path: string, state: string): string => `${JSON.stringify(path)} (${state})`;
 
   for (const entry of entries) {
     const { path, oid, mode } = entry;
-    const was = committed.get(path);
-    if (was?.oid !== oid || was.mode !== mode) yield note(path, "added to the index");
+    if (isAdded(entry)) yield note(path, "added to the index");
     // A name that is not UTF-8 cannot be given to the file system.
     else if (entry.isSkipped || path.includes("\ufffd")) continue;
     else if (mode === SUBMODULE_MODE) {
-      if (await hasChangedInside(join(dir, path), oid)) yield note(path, "changed inside");
+      if (await hasChangedInside(join(dir, path), oid())) yield note(path, "changed inside");
     } else if (isChanged(objects, dir, entry, { indexedMs, hasModes })) yield note(path, "changed");
   }
-  for (const path of committed.keys()) if (!tracked.has(path)) yield note(path, "removed");
+  for (const path of committed?.keys() ?? []) if (!tracked.has(path)) yield note(path, "removed");
   for await (const path of untracked(dir, gitDir, tracked)) yield note(path, "untracked");
-}
-
-/** isomorphic-git reads only version 2 of the index, and a sparse checkout has version 3. */
-function parseIndex(bytes: Buffer, oidBytes: number): Indexed[] {
-  const entries: Indexed[] = [];
-  let at = 12;
-  for (let left = bytes.readUInt32BE(8); left > 0; left--) {
-    const field = (offset: number): number => bytes.readUInt32BE(at + offset);
-    const flagsAt = at + AT.oid + oidBytes;
-    const flags = bytes.readUInt16BE(flagsAt);
-    const more = flags & FLAG.extended ? bytes.readUInt16BE(flagsAt + 2) : undefined;
-    const start = flagsAt + (more === undefined ? 2 : 4);
-    const end = bytes.indexOf(0, start);
-    entries.push({
-      path: bytes.toString("utf8", start, end),
-      mode: field(AT.mode).toString(8),
-      oid: bytes.toString("hex", at + AT.oid, flagsAt),
-      size: field(AT.size),
-      modifiedMs: field(AT.seconds) * 1000 + Math.floor(field(AT.nanoseconds) / 1e6),
-      isSkipped: Boolean(flags & FLAG.assumeValid || (more ?? 0) & FLAG.skipWorktree),
-    });
-    // One to eight NULs pad an entry to a multiple of eight bytes.
-    at += (end - at + 8) & ~7;
-  }
-  // A split or a sparse index does not list every file, and says so in an extension.
-  const isWhole = !/link|sdir/.test(bytes.toString("latin1", at, at + 4)) &&
-    !bytes.includes("sdir\0", at);
-  if (bytes.readUInt32BE(4) > 3 || !isWhole) throw new RangeError("The index has an unknown form");
-  return entries;
 }
 
 function isChanged(
@@ -95,22 +56,22 @@ function isChanged(
   { path, mode, oid, size, modifiedMs }: Indexed,
   { indexedMs, hasModes }: { indexedMs: number; hasModes: boolean },
 ): boolean {
-  const stat = ifPresent(() => Deno.lstatSync(join(dir, path)));
+  const stat = ifPresent(() => Deno.lstatSync(`${dir}/${path}`));
   if (stat === undefined || stat.isDirectory) return true;
   const isExecutable = Boolean((stat.mode ?? 0) & 0o100);
   if (hasModes && stat.isFile && mode === (isExecutable ? "100644" : "100755")) return true;
   // Git zeroes the size of an entry whose time it cannot trust.
-  if (size !== stat.size % 2 ** 32 && (size !== 0 || objects.blobBytes(oid) === 0)) return true;
+  if (size !== stat.size % 2 ** 32 && (size !== 0 || objects.blobBytes(oid()) === 0)) return true;
   // A file written in the same instant as the index may have changed again since.
   if (size !== 0 && stat.mtime?.getTime() === modifiedMs && modifiedMs < indexedMs) return false;
-  const bytes = objects.blobBytes(oid);
+  const bytes = objects.blobBytes(oid());
   if (!stat.isFile || stat.size < bytes || stat.size > 2 * bytes) return false;
   const saved = fs.readFileSync(join(dir, path));
   // Of all conversions, only that of line ends can be undone here. Any other leaves the size apart.
   const body = saved.length === bytes
     ? saved
     : Buffer.from(saved.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
-  return body.length === bytes && hashObject({ type: "blob", body }, formatOf(oid)) !== oid;
+  return body.length === bytes && hashObject({ type: "blob", body }, formatOf(oid())) !== oid();
 }
 
 async function hasChangedInside(dir: string, commit: string): Promise<boolean> {
@@ -127,14 +88,19 @@ async function* untracked(
   gitdir: string,
   tracked: Set<string>,
 ): AsyncIterable<string> {
-  const known = new Set([...tracked].map((path) => path.normalize()));
-  const parents = new Set([...known].map((path) => path.slice(0, path.lastIndexOf("/") + 1)));
+  const known = new Set<string>();
+  const parents = new Set<string>();
+  for (const path of tracked) {
+    const normal = normalized(path);
+    known.add(normal);
+    parents.add(normal.slice(0, normal.lastIndexOf("/") + 1));
+  }
   for (const parent of parents) parents.add(parent.replace(/[^/]*\/$/, ""));
   const folders = [""];
   let checks = 0;
   for (const folder of folders) {
     for (const { name, isDirectory, isFile, isSymlink } of Deno.readDirSync(join(dir, folder))) {
-      const path = (folder + name).normalize();
+      const path = normalized(folder + name);
       if (name === ".git" || name.includes("\ufffd") || known.has(path)) continue;
       const filepath = isDirectory ? `${path}/` : path;
       if (!parents.has(filepath)) {
@@ -146,4 +112,9 @@ async function* untracked(
       else if (isFile || isSymlink) yield path;
     }
   }
+}
+
+/** A file system may spell an accent otherwise than Git does. Most paths have none, and are spared the work. */
+function normalized(path: string): string {
+  return /^[ -~]*$/.test(path) ? path : path.normalize();
 }
