@@ -8,6 +8,7 @@ import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { remove } from "../git/remove.ts";
 import { knownCommits } from "../outputs/push/merges.ts";
+import type { CheckoutOptions } from "../ports/delivery.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { CheckoutRef, CheckoutView, ClaimView } from "../protocol/types/mod.ts";
 import type { Worker } from "../workers/worker.ts";
@@ -41,14 +42,14 @@ export async function checkout(
   path: string,
   claim: ClaimView,
   worker: Worker,
-  chosen?: CheckoutView,
+  { chosen, spareDir }: CheckoutOptions = {},
 ): Promise<CheckoutView> {
   if (listNames(path).length > 0) {
     throw new RepriseError("usage", `Cannot make a checkout in ${path}: it is not empty`);
   }
   const pin = claim.checkout_ref ?? claim.replaces?.checkout_ref;
   try {
-    return await build(context, absolute(path), claim, worker, { pin, chosen });
+    return await build(context, absolute(path), claim, worker, { pin, chosen, spareDir });
   } catch (error) {
     remove(path);
     if (!isRepriseError(error, ...UNREADABLE)) throw error;
@@ -64,7 +65,7 @@ async function build(
   path: string,
   claim: ClaimView,
   worker: Worker,
-  { pin, chosen }: { pin?: CheckoutRef; chosen?: CheckoutView },
+  { pin, chosen, spareDir }: CheckoutOptions & { pin?: CheckoutRef },
 ): Promise<CheckoutView> {
   const { project } = context;
   const { contract } = worker.deployment;
@@ -95,7 +96,7 @@ async function build(
   }
   const kept = lastKept(project, claim.work_id, claim.claim_id);
   const start: CheckoutView = { path, commit, repository, branch, tip };
-  const plan = { start, base, claim, worker, earlier: kept?.start };
+  const plan = { start, base, claim, worker, earlier: kept?.start, spareDir };
   const { cloned, view } = await create(context, destination, home, plan).catch(async (error) => {
     if (destination.kind !== "local" || !pin || await ownCommit(project, pin.commit)) throw error;
     throw new RepriseError("input_resolution", "The repository no longer has it");

@@ -24,7 +24,8 @@ import { obtain, type Offer } from "./offers.ts";
 import { ownSetting } from "./own.ts";
 import { completeCommits } from "./partial.ts";
 import { distinct, gitEnv, mergeBases, presentCommits, replaceFile } from "./repository.ts";
-import type { Repository } from "./repository.ts";
+import { adjusted, type ObjectSource, type Repository } from "./repository.ts";
+import { startSpare, takeSpare } from "./spare.ts";
 
 /** What to put in a checkout. */
 export interface ClonePlan {
@@ -41,12 +42,19 @@ export interface ClonePlan {
   offers: Offer[];
   sparse?: string[];
   depth?: number;
+  /** With this, the checkout may take the files of a spare, and write the next spare here. */
+  spareDir?: string;
 }
+
+/** Several checkouts may be under way, so one does not take every core of a large machine. */
+const MAX_CHECKOUT_WORKERS = 4;
 
 /** A checkout is disposable, so nothing in it is flushed or compressed hard. */
 const WHILE_CLONING: Setting[] = [
   ["core.fsync", "none"],
   ["pack.compression", "1"],
+  ["checkout.workers", String(Math.min(navigator.hardwareConcurrency, MAX_CHECKOUT_WORKERS))],
+  ["checkout.thresholdForParallelism", "1000"],
 ];
 
 /** How many commits more than `depth` are fetched, in turn, to find where the offers fork off. */
@@ -69,9 +77,30 @@ export async function clone(destination: Destination, asked: ClonePlan): Promise
   if (source.shallow) replaceFile(repository.gitDir, "shallow", source.shallow);
   await finishAll([
     copyHistory(repository, source, wanted),
-    fillWorkTree(borrowing(repository, source), plan.branch, commit),
+    fillFrom(source, destination, repository, plan, commit),
   ]);
   return repository;
+}
+
+/** Fills a new work tree from the source's objects, so that it need not wait for its own. */
+async function fillFrom(
+  source: ObjectSource,
+  destination: Destination,
+  repository: Repository,
+  plan: ClonePlan,
+  commit: Oid,
+): Promise<void> {
+  const { project } = destination;
+  const { branch, sparse, spareDir } = plan;
+  const borrower = borrowing(repository, source);
+  if (spareDir === undefined || sparse !== undefined) return fillWorkTree(borrower, branch, commit);
+  await takeSpare(project, borrower, commit);
+  await fillWorkTree(borrower, branch, commit);
+  startSpare(project, spareDir, commit, repository, async () => {
+    const spare = borrowing(await init(destination, { ...plan, path: spareDir }), source);
+    // Nothing waits for it yet, so it leaves the other cores to the agent.
+    await fillWorkTree(adjusted(spare, [["checkout.workers", "1"]]), branch, commit);
+  });
 }
 
 function headsOf({ commit, tip }: ClonePlan, offers: Offer[]): Oid[] {

@@ -31,6 +31,7 @@ export interface CheckoutPlan {
   worker: Pick<Worker, "name" | "checkout">;
   /** Where the checkout of an earlier Claim started, if that one's commits are to be offered. */
   earlier?: Oid;
+  spareDir?: string;
 }
 
 /** Finds the queue's own repository. `listing` is that of `destination`, if it has been listed. */
@@ -50,7 +51,7 @@ export async function create(
   context: Context,
   destination: Destination,
   home: Home,
-  { start, base, claim, worker, earlier }: CheckoutPlan,
+  { start, base, claim, worker, earlier, spareDir }: CheckoutPlan,
 ): Promise<{ cloned: Repository; view: CheckoutView }> {
   const { path, commit, tip, branch = UNNAMED_BRANCH } = start;
   const pins = claim.result_refs.flatMap(({ work_id, pin }) => pin ? [{ work_id, ...pin }] : []);
@@ -63,6 +64,7 @@ export async function create(
     commit,
     tip,
     earlier,
+    spareDir,
     offers: await locate(context, destination, base ? [base, ...pins] : pins, "CHECKOUT"),
   });
   if (commit === undefined) return { cloned, view: start };

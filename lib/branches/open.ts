@@ -17,10 +17,10 @@ import { undeliveredCommits } from "./undelivered.ts";
 export function openBranches(project: Project, options: { forge?: BranchForge } = {}): Branches {
   const context = { project, forge: options.forge };
   return {
-    checkout: (path, claim, worker, chosen) =>
+    checkout: (path, claim, worker, options) =>
       claim.landing
         ? startLanding(context, path, claim)
-        : checkout(context, path, claim, worker, chosen),
+        : checkout(context, path, claim, worker, options),
     checkoutForCheck: (path, commit, of) =>
       (of.claim.landing ? checkoutForLandingCheck : checkoutForCheck)(context, path, commit, of),
     landingCandidate: (claim, start) => landingCandidate(context, claim, start),

@@ -91,19 +91,26 @@ export type Kept =
   /** It could not be kept as commits. If the checkout is on this machine, it is now `directory`. */
   | { kind: "unpacked"; cause: string; directory: string | undefined };
 
+/** What only some callers give a checkout. */
+export interface CheckoutOptions {
+  /** The start and the base that activation fixed on another machine. */
+  chosen?: CheckoutView;
+  /** Where files may be written ahead for the next checkout. The caller must drop them later. */
+  spareDir?: string;
+}
+
 /** The checkouts of agents, and the branches that they deliver to. */
 export interface Branches {
   /**
    * Creates the Claim's checkout at `path`, at its pinned commit if it has one. Throws
    * `input_resolution` if that cannot be read, and `branch_checked_out` if it could not deliver.
-   * `chosen` is the start and the base that activation fixed on another machine. For a landing it
-   * only fixes the start, which is the target's tip.
+   * For a landing it only fixes the start, which is the target's tip.
    */
   checkout(
     path: string,
     claim: ClaimView,
     worker: Worker,
-    chosen?: CheckoutView,
+    options?: CheckoutOptions,
   ): Promise<CheckoutView>;
   /** Makes a fresh checkout of a commit at `path`, and returns its tree. Throws `push_refused` if it is unsound. */
   checkoutForCheck(path: string, commit: GitOid, of: CheckedClaim): Promise<GitOid>;

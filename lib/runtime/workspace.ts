@@ -1,5 +1,6 @@
 import { existsSync, statfsSync } from "node:fs";
 import { join } from "node:path";
+import { dropSpare } from "../branches/spare.ts";
 import { exists, ifPresent, storageError } from "../git/files.ts";
 import { removeLarge } from "../git/remove.ts";
 import { appendIntent, readIntents } from "../outputs/intents_file.ts";
@@ -133,9 +134,16 @@ export function openWorkspaces({ stateDir, workspaceDir }: Project): Workspaces 
     },
     async remove(workspace): Promise<void> {
       await Promise.all([workspace.dir, trialDir(workspace)].map(removeTree));
+      // This comes last, which gives the next activation time to take it.
+      await dropSpare(spareDirOf(workspace)).catch(() => {});
       records.remove(nameOf(workspace.dispatch_id));
     },
   };
+}
+
+/** Where files are written for a later checkout. It is apart from all that the agent may write. */
+export function spareDirOf({ dir }: Workspace): string {
+  return `${dir}.spare`;
 }
 
 function trialDir({ dir }: Workspace): string {

@@ -6,7 +6,8 @@ import { createInterface } from "node:readline";
 
 function commit() {
   appendFileSync("src/0/0.ts", "// One more line\n");
-  execFileSync("git", ["commit", "--quiet", "--all", "--message", "Add a line"]);
+  execFileSync("git", ["add", "--all"]);
+  execFileSync("git", ["commit", "--quiet", "--message", "Add a line"]);
 }
 
 /** It speaks MCP by hand, so that the time a client library takes to load is not counted. */

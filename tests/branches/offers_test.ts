@@ -179,7 +179,7 @@ Deno.test("a cold machine judges a merge by the base that activation chose", asy
   const { view: chosen, claim } = await s.activate({ result_refs });
   await moveMain(s, { "src/a.txt": "newer\n" });
   const agent = await s.activate({ result_refs }, {
-    checkout: (path) => s.branches.checkout(path, claim, s.worker, chosen),
+    checkout: (path) => s.branches.checkout(path, claim, s.worker, { chosen }),
   });
   assert.equal(await agent.git("rev-parse", "main"), main);
   await agent.git("merge", "--quiet", "main", "refs/reprise/after/a");

@@ -138,7 +138,7 @@ function startingAt(
     { ...runtime.forge.branches, pullRequest: () => Promise.resolve(head) };
   return async (path, claim, worker) => {
     const branches = openBranches(project, { forge });
-    const view = await branches.checkout(path, claim, worker, chosen);
+    const view = await branches.checkout(path, claim, worker, { chosen });
     if (view.tip !== tip) {
       cancel({ cause: "branch_moved", detail: `The branch "${branch}" moved after activation` });
     }

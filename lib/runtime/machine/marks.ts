@@ -11,6 +11,8 @@ export const MARK_VARIABLE = "REPRISE_PROCESS_MARK";
 
 /** A process can start another just before it is killed, so the search is made again. */
 const MAX_SWEEPS = 16;
+/** Such a thread has no variables, and each failure to read them is slow. */
+const KERNEL_THREAD = 0x200000;
 const MARK = new RegExp(`(?:^|[\\0 ])${MARK_VARIABLE}=([\\w-]+)`);
 
 interface Running {
@@ -25,8 +27,8 @@ const LISTINGS: Partial<Record<typeof Deno.build.os, () => Running[]>> = {
   linux: () =>
     listNames("/proc").filter((name) => /^\d+$/.test(name)).flatMap((pid) => {
       const stat = readProcFile(pid, "stat");
-      const [state, parent, group] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-      if (stat === "" || state === "Z") return [];
+      const [state, parent, group, , , , flags] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+      if (stat === "" || state === "Z" || Number(flags) & KERNEL_THREAD) return [];
       const mark = MARK.exec(readProcFile(pid, "environ"))?.[1];
       return [{ pid: Number(pid), parent: Number(parent), group: Number(group), mark }];
     }),

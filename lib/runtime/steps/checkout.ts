@@ -1,5 +1,5 @@
 import { listQueueIn } from "../stages/activate.ts";
-import { pathsOf } from "../workspace.ts";
+import { pathsOf, spareDirOf } from "../workspace.ts";
 import type { PreparingStep } from "./step.ts";
 
 /** Makes the agent's private checkout, if its worker has one. */
@@ -7,7 +7,10 @@ export const checkOut: PreparingStep = async ({ runtime, launcher, snapshot, wor
   const { worker } = launcher;
   if (worker.checkout === false && snapshot.claims[0]!.landing === undefined) return;
   const { work } = pathsOf(workspace());
-  snapshot.checkout = await runtime.branches.checkout(work, snapshot.claims[0]!, worker);
+  const spareDir = spareDirOf(workspace());
+  snapshot.checkout = await runtime.branches.checkout(work, snapshot.claims[0]!, worker, {
+    spareDir,
+  });
   runtime.workspaces.save(Object.assign(workspace(), { checkout: snapshot.checkout }));
 };
 
