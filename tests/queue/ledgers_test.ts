@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import format4 from "../../schemas/format4/queue_commit.json" with { type: "json" };
+import format5 from "../../schemas/queue_commit.json" with { type: "json" };
 import { deployment, Ledger, Queue, refusalOf } from "../support/core.ts";
 import { readFixture, readLines, runScenario } from "./scenario_runner.ts";
 
 const CHECKPOINT_AFTER_COMMITS = 16;
 
-function writeTour() {
-  const file = readFixture("scenarios/tour.json");
+function writeTour(name: string) {
+  const file = readFixture(`scenarios/${name}.json`);
   const ledger = new Ledger(4);
   for (const { request, at } of runScenario(file, file.scenarios[0], 4)) {
     ledger.send(request, at);
@@ -19,23 +20,34 @@ function writeTour() {
 const summaryOf = (ledger) => ({ digest: ledger.digest(), root: ledger.shelf.root });
 const linesOf = (ledger) => ledger.stored.map(({ line }) => line);
 
-Deno.test("the golden ledger replays to its digest and root", () => {
-  const ledger = new Ledger();
-  for (const line of readLines("ledgers/format4.jsonl")) ledger.read(line);
-  assert.deepEqual(summaryOf(ledger), readFixture("ledgers/format4.json"));
-});
+const FORMATS = [
+  { format: 4, tour: "tour", schema: format4 },
+  { format: 5, tour: "tour5", schema: format5 },
+];
 
-Deno.test("the same requests still write the golden ledger", () => {
-  assert.deepEqual(linesOf(writeTour()), readLines("ledgers/format4.jsonl"));
-});
+for (const [index, { format, tour, schema }] of FORMATS.entries()) {
+  const lines = readLines(`ledgers/format${format}.jsonl`);
 
-Deno.test("the golden ledger has every operation", () => {
-  const used = readLines("ledgers/format4.jsonl").flatMap((line) => JSON.parse(line).operations);
-  assert.deepEqual(
-    new Set(used.map((op) => `#/definitions/${op.type}Op`)),
-    new Set(format4.definitions.Operation.oneOf.map(({ $ref }) => $ref)),
-  );
-});
+  Deno.test(`the golden ledger of format ${format} replays to its digest and root`, () => {
+    const ledger = new Ledger();
+    for (const line of lines) ledger.read(line);
+    assert.deepEqual(summaryOf(ledger), readFixture(`ledgers/format${format}.json`));
+  });
+
+  Deno.test(`the same requests still write the golden ledger of format ${format}`, () => {
+    assert.deepEqual(linesOf(writeTour(tour)), lines);
+  });
+
+  Deno.test(`the golden ledgers up to format ${format} have every operation of it`, () => {
+    const used = FORMATS.slice(0, index + 1)
+      .flatMap(({ format }) => readLines(`ledgers/format${format}.jsonl`))
+      .flatMap((line) => JSON.parse(line).operations);
+    assert.deepEqual(
+      new Set(used.map((op) => `#/definitions/${op.type}Op`)),
+      new Set(schema.definitions.Operation.oneOf.map(({ $ref }) => $ref)),
+    );
+  });
+}
 
 for (const { name, after, line, error } of readFixture("ledgers/refused.json")) {
   Deno.test(`replay refuses ${name}`, () => {

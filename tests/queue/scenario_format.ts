@@ -4,7 +4,17 @@ import { definePolicy } from "../../lib/protocol/policy.ts";
 import { defineWork } from "../../lib/protocol/work.ts";
 import { deployment } from "../support/core.ts";
 
-const KINDS = ["submit", "dispatch", "finish", "ask", "release", "retry", "sweep", "apply"];
+const KINDS = [
+  "submit",
+  "dispatch",
+  "finish",
+  "ask",
+  "release",
+  "retry",
+  "sweep",
+  "upgrade",
+  "apply",
+];
 
 /** What a scenario can refer to. It learns only from the file and from the lines that are written. */
 export function scriptOf(file, scenario) {
