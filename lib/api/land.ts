@@ -28,3 +28,15 @@ export async function land(
   }
   return { id, branch, ...await apply(context, "producer", operations) };
 }
+
+/** The targets that someone has checked out. That can be seen only on this machine. */
+export async function checkedOutAmong(
+  { project }: QueueContext,
+  targets: Iterable<string>,
+): Promise<string[]> {
+  const { isInUse, openDestination } = await import("../branches/destination.ts");
+  const destination = await openDestination({ project }, undefined, "CHECKOUT");
+  const found: string[] = [];
+  for (const branch of targets) if (await isInUse(destination, branch)) found.push(branch);
+  return found;
+}

@@ -68,6 +68,7 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
         const again = `no attempt was spent, and it tries again at ${event.retry_at}`;
         return [line("yellow", "waits", `${event.detail}; ${again}`)];
       }
+      if (event.cause === "merge_conflict") return [line("yellow", "conflict", event.detail ?? "")];
       const why = [event.cause, event.detail].filter(Boolean).join(": ");
       const blamesAgent = [
         "engine_failed",
@@ -84,7 +85,7 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
           "cancelled",
           event.exhausted ? `${why}; no attempt is left` : why,
         ),
-        ...blamesAgent ? tail(logPath(project, event.claim_id)) : [],
+        ...blamesAgent ? tail(logPath(project, event.claim_id), event.output) : [],
       ];
     }
   }
@@ -96,11 +97,15 @@ export function noticeLines({ type, message }: Notice): Line[] {
   return [[styled(type === "fired" ? "cyan" : "yellow", type.padStart(VERB_CHARS)), ` ${message}`]];
 }
 
-/** The last words of an agent usually say why it failed. */
-function tail(path: string): Line[] {
+/**
+ * The last words of an agent usually say why it failed. After a failed check the log ends with
+ * another run of it, on the starting commit, so the check's own `output` is shown in its place.
+ */
+function tail(path: string, output: string | undefined): Line[] {
   const page = readPage(path, -TAIL_BYTES, false);
-  const lines = (page ? linesOf(page) : []).flatMap(stepsOf)
-    .flatMap((step) => wholeText(step).replaceAll("\t", "  ").split(/[\r\n]/))
+  const said = (page ? linesOf(page) : []).flatMap(stepsOf).map(wholeText);
+  const lines = (output === undefined ? said : [output])
+    .flatMap((text) => text.replaceAll("\t", "  ").split(/[\r\n]/))
     .filter((line) => line.trim() !== "" && !STACK_FRAME.test(line))
     .slice(-TAIL_LINES);
   if (lines.length === 0) return [];

@@ -26,6 +26,8 @@ export type RunEvent =
     type: "cancelled";
     cause: string;
     detail?: string;
+    /** After a failed check: the end of what it printed. */
+    output?: string;
     /** Whether this was the Work's last attempt. */
     exhausted: boolean;
     /** After bad luck: when the Work tries again, or that it waits for a person now. */

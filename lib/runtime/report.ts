@@ -1,4 +1,5 @@
 import { nameSystemError } from "../git/faults.ts";
+import { outputOfFailures, standingFailures } from "../protocol/checks.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
 import type { ClaimId, PushReceipt } from "../protocol/types/mod.ts";
 import { isBadLuck } from "../queue/lifecycle/costs.ts";
@@ -6,7 +7,14 @@ import { openGateOf } from "../queue/lifecycle/gate.ts";
 import { setbackOf } from "../queue/lifecycle/setback.ts";
 import type { State } from "../queue/state/layer.ts";
 import type { WorkRecord } from "../queue/state/records.ts";
-import { claimById, dispatchById, workAt, workerByName } from "../queue/state/tables.ts";
+import {
+  claimById,
+  dispatchById,
+  numberOf,
+  verdicts,
+  workAt,
+  workerByName,
+} from "../queue/state/tables.ts";
 import type { RunEvent } from "./events.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -49,7 +57,9 @@ function eventsOf(state: State, claim_id: ClaimId): RunEvent[] {
       ...phase.kind === "backoff" && { retry_at: phase.until },
       ...phase.kind === "parked" && { parked: true as const },
     };
-    events.push({ type: "cancelled", ...about, cause, detail, exhausted, ...wait });
+    const failures = standingFailures([...verdicts.values(state, numberOf(claim_id))]);
+    const checked = cause === "check_failed" && { output: outputOfFailures(failures) };
+    events.push({ type: "cancelled", ...about, cause, detail, ...checked, exhausted, ...wait });
   }
   if (phase.kind === "suspended" && phase.gate_id === undefined && last_claim === claim_id) {
     const { worker, refused } = dispatchById(state, claim.dispatch_id);

@@ -6,7 +6,7 @@ export interface SubmissionFile {
   text: string;
   /** What messages call the file. */
   source: string;
-  /** The worker of a table's rows that name none. */
+  /** The worker of the entries that name none. With it, a table needs no such column. */
   worker?: string;
   /** Points out text that is valid, and may not mean what its author thinks. */
   warn(offset: number, message: string): void;

@@ -19,7 +19,9 @@ const MAX_YAML_PART_CHARS = 262_144;
 const MAX_WARNINGS = 10;
 
 /** How to read a file of Work. */
-export interface SubmissionOptions extends Pick<SubmissionFile, "worker"> {
+export interface SubmissionOptions {
+  /** The fields of each Work that does not give them itself. */
+  defaults?: Partial<WorkInput>;
   onWarning?(message: string): void;
 }
 
@@ -38,7 +40,7 @@ const FORMATS = new Map<string, Format>([
 export async function parseSubmissions(
   saved: string,
   path: string,
-  { worker, onWarning }: SubmissionOptions = {},
+  { defaults = {}, onWarning }: SubmissionOptions = {},
 ): Promise<WorkInput[]> {
   const text = withLineFeeds(saved);
   const source = path === "-" ? "<stdin>" : path;
@@ -46,17 +48,15 @@ export async function parseSubmissions(
   const warn = (offset: number, message: string): void => {
     if (++warnings <= MAX_WARNINGS) onWarning?.(`${source}:${lineAt(text, offset)}: ${message}`);
   };
+  const given = Object.fromEntries(
+    Object.entries(defaults).filter(([, value]) => value !== undefined),
+  );
   const work = Array.from(
-    await formatOf(path)({ text, source, worker, warn }),
-    ([value, line]) => atPlace(() => `${source}:${line()}`, () => checked(value)),
+    await formatOf(path)({ text, source, worker: defaults.worker, warn }),
+    ([value, line]) => atPlace(() => `${source}:${line()}`, () => checked(value, given)),
   );
   if (warnings > MAX_WARNINGS) onWarning?.(`${source}: ${warnings - MAX_WARNINGS} more like these`);
   return work;
-}
-
-/** Whether the file is read as CSV or TSV. */
-export function isTable(path: string): boolean {
-  return formatOf(path) === table;
 }
 
 function formatOf(path: string): Format {
@@ -67,9 +67,10 @@ async function table(file: SubmissionFile): Promise<Entry[]> {
   return (await import("./table.ts")).tableRows(file);
 }
 
-function checked(value: unknown): WorkInput {
+function checked(value: unknown, defaults: object): WorkInput {
   assertStrictJson(value, "work", MAX_RECORD_DEPTH_LEVELS);
-  const input = asShape("work", value, "work");
+  const isObject = typeof value === "object" && value !== null && !Array.isArray(value);
+  const input = asShape("work", isObject ? { ...defaults, ...value } : value, "work");
   defineWork(input);
   return input;
 }

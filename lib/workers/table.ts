@@ -48,7 +48,7 @@ export function tableRows(file: SubmissionFile): Entry[] {
     atPlace(() => `${source}:${first}`, () => {
       if (columns === undefined) columns = columnsOf(cells);
       else if (cells.some((cell) => cell !== "")) {
-        entries.push([{ worker: file.worker, ...workOf(columns, cells) }, () => first]);
+        entries.push([workOf(columns, cells), () => first]);
       }
     });
     return null;

@@ -13,7 +13,7 @@ Deno.test("the example plans, fans out and lands, once its target is no longer c
   await project.git("switch", "--detach");
   const { code, stderr } = await project.reprise("run");
   assert.equal(code, 0, stderr);
-  assert.match(stderr, /merge_conflict: merging with "main" conflicts in "modules\/index\.js"/);
+  assert.match(stderr, /conflict \S+ c\d+ merging with "main" conflicts in "modules\/index\.js"/);
   const index = await project.git("show", "main:modules/index.js");
   assert.equal(index, 'export * from "./north.js";\nexport * from "./south.js";');
   const { stdout } = await project.reprise("show", "south");

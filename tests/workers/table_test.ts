@@ -46,7 +46,7 @@ Deno.test("a table gives the same Work however a spreadsheet saved it", async ()
 
 Deno.test("a table's worker can be named outside it, and its payload can be JSON", async () => {
   const text = 'role,payload,__proto__\nworker,"{""n"": 1}",x\n';
-  assert.deepEqual(await parseSubmissions(text, "a.csv", { worker: "audit" }), [
+  assert.deepEqual(await parseSubmissions(text, "a.csv", { defaults: { worker: "audit" } }), [
     { worker: "audit", payload: JSON.parse('{"n": 1, "role": "worker", "__proto__": "x"}') },
   ]);
 });

@@ -37,6 +37,7 @@ export const init: CommandSpec<{ remote?: string; engine?: EnginePreset }, []> =
       "",
       `Next: reprise submit ${result.worker} --payload '{"task": "Describe this repository"}'`,
       "      reprise run",
+      "Add --land BRANCH to a submission to have its commits checked and merged into that branch.",
     ]);
     cli.stderr.lines(result.warnings.flatMap(warningLines));
   },

@@ -86,10 +86,10 @@ function facts(work: ShownWork): Field[] {
 function landingFields({ land, landed, landing, not_landed, state }: ShownWork): Field[] {
   const step = not_landed?.detail ??
     (landing
-      ? "its return is accepted"
+      ? "its agent has finished, and only the merge remains"
       : state === "done"
       ? "it delivered no commit"
-      : "it has not returned");
+      : "its agent has not finished");
   return [
     ["landed", landed && `on ${landed.branch} as ${landed.commit}`],
     ["not landed", land !== undefined && (state !== "done" || !landed) && `on ${land}: ${step}`],

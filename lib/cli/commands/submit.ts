@@ -32,6 +32,13 @@ interface Options {
   expiresAt?: string;
 }
 
+const FOR_ONE_WORK = {
+  id: "--id",
+  payload: "--payload",
+  pullRequest: "--pull-request",
+  issue: "--issue",
+};
+
 const numbers = (
   text: string,
   previous: number[] = [],
@@ -42,7 +49,7 @@ export const submit: CommandSpec<Options, [string | undefined]> = {
   summary: "Admit one Work, or many from a file",
   details:
     "A file is admitted whole or not at all. Submitting the same Work again changes nothing. " +
-    "With a CSV or TSV file, the worker is that of each row that names none.",
+    "With a file, the worker and the other options apply to each Work that does not give its own.",
   options: [
     option(
       "--file <file>",
@@ -71,18 +78,22 @@ export const submit: CommandSpec<Options, [string | undefined]> = {
     option("--expires-at <time>", "cancel the Work if it is unfinished at this ISO 8601 time"),
   ],
   async run(cli, { file, ...options }, worker) {
-    if (file !== undefined && Object.keys(options).length > 0) {
-      throw usageError("--file cannot go with another option", "put that in the file");
+    const [, single] = Object.entries(FOR_ONE_WORK).find(([key]) => key in options) ?? [];
+    if (file !== undefined && single !== undefined) {
+      throw usageError(
+        `${single} is for one Work, and cannot go with --file`,
+        "put it in the file",
+      );
     }
     if (file === undefined && worker === undefined) {
       throw usageError("name a worker, or a file with --file", "reprise submit --help");
     }
     const queue = await cli.queue();
-    const work = await queue.submitAll(
-      file === undefined
-        ? [await fromOptions(worker!, options)]
-        : await fromFile(cli, file, worker),
-    );
+    const fields = await fromOptions(options);
+    const inputs = file === undefined
+      ? [{ ...fields, worker: worker! }]
+      : await fromFile(cli, file, { ...fields, worker });
+    const work = await queue.submitAll(inputs);
     const created = work.filter(({ created }) => created).length;
     const [one] = file === undefined ? work : [];
     cli.print({ ...one, work }, () => [
@@ -92,10 +103,22 @@ export const submit: CommandSpec<Options, [string | undefined]> = {
         }.`
         : `${one.created ? "Submitted" : "Already submitted:"} ${one.id}`,
     ]);
+    await warnOfTargetsInUse(cli, inputs);
   },
 };
 
-async function fromOptions(worker: string, options: Options): Promise<WorkInput> {
+/** Otherwise the user would learn of it only in the morning, when nothing has landed. */
+async function warnOfTargetsInUse(cli: Cli, inputs: WorkInput[]): Promise<void> {
+  const targets = new Set(inputs.flatMap(({ land }) => land ?? []));
+  if (targets.size === 0) return;
+  const { checkedOutAmong } = await import("../../api/land.ts");
+  for (const branch of await checkedOutAmong(await cli.context(), targets)) {
+    const message = `Nothing can land on "${branch}" for as long as it is checked out`;
+    cli.stderr.lines(warningLines({ message, hint: "git switch --detach" }));
+  }
+}
+
+async function fromOptions(options: Options): Promise<Omit<WorkInput, "worker">> {
   const { parseJson } = await import("../../protocol/parse.ts");
   const { id, payload, priority, key, branch, base, issue } = options;
   const after: Edge[] = [
@@ -104,10 +127,9 @@ async function fromOptions(worker: string, options: Options): Promise<WorkInput>
     ...options.afterPullRequest?.map((number) => ({ kind: "pull_request", number } as const)) ?? [],
   ];
   return {
-    worker,
     id,
     payload: payload === undefined ? undefined : parseJson(payload, "--payload"),
-    after,
+    after: after.length === 0 ? undefined : after,
     priority,
     key,
     branch,
@@ -123,15 +145,16 @@ async function fromOptions(worker: string, options: Options): Promise<WorkInput>
   };
 }
 
-async function fromFile(cli: Cli, file: string, worker?: string): Promise<WorkInput[]> {
-  const { isTable, parseSubmissions } = await import("../../workers/submissions.ts");
-  if (worker !== undefined && !isTable(file)) {
-    throw usageError("only a CSV or TSV file can go with a worker", "name the worker in the file");
-  }
+async function fromFile(
+  cli: Cli,
+  file: string,
+  defaults: Partial<WorkInput>,
+): Promise<WorkInput[]> {
+  const { parseSubmissions } = await import("../../workers/submissions.ts");
   const { readStream, readText } = await import("../../workers/text.ts");
   const text = file === "-"
     ? await readStream(Deno.stdin.readable, "standard input")
     : readText(resolve(cli.dir, file), file);
   const onWarning = (message: string): void => cli.stderr.lines(warningLines({ message }));
-  return parseSubmissions(text, file, { worker, onWarning });
+  return parseSubmissions(text, file, { defaults, onWarning });
 }
