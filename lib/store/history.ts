@@ -1,11 +1,14 @@
 import type { GitReader, Oid } from "../git/port.ts";
-import type { Digest, Operation, QueueCommit } from "../protocol/types/mod.ts";
+import type { Operation, QueueCommit } from "../protocol/types/mod.ts";
 import { asCheckpoint } from "../queue/checkpoint.ts";
 import { decodeLine, operationsOf } from "../queue/line.ts";
 import { mentionsOf, type Search } from "../queue/views/mentions.ts";
 import type { Files } from "./files.ts";
 import { indexStretch, readStretch, type Stretch } from "./history_index.ts";
 import { linesOf, readLive, readPart, readParts } from "./live_file.ts";
+
+/** With more names than this, it is cheaper to split a list than to look for each name in it. */
+const MAX_SINGLE_SEARCHES = 16;
 
 /**
  * Every queue commit up to a verified head, oldest first, with the operations of its parts. Each
@@ -38,28 +41,33 @@ export async function* searchCommits(
   { names, since }: Search,
 ): AsyncGenerator<QueueCommit> {
   const wanted = new Set(names);
-  const isWanted = (names: string[]): boolean => names.some((name) => wanted.has(name));
-  const concerns = (op: Operation): boolean => isWanted(mentionsOf(op));
+  const concerns = (op: Operation): boolean => mentionsOf(op).some((name) => wanted.has(name));
+  const wantedIn = (listed: string): string[] =>
+    wanted.size > MAX_SINGLE_SEARCHES
+      ? listed.split("\n").filter((name) => wanted.has(name))
+      : [...wanted].filter((name) => listed.includes(`\n${name}\n`));
 
-  const found: { end: Oid; parts: Digest[] }[] = [];
+  const found: { end: Oid; stretch: Stretch }[] = [];
   for (let end: Oid | undefined = head; end !== undefined;) {
     // The newest stretch still grows, so it has no entry.
-    const stretch: Stretch =
-      await (end === head ? readStretch(git, end) : indexStretch(git, cache, end));
-    const parts = Object.keys(stretch.inParts).filter((part) => isWanted(stretch.inParts[part]!));
-    if (parts.length > 0 || isWanted(stretch.inLines)) found.push({ end, parts });
+    const stretch: Stretch = end === head
+      ? await readStretch(git, end)
+      : await indexStretch(git, cache, end);
+    const lists = [stretch.inLines, ...Object.values(stretch.inParts)];
+    if (lists.some((listed) => wantedIn(listed).length > 0)) found.push({ end, stretch });
     end = stretch.commitsBefore < since ? undefined : stretch.previous;
   }
 
-  for (const { end, parts } of found.reverse()) {
+  for (const { end, stretch } of found.reverse()) {
     for (const line of linesOf(await readLive(git, end))) {
       const commit: QueueCommit = JSON.parse(line);
       const operations = commit.operations.filter(concerns);
-      for (const digest of commit.parts?.filter((part) => parts.includes(part)) ?? []) {
-        for (const text of await readPart(git, end, digest)) {
-          const op: Operation = JSON.parse(text);
-          if (concerns(op)) operations.push(op);
-        }
+      for (const digest of commit.parts ?? []) {
+        const present = wantedIn(stretch.inParts[digest]!);
+        if (present.length === 0) continue;
+        const likely = (await readPart(git, end, digest))
+          .filter((text) => present.some((name) => text.includes(name)));
+        operations.push(...likely.map((text): Operation => JSON.parse(text)).filter(concerns));
       }
       if (operations.length > 0) yield { ...commit, operations };
     }

@@ -17,11 +17,12 @@ export interface Stretch {
   previous?: Oid;
   /** How many queue commits came before it. */
   commitsBefore: number;
-  inLines: string[];
-  inParts: Record<Digest, string[]>;
+  /** A name a line, between line ends. A search reads every entry, and lists would be slow to parse. */
+  inLines: string;
+  inParts: Record<Digest, string>;
 }
 
-const DIRECTORY = "history-1";
+const DIRECTORY = "mentions-1";
 
 /** The entry of a stretch that a checkpoint has ended. One that is missing or damaged is made. */
 export async function indexStretch(
@@ -57,6 +58,8 @@ export async function readStretch(git: GitReader, end: Oid, live?: Uint8Array): 
   };
 }
 
-function namesIn(operations: Operation[]): string[] {
-  return [...new Set(operations.flatMap(mentionsOf))];
+function namesIn(operations: Operation[]): string {
+  const names = new Set<string>();
+  for (const op of operations) for (const name of mentionsOf(op)) names.add(name);
+  return `\n${[...names].join("\n")}\n`;
 }

@@ -7,8 +7,14 @@ import { searchFor } from "../../lib/queue/views/mentions.ts";
 import { openContext } from "../../lib/api/queue.ts";
 import { directoryFiles } from "../../lib/store/files.ts";
 import { searchCommits } from "../../lib/store/history.ts";
+import { defineWorker } from "../../mod.ts";
 import { counter, testQueue } from "../support/library.ts";
 
+const endless = defineWorker({
+  name: "endless",
+  result: { schema: { type: "object" } },
+  run: ({ activation }) => ({ outcome: "yielded", result: { activation } }),
+});
 const work = (id: string) => ({ worker: "counter", id });
 
 /** Filters the whole log, and knows nothing of the index. */
@@ -23,9 +29,14 @@ async function slowLog(q, whole, id: string) {
 
 for (const format of [4, undefined] as const) {
   Deno.test(`a Work's log is complete with any state of the index, in format ${format ?? 5}`, async () => {
-    await using q = await testQueue({ workers: [counter], format });
-    // The second has the id of a Claim, and the third lies in a part.
-    const ids = ["a", "c1", "bulk-1099", "late"];
+    await using q = await testQueue({ workers: [counter, endless], format });
+    // The second has the id of a Claim, the third lies in a part, and the last has many Claims.
+    const ids = ["a", "c1", "bulk-1099", "late", 'long "é"'];
+    await q.submit({ worker: "endless", id: ids.at(-1) });
+    await q.run({ maxActivations: 5 });
+    await q.compact();
+    await q.run({ maxActivations: 5 });
+    await q.cancel(ids.at(-1));
     await q.submitAll(ids.slice(0, 2).map(work));
     await q.submitAll(Array.from({ length: 1_100 }, (_, n) => work(`bulk-${n}`)));
     for (let round = 0; round < 3; round++) {
@@ -43,7 +54,7 @@ for (const format of [4, undefined] as const) {
     assert.deepEqual(await logs(), expected);
 
     await using context = await contextOf(q);
-    const index = join(context.project.stateDir, "cache", "history-1");
+    const index = join(context.project.stateDir, "cache", "mentions-1");
     const [lost, ...torn] = Array.from(Deno.readDirSync(index), ({ name }) => join(index, name));
     Deno.removeSync(lost);
     for (const path of torn) Deno.truncateSync(path, 70);

@@ -12,12 +12,13 @@ export interface Search {
   since: number;
 }
 
-/** A Work may have an id such as c1, so its name is set apart from those of records. */
-const nameOfWork = (id: string): string => `=${id}`;
+/** A Work may have an id such as c1, so its name is quoted, as it is in the ledger. */
+const nameOfWork = (id: string): string => JSON.stringify(id);
 
 /**
- * The Work that an operation names, and the Claim, gate or dispatch that it is about. Clones keep an
- * index of these, so a change here needs a new directory name in `store/history_index.ts`.
+ * The Work that an operation names, and the Claim, gate or dispatch that it is about. Each name
+ * occurs in the operation's text, and has no line end. Clones keep an index of these, so a change
+ * here needs a new directory name in `store/history_index.ts`.
  */
 export function mentionsOf(op: Operation): string[] {
   const fields = (op.type === "Control" ? op.control : op) as Partial<Record<string, string>>;
