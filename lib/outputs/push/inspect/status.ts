@@ -88,11 +88,12 @@ async function* untracked(
   gitdir: string,
   tracked: Set<string>,
 ): AsyncIterable<string> {
-  const known = new Set<string>();
+  // A file system may spell an accent otherwise than Git does.
+  const respelled = new Set<string>();
   const parents = new Set<string>();
   for (const path of tracked) {
-    const normal = normalized(path);
-    known.add(normal);
+    const normal = /^[ -~]*$/.test(path) ? path : path.normalize();
+    if (normal !== path) respelled.add(normal);
     parents.add(normal.slice(0, normal.lastIndexOf("/") + 1));
   }
   for (const parent of parents) parents.add(parent.replace(/[^/]*\/$/, ""));
@@ -100,8 +101,10 @@ async function* untracked(
   let checks = 0;
   for (const folder of folders) {
     for (const { name, isDirectory, isFile, isSymlink } of Deno.readDirSync(join(dir, folder))) {
-      const path = normalized(folder + name);
-      if (name === ".git" || name.includes("\ufffd") || known.has(path)) continue;
+      if (tracked.has(folder + name)) continue;
+      const path = (folder + name).normalize();
+      if (tracked.has(path) || respelled.has(path)) continue;
+      if (name === ".git" || name.includes("\ufffd")) continue;
       const filepath = isDirectory ? `${path}/` : path;
       if (!parents.has(filepath)) {
         if (checks++ === MAX_IGNORE_CHECKS) return;
@@ -112,9 +115,4 @@ async function* untracked(
       else if (isFile || isSymlink) yield path;
     }
   }
-}
-
-/** A file system may spell an accent otherwise than Git does. Most paths have none, and are spared the work. */
-function normalized(path: string): string {
-  return /^[ -~]*$/.test(path) ? path : path.normalize();
 }
