@@ -12,15 +12,19 @@ import { join } from "node:path";
 import { ifPresent, listNames } from "../git/files.ts";
 import type { Oid } from "../git/port.ts";
 import { runGit, tryGit } from "../git/program.ts";
-import { remove, removeLarge } from "../git/remove.ts";
+import { remove } from "../git/remove.ts";
 import { parseIndex } from "../outputs/push/inspect/index_file.ts";
+import { systemClock } from "../protocol/clock.ts";
 import type { Project } from "../project/project.ts";
+import { removeTree } from "./remove_tree.ts";
 import type { Repository } from "./repository.ts";
 
 /** An index of this size lists some 2,000 files. Fewer are written as quickly as a spare is taken. */
 const MIN_INDEX_BYTES = 160_000;
 /** The disk must have room for this many copies, so that a spare never takes what an agent needs. */
 const MIN_FREE_COPIES = 8;
+/** A run's workspace is removed just as its successor is granted, before that one asks for a checkout. */
+const HANDOVER_MS = 400;
 
 interface Spare {
   project: Project;
@@ -113,13 +117,14 @@ function move(dir: string, { gitDir, cwd }: Repository): boolean {
   return true;
 }
 
-/** Removes a spare's directory. If a checkout is taking its files, that comes first. */
+/** Removes a spare's directory, once the next checkout has had the time to take its files. */
 export async function dropSpare(dir: string): Promise<void> {
   const spare = spares.get(dir);
+  if (spare?.isTaken === false) await systemClock.sleep(HANDOVER_MS);
   spares.delete(dir);
   await spare?.ready;
   // Under its own name, another process could still take it while it is being emptied.
   const doomed = `${dir}.old`;
   await Deno.rename(dir, doomed).catch(() => {});
-  await removeLarge(doomed);
+  await removeTree(doomed);
 }

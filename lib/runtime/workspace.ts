@@ -1,8 +1,8 @@
 import { existsSync, statfsSync } from "node:fs";
 import { join } from "node:path";
+import { removeTree } from "../branches/remove_tree.ts";
 import { dropSpare } from "../branches/spare.ts";
 import { exists, ifPresent, storageError } from "../git/files.ts";
-import { removeLarge } from "../git/remove.ts";
 import { appendIntent, readIntents } from "../outputs/intents_file.ts";
 import type { StagedOutput } from "../outputs/staged.ts";
 import { sha256 } from "../protocol/canonical.ts";
@@ -114,7 +114,7 @@ export function openWorkspaces({ stateDir, workspaceDir }: Project): Workspaces 
       for (const intent of intents) appendIntent(pathsOf(workspace).intents, intent);
     },
     async emptyTrial(workspace): Promise<string> {
-      await removeTree(trialDir(workspace));
+      await removeOwn(trialDir(workspace));
       const work = join(trialDir(workspace), "work");
       // Without `recursive` this fails if anything of the last check is left.
       for (const dir of [trialDir(workspace), work]) Deno.mkdirSync(dir, { mode: 0o700 });
@@ -133,9 +133,10 @@ export function openWorkspaces({ stateDir, workspaceDir }: Project): Workspaces 
       }
     },
     async remove(workspace): Promise<void> {
-      await Promise.all([workspace.dir, trialDir(workspace)].map(removeTree));
-      // This comes last, which gives the next activation time to take it.
-      await dropSpare(spareDirOf(workspace)).catch(() => {});
+      await Promise.all([
+        ...[workspace.dir, trialDir(workspace)].map(removeOwn),
+        dropSpare(spareDirOf(workspace)).catch(() => {}),
+      ]);
       records.remove(nameOf(workspace.dispatch_id));
     },
   };
@@ -151,6 +152,6 @@ function trialDir({ dir }: Workspace): string {
 }
 
 /** What belongs to another user stays behind for `doctor` to report, and must not stop the queue. */
-function removeTree(dir: string): Promise<void> {
-  return removeLarge(dir).catch(() => {});
+function removeOwn(dir: string): Promise<void> {
+  return removeTree(dir).catch(() => {});
 }
