@@ -11,7 +11,7 @@ import { type Context, type Destination, forgeOf } from "./destination.ts";
 import { forgeChanges, notForForge } from "./forge_commit.ts";
 import { changesOf, historyOf, readCommit } from "./history.ts";
 import { addStartingCommits, markKept, receive } from "./claim_repo.ts";
-import { assertPaths, type NewCommit, newCommits } from "./inspect.ts";
+import { allowedChanges, type NewCommit, newCommits } from "./inspect.ts";
 import { admitLfs } from "./lfs/push.ts";
 import { MAX_COMMIT_PARENTS } from "./limits.ts";
 import { locate, obtain, type Offer, offering } from "./offers.ts";
@@ -42,7 +42,9 @@ export async function finalCommit(candidate: Candidate): Promise<FinalCommit> {
   const { destination, claimRepo, declaration } = candidate;
   const admitted = await admit(candidate);
   const { commits, checkout } = admitted;
-  if (commits.length > 0) await assertPaths(claimRepo, checkout, commits, declaration);
+  const own = commits.length > 0
+    ? await allowedChanges(claimRepo, checkout, commits, declaration)
+    : [];
   const final = await rewritten(candidate, admitted);
   const { commit } = final;
   // What a squash leaves out of the agent's history is not delivered, and needs no contents.
@@ -50,7 +52,7 @@ export async function finalCommit(candidate: Candidate): Promise<FinalCommit> {
   const isNew = commits.length > 0 && commit !== (checkout.tip ?? checkout.commit);
   const delivered = !isNew ? [] : isSquashed ? [await readCommit(claimRepo, commit)] : commits;
   const oids = delivered.map(({ oid }) => oid);
-  const changes = isNew ? await changesOf(claimRepo, oids) : [];
+  const changes = !isNew ? [] : isSquashed ? await changesOf(claimRepo, oids) : own;
   const push = { destination, claimRepo, checkout, commit, changes };
   await assertSubmodules(push);
   if (!await admitLfs(push)) return final;

@@ -6,7 +6,7 @@ import { MAX_PUSH_BYTES } from "../outputs/push/limits.ts";
 import { knownCommits, pathChangedByMerging } from "../outputs/push/merges.ts";
 import { forbiddenPath } from "../outputs/push/paths.ts";
 import type { CheckoutView, PushDeclaration } from "../protocol/types/mod.ts";
-import { changesOf, historyOf } from "./history.ts";
+import { type Change, changesOf, historyOf } from "./history.ts";
 import { MAX_COMMIT_PARENTS, MAX_PUSH_COMMITS } from "./limits.ts";
 import { refusal } from "./refusal.ts";
 import { contains, gitLines, range, type Repository } from "./repository.ts";
@@ -43,7 +43,11 @@ export async function newCommits(
     if (type === "commit") commits.push({ oid: oid!, parents });
   }
   assertWithinLimits(commits, bytes);
-  await assertAncestry(claimRepo, checkout, head);
+  // Each of these commits is in the history of `head`, so a child of the start settles the question.
+  const start = checkout.tip ?? checkout.commit;
+  if (!commits.some(({ parents }) => parents.includes(start!))) {
+    await assertAncestry(claimRepo, checkout, head);
+  }
   return commits;
 }
 
@@ -72,13 +76,13 @@ async function assertAncestry(
   throw refusal(`The commit ${head} does not descend from ${base}, ${place}`);
 }
 
-/** Throws `push_refused` if any new commit touches a path that the worker may not change. */
-export async function assertPaths(
+/** What the new commits changed. Throws `push_refused` if the worker may not change such a path. */
+export async function allowedChanges(
   claimRepo: Repository,
   checkout: CheckoutView,
   commits: NewCommit[],
   declaration: PushDeclaration,
-): Promise<void> {
+): Promise<Change[]> {
   const isForbidden = (path: string): boolean => forbiddenPath(declaration, path) !== undefined;
   const changes = await changesOf(claimRepo, commits.map(({ oid }) => oid));
   let path = changes.map(({ path }) => path).find(isForbidden);
@@ -90,7 +94,7 @@ export async function assertPaths(
       isForbidden,
     );
   }
-  if (path === undefined) return;
+  if (path === undefined) return changes;
   const cause = forbiddenPath(declaration, path);
   throw refusal(`A new commit changes ${JSON.stringify(path)}, which ${cause}`);
 }
