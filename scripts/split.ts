@@ -1,7 +1,7 @@
 // Builds dist/split, which the npm package runs: the bundle's code, in files that load on first use.
 // Deno reads all of a single bundle at every start, which takes longer than most commands do.
 import { dirname, join } from "node:path";
-import { exists, listNames } from "../lib/git/files.ts";
+import { listNames, readText } from "../lib/git/files.ts";
 import { remove } from "../lib/git/remove.ts";
 
 const DIR = "dist/split";
@@ -11,12 +11,22 @@ const ENTRIES = { "cli.ts": DIR, "mcp/main.ts": join(DIR, "mcp") };
 /** How the bundler lets CommonJS libraries reach Node's built-in modules. */
 const REQUIRE = /^import \{ createRequire as (\w+) \} from "node:module";\nvar __require = \1\(.*/m;
 
+/** The call that loads a file of the build. Undefined means that there is no such file. */
+function lateImport(dir: string, file: string): string | undefined {
+  const text = readText(join(dir, file));
+  if (text === undefined) return undefined;
+  // Before it starts, Deno also reads every file that an `import()` names by a literal.
+  const call = `import(String("${file}"))`;
+  // When it splits, the bundler leaves the exports of a CommonJS library under `default`.
+  const isCommonJs = /^export default require_\w*\(\);$/m.test(text);
+  return isCommonJs ? `${call}.then((it) => ({ ...it.default, default: it.default }))` : call;
+}
+
 function rewrite(path: string): void {
   const text = Deno.readTextFileSync(path)
-    // Before it starts, Deno also reads every file that an `import()` names by a literal.
     .replaceAll(
       /\bimport\("(\.\/[^"]+\.js)"\)/g,
-      (call, file) => exists(join(dirname(path), file)) ? `import(String("${file}"))` : call,
+      (call, file) => lateImport(dirname(path), file) ?? call,
     )
     // `node:module` is slow to load, and every other module is in the bundle.
     .replace(REQUIRE, "var __require = (name) => globalThis.process.getBuiltinModule(name);")
