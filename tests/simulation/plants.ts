@@ -70,7 +70,7 @@ export const PLANTS = [{
   name: "an effect with no reply is repeated",
   invariant: "effects",
   file: "lib/runtime/stages/effects.ts",
-  from: "const { item } = effect;",
+  from: "if (landed) continue;",
   to: `if (outcome.kind === "unknown") await effect.perform();\n$&`,
 }, {
   name: "a replacement takes the identity of the worker before it",

@@ -160,6 +160,23 @@ test("a failed look at a checked-out branch does not end the run", async (s) => 
   assert.deepEqual([s.count("run: ended"), s.count("ledger: Observation")], [2, 0]);
 });
 
+test("an interruption during the checks of a dead run's work costs no attempt", async (s) => {
+  await s.submit(["coder", { push: true }]);
+  const beforeCheck = (action) => ({ branches }, process) => {
+    const { checkoutForCheck } = branches;
+    branches.checkoutForCheck = (...args) => {
+      action(process);
+      return checkoutForCheck(...args);
+    };
+  };
+  await s.run({}, beforeCheck((process) => process.end()));
+  const stop = new AbortController();
+  await s.run({ signal: stop.signal }, beforeCheck(() => stop.abort()));
+  assert.equal(s.count("ledger: ClaimCancellation interrupted"), 1);
+  await s.run();
+  assert.equal(s.count("ledger: Result"), 1);
+});
+
 test("a run that has failed does not wait for a person's answer", async (s) => {
   await s.submit(["coder", { stops: 1 }], ["coder", {}], ["coder", {}]);
   await s.run({ maxActivations: 1 });

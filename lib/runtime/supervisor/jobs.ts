@@ -8,7 +8,8 @@ import type { Runtime } from "../runtime.ts";
 import type { Survey } from "./survey.ts";
 import type { Tasks } from "./tasks.ts";
 
-const INTERRUPTED: Cancellation = { cause: "interrupted" };
+/** The reason of a signal that stops a run is the cancellation that is recorded. */
+export const INTERRUPTED: Cancellation = { cause: "interrupted" };
 
 /** The dispatches that one supervisor runs, and its means to stop them. */
 export class Jobs {

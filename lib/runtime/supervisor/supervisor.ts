@@ -11,7 +11,7 @@ import type { Runtime } from "../runtime.ts";
 import { dispatch } from "../stages/dispatch.ts";
 import { Chores } from "./chores.ts";
 import { MachineFaults } from "./faults.ts";
-import { Jobs } from "./jobs.ts";
+import { INTERRUPTED, Jobs } from "./jobs.ts";
 import type { AskPerson } from "./questions.ts";
 import { Reconciler } from "./reconciler.ts";
 import { nextDeadlines, type Survey, survey } from "./survey.ts";
@@ -121,7 +121,7 @@ class Supervisor {
       // Agents may outlast an outage. After anything else, they could not publish.
       if (!isPassing(error)) interrupt();
     }
-    if (this.#jobs.size === 0) this.#ending.abort();
+    if (this.#jobs.size === 0) this.#ending.abort(INTERRUPTED);
     await this.#tasks.finish();
     signal?.removeEventListener("abort", interrupt);
     if (this.#tasks.failure !== undefined) throw this.#tasks.failure.error;
@@ -228,11 +228,11 @@ class Supervisor {
     const { pool } = this.#options;
     this.#requested.push(...requests.filter((request) => (pool ?? request.pool) !== request.pool));
     // A run that has failed waits for its agents, and for nothing else, such as an answer.
-    if (this.#tasks.failure !== undefined && this.#jobs.size === 0) this.#ending.abort();
+    if (this.#tasks.failure !== undefined && this.#jobs.size === 0) this.#ending.abort(INTERRUPTED);
   }
 
   #interrupt(): void {
-    this.#ending.abort();
+    this.#ending.abort(INTERRUPTED);
     this.#jobs.stopAll();
     this.#tasks.wake();
   }
