@@ -111,7 +111,10 @@ Deno.test("the command line on Gitea", async (t) => {
     assert.equal((await project.reprise("run")).code, 1);
 
     const { state, claims } = await project.json("show", "a");
-    assert.deepEqual([state, claims.length], ["failed", 1]);
+    assert.deepEqual([state, claims.map(({ cause }) => cause)], [
+      "cancelled",
+      Array(3).fill("output_refused"),
+    ]);
     assert.match(claims[0].detail, /rejected.*add_comment was skipped/s);
     assert.deepEqual(await textsOn(subject, 1), []);
     assert.equal(await git(subject.gitDir, "rev-parse", "guarded"), tip);
