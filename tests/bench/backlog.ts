@@ -91,7 +91,11 @@ export async function backlog(jobs: number, kills: number, seed: number, faults 
   }
 
   await using queue = await openQueue({ dir: project.dir, env: project.env });
-  assert.deepEqual((await queue.status()).filter(({ state }) => state !== "done"), []);
+  for (const { id } of work) {
+    const { state, reason, claims } = await queue.show(id, { changes: false });
+    const course = claims.map(({ claim_id, cause = "delivered" }) => `${claim_id} ${cause}`);
+    assert.equal(state, "done", `${id}, after ${course.join(", ")}: ${reason?.message}`);
+  }
   await queue.replay();
   const clone = join(project.outside, "clone");
   await git(project.outside, "clone", "--no-local", "--branch", "main", project.dir, clone);

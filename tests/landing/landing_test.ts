@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { TryLater } from "../../mod.ts";
 import { git, push, verdicts } from "../checks/scene.ts";
 import { counter, testQueue } from "../support/library.ts";
-import { course, landingScene } from "./scene.ts";
+import { course, landingScene, mend } from "./scene.ts";
 
 Deno.test("Work lands as a merge commit, and only then does its successor start, from the target", async () => {
   await using queue = await landingScene();
@@ -95,6 +95,31 @@ Deno.test("a conflict goes back with its files three times, and then waits for a
   await queue.extend("a", 0);
   await queue.run();
   assert.deepEqual([await queue.landings(), queue.seen.length], [["a"], 4]);
+});
+
+Deno.test("an agent that completes and leaves its conflict spends an attempt, and no return", async () => {
+  let lies = 2;
+  await using queue = await landingScene({
+    async run(claim) {
+      if (claim.not_landed !== undefined) return lies-- > 0 ? {} : await mend(claim);
+      await push(claim, claim.payload.files);
+      return {};
+    },
+  });
+  await queue.add("a", { f: "a\n" }, { land: "main", base: queue.start, mended: { f: "both\n" } });
+  await queue.commit({ f: "theirs\n" });
+  await queue.run();
+
+  const lie = "agent engine_failed";
+  assert.deepEqual(
+    course(await queue.show("a")),
+    ["agent", "landing merge_conflict", lie, lie, "agent", "landing"],
+  );
+  assert.match(
+    queue.seen.at(-1).last_attempt.detail,
+    /conflict with "main", and no push is staged/,
+  );
+  assert.equal(await queue.repo.git("show", "main:f"), "both");
 });
 
 Deno.test("a target that is checked out makes the Work wait, and pays no agent again", async () => {

@@ -6,9 +6,13 @@ import { git, push, scene, sh } from "../checks/scene.ts";
 const SUM =
   'sum=0; for n in $(cat *.n); do sum=$((sum + n)); done; echo "sum is $sum"; test $sum -le 10';
 
-/** Merges the base, and then writes the payload's `mended` files, if it has any. */
+/** Merges the base and writes the payload's `mended` files. With none, its commit mends nothing. */
 export async function mend(claim) {
-  if (claim.payload.mended === undefined) return {};
+  if (claim.payload.mended === undefined) {
+    git(claim, "commit", "--allow-empty", "--message", "Mend nothing");
+    await claim.call("push_to_pull_request_branch");
+    return {};
+  }
   git(claim, "merge", "--no-commit", "--strategy-option=ours", claim.checkout.base.ref);
   await push(claim, claim.payload.mended);
   return {};

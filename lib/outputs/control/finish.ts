@@ -1,5 +1,6 @@
 import { messageOf, RepriseError } from "../../protocol/errors.ts";
 import { assertOutputCounts } from "../../protocol/outputs.ts";
+import type { ClaimView } from "../../protocol/types/mod.ts";
 import { type Leftovers, mustDeliver, sample, stagedCommit } from "../push/undelivered.ts";
 import { claimArguments } from "../schema.ts";
 import type { StagedClaim } from "../claim.ts";
@@ -77,11 +78,28 @@ function warningOf({ commits, edits }: Leftovers): string {
     "person to look at, and no later Claim gets them.";
 }
 
+/**
+ * Whether nothing has been verified since a landing met a conflict. The same commits would meet it
+ * again, and use up one of the few times that the Work may go back to its agent.
+ */
+function hasConflictLeft({ not_landed, resume }: ClaimView): boolean {
+  if (not_landed?.cause !== "merge_conflict") return false;
+  const numberOf = (claim_id = "c0"): number => Number(claim_id.slice(1));
+  return numberOf(resume.yield_result?.claim_id) < numberOf(not_landed.claim_id);
+}
+
 function assertComplete({ snapshot, view, claim }: Call<unknown>, outcome: string): void {
   if (outcome === "completed" && claim.wait !== undefined) {
     throw invalidCall(
       `outcome cannot be "completed" while the Claim waits for a ${claim.wait.kind}`,
       'finish with "yielded", or call work_queue_discard with {"type": "wait"} first',
+    );
+  }
+  if (outcome === "completed" && stagedCommit(claim) === undefined && hasConflictLeft(view)) {
+    throw new RepriseError(
+      "work_undelivered",
+      `The Work's commits conflict with ${JSON.stringify(view.land)}, and no push is staged`,
+      "merge the base, commit, call push_to_pull_request_branch and finish again",
     );
   }
   try {
