@@ -7,8 +7,10 @@
  */
 
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stringify } from "yaml";
+import { removeTree } from "../../lib/branches/remove_tree.ts";
 import { runGit } from "../../lib/git/program.ts";
 import { testProject } from "../support/project.ts";
 import { history, type Row } from "./branch.ts";
@@ -21,7 +23,7 @@ const PAIRS = 3;
 const TARGETS = [[20, 3], [20_000, 5]];
 
 /** A packed repository, as after a clone, with the agent as its worker. */
-export async function projectOf(files: number) {
+async function projectOf(files: number) {
   const project = await testProject();
   const call = { gitDir: project.gitDir, env: project.env, stdin: history(files) };
   await runGit(["fast-import", "--quiet", "--force"], call);
@@ -48,6 +50,7 @@ async function measure(reprise: string, files: number, budget: number): Promise<
     assert.equal(await project.git("rev-list", "--count", `main..${branch}`), String(ACTIVATIONS));
     if (pair > 0) pairs.push([looped / ACTIVATIONS, ran / ACTIVATIONS]);
   }
+  await removeTree(join(project.dir, "src"));
   const name = `A Node agent that commits and pushes, ${files.toLocaleString("en")} files`;
   const ratio = median(pairs.map(([a, b]) => b / a));
   return [
