@@ -161,7 +161,7 @@ Deno.test("of two rival branches that got past submission, only one gets an agen
   const parent = defineWorker({
     name: "parent",
     async run({ call }) {
-      const nodes = [{ worker: "pusher", id: "inner", branch: "reprise/a/b" }];
+      const nodes = [{ worker: "pusher", id: "inner", branch: "reprise/a/b", after: ["p"] }];
       await call("work_queue_submit", { nodes });
       return {};
     },

@@ -18,7 +18,8 @@ function watchPrograms(isMissing = false) {
   const started: string[] = [];
   const replace = (value) => Object.defineProperty(Deno, "Command", { value, configurable: true });
   replace(function (program, options) {
-    started.push(options.args[0]);
+    // Git may be started through `setsid`.
+    started.push(options.args.find((arg) => arg !== "git"));
     return new Command(isMissing ? "/none/git" : program, options);
   });
   return { started, [Symbol.dispose]: () => replace(Command) };
