@@ -37,9 +37,9 @@ Deno.test("the generated workflows survive a dead job, yield on a branch, resume
   await github.git("config", "uploadpack.allowFilter", "true");
   await using project = await projectOn(github);
   const script = `${COMMIT}
-    const { payload, resume, activation } = await read();
+    const { payload, resume, claim_id } = await read();
     // The first agent takes its job down with it.
-    if (activation === 1) Deno.kill(Deno.ppid, "SIGKILL"), Deno.exit(1);
+    if (claim_id === "c1") Deno.kill(Deno.ppid, "SIGKILL"), Deno.exit(1);
     const tokens = Object.keys(Deno.env.toObject()).filter((name) => /TOKEN/.test(name));
     note({ payload, from: resume.result?.value.n ?? 0, tokens });
     await call("push_to_pull_request_branch");
@@ -69,10 +69,17 @@ Deno.test("the generated workflows survive a dead job, yield on a branch, resume
   const swept = await act(github, project, sweep, vars);
   assert.ok(swept.success, swept.log);
   const { runs } = github.actions;
+  const lost = await act(github, project, runs[0], vars);
+  assert.ok(!lost.success, lost.log);
+  // A lost runner is bad luck. Once its pause is over, a sweep starts the Work again.
+  assert.equal((await project.json("show", hostile)).claims[0].cause, "late_bad_luck");
+  await project.json("extend", hostile);
+  const sweptAgain = await act(github, project, { ...sweep, id: 2 }, vars);
+  assert.ok(sweptAgain.success, sweptAgain.log);
   // Each run adds the next.
-  for (const run of runs) {
+  for (const run of runs.values().drop(1)) {
     const { success, log } = await act(github, project, run, vars);
-    assert.equal(success, run !== runs[0], log);
+    assert.ok(success, log);
   }
 
   assert.equal(runs.length, 3);
