@@ -5,7 +5,7 @@ import type { RunEvent } from "../runtime/events.ts";
 import { linesOf, readPage } from "../runtime/launchers/log_pages.ts";
 import { logPath } from "../runtime/launchers/output_log.ts";
 import type { Project } from "../project/project.ts";
-import { warningLines } from "./format.ts";
+import { shortId, warningLines } from "./format.ts";
 import { stepsOf } from "../workers/events/steps.ts";
 import { wholeText } from "./steps.ts";
 import { type Line, type Style, styled } from "./terminal.ts";
@@ -16,6 +16,8 @@ const TAIL_BYTES = 16_384;
 /** A frame of a stack trace, of which there are often enough to push the error out of sight. */
 const STACK_FRAME = /^\s+at \S/;
 const TAIL_LINE_CHARS = 160;
+/** A whole commit id as a word of its own, and not as a part of a name or a path. */
+const COMMIT_ID = /(?<= )[0-9a-f]{40}(?:[0-9a-f]{24})?(?=[,.:;]?(?: |$))/g;
 const INDENT = " ".repeat(VERB_CHARS + 1);
 
 /** How a run tells of an event. */
@@ -46,9 +48,9 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
     case "landing":
       return [line("cyan", "landing", `on ${event.branch}`)];
     case "landed":
-      return [line("green", "landed", `on ${event.branch} as ${event.commit}`)];
+      return [line("green", "landed", `on ${event.branch} as ${shortId(event.commit)}`)];
     case "failed":
-      return [line("red", "failed", event.detail)];
+      return [line("red", "failed", event.detail.replace(COMMIT_ID, shortId))];
     case "suspended":
       return [line("yellow", "waits", [event.cause, event.detail].filter(Boolean).join(": "))];
     case "asked":
@@ -69,7 +71,9 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
         return [line("yellow", "waits", `${event.detail}; ${again}`)];
       }
       if (event.cause === "merge_conflict") return [line("yellow", "conflict", event.detail ?? "")];
-      const why = [event.cause, event.detail].filter(Boolean).join(": ");
+      const detail = event.detail?.replace(COMMIT_ID, shortId);
+      const isSaid = event.cause === "branch_checked_out" && detail;
+      const why = isSaid ? detail : [event.cause, detail].filter(Boolean).join(": ");
       const blamesAgent = [
         "engine_failed",
         "setup_failed",

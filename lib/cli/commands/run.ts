@@ -47,6 +47,8 @@ export const run: CommandSpec<Options, []> = {
       stderr.lines(["Stopping the agents; Ctrl-C again leaves that to the next run."])
     );
     const unlucky: string[] = [];
+    /** Work whose notice has said that its target is checked out, which its Claim need not repeat. */
+    const obstructed = new Set<string>();
     const board = new AgentsBoard();
     const asks = ask && !cli.json && stderr.isTerminal && Deno.stdin.isTerminal();
     /** What happens while a question is on the screen is told after it. */
@@ -63,6 +65,9 @@ export const run: CommandSpec<Options, []> = {
       held === undefined ? stderr.lines(lines) : void held.push(...lines);
     using _listening = ledger.notices.listen((notice) => {
       if (events) stdout.jsonLine(notice);
+      if (notice.type === "parked" && notice.reason.code === "branch_checked_out") {
+        obstructed.add(notice.work_id);
+      }
       tell(noticeLines(notice));
     });
     const draw = (): void => {
@@ -78,7 +83,8 @@ export const run: CommandSpec<Options, []> = {
         if (events && event.type !== "failed") stdout.jsonLine({ ...event, at: new Date() });
         if (event.type === "cancelled" && event.parked) unlucky.push(event.work_id);
         if (event.type === "started") board.add(event);
-        tell(eventLines(project, event));
+        const isTold = event.type === "cancelled" && obstructed.delete(event.work_id);
+        if (!isTold) tell(eventLines(project, event));
         draw();
       },
       onActivity: stderr.isTerminal ? (activity) => board.onActivity(activity) : undefined,

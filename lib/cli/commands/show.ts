@@ -8,7 +8,7 @@ import type { CheckVerdict, MessageView, OutputReceipt } from "../../protocol/ty
 import type { GateView } from "../../queue/views/gates.ts";
 import { totalsText } from "../changes.ts";
 import { type CommandSpec, integer, option } from "../command.ts";
-import { preview, stateSpan } from "../format.ts";
+import { preview, shortId, stateSpan } from "../format.ts";
 import { type Line, type Span, styled, table } from "../terminal.ts";
 import { budgetText, isReported, spendingText } from "../usage.ts";
 
@@ -17,7 +17,6 @@ const PREVIEW_CHARS = 90;
 const SHOWN_COMMITS = 5;
 const SHOWN_FILES = 5;
 const SHOWN_OUTPUT_LINES = 12;
-const SHORT_ID_CHARS = 8;
 
 export const show: CommandSpec<{ claims?: number }, [string]> = {
   usage: "show <id>",
@@ -146,7 +145,7 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
 
 function checkFields(verdict: CheckVerdict, failures: CheckVerdict[]): Field[] {
   const { name, passed, commit, reused, detail, output = "" } = verdict;
-  const on = commit === undefined ? "" : ` on ${commit.slice(0, SHORT_ID_CHARS)}`;
+  const on = commit === undefined ? "" : ` on ${shortId(commit)}`;
   const said = failures.includes(verdict) && output ? output.split("\n") : [];
   return [
     [
@@ -172,7 +171,7 @@ function changeFields(changes: Changes): Field[] {
       { commit, subject },
     ): Field => [
       "commit",
-      `${commit.slice(0, SHORT_ID_CHARS)} ${shortened(subject, PREVIEW_CHARS)}`,
+      `${shortId(commit)} ${shortened(subject, PREVIEW_CHARS)}`,
     ]),
     ["changed", total_files > 0 && `${totalsText(changes)}: ${names.join(", ")}`],
   ];
