@@ -94,11 +94,16 @@ function fromCommander(error: CommanderError): Error {
   return usageError(message.replace(/^error: /, "").replaceAll("\n", " "), "reprise --help");
 }
 
+/** What Deno says when it cannot fetch a library on its first use. */
+const FAILED_DOWNLOAD = /^Failed caching npm package /;
+
 function describe(thrown: unknown, debug: boolean): Line[] {
   const error = nameSystemError(thrown);
   if (error instanceof AggregateError) return error.errors.flatMap((one) => describe(one, debug));
   const { code, hint } = isRepriseError(error)
     ? error
+    : FAILED_DOWNLOAD.test(messageOf(error))
+    ? { code: "machine_fault", hint: "Reprise runs from its source, and needs the npm registry" }
     : { code: "internal", hint: "this is a bug in Reprise; REPRISE_DEBUG=1 shows where" };
   return [
     [styled("red", `error[${code}]`), `: ${messageOf(error)}`],

@@ -1,7 +1,7 @@
 import { ledgerReader } from "../../verify/ledger.ts";
 import type { Destinations } from "../../verify/delivery.ts";
 import { openIndependentReader } from "../../verify/git/reader.ts";
-import { forgeSettings } from "../forge/locate.ts";
+import { type ForgeSettings, forgeSettings, repositoryUrl } from "../forge/locate.ts";
 import type { ProjectForge } from "../forge/mod.ts";
 import { download } from "../git/download.ts";
 import type { Authority } from "../git/port.ts";
@@ -11,6 +11,7 @@ import { RepriseError } from "../protocol/errors.ts";
 import type { Ledger } from "../store/ledger.ts";
 import type { RunEvent } from "./events.ts";
 import { actorName } from "../project/ledger.ts";
+import type { BranchForge } from "../ports/branch_forge.ts";
 import type { Branches } from "../ports/delivery.ts";
 import { authorityOf, isOwnHost, type Project, tokenOf } from "../project/project.ts";
 import { openPrograms } from "./programs.ts";
@@ -18,26 +19,35 @@ import type { Runtime } from "./runtime.ts";
 import { openWorkspaces } from "./workspace.ts";
 
 /** A runtime on real repositories. Disposing of it leaves the ledger open. */
-export type ProjectRuntime = Runtime & AsyncDisposable & { forge?: ProjectForge };
+export type ProjectRuntime = Runtime & AsyncDisposable & {
+  forge?: ProjectForge;
+  branchForge?: BranchForge;
+};
 
 interface RuntimeOptions {
   clock?: Clock;
   emit?(event: RunEvent): void;
   /** The default is true. */
   cachesSetup?: boolean;
+  /** With false, the runtime has only `branchForge`, and need not load Octokit. */
+  opensForge?: boolean;
 }
 
 /** Connects the stages to a project's repository, remote and forge. */
 export async function openRuntime(
   project: Project,
   ledger: Ledger,
-  { clock = systemClock, emit = () => {}, cachesSetup = true }: RuntimeOptions = {},
+  { clock = systemClock, emit = () => {}, cachesSetup = true, opensForge = true }: RuntimeOptions =
+    {},
 ): Promise<ProjectRuntime> {
   const settings = forgeSettings(project);
-  const forge = settings && {
-    ...(await import("../forge/mod.ts")).openForge(project, settings),
-    repository: settings.repository,
-  };
+  const forge = settings && opensForge
+    ? {
+      ...(await import("../forge/mod.ts")).openForge(project, settings),
+      repository: settings.repository,
+    }
+    : undefined;
+  const branchForge = forge?.branches ?? (settings && lazyBranchForge(project, settings));
   const name = actorName(project);
   const fireSchedules = project.config.schedules &&
     (await import("../schedules/fire.ts")).scheduleFirer(project.config, { ledger, clock, name });
@@ -50,10 +60,11 @@ export async function openRuntime(
     clock,
     emit,
     forge,
+    branchForge,
     name,
     fireSchedules,
     shared: project.url !== undefined,
-    branches: lazyBranches(project, forge),
+    branches: lazyBranches(project, branchForge),
     workspaces,
     programs: openPrograms(project, workspaces, { cachesSetup }),
     destinations: {
@@ -88,9 +99,9 @@ function branchSource(
 }
 
 /** Functions with no checkout never need this code, so it loads on first use. */
-function lazyBranches(project: Project, forge: ProjectForge | undefined): Branches {
+function lazyBranches(project: Project, forge: BranchForge | undefined): Branches {
   const open = async (): Promise<Branches> =>
-    (await import("../branches/mod.ts")).openBranches(project, { forge: forge?.branches });
+    (await import("../branches/mod.ts")).openBranches(project, { forge });
   return {
     checkout: async (...args) => (await open()).checkout(...args),
     checkoutForCheck: async (...args) => (await open()).checkoutForCheck(...args),
@@ -101,6 +112,16 @@ function lazyBranches(project: Project, forge: ProjectForge | undefined): Branch
     keep: async (...args) => (await open()).keep(...args),
     forget: async (...args) => (await open()).forget(...args),
     isFree: async (...args) => (await open()).isFree(...args),
+  };
+}
+
+function lazyBranchForge(project: Project, settings: ForgeSettings): BranchForge {
+  const open = async (): Promise<BranchForge> =>
+    (await import("../forge/mod.ts")).openForge(project, settings).branches;
+  return {
+    repositoryUrl: (repository) => repositoryUrl(settings, project.url, repository),
+    pullRequest: async (number) => (await open()).pullRequest(number),
+    createCommit: async (request) => (await open()).createCommit(request),
   };
 }
 

@@ -49,8 +49,25 @@ Deno.test("a source is built from its named commit only", async () => {
   await using source = await tempRepository();
   const commit = await source.commit({ "deno.json": "{}", "cli.ts": `console.log("${VERSION}")` });
   await source.commit({ "cli.ts": "console.log('later')" });
+  await source.git("config", "uploadpack.allowFilter", "true");
   assert.equal(await installWith({ SOURCE: `file://${source.dir}#${commit}` }), "0");
   assert.match(await installWith({ SOURCE: `file://${source.dir}#main` }), /^1 .*whole commit id/);
+});
+
+Deno.test("of a source, neither the tests nor a library that no command imports are fetched", async () => {
+  await using source = await tempRepository();
+  const commit = await source.commit({
+    "deno.json": "{}",
+    "cli.ts": `import "./lib/version.ts"; if (Deno.args[0] === "ui") await import("./lib/ui.ts");`,
+    // Nothing locks this library, so Deno would refuse to start if it looked at it.
+    "lib/ui.ts": 'import "npm:commander@15.1.0";',
+    "lib/version.ts": `console.log("${VERSION}")`,
+    "tests/a_test.ts": "// The server cannot send this file.",
+  });
+  await source.git("config", "uploadpack.allowFilter", "true");
+  const blob = await source.git("rev-parse", "HEAD:tests/a_test.ts");
+  Deno.removeSync(join(source.gitDir, "objects", blob.slice(0, 2), blob.slice(2)));
+  assert.equal(await installWith({ SOURCE: `file://${source.dir}#${commit}` }), "0");
 });
 
 Deno.test("the repository's own bundle is run only if it has the pinned checksum", async () => {

@@ -10,7 +10,7 @@ import { writeOutcome } from "./outcome.ts";
 /** The id of every run of the dispatcher. */
 const SWEEP = { id: 7, attempt: 1 };
 
-export async function actionsScene(policy: object = {}) {
+export async function actionsScene(policy: object = {}, command = REPRISE) {
   const github = await githubStandIn({ files: { "README.md": "# Site\n" } });
   // GitHub serves partial clones.
   await github.git("config", "uploadpack.allowFilter", "true");
@@ -31,7 +31,7 @@ export async function actionsScene(policy: object = {}) {
 
   /** Runs a command as a job of a run would, with nothing left over from any other job. */
   async function job(run: { id: number; attempt: number }, args: string[], env = tokens) {
-    const [program, ...first] = REPRISE;
+    const [program, ...first] = command;
     const { code, ...output } = await new Deno.Command(program!, {
       args: [...first, ...args, "--actions", "--json"],
       cwd: project.dir,

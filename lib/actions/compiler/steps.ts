@@ -174,9 +174,12 @@ elif [ -n "$BINARY_URL$BINARY_SHA256" ]; then
 elif [ -n "$SOURCE" ]; then
   [[ $SOURCE =~ \\#[0-9a-f]{40}$ ]] || fail "REPRISE_SOURCE must be a Git URL, then # and a whole commit id"
   git init --quiet "$home/source"
-  git -C "$home/source" fetch --quiet --depth 1 -- "\${SOURCE%#*}" "\${SOURCE##*#}"
+  git -C "$home/source" sparse-checkout set --cone lib mcp schemas verify
+  git -C "$home/source" fetch --quiet --depth 1 --filter=blob:none -- "\${SOURCE%#*}" "\${SOURCE##*#}"
   git -C "$home/source" checkout --quiet --detach "\${SOURCE##*#}"
-  run_with_deno --frozen --unstable-npm-lazy-caching --config "$home/source/deno.json" "$home/source/cli.ts"
+  rm -rf "$home/source/.git" # Its config holds the URL, and a sandbox can read this directory.
+  run_with_deno --frozen --unstable-npm-lazy-caching --unstable-lazy-dynamic-imports \\
+    --config "$home/source/deno.json" "$home/source/cli.ts"
 elif ! command -v reprise >/dev/null; then
   fail "Set the variables REPRISE_BINARY_URL and REPRISE_BINARY_SHA256, or REPRISE_SOURCE"
 fi

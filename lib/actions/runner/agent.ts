@@ -8,6 +8,7 @@ import { toDetail } from "../../protocol/text.ts";
 import type { CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
 import { isModelRefusal } from "../../queue/lifecycle/costs.ts";
 import { processLauncher } from "../../runtime/launchers/process.ts";
+import { fetchForChildren } from "../../runtime/launchers/self.ts";
 import type { Branches, Cancellation } from "../../ports/delivery.ts";
 import { lostMachine } from "../../runtime/luck.ts";
 import { warn } from "../../runtime/report.ts";
@@ -39,6 +40,7 @@ export async function agentStage(
     writeLines(join(out, REPORT_FILE), [{ worker_agent_id }]);
     return { worker_agent_id };
   }
+  if (runner.job) await fetchForChildren("tools", ...worker.sandbox ? ["sandbox" as const] : []);
 
   const [stop, ended] = [new AbortController(), new AbortController()];
   const cancel = (why: Cancellation): void => stop.abort(why);
@@ -134,8 +136,8 @@ function startingAt(
   const { repository, branch, tip } = chosen;
   // Activation has asked the forge about any pull request, which this stage has no token to do.
   const head = { repository, branch: branch!, open: true };
-  const forge = runtime.forge &&
-    { ...runtime.forge.branches, pullRequest: () => Promise.resolve(head) };
+  const forge = runtime.branchForge &&
+    { ...runtime.branchForge, pullRequest: () => Promise.resolve(head) };
   return async (path, claim, worker) => {
     const branches = openBranches(project, { forge });
     const view = await branches.checkout(path, claim, worker, { chosen });

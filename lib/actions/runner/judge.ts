@@ -3,6 +3,7 @@
 import { canonicalBytes } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { processLauncher } from "../../runtime/launchers/process.ts";
+import { fetchForChildren } from "../../runtime/launchers/self.ts";
 import { openMeter } from "../../runtime/meter.ts";
 import type { Checked } from "../../runtime/run_end.ts";
 import { runChecks } from "../../runtime/steps/checks.ts";
@@ -30,7 +31,9 @@ export async function judgeStage(
   if (Object.values(reported).some(({ rejection }) => rejection)) {
     return { worker_agent_id, checked: {} };
   }
-  const launcher = processLauncher(project, loadWorker(project.root, worker));
+  const judged = loadWorker(project.root, worker);
+  if (runner.job && judged.sandbox) await fetchForChildren("sandbox");
+  const launcher = processLauncher(project, judged);
   let made: Workspace | undefined;
   const workspace = (): Workspace =>
     made ??= runtime.workspaces.ensure(dispatch_id, worker_agent_id);

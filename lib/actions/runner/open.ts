@@ -56,11 +56,12 @@ export async function openRunner(options: RunnerOptions): Promise<Runner> {
     emit: (event) => onEvent(project, event),
     // A hosted runner would lose the cache, and on any other an agent's job could write to it.
     cachesSetup: !actions,
+    opensForge: trust === "trusted",
   });
   const { notify } = project.config;
   if (notify) ledger.notices.listen(notifier(project, notify, (problem) => warn(runtime, problem)));
   if (onNotice) ledger.notices.listen(onNotice);
-  if (actions && runtime.forge === undefined) {
+  if (actions && runtime.branchForge === undefined) {
     throw new RepriseError(
       "config_invalid",
       "--actions needs a forge, and there is none",

@@ -1,5 +1,6 @@
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { RepriseError } from "../../protocol/errors.ts";
 
 type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -7,6 +8,35 @@ const FROM_SOURCE = import.meta.url.endsWith("/self.ts");
 /** Set by `scripts/split.ts`, whose files lie in one directory beside the bundle. */
 const IS_SPLIT = (import.meta as { isSplit?: boolean }).isSplit === true;
 const ENTRY = new URL(FROM_SOURCE ? "../../../cli.ts" : IS_SPLIT ? "cli.js" : "", import.meta.url);
+const FROM_CHECKOUT = FROM_SOURCE && ENTRY.protocol === "file:" && !Deno.build.standalone;
+
+/** What the children of this process load. The server's modules include those of `reprise call`. */
+const CHILDREN = { tools: "mcp/main.ts", sandbox: "lib/runtime/sandbox/hold.ts" };
+let hasFetched = false;
+
+/**
+ * Downloads all that these children can import, as a job that runs the source has only what it has
+ * imported itself. They may have no network, and from now on none of them asks the registry.
+ */
+export async function fetchForChildren(...children: (keyof typeof CHILDREN)[]): Promise<void> {
+  if (!FROM_CHECKOUT) return;
+  const modules = children.map((child) => fileURLToPath(new URL(CHILDREN[child], ENTRY)));
+  const { success, stderr } = await new Deno.Command(Deno.execPath(), {
+    args: ["cache", "--quiet", ...checkoutOptions(), ...modules],
+    env: { NO_COLOR: "1" },
+  }).output();
+  if (!success) {
+    const cause = new TextDecoder().decode(stderr).trim();
+    throw new RepriseError("machine_fault", `Reprise's libraries cannot be downloaded: ${cause}`);
+  }
+  hasFetched = true;
+}
+
+/** Without lazy caching, Deno would first download the development dependencies too. */
+function checkoutOptions(): string[] {
+  const config = fileURLToPath(new URL("deno.json", ENTRY));
+  return ["--frozen", "--unstable-npm-lazy-caching", "--config", config];
+}
 
 /** The command that starts this same program, whether it is a binary, a bundle or source. */
 export function selfCommand(env: Environment): string[] {
@@ -24,9 +54,12 @@ export function mcpCommand(env: Environment, snapshot: string, intents: string):
 
 function denoCommand(env: Environment, entry: URL): string[] {
   const module = entry.protocol === "file:" ? fileURLToPath(entry) : entry.href;
-  // Without lazy caching, Deno would first download the development dependencies too.
-  const config = FROM_SOURCE && ENTRY.protocol === "file:"
-    ? ["--unstable-npm-lazy-caching", "--config", fileURLToPath(new URL("deno.json", ENTRY))]
+  const config = FROM_CHECKOUT
+    ? [
+      ...checkoutOptions(),
+      "--unstable-lazy-dynamic-imports",
+      ...hasFetched ? ["--cached-only"] : [],
+    ]
     : ["--no-config"];
   // MCP clients start a server with few variables, and Deno must still find its module cache.
   const modules = moduleCache(env);
