@@ -225,6 +225,30 @@ Deno.test("a merge runs no driver, whoever names or defines one", async () => {
   assert.equal(existsSync(mark), false);
 });
 
+Deno.test("a merge follows the attributes of the target, and not those that the Work brings", async () => {
+  const files = { ".gitattributes": "lock -merge\n", lock: "1\n2\n3\n4\n5\n", log: "0\n" };
+  await using queue = await landingScene({ files });
+  const { repo, start: base } = queue;
+  Deno.mkdirSync(join(repo.dir, "docs"));
+  await queue.commit({ "docs/.gitattributes": "news merge=union\n", "docs/news": "0\n" });
+  await queue.add("news", { "docs/news": "0\nours\n" }, { branch: "news", base: "main" });
+  await queue.add("lock", { lock: "one\n2\n3\n4\n5\n" }, { branch: "lock", base });
+  const own = { ".gitattributes": "* merge=union\n", log: "0\nours\n" };
+  await queue.add("own", own, { branch: "own", base });
+  await queue.run();
+  await queue.commit({
+    "docs/news": "0\ntheirs\n",
+    lock: "1\n2\n3\n4\nfive\n",
+    log: "0\ntheirs\n",
+  });
+  for (const id of ["news", "lock", "own"]) await queue.land(id, { into: "main" });
+  await queue.run({ jobs: 1, maxActivations: 1 });
+
+  assert.equal(await repo.git("show", "main:docs/news"), "0\ntheirs\nours");
+  assert.match((await queue.show("lock")).claims[1].detail, /conflicts in "lock"$/);
+  assert.match((await queue.show("own")).claims[1].detail, /conflicts in "log"$/);
+});
+
 Deno.test("a worker's Work lands only on that worker's own branch or target", async () => {
   await using queue = await landingScene({
     async run(claim) {

@@ -15,6 +15,7 @@ import { readCommit } from "../history.ts";
 import { completeCommits } from "../partial.ts";
 import { refusal } from "../refusal.ts";
 import { adjusted, mergeBases, type Repository } from "../repository.ts";
+import { withAttributesOf } from "./attributes.ts";
 import { landingMessage } from "./message.ts";
 
 /** What comes of a merge. */
@@ -43,7 +44,11 @@ export async function mergeForLanding(
 
   if (kind === "local") await completeCommits(project, [onto, pin]);
   const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", onto, pin];
-  const { code, stdout, stderr } = await tryGit(args, plain);
+  const { code, stdout, stderr } = await withAttributesOf(
+    plain,
+    onto,
+    (call) => tryGit(args, call),
+  );
   const [tree = "", ...paths] = stdout.toString().split("\0").filter(Boolean);
   if (!isOid(tree)) {
     const cause = code === USAGE_STATUS ? "landing needs Git 2.38 or later" : complaint(stderr);
@@ -66,13 +71,14 @@ export async function mergeForLanding(
 const USAGE_STATUS = 129;
 
 /**
- * A merge driver or a filter takes a setting to define it, and a bare repository reads no attributes
- * from its commits. So with no settings nothing of anybody's runs, and all machines agree.
+ * An attribute can name a merge driver or a filter, but it takes a setting to define one. So with no
+ * settings only Git's own drivers run, and all machines agree.
  */
 function withoutSettings(claimRepo: Repository): Repository {
   return adjusted(claimRepo, [["core.attributesFile", ""]], {
     GIT_CONFIG_GLOBAL: "/dev/null",
     GIT_CONFIG_NOSYSTEM: "1",
+    GIT_CONFIG_COUNT: "0",
     GIT_ATTR_NOSYSTEM: "1",
   });
 }
