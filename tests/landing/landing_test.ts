@@ -202,13 +202,36 @@ Deno.test("squash and sign are honoured, and an agent's message cannot pose as a
 
   assert.equal(await repo.git("log", "-1", "--format=%P", "main"), before);
   const message = await repo.git("log", "-1", "--format=%B", "main");
-  assert.equal(message, "Add one\n\nReprise-Work: a\nReprise-Claim: c2");
+  const squashed = `Reprise-Squashed: ${(await queue.show("a")).pin.commit}`;
+  assert.equal(message, `Add one\n\nReprise-Work: a\nReprise-Claim: c2\n${squashed}`);
   assert.match(await repo.git("cat-file", "commit", "main"), /^gpgsig -----BEGIN SSH SIGNATURE/m);
 
   // Its changes are there already, so going round again adds no commit.
   await queue.submit({ worker: "coder", id: "b", branch: "b", base: queue.start, land: "main" });
   await queue.run();
   assert.deepEqual([(await queue.show("b")).state, await queue.landings()], ["done", ["a"]]);
+});
+
+Deno.test("Work that goes on from a squashed landing lands what it edits and what it undoes", async () => {
+  await using queue = await landingScene({
+    settings: { "safe-outputs": { "push-to-pull-request-branch": { squash: true } } },
+    async run(claim) {
+      const isReopened = claim.work_id !== "a";
+      if (isReopened) git(claim, "rm", "stray");
+      await push(claim, isReopened ? { "a.n": "2\n" } : { "a.n": "1\n", stray: "" });
+      return {};
+    },
+  });
+  const { repo } = queue;
+  await queue.add("a", {}, { land: "main" });
+  await queue.run();
+  await queue.commit({ "other.txt": "" });
+  const { id } = await queue.reopen("a", { note: "Make it two, and remove the stray file" });
+  await queue.run();
+
+  assert.deepEqual(course(await queue.show(id)), ["agent", "landing"]);
+  assert.equal(await repo.git("diff", "--name-status", "main^", "main"), "M\ta.n\nD\tstray");
+  assert.match(await repo.git("log", "-1", "--format=%B", "main"), /^a\.n\n\nReprise-Work/);
 });
 
 Deno.test("a merge runs no driver, whoever names or defines one", async () => {

@@ -17,6 +17,7 @@ import { refusal } from "../refusal.ts";
 import { adjusted, mergeBases, type Repository } from "../repository.ts";
 import { withAttributesOf } from "./attributes.ts";
 import { landingMessage } from "./message.ts";
+import { withSquashed } from "./squashed.ts";
 
 /** What comes of a merge. */
 export type Merge =
@@ -35,15 +36,17 @@ export async function mergeForLanding(
   const onto = start.commit!;
   const claimRepo = createClaimRepo(project, claim, onto);
   await addStartingCommits(claimRepo, destination, [onto, pin], "whole");
-  const plain = withoutSettings(claimRepo);
-  const bases = await mergeBases(plain, onto, pin);
+  const author = { ...identity("AUTHOR", at), ...identity("COMMITTER", at) };
+  const plain = adjusted(withoutSettings(claimRepo), [], author);
+  const ours = await withSquashed(plain, onto, pin);
+  const bases = await mergeBases(plain, ours, pin);
   if (bases.includes(pin)) return { kind: "clean", commit: onto, claimRepo };
   if (bases.length === 0) {
     throw refusal(`"${branch}" and the Work's commits have no history in common`);
   }
 
-  if (kind === "local") await completeCommits(project, [onto, pin]);
-  const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", onto, pin];
+  if (kind === "local") await completeCommits(project, [onto, pin, ...bases]);
+  const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, pin];
   const { code, stdout, stderr } = await withAttributesOf(
     plain,
     onto,
@@ -61,8 +64,8 @@ export async function mergeForLanding(
 
   const parents = (squash ? [onto] : [onto, pin]).flatMap((parent) => ["-p", parent]);
   const commit = await runGit(["commit-tree", "--no-gpg-sign", ...parents, tree], {
-    ...adjusted(plain, [], { ...identity("AUTHOR", at), ...identity("COMMITTER", at) }),
-    stdin: await landingMessage(plain, claim, onto),
+    ...plain,
+    stdin: await landingMessage(plain, claim, ours),
   });
   return { kind: "clean", commit: commit.trim(), claimRepo };
 }

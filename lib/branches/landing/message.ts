@@ -5,11 +5,12 @@ import { runGit } from "../../git/program.ts";
 import { shortened } from "../../protocol/cut.ts";
 import type { ClaimView } from "../../protocol/types/mod.ts";
 import type { Repository } from "../repository.ts";
+import { SQUASHED } from "./squashed.ts";
 
 const MAX_SQUASHED_COMMITS = 100;
 const MAX_SQUASHED_CHARS = 20_000;
 
-/** It ends with trailers that name the Work and the Claim. */
+/** It ends with trailers that name the Work, the Claim and what a squash stands for. */
 export async function landingMessage(
   repository: Repository,
   claim: ClaimView,
@@ -19,7 +20,8 @@ export async function landingMessage(
   const { branch, commit, squash } = landing!;
   const squashed = squash && await messagesOf(repository, `${onto}..${commit}`);
   const text = squashed || `Land ${work_id}\n\nMerge ${own} into ${branch}.`;
-  return `${text}\n\nReprise-Work: ${work_id}\nReprise-Claim: ${claim_id}\n`;
+  const pin = squash ? `${SQUASHED}: ${commit}\n` : "";
+  return `${text}\n\nReprise-Work: ${work_id}\nReprise-Claim: ${claim_id}\n${pin}`;
 }
 
 /** A squash leaves these commits off the target, so their messages are kept, oldest first. */
@@ -33,7 +35,7 @@ async function messagesOf(repository: Repository, commits: string): Promise<stri
   const text = await runGit(["log", ...options, commits], repository);
   // An agent's words must not pass for the record of a landing.
   return shortened(
-    text.replaceAll(/^[ \t]*Reprise-(Work|Claim)[ \t]*:.*$/gim, "").trim(),
+    text.replaceAll(/^[ \t]*Reprise-(Work|Claim|Squashed)[ \t]*:.*$/gim, "").trim(),
     MAX_SQUASHED_CHARS,
   );
 }
