@@ -3,6 +3,7 @@
 import { join } from "node:path";
 import { Document } from "yaml";
 import { exists } from "../git/files.ts";
+import { runGit } from "../git/program.ts";
 import { openLedger } from "../project/ledger.ts";
 import type { Project } from "../project/project.ts";
 import { ignoredAmong, type Warning } from "../project/sharing.ts";
@@ -43,13 +44,22 @@ export async function offerChecks(project: Project): Promise<Offer> {
     return { text: "", warnings: [{ message, hint: "add `setup` and `checks` to its file" }] };
   }
   if (toolchain === undefined) return { text: "", warnings: [] };
-  const { manifest, setup, check, makes, uncached } = toolchain;
+  const { manifest, setup, check, makes = [], uncached } = toolchain;
   const obstacle = await obstacleTo(project, toolchain);
   const warnings = obstacle === undefined ? [] : [obstacle];
-  if (makes !== undefined && (await ignoredAmong(project, [`${makes}/`])).length === 0) {
+  const ignored = await ignoredAmong(project, makes);
+  for (const made of makes.filter((line) => !ignored.includes(line))) {
+    const ignore = `add the line \`${made}\` to .gitignore, and commit that`;
     warnings.push({
-      message: `Git does not ignore ${makes}, so it would count as an agent's uncommitted work`,
-      hint: `add the line \`${makes}/\` to .gitignore, and commit that`,
+      message: `Git does not ignore ${made}, so it would count as an agent's uncommitted work`,
+      hint: made.endsWith("/") ? ignore : `make and commit that file, or ${ignore}`,
+    });
+  }
+  const untracked = await untrackedManifests(project);
+  if (untracked.length > 0) {
+    warnings.push({
+      message: `The setup and check may need what no checkout has yet: ${untracked.join(", ")}`,
+      hint: "commit that before you submit Work",
     });
   }
   if (uncached !== undefined) {
@@ -78,6 +88,13 @@ async function readToolchain(project: Project): Promise<Toolchain | undefined> {
     text: (name) =>
       names.has(name) ? readText(join(project.root, name), name, MAX_MANIFEST_BYTES) : "",
   });
+}
+
+async function untrackedManifests({ root }: Project): Promise<string[]> {
+  const files = MANIFEST_FILES.filter((name) => name !== "tests" && name !== ".npmrc");
+  const args = ["ls-files", "--others", "--exclude-standard", "--", ...files];
+  // With no git or no work tree, there is nothing to commit.
+  return (await runGit(args, { cwd: root }).catch(() => "")).split("\n").filter(Boolean);
 }
 
 /** A worker that could not run at all would be a worse start than one with no check. */

@@ -7,7 +7,11 @@ import type { SandboxSettings } from "../protocol/types/mod.ts";
 import { sandboxProblem } from "../runtime/sandbox/readiness.ts";
 
 const NPM = { network: ["registry.npmjs.org"] };
-const PYTHON = { network: ["pypi.org", "files.pythonhosted.org"] };
+/** Without its interpreters, a version manager falls back to the system's and says nothing. */
+const PYTHON = {
+  network: ["pypi.org", "files.pythonhosted.org"],
+  read: ["~/.pyenv", "~/.local/share/uv/python"],
+};
 
 /** What each program of an offered `setup` or check needs, with its default settings. */
 const NEEDS: Record<string, SandboxSettings> = {

@@ -25,8 +25,8 @@ export interface Toolchain {
   program: string;
   setup?: SetupSettings;
   check?: string[];
-  /** A directory that they make in the checkout, which Git must ignore. */
-  makes?: string;
+  /** What they make in the checkout, as the lines of `.gitignore` that would hide it. */
+  makes?: string[];
   /** Why a setup that installs into the checkout has no cache, and how to get one. */
   uncached?: { cause: string; remedy: string };
 }
@@ -52,7 +52,7 @@ export const MANIFEST_FILES: string[] = [
   ...["package.json", "pnpm-workspace.yaml", ".npmrc", ...Object.keys(NODE_INSTALLS)],
   ...[...DENO_CONFIGS, "deno.lock", "Cargo.toml", "Cargo.lock", "go.mod"],
   ...[...PYTHON_MANIFESTS, ...PYTHON_REQUIREMENTS, ...PYTEST_FILES],
-  ...["uv.lock", "poetry.lock", "tests"],
+  ...["uv.lock", "poetry.lock", "tests", "tests/__init__.py"],
 ];
 
 /** The first toolchain of the repository that has tests, or else its first. */
@@ -94,7 +94,7 @@ function node(files: RootFiles): Toolchain | undefined {
     program,
     setup: caches ? { command, cache } : { command },
     check: hasTests ? [program, ...program === "bun" ? ["run"] : [], "test"] : undefined,
-    makes: "node_modules",
+    makes: ["node_modules/"],
     uncached: installsSomething && program !== "yarn" ? uncached : undefined,
   };
 }
@@ -121,12 +121,14 @@ function obstacleToCache(
 function deno(files: RootFiles): Toolchain | undefined {
   const manifest = DENO_CONFIGS.find(files.has);
   if (manifest === undefined) return undefined;
-  const hasTask = "test" in Object(readJson(files, manifest).tasks);
+  const { tasks, nodeModulesDir = files.has("package.json") } = readJson(files, manifest);
+  const hasTask = "test" in Object(tasks);
   return {
     manifest,
     program: "deno",
     setup: { command: ["deno", "install", files.has("deno.lock") ? "--frozen" : "--no-lock"] },
     check: hasTask ? ["deno", "task", "test"] : ["deno", "test", "-A", "--permit-no-files"],
+    makes: nodeModulesDir && nodeModulesDir !== "none" ? ["node_modules/"] : [],
   };
 }
 
@@ -138,7 +140,7 @@ function cargo(files: RootFiles): Toolchain | undefined {
     program: "cargo",
     setup: { command: ["cargo", "fetch", ...locked] },
     check: ["cargo", "test", ...locked],
-    makes: "target",
+    makes: ["target/", ...locked.length === 0 ? ["Cargo.lock"] : []],
   };
 }
 
@@ -155,14 +157,21 @@ function python(files: RootFiles): Toolchain | undefined {
     [...PYTHON_MANIFESTS, ...PYTHON_REQUIREMENTS].some((name) =>
       /\bpytest\b/.test(files.text(name))
     );
-  const unittest = files.has("tests") ? ["unittest", "discover", "-s", "tests"] : undefined;
+  // Tests that are a package import each other through it, so discovery must start above it.
+  const top = files.has("tests/__init__.py") ? ["-t", "."] : [];
+  const unittest = files.has("tests") ? ["unittest", "discover", "-s", "tests", ...top] : undefined;
   const runner = usesPytest ? ["pytest"] : unittest;
   const checkWith = (...python: string[]): string[] | undefined =>
     runner && [...python, "-m", ...runner];
 
+  const project = files.text("pyproject.toml");
+  const backend = /^\s*build-backend\s*=(.*)/m.exec(project)?.[1];
+  const eggInfo = (backend ?? "setuptools").includes("setuptools") ? ["*.egg-info/"] : [];
+
   if (files.has("uv.lock")) {
     const setup = { command: ["uv", "sync", "--locked", "--all-extras"] };
-    return { manifest, program: "uv", setup, check: checkWith("uv", "run", "--no-sync", "python") };
+    const check = checkWith("uv", "run", "--no-sync", "python");
+    return { manifest, program: "uv", setup, check, makes: backend === undefined ? [] : eggInfo };
   }
   if (files.has("poetry.lock")) {
     const setup = { command: ["poetry", "install"] };
@@ -170,7 +179,7 @@ function python(files: RootFiles): Toolchain | undefined {
   }
   const requirements = PYTHON_REQUIREMENTS.filter(files.has);
   const isPackage = files.has("setup.py") ||
-    /^\s*\[(project|build-system)\]/m.test(files.text("pyproject.toml"));
+    /^\s*\[(project|build-system)\]/m.test(project);
   const wanted = [
     ...requirements.map((name) => `-r ${name}`),
     ...isPackage ? ["-e ."] : [],
@@ -184,7 +193,7 @@ function python(files: RootFiles): Toolchain | undefined {
     // Installing the package itself may build in its sources.
     setup: isPackage ? { command } : { command, cache: { paths: [".venv"], key: requirements } },
     check: checkWith(".venv/bin/python"),
-    makes: ".venv",
+    makes: [".venv/", ...isPackage ? eggInfo : []],
   };
 }
 

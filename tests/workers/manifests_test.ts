@@ -89,6 +89,12 @@ Deno.test("each kind of manifest gives its own setup and check", () => {
       ".venv/bin/python -m unittest discover -s tests",
       ".venv",
     ],
+    [
+      { "pyproject.toml": "", "poetry.lock": "", "tests": "", "tests/__init__.py": "" },
+      "poetry install",
+      "poetry run python -m unittest discover -s tests -t .",
+      "-",
+    ],
   ];
   for (const [files, ...expected] of cases) assert.deepEqual(found(files), expected);
 });
@@ -171,4 +177,23 @@ Deno.test("init says when every Claim will install afresh, and how to get a cach
   const pasted = `setup:\n  command: [npm, ci]\n  ${builds.hint!.match(/cache: .*/)}`;
   const { setup } = parseWorker("w", `---\nengine: claude\n${pasted}\n---\n`, "w.md");
   assert.deepEqual(setup!.cache!.key, ["package.json", "package-lock.json"]);
+});
+
+Deno.test("init names what its setup would leave as an agent's work, and what no checkout has", async () => {
+  async function named(files: Record<string, string>, untracked: string[] = []) {
+    await using repo = await tempRepository({ files });
+    for (const name of untracked) Deno.writeTextFileSync(join(repo.dir, name), "");
+    const { warnings } = await offerChecks(await openProject(repo.dir));
+    return warnings.flatMap(({ message }) =>
+      /(?<=not ignore )[^,]+|(?<=has yet: ).*/.exec(message) ?? []
+    );
+  }
+  const cargo = { "Cargo.toml": "", ".gitignore": "/target\n" };
+  assert.deepEqual(await named(cargo), ["Cargo.lock"]);
+  assert.deepEqual(await named(cargo, ["Cargo.lock"]), ["Cargo.lock"]);
+  assert.deepEqual(await named({ ...cargo, "Cargo.lock": "" }), []);
+  assert.deepEqual(await named({ "deno.json": "{}" }), []);
+  assert.deepEqual(await named({ "deno.json": "{}", "package.json": "{}" }), ["node_modules/"]);
+  assert.deepEqual(await named({ "setup.py": "" }), [".venv/", "*.egg-info/"]);
+  assert.deepEqual(await named({ "setup.py": "", ".gitignore": ".venv\n*.egg-info\n" }), []);
 });
