@@ -2,7 +2,7 @@
 
 import { branchRef } from "../../git/branch_name.ts";
 import type { Oid } from "../../git/port.ts";
-import type { Delivering, Preparation } from "../../ports/delivery.ts";
+import type { Delivering, EffectOutcome, Preparation } from "../../ports/delivery.ts";
 import { isRepriseError } from "../../protocol/errors.ts";
 import type { Contract, PushOutput } from "../../protocol/types/mod.ts";
 import { flushClaimRepo, preparedRef } from "../claim_repo.ts";
@@ -72,7 +72,14 @@ async function decide(context: Context, { claim, snapshot }: Delivering): Promis
   if (await isInUse(destination, branch)) {
     return { kind: "cancel", cause: "branch_checked_out", detail: `"${branch}" is checked out` };
   }
-  return { kind: "ready", item, perform: () => push(context, claim.claim_id, item) };
+  const perform = (): Promise<EffectOutcome> => push(context, claim.claim_id, item);
+  return { kind: "ready", item, perform: sign === "forge" ? () => perform().then(final) : perform };
+}
+
+/** A forge that says no, as it does for a protected branch, will say so until a person acts. */
+function final(outcome: EffectOutcome): EffectOutcome {
+  const isRefusal = outcome.kind === "rejected" && !outcome.isPassing;
+  return isRefusal ? { ...outcome, cause: "output_refused" } : outcome;
 }
 
 function signerOf({ outputs }: Contract): "local" | "forge" | undefined {
