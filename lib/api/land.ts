@@ -1,6 +1,10 @@
+import type { Warning } from "../project/sharing.ts";
 import { asShape } from "../protocol/shapes.ts";
+import { commandLine } from "../protocol/text.ts";
+import type { CheckoutRef } from "../protocol/types/mod.ts";
+import { pinOf } from "../queue/lifecycle/landing.ts";
 import { assertFormat } from "../queue/state/format.ts";
-import { currentWork } from "../queue/state/tables.ts";
+import { currentWork, workById } from "../queue/state/tables.ts";
 import { apply, type QueueContext, rehearse, view } from "./context.ts";
 import type { Steered } from "./steer.ts";
 
@@ -8,6 +12,8 @@ import type { Steered } from "./steer.ts";
 export interface LandingQueued extends Steered {
   /** The target. */
   branch: string;
+  /** What would keep it from landing, or would not land with it. */
+  warnings: Warning[];
 }
 
 /** Queues the landing of Work that is done. The next run carries it out. */
@@ -26,17 +32,42 @@ export async function land(
     const { assertTargets } = await import("../branches/landing/target.ts");
     await assertTargets(context.project, [{ id, land: branch, after: [] }]);
   }
-  return { id, branch, ...await apply(context, "producer", operations) };
+  const change = await apply(context, "producer", operations);
+  if (!change.changed) return { id, branch, ...change, warnings: [] };
+  const pin = await view(context, (state) => pinOf(workById(state, id))!);
+  const warnings = [...await targetsInUse(context, [branch]), ...await leftOut(context, id, pin)];
+  return { id, branch, ...change, warnings };
 }
 
-/** The targets that someone has checked out. That can be seen only on this machine. */
-export async function checkedOutAmong(
+/** Warns of each target that someone has checked out. That can be seen only on this machine. */
+export async function targetsInUse(
   { project }: QueueContext,
   targets: Iterable<string>,
-): Promise<string[]> {
+): Promise<Warning[]> {
   const { isInUse, openDestination } = await import("../branches/destination.ts");
   const destination = await openDestination({ project }, undefined, "CHECKOUT");
-  const found: string[] = [];
-  for (const branch of targets) if (await isInUse(destination, branch)) found.push(branch);
-  return found;
+  const warnings: Warning[] = [];
+  for (const branch of targets) {
+    if (!await isInUse(destination, branch)) continue;
+    const message = `Nothing can land on "${branch}" for as long as it is checked out`;
+    warnings.push({ message, hint: "git switch --detach" });
+  }
+  return warnings;
+}
+
+/** A reviewer who pushed a fix to the Work's branch would take it for landed. */
+async function leftOut(
+  { project }: QueueContext,
+  id: string,
+  { branch, commit }: CheckoutRef,
+): Promise<Warning[]> {
+  const { headOf, openDestination } = await import("../branches/destination.ts");
+  const destination = await openDestination({ project }, undefined, "CHECKOUT");
+  // A producer may have no right to list the repository.
+  const head = await headOf(destination, branch).catch(() => undefined);
+  if (head === undefined || head === commit) return [];
+  return [{
+    message: `"${branch}" has moved since the Work's last push, and only ${commit} will land`,
+    hint: `to land the rest too, have its agent merge it: ${commandLine("tell", id)} TEXT`,
+  }];
 }

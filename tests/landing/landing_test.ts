@@ -139,6 +139,32 @@ Deno.test("a target that is checked out makes the Work wait, and pays no agent a
   assert.deepEqual([await queue.landings(), queue.seen.length], [["a"], 1]);
 });
 
+Deno.test("land warns of a target in use, and of a person's commits that would not land", async () => {
+  await using queue = await landingScene({
+    async run(claim) {
+      if (claim.checkout.merge) git(claim, "merge", claim.checkout.merge);
+      await push(claim, { [`${claim.work_id}.n`]: "1\n" });
+      return {};
+    },
+  });
+  const { repo } = queue;
+  for (const id of ["a", "b"]) await queue.add(id, {}, { branch: id });
+  await queue.run();
+  assert.deepEqual((await queue.land("b", { into: "main" })).warnings, []);
+  await repo.git("switch", "a");
+  await repo.commit({ "fix.txt": "By the reviewer" });
+  await repo.git("switch", "main");
+  const [inUse, moved] = (await queue.land("a", { into: "main" })).warnings;
+  assert.match(inUse.message, /"main" for as long as it is checked out/);
+  assert.match(moved.message, new RegExp(`only ${(await queue.show("a")).pin.commit} will land`));
+
+  assert.match(moved.hint, /reprise tell a TEXT/);
+  await queue.tell("a", "Merge my fix");
+  await repo.git("switch", "--detach");
+  await queue.run();
+  assert.equal(await repo.git("show", "main:fix.txt"), "By the reviewer");
+});
+
 Deno.test("a person who pushes during the checks loses nothing, and the merge is made again", async () => {
   // The check itself moves the target, the first time that it sees a merge.
   const interferes = `if git rev-parse -q --verify HEAD^2 && test ! -e pushed.txt; then

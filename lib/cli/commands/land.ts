@@ -1,5 +1,5 @@
 import { type CommandSpec, option } from "../command.ts";
-import { followedLines } from "../format.ts";
+import { followedLines, warningLines } from "../format.ts";
 
 export const land: CommandSpec<{ into: string }, [string]> = {
   usage: "land <id>",
@@ -16,5 +16,6 @@ export const land: CommandSpec<{ into: string }, [string]> = {
         ? `${id} is in line for ${into}. \`reprise run\` lands it.`
         : `${id} has landed on ${into} already, or is on its way there.`,
     ]);
+    cli.stderr.lines(queued.warnings.flatMap(warningLines));
   },
 };

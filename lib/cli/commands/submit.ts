@@ -111,11 +111,8 @@ export const submit: CommandSpec<Options, [string | undefined]> = {
 async function warnOfTargetsInUse(cli: Cli, inputs: WorkInput[]): Promise<void> {
   const targets = new Set(inputs.flatMap(({ land }) => land ?? []));
   if (targets.size === 0) return;
-  const { checkedOutAmong } = await import("../../api/land.ts");
-  for (const branch of await checkedOutAmong(await cli.context(), targets)) {
-    const message = `Nothing can land on "${branch}" for as long as it is checked out`;
-    cli.stderr.lines(warningLines({ message, hint: "git switch --detach" }));
-  }
+  const { targetsInUse } = await import("../../api/land.ts");
+  cli.stderr.lines((await targetsInUse(await cli.context(), targets)).flatMap(warningLines));
 }
 
 async function fromOptions(options: Options): Promise<Omit<WorkInput, "worker">> {
