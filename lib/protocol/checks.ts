@@ -23,11 +23,9 @@ export function standingFailures(verdicts: CheckVerdict[]): CheckVerdict[] {
 }
 
 /** Each failed check in a sentence, with its command and whether the Claim is what broke it. */
-export function describeFailures(failures: CheckVerdict[]): string {
+export function describeFailures(failures: CheckVerdict[], start = "the starting commit"): string {
   return failures.map(({ name, detail, start_passes }) => {
-    const onStart = start_passes
-      ? "passes on the starting commit"
-      : "fails on the starting commit too";
+    const onStart = start_passes ? `passes on ${start}` : `fails on ${start} too`;
     return `check ${name} failed: ${detail}${start_passes === undefined ? "" : ` (it ${onStart})`}`;
   }).join("; ");
 }

@@ -66,6 +66,7 @@ Deno.test("two changes that pass alone and fail together never both land", async
   const { last_attempt, not_landed, checkout } = queue.seen[3];
   assert.deepEqual(last_attempt, not_landed);
   assert.deepEqual([last_attempt.cause, last_attempt.output], ["check_failed", "sum is 12"]);
+  assert.match(last_attempt.detail, /\(it passes on "main" alone\)$/);
   assert.equal(checkout.base.commit, (await queue.show("c")).landed.commit);
   assert.equal((await queue.land("a", { into: "main" })).changed, false);
 });

@@ -57,10 +57,9 @@ async function checkClaim(
     if (judged.every(({ verdict, isNotDone }) => verdict.passed || isNotDone)) {
       return { verdicts, yields: true };
     }
-    return {
-      verdicts,
-      rejection: { cause: "check_failed", detail: toDetail(describeFailures(failures)) },
-    };
+    const start = claim.landing && `"${claim.landing.branch}" alone`;
+    const detail = toDetail(describeFailures(failures, start));
+    return { verdicts, rejection: { cause: "check_failed", detail } };
   } catch (error) {
     if (signal.aborted) return { verdicts: [], rejection: signal.reason };
     // Publication refuses such a push too, and says why.
