@@ -76,11 +76,12 @@ async function rewritten(
     return { commit: await recommit(claimRepo, committer, commits), maker: "git" };
   }
   const parent = checkout.tip ?? checkout.commit;
-  // A forge cannot make a merge.
-  const merged = parent && checkout.base && sign !== "forge"
+  const merged = parent && checkout.base
     ? await mergedCommits(historyOf(claimRepo), parent, output.commit, [checkout.base.commit])
     : [];
-  const commit = await squash(claimRepo, committer, commits, { parent, merged }, output.message);
+  // A forge cannot make a merge.
+  const history = sign === "forge" ? { parent, merged: [], named: merged } : { parent, merged };
+  const commit = await squash(claimRepo, committer, commits, history, output.message);
   if (sign !== "forge" || commit === parent) return { commit, maker: "git" };
   await forgeChanges(claimRepo, commit);
   return { commit, maker: "forge" };

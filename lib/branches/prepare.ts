@@ -36,7 +36,10 @@ async function decide(
   output: Staged<typeof TYPE>,
   { claim, snapshot: { checkout, contract } }: Delivering,
 ): Promise<Preparation> {
-  const declaration = contract.outputs[TYPE];
+  const declared = contract.outputs[TYPE];
+  // A failed landing has the agent merge its target, and a forge can deliver that only as a squash.
+  const mustSquash = declared?.sign === "forge" && claim.land !== undefined;
+  const declaration = mustSquash ? { ...declared, squash: true as const } : declared;
   const target = await targetOf(context, claim);
   const { repository, branch } = target;
   if (declaration === undefined) throw refusal("The worker does not declare a push");

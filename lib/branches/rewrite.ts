@@ -7,6 +7,7 @@ import { complaint, tryGit } from "../git/program.ts";
 import type { Project } from "../project/project.ts";
 import { readCommit, readObjects } from "./history.ts";
 import type { NewCommit } from "./inspect.ts";
+import { namingSquashed } from "./landing/squashed.ts";
 import { MAX_SIGNING_MS } from "./limits.ts";
 import { refusal } from "./refusal.ts";
 import { adjusted, distinct, type Repository, settingsOf } from "./repository.ts";
@@ -55,25 +56,26 @@ export async function openCommitter(
 
 /**
  * One commit on `parent` with the last one's tree, or `parent` itself if that changes nothing. What
- * was `merged` of the base stays a parent, or the base's changes would count as the branch's own.
+ * was `merged` of the base stays a parent, or the base's changes would count as the branch's own. What
+ * cannot be a parent is `named` in a trailer, for a landing to find.
  */
 export async function squash(
   claimRepo: Repository,
   commit: Committer,
   commits: NewCommit[],
-  { parent, merged }: { parent: Oid | undefined; merged: Oid[] },
+  { parent, merged, named = [] }: { parent: Oid | undefined; merged: Oid[]; named?: Oid[] },
   message: string | undefined,
 ): Promise<Oid> {
   const bodies = await readObjects(claimRepo, commits.map(({ oid }) => oid));
   const parsed = bodies.map((body) => parseCommit("", body));
   const isSame = parent && (await readCommit(claimRepo, parent)).tree === parsed.at(-1)!.tree;
-  if (isSame && merged.length === 0) return parent;
+  if (isSame && merged.length + named.length === 0) return parent;
   const plain = parsed.filter(({ parents }) => parents.length < 2);
   const joined = (plain.length > 0 ? plain : parsed).map((c) => c.message.trim()).join("\n\n");
   return await commit(
     bodies.at(-1)!,
     distinct(parent, ...merged),
-    `${message?.trim() || joined}\n`,
+    namingSquashed(message?.trim() || joined, named),
   );
 }
 

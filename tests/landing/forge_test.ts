@@ -76,3 +76,16 @@ Deno.test("a forge that refuses the target parks the Work with its words", async
   await scene.queue.extend("a", 0);
   assert.equal((await scene.landed()).state, "done");
 });
+
+Deno.test("a conflict that the agent has mended lands, though a forge cannot record its merge", async () => {
+  await using scene = await signedScene({ "a.txt": "theirs\n" });
+  const { hub, tip } = scene;
+  const a = await scene.landed();
+
+  assert.deepEqual(course(a), ["agent", "landing merge_conflict", "agent", "landing"]);
+  assert.equal(await hub.git("show", "main:a.txt"), "both");
+  assert.equal(
+    await hub.git("log", "--format=%cn", `${tip}..main`, `${tip}..a`),
+    "GitHub\nGitHub\nGitHub",
+  );
+});

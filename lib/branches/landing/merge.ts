@@ -39,14 +39,16 @@ export async function mergeForLanding(
   const author = { ...identity("AUTHOR", at), ...identity("COMMITTER", at) };
   const plain = adjusted(withoutSettings(claimRepo), [], author);
   const ours = await withSquashed(plain, onto, pin);
-  const bases = await mergeBases(plain, ours, pin);
+  // Without a squash, the agent itself wrote the messages on its branch.
+  const theirs = squash ? await withSquashed(plain, pin, onto) : pin;
+  const bases = await mergeBases(plain, ours, theirs);
   if (bases.includes(pin)) return { kind: "clean", commit: onto, claimRepo };
   if (bases.length === 0) {
     throw refusal(`"${branch}" and the Work's commits have no history in common`);
   }
 
   if (kind === "local") await completeCommits(project, [onto, pin, ...bases]);
-  const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, pin];
+  const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
   const { code, stdout, stderr } = await withAttributesOf(
     plain,
     onto,

@@ -12,6 +12,13 @@ import { distinct, gitLines, type Repository } from "../repository.ts";
 /** The key of that trailer. */
 export const SQUASHED = "Reprise-Squashed";
 
+/** An agent's message, with a trailer for each of these commits and for no other. */
+export function namingSquashed(message: string, commits: Oid[]): string {
+  const own = message.replaceAll(new RegExp(`^[ \\t]*${SQUASHED}[ \\t]*:.*$`, "gim"), "").trim();
+  const trailers = commits.map((commit) => `${SQUASHED}: ${commit}\n`).join("");
+  return `${own}\n${trailers && `\n${trailers}`}`;
+}
+
 /**
  * What to merge in place of `commit`: it has the same tree, and descends from the commits of `other`
  * that were squashed into it. Only first parents are believed, as the rest are agents' own commits.
