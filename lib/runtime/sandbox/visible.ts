@@ -18,6 +18,8 @@ const LINUX_SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix/store".s
 const MACOS_PRIVATE = ["/Users", "/Volumes", "/tmp"];
 /** What a program in `bin` finds beside that directory. */
 const BESIDE_BIN = ["lib", "lib64", "libexec", "include"];
+/** Beside `bin`, these mark a directory that its programs need whole: Go's, and a Python environment. */
+const INSTALLATION_MARKS = ["pkg/tool", "pyvenv.cfg"];
 const CERTIFICATE_VARIABLES = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"];
 /** The runtime shares these with every sandbox on the machine, unless they are denied. */
 const RUNTIME_SHARED = ["/tmp/claude", "/private/tmp/claude"];
@@ -70,13 +72,13 @@ export function trustedPath(path: string | undefined, writable: string[]): strin
 export function toolPaths(machine: Machine, path: string[], program: string): string[] {
   const own = realPaths([homeOf(machine), machine.root]);
   const holdsOwn = (dir: string): boolean => own.some((place) => isWithin(place, dir));
-  const found = [program, "node", "git"].map((name) =>
+  const found = [program, "node", "git", "go", "poetry"].map((name) =>
     findProgram(name, { PATH: path.join(delimiter) })
   );
   const programs = realPaths(found);
   const besides = realPaths([...path, ...programs.map((file) => dirname(file))])
     .filter((dir) => basename(dir) === "bin" && !holdsOwn(dirname(dir)))
-    .flatMap((dir) => BESIDE_BIN.map((name) => join(dirname(dir), name)));
+    .flatMap((dir) => neededOf(dirname(dir)));
   const installed = realPaths([...path, ...programs, ...besides].map(withItsPackages));
   const certificates = CERTIFICATE_VARIABLES.map((name) => machine.env[name]);
   const shown = [
@@ -88,6 +90,11 @@ export function toolPaths(machine: Machine, path: string[], program: string): st
   const isShown = (file: string): boolean =>
     shown.some((dir) => isWithin(realPath(dirname(file)) ?? file, dir));
   return [...shown, ...found.filter((file) => file !== undefined).filter((file) => !isShown(file))];
+}
+
+function neededOf(prefix: string): string[] {
+  const isWhole = INSTALLATION_MARKS.some((mark) => realPath(join(prefix, mark)) !== undefined);
+  return isWhole ? [prefix] : BESIDE_BIN.map((name) => join(prefix, name));
 }
 
 /** A program of an npm package loads the packages around it. */
