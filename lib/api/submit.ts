@@ -87,6 +87,16 @@ export async function assertBranches(
   if (work.some(({ land }) => land !== undefined)) {
     await (await import("../branches/landing/target.ts")).assertTargets(project, work);
   }
+  const unsignable = work.find(({ land, worker }) =>
+    land && contracts.get(worker)?.outputs.push_to_pull_request_branch?.sign === "forge"
+  );
+  if (unsignable !== undefined && forgeSettings(project)?.kind !== "github") {
+    throw new RepriseError(
+      "config_invalid",
+      `Work ${JSON.stringify(unsignable.id)} cannot land: \`sign: forge\` needs a queue on GitHub`,
+      `use \`sign: local\` in the worker ${unsignable.worker}`,
+    );
+  }
   const pushing = work.flatMap(({ id, branch, worker }) => {
     const contract = contracts.get(worker);
     const pushes = contract?.outputs.push_to_pull_request_branch !== undefined;

@@ -348,6 +348,11 @@ Deno.test("a landing that could never happen is refused when it is asked for", a
   await assert.rejects(queue.land("x", { into: "--force" }), { code: "input_invalid" });
   await assert.rejects(queue.land("y", { into: "main" }), { code: "work_unknown" });
 
+  await using unsignable = await landingScene({
+    settings: { "safe-outputs": { "push-to-pull-request-branch": { sign: "forge" } } },
+  });
+  await assert.rejects(unsignable.add("a", {}, { land: "main" }), /needs a queue on GitHub/);
+
   await using old = await testQueue({ format: 4, workers: [counter] });
   await assert.rejects(old.submit({ worker: "counter", land: "main" }), {
     code: "upgrade_required",

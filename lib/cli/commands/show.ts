@@ -88,6 +88,8 @@ function landingFields({ land, landed, landing, not_landed, state }: ShownWork):
       ? "its agent has finished, and only the merge remains"
       : state === "done"
       ? "it delivered no commit"
+      : state === "cancelled"
+      ? "it was cancelled first"
       : "its agent has not finished");
   return [
     ["landed", landed && `on ${landed.branch} as ${landed.commit}`],
