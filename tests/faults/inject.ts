@@ -96,12 +96,14 @@ export function intercept(fault?: Fault) {
 
   replace(Deno, "Command", (Real) =>
     function (program, options) {
-      const kind = program === "git"
-        ? meet(`git ${options.args[0]}`, Object.keys(GIT_FAULTS))
+      const isThroughSetsid = program.endsWith("/setsid");
+      const args = options.args.slice(isThroughSetsid ? 1 : 0);
+      const kind = program === "git" || isThroughSetsid
+        ? meet(`git ${args[0]}`, Object.keys(GIT_FAULTS))
         : meet("program", ["killed", "cannot fork"]);
       if (kind === "cannot fork") throw osError("EAGAIN", "Try again (os error 11)");
       const command = kind
-        ? new Real("sh", { ...options, args: ["-c", GIT_FAULTS[kind], "sh", ...options.args] })
+        ? new Real("sh", { ...options, args: ["-c", GIT_FAULTS[kind], "sh", ...args] })
         : new Real(program, options);
       const spawn = command.spawn.bind(command);
       command.spawn = () => {
@@ -125,6 +127,9 @@ export function intercept(fault?: Fault) {
         function (...args) {
           const kind = meet(prefix + name, READS.test(name) ? ["refused"] : ["full", "refused"]);
           if (kind && name.endsWith("Sync")) throw DISK_FAULTS[kind]();
+          if (kind && name === "readDir") {
+            return new ReadableStream({ start: (listing) => listing.error(DISK_FAULTS[kind]()) });
+          }
           if (kind) return Promise.reject(DISK_FAULTS[kind]());
           depth++;
           try {
