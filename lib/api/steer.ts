@@ -2,17 +2,25 @@
 
 import type { MovedBranch } from "../branches/retreat.ts";
 import { forgeSettings } from "../forge/locate.ts";
+import type { BranchForge } from "../ports/branch_forge.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { MAX_MESSAGE_CHARS } from "../protocol/limits.ts";
-import type { PauseTarget, WorkState } from "../protocol/types/mod.ts";
+import type { GitOid, PauseTarget, WorkDefinition, WorkState } from "../protocol/types/mod.ts";
 import { successorsOf } from "../queue/lifecycle/successors.ts";
 import { stageOf, stateOf } from "../queue/lifecycle/work.ts";
+import { forkElsewhere } from "../queue/operations/fork.ts";
 import type { Command } from "../queue/requests/request.ts";
 import { assertFormat } from "../queue/state/format.ts";
 import type { State } from "../queue/state/layer.ts";
 import type { WorkRecord } from "../queue/state/records.ts";
 import * as tables from "../queue/state/tables.ts";
-import { assertRetreat, type Retreat, retreatTo, rewindRefused } from "../queue/views/retreat.ts";
+import {
+  assertRetreat,
+  type Retreat,
+  retreatTo,
+  rewindRefused,
+  unpinnedAt,
+} from "../queue/views/retreat.ts";
 import { apply, type Change, type QueueContext, rehearse, send, view } from "./context.ts";
 import { assertBranches } from "./submit.ts";
 
@@ -81,12 +89,13 @@ export async function fork(
 ): Promise<Forked> {
   if (note !== undefined) assertMessage(note, "The note");
   const id = await newest(context, named, "A fork");
-  const { original, contract } = await context.ledger.read((state) => {
+  const { original, contract, unpinned } = await context.ledger.read((state) => {
     const work = tables.workById(state, id);
     const { contract } = tables.workerByName(state, work.worker);
     return {
       original: tables.definitionOf(state, work).work,
       contract: tables.contracts.get(state, contract)!,
+      unpinned: unpinnedAt(state, work, claim_id),
     };
   });
   const { worker, pull_request } = original;
@@ -99,8 +108,26 @@ export async function fork(
     // The fork starts at a pin, so the original's base need not exist any more.
     const work = { ...original, id: fork_id, branch, base: undefined, land: undefined };
     await assertBranches(context, [work], new Map([[worker, contract]]));
+    if (unpinned && branch) await startUnpinned(context, original, branch, unpinned);
   }
   return { id, fork: fork_id, branch, ...await apply(context, "administrator", [op]) };
+}
+
+/** With no pin, a fork would start from the base, and miss what the original found on its branch. */
+async function startUnpinned(
+  context: QueueContext,
+  original: WorkDefinition,
+  branch: string,
+  { next }: { next?: { before?: GitOid } },
+): Promise<void> {
+  const { pull_request } = original;
+  const head = pull_request === undefined
+    ? undefined
+    : await (await forgeOf(context))?.pullRequest(pull_request);
+  if (head?.repository !== undefined) throw forkElsewhere(head.repository);
+  const source = head?.branch ?? original.branch;
+  const from = next ? next.before && { commit: next.before } : source && { branch: source };
+  if (from) await (await import("../branches/fork_start.ts")).startFork(context, branch, from);
 }
 
 /** Replaces Work that has ended with a copy that starts where it ended. */
@@ -139,19 +166,29 @@ export async function rewind(
 }
 
 async function moveBranch(
-  { project }: QueueContext,
+  context: QueueContext,
   retreat: Retreat,
   rewind: { work_id: string; claim_id: string },
 ): Promise<MovedBranch | undefined> {
-  // Only the head of a pull request from another repository takes a forge to reach.
-  const settings = retreat.repository === undefined ? undefined : forgeSettings(project);
-  const forge = settings && (await import("../forge/mod.ts")).openForge(project, settings).branches;
+  const { pull_request } = await context.ledger.read((state) =>
+    tables.definitionOf(state, tables.workById(state, rewind.work_id)).work
+  );
+  const refusal = (cause: string): RepriseError => rewindRefused(rewind, cause, retreat.repository);
+  const forge = pull_request === undefined ? undefined : await forgeOf(context);
+  if (forge !== undefined && !(await forge.pullRequest(pull_request!)).open) {
+    throw refusal(`pull request ${pull_request} is no longer open`);
+  }
   const { moveBack } = await import("../branches/retreat.ts");
-  const moved = await moveBack({ project, forge }, retreat, {
+  const moved = await moveBack({ project: context.project, forge }, retreat, {
     assertAllowed: (tip) => assertRetreat(retreat, tip, rewind),
-    refusal: (cause) => rewindRefused(rewind, cause),
+    refusal,
   });
   return moved && JSON.parse(JSON.stringify(moved));
+}
+
+async function forgeOf({ project }: QueueContext): Promise<BranchForge | undefined> {
+  const settings = forgeSettings(project);
+  return settings && (await import("../forge/mod.ts")).openForge(project, settings).branches;
 }
 
 async function restart(

@@ -20,7 +20,7 @@ const KEPT_NAME_CHARS = 12;
 export interface MovedBranch {
   repository?: RepositoryName;
   name: string;
-  /** The old tip, and the ref in the same repository that keeps it. */
+  /** The old tip, and the ref in the queue's own repository that keeps it. */
   from: Oid;
   kept: string;
   /** Absent if the branch was removed, since it did not exist at that Claim. */
@@ -51,10 +51,9 @@ export async function moveBack(
 
   const kept = KEPT_REFS + from.slice(0, KEPT_NAME_CHARS);
   const move = { repository, name: branch, from, kept, to };
-  const fault = await (destination.kind === "local" ? moveLocally : moveRemotely)(
-    destination,
-    move,
-  );
+  const fault = destination.kind === "local"
+    ? await moveLocally(destination, move)
+    : await moveRemotely(destination, await openDestination(context, undefined, "PUBLISH"), move);
   // Only the destination is believed, whatever the attempt said.
   if (await headOf(destination, branch) === to) return move;
   throw rule.refusal(`"${branch}" could not be moved back: ${fault ?? "it has moved meanwhile"}`);
@@ -74,9 +73,13 @@ async function moveLocally(
   return code === 0 ? undefined : complaint(stderr);
 }
 
-/** The old tip is kept first, since not every server can change two refs at once. */
+/**
+ * The old tip is kept first, since not every server can change two refs at once. It is kept at
+ * `home`, since the author of a pull request may let others push to its branch and to nothing else.
+ */
 function moveRemotely(
   destination: Destination,
+  home: Destination,
   { name, from, kept, to }: MovedBranch,
 ): Promise<string | undefined> {
   const { client } = destination;
@@ -84,7 +87,7 @@ function moveRemotely(
   return withScratch(async (gitDir) => {
     initBare(gitDir, formatOf(from));
     borrow({ gitDir }, await wholeHistory(destination, [from]));
-    const keeping = await gitPush(client, gitDir, from, kept, []);
+    const keeping = await gitPush(home.client, gitDir, from, kept, []);
     if (keeping.kind === "rejected") return `${kept} was refused: ${keeping.reason}`;
     if (keeping.kind === "unknown") return keeping.cause;
     // Git deletes a ref when it is pushed from an empty source.

@@ -73,6 +73,22 @@ for (const kind of ["local", "remote"] as const) {
     assert.deepEqual(await subjects("job-old"), ["a 1", "a 2", "a 3", "old 4"]);
   });
 
+  Deno.test(`${kind}: a fork of a Claim that pushed nothing starts where that Claim did`, async () => {
+    await using s = await scene(kind);
+    const { queue, git, subjects } = s;
+    const theirs = await git("commit-tree", "-p", "main", "-m", "Theirs", "main^{tree}");
+    await git("branch", "job", theirs);
+    await queue.submit({ worker: "stepper", id: "a", branch: "job", payload: { quiet: 1, to: 2 } });
+    await queue.run({ maxActivations: 1 });
+    await queue.fork("a", { at: "c1", id: "before" });
+    await queue.run();
+    await queue.fork("a", { at: "c1", id: "after" });
+    await queue.run();
+    for (const id of ["before", "after"]) {
+      assert.deepEqual(await subjects(`job-${id}`), ["Theirs", `${id} 2`]);
+    }
+  });
+
   Deno.test(`${kind}: a rewind never drops another's commit, and removes a branch that came later`, async () => {
     await using s = await scene(kind);
     const { queue, git } = s;

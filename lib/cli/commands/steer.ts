@@ -86,7 +86,8 @@ function restartLines(named: string, restarted: Restarted, start: string): Line[
     `${replacement} replaces ${id}, and goes on ${start}.`,
   ];
   if (branch !== undefined) {
-    const { name, to, kept } = branch;
+    const { repository, to, kept } = branch;
+    const name = repository === undefined ? branch.name : `${branch.name} of ${repository}`;
     const move = to === undefined ? "did not exist then, and is removed" : `is back at ${to}`;
     lines.push(`The branch ${name} ${move}. Its old tip is kept at ${kept}.`);
   }

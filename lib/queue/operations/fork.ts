@@ -40,13 +40,16 @@ function assertRepeat(state: State, { fork_id, claim_id, branch }: ForkOp): "unc
   throw new RepriseError("work_conflict", message, "give the fork another id");
 }
 
+/** The refusal to fork Work on a pull request that comes from another repository. */
+export function forkElsewhere(repository: string): RepriseError {
+  const message = `The Claim's commits are in ${repository}, where a fork cannot deliver`;
+  return new RepriseError("input_invalid", message, "use `reprise rewind`");
+}
+
 /** The fork must not be able to change what the original delivers to. */
 function assertApart({ branch }: ForkOp, target: string | undefined, from: Replaces): void {
   const pin = from.checkout_ref;
-  if (pin?.repository !== undefined) {
-    const message = `The Claim's commits are in ${pin.repository}, where a fork cannot deliver`;
-    throw new RepriseError("input_invalid", message, "use `reprise rewind`");
-  }
+  if (pin?.repository !== undefined) throw forkElsewhere(pin.repository);
   const taken = [target, pin?.branch].map((name) => name?.toLowerCase());
   if (branch === undefined || !taken.includes(branch.toLowerCase())) return;
   const message = `A fork needs a branch of its own, and "${branch}" is the original's`;

@@ -45,9 +45,7 @@ export function retreatTo(state: State, work: WorkRecord, claim_id: string): Ret
     const cause = `Claim ${landing.id} has landed its commits on "${landing.inputs.landing}"`;
     throw rewindRefused({ work_id: work.id, claim_id }, cause);
   }
-  const pushes = since.filter(({ inputs }) => !inputs.landing).flatMap((later) =>
-    attemptedPush(later) ?? []
-  );
+  const pushes = pushesOf(since);
   const pin = attemptedPush(claim) ?? ownPin(state, work, claim);
   const place = pin ?? pushes[0];
   if (place === undefined) return undefined;
@@ -55,9 +53,24 @@ export function retreatTo(state: State, work: WorkRecord, claim_id: string): Ret
   return { repository, branch, to: pin?.commit ?? pushes.at(-1)!.before, pushes };
 }
 
+/**
+ * What is known of where a Claim without a pin left the code: at the head that the next push
+ * replaced. Undefined means that the Claim has a pin.
+ */
+export function unpinnedAt(
+  state: State,
+  work: WorkRecord,
+  claim_id: string,
+): { next?: Push } | undefined {
+  const claim = verifiedClaimOf(state, work, claim_id);
+  const { checkout_ref, replaces } = claim.inputs;
+  if (attemptedPush(claim) ?? checkout_ref ?? replaces?.checkout_ref) return undefined;
+  return { next: pushesOf([...claimsAfter(state, work, claim)]).at(-1) };
+}
+
 /** Refuses unless all that lies between the branch's tip and the retreat's end is the Work's own. */
 export function assertRetreat(
-  { branch, to, pushes }: Retreat,
+  { repository, branch, to, pushes }: Retreat,
   tip: GitOid,
   rewind: { work_id: string; claim_id: string },
 ): void {
@@ -67,19 +80,24 @@ export function assertRetreat(
   if (heads.has(to)) return;
   const cause = `"${branch}" has later commits that are not this Work's own, ` +
     "or no longer holds that Claim's commit";
-  throw rewindRefused(rewind, cause);
+  throw rewindRefused(rewind, cause, repository);
 }
 
-/** The refusal of a rewind, with the fork that would serve in its place. */
+/** The refusal of a rewind, with what would serve in its place. No fork delivers to `repository`. */
 export function rewindRefused(
   { work_id, claim_id }: { work_id: string; claim_id: string },
   cause: string,
+  repository?: RepositoryName,
 ): RepriseError {
+  const instead = repository === undefined
+    ? `\`${commandLine("fork", work_id)}\` with --at ${claim_id} --id NEW ` +
+      "goes on from there on another branch"
+    : `to have the agent revert its commits, use \`${commandLine("tell", work_id)}\`, ` +
+      "or `reopen` if the Work has ended";
   return new RepriseError(
     "rewind_refused",
     `Cannot rewind Work ${JSON.stringify(work_id)} to ${claim_id}: ${cause}`,
-    `nothing was changed; \`${commandLine("fork", work_id)}\` with --at ${claim_id} --id NEW ` +
-      "goes on from there on another branch",
+    `nothing was changed; ${instead}`,
   );
 }
 
@@ -93,6 +111,10 @@ function* claimsAfter(state: State, work: WorkRecord, first: ClaimRecord): Gener
       id = claim.previous;
     }
   }
+}
+
+function pushesOf(claims: ClaimRecord[]): Push[] {
+  return claims.filter(({ inputs }) => !inputs.landing).flatMap((one) => attemptedPush(one) ?? []);
 }
 
 /** A push counts even if its delivery failed, since it may have happened all the same. */
