@@ -42,7 +42,7 @@ export async function benchUi(): Promise<Row[]> {
         name: `ui, ${size.toLocaleString("en")} Work: ${name}`,
         value: times.sort((a, b) => a - b)[Math.floor(ROUNDS / 2)]!,
         unit: "ms",
-        budget: request === searchAll ? undefined : REQUEST_BUDGET_MS,
+        budget: request === searchAll || request === surveyAll ? undefined : REQUEST_BUDGET_MS,
       });
     }
   }
@@ -53,6 +53,8 @@ function requests(size: number, commits: number): Record<string, (ui: Ui) => Pro
   const middle = Math.floor(commits / 2);
   return {
     "poll": (ui) => ui.get("queue"),
+    "the first screen, until it shows its cards": firstScreen,
+    "the first screen, until it has looked through all Work": surveyAll,
     "a page of Work": (ui) => ui.get("status"),
     "a search request with no match": (ui) => ui.get("status", { search: "nothing" }),
     "all the requests of that search": searchAll,
@@ -68,6 +70,21 @@ function requests(size: number, commits: number): Record<string, (ui: Ui) => Pro
     "why that Work waited then": (ui) => ui.get("explain", { id: `w${size - 9}`, at: "q1" }),
     "the queue halfway through": (ui) => ui.get("status", { at: `q${middle}` }),
   };
+}
+
+/** Returns the cursor at which the page goes on. */
+async function firstScreen(ui: Ui): Promise<number | undefined> {
+  const [{ next }] = await Promise.all([
+    ui.get("gates").then(() => ui.get("needs")),
+    ui.get("activity"),
+    ui.get("schedules"),
+  ]);
+  return next;
+}
+
+async function surveyAll(ui: Ui): Promise<void> {
+  let cursor = await firstScreen(ui);
+  while (cursor !== undefined) cursor = (await ui.get("needs", { cursor })).next;
 }
 
 async function searchAll(ui: Ui): Promise<void> {

@@ -2,6 +2,7 @@ import { WORK_STATES } from "../../protocol/names.ts";
 import { poolPolicy } from "../../protocol/policy.ts";
 import type { Format, Reason, Spending, Timestamp, WorkState } from "../../protocol/types/mod.ts";
 import { addSpending, NOTHING_SPENT } from "../../protocol/usage.ts";
+import { isLasting } from "../lifecycle/hold.ts";
 import { dayOf } from "../lifecycle/spending.ts";
 import { isHeld } from "../scheduler/lanes.ts";
 import { formatOf } from "../state/format.ts";
@@ -23,6 +24,8 @@ export interface WorkerStats extends Spending {
   held_until?: Timestamp;
   /** Why it starts no agents, if it is paused or held. */
   reason?: Reason;
+  /** It is paused until someone resumes it, or is held for a day or more. */
+  needs_person?: true;
 }
 
 /** The counts of a queue. Reading them costs the same however much Work there is. */
@@ -101,5 +104,6 @@ function workerStats(state: State, record: WorkerRecord): WorkerStats {
     paused: paused ?? (hold?.cause === "outage" ? "engine_failures" : undefined),
     held_until: hold?.stage === "waiting" ? hold.until : undefined,
     reason: whyStopped(record),
+    needs_person: paused !== undefined || hold !== undefined && isLasting(hold) || undefined,
   };
 }

@@ -74,12 +74,14 @@ export async function allPages<Name extends "needs" | "counts">(
   get: Get,
   name: Name,
   query: Query = {},
+  onPartial?: (pages: Replies[Name][]) => void,
 ): Promise<Replies[Name][]> {
   const pages: Replies[Name][] = [];
-  do pages.push(await get(name, { ...query, cursor: pages.at(-1)?.next })); while (
-    pages.at(-1)!.next !== undefined
-  );
-  return pages;
+  for (;;) {
+    pages.push(await get(name, { ...query, cursor: pages.at(-1)?.next }));
+    if (pages.at(-1)!.next === undefined) return pages;
+    onPartial?.(pages);
+  }
 }
 
 /** Performs an action. */

@@ -38,10 +38,11 @@ export function useWritable(): boolean {
 
 /**
  * Loads data, and again when the inputs change or the cadence says so. A load is never interrupted
- * by a change of the ledger, or a busy queue would never be shown.
+ * by a change of the ledger, or a busy queue would never be shown. A long load can give `preview`
+ * what it has so far, which is shown until the first load has ended.
  */
 export function useLoad<Data>(
-  load: (get: Get) => Promise<Data>,
+  load: (get: Get, preview: (data: Data) => void) => Promise<Data>,
   inputs: unknown[],
   cadence: Cadence = "ledger",
 ): Loaded<Data> {
@@ -58,7 +59,10 @@ export function useLoad<Data>(
     if (visit.busy || !due[cadence]) return;
     const { signal } = visit.controller;
     visit.busy = true;
-    load(reader(at, signal)).then((data) => {
+    const preview = (data: Data): void => {
+      if (!signal.aborted && visit.version === "") setLoaded({ data });
+    };
+    load(reader(at, signal), preview).then((data) => {
       visit.version = version;
       if (!signal.aborted) setLoaded({ data });
     }, (error) => {

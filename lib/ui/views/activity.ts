@@ -4,6 +4,7 @@ import type { State } from "../../queue/state/layer.ts";
 import type { ClaimRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
 import { reasonOf } from "../../queue/views/reason.ts";
+import { needFinder } from "./standing.ts";
 
 /** A Work, with its newest Claim. */
 export interface ActiveWork {
@@ -41,6 +42,7 @@ const MAX_RUNNING = 50;
 const MAX_RESUMING = 8;
 const MAX_DONE = 8;
 const MAX_SCANNED_CLAIMS = 500;
+const MAX_SCANNED_TIMERS = 500;
 
 /** Reads the live dispatches, the first timers and the newest Claims. */
 export function activityOf(state: State, now: Timestamp): Activity {
@@ -56,12 +58,14 @@ export function activityOf(state: State, now: Timestamp): Activity {
   const inStates = (ids: Iterable<string>, ...states: WorkState[]): ActiveWork[] =>
     [...ids].flatMap((id) => activeWork(state, tables.claimById(state, id)) ?? [])
       .filter((work) => states.includes(work.state));
+  const kindOfNeed = needFinder(state);
   return {
     running: inStates(held, "running", "verifying"),
-    resuming: tables.timers.values(state).take(MAX_RESUMING).map(({ at, id: position }) => {
-      const work = tables.workAt(state, position);
-      return { id: work.id, until: at, reason: reasonOf(state, work, now) };
-    }).toArray(),
+    resuming: tables.timers.values(state).take(MAX_SCANNED_TIMERS)
+      .map(({ at, id: position }) => ({ at, work: tables.workAt(state, position) }))
+      .filter(({ work }) => kindOfNeed(work) === undefined).take(MAX_RESUMING)
+      .map(({ at, work }) => ({ id: work.id, until: at, reason: reasonOf(state, work, now) }))
+      .toArray(),
     done: inStates(newest, "done").sort((a, b) => b.since.localeCompare(a.since))
       .slice(0, MAX_DONE),
   };

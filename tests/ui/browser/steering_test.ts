@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { systemClock } from "../../../lib/protocol/clock.ts";
-import { defineWorker } from "../../../mod.ts";
+import { defineWorker, TryLater } from "../../../mod.ts";
 import { git } from "../../support/git.ts";
-import { ANY_RESULT, serve, testUi } from "../support.ts";
+import { ANY_RESULT, many, serve, testUi } from "../support.ts";
 import { launchChromium } from "./chromium.ts";
 import { confirm, MARKUP, open, shows } from "./tab.ts";
 
@@ -196,6 +196,55 @@ Deno.test("steering from the page, in Chromium", async (t) => {
     await page.getByRole("button", { name: "Extend" }).click();
     await confirm(page, { "More dollars": "0.5" });
     await page.getByText("$1.25 of $2.50").waitFor();
+  });
+
+  await t.step("a usage limit of a day or more needs a person, as paused Work does", async () => {
+    const limited = (name: string, hours: number) =>
+      defineWorker({
+        name,
+        run() {
+          const retryAt = new Date(Date.now() + hours * 3_600_000).toISOString();
+          throw new TryLater("limit", { retryAt });
+        },
+      });
+    const crasher = defineWorker({ name: "crasher", run: () => Promise.reject(new Error("No")) });
+    await using scene = await testUi({
+      workers: [limited("hourly", 1), limited("weekly", 100), crasher],
+      config: { policy: { retry: { max_attempts: 3, backoff_ms: 3_600_000 } } },
+    });
+    const { queue, ui } = scene;
+    await queue.submitAll(["hourly", "weekly", "crasher"].map((id) => ({ worker: id, id })));
+    await queue.run();
+    await queue.pause({ scope: "work", work_id: "crasher" });
+    await using tab = await open(browser, ui);
+    const { page } = tab;
+    await shows(page, 'h1, .card .tag, [aria-label="Goes on by itself"] .badge', [
+      "2 things need you",
+      "usage limit",
+      "paused",
+      "worker hourly",
+    ]);
+    await page.locator(".card", { hasText: "worker weekly" }).getByRole("button").click();
+    await shows(page, "h1", ["1 thing needs you"]);
+  });
+
+  await t.step("a large queue shows its newest cards before it has found them all", async () => {
+    await using scene = await testUi();
+    const { queue, ui } = scene;
+    await queue.submitAll(many(5_001));
+    for (const work_id of ["w1", "w5001"]) await queue.pause({ scope: "work", work_id });
+    await using tab = await open(browser, ui, "gates");
+    const { page } = tab;
+    const older = Promise.withResolvers<void>();
+    await page.route(
+      "**/api/needs?cursor=*",
+      (route) => older.promise.then(() => route.continue()),
+    );
+    await page.reload();
+    await tab.visit("");
+    await shows(page, "h1, .card header > a", ["…", "w5001"]);
+    older.resolve();
+    await shows(page, "h1, .card header > a", ["2 things need you", "w5001", "w1"]);
   });
 
   await t.step("a note outlives links, reloads, keys and a failed request", async () => {

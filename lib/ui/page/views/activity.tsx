@@ -7,7 +7,6 @@ import { count, duration } from "../format.ts";
 import { Ago, Badge, type Parent, Prose, Section, WorkLink } from "../parts.tsx";
 import { to } from "../route.ts";
 import { useScene } from "../scene.ts";
-import { needsResuming } from "./needs.tsx";
 import { LastStep } from "./transcript.tsx";
 
 /** Each of them costs a request a second. */
@@ -47,7 +46,7 @@ export function Running({ running }: Activity): VNode {
 /** The workers that a usage limit or an outage holds, and the Work that waits for a time. */
 export function Resuming({ resuming }: Activity): VNode | null {
   const { workers, today } = useScene().overview.stats;
-  const held = workers.filter((worker) => worker.reason && !needsResuming(worker));
+  const held = workers.filter((worker) => worker.reason && !worker.needs_person);
   if (held.length + resuming.length === 0 && !today?.reason) return null;
   return (
     <List name="Goes on by itself">

@@ -1,6 +1,6 @@
 /** A card for each thing that needs a person: what it is, why, and the remedy. @module */
 import type { ComponentChildren, VNode } from "preact";
-import type { Stats, WorkerStats } from "../../../queue/views/stats.ts";
+import type { Stats } from "../../../queue/views/stats.ts";
 import type { Need, NeedKind } from "../../views/standing.ts";
 import { PauseButton, WorkButtons } from "../actions.tsx";
 import { count } from "../format.ts";
@@ -14,6 +14,8 @@ export interface Pause {
   command: string;
   worker?: string;
   admission?: boolean;
+  /** Whether a usage limit is the cause. */
+  held?: boolean;
 }
 
 const OUTPUT_LINES = 5;
@@ -71,14 +73,11 @@ export function NeedCard({ need, brief }: { need: Need; brief?: boolean }): VNod
   );
 }
 
-/** A worker that is paused until a known time tries again by itself. */
-export function needsResuming({ paused, held_until }: WorkerStats): boolean {
-  return paused !== undefined && held_until === undefined;
-}
-
-/** What is paused in a queue, and stays so until a person resumes it. */
+/** What stays paused in a queue until a person resumes it, or is held for a day or more. */
 export function pausesOf({ paused, workers }: Stats): Pause[] {
-  const pauses: Pause[] = workers.filter(needsResuming).map(({ name, reason }) => ({
+  const stopped = workers.filter((worker) => worker.needs_person);
+  const pauses: Pause[] = stopped.map(({ name, reason }) => ({
+    held: reason!.code === "worker_held",
     subject: `worker ${name}`,
     cause: withoutCommand(reason!.message),
     command: `reprise resume --worker ${name}`,
@@ -100,13 +99,14 @@ export function pausesOf({ paused, workers }: Stats): Pause[] {
   return pauses;
 }
 
-export function PauseCard({ subject, cause, command, worker, admission }: Pause): VNode {
+export function PauseCard({ subject, cause, command, worker, admission, held }: Pause): VNode {
   return (
     <Card
       state="waiting"
-      label="paused"
+      label={held ? "usage limit" : "paused"}
       subject={<strong>{subject}</strong>}
       cause={cause}
+      advice={held ? "Wait, or raise the limit with the provider and resume." : undefined}
       command={command}
       buttons={
         <PauseButton action="resume" worker={worker} admission={admission}>Resume</PauseButton>

@@ -1,8 +1,9 @@
 /** The first screen: what needs a person, then what is running, and what it all cost. @module */
 import type { VNode } from "preact";
+import type { GatesPage } from "../../views/gates.ts";
 import type { Lot, NeedsPage } from "../../views/needs.ts";
 import { PauseButton } from "../actions.tsx";
-import { allPages, type Get, type Replies } from "../api.ts";
+import { allPages, type Get } from "../api.ts";
 import { count, sumOf } from "../format.ts";
 import { Await, Badge, Prose, Section } from "../parts.tsx";
 import { to } from "../route.ts";
@@ -12,7 +13,12 @@ import { GateForms, hasTimedOut } from "./gates.tsx";
 import { NeedCard, PauseCard, pausesOf } from "./needs.tsx";
 import { Cost } from "./spending.tsx";
 
-type Survey = Replies["gates"] & { needs: NeedsPage["needs"]; lots: NeedsPage["lots"][] };
+interface Survey extends GatesPage {
+  needs: NeedsPage["needs"];
+  lots: NeedsPage["lots"][];
+  /** Whether older Work is still to be looked through. */
+  partial: boolean;
+}
 
 const MAX_SHOWN_NEEDS = 50;
 /** The order of the bar. Failed Work is either stuck or replaced. */
@@ -41,7 +47,7 @@ export function OverviewView(): VNode {
           {!stats.paused.grants && <PauseButton action="pause">Pause the queue</PauseButton>}
         </div>
       </header>
-      <Progress lots={survey.data?.lots ?? []} />
+      <Progress lots={survey.data?.partial === false ? survey.data.lots : []} />
       {stats.moved_to && <p class="notice">This queue was handed over to {stats.moved_to}.</p>}
       {stats.format < 5 && (
         <p class="notice">
@@ -72,18 +78,20 @@ export function OverviewView(): VNode {
   );
 }
 
-async function loadSurvey(get: Get): Promise<Survey> {
-  const [gates, pages] = await Promise.all([get("gates"), allPages(get, "needs")]);
-  return {
+async function loadSurvey(get: Get, preview: (survey: Survey) => void): Promise<Survey> {
+  const gates = await get("gates");
+  const surveyOf = (pages: NeedsPage[]): Survey => ({
     ...gates,
     needs: pages.flatMap((page) => page.needs).slice(0, MAX_SHOWN_NEEDS),
     lots: pages.map((page) => page.lots),
-  };
+    partial: pages.at(-1)!.next !== undefined,
+  });
+  return surveyOf(await allPages(get, "needs", {}, (pages) => preview(surveyOf(pages))));
 }
 
 function Headline({ survey }: { survey?: Survey }): VNode {
   const { stats, open_gates } = useScene().overview;
-  if (survey === undefined) return <h1 class="soft">…</h1>;
+  if (survey === undefined || survey.partial) return <h1 class="soft">…</h1>;
   const total = open_gates + sumOf(survey.lots, "stuck") + pausesOf(stats).length;
   if (total === 0) return <h1>Nothing needs you</h1>;
   return <h1>{total === 1 ? "1 thing needs" : `${count(total)} things need`} you</h1>;
@@ -114,7 +122,7 @@ function Progress({ lots }: Pick<Survey, "lots">): VNode {
   );
 }
 
-function Needs({ gates, more, needs, lots }: Survey): VNode {
+function Needs({ gates, more, needs, lots, partial }: Survey): VNode {
   const { stats, now } = useScene().overview;
   const pauses = pausesOf(stats);
   const late = gates.filter((gate) => hasTimedOut(gate, now));
@@ -126,7 +134,8 @@ function Needs({ gates, more, needs, lots }: Survey): VNode {
           {pauses.map((pause) => <PauseCard key={pause.subject} {...pause} />)}
           <GateForms gates={open} />
           {needs.map((need) => <NeedCard key={need.id} need={need} />)}
-          {pauses.length + open.length + needs.length === 0 && (
+          {partial && <p class="empty" aria-busy>Looking through older Work…</p>}
+          {!partial && pauses.length + open.length + needs.length === 0 && (
             <p class="empty panel">
               <strong>All clear</strong>
               No question is open, and no Work is stuck.
