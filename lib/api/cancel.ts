@@ -1,10 +1,14 @@
 import { forgeSettings } from "../forge/locate.ts";
+import { commandLine } from "../protocol/text.ts";
+import { stageOf } from "../queue/lifecycle/work.ts";
+import type { State } from "../queue/state/layer.ts";
+import { currentWork } from "../queue/state/tables.ts";
 import { unwantedRuns } from "../queue/views/unwanted.ts";
 import { apply, type Change, type QueueContext } from "./context.ts";
 
 /** What a cancellation came to. */
 export interface Cancelled extends Change {
-  /** Present if a workflow run could not be stopped. The Work is cancelled all the same. */
+  /** Present if something goes on: a replacement, or a workflow run that could not be stopped. */
   warnings?: string[];
 }
 
@@ -19,12 +23,27 @@ export async function cancel(
     "producer",
     ids.map((work_id) => ({ type: "WorkCancellation", work_id, cause: "operator", detail })),
   );
-  const runs = await context.ledger.read(unwantedRuns);
-  const settings = runs.length > 0 && forgeSettings(context.project);
-  if (!settings) return change;
-  const { openForge, stopRuns } = await import("../forge/mod.ts");
-  const { actions } = openForge(context.project, settings);
-  const problems = await stopRuns({ actions, repository: settings.repository }, runs);
-  const warnings = problems.map(({ message, hint }) => `${message}; ${hint}`);
+  const warnings = [
+    ...await context.ledger.read((state) => ids.flatMap((id) => survivorOf(state, id) ?? [])),
+    ...await stopUnwantedRuns(context),
+  ];
   return warnings.length === 0 ? change : { ...change, warnings };
+}
+
+/** Cancelling replaced Work changes nothing, which must not pass for having stopped the job. */
+function survivorOf(state: State, id: string): string | undefined {
+  const newest = currentWork(state, id);
+  if (stageOf(newest) === "ended") return undefined;
+  return `${id} was replaced by ${newest.id}, which goes on; ` +
+    `\`${commandLine("cancel", newest.id)}\` stops that`;
+}
+
+async function stopUnwantedRuns({ ledger, project }: QueueContext): Promise<string[]> {
+  const runs = await ledger.read(unwantedRuns);
+  const settings = runs.length > 0 && forgeSettings(project);
+  if (!settings) return [];
+  const { openForge, stopRuns } = await import("../forge/mod.ts");
+  const { actions } = openForge(project, settings);
+  const problems = await stopRuns({ actions, repository: settings.repository }, runs);
+  return problems.map(({ message, hint }) => `${message}; ${hint}`);
 }

@@ -1,4 +1,5 @@
 import { assertSchema } from "../protocol/validate.ts";
+import * as tables from "../queue/state/tables.ts";
 import { poolNames } from "../queue/views/pools.ts";
 import { openRuntime } from "../runtime/assemble.ts";
 import type { RunEvent } from "../runtime/events.ts";
@@ -51,6 +52,7 @@ export async function run(context: QueueContext, options: RunOptions): Promise<R
   };
   const emit = guarded(options.onEvent);
   if (options.pool !== undefined) await warnOfUnknownPool(context, options.pool, emit);
+  await warnOfUnappliedLimits(context, emit);
   const signal = AbortSignal.any([broken.signal, options.signal ?? []].flat());
   await using runtime = await openRuntime(project, ledger, { clock, emit });
   runtime.onActivity = options.onActivity && guarded(options.onActivity);
@@ -84,4 +86,19 @@ async function warnOfUnknownPool(
   if (known.has(pool)) return;
   const hint = known.size === 0 ? undefined : `the pools are ${[...known].join(", ")}`;
   emit({ type: "warning", message: `No worker or Work is in pool ${JSON.stringify(pool)}`, hint });
+}
+
+/** Only the ledger's policy binds, and nobody should go to bed believing in the config's limit. */
+async function warnOfUnappliedLimits(
+  { project, ledger }: QueueContext,
+  emit: (event: RunEvent) => void,
+): Promise<void> {
+  const inForce = await ledger.read((state) => tables.queue.get(state)?.policy.limits);
+  for (const name of ["tokens_per_day", "cost_per_day"] as const) {
+    const wanted = project.config.policy?.limits?.[name];
+    if (inForce === undefined || wanted === undefined || wanted === inForce[name]) continue;
+    const message = `The config's ${name} of ${wanted} is not in force: ` +
+      `the queue has ${inForce[name] ?? "no such limit"}`;
+    emit({ type: "warning", message, hint: "reprise policy --apply" });
+  }
 }

@@ -101,7 +101,7 @@ export async function fork(
   const { worker, pull_request } = original;
   const stem = original.branch ?? (pull_request && `reprise/${pull_request}`);
   const branch = options.branch ??
-    (stem ? `${stem}-${fork_id.replace(/[^\w-]+/g, "-")}` : undefined);
+    (stem ? `${stem}-${fork_id.replace(/[^\p{L}\p{N}_-]+/gu, "-")}` : undefined);
   const op = { type: "Fork", work_id: id, claim_id, fork_id, branch, note } as const;
   const command: Command = { kind: "apply", parameters: { operations: [op] } };
   if (await rehearse(context, "administrator", command)) {

@@ -4,14 +4,15 @@ import { branchRef } from "../git/branch_name.ts";
 import { checkedOutError } from "../git/local/checked_out.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
-import { complaint, tryGit } from "../git/program.ts";
+import { complaint, runGit, tryGit } from "../git/program.ts";
 import { gitPush } from "../git/system/push.ts";
 import type { RepriseError } from "../protocol/errors.ts";
 import type { RepositoryName } from "../protocol/types/mod.ts";
 import { assertNoLink, type Context, type Destination, headOf, isInUse } from "./destination.ts";
 import { list, openDestination } from "./destination.ts";
 import { wholeHistory } from "./remote_history.ts";
-import { adjusted, borrow, DURABLE, initBare, ownRepository, withScratch } from "./repository.ts";
+import { adjusted, borrow, DURABLE, gitEnv, initBare, ownRepository } from "./repository.ts";
+import { withScratch } from "./repository.ts";
 
 const KEPT_REFS = "refs/reprise/rewound/";
 const KEPT_NAME_CHARS = 12;
@@ -29,8 +30,8 @@ export interface MovedBranch {
 
 /** What the caller decides. */
 export interface RetreatRule {
-  /** Throws unless the branch may be moved back from this tip. */
-  assertAllowed(tip: Oid): void;
+  /** Throws unless the branch may be moved back from this tip. Returns the heads that are undone. */
+  assertAllowed(tip: Oid): Oid[];
   refusal(cause: string): RepriseError;
 }
 
@@ -44,8 +45,13 @@ export async function moveBack(
   const listing = await list(destination);
   const from = listing.refs.get(branchRef(branch));
   if (from === undefined || from === to) return undefined;
-  rule.assertAllowed(from);
+  const undone = rule.assertAllowed(from);
   if (listing.defaults.includes(branch)) throw rule.refusal(`"${branch}" is the default branch`);
+  for (const name of listing.defaults) {
+    const head = listing.refs.get(branchRef(name));
+    if (head === undefined || !await hasAnyOf(destination, head, from, undone)) continue;
+    throw rule.refusal(`its later commits have been merged into "${name}"`);
+  }
   assertNoLink(listing, branch);
   if (await isInUse(destination, branch)) throw checkedOutError(branch);
 
@@ -57,6 +63,17 @@ export async function moveBack(
   // Only the destination is believed, whatever the attempt said.
   if (await headOf(destination, branch) === to) return move;
   throw rule.refusal(`"${branch}" could not be moved back: ${fault ?? "it has moved meanwhile"}`);
+}
+
+/** Whether the history of `head` has any of some commits, which are all in that of `tip`. */
+function hasAnyOf(destination: Destination, head: Oid, tip: Oid, commits: Oid[]): Promise<boolean> {
+  return withScratch(async (gitDir) => {
+    initBare(gitDir, formatOf(tip));
+    borrow({ gitDir }, await wholeHistory(destination, [tip, head]));
+    const env = gitEnv(destination.project);
+    const lacking = await runGit(["rev-list", tip, `^${head}`], { gitDir, env });
+    return commits.some((commit) => !lacking.includes(commit));
+  });
 }
 
 /** Returns what Git had against it, if anything. Both refs change, or neither does. */

@@ -2,6 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import { isAbsolute, resolve } from "node:path";
+import { exists } from "../git/files.ts";
 import type { Project } from "../project/project.ts";
 import { systemClock } from "../protocol/clock.ts";
 import { shortened } from "../protocol/cut.ts";
@@ -63,8 +64,13 @@ export function notifier(
 
 /** Why the command cannot start on this machine, if that can be told without running it. */
 export function notifyProblem(project: Project): RepriseError | undefined {
-  const [name] = project.config.notify?.command ?? [];
-  if (name === undefined || findProgram(located(project, name), project.env)) return undefined;
+  const [name, script = ""] = project.config.notify?.command ?? [];
+  if (name === undefined) return undefined;
+  if (script.startsWith(".reprise/") && !exists(located(project, script))) {
+    const message = `The notify command's script ${JSON.stringify(script)} is missing`;
+    return new RepriseError("notify_failed", message, "the path starts at the repository's root");
+  }
+  if (findProgram(located(project, name), project.env)) return undefined;
   const message = `The notify command ${JSON.stringify(name)} is missing or not executable`;
   const hint = 'no shell reads it, so list each word by itself, as in ["sh", ".reprise/notify.sh"]';
   return new RepriseError("notify_failed", message, hint);

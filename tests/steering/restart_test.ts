@@ -107,6 +107,11 @@ for (const kind of ["local", "remote"] as const) {
     }
     await git("update-ref", "refs/heads/job", tip);
 
+    const main = await git("rev-parse", "main");
+    await git("update-ref", "refs/heads/main", "job~1");
+    await assertRefused("c1", { code: "rewind_refused", message: /merged into "main"/ });
+    await git("update-ref", "refs/heads/main", main);
+
     await queue.pause({ scope: "admission" });
     await assertRefused("c2", { code: "admission_paused" });
     await queue.resume({ scope: "admission" });
@@ -210,4 +215,27 @@ Deno.test("undelivered commits stay with the original, and only a reopening is o
     claim.last_attempt?.claim_id,
   ]);
   assert.deepEqual(offers, [["f", undefined, undefined], ["a~2", "c2", "c2"]]);
+});
+
+Deno.test("what is merged up to the Claim does not stop a rewind, and a fork's branch keeps its letters", async () => {
+  await using s = await scene("local");
+  await s.queue.submit({ worker: "stepper", id: "a", branch: "job" });
+  await s.queue.run();
+  await s.git("update-ref", "refs/heads/main", "job~1");
+  const { branch } = await s.queue.rewind("a", { to: "c2" });
+  assert.equal(branch.to, await s.git("rev-parse", "main"));
+  assert.equal((await s.queue.fork("a", { at: "c1", id: "表 2" })).branch, "job-表-2");
+});
+
+Deno.test("a command that does not follow a replaced id names the replacement", async () => {
+  await using queue = await testQueue({ workers: [counter] });
+  await queue.submit({ worker: "counter", id: "a" });
+  await queue.run({ maxActivations: 2 });
+  await queue.rewind("a", { to: "c1" });
+  await assert.rejects(queue.extend("a"), { code: "work_state", hint: /replaced by "a~2"/ });
+  assert.deepEqual(await queue.cancel("a"), {
+    changed: false,
+    warnings: ["a was replaced by a~2, which goes on; `reprise cancel a~2` stops that"],
+  });
+  assert.deepEqual(await queue.cancel(["a", "a~2"]), { changed: true });
 });

@@ -1,4 +1,6 @@
 import type { PauseTarget } from "../../protocol/types/mod.ts";
+import { STOPS } from "../../queue/scheduler/stops.ts";
+import type { Stats } from "../../queue/views/stats.ts";
 import { type CommandSpec, option } from "../command.ts";
 import { followedLines, printChange } from "../format.ts";
 
@@ -31,16 +33,29 @@ function switchCommand(
       option("--work <id>", "only this Work").conflicts(["admission", "worker"]),
     ],
     async run(cli, { admission, worker, work }) {
+      const queue = await cli.queue();
       if (work !== undefined) {
-        const change = await (await cli.queue())[action]({ scope: "work", work_id: work });
+        const change = await queue[action]({ scope: "work", work_id: work });
         if (!cli.json) cli.stdout.lines(followedLines(work, change.id!));
-        return printChange(cli, change, `${done} ${change.id}.`);
+        printChange(cli, change, `${done} ${change.id}.`);
+      } else {
+        const target: PauseTarget = worker === undefined
+          ? { scope: admission ? "admission" : "grants" }
+          : { scope: "worker", worker };
+        const change = await queue[action](target);
+        printChange(cli, change, `${done} ${[target.scope, worker].join(" ").trim()}.`);
       }
-      const target: PauseTarget = worker === undefined
-        ? { scope: admission ? "admission" : "grants" }
-        : { scope: "worker", worker };
-      const change = await (await cli.queue())[action](target);
-      printChange(cli, change, `${done} ${[target.scope, worker].join(" ").trim()}.`);
+      if (action === "resume" && !cli.json) cli.stderr.lines(remainingStops(await queue.stats()));
     },
   };
+}
+
+/** Each `resume` lifts one kind of stop, and whoever typed it expects that all goes on. */
+function remainingStops({ paused, today, workers }: Stats): string[] {
+  const reasons = [
+    paused.grants ? STOPS.grants_paused() : undefined,
+    today?.reason,
+    ...workers.map(({ reason }) => reason),
+  ];
+  return reasons.flatMap((reason) => reason ? [`still stopped: ${reason.message}`] : []);
 }

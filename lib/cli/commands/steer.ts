@@ -96,7 +96,9 @@ function restartLines(named: string, restarted: Restarted, start: string): Line[
     lines.push(
       waits
         ? `${id} waits for ${replacement}.`
-        : `${id} is ${state}, and stays so. \`${commandLine("reopen", id)}\` runs it again.`,
+        : `${id} is ${state}, and stays so. \`${
+          commandLine("reopen", id)
+        }\` with --note runs it again.`,
     );
   }
   return lines;

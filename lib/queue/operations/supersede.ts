@@ -37,13 +37,7 @@ export const supersede: Rule<SupersedeOp> = {
 function startOf(context: Context, old: WorkRecord, from: SupersedeOp["from"]): Replaces {
   const { state } = context;
   const action = from === undefined ? "retry" : from === "end" ? "reopen" : "rewind";
-  if (old.superseded_by !== undefined) {
-    throw wrongState(
-      action,
-      old,
-      `it was already replaced by ${JSON.stringify(old.superseded_by)}`,
-    );
-  }
+  if (old.superseded_by !== undefined) throw wrongState(action, old);
   if (from === undefined) {
     if (isReplaceable(state, old) || endedByExpiry(context, old)) return lastVerifiedState(old);
     const hint =

@@ -68,16 +68,19 @@ export function unpinnedAt(
   return { next: pushesOf([...claimsAfter(state, work, claim)]).at(-1) };
 }
 
-/** Refuses unless all that lies between the branch's tip and the retreat's end is the Work's own. */
+/**
+ * Refuses unless all that lies between the branch's tip and the retreat's end is the Work's own.
+ * Returns the heads that the retreat undoes.
+ */
 export function assertRetreat(
   { repository, branch, to, pushes }: Retreat,
   tip: GitOid,
   rewind: { work_id: string; claim_id: string },
-): void {
+): GitOid[] {
   // Each push that made a head leads to the head before it. An older push never follows a newer.
   const heads = new Set<GitOid | undefined>([tip]);
   for (const { before, commit } of pushes) if (heads.has(commit)) heads.add(before);
-  if (heads.has(to)) return;
+  if (heads.delete(to)) return [...heads].filter((head) => head !== undefined);
   const cause = `"${branch}" has later commits that are not this Work's own, ` +
     "or no longer holds that Claim's commit";
   throw rewindRefused(rewind, cause, repository);
