@@ -50,12 +50,12 @@ function scheduleView(state: State, schedule: Schedule, now: Timestamp): Schedul
     timezone,
     next: due ?? (nextMs === undefined ? undefined : timestamp(nextMs)),
     last: work && { time: record.time, work_id: work.id, state: stateOf(work) },
-    reason: reasonOf(state, name, due),
+    reason: reasonOf(state, schedule, due),
   };
 }
 
-function reasonOf(state: State, name: string, due?: Timestamp): Reason | undefined {
-  const record = tables.schedules.get(state, name);
+function reasonOf(state: State, schedule: Schedule, due?: Timestamp): Reason | undefined {
+  const record = tables.schedules.get(state, schedule.name);
   if (formatOf(state) < 5) {
     return { code: "upgrade_required", message: "cannot start before `reprise upgrade`" };
   }
@@ -68,6 +68,10 @@ function reasonOf(state: State, name: string, due?: Timestamp): Reason | undefin
     const { id } = unfinished;
     const message = `waits for ${JSON.stringify(id)} to end; see \`${commandLine("explain", id)}\``;
     return { code: "last_unfinished", message };
+  }
+  const { worker } = schedule.workAt(due);
+  if (tables.workers.get(state, worker) === undefined) {
+    return { code: "worker_unknown", message: `cannot fire until worker ${worker} is deployed` };
   }
   return tables.queueOf(state).paused.admission
     ? { code: "admission_paused", message: "waits for `reprise resume --admission`" }

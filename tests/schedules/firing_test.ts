@@ -94,6 +94,10 @@ Deno.test("a refused firing is a warning, stays due, and holds up no other Work"
   await run();
   assert.deepEqual(await ids(q), ["other", "bump-20270101T020000Z"]);
   assert.equal((await q.stats()).states.done, 2);
+  assert.equal(
+    (await q.schedules())[0].reason.message,
+    "cannot fire until worker tsak is deployed",
+  );
 });
 
 Deno.test("a firing under a clock that is a year ahead does not silence the schedule", async () => {

@@ -10,6 +10,7 @@ export interface Parent {
 }
 
 const SHORT_OID_CHARS = 10;
+const TIMESTAMP = /(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z)/;
 
 export function Time({ at }: { at: string }): VNode {
   return <time dateTime={at} title={at}>{localTime(at)}</time>;
@@ -43,10 +44,16 @@ export function Json({ value }: { value: unknown }): VNode {
   return <pre>{JSON.stringify(value, null, 2)}</pre>;
 }
 
-/** A message of Reprise's own, with its commands set as code. */
+/** A message of Reprise's own, with its commands set as code and its times made local. */
 export function Prose({ text }: { text: string }): VNode {
   const parts = text.split(/`([^`\n]+)`/);
-  return <>{parts.map((part, index) => index % 2 ? <code>{part}</code> : part)}</>;
+  return <>{parts.map((part, index) => index % 2 ? <code>{part}</code> : withTimes(part))}</>;
+}
+
+function withTimes(text: string): ComponentChildren {
+  return text.split(TIMESTAMP).map((part, index) =>
+    index % 2 && !Number.isNaN(Date.parse(part)) ? <Time at={part} /> : part
+  );
 }
 
 export function ProblemNote({ problem, children }: { problem: Problem } & Parent): VNode {

@@ -224,8 +224,27 @@ Deno.test("steering from the page, in Chromium", async (t) => {
       "paused",
       "worker hourly",
     ]);
-    await page.locator(".card", { hasText: "worker weekly" }).getByRole("button").click();
+    const card = page.locator(".card", { hasText: "worker weekly" });
+    const { held_until } = (await queue.stats()).workers.find(({ name }) => name === "weekly");
+    assert.equal(await card.locator("time").last().getAttribute("datetime"), held_until);
+    assert.doesNotMatch(await card.innerText(), /\dZ/);
+    await card.getByRole("button").click();
     await shows(page, "h1", ["1 thing needs you"]);
+  });
+
+  await t.step("a check that only says the job is not done is not shown as a failure", async () => {
+    await using scene = await testUi();
+    const { queue, ui, repo } = scene;
+    const front = {
+      engine: { command: ["sh", "-c", "echo step >> steps"], protocol: "exit" },
+      "safe-outputs": { "push-to-pull-request-branch": null },
+      checks: { two: { command: ["sh", "-c", "test $(wc -l < steps) = 2"], when: "complete" } },
+    };
+    await repo.commit({ ".reprise/workers/loop.md": `---\n${JSON.stringify(front)}\n---\nGo.\n` });
+    await queue.submit({ worker: "loop", id: "a", branch: "job" });
+    await queue.run();
+    await using tab = await open(browser, ui, "work?id=a");
+    await shows(tab.page, ".checks .tag", ["two passed", "two does not pass yet"]);
   });
 
   await t.step("a large queue shows its newest cards before it has found them all", async () => {

@@ -3,8 +3,13 @@ import type { VNode } from "preact";
 import type { CheckVerdict } from "../../../protocol/types/mod.ts";
 import { Oid } from "../parts.tsx";
 
-/** Every verdict, oldest first. A failure is unfolded unless a later round judged again. */
-export function Checks({ verdicts }: { verdicts: CheckVerdict[] }): VNode {
+/**
+ * Every verdict, oldest first. A failure is unfolded unless a later round judged again. One that
+ * stands in a Claim which was `delivered` only says that the job is not done yet.
+ */
+export function Checks(
+  { verdicts, delivered }: { verdicts: CheckVerdict[]; delivered: boolean },
+): VNode {
   const isLast = (verdict: CheckVerdict): boolean =>
     verdicts.findLast(({ name }) => name === verdict.name) === verdict;
   return (
@@ -19,7 +24,7 @@ export function Checks({ verdicts }: { verdicts: CheckVerdict[] }): VNode {
           : (
             <details open={isLast(verdict)}>
               <summary>
-                <Verdict {...verdict} />
+                <Verdict {...verdict} pending={delivered && isLast(verdict)} />
               </summary>
               <pre class="output panel">{[verdict.detail, verdict.output].filter(Boolean).join("\n\n")}</pre>
             </details>
@@ -29,11 +34,18 @@ export function Checks({ verdicts }: { verdicts: CheckVerdict[] }): VNode {
   );
 }
 
-function Verdict({ name, passed, commit, reused, start_passes }: CheckVerdict): VNode {
+function Verdict(
+  { name, passed, commit, reused, start_passes, pending }: CheckVerdict & { pending?: boolean },
+): VNode {
+  const [state, words] = passed
+    ? ["done", "passed"]
+    : pending
+    ? ["waiting", "does not pass yet"]
+    : ["failed", "failed"];
   return (
     <>
-      <span class="tag" data-state={passed ? "done" : "failed"}>
-        {name} {passed ? "passed" : "failed"}
+      <span class="tag" data-state={state}>
+        {name} {words}
       </span>{" "}
       <span class="soft">
         {commit && (

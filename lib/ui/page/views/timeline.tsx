@@ -98,7 +98,11 @@ function Entry(props: EntryProps): VNode {
             </>
           )}
         </Fact>
-        <Fact label="checks">{claim.checks.length > 0 && <Checks verdicts={claim.checks} />}</Fact>
+        <Fact label="checks">
+          {claim.checks.length > 0 && (
+            <Checks verdicts={claim.checks} delivered={claim.delivery === "verified"} />
+          )}
+        </Fact>
         {gates.map((gate) => <GateFact gate={gate} />)}
         {claim.outputs?.map((output) => (
           <OutputFact
