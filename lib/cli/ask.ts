@@ -1,6 +1,7 @@
 import process from "node:process";
 import { createInterface } from "node:readline/promises";
 import type { GateView } from "../queue/views/gates.ts";
+import { joinedLines } from "./format.ts";
 import { type Stream, styled } from "./terminal.ts";
 
 /** As the ledger's schema has it. A longer answer is asked for again, and not lost in a refusal. */
@@ -15,7 +16,11 @@ export async function askOnTerminal(
   const { gate_id, work_id, question, options } = gate;
   stream.status("");
   stream.lines([
-    [styled("yellow", `Gate ${gate_id}`), ` of ${work_id}: `, styled("bold", question)],
+    [
+      styled("yellow", `Gate ${gate_id}`),
+      ` of ${work_id}: `,
+      styled("bold", joinedLines(question)),
+    ],
     ...options.map((option, index) => `  ${index + 1}) ${option}`),
   ]);
   // The terminal keeps its own line editing, so that Ctrl-C stays a signal.

@@ -60,6 +60,11 @@ export function printChange(cli: Cli, change: Change, done: string): void {
   cli.print(change, () => [change.changed ? done : "Nothing changed: that was already so."]);
 }
 
+/** Joins the lines of an agent's prose, so that none can pass for a line of Reprise's own. */
+export function joinedLines(text: string): string {
+  return text.split(/\r?\n/).map((line) => line.trim()).filter(Boolean).join(" ");
+}
+
 /** Says that a command has followed a replaced id, if it has. */
 export function followedLines(named: string, newest: string): Line[] {
   return named === newest ? [] : [`${named} was replaced, so this is about ${newest}.`];

@@ -5,7 +5,7 @@ import type { RunEvent } from "../runtime/events.ts";
 import { linesOf, readPage } from "../runtime/launchers/log_pages.ts";
 import { logPath } from "../runtime/launchers/output_log.ts";
 import type { Project } from "../project/project.ts";
-import { shortId, warningLines } from "./format.ts";
+import { joinedLines, shortId, warningLines } from "./format.ts";
 import { stepsOf } from "../workers/events/steps.ts";
 import { wholeText } from "./steps.ts";
 import { type Line, type Style, styled } from "./terminal.ts";
@@ -58,7 +58,7 @@ export function eventLines(project: Project, event: RunEvent): Line[] {
         line(
           "yellow",
           "asks",
-          `gate ${event.gate_id}: ${event.question} (${
+          `gate ${event.gate_id}: ${joinedLines(event.question)} (${
             event.options.map(shellWord).join(", ") || "in your own words"
           })`,
         ),

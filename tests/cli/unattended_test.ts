@@ -31,3 +31,18 @@ Deno.test("check warns if the script of the notify command is missing", async ()
   project.write(".reprise/notify.sh", "cat\n");
   assert.equal((await project.reprise("check")).stderr, "");
 });
+
+Deno.test("a question of several lines reads as one, wherever it is printed", async () => {
+  await using project = await testProject();
+  project.worker(
+    "w",
+    `await call("work_queue_ask", { question: "Two ways.\\n\\nWhich?", options: ["a", "b"] });
+    await finish("yielded");`,
+  );
+  await project.json("submit", "w", "--id", "a");
+  for (const args of [["run"], ["gates"], ["show", "a"]]) {
+    const { stdout } = await project.reprise(...args);
+    assert.match(stdout, /Two ways\. Which\?/);
+    assert.doesNotMatch(stdout, /u000a/);
+  }
+});

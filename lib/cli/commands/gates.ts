@@ -1,5 +1,6 @@
 import { commandLine } from "../../protocol/text.ts";
 import type { CommandSpec } from "../command.ts";
+import { joinedLines } from "../format.ts";
 import { type Line, styled } from "../terminal.ts";
 
 export const gates: CommandSpec<object, []> = {
@@ -11,7 +12,11 @@ export const gates: CommandSpec<object, []> = {
       { gates },
       () =>
         gates.length === 0 ? ["No gate is open."] : gates.flatMap((gate): Line[] => [
-          [styled("yellow", gate.gate_id), ` ${gate.work_id}: `, styled("bold", gate.question)],
+          [
+            styled("yellow", gate.gate_id),
+            ` ${gate.work_id}: `,
+            styled("bold", joinedLines(gate.question)),
+          ],
           ...gate.options.map((option) => `  ${commandLine("answer", gate.gate_id, option)}`),
           ...gate.options.length === 0
             ? [`  ${commandLine("answer", gate.gate_id, "your answer")}`]

@@ -8,7 +8,7 @@ import type { CheckVerdict, MessageView, OutputReceipt } from "../../protocol/ty
 import type { GateView } from "../../queue/views/gates.ts";
 import { totalsText } from "../changes.ts";
 import { type CommandSpec, integer, option } from "../command.ts";
-import { preview, shortId, stateSpan } from "../format.ts";
+import { joinedLines, preview, shortId, stateSpan } from "../format.ts";
 import { type Line, type Span, styled, table } from "../terminal.ts";
 import { budgetText, isReported, spendingText } from "../usage.ts";
 
@@ -192,7 +192,7 @@ function gateText({ question, closed }: GateView): string {
   const answer = closed === undefined
     ? "open"
     : `${closed.option ?? "no answer"}, by ${closed.by ?? closed.source}`;
-  return `${question} (${answer})`;
+  return `${joinedLines(question)} (${answer})`;
 }
 
 function outputField(output: OutputReceipt): Field {
