@@ -124,7 +124,7 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
         gate,
       ): Field => [`gate ${gate.gate_id}`, gateText(gate)]),
       ["used", isReported(claim) && spendingText(claim)],
-      ...claim.checks.flatMap((verdict) => checkFields(verdict, failures)),
+      ...claim.checks.flatMap((verdict) => checkFields(verdict, failures, delivery === "verified")),
       ["result", claim.result && preview(claim.result, PREVIEW_CHARS)],
       ...claim.outputs?.map(outputField) ?? [],
       [
@@ -145,16 +145,21 @@ function claimLines(claim: ShownClaim, gates: GateView[]): Line[] {
   ];
 }
 
-function checkFields(verdict: CheckVerdict, failures: CheckVerdict[]): Field[] {
+/** A failure that stands in a Claim which `isDelivered` only says that the job is not done yet. */
+function checkFields(
+  verdict: CheckVerdict,
+  failures: CheckVerdict[],
+  isDelivered: boolean,
+): Field[] {
   const { name, passed, commit, reused, detail, output = "" } = verdict;
   const on = commit === undefined ? "" : ` on ${shortId(commit)}`;
-  const said = failures.includes(verdict) && output ? output.split("\n") : [];
+  const stands = failures.includes(verdict);
+  const word = passed ? "passed" : stands && isDelivered ? "does not pass yet" : "failed";
+  const said = stands && output ? output.split("\n") : [];
   return [
     [
       `check ${name}`,
-      `${passed ? "passed" : "failed"}${on}${reused ? ", as before" : ""}${
-        passed ? "" : `: ${detail}`
-      }`,
+      `${word}${on}${reused ? ", as before" : ""}${passed ? "" : `: ${detail}`}`,
     ],
     ...said.slice(-SHOWN_OUTPUT_LINES).map((
       line,
