@@ -7,6 +7,22 @@ import { githubStandIn } from "../support/github.ts";
 import { REPRISE, testProject, withResult } from "../support/project.ts";
 import { act, runProgram } from "./actions/act.ts";
 
+const SWEEP = { id: 1, attempt: 1, workflow: "reprise-dispatcher.lock.yml", inputs: {} };
+
+/** The download is a script that starts the Reprise under test. */
+function serveReprise() {
+  const binary = `#!/bin/sh\nexec ${REPRISE.map(shellWord).join(" ")} "$@"\n`;
+  const server = Deno.serve(
+    { hostname: "127.0.0.1", port: 0, onListen() {} },
+    () => new Response(binary),
+  );
+  const vars = {
+    REPRISE_BINARY_URL: `http://127.0.0.1:${server.addr.port}/reprise`,
+    REPRISE_BINARY_SHA256: sha256(binary),
+  };
+  return { vars, [Symbol.asyncDispose]: () => server.shutdown() };
+}
+
 Deno.test("actionlint accepts the generated workflows", async () => {
   await using project = await testProject();
   installExample("linter_factory", project.dir);
@@ -51,22 +67,13 @@ Deno.test("the generated workflows survive a dead job, yield on a branch, resume
   await project.commit({});
   await github.git("fetch", "--quiet", project.dir, "main:main");
 
-  // The download is a script that starts the Reprise under test.
-  const binary = `#!/bin/sh\nexec ${REPRISE.map(shellWord).join(" ")} "$@"\n`;
-  await using releases = Deno.serve(
-    { hostname: "127.0.0.1", port: 0, onListen() {} },
-    () => new Response(binary),
-  );
-  const vars = {
-    REPRISE_BINARY_URL: `http://127.0.0.1:${releases.addr.port}/reprise`,
-    REPRISE_BINARY_SHA256: sha256(binary),
-  };
+  await using releases = serveReprise();
+  const { vars } = releases;
   const hostile = "'\"$(exit 1) `exit 1` ${{ github.token }}";
   const submission = ["--id", hostile, "--branch", "topic", "--payload", JSON.stringify(hostile)];
   await project.json("submit", "count", ...submission);
 
-  const sweep = { id: 1, attempt: 1, workflow: "reprise-dispatcher.lock.yml", inputs: {} };
-  const swept = await act(github, project, sweep, vars);
+  const swept = await act(github, project, SWEEP, vars);
   assert.ok(swept.success, swept.log);
   const { runs } = github.actions;
   const lost = await act(github, project, runs[0], vars);
@@ -74,7 +81,7 @@ Deno.test("the generated workflows survive a dead job, yield on a branch, resume
   // A lost runner is bad luck. Once its pause is over, a sweep starts the Work again.
   assert.equal((await project.json("show", hostile)).claims[0].cause, "late_bad_luck");
   await project.json("extend", hostile);
-  const sweptAgain = await act(github, project, { ...sweep, id: 2 }, vars);
+  const sweptAgain = await act(github, project, { ...SWEEP, id: 2 }, vars);
   assert.ok(sweptAgain.success, sweptAgain.log);
   // Each run adds the next.
   for (const run of runs.values().drop(1)) {
@@ -101,4 +108,44 @@ Deno.test("the generated workflows survive a dead job, yield on a branch, resume
   assert.match(again.log, /error\[dispatch_state\]/);
   assert.deepEqual([again.success, project.notes().length], [false, 2]);
   assert.equal(await github.git("for-each-ref"), refs);
+});
+
+Deno.test("a landing is checked on the merge and moves its target, with no agent, under act", async () => {
+  await using github = await githubStandIn();
+  await github.git("config", "uploadpack.allowFilter", "true");
+  await using project = await projectOn(github);
+  const script = `${COMMIT}
+    note("ran");
+    await call("push_to_pull_request_branch");
+    await finish("completed");`;
+  project.worker("task", script, { ...pushing(), checks: { tests: ["test", "-f", "step1"] } });
+  await project.json("compile");
+  await project.commit({});
+  await github.git("fetch", "--quiet", project.dir, "main:main");
+  await using releases = serveReprise();
+  const { runs } = github.actions;
+  async function succeeds(run) {
+    const { success, log } = await act(github, project, run, releases.vars);
+    assert.ok(success, log);
+  }
+
+  await project.json("submit", "task", "--id", "a", "--land", "main");
+  await succeeds(SWEEP);
+  await succeeds(runs[0]);
+  // The target moves on, so the merge has files that no check has seen.
+  await project.commit({ other: "A person's change\n" });
+  await github.git("fetch", "--quiet", project.dir, "main:main");
+  await succeeds(runs[1]);
+
+  const { state, landed, claims } = await project.json("show", "a");
+  const commit = await github.git("rev-parse", "main");
+  assert.deepEqual([state, landed], ["done", { branch: "main", commit }]);
+  assert.deepEqual(claims.map(({ checks }) => checks.map(({ passed }) => passed)), [[true], [
+    true,
+  ]]);
+  assert.equal(
+    await github.git("ls-tree", "--name-only", "main", "other", "step1"),
+    "other\nstep1",
+  );
+  assert.deepEqual([runs.length, project.notes()], [2, ["ran"]]);
 });
