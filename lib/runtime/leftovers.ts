@@ -9,13 +9,18 @@ import { dispatchById } from "../queue/state/tables.ts";
 import { luckOf } from "./luck.ts";
 import { warn } from "./report.ts";
 import type { Runtime } from "./runtime.ts";
+import { hasOutputsToSend } from "./stages/unsent.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** A release changes nothing once the worker has reached a gate or gone on, and then it is in use. */
 export async function removeIfReleased(runtime: Runtime, workspace: Workspace): Promise<void> {
   const { ledger, workspaces } = runtime;
-  const { state } = await ledger.read((state) => dispatchById(state, workspace.dispatch_id));
-  if (state !== "released") return;
+  const { dispatch_id } = workspace;
+  const isInUse = await ledger.read((state) =>
+    dispatchById(state, dispatch_id).state !== "released" ||
+    hasOutputsToSend(state, workspaces.find(dispatch_id) ?? workspace)
+  );
+  if (isInUse) return;
   workspaces.stopAgent(workspace);
   await workspaces.remove(workspace);
 }

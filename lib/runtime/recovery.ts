@@ -22,7 +22,8 @@ import type { Cancellation } from "../ports/delivery.ts";
 import { openMeter } from "./meter.ts";
 import { reportClaim } from "./report.ts";
 import type { Runtime } from "./runtime.ts";
-import { activate, listQueueIn } from "./stages/activate.ts";
+import { activate, listQueueIn, snapshotOf } from "./stages/activate.ts";
+import type { Trouble } from "./stages/effects.ts";
 import { release } from "./stages/release.ts";
 import { judge, settle } from "./stages/settle.ts";
 import { sendUnsent } from "./stages/unsent.ts";
@@ -70,10 +71,8 @@ export async function recoverDispatch(
     workspaces.stopAgent(workspace);
     for (const { id, completion, settlement } of claims) {
       if (completion === undefined || settlement !== undefined) continue;
-      if (workspace.unsent?.some(({ claim_id }) => claim_id === id)) {
-        await sendFor(runtime, { assignment, run: dispatch.run, signal }, id);
-      }
-      await recoverDelivery(runtime, id, false, signal);
+      const hasUnsent = workspace.unsent?.some(({ claim_id }) => claim_id === id);
+      await (hasUnsent ? completeDelivery : recoverDelivery)(runtime, id, false, signal);
     }
     const end = { assignment, run: dispatch.run, workspace, why, launcher, signal };
     if (claims.some(isOpen) && await concludeFor(runtime, end)) return;
@@ -120,18 +119,24 @@ async function concludeFor(
   }
 }
 
-/** Sends what a dead run had not begun to. Readback then judges the whole delivery. */
-async function sendFor(
+/** Sends what a run has left unsent, and no longer sends itself. Readback then judges it all. */
+export async function completeDelivery(
   runtime: Runtime,
-  { assignment, run, signal }: Omit<DeadRun, "workspace" | "why">,
   claim: ClaimId,
+  patient: boolean,
+  signal?: AbortSignal,
 ): Promise<void> {
+  let trouble: Trouble | undefined;
   try {
-    const { snapshot } = await activate(runtime, assignment, run, DEFAULT_RESULT_TOOL);
-    await sendUnsent(runtime, snapshot, claim, signal);
+    const snapshot = await runtime.ledger.read((state) => {
+      const dispatch = dispatchById(state, claimById(state, claim).dispatch_id);
+      return snapshotOf(runtime, state, assignmentOf(state, dispatch), DEFAULT_RESULT_TOOL);
+    });
+    trouble = await sendUnsent(runtime, snapshot, claim, signal);
   } catch (error) {
     if (!isRepriseError(error, ...UNUSABLE)) throw error;
   }
+  await recoverDelivery(runtime, claim, patient, signal, trouble?.canWait ? trouble : undefined);
 }
 
 /** Verifies and settles a delivery whose own run will not. */
@@ -140,8 +145,9 @@ export async function recoverDelivery(
   claim: ClaimId,
   patient: boolean,
   signal?: AbortSignal,
+  trouble?: Trouble,
 ): Promise<void> {
-  const settlement = await judge(runtime, claim, { patient, signal });
+  const settlement = await judge(runtime, claim, { patient, signal, trouble });
   if (settlement !== undefined) await settle(runtime, settlement);
 }
 

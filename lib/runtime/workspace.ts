@@ -39,6 +39,8 @@ export interface Workspace {
   /** Whether the agent's `setup` left something running, which the agent needs again after a gate. */
   needsServices?: boolean;
   unsent?: Unsent[];
+  /** The Claims whose publisher has left what is unsent for later, because of an outage. */
+  postponed?: ClaimId[];
   /** What the engine has reported: for its conversation, and for the run and the launch of an epoch. */
   used?: { epoch: number; conversation: Usage; run: Usage; launch: Usage };
 }

@@ -37,18 +37,58 @@ for (const worker of ["coder", "batch", "function"]) {
   });
 }
 
-test("a comment that could not be sent for a minute is sent then", async (s) => {
+test("a comment that could not be sent for three minutes is sent then", async (s) => {
   await s.submit(["batch", { comments: 1 }]);
   await s.run({}, ({ forge: { outputs } }) => {
     const { prepare } = outputs;
     outputs.prepare = async (...args) => {
       const ready = await prepare(...args);
       const unsent = { kind: "rejected", detail: "no route", isPassing: true };
-      const perform = () => s.world.now < MINUTE_MS ? Promise.resolve(unsent) : ready.perform();
+      const perform = () => s.world.now < 3 * MINUTE_MS ? Promise.resolve(unsent) : ready.perform();
       return { ...ready, perform };
     };
   });
   assert.deepEqual(counts(s, "Claim", "Result"), [1, 1]);
+});
+
+/** Until `untilMs`, the forge takes no comment but a Claim's first. */
+const takesOnlyFirst = (s, untilMs: number) => ({ forge: { outputs } }) => {
+  const { prepare } = outputs;
+  outputs.prepare = async (...args) => {
+    const ready = await prepare(...args);
+    const isHeld = () => s.cluster.outside.comments.size > 0 && s.world.now < untilMs;
+    const unsent = { kind: "rejected", detail: "rate limit", isPassing: true };
+    return { ...ready, perform: () => isHeld() ? Promise.resolve(unsent) : ready.perform() };
+  };
+};
+
+for (const worker of ["coder", "batch", "function"]) {
+  test(`a ${worker}'s second comment that cannot be sent for an hour is sent then`, async (s) => {
+    await s.submit([worker, { push: worker === "coder", comments: 2 }]);
+    await s.run({}, takesOnlyFirst(s, 60 * MINUTE_MS));
+    assert.deepEqual([...counts(s, "Claim", "Result"), s.cluster.outside.comments.size], [1, 1, 2]);
+    const tries = s.lines.filter((line) => line.includes("stays pending")).length;
+    assert.ok(tries > 2 && tries < 20, `${tries} tries`);
+    await s.run();
+    assert.equal(s.cluster.machines[0].disk.workspaces.size, 0);
+  });
+}
+
+test("a comment that was postponed is sent by the next run", async (s) => {
+  await s.submit(["coder", { push: true, comments: 2 }]);
+  await s.run({}, (runtime, process) => {
+    takesOnlyFirst(s, Infinity)(runtime);
+    runtime.clock.sleep(20 * MINUTE_MS).then(() => process.end());
+  });
+  await s.run();
+  assert.deepEqual([...counts(s, "Claim", "Result"), s.cluster.outside.comments.size], [1, 1, 2]);
+});
+
+test("a comment that cannot be sent for six hours fails the delivery", async (s) => {
+  await s.submit(["batch", { comments: 2 }]);
+  await s.run({}, takesOnlyFirst(s, Infinity));
+  assert.deepEqual(counts(s, "Claim", "DeliveryFailure refuted"), [1, 1]);
+  assert.equal(Math.floor(s.world.now / (60 * MINUTE_MS)), 6);
 });
 
 for (const landsAtMs of [2 * MINUTE_MS, Infinity]) {

@@ -8,7 +8,7 @@ import { Process } from "./machine.ts";
 import "./simulate.ts";
 import { MINUTE_MS, World } from "./world.ts";
 
-const MAX_SCENARIO_MS = 120 * MINUTE_MS;
+const MAX_SCENARIO_MS = 420 * MINUTE_MS;
 
 /** Plays a script on two machines that share a queue, or on one. Every safety invariant is checked meanwhile. */
 export async function scenario(

@@ -23,12 +23,15 @@ const PATIENCE_MS = DISPATCH_GRACE_MS * 0.8;
 /** A fault that looks lasting still gets a second try. */
 const BRIEF_PATIENCE_MS = 2_500;
 const FIRST_RETRY_MS = 1_000;
+const MAX_RETRY_MS = 30_000;
 
 /** The publisher's own account of an effect that failed. */
 export interface Trouble {
   detail: string;
   /** Present if that effect was the first, and surely did not happen, so that none did. */
   cause?: CancellationCause;
+  /** It came after others and could not be sent, so only sending it later completes the delivery. */
+  canWait?: boolean;
 }
 
 /** Checks a staged output with trusted code, and says what delivering it will take. */
@@ -41,7 +44,7 @@ export async function prepare(
   const publisher: Publisher = PUBLISHERS[output.type];
   const { clock } = runtime;
   const startMs = clock.elapsed();
-  for (let waitMs = FIRST_RETRY_MS;; waitMs *= 2) {
+  for (let waitMs = FIRST_RETRY_MS;; waitMs = longer(waitMs)) {
     try {
       return await publisher.prepare(runtime, output, of);
     } catch (thrown) {
@@ -58,6 +61,10 @@ export async function prepare(
       if (signal?.aborted) return { kind: "cancel", ...cancellation, cause: "interrupted" };
     }
   }
+}
+
+function longer(waitMs: number): number {
+  return Math.min(2 * waitMs, MAX_RETRY_MS);
 }
 
 function patienceMs(error: unknown): number {
@@ -80,12 +87,13 @@ export async function perform(
   runtime: Runtime,
   claim_id: ClaimId,
   effects: Effect[],
+  withinMs: number = PATIENCE_MS,
 ): Promise<Trouble | undefined> {
   const isAnnounced = ({ item }: Effect): boolean => PUBLISHERS[item.type].isAnnounced;
   const todo = effects.filter((effect) => effect.perform)
     .sort((a, b) => Number(isAnnounced(b)) - Number(isAnnounced(a)));
   const [first] = todo;
-  const untilMs = runtime.clock.elapsed() + PATIENCE_MS;
+  const untilMs = runtime.clock.elapsed() + withinMs;
   for (let effect = todo.shift(); effect !== undefined; effect = todo.shift()) {
     const { item } = effect;
     const read = (): Promise<Finding | undefined> =>
@@ -103,8 +111,10 @@ export async function perform(
       : `was ${outcome.kind} (${outcome.detail})`;
     const skipped = todo.map((other) => other.item.type).join(", ");
     const detail = `${item.type} ${trouble}${skipped && `, so ${skipped} was skipped`}`;
-    const didNothing = effect === first && outcome.kind === "rejected";
-    return { detail, cause: didNothing ? outcome.cause ?? "late_bad_luck" : undefined };
+    if (outcome.kind !== "rejected") return { detail };
+    return effect === first
+      ? { detail, cause: outcome.cause ?? "late_bad_luck" }
+      : { detail, canWait: outcome.isPassing };
   }
 }
 
@@ -121,7 +131,7 @@ async function performWhenPossible(
 ): Promise<EffectOutcome | undefined> {
   const { clock } = runtime;
   let unanswered: EffectOutcome | undefined;
-  for (let waitMs = FIRST_RETRY_MS; await isPending(runtime, claim_id); waitMs *= 2) {
+  for (let waitMs = FIRST_RETRY_MS; await isPending(runtime, claim_id); waitMs = longer(waitMs)) {
     const outcome: EffectOutcome = await effect.perform!().catch(unknown);
     let mayPass = outcome.kind === "rejected" && outcome.isPassing;
     if (outcome.kind === "unknown" && outcome.isGuarded) {

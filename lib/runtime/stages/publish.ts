@@ -8,7 +8,7 @@ import { actorOf, type Runtime } from "../runtime.ts";
 import type { Activation } from "./activate.ts";
 import { perform, type Trouble } from "./effects.ts";
 import { cancelled, type Ending } from "./ending.ts";
-import { noteUnsent } from "./unsent.ts";
+import { noteUnsent, postpone } from "./unsent.ts";
 
 const DECLINED =
   "The queue's remote declined to store the result, Work or question that was staged";
@@ -48,7 +48,8 @@ export async function publish(
     return ending.kind === "finished" ? { ...ending, kind: "cancelled" } : ending;
   }
   if (completion.refused !== undefined) return ending;
-  return { ...ending, trouble: await perform(runtime, claim_id, effects) };
+  const trouble = await perform(runtime, claim_id, effects);
+  return { ...ending, trouble: await postpone(runtime, activation.snapshot, claim_id, trouble) };
 }
 
 /** If the remote declines what the agent wrote, as it may a quoted token, only this Claim fails. */

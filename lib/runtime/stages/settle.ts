@@ -31,6 +31,14 @@ export async function judge(
   options: JudgeOptions = {},
 ): Promise<Settlement | undefined> {
   const delivery = await runtime.ledger.read((state) => deliveryOf(state, claim_id));
+  const { trouble } = options;
+  const leavePending = (why: string): undefined => {
+    const message = `The delivery of Claim ${claim_id} stays pending: ${why}`;
+    runtime.emit({ type: "warning", code: "delivery_unverified", message });
+  };
+  if (trouble?.canWait && await mayStayPending(runtime, delivery)) {
+    return leavePending(`${trouble.detail}. Reprise sends the rest later`);
+  }
   const read = (): Promise<Verdict> => verifyDelivery(delivery, runtime.destinations);
   const verdict = await readUntilSure(runtime, delivery, read, options);
   if (verdict === undefined) return undefined;
@@ -39,11 +47,8 @@ export async function judge(
     return { type: "Result", claim_id, completion_id, descriptor: verdict.descriptor };
   }
   if (verdict.kind === "unknown" && await mayStayPending(runtime, delivery)) {
-    const message = `The delivery of Claim ${claim_id} stays pending: ${verdict.detail}`;
-    runtime.emit({ type: "warning", code: "delivery_unverified", message });
-    return undefined;
+    return leavePending(verdict.detail);
   }
-  const { trouble } = options;
   const cause = verdict.kind === "refuted" ? "refuted" : "unverified";
   const detail = toDetail(trouble ? `${trouble.detail}; ${verdict.detail}` : verdict.detail);
   const failure = { type: "DeliveryFailure", claim_id, completion_id, cause, detail } as const;
@@ -54,7 +59,7 @@ export async function judge(
   return await mayStayPending(runtime, delivery) ? undefined : failure;
 }
 
-/** A destination that cannot be read is bad luck, and is read again later. */
+/** A destination that cannot be reached is bad luck, and is tried again later. */
 async function mayStayPending({ ledger, clock }: Runtime, delivery: Delivery): Promise<boolean> {
   return clock.now() < Date.parse(delivery.completed_at) + READBACK_PATIENCE_MS &&
     await ledger.read(formatOf) >= 5;

@@ -9,6 +9,7 @@ import type { Presence } from "../machine/presence.ts";
 import type { Cancellation } from "../../ports/delivery.ts";
 import * as recovery from "../recovery.ts";
 import type { Runtime } from "../runtime.ts";
+import { hasOutputsToSend, isPostponed } from "../stages/unsent.ts";
 import type { Answered, Orphan, Survey } from "./survey.ts";
 import type { Tasks } from "./tasks.ts";
 
@@ -58,7 +59,10 @@ export class Reconciler {
       // A publisher that was fenced out for its deadline can still be at its effects.
       const patient = this.#runtime.shared || this.#liveness(dispatch) === "alive";
       this.#tasks.start(claim, async () => {
-        await recovery.recoverDelivery(this.#runtime, claim, patient, this.#signal);
+        const how = [this.#runtime, claim, patient, this.#signal] as const;
+        await (isPostponed(this.#runtime, dispatch.id, claim)
+          ? this.#presence.exclusively(claim, () => recovery.completeDelivery(...how))
+          : recovery.recoverDelivery(...how));
         const next = Math.min(2 * ms, MAX_READBACK_PAUSE_MS);
         this.#pauses.set(claim, { untilMs: clock.elapsed() + ms, ms: next });
       });
@@ -90,6 +94,7 @@ export class Reconciler {
       if (dispatch.epoch % 2 === 0 && this.#liveness(dispatch) === "alive") continue;
       const workspace = workspaces.find(id);
       if (workspace === undefined) continue;
+      if (await ledger.read((state) => hasOutputsToSend(state, workspace))) continue;
       this.#exclusively(id, () => recovery.discardWorkspace(this.#runtime, workspace));
     }
   }
