@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { Command, CommanderError } from "commander";
 import type { QueueContext } from "../api/context.ts";
 import { nameSystemError } from "../git/faults.ts";
-import { isRepriseError, messageOf } from "../protocol/errors.ts";
+import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 import { VERSION } from "../protocol/version.ts";
 import { type Cli, type CommandSpec, usageError } from "./command.ts";
 import { COMMAND_GROUPS } from "./commands/mod.ts";
@@ -94,16 +94,21 @@ function fromCommander(error: CommanderError): Error {
   return usageError(message.replace(/^error: /, "").replaceAll("\n", " "), "reprise --help");
 }
 
-/** What Deno says when it cannot fetch a library on its first use. */
-const FAILED_DOWNLOAD = /^Failed caching npm package /;
+/** What Deno says when it cannot fetch a library on its first use. Its next line has the cause. */
+const FAILED_DOWNLOAD = /^Failed caching npm package '(.*)'(?:\s+0: (.*))?/;
+
+function nameFailedDownload(error: unknown): unknown {
+  const [, library, cause = "no answer"] = FAILED_DOWNLOAD.exec(messageOf(error)) ?? [];
+  if (library === undefined) return error;
+  const hint = "Reprise runs from its source, and needs the npm registry";
+  return new RepriseError("machine_fault", `Cannot download ${library}: ${cause}`, hint);
+}
 
 function describe(thrown: unknown, debug: boolean): Line[] {
-  const error = nameSystemError(thrown);
+  const error = nameSystemError(nameFailedDownload(thrown));
   if (error instanceof AggregateError) return error.errors.flatMap((one) => describe(one, debug));
   const { code, hint } = isRepriseError(error)
     ? error
-    : FAILED_DOWNLOAD.test(messageOf(error))
-    ? { code: "machine_fault", hint: "Reprise runs from its source, and needs the npm registry" }
     : { code: "internal", hint: "this is a bug in Reprise; REPRISE_DEBUG=1 shows where" };
   return [
     [styled("red", `error[${code}]`), `: ${messageOf(error)}`],

@@ -201,7 +201,8 @@ function publishJob(worker: FileWorker, settings: Settings): Node {
     needs: ["activate", "agent", ...hasChecks ? ["checks"] : []],
     if: "always() && needs.activate.result == 'success'",
     ...trustedJob(settings, { minutes: PUBLISH_MINUTES, permissions }, [
-      { "continue-on-error": true, ...download("outcome") },
+      // Even if Reprise could not be installed, the last step is to keep the agent's commits.
+      { if: "always()", "continue-on-error": true, ...download("outcome") },
       stage(
         "Publish, verify, settle and dispatch",
         env,
