@@ -127,3 +127,24 @@ Deno.test("a protocol refuses the keys that mean nothing to it", () => {
     parse("engine: { command: [a] }"),
   );
 });
+
+Deno.test("the conflicts of a program's own stash are not delivered until it resolves them", async () => {
+  await using s = await scene({
+    engine: exit(`echo one >README.md; git stash; echo two >README.md; git commit -am Two
+      git stash pop; git stash drop
+      if grep -q "left the conflicts"; then echo both >README.md; fi`),
+  });
+  await s.submit();
+  assert.deepEqual(endings(await s.run()), ["output_refused", "completed"]);
+  assert.equal(await s.p.git("show", "work:README.md"), "both");
+});
+
+Deno.test("no hook can stop the commit of what a program changed", async () => {
+  await using s = await scene({
+    engine: exit(`mkdir -p .git/own; git config core.hooksPath .git/own
+      ln -s /bin/false .git/own/prepare-commit-msg; touch made`),
+  });
+  await s.submit();
+  assert.deepEqual(endings(await s.run()), ["completed"]);
+  assert.equal(await s.p.git("ls-tree", "--name-only", "work"), "README.md\nmade");
+});

@@ -22,6 +22,8 @@ import type { Launch } from "./port.ts";
 
 /** With these off, `git diff --check` looks only for conflict markers. */
 const ANY_WHITESPACE = "core.whitespace=-trailing-space,-space-before-tab";
+/** `--no-verify` would still run some of them, such as one that asks for a message. */
+const NO_HOOKS = "core.hooksPath=/dev/null";
 
 /** Exit status 0 delivers what the program changed, and finishes its Claim. */
 export async function launchUntilExit(
@@ -53,7 +55,8 @@ export async function launchUntilExit(
 /** The checkout's configuration is the program's, so Git runs there only as the program does. */
 function git(launch: Launch, ...args: string[]): Promise<ProgramFailure | undefined> {
   const dir = pathsOf(launch.workspace()).work;
-  return launch.runtime.programs.run(launch, { command: ["git", ...args], dir });
+  const command = ["git", "-c", NO_HOOKS, ...args];
+  return launch.runtime.programs.run(launch, { command, dir });
 }
 
 function gitDirOf(launch: Launch): string {
@@ -68,7 +71,7 @@ function isMerging(launch: Launch): boolean {
 async function mergeWhatIsDue(launch: Launch): Promise<void> {
   const { checkout, claims } = launch.snapshot;
   for (const ref of [checkout!.merge, claims[0]!.not_landed && checkout!.base?.ref]) {
-    if (ref && !isMerging(launch)) await git(launch, "merge", "--no-edit", "--no-verify", ref);
+    if (ref && !isMerging(launch)) await git(launch, "merge", "--no-edit", ref);
   }
 }
 
@@ -81,16 +84,20 @@ async function commitChanges(
     detail: `its changes could not be committed: ${detail}`,
   });
   const sparse = checkout && checkout.sparse ? ["--sparse"] : [];
+  // A cherry-pick, a revert or a stash leaves conflicts too, which only the index shows.
+  const unmerged = await git(launch, "diff", "--cached", "--quiet", "--diff-filter=U");
+  if (unmerged?.isBadLuck) return failed(unmerged);
   const notAdded = await git(launch, "add", "--all", ...sparse);
   if (notAdded) return failed(notAdded);
-  if (isMerging(launch)) {
+  if (unmerged || isMerging(launch)) {
     const marked = await git(launch, "-c", ANY_WHITESPACE, "diff", "--cached", "--check");
     if (marked?.isBadLuck) return failed(marked);
     if (marked) return { cause: "output_refused", detail: "it left the conflicts of a merge" };
-  } else if (await git(launch, "diff", "--cached", "--quiet") === undefined) return undefined;
+  }
+  if (!isMerging(launch) && !await git(launch, "diff", "--cached", "--quiet")) return undefined;
   const { work_id, activation } = launch.snapshot.claims[0]!;
   const message = `--message=Work on ${work_id}, activation ${activation}`;
-  const notCommitted = await git(launch, "commit", "--quiet", "--no-verify", message);
+  const notCommitted = await git(launch, "commit", "--quiet", message);
   return notCommitted && failed(notCommitted);
 }
 
