@@ -12,7 +12,7 @@ const ignore = Deno.build.os !== "linux";
 const PUSH = { "safe-outputs": { "push-to-pull-request-branch": null } };
 
 /** A project whose user has a made-up home, with a key, a token file and a directory of tools. */
-async function scene() {
+async function scene(env = (_home: string) => ({})) {
   const home = await tempDir();
   const put = (path: string, text: string) => {
     Deno.mkdirSync(dirname(join(home.dir, path)), { recursive: true });
@@ -31,6 +31,7 @@ async function scene() {
       PATH: `${home.dir}/tools/bin:${Deno.env.get("PATH")}`,
       REPRISE_PUBLISH_TOKEN_FILE: join(home.dir, "shown/token"),
       REPRISE_WORKSPACES: join(home.dir, "workspaces"),
+      ...env(home.dir),
     },
   });
   return {
@@ -196,4 +197,50 @@ Deno.test("where no sandbox can start, nothing runs and all say why", { ignore }
   assert.match(await ended(), /bash could not start in its sandbox/);
   assert.equal((await s.json("show", "a")).state, "queued");
   assert.ok(!existsSync(join(s.home, "ran")));
+});
+
+Deno.test(
+  "a program that a link on the PATH names runs, with its interpreter",
+  { ignore },
+  async () => {
+    await using s = await scene();
+    const link = (from: string, to: string) =>
+      Deno.symlinkSync(join(s.home, to), join(s.home, from));
+    // This is how pipx lays out a tool. Its interpreter lies elsewhere.
+    s.put("pythons/3.12/bin/python", "");
+    Deno.copyFileSync("/bin/bash", join(s.home, "pythons/3.12/bin/python"));
+    s.put("pythons/3.12/lib/os", "os");
+    s.put(
+      "venv/bin/fmt",
+      `#!${s.home}/venv/bin/python
+    cd ${s.home}; cat venv/pyvenv.cfg venv/lib/fmt pythons/3.12/lib/os .ssh/key documents/plan`,
+    );
+    for (const file of ["pyvenv.cfg", "lib/fmt"]) s.put(`venv/${file}`, `${file} `);
+    link("venv/bin/python", "venv/bin/python3");
+    link("venv/bin/python3", "pythons/3.12/bin/python");
+    link("tools/bin/fmt", "venv/bin/fmt");
+    s.put("documents/plan", "plan");
+    link("tools/bin/documents", "documents");
+    s.define(
+      { engine: { command: script("agent"), protocol: "exit" }, sandbox: true, ...PUSH },
+      "fmt >read; true",
+    );
+    await s.json("submit", "w", "--id", "a", "--branch", "work");
+    await s.json("run");
+    assert.equal(
+      await s.git("show", "work:read"),
+      "pyvenv.cfg lib/fmt os",
+      (await s.outcome()).log,
+    );
+  },
+);
+
+Deno.test("a sandbox starts though TMPDIR is too long for a socket", { ignore }, async () => {
+  const long = "t".repeat(80);
+  await using s = await scene((home) => ({ TMPDIR: join(home, long) }));
+  s.put(`${long}/file`, "");
+  s.define({ engine: { command: ["true"], protocol: "exit" }, sandbox: true }, "");
+  await s.json("submit", "w", "--id", "a");
+  await s.json("run", "--max-activations", "1");
+  assert.equal((await s.outcome()).state, "done");
 });

@@ -1,5 +1,7 @@
 /** Turns a worker's program into one that runs it in a sandbox. @module */
 
+import { Buffer } from "node:buffer";
+import { tmpdir } from "node:os";
 import { basename, delimiter, dirname, join, relative, resolve } from "node:path";
 import { exists, storageError } from "../../git/files.ts";
 import { removeLarge } from "../../git/remove.ts";
@@ -23,6 +25,9 @@ import {
   toolPaths,
   trustedPath,
 } from "./visible.ts";
+
+/** A socket's path has about 104 bytes, and the scratch directory and the runtime's name take 60. */
+const MAX_TEMP_PATH_BYTES = 40;
 
 /** How a process is started. */
 export interface Start {
@@ -51,8 +56,7 @@ export interface Confined extends AsyncDisposable {
 export function confine(project: Project, occupant: Occupant, start: Start): Confined {
   const home = Deno.realPathSync(dirname(start.cwd));
   const login = occupant.engine && loginFor(project, occupant.engine, home);
-  // A socket's path has a short limit, so this cannot be in the workspace.
-  const scratch = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "reprise-" }));
+  const scratch = makeScratch();
   const paths = scratchPaths(scratch);
   let plan: Plan;
   try {
@@ -92,6 +96,13 @@ export function confine(project: Project, occupant: Occupant, start: Start): Con
   };
 }
 
+/** It holds sockets, whose paths have a short limit. So it cannot be in the workspace. */
+function makeScratch(): string {
+  const usual = realPath(tmpdir());
+  const dir = usual && Buffer.byteLength(usual) <= MAX_TEMP_PATH_BYTES ? usual : "/tmp";
+  return Deno.realPathSync(Deno.makeTempDirSync({ dir, prefix: "reprise-" }));
+}
+
 function planFor(
   project: Project,
   { sandbox, workerDir, engine, isSetup }: Occupant,
@@ -114,6 +125,7 @@ function planFor(
     return from && isWithin(listed, usersHome) && to !== home ? [{ from, to, kind: "link" }] : [];
   });
   const [program = ""] = command;
+  const named = isOpen(resolve(cwd, program)) ? basename(program) : program;
   const realPathVariable = (env.PATH ?? "").split(delimiter)
     .map((dir) => path.includes(dir) && realPath(dir) || dir);
   return {
@@ -124,7 +136,7 @@ function planFor(
     hidden: hiddenPaths(project),
     secrets: secretPaths(project),
     read: [
-      ...toolPaths(project, path, isOpen(resolve(cwd, program)) ? basename(program) : program),
+      ...toolPaths(project, path, named, isOpen),
       ...realPaths([workerDir, ...read.filter((one) => !isOpen(one)), login?.from]),
     ],
     write: [...writable, ...login?.kind === "link" ? [login.from] : []],

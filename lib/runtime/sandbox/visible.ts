@@ -6,6 +6,7 @@ import { basename, delimiter, dirname, isAbsolute, join, resolve, sep } from "no
 import type { Project } from "../../project/project.ts";
 import { findProgram } from "../launchers/environment.ts";
 import { selfFiles } from "../launchers/self.ts";
+import { linkedPrograms } from "./links.ts";
 
 type Machine = Pick<Project, "root" | "gitDir" | "workspaceDir" | "env">;
 
@@ -69,13 +70,23 @@ export function trustedPath(path: string | undefined, writable: string[]): strin
 }
 
 /** The system, Reprise itself, and the programs on the PATH with what they are installed with. */
-export function toolPaths(machine: Machine, path: string[], program: string): string[] {
+export function toolPaths(
+  machine: Machine,
+  path: string[],
+  program: string,
+  isOpen: (path: string) => boolean,
+): string[] {
   const own = realPaths([homeOf(machine), machine.root]);
   const holdsOwn = (dir: string): boolean => own.some((place) => isWithin(place, dir));
   const found = [program, "node", "git", "go", "poetry"].map((name) =>
     findProgram(name, { PATH: path.join(delimiter) })
   );
-  const programs = realPaths(found);
+  const home = realPath(homeOf(machine)) ?? homeOf(machine);
+  const linked = linkedPrograms(
+    realPaths(path).filter((dir) => isWithin(dir, home) && !holdsOwn(dir)),
+    (file) => !isOpen(file) && !isWithin(file, machine.root),
+  );
+  const programs = realPaths([...found, ...linked]);
   const besides = realPaths([...path, ...programs.map((file) => dirname(file))])
     .filter((dir) => basename(dir) === "bin" && !holdsOwn(dirname(dir)))
     .flatMap((dir) => neededOf(dirname(dir)));
