@@ -128,6 +128,7 @@ Deno.test("a new dispatcher sweeps hourly, and one that records no schedule keep
   assert.equal(compile(project.dir, BINARY, "write").sweeps_per_month, 2880);
   assert.deepEqual([cron(), states(project)], ["7,22,37,52 * * * *", ["current"]]);
   assert.equal(compile(project.dir, { schedule: "0 9 * * MON-FRI" }, "write").sweeps_per_month, 22);
+  assert.equal(compile(project.dir, { schedule: "* * * * *" }, "write").sweeps_per_month, 8640);
   assert.throws(() => compile(project.dir, { schedule: "61 * * * *" }, "write"), { code: "usage" });
 });
 

@@ -20,7 +20,8 @@ export function judgeSchedule(cron: string): { sweeps: number; warnings: string[
   const minutes = firings(`${minute} * * * *`, HOUR_MS);
   const hours = firings(`0 ${hour} * * *`, DAY_MS);
   const days = firings(`0 0 ${date.join(" ")}`, 365 * DAY_MS);
-  const sweeps = Math.ceil(minutes.length * hours.length * days.length * 30 / 365);
+  const perHour = Math.min(minutes.length, 60 / SHORTEST_SCHEDULE_MINUTES);
+  const sweeps = Math.ceil(perHour * hours.length * days.length * 30 / 365);
   const day = hours.flatMap((hourMs) => minutes.map((minuteMs) => hourMs + minuteMs));
   const isTooOften = day.slice(1)
     .some((ms, index) => ms - day[index]! < SHORTEST_SCHEDULE_MINUTES * MINUTE_MS);
