@@ -148,3 +148,22 @@ Deno.test("no hook can stop the commit of what a program changed", async () => {
   assert.deepEqual(endings(await s.run()), ["completed"]);
   assert.equal(await s.p.git("ls-tree", "--name-only", "work"), "README.md\nmade");
 });
+
+Deno.test("a script that commits and finishes by itself is neither refused nor warned", async () => {
+  await using s = await scene({
+    engine: exit(`set -e; touch committed edited; git add committed; git commit -m Mine
+      reprise call work_queue_claim_finish`),
+  });
+  await s.submit();
+  const work = await s.run();
+  assert.deepEqual(endings(work), ["completed"]);
+  assert.doesNotMatch(logOf(work.claims[0]), /warning/);
+  assert.equal(await s.p.git("ls-tree", "--name-only", "work"), "README.md\ncommitted\nedited");
+});
+
+Deno.test("a script that may not be executed is told from one that is missing", async () => {
+  await using s = await scene({ engine: { command: ["{worker_dir}/go.sh"], protocol: "exit" } });
+  s.p.write(".reprise/workers/go.sh", "#!/bin/sh\n");
+  await s.submit();
+  await assert.rejects(s.run(), { message: /go\.sh", which is not executable$/, hint: /chmod/ });
+});

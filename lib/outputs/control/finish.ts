@@ -24,9 +24,11 @@ export const finish: StagingTool<Pick<StagedClaim, "outcome"> & { discard?: bool
   async observe({ snapshot, view, claim, args }) {
     const { checkout } = snapshot;
     if (!checkout || claim.outcome !== undefined || args.outcome === "cancelled") return undefined;
+    const isDue = mustDeliver(snapshot, view, args.discard);
+    if (isDue && snapshot.pushes_at_exit) return undefined;
     const { inspectLeftovers } = await import("../push/inspect/checkout.ts");
     const { commits, edits } = await inspectLeftovers(checkout, stagedCommit(claim));
-    if (commits.length > 0 && mustDeliver(snapshot, view, args.discard)) {
+    if (commits.length > 0 && isDue) {
       throw new RepriseError(
         "work_undelivered",
         `These commits are not staged for a push, and would never reach the branch: ${

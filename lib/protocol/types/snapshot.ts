@@ -212,6 +212,8 @@ export interface Snapshot {
   waited_for_model?: true;
   /** The agent runs on a runner that keeps nothing, so it cannot stop at a gate and go on. */
   must_yield?: true;
+  /** When the program exits, Reprise commits and pushes what it has left. */
+  pushes_at_exit?: true;
   queue: QueueView;
   /** The queue's own repository on its forge. */
   repository?: RepositoryName;

@@ -99,8 +99,9 @@ export function writeInputs(project: Project, worker: FileWorker, launch: Launch
   const workspace = launch.workspace();
   const { snapshot, mcpConfig, bin } = pathsOf(workspace);
   const [command, ...args] = serverCommand(project, launch);
+  const atExit = worker.engine.protocol === "exit" && { pushes_at_exit: true };
   const files = {
-    [snapshot]: JSON.stringify(launch.snapshot),
+    [snapshot]: JSON.stringify({ ...launch.snapshot, ...atExit }),
     [join(workspace.dir, PROMPT_FILE)]: worker.prompt,
     [mcpConfig]: JSON.stringify({ mcpServers: { "work-queue": { command, args } } }),
   };

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import { type ErrorCode, RepriseError } from "../../protocol/errors.ts";
+import { shellWord } from "../../protocol/text.ts";
 import { type Engine, expandCommand } from "../../workers/engine.ts";
 import { type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
 import { PRESETS } from "../../workers/presets.ts";
@@ -33,6 +34,9 @@ export function engineProblems(machine: Machine, worker: FileWorker): RepriseErr
     seen.add(program);
     if (preset && program === engine.preset) {
       report(`${program} is not on the PATH`, `run \`npm install --global ${preset.npm.name}\``);
+    } else if (isAbsolute(program) && existsSync(program)) {
+      const message = `${key} runs ${JSON.stringify(program)}, which is not executable`;
+      report(message, `run \`chmod +x ${shellWord(program)}\`, or name its interpreter first`);
     } else {
       const message = `${key} runs ${JSON.stringify(program)}, and there is no such program`;
       report(message, "install it or put it on the PATH");
