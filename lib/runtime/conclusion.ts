@@ -65,7 +65,9 @@ export async function conclude(
   );
   const [first] = settlements;
   const settled = settledBy(first?.type === "Result" ? first.descriptor : undefined);
-  if (checkout !== undefined && endings[0]!.kind !== "cancelled") await keep(settled);
+  // The workspace of a postponed delivery stays, and what it leaves is known only at its settlement.
+  const stays = workspace !== undefined && first === undefined && finished[0]?.trouble?.canWait;
+  if (checkout !== undefined && endings[0]!.kind !== "cancelled" && !stays) await keep(settled);
 
   // These go out together, and with the next grants, in one Git commit.
   const write = isEarly ? settleInSharedLine : settle;

@@ -65,11 +65,16 @@ const takesOnlyFirst = (s, untilMs: number) => ({ forge: { outputs } }) => {
 for (const worker of ["coder", "batch", "function"]) {
   test(`a ${worker}'s second comment that cannot be sent for an hour is sent then`, async (s) => {
     await s.submit([worker, { push: worker === "coder", comments: 2 }]);
-    await s.run({}, takesOnlyFirst(s, 60 * MINUTE_MS));
+    const keptAs = [];
+    await s.run({}, (runtime) => {
+      takesOnlyFirst(s, 60 * MINUTE_MS)(runtime);
+      runtime.branches.keep = (_claim, _checkout, settled) =>
+        Promise.resolve(void keptAs.push(settled));
+    });
+    assert.deepEqual(keptAs, worker === "coder" ? ["pushed"] : []);
     assert.deepEqual([...counts(s, "Claim", "Result"), s.cluster.outside.comments.size], [1, 1, 2]);
     const tries = s.lines.filter((line) => line.includes("stays pending")).length;
     assert.ok(tries > 2 && tries < 20, `${tries} tries`);
-    await s.run();
     assert.equal(s.cluster.machines[0].disk.workspaces.size, 0);
   });
 }

@@ -60,9 +60,10 @@ export class Reconciler {
       const patient = this.#runtime.shared || this.#liveness(dispatch) === "alive";
       this.#tasks.start(claim, async () => {
         const how = [this.#runtime, claim, patient, this.#signal] as const;
-        await (isPostponed(this.#runtime, dispatch.id, claim)
-          ? this.#presence.exclusively(claim, () => recovery.completeDelivery(...how))
-          : recovery.recoverDelivery(...how));
+        if (isPostponed(this.#runtime, dispatch.id, claim)) {
+          await this.#presence.exclusively(claim, () => recovery.completeDelivery(...how));
+          await this.#discardIfUnused(dispatch.id);
+        } else await recovery.recoverDelivery(...how);
         const next = Math.min(2 * ms, MAX_READBACK_PAUSE_MS);
         this.#pauses.set(claim, { untilMs: clock.elapsed() + ms, ms: next });
       });
@@ -84,19 +85,21 @@ export class Reconciler {
 
   /** Removes the workspaces of dispatches that have ended, and the traces of dead supervisors. */
   async tidy({ live }: Survey): Promise<void> {
-    const { ledger, workspaces } = this.#runtime;
     const runs = live.map(({ dispatch }) => dispatch.run);
     this.#presence.forgetDead(new Set(runs.map((run) => run.kind === "local" ? run.nonce : "")));
-    for (const id of workspaces.list()) {
-      const dispatch = await ledger.read((state) => dispatches.get(state, numberOf(id)));
-      if (dispatch?.state !== "released" || this.#tasks.has(id)) continue;
-      // A supervisor that is alive cleans up after itself, unless the worker was suspended.
-      if (dispatch.epoch % 2 === 0 && this.#liveness(dispatch) === "alive") continue;
-      const workspace = workspaces.find(id);
-      if (workspace === undefined) continue;
-      if (await ledger.read((state) => hasOutputsToSend(state, workspace))) continue;
-      this.#exclusively(id, () => recovery.discardWorkspace(this.#runtime, workspace));
-    }
+    for (const id of this.#runtime.workspaces.list()) await this.#discardIfUnused(id);
+  }
+
+  async #discardIfUnused(id: DispatchId): Promise<void> {
+    const { ledger, workspaces } = this.#runtime;
+    const dispatch = await ledger.read((state) => dispatches.get(state, numberOf(id)));
+    if (dispatch?.state !== "released" || this.#tasks.has(id)) return;
+    // A supervisor that is alive cleans up after itself, unless the worker was suspended.
+    if (dispatch.epoch % 2 === 0 && this.#liveness(dispatch) === "alive") return;
+    const workspace = workspaces.find(id);
+    if (workspace === undefined) return;
+    if (await ledger.read((state) => hasOutputsToSend(state, workspace))) return;
+    this.#exclusively(id, () => recovery.discardWorkspace(this.#runtime, workspace));
   }
 
   #liveness({ run }: DispatchRecord): "alive" | "dead" | "unknown" {
