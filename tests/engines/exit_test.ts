@@ -28,6 +28,7 @@ Deno.test("a program is run until its checks say done, and a broken step is not 
   const [first, second, third] = work.claims.map(logOf);
   assert.match(first, /^Do it\.\n[^]*^Payload: \{"task":"grow"\}$[^]*"Gently"/m);
   assert.doesNotMatch(first, /work_queue/);
+  assert.match((await s.p.reprise("show", "a")).stdout, /check done +does not pass yet on/);
   assert.match(second, /Claim c1 was delivered[^]*^\| only 1 so far$/m);
   assert.match(third, /Claim c2, delivered nothing \(check_failed\)/);
 });
@@ -91,6 +92,25 @@ Deno.test("a program whose landing conflicts is given the merge, and must resolv
   const story = ["completed", "merge_conflict", "output_refused", "completed", "completed"];
   assert.deepEqual(endings(work), story);
   assert.equal(await s.p.git("show", "target:state"), "both");
+});
+
+Deno.test("a conflict that has no markers is not settled by ignoring it", async () => {
+  await using s = await scene({
+    engine: exit(`case $(cat) in
+      *"merge in gone, image."*) git add gone; printf 'both\\0' >image;;
+      *"left conflicts"*) ;;
+      *) echo mine >gone; printf 'mine\\0' >image;; esac`),
+  }, { gone: "old\n", image: "old\0" });
+  await s.p.git("branch", "target");
+  await s.submit({ land: "target" });
+  await s.run({ maxActivations: 1 });
+  await s.p.git("rm", "--quiet", "gone");
+  await s.p.commit({ image: "theirs\0" });
+  await s.p.git("branch", "--force", "target");
+  const story = ["completed", "merge_conflict", "output_refused", "completed", "completed"];
+  assert.deepEqual(endings(await s.run()), story);
+  assert.equal(await s.p.git("show", "target:image"), "both\0");
+  assert.equal(await s.p.git("show", "target:gone"), "mine");
 });
 
 Deno.test("on Actions, the job that runs the checks turns the return into a yield", async () => {

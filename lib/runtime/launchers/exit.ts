@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { exists } from "../../git/files.ts";
 import { openIntents } from "../../outputs/intents_file.ts";
 import { readHead } from "../../outputs/push/head.ts";
-import { mustDeliver } from "../../outputs/push/undelivered.ts";
+import { mustDeliver, sample } from "../../outputs/push/undelivered.ts";
 import { reopening } from "../../outputs/reopen.ts";
 import { openSession } from "../../outputs/session.ts";
 import { foldIntents, type StagedClaim } from "../../outputs/staged.ts";
@@ -17,6 +17,7 @@ import { cancellationFor } from "../luck.ts";
 import type { RunEnd } from "../run_end.ts";
 import { pathsOf } from "../workspace.ts";
 import type { ProgramFailure } from "./child.ts";
+import { type Conflicts, conflictsIn, ignoredConflicts } from "./conflicts.ts";
 import { runEngine } from "./engine.ts";
 import type { Launch } from "./port.ts";
 
@@ -35,6 +36,7 @@ export async function launchUntilExit(
   const delivers = mustDeliver(snapshot, snapshot.claims[0]!, false);
   if (delivers) await mergeWhatIsDue(launch);
   const situation = { delivers, hasConflicts: delivers && isMerging(launch), nowMs: clock.now() };
+  const conflicts: Conflicts = situation.hasConflicts ? await conflictsIn(launch) : new Map();
   const end = await runEngine(project, worker, launch, {
     command: worker.engine.command,
     input: composeExitPrompt(worker, snapshot, situation),
@@ -47,7 +49,8 @@ export async function launchUntilExit(
 
   // A finish of the script's own is made again after the push, and not at all if it then failed.
   if (staged.outcome) workspaces.appendIntents(launch.workspace(), [reopening(snapshot)]);
-  const failure = end.failure ?? (delivers ? await commitChanges(worker, launch) : undefined) ??
+  const failure = end.failure ??
+    (delivers ? await commitChanges(worker, launch, conflicts) : undefined) ??
     await finish(launch, staged, delivers);
   return { intents: workspaces.readIntents(launch.workspace()), failure };
 }
@@ -78,7 +81,14 @@ async function mergeWhatIsDue(launch: Launch): Promise<void> {
 async function commitChanges(
   { checkout }: FileWorker,
   launch: Launch,
+  conflicts: Conflicts,
 ): Promise<Cancellation | undefined> {
+  const ignored = await ignoredConflicts(launch, conflicts);
+  if (ignored.length > 0) {
+    const detail = `it left the conflicts of a merge in ${sample(ignored)}. ` +
+      "Edit or delete each file, or keep it as it is with `git add`";
+    return { cause: "output_refused", detail };
+  }
   const failed = ({ detail, isBadLuck }: ProgramFailure): Cancellation => ({
     cause: isBadLuck ? "late_bad_luck" : "engine_failed",
     detail: `its changes could not be committed: ${detail}`,
