@@ -15,7 +15,8 @@ Deno.test("Go and a Python environment are shown whole, and what else lies besid
   Deno.symlinkSync(join(home, "venv/bin/poetry"), join(home, "go/bin/poetry"));
   const root = join(home, "project");
   const machine = { root, gitDir: root, workspaceDir: root, env: { HOME: home } };
-  const shown = toolPaths(machine, [join(home, "sdk/bin"), join(home, "go/bin")], "sh");
+  const path = [join(home, "sdk/bin"), join(home, "go/bin")];
+  const shown = toolPaths(machine, path, "sh", () => false);
   const isShown = (name: string) => shown.some((dir) => isWithin(join(home, name), dir));
   assert.deepEqual([...needed, ...own].filter(isShown), needed);
 });
