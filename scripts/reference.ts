@@ -26,6 +26,8 @@ nothing else. The exit status is 0 for success, 1 for failure, 2 for wrong usage
 that was interrupted. An error goes to standard error with its [code](errors.md), the cause and the
 next step.
 
+Put \`--\` before an argument that starts with a dash: \`reprise tell docs -- "-v is broken"\`.
+
 ${sections.join("\n")}`;
 }
 

@@ -1,16 +1,18 @@
 import { resolve } from "node:path";
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, type Option } from "commander";
 import type { QueueContext } from "../api/context.ts";
 import { nameSystemError } from "../git/faults.ts";
 import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 import { VERSION } from "../protocol/version.ts";
-import { type Cli, type CommandSpec, usageError } from "./command.ts";
+import { type Cli, type CommandSpec, option, usageError } from "./command.ts";
 import { COMMAND_GROUPS } from "./commands/mod.ts";
 import { progressBar, warningLines } from "./format.ts";
 import { endWithLauncher } from "./launcher.ts";
 import { type Line, Stream, styled } from "./terminal.ts";
 
 const EXIT = { success: 0, failure: 1, usage: 2 };
+
+type SharedOptions = { C?: string; json?: boolean };
 
 /** The whole command line. `invoke` is called with the command that was chosen. */
 export function buildProgram(
@@ -19,25 +21,34 @@ export function buildProgram(
   const program = new Command("reprise")
     .description("Durable coroutines for AI agents, on nothing but Git.")
     .version(VERSION)
-    .option(
-      "-C <dir>",
-      "run as if started in this directory",
-      (dir, before?: string) => resolve(before ?? ".", dir),
-    )
-    .option("--json", "print only JSON on standard output")
+    // Otherwise a note such as "-Very slow" would be taken for the program's own -V.
+    .enablePositionalOptions()
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: () => {} })
     .exitOverride();
+  for (const shared of sharedOptions(program)) program.addOption(shared);
   for (const [group, specs] of Object.entries(COMMAND_GROUPS)) {
     for (const spec of specs) {
       const command = program.command(spec.usage).helpGroup(`${group}:`).summary(spec.summary)
         .description([`${spec.summary}.`, spec.details].join(" ").trim());
       if (spec.alias !== undefined) command.alias(spec.alias);
-      for (const option of spec.options ?? []) command.addOption(option);
+      command.version(VERSION, "--version").options[0]!.hideHelp();
+      for (const shared of sharedOptions(program)) command.addOption(shared.hideHelp());
+      for (const own of spec.options ?? []) command.addOption(own);
       command.action(() => invoke(spec, command));
     }
   }
   return program.helpCommand(false);
+}
+
+/** The options that may stand before or after a command's name. Each -C starts from the last. */
+function sharedOptions(program: Command): Option[] {
+  const enter = (dir: string, before?: string): string =>
+    resolve(before ?? program.opts<SharedOptions>().C ?? ".", dir);
+  return [
+    option("-C <dir>", "run as if started in this directory", enter),
+    option("--json", "print only JSON on standard output"),
+  ];
 }
 
 /** Runs a command line and returns its exit status. */
@@ -47,7 +58,10 @@ export async function main(args: string[]): Promise<number> {
   const debug = Boolean(Deno.env.get("REPRISE_DEBUG"));
   endWithLauncher();
   const program = buildProgram(async (spec, command) => {
-    const { C: dir = ".", json = false } = program.opts<{ C?: string; json?: boolean }>();
+    const { C: dir = ".", json = false, ...options }: SharedOptions = {
+      ...program.opts(),
+      ...command.opts(),
+    };
     let opening: Promise<QueueContext> | undefined;
     const onProgress = progressBar(stderr, "verifying the ledger");
     const open = async (): Promise<QueueContext> => {
@@ -72,7 +86,7 @@ export async function main(args: string[]): Promise<number> {
       print: (value, lines) => json ? stdout.json(value) : stdout.lines(lines()),
     };
     try {
-      await spec.run(cli, command.opts() as never, ...command.processedArgs as never);
+      await spec.run(cli, options as never, ...command.processedArgs as never);
     } finally {
       stderr.status("");
       await opening?.then(({ ledger }) => ledger.close(), () => {});
@@ -91,7 +105,10 @@ export async function main(args: string[]): Promise<number> {
 
 function fromCommander(error: CommanderError): Error {
   const message = error.code === "commander.help" ? "no command was given" : error.message;
-  return usageError(message.replace(/^error: /, "").replaceAll("\n", " "), "reprise --help");
+  const hint = error.code === "commander.unknownOption"
+    ? "see `reprise --help`; if it is a text or an id, put it last, after `--`"
+    : "reprise --help";
+  return usageError(message.replace(/^error: /, "").replaceAll("\n", " "), hint);
 }
 
 /** What Deno says when it cannot fetch a library on its first use. Its next line has the cause. */
