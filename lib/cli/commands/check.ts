@@ -13,10 +13,11 @@ export const check: CommandSpec<object, []> = {
     const { forgeSettings } = await import("../../forge/locate.ts");
     const { eventLines } = await import("../progress.ts");
     const { notifyProblem } = await import("../../runtime/notify.ts");
+    const { checkConfiguredWork } = await import("../../api/configured_work.ts");
     const project = await openProject(cli.dir);
     forgeSettings(project);
     const errors: RepriseError[] = [];
-    const workers = workerNames(project.root).flatMap((name) => {
+    const loaded = workerNames(project.root).flatMap((name) => {
       try {
         const worker = loadWorker(project.root, name);
         // The file is valid even so: its agent may be meant for another machine.
@@ -26,7 +27,7 @@ export const check: CommandSpec<object, []> = {
             eventLines(project, { type: "warning", code: problem.code, message: problem.message }),
           );
         }
-        return [{ name, revision: worker.deployment.revision, contract: worker.contract }];
+        return [worker];
       } catch (error) {
         if (!isRepriseError(error)) throw error;
         errors.push(error);
@@ -36,12 +37,10 @@ export const check: CommandSpec<object, []> = {
     if (errors.length > 0) throw new AggregateError(errors);
     const missing = notifyProblem(project);
     if (missing) cli.stderr.lines(warningLines(missing));
-    for (const [name, { work }] of Object.entries(project.config.schedules ?? {})) {
-      if (workers.some((worker) => worker.name === work.worker)) continue;
-      // The worker may be a function, or have its file on another machine.
-      const message = `Schedule ${name} names worker ${work.worker}, which has no file here`;
-      cli.stderr.lines(warningLines({ code: "worker_unknown", message }));
-    }
+    cli.stderr.lines((await checkConfiguredWork(project, loaded)).flatMap(warningLines));
+    const workers = loaded.map(({ name, deployment: { revision }, contract }) => (
+      { name, revision, contract }
+    ));
     cli.print({ workers }, () => [
       ...workers.map(({ name }) => [styled("green", "ok"), ` ${name}`]),
       `The config and ${plural(workers.length, "worker file")} are valid.`,
