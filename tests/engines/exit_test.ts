@@ -187,3 +187,23 @@ Deno.test("a script that may not be executed is told from one that is missing", 
   await s.submit();
   await assert.rejects(s.run(), { message: /go\.sh", which is not executable$/, hint: /chmod/ });
 });
+
+Deno.test("an agent that replaces its .git spends an attempt, and its Work goes on", async () => {
+  const push = "reprise call push_to_pull_request_branch";
+  const commit = "git add . && git -c user.name=A -c user.email=a@example.com commit -qm Step";
+  const replace = "rm -rf .git; git init -q";
+  const finish = "reprise call work_queue_claim_finish";
+  for (
+    const [protocol, script, cause] of [
+      ["exit", `${replace}; ${commit}`, "output_refused"],
+      ["mcp", `${replace}; ${commit}; ${push}; ${finish}; true`, "missing_finish"],
+      ["mcp", `touch n; ${commit}; ${push}; ${replace}; ${finish}; true`, "missing_finish"],
+    ]
+  ) {
+    await using s = await scene({ engine: { command: sh(script), protocol } });
+    await s.submit();
+    const work = await s.run({ maxActivations: 1 });
+    assert.deepEqual([work.state, work.attempts, endings(work)], ["queued", 1, [cause]]);
+    assert.match(work.claims[0].detail + logOf(work.claims[0]), /\.git has been replaced/);
+  }
+});

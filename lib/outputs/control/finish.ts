@@ -26,7 +26,8 @@ export const finish: StagingTool<Pick<StagedClaim, "outcome"> & { discard?: bool
     if (!checkout || claim.outcome !== undefined || args.outcome === "cancelled") return undefined;
     const isDue = mustDeliver(snapshot, view, args.discard);
     if (isDue && snapshot.pushes_at_exit) return undefined;
-    const { inspectLeftovers } = await import("../push/inspect/checkout.ts");
+    const { assertRepositoryKept, inspectLeftovers } = await import("../push/inspect/checkout.ts");
+    if (isDue || stagedCommit(claim) !== undefined) await assertRepositoryKept(checkout);
     const { commits, edits } = await inspectLeftovers(checkout, stagedCommit(claim));
     if (commits.length > 0 && isDue) {
       throw new RepriseError(

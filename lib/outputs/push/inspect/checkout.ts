@@ -5,6 +5,7 @@
  * @module
  */
 import { join } from "node:path";
+import { exists } from "../../../git/files.ts";
 import { SUBMODULE_MODE } from "../../../git/objects/format.ts";
 import { isRepriseError, RepriseError } from "../../../protocol/errors.ts";
 import type { CheckoutView, GitOid, PushDeclaration } from "../../../protocol/types/mod.ts";
@@ -26,6 +27,7 @@ export async function inspectCheckout(
   checkout: CheckoutView,
   declaration: PushDeclaration,
 ): Promise<GitOid> {
+  await assertRepositoryKept(checkout);
   const head = readHead(join(checkout.path, ".git"));
   if (head === undefined) {
     throw refused("The checkout's HEAD does not name a commit", "commit your changes first");
@@ -39,6 +41,20 @@ export async function inspectCheckout(
   }
   await asFarAsReadable(() => assertHistory(checkout, head, declaration));
   return head;
+}
+
+/** Refuses a checkout whose Git directory has been replaced, since nothing can be taken from it. */
+export async function assertRepositoryKept({ path, commit }: CheckoutView): Promise<void> {
+  const gitDir = join(path, ".git");
+  if (commit === undefined || !exists(join(gitDir, "objects"))) return;
+  await asFarAsReadable(() => {
+    using objects = openObjects(gitDir);
+    if (objects.has(commit)) return;
+    throw refused(
+      `The checkout's .git has been replaced, and no longer has ${commit}, where it started`,
+      'put the old .git back, or finish with "cancelled" so that a new Claim gets a new checkout',
+    );
+  });
 }
 
 /** What would stay behind if the Claim finished with `staged` as its push, in words for the agent. */

@@ -12,6 +12,7 @@ const LOOSE_HEADER_BYTES = 512;
 
 /** The objects of a Git directory. Reading one that is not there throws. */
 export interface Objects extends Disposable {
+  has(oid: string): boolean;
   /** A commit at the edge of a shallow checkout has no parents. */
   commit(oid: string): CommitInfo;
   tree(oid: string): Tree;
@@ -25,6 +26,7 @@ export function openObjects(gitDir: string): Objects {
   const shallow = new Set(readSmall(join(gitDir, "shallow"))?.split("\n"));
   const read = (oid: string): Buffer => database.read(oid)!.body;
   return {
+    has: (oid) => database.read(oid) !== undefined,
     commit: (oid) => ({ ...parseCommit(oid, read(oid)), ...shallow.has(oid) && { parents: [] } }),
     tree: (oid) => parseTree(read(oid), formatOf(oid)),
     blob: read,
