@@ -1,3 +1,4 @@
+import { ifPresent } from "../git/files.ts";
 import type { Clock } from "../protocol/clock.ts";
 import { linesOf, readPage } from "../runtime/launchers/log_pages.ts";
 import { stepsOf } from "../workers/events/steps.ts";
@@ -18,7 +19,8 @@ export async function copyToJobLog(
   { path, board, clock }: { path: string; board: AgentsBoard; clock: Clock },
   ended: AbortSignal,
 ): Promise<void> {
-  let offset = 0;
+  // A worker that is resumed on the same machine has printed its earlier runs already.
+  let offset = ifPresent(() => Deno.statSync(path).size) ?? 0;
   let figuresMs = clock.elapsed();
   for (let growing = true; growing;) {
     await clock.sleep(POLL_MS, ended);

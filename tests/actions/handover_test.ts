@@ -13,7 +13,12 @@ const ASK = { tool: "work_queue_ask", arguments: { question: "Go?", options: ["y
 Deno.test("a worker that stops on one runner goes on as itself on another, by hand", async () => {
   await using project = await testProject();
   const at = (...names: string[]) => join(project.outside, ...names);
-  resuming(project, "w", ASKS_AND_GOES_ON, pushing());
+  resuming(
+    project,
+    "w",
+    `resumed || console.log("Before the gate");${ASKS_AND_GOES_ON}`,
+    pushing(),
+  );
   await using queue = await openQueue({ dir: project.dir, env: project.env });
   await queue.submit({ worker: "w", id: "a", branch: "topic" });
   const activate = async (name: string) => {
@@ -50,7 +55,15 @@ Deno.test("a worker that stops on one runner goes on as itself on another, by ha
   await project.refused("input_invalid", ...agent("linked", "--resume", at("bad")));
   assert.deepEqual([...Deno.readDirSync(at("beyond"))], []);
 
-  await project.json(...agent("2/outcome", "--resume", at("1/outcome/handover")));
+  const resumed = await project.reprise(
+    ...agent("2/outcome", "--resume", at("1/outcome/handover")),
+  );
+  assert.equal(resumed.code, 0, resumed.stderr);
+  assert.doesNotMatch(resumed.stderr, /Before the gate/);
+  assert.match(
+    await project.refused("input_invalid", "publish", second.activation, at("1/outcome")),
+    /an earlier run of this worker/,
+  );
   await project.json("publish", second.activation, at("2/outcome"));
   const { state, result, claims } = await queue.show("a");
   assert.deepEqual([state, result, claims.length], ["done", { n: 1 }, 1]);

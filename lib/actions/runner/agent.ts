@@ -87,7 +87,7 @@ export async function agentStage(
       await handOver(stay(), intents, join(out, HANDOVER));
     const report: Report = {
       worker_agent_id,
-      ...isKept && { handed_over: true },
+      ...isKept && { handed_over: true, epoch: snapshot.epoch },
       ...end,
       failure: failure && { ...failure, detail: toDetail(failure.detail ?? "") },
     };

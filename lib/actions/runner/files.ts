@@ -28,6 +28,8 @@ export interface Report extends Omit<RunEnd, "intents" | "handover"> {
   worker_agent_id: string;
   /** The agent stopped to wait, and the outcome has a handover. */
   handed_over?: true;
+  /** With a handover: tells this outcome from those of the same worker's later runs. */
+  epoch?: number;
 }
 
 /** What a handover says of itself. Nothing vouches for it. */
@@ -151,6 +153,7 @@ const KINDS = {
         }),
         used: USED,
         handed_over: { const: true },
+        epoch: { type: "integer" },
         checked: checked(1 + MAX_MENDING_ROUNDS),
       }),
       definitions: DEFINITIONS,

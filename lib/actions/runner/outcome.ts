@@ -51,9 +51,11 @@ export async function readOutcome(
   if (snapshot.claims[0]!.landing) return { intents: [] };
   const report = await readReport(dir);
   const isForeign = report !== undefined && report.worker_agent_id !== snapshot.worker_agent_id;
+  const isStale = (report?.epoch ?? snapshot.epoch) !== snapshot.epoch;
   const isEmpty = ![INTENTS_FILE, REPORT_FILE].some((name) => exists(join(dir, name)));
-  if (isForeign || isEmpty) {
-    const fault = isForeign ? "is the outcome of another dispatch" : `has no ${INTENTS_FILE}`;
+  if (isForeign || isStale || isEmpty) {
+    const other = isForeign ? "another dispatch" : "an earlier run of this worker";
+    const fault = isEmpty ? `has no ${INTENTS_FILE}` : `is the outcome of ${other}`;
     if (agentResult === undefined) {
       const hint = "name what `reprise agent` wrote, or give up with --agent-result failure";
       throw new RepriseError("input_invalid", `${dir} ${fault}`, hint);
@@ -62,7 +64,7 @@ export async function readOutcome(
     const detail = "the agent's job left no outcome";
     if (agentResult === "cancelled") return failedRun({ cause: "interrupted", detail });
     return failedRun(
-      isForeign ? { cause: "engine_failed", detail } : lostMachine(snapshot, detail),
+      isEmpty ? lostMachine(snapshot, detail) : { cause: "engine_failed", detail },
     );
   }
   let intents: unknown[];
