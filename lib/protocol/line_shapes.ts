@@ -6,7 +6,6 @@
  */
 import format4 from "../../schemas/format4/queue_commit.json" with { type: "json" };
 import newest from "../../schemas/queue_commit.json" with { type: "json" };
-import { childPath } from "./canonical.ts";
 import { type ErrorCode, RepriseError } from "./errors.ts";
 import { NEWEST_FORMAT, upgradeRequired } from "./formats.ts";
 import type { Format, Operation, QueueCommit } from "./types/mod.ts";
@@ -58,5 +57,6 @@ export function assertOperation(value: unknown, format: Format): asserts value i
   // A new field that is undefined is never written, so it does not count.
   const violation = findViolation(schema, JSON.parse(JSON.stringify(value)));
   if (violation === undefined) return;
-  throw upgradeRequired(format, violation.keys.reduce<string>(childPath, String(type)));
+  const field = violation.keys.findLast((key) => typeof key === "string");
+  throw upgradeRequired(format, `The ${type}'s \`${field}\``);
 }

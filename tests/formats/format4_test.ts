@@ -79,6 +79,8 @@ Deno.test("an operation that is too new says to upgrade, and one that is wrong d
   const tooNew = check({ type: "Upgrade", format: 5 });
   assert.equal(tooNew.code, "upgrade_required");
   assert.match(tooNew.hint, /reprise upgrade/);
+  const policy = definePolicy({ limits: { cost_per_day: 1 } });
+  assert.match(check({ type: "Policy", policy }).message, /^The Policy's `cost_per_day` needs/);
   assert.equal(check({ type: "WorkPriority", work_id: "a", priority: 9 }).code, "input_invalid");
   assert.equal(check({ type: "Nonsense" }).code, "input_invalid");
 });

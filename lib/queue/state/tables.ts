@@ -140,7 +140,11 @@ export function workerByName(state: State, name: string): records.WorkerRecord {
 /** The Claim with an id. */
 export function claimById(state: State, id: string): records.ClaimRecord {
   const found = claims.get(state, numberOf(id));
-  return found?.id === id ? found : missing("claim_unknown", `There is no Claim ${id}`);
+  return found?.id === id ? found : missing(
+    "claim_unknown",
+    `There is no Claim ${id}`,
+    "`reprise show WORK` lists a Work's Claims",
+  );
 }
 
 /** The dispatch with an id. */
