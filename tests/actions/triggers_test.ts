@@ -55,6 +55,7 @@ Deno.test("a label submits Work, and a writer's comment answers its gate or leav
   await assert.rejects(outcome(early), /older than the question/);
   await assert.rejects(outcome(commented("/reprise answer up")), { code: "gate_option" });
   await assert.rejects(outcome(commented("/reprise answer g9 go left")), /No gate g9/);
+  await assert.rejects(outcome(commented("/reprise answer g1")), /gives no answer/);
   await assert.rejects(outcome(commented("/reprise tell")), { code: "usage" });
   for (
     const event of [

@@ -72,6 +72,10 @@ export function planOrder(
 /** The answer may start with the id of its gate, and must if several are open. */
 function chosenGate(gates: GateRecord[], text: string, number: number): [GateRecord, string] {
   const [word, rest] = firstWord(text);
+  // An answer cannot be taken back, so a gate's bare id must not pass for free text.
+  if (gates.some(({ id, options }) => id === text && !options.includes(text))) {
+    throw new RepriseError("usage", `The comment names gate ${text}, and gives no answer after it`);
+  }
   const isNamed = /^g\d+$/.test(word) && rest !== "";
   const fitting = isNamed ? gates.filter(({ id }) => id === word) : gates;
   if (fitting.length === 1) return [fitting[0]!, isNamed ? rest : text];
