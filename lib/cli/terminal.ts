@@ -7,6 +7,7 @@
 
 import { nameSystemError } from "../git/faults.ts";
 import { startOf } from "../protocol/cut.ts";
+import { escape, plainLine, plainText } from "../protocol/escapes.ts";
 
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 
@@ -17,9 +18,6 @@ export type Span = string | { text: string; style: Style };
 /** One line of output. */
 export type Line = Span | Span[];
 
-/** Control characters, line separators, and the marks that reorder text. */
-const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
-const UNSAFE_IN_TEXT = new RegExp(`(?![\\t\\n]|\\r\\n)${UNSAFE.source}`, "gu");
 const UNSAFE_IN_JSON = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 /** What the runner of GitHub Actions obeys: `::` at the start of a line, and `##[` anywhere in it. */
 const COMMAND_START = /:(?=:)(?<=^\s*:)/;
@@ -62,7 +60,7 @@ export class Stream {
 
   /** Prints text for a program, such as a patch, with its tabs and line ends as they are. */
   text(text: string): void {
-    const plain = text.replace(UNSAFE_IN_TEXT, escape);
+    const plain = plainText(text);
     // A line of code may well start with "::", and only a runner would take it for a command.
     if (Deno.env.get("GITHUB_ACTIONS") === undefined) return this.#write(plain);
     this.#write(plain.split("\n").map(withoutCommands).join("\n"));
@@ -149,9 +147,5 @@ function withoutCommands(line: string): string {
 }
 
 function textOf(span: Span): string {
-  return (typeof span === "string" ? span : span.text).replace(UNSAFE, escape);
-}
-
-function escape(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return plainLine(typeof span === "string" ? span : span.text);
 }

@@ -143,3 +143,21 @@ Deno.test("a command that is missing or hangs costs warnings, and a listener tha
   await q.close();
   assert.deepEqual(warnings, ["onNotice failed: deaf"]);
 });
+
+Deno.test("a notice's message spells out an agent's terminal escapes", async () => {
+  const question = "Go\x1b[2J\u009b\u202e?\nSay";
+  const escaper = defineWorker({
+    name: "escaper",
+    async run({ call }) {
+      await call("work_queue_ask", { question });
+      return { outcome: "yielded" };
+    },
+  });
+  const notices = [];
+  await using q = await testQueue({ workers: [escaper], onNotice: (n) => notices.push(n) });
+  await q.submit({ worker: "escaper", id: "a" });
+  await q.run();
+  assert.deepEqual(notices.map((notice) => [notice.message, notice.question]), [
+    ['Work "a" asks: Go\\u001b[2J\\u009b\\u202e?\nSay', question],
+  ]);
+});

@@ -4,6 +4,7 @@
  *
  * @module
  */
+import { plainText } from "../../protocol/escapes.ts";
 import type { Notice } from "../../protocol/notice.ts";
 import { commandLine, shellWord } from "../../protocol/text.ts";
 import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
@@ -39,7 +40,7 @@ export function noticesOf(step: Step): Notice[] {
     ...tables.schedules.written(after).flatMap((schedule) => ofSchedule(step, schedule)),
     ...ofQueue(step),
     ...ofDay(step),
-  ];
+  ].map((notice) => ({ ...notice, message: plainText(notice.message) }));
 }
 
 function ofWork({ before, after, at }: Step, work: WorkRecord): Notice[] {
