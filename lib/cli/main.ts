@@ -12,6 +12,9 @@ import { type Line, Stream, styled } from "./terminal.ts";
 
 const EXIT = { success: 0, failure: 1, usage: 2 };
 
+/** An argument of these commands may well begin with "-V". */
+const TAKE_FREE_TEXT = ["tell", "answer"];
+
 type SharedOptions = { C?: string; json?: boolean };
 
 /** The whole command line. `invoke` is called with the command that was chosen. */
@@ -32,7 +35,8 @@ export function buildProgram(
       const command = program.command(spec.usage).helpGroup(`${group}:`).summary(spec.summary)
         .description([`${spec.summary}.`, spec.details].join(" ").trim());
       if (spec.alias !== undefined) command.alias(spec.alias);
-      command.version(VERSION, "--version").options[0]!.hideHelp();
+      const flags = TAKE_FREE_TEXT.includes(command.name()) ? "--version" : "-V, --version";
+      command.version(VERSION, flags).options[0]!.hideHelp();
       for (const shared of sharedOptions(program)) command.addOption(shared.hideHelp());
       for (const own of spec.options ?? []) command.addOption(own);
       command.action(() => invoke(spec, command));

@@ -13,7 +13,9 @@ Deno.test("a text that starts with a dash is never taken for one of the program'
   await p.json("reopen", "a", "--note", "-Check the tests");
   const { stdout } = await p.reprise("--json", "show", "a~2");
   assert.equal(JSON.parse(stdout).messages.at(-1).text, "-Check the tests");
-  assert.deepEqual(await p.reprise("status", "--version"), await p.reprise("-V"));
+  for (const flag of ["-V", "--version"]) {
+    assert.deepEqual(await p.reprise("status", flag), await p.reprise("-V"));
+  }
 });
 
 Deno.test("check refuses a schedule or a label whose Work could not be delivered", async () => {
