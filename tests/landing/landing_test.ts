@@ -239,9 +239,11 @@ Deno.test("squash and sign are honoured, and an agent's message cannot pose as a
   assert.deepEqual([(await queue.show("b")).state, await queue.landings()], ["done", ["a"]]);
 });
 
+const SQUASHING = { "safe-outputs": { "push-to-pull-request-branch": { squash: true } } };
+
 Deno.test("Work that goes on from a squashed landing lands what it edits and what it undoes", async () => {
   await using queue = await landingScene({
-    settings: { "safe-outputs": { "push-to-pull-request-branch": { squash: true } } },
+    settings: SQUASHING,
     async run(claim) {
       const isReopened = claim.work_id !== "a";
       if (isReopened) git(claim, "rm", "stray");
@@ -259,6 +261,56 @@ Deno.test("Work that goes on from a squashed landing lands what it edits and wha
   assert.deepEqual(course(await queue.show(id)), ["agent", "landing"]);
   assert.equal(await repo.git("diff", "--name-status", "main^", "main"), "M\ta.n\nD\tstray");
   assert.match(await repo.git("log", "-1", "--format=%B", "main"), /^a\.n\n\nReprise-Work/);
+});
+
+Deno.test("a commit on the target that only names a pin does not pass for its landing", async () => {
+  await using queue = await landingScene();
+  const { repo } = queue;
+  await queue.add("a", { "a.n": "1\n" }, { branch: "a" });
+  await queue.run();
+  await queue.commit({ "a.txt": "" });
+  const trailer = `Reprise-Squashed: ${await repo.git("rev-parse", "a")}`;
+  await repo.git("commit", "--amend", "--message", `Pose\n\n${trailer}`);
+  await repo.git("branch", "--force", "main", "HEAD");
+  await queue.land("a", { into: "main" });
+  await queue.run();
+
+  assert.equal(await repo.git("diff", "--name-status", "main^", "main"), "A\ta.n");
+});
+
+Deno.test("a cherry-pick of one squashed landing does not pass for the earlier ones", async () => {
+  await using queue = await landingScene({
+    settings: SQUASHING,
+    async run(claim) {
+      await push(claim, { [claim.work_id === "a" ? "first.n" : "second.n"]: "1\n" });
+      return {};
+    },
+  });
+  const { repo } = queue;
+  await queue.add("a", {}, { land: "main" });
+  await queue.run();
+  await queue.reopen("a", { note: "Add a second" });
+  await queue.run();
+  await repo.git("switch", "--create", "release", queue.start);
+  await repo.git("cherry-pick", "main");
+  await repo.git("switch", "--detach");
+  await queue.land("a", { into: "release" });
+  await queue.run();
+
+  assert.equal(await repo.git("diff", "--name-status", "release^", "release"), "A\tfirst.n");
+});
+
+Deno.test("a commit below the pin that only names the target undoes nothing there", async () => {
+  await using queue = await landingScene({ settings: SQUASHING });
+  const { repo } = queue;
+  const tip = await queue.commit({ "person.txt": "" });
+  await repo.git("switch", "--create", "posing", queue.start);
+  await repo.git("commit", "--allow-empty", "--message", `Pose\n\nReprise-Squashed: ${tip}`);
+  await repo.git("switch", "--detach");
+  await queue.add("a", { "a.n": "1\n" }, { base: "posing", land: "main" });
+  await queue.run();
+
+  assert.equal(await repo.git("diff", "--name-status", tip, "main"), "A\ta.n");
 });
 
 Deno.test("a merge runs no driver, whoever names or defines one", async () => {

@@ -4,20 +4,17 @@
  *
  * @module
  */
-import { storageError } from "../../git/files.ts";
-import { isOid } from "../../git/locate.ts";
 import type { Oid } from "../../git/port.ts";
-import { complaint, runGit, tryGit } from "../../git/program.ts";
+import { runGit } from "../../git/program.ts";
 import type { CheckoutView, ClaimView } from "../../protocol/types/mod.ts";
 import { addStartingCommits, createClaimRepo } from "../claim_repo.ts";
 import type { Destination } from "../destination.ts";
 import { readCommit } from "../history.ts";
-import { completeCommits } from "../partial.ts";
 import { refusal } from "../refusal.ts";
-import { adjusted, mergeBases, type Repository } from "../repository.ts";
-import { withAttributesOf } from "./attributes.ts";
+import { adjusted, contains, type Repository } from "../repository.ts";
 import { landingMessage } from "./message.ts";
-import { withSquashed } from "./squashed.ts";
+import { plainSide, targetSide, workSide } from "./squashed.ts";
+import { mergeTrees } from "./trees.ts";
 
 /** What comes of a merge. */
 export type Merge =
@@ -31,35 +28,24 @@ export async function mergeForLanding(
   claim: ClaimView,
   start: CheckoutView,
 ): Promise<Merge> {
-  const { project, kind } = destination;
+  const { project } = destination;
   const { branch, commit: pin, squash, at } = claim.landing!;
   const onto = start.commit!;
   const claimRepo = createClaimRepo(project, claim, onto);
   await addStartingCommits(claimRepo, destination, [onto, pin], "whole");
   const author = { ...identity("AUTHOR", at), ...identity("COMMITTER", at) };
   const plain = adjusted(withoutSettings(claimRepo), [], author);
-  const ours = await withSquashed(plain, onto, pin);
-  // Without a squash, the agent itself wrote the messages on its branch.
-  const theirs = squash ? await withSquashed(plain, pin, onto) : pin;
-  const bases = await mergeBases(plain, ours, theirs);
-  if (bases.includes(pin)) return { kind: "clean", commit: onto, claimRepo };
-  if (bases.length === 0) {
+  const merging = { repository: plain, destination };
+  const ours = await targetSide(merging, onto, pin);
+  if (await contains(plain, ours.standIn, pin)) return { kind: "clean", commit: onto, claimRepo };
+  // Without a squash, the agent's merges have their parents.
+  const theirs = squash ? await workSide(merging, pin, onto) : plainSide(pin);
+  const merged = await mergeTrees(merging, ours, theirs);
+  if (merged === undefined) {
     throw refusal(`"${branch}" and the Work's commits have no history in common`);
   }
-
-  if (kind === "local") await completeCommits(project, [onto, pin, ...bases]);
-  const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
-  const { code, stdout, stderr } = await withAttributesOf(
-    plain,
-    onto,
-    (call) => tryGit(args, call),
-  );
-  const [tree = "", ...paths] = stdout.toString().split("\0").filter(Boolean);
-  if (!isOid(tree)) {
-    const cause = code === USAGE_STATUS ? "landing needs Git 2.38 or later" : complaint(stderr);
-    throw storageError(`git merge-tree failed: ${cause}`, claimRepo.gitDir);
-  }
-  if (code !== 0) return { kind: "conflict", paths };
+  const { tree, isClean, conflicts } = merged;
+  if (!isClean) return { kind: "conflict", paths: conflicts };
   if (squash && tree === (await readCommit(plain, onto)).tree) {
     return { kind: "clean", commit: onto, claimRepo };
   }
@@ -67,13 +53,10 @@ export async function mergeForLanding(
   const parents = (squash ? [onto] : [onto, pin]).flatMap((parent) => ["-p", parent]);
   const commit = await runGit(["commit-tree", "--no-gpg-sign", ...parents, tree], {
     ...plain,
-    stdin: await landingMessage(plain, claim, ours),
+    stdin: await landingMessage(plain, claim, ours.standIn),
   });
   return { kind: "clean", commit: commit.trim(), claimRepo };
 }
-
-/** How Git exits when it does not know an option. */
-const USAGE_STATUS = 129;
 
 /**
  * An attribute can name a merge driver or a filter, but it takes a setting to define one. So with no

@@ -3,11 +3,16 @@
  * that commit: an edit of its changes would conflict, and undoing them would be lost. So a squash
  * names the commit in a trailer, and a landing merges as if it were a parent.
  *
+ * Anyone can write that trailer, and a cherry-pick copies it. So it is believed only if the files of
+ * its commit bear it out.
+ *
  * @module
  */
 import type { Oid } from "../../git/port.ts";
 import { runGit } from "../../git/program.ts";
-import { distinct, gitLines, type Repository } from "../repository.ts";
+import { historyOf } from "../history.ts";
+import { gitLines } from "../repository.ts";
+import { type MergedTree, mergeTrees, type Merging, type Side } from "./trees.ts";
 
 /** The key of that trailer. */
 export const SQUASHED = "Reprise-Squashed";
@@ -19,20 +24,81 @@ export function namingSquashed(message: string, commits: Oid[]): string {
   return `${own}\n${trailers && `\n${trailers}`}`;
 }
 
+/** A commit that says it was made by merging `named` into its parent. */
+interface Squash {
+  commit: Oid;
+  parent: Oid;
+  named: Oid;
+}
+
+/** A target, with the commits of `pin` that landings have squashed into it. */
+export function targetSide(merging: Merging, target: Oid, pin: Oid): Promise<Side> {
+  return sideOf(merging, target, pin, async ({ commit, parent, named }, before) => {
+    const merged = await mergeTrees(merging, before, await workSide(merging, named, parent));
+    if (!merged?.isClean) return false;
+    const { changedPaths } = historyOf(merging.repository);
+    const differing = new Set(await changedPaths(merged.tree, commit));
+    return !(await changedPaths(parent, merged.tree)).some((path) => differing.has(path));
+  });
+}
+
+/** A Work's pin, with the commits of `target` whose merges were squashed into it. */
+export function workSide(merging: Merging, pin: Oid, target: Oid): Promise<Side> {
+  return sideOf(merging, pin, target, async (squash, before) => {
+    const merged = await mergeTrees(merging, before, plainSide(squash.named));
+    return merged !== undefined && await changesAllOf(merging, squash, merged);
+  });
+}
+
+/** A commit that stands only for itself. */
+export function plainSide(commit: Oid): Side {
+  return { commit, standIn: commit };
+}
+
 /**
- * What to merge in place of `commit`: it has the same tree, and descends from the commits of `other`
- * that were squashed into it. Only first parents are believed, as the rest are agents' own commits.
+ * An agent may edit what it has merged, so the contents prove nothing. But a commit that changes each
+ * file which the merge brings was allowed to change them, as a real merge would have been.
  */
-export async function withSquashed(repository: Repository, commit: Oid, other: Oid): Promise<Oid> {
-  const format = `--format=%(trailers:key=${SQUASHED},valueonly)`;
-  const named = await gitLines(
-    ["log", "--first-parent", format, `${other}..${commit}`],
-    repository,
-  );
-  if (named.length === 0) return commit;
-  const unmerged = new Set(await gitLines(["rev-list", `${commit}..${other}`], repository));
-  const squashed = distinct(...named.filter((oid) => unmerged.has(oid)));
-  if (squashed.length === 0) return commit;
-  const parents = [commit, ...squashed].flatMap((parent) => ["-p", parent]);
-  return await runGit(["commit-tree", "-m", SQUASHED, ...parents, `${commit}^{tree}`], repository);
+async function changesAllOf(
+  { repository }: Merging,
+  { commit, parent }: Squash,
+  { tree, conflicts }: MergedTree,
+): Promise<boolean> {
+  const { changedPaths } = historyOf(repository);
+  const answered = new Set([...conflicts, ...await changedPaths(parent, commit)]);
+  return (await changedPaths(parent, tree)).every((path) => answered.has(path));
+}
+
+/** Judges each squash in turn, with its parent as the earlier squashes have left it. */
+async function sideOf(
+  merging: Merging,
+  head: Oid,
+  other: Oid,
+  isTrue: (squash: Squash, before: Side) => Promise<boolean>,
+): Promise<Side> {
+  const believed = new Set<Oid>();
+  async function withBelieved(commit: Oid): Promise<Side> {
+    if (believed.size === 0) return plainSide(commit);
+    const parents = [commit, ...believed].flatMap((parent) => ["-p", parent]);
+    const args = ["commit-tree", "-m", SQUASHED, ...parents, `${commit}^{tree}`];
+    return { commit, standIn: await runGit(args, merging.repository) };
+  }
+  for (const squash of await squashesOf(merging, head, other)) {
+    if (await isTrue(squash, await withBelieved(squash.parent))) believed.add(squash.named);
+  }
+  return withBelieved(head);
+}
+
+/** The first parents of `head` that name a commit which only `other` has, oldest first. */
+async function squashesOf({ repository }: Merging, head: Oid, other: Oid): Promise<Squash[]> {
+  const format = `--format=%H %P%x09%(trailers:key=${SQUASHED},valueonly,unfold,separator=%x09)`;
+  const args = ["log", "--first-parent", "--reverse", format, `${other}..${head}`];
+  const squashes = (await gitLines(args, repository)).flatMap((line) => {
+    const [ids = "", ...names] = line.split("\t").filter(Boolean);
+    const [commit = "", parent] = ids.split(" ");
+    return parent ? names.map((named) => ({ commit, parent, named })) : [];
+  });
+  if (squashes.length === 0) return [];
+  const unmerged = new Set(await gitLines(["rev-list", `${head}..${other}`], repository));
+  return squashes.filter(({ named }) => unmerged.has(named));
 }
