@@ -18,6 +18,7 @@ import { type Context, type Destination, fetchInto, isInUse } from "./destinatio
 import { assertNoLink, list, openDestination } from "./destination.ts";
 import { type Base, continuingBase, landingBase, namedBase, startingBase } from "./find_base.ts";
 import { inherit, lastKept, unlist } from "./kept.ts";
+import { graftSquashes } from "./landing/grafts.ts";
 import { fillLfs } from "./lfs/checkout.ts";
 import { ownCommit } from "./own.ts";
 import { contains, distinct, initBare, objectsOf, replaceFile, resolve } from "./repository.ts";
@@ -102,6 +103,9 @@ async function build(
     throw new RepriseError("input_resolution", "The repository no longer has it");
   });
   if (pin !== undefined) await assertPin(cloned, destination, pin, tip);
+  if (pin && claim.not_landed && view.base) {
+    await graftSquashes(cloned, destination, view.base.commit, pin.commit);
+  }
 
   if (tip !== undefined && !await contains(cloned, commit!, tip)) {
     replaceFile(cloned.gitDir, TIP_REF, `${tip}\n`);

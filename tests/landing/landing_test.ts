@@ -255,13 +255,45 @@ Deno.test("Work that goes on from a squashed landing lands what it edits and wha
   await queue.add("a", {}, { land: "main" });
   await queue.run();
   await queue.commit({ "other.txt": "" });
-  const { id } = await queue.reopen("a", { note: "Make it two, and remove the stray file" });
+  const { replacement: id } = await queue.reopen("a", {
+    note: "Make it two, and remove the stray file",
+  });
   await queue.run();
 
   assert.deepEqual(course(await queue.show(id)), ["agent", "landing"]);
   assert.equal(await repo.git("diff", "--name-status", "main^", "main"), "M\ta.n\nD\tstray");
   assert.match(await repo.git("log", "-1", "--format=%B", "main"), /^a\.n\n\nReprise-Work/);
 });
+
+for (const checkout of [true, { depth: 1 }]) {
+  const where = JSON.stringify(checkout);
+  Deno.test(`what Work undoes of its squashed landing stays undone after a conflict: ${where}`, async () => {
+    await using queue = await landingScene({
+      settings: { ...SQUASHING, checkout },
+      async run(claim) {
+        if (claim.not_landed !== undefined) return await mend(claim);
+        const isReopened = claim.work_id !== "a";
+        if (isReopened) git(claim, "rm", "stray");
+        await push(claim, isReopened ? { "a.n": "2\n" } : { "a.n": "1\n", stray: "" });
+        return {};
+      },
+    });
+    await queue.add("a", {}, { land: "main", mended: { "a.n": "4\n" } });
+    await queue.run();
+    await queue.commit({ "a.n": "3\n" });
+    const { replacement: id } = await queue.reopen("a", {
+      note: "Make it two, and remove the stray file",
+    });
+    await queue.run();
+
+    const claims = ["agent", "landing merge_conflict", "agent", "landing"];
+    assert.deepEqual(course(await queue.show(id)), claims);
+    assert.equal(
+      await queue.repo.git("diff", "--name-status", "main^", "main"),
+      "M\ta.n\nD\tstray",
+    );
+  });
+}
 
 Deno.test("a commit on the target that only names a pin does not pass for its landing", async () => {
   await using queue = await landingScene();

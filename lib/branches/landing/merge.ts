@@ -11,8 +11,9 @@ import { addStartingCommits, createClaimRepo } from "../claim_repo.ts";
 import type { Destination } from "../destination.ts";
 import { readCommit } from "../history.ts";
 import { refusal } from "../refusal.ts";
-import { adjusted, contains, type Repository } from "../repository.ts";
+import { contains, type Repository } from "../repository.ts";
 import { landingMessage } from "./message.ts";
+import { withoutSettings } from "./settings.ts";
 import { plainSide, targetSide, workSide } from "./squashed.ts";
 import { mergeTrees } from "./trees.ts";
 
@@ -33,8 +34,7 @@ export async function mergeForLanding(
   const onto = start.commit!;
   const claimRepo = createClaimRepo(project, claim, onto);
   await addStartingCommits(claimRepo, destination, [onto, pin], "whole");
-  const author = { ...identity("AUTHOR", at), ...identity("COMMITTER", at) };
-  const plain = adjusted(withoutSettings(claimRepo), [], author);
+  const plain = withoutSettings(claimRepo, at);
   const merging = { repository: plain, destination };
   const ours = await targetSide(merging, onto, pin);
   if (await contains(plain, ours.standIn, pin)) return { kind: "clean", commit: onto, claimRepo };
@@ -56,25 +56,4 @@ export async function mergeForLanding(
     stdin: await landingMessage(plain, claim, ours.standIn),
   });
   return { kind: "clean", commit: commit.trim(), claimRepo };
-}
-
-/**
- * An attribute can name a merge driver or a filter, but it takes a setting to define one. So with no
- * settings only Git's own drivers run, and all machines agree.
- */
-function withoutSettings(claimRepo: Repository): Repository {
-  return adjusted(claimRepo, [["core.attributesFile", ""]], {
-    GIT_CONFIG_GLOBAL: "/dev/null",
-    GIT_CONFIG_NOSYSTEM: "1",
-    GIT_CONFIG_COUNT: "0",
-    GIT_ATTR_NOSYSTEM: "1",
-  });
-}
-
-function identity(role: "AUTHOR" | "COMMITTER", at: string): Record<string, string> {
-  return {
-    [`GIT_${role}_NAME`]: "Reprise",
-    [`GIT_${role}_EMAIL`]: "reprise@localhost",
-    [`GIT_${role}_DATE`]: `@${Math.floor(Date.parse(at) / 1000)} +0000`,
-  };
 }

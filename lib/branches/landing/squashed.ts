@@ -11,8 +11,8 @@
 import type { Oid } from "../../git/port.ts";
 import { runGit } from "../../git/program.ts";
 import { historyOf } from "../history.ts";
-import { gitLines } from "../repository.ts";
-import { type MergedTree, mergeTrees, type Merging, type Side } from "./trees.ts";
+import { distinct, gitLines } from "../repository.ts";
+import { type MergedTree, mergeTrees, type Merging, type Side, type Squash } from "./trees.ts";
 
 /** The key of that trailer. */
 export const SQUASHED = "Reprise-Squashed";
@@ -22,13 +22,6 @@ export function namingSquashed(message: string, commits: Oid[]): string {
   const own = message.replaceAll(new RegExp(`^[ \\t]*${SQUASHED}[ \\t]*:.*$`, "gim"), "").trim();
   const trailers = commits.map((commit) => `${SQUASHED}: ${commit}\n`).join("");
   return `${own}\n${trailers && `\n${trailers}`}`;
-}
-
-/** A commit that says it was made by merging `named` into its parent. */
-interface Squash {
-  commit: Oid;
-  parent: Oid;
-  named: Oid;
 }
 
 /** A target, with the commits of `pin` that landings have squashed into it. */
@@ -52,7 +45,7 @@ export function workSide(merging: Merging, pin: Oid, target: Oid): Promise<Side>
 
 /** A commit that stands only for itself. */
 export function plainSide(commit: Oid): Side {
-  return { commit, standIn: commit };
+  return { commit, squashes: [], standIn: commit };
 }
 
 /**
@@ -76,15 +69,17 @@ async function sideOf(
   other: Oid,
   isTrue: (squash: Squash, before: Side) => Promise<boolean>,
 ): Promise<Side> {
-  const believed = new Set<Oid>();
+  const believed: Squash[] = [];
   async function withBelieved(commit: Oid): Promise<Side> {
-    if (believed.size === 0) return plainSide(commit);
-    const parents = [commit, ...believed].flatMap((parent) => ["-p", parent]);
+    if (believed.length === 0) return plainSide(commit);
+    const parents = distinct(commit, ...believed.map(({ named }) => named)).flatMap((
+      parent,
+    ) => ["-p", parent]);
     const args = ["commit-tree", "-m", SQUASHED, ...parents, `${commit}^{tree}`];
-    return { commit, standIn: await runGit(args, merging.repository) };
+    return { commit, squashes: [...believed], standIn: await runGit(args, merging.repository) };
   }
   for (const squash of await squashesOf(merging, head, other)) {
-    if (await isTrue(squash, await withBelieved(squash.parent))) believed.add(squash.named);
+    if (await isTrue(squash, await withBelieved(squash.parent))) believed.push(squash);
   }
   return withBelieved(head);
 }

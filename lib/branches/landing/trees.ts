@@ -12,16 +12,25 @@ import { withAttributesOf } from "./attributes.ts";
 /** How Git exits when it does not know an option. */
 const USAGE_STATUS = 129;
 
-/** Where a landing merges: the Claim's repository, and the one that its commits came from. */
+/** Where a landing merges: a repository of Reprise's own, and the one that its commits came from. */
 export interface Merging {
   repository: Repository;
   destination: Destination;
 }
 
-/** One side of a merge: a commit, and those that it counts as merged though they are not its parents. */
+/** A commit that says it was made by merging `named` into its parent. */
+export interface Squash {
+  commit: Oid;
+  parent: Oid;
+  named: Oid;
+}
+
+/** One side of a merge. */
 export interface Side {
   commit: Oid;
-  /** A commit with the same tree, which descends from all of them. */
+  /** The squashes in its history that count as merges. */
+  squashes: Squash[];
+  /** A commit with the same tree, which also descends from all that they name. */
   standIn: Oid;
 }
 
