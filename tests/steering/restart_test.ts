@@ -89,6 +89,24 @@ for (const kind of ["local", "remote"] as const) {
     }
   });
 
+  Deno.test(`${kind}: a fork builds on the target of its original, and does not land there`, async () => {
+    await using s = await scene(kind);
+    const { queue, git, subjects, seen } = s;
+    const theirs = await git("commit-tree", "-p", "main", "-m", "Theirs", "main^{tree}");
+    await git("branch", "dev", theirs);
+    await queue.submit({ worker: "stepper", id: "a", land: "dev", payload: { quiet: 1, to: 2 } });
+    await queue.run({ maxActivations: 1 });
+    await queue.fork("a", { at: "c1", id: "b", branch: "b" });
+    await queue.cancel("a");
+    await queue.run();
+    await queue.reopen("b", { note: "More" });
+    await queue.run();
+
+    assert.deepEqual(await subjects("b"), ["Theirs", "b 2", "b~2 3"]);
+    assert.deepEqual(seen.map(({ claim }) => claim.checkout.base.name), ["dev", "dev", "dev"]);
+    assert.equal(await git("rev-parse", "dev"), theirs);
+  });
+
   Deno.test(`${kind}: a rewind never drops another's commit, and removes a branch that came later`, async () => {
     await using s = await scene(kind);
     const { queue, git } = s;

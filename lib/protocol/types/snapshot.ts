@@ -169,7 +169,11 @@ export interface ClaimView {
   result_refs: PredecessorView[];
   resume: ResumeView;
   checkout_ref?: CheckoutRef;
-  replaces?: Omit<Replaces, "resume_ref"> & { resume: ResumeView };
+  replaces?: Omit<Replaces, "resume_ref"> & {
+    resume: ResumeView;
+    /** The target of the Work that a fork came from, which is the fork's default base. */
+    land?: RefName;
+  };
   /** Oldest first. Absent if there are none. */
   messages?: MessageView[];
   /** How often the Work may still send a predecessor back, if its worker is a reviewer. */

@@ -56,6 +56,7 @@ export function claimView(state: State, assigned: protocol.AssignedClaim): proto
       claim_id: replaces.claim_id,
       resume: resumeView(state, replaces.resume_ref),
       checkout_ref: replaces.checkout_ref,
+      land: work.land === undefined ? originalTarget(state, work) : undefined,
     },
     messages: assigned.messages && messageViews(state, assigned.messages),
     send_backs_left: max_send_backs && max_send_backs - (work.send_backs ?? 0),
@@ -101,6 +102,16 @@ export function inheritedResult(
   if (findViolation(schema, value) !== undefined) return undefined;
   const work_id = tables.workAt(state, tables.claimById(state, ref.claim_id).position).id;
   return { ...ref, value, work_id };
+}
+
+/** The target of the nearest Work that has one, among those that this Work goes on from. */
+function originalTarget(state: State, work: WorkRecord): protocol.RefName | undefined {
+  let land: protocol.RefName | undefined;
+  while (land === undefined && work.replaces !== undefined) {
+    work = tables.workById(state, work.replaces.work_id);
+    land = tables.definitionOf(state, work).work.land;
+  }
+  return land;
 }
 
 function resumeView(state: State, ref: protocol.ResumeRef | undefined): protocol.ResumeView {
