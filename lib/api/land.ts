@@ -1,4 +1,5 @@
 import type { Warning } from "../project/sharing.ts";
+import { RepriseError } from "../protocol/errors.ts";
 import { asShape } from "../protocol/shapes.ts";
 import { commandLine } from "../protocol/text.ts";
 import type { CheckoutRef } from "../protocol/types/mod.ts";
@@ -33,10 +34,28 @@ export async function land(
     await assertTargets(context.project, [{ id, land: branch, after: [] }]);
   }
   const change = await apply(context, "producer", operations);
-  if (!change.changed) return { id, branch, ...change, warnings: [] };
+  if (!change.changed) {
+    await assertStillLanded(context, id);
+    return { id, branch, ...change, warnings: [] };
+  }
   const pin = await view(context, (state) => pinOf(workById(state, id))!);
   const warnings = [...await targetsInUse(context, [branch]), ...await leftOut(context, id, pin)];
   return { id, branch, ...change, warnings };
+}
+
+/** The ledger knows that Work has landed, but not what people have done to the target since. */
+async function assertStillLanded(context: QueueContext, id: string): Promise<void> {
+  const { phase, landed } = await view(context, (state) => workById(state, id));
+  if (phase.kind !== "done" || landed === undefined) return;
+  const { isGone } = await import("../branches/landing/gone.ts");
+  // A producer may have no right to list the repository.
+  if (!await isGone(context.project, landed).catch(() => false)) return;
+  throw new RepriseError(
+    "work_state",
+    `Work ${JSON.stringify(id)} landed as ${landed.commit}, ` +
+      `but "${landed.branch}" no longer has that commit`,
+    `to land it again: ${commandLine("reopen", id)} --note TEXT`,
+  );
 }
 
 /** Warns of each target that someone has checked out. That can be seen only on this machine. */

@@ -15,7 +15,7 @@ import { claimDir, enlist, KEPT_REF, STAGED_REF, START_FILE, workDir } from "./k
 import { isAtHand, wholeHistory } from "./remote_history.ts";
 import { readPack } from "./packs.ts";
 import { refusal } from "./refusal.ts";
-import { DURABLE, gitEnv, initBare, range, replaceFile } from "./repository.ts";
+import { DURABLE, gitEnv, initBare, presentCommits, range, replaceFile } from "./repository.ts";
 import { borrow, type Repository, resolve } from "./repository.ts";
 
 /** The repository of a Claim, whether or not it exists. */
@@ -66,7 +66,10 @@ export async function addStartingCommits(
     stdin: range(bases),
   });
   if (walk.code === 0) return;
-  throw new RepriseError("input_resolution", `The repository no longer has ${bases.join(", ")}`);
+  const present = await presentCommits(claimRepo, bases);
+  const lost = bases.filter((commit) => !present.has(commit));
+  const named = (lost.length > 0 ? lost : bases).join(", ");
+  throw new RepriseError("input_resolution", `The repository no longer has ${named}`);
 }
 
 /** Takes in a commit, less `known`. Every object is hashed again and must pass Git's fsck. */

@@ -345,6 +345,42 @@ Deno.test("a commit below the pin that only names the target undoes nothing ther
   assert.equal(await repo.git("diff", "--name-status", tip, "main"), "A\ta.n");
 });
 
+Deno.test("land does not call Work landed once its target has been forced back", async () => {
+  await using queue = await landingScene();
+  const { repo } = queue;
+  await queue.add("a", { "a.n": "1\n" }, { land: "main" });
+  await queue.run();
+  await queue.commit({ "later.txt": "" });
+  assert.equal((await queue.land("a", { into: "main" })).changed, false);
+
+  await repo.git("branch", "--force", "main", queue.start);
+  await assert.rejects(queue.land("a", { into: "main" }), {
+    code: "work_state",
+    message: /"main" no longer has that commit/,
+  });
+  await queue.reopen("a", { note: "Land it again" });
+  await queue.run();
+  assert.deepEqual(await queue.landings(), ["a~2"]);
+  assert.equal(await repo.git("show", "main:a.n"), "1");
+});
+
+Deno.test("a landing whose pin was pruned names that commit alone", async () => {
+  await using queue = await landingScene();
+  const { repo } = queue;
+  await queue.add("a", { "a.n": "1\n" }, { branch: "a" });
+  await queue.run();
+  const pin = await repo.git("rev-parse", "a");
+  await repo.git("branch", "--delete", "--force", "a");
+  await repo.git("gc", "--quiet", "--prune=now");
+  await queue.land("a", { into: "main" });
+  const stop = new AbortController();
+  await queue.run({ signal: stop.signal, onEvent: (event) => "cause" in event && stop.abort() });
+
+  const { claims, landed } = await queue.show("a");
+  assert.equal(claims[1].detail, `The repository no longer has ${pin}`);
+  assert.equal(landed, undefined);
+});
+
 Deno.test("a merge runs no driver, whoever names or defines one", async () => {
   await using queue = await landingScene({ files: { "list.txt": "1\n2\n3\n4\n5\n" } });
   const { repo } = queue;
