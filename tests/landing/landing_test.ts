@@ -292,6 +292,7 @@ for (const checkout of [true, { depth: 1 }]) {
       await queue.repo.git("diff", "--name-status", "main^", "main"),
       "M\ta.n\nD\tstray",
     );
+    assert.match(await queue.repo.git("log", "-1", "--format=%B", "main"), /^a\.n\n\nReprise-Work/);
   });
 }
 
