@@ -1,13 +1,13 @@
 import { Buffer } from "node:buffer";
-// @ts-types="@modelcontextprotocol/sdk/types"
-import {
-  ErrorCode,
-  type JSONRPCMessage,
-  JSONRPCMessageSchema,
-} from "@modelcontextprotocol/sdk/types.js";
-import { invalidCall } from "../lib/outputs/tool.ts";
 import { isRepriseError, RepriseError } from "../lib/protocol/errors.ts";
 import { parseJson } from "../lib/protocol/parse.ts";
+import {
+  errorResponse,
+  kindOfMessage,
+  RPC_ERROR,
+  type RpcRequest,
+  type RpcResponse,
+} from "./rpc.ts";
 import { refusal } from "./server.ts";
 
 /** Room for the largest submission: 128 nodes with full payloads. */
@@ -15,8 +15,11 @@ export const MAX_FRAME_BYTES = 4 * 2 ** 20;
 /** How much of each end of an oversized frame is kept, to find whom to answer. */
 const EDGE_BYTES = 256;
 
-/** A message for the server, or the answer to one that must not reach it. */
-export type Frame = { message: JSONRPCMessage } | { rejection: object };
+/** A request for the server, a message that needs no answer, or the answer to a faulty one. */
+export type Frame =
+  | { kind: "request"; message: RpcRequest }
+  | { kind: "other"; message: unknown }
+  | { kind: "rejected"; response: RpcResponse };
 
 /** Gathers the bytes of one message in bounded memory. Both transports read through it. */
 export function frameReader(): { add(bytes: Uint8Array): void; take(): Frame | undefined } {
@@ -46,35 +49,25 @@ function parseFrame(bytes: Uint8Array): Frame | undefined {
     if (text.trim() === "") return undefined;
     value = JSON.parse(text);
   } catch {
-    return protocolError(null, ErrorCode.ParseError, "The message is not JSON in UTF-8");
+    return rejected(errorResponse(null, RPC_ERROR.parse, "The message is not JSON in UTF-8"));
   }
-  const { data: message } = JSONRPCMessageSchema.safeParse(value);
-  if (message === undefined) {
+  const kind = kindOfMessage(value);
+  if (kind === "other") return { kind, message: value };
+  if (kind === "invalid") {
     const { id } = (value ?? {}) as { id?: unknown };
     const replyTo = typeof id === "string" || typeof id === "number" ? id : null;
-    return protocolError(replyTo, ErrorCode.InvalidRequest, "This is not one JSON-RPC message");
+    const cause = "This is not one JSON-RPC message";
+    return rejected(errorResponse(replyTo, RPC_ERROR.invalidRequest, cause));
   }
-  if (!("id" in message && "method" in message && message.method === "tools/call")) {
-    return { message };
-  }
-  // The SDK would answer these with an internal error, which no model gets to read.
-  const { params = {} } = message;
-  if (typeof params.name !== "string") {
-    return protocolError(message.id, ErrorCode.InvalidParams, "params.name must name a tool");
-  }
-  const args = params.arguments ??= {};
-  if (typeof args !== "object" || Array.isArray(args)) {
-    const hint = "send the arguments as a JSON object, and not as a string or a list";
-    return refusedCall(message.id, invalidCall("arguments must have type object", hint));
-  }
+  const message = value as RpcRequest;
   try {
     // `JSON.parse` has kept the last of two equal keys, and the agent may have meant the first.
-    parseJson(text, "call");
-    return { message };
+    if (message.method === "tools/call") parseJson(text, "call");
+    return { kind, message };
   } catch (error) {
     if (!isRepriseError(error)) throw error;
     const cause = error.message.replace("call: value.params.arguments.", "");
-    return refusedCall(message.id, new RepriseError(error.code, cause));
+    return rejected(refusal(message.id, new RepriseError(error.code, cause)));
   }
 }
 
@@ -90,17 +83,12 @@ function oversized(edges: Uint8Array, bytes: number): Frame {
   const id = number === undefined ? name ?? null : Number(number);
   const message = `The message is ${bytes} bytes, and the limit is ${MAX_FRAME_BYTES}`;
   if (id === null || !text.includes('"tools/call"')) {
-    return protocolError(id, ErrorCode.InvalidRequest, message);
+    return rejected(errorResponse(id, RPC_ERROR.invalidRequest, message));
   }
   const hint = "commit large data to the Work's branch, and pass only its path";
-  return refusedCall(id, new RepriseError("input_too_large", message, hint));
+  return rejected(refusal(id, new RepriseError("input_too_large", message, hint)));
 }
 
-function refusedCall(id: unknown, error: RepriseError): Frame {
-  return { rejection: { jsonrpc: "2.0", id, result: refusal(error) } };
-}
-
-/** The rejection of something that is not a tool call. */
-export function protocolError(id: unknown, code: number, message: string): { rejection: object } {
-  return { rejection: { jsonrpc: "2.0", id, error: { code, message } } };
+function rejected(response: RpcResponse): Frame {
+  return { kind: "rejected", response };
 }

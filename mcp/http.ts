@@ -2,10 +2,11 @@ import { hash, timingSafeEqual } from "node:crypto";
 // @ts-types="@modelcontextprotocol/sdk/server/webStandardStreamableHttp"
 import { WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
 // @ts-types="@modelcontextprotocol/sdk/types"
-import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
+import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
 import type { Session } from "../lib/outputs/session.ts";
 import { messageOf, RepriseError } from "../lib/protocol/errors.ts";
-import { frameReader, MAX_FRAME_BYTES, protocolError } from "./frame.ts";
+import { frameReader, MAX_FRAME_BYTES } from "./frame.ts";
+import { errorResponse, RPC_ERROR } from "./rpc.ts";
 import { createServer } from "./server.ts";
 
 const PATH = "/mcp";
@@ -74,21 +75,23 @@ async function answer(request: Request, session: Session): Promise<Response> {
   }
   const frame = reader.take();
   if (frame === undefined) return failure(400, "The body is empty");
-  if ("rejection" in frame) {
-    const status = "result" in frame.rejection ? 200 : bytes > MAX_FRAME_BYTES ? 413 : 400;
-    return Response.json(frame.rejection, { status });
+  if (frame.kind === "rejected") {
+    const status = "result" in frame.response ? 200 : bytes > MAX_FRAME_BYTES ? 413 : 400;
+    return Response.json(frame.response, { status });
   }
-  const server = createServer(session);
   const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
-  await server.connect(transport);
+  // The transport checks the headers, and hands the message on only if they are right.
+  transport.onmessage = async () => {
+    if (frame.kind !== "request") return;
+    await transport.send(await createServer(session)(frame.message) as JSONRPCMessage);
+  };
   try {
     return await transport.handleRequest(request, { parsedBody: frame.message });
   } finally {
-    await server.close();
+    await transport.close();
   }
 }
 
 function failure(status: number, message: string, headers?: HeadersInit): Response {
-  const { rejection } = protocolError(null, ErrorCode.InvalidRequest, message);
-  return Response.json(rejection, { status, headers });
+  return Response.json(errorResponse(null, RPC_ERROR.invalidRequest, message), { status, headers });
 }

@@ -1,4 +1,3 @@
-import type { Transport } from "@modelcontextprotocol/sdk/shared/transport";
 import type { Session } from "../lib/outputs/session.ts";
 import { type Frame, frameReader } from "./frame.ts";
 import { createServer } from "./server.ts";
@@ -10,24 +9,10 @@ const NEWLINE = 0x0a;
  * a bad line in silence. Requests are answered one at a time, so a finish never overtakes a push.
  */
 export async function serveStdio(session: Session): Promise<void> {
-  let answered = (): void => {};
-  const transport: Transport = {
-    start: () => Promise.resolve(),
-    close: () => Promise.resolve(),
-    send: (message) => write(message).finally(answered),
-  };
-  await createServer(session).connect(transport);
-
+  const server = createServer(session);
   const handle = async (frame: Frame | undefined): Promise<void> => {
-    if (frame === undefined) return;
-    if ("rejection" in frame) return await write(frame.rejection);
-    const { message } = frame;
-    const isRequest = "method" in message && "id" in message;
-    // Whatever a cancellation names has been answered already.
-    if (!isRequest && "method" in message && message.method === "notifications/cancelled") return;
-    const answer = new Promise<void>((resolve) => answered = resolve);
-    transport.onmessage?.(message);
-    if (isRequest) await answer;
+    if (frame?.kind === "rejected") await write(frame.response);
+    if (frame?.kind === "request") await write(await server(frame.message));
   };
 
   const reader = frameReader();
