@@ -3,6 +3,7 @@ import { type Frame, frameReader } from "./frame.ts";
 import { createServer } from "./server.ts";
 
 const NEWLINE = 0x0a;
+const CHUNK_BYTES = 65_536;
 
 /**
  * Serves standard input until it closes. The SDK's own transport would lose duplicate keys and drop
@@ -16,7 +17,10 @@ export async function serveStdio(session: Session): Promise<void> {
   };
 
   const reader = frameReader();
-  for await (let chunk of Deno.stdin.readable) {
+  // A web stream would be neater, but Deno takes some milliseconds to load their code.
+  const buffer = new Uint8Array(CHUNK_BYTES);
+  for (let count; (count = await Deno.stdin.read(buffer)) !== null;) {
+    let chunk = buffer.slice(0, count);
     for (let end; (end = chunk.indexOf(NEWLINE)) !== -1; chunk = chunk.subarray(end + 1)) {
       reader.add(chunk.subarray(0, end));
       await handle(reader.take());

@@ -52,7 +52,8 @@ export function sameDelivery(a: Delivery, b: Delivery): boolean {
   return within(b.delivered, a.delivered) && within(b.sent ?? {}, a.delivered);
 }
 
-const SENT = closed(Object.fromEntries([...SECTIONS, "answers"].map((name) => [name, DIGEST])));
+/** What a stored read may say that it sent. */
+export const SENT: object = closed(Object.fromEntries([...SECTIONS, "answers"].map((name) => [name, DIGEST])));
 
 /** The sections that a stored read says it sent. */
 export function sentBy({ observed }: Intent): DeliveryRecord | undefined {

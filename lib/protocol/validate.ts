@@ -1,5 +1,5 @@
-import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
-import { childPath } from "./canonical.ts";
+import { Ajv, type ErrorObject, type Options, type ValidateFunction } from "ajv";
+import { childPath, sha256 } from "./canonical.ts";
 import { type ErrorCode, RepriseError } from "./errors.ts";
 
 /** The first place where a value breaks its schema. It never quotes the value. */
@@ -10,8 +10,8 @@ export interface Violation {
   constraint: string;
 }
 
-// Schemas are ours or have passed `assertResultSchema`, so the meta-schema would only cost time.
-const ajv = new Ajv({
+/** Schemas are ours or have passed `assertResultSchema`, so the meta-schema would only cost time. */
+export const AJV_OPTIONS: Options = {
   strict: false,
   meta: false,
   validateSchema: false,
@@ -20,10 +20,15 @@ const ajv = new Ajv({
   verbose: true,
   inlineRefs: false,
   code: { optimize: false },
-});
+};
+/** Only the npm package's server has any: see `scripts/precompile.ts`. They are named by {@link keyOf}. */
+const PRECOMPILED = (import.meta as { precompiled?: Record<string, () => ValidateFunction> })
+  .precompiled;
+
+let ajv: Ajv | undefined;
 const byObject = new WeakMap<object, ValidateFunction>();
 /** A contract is parsed anew with each shard, and the compiler keeps memory for every copy it sees. */
-const byText = new Map<string, ValidateFunction>();
+const byKey = new Map<string, ValidateFunction>();
 
 /** Checks a value against a JSON Schema. Equal schemas are compiled once. */
 export function findViolation(schema: object, value: unknown): Violation | undefined {
@@ -33,13 +38,19 @@ export function findViolation(schema: object, value: unknown): Violation | undef
   return describe(mostTelling(validate.errors ?? []), value);
 }
 
+/** What equal schemas have in common. */
+export function keyOf(schema: object): string {
+  return sha256(JSON.stringify(schema));
+}
+
 function compile(schema: object): ValidateFunction {
-  const text = JSON.stringify(schema);
-  let validate = byText.get(text);
+  const key = keyOf(schema);
+  let validate = byKey.get(key) ?? PRECOMPILED?.[key]?.();
   if (validate === undefined) {
-    byText.set(text, validate = ajv.compile(schema));
+    validate = (ajv ??= new Ajv(AJV_OPTIONS)).compile(schema);
     ajv.removeSchema(schema);
   }
+  byKey.set(key, validate);
   return validate;
 }
 
