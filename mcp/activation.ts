@@ -1,7 +1,7 @@
 /** Opens the tools of an activation from its two files. @module */
 
-import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { exists } from "../lib/git/files.ts";
 import { openIntents } from "../lib/outputs/intents_file.ts";
 import { openSession, type Session } from "../lib/outputs/session.ts";
 import { RepriseError } from "../lib/protocol/errors.ts";
@@ -18,7 +18,7 @@ export function openActivation(
 ): { session: Session; close(): void } {
   const snapshot = readSnapshot(snapshotPath);
   const promptPath = join(dirname(snapshotPath), PROMPT_FILE);
-  const prompt = existsSync(promptPath) ? readText(promptPath) : undefined;
+  const prompt = exists(promptPath) ? readText(promptPath) : undefined;
   const log = openIntents(intentsPath);
   return { session: openSession(snapshot, log, { prompt }), close: log.close };
 }

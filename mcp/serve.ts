@@ -6,7 +6,6 @@
 import process from "node:process";
 import { openActivation } from "./activation.ts";
 import type { HttpServing } from "./http.ts";
-import { bearerSecret } from "./secret.ts";
 import { serveStdio } from "./stdio.ts";
 
 export type { HttpServing };
@@ -33,6 +32,7 @@ export async function serve(options: ServeOptions): Promise<HttpServing | undefi
     return undefined;
   }
   const { serveHttp } = await import("./http.ts");
+  const { bearerSecret } = await import("./secret.ts");
   const serving = serveHttp(session, { ...http, secret: bearerSecret(http) });
   // Nothing is awaited in between, so no request has been read yet.
   dropPermissions();

@@ -31,7 +31,8 @@ const MAY_IMPORT: Record<string, string> = {
   "lib/branches": `lib/protocol lib/git lib/outputs lib/workers lib/project lib/ports
     node:buffer node:crypto node:fs node:os node:path node:url`,
   "lib/forge": `lib/protocol lib/queue lib/git lib/store lib/project lib/ports @octokit node:path`,
-  "mcp": `lib/protocol lib/outputs lib/workers/text.ts deno.json @modelcontextprotocol
+  "mcp":
+    `lib/protocol lib/outputs lib/workers/text.ts lib/git/files.ts deno.json @modelcontextprotocol
     node:buffer node:crypto node:fs node:path node:process`,
   "verify": `lib/protocol lib/git/port.ts lib/git/program.ts lib/git/branch_name.ts
     lib/git/remote/url.ts lib/git/system/client.ts lib/git/system/lfs.ts lib/forge/reader.ts lib/forge/session.ts
@@ -136,10 +137,10 @@ Deno.test("the rules catch an import that breaks them", () => {
 Deno.test("what mcp reaches of lib/git only reads files", () => {
   const reached = reach(under("mcp"), ["eager", "lazy"]).filter((p) => isWithin(p, "lib/git"));
   const calls = reached.flatMap((path) =>
-    SOURCES.get(path)!.match(/\bDeno\.\w+|\b\w+Sync\b|\bfetch\b/g) ?? []
+    SOURCES.get(path)!.match(/\bDeno\.\w+|\b\w+Sync\b|\bfetch\b|\b(write|append): /g) ?? []
   );
   const reading =
-    /^(Deno\.(errors|(read\w+|stat|realPath)Sync)|(open|read|fstat|close|[di][en]flate)Sync)$/;
+    /^(Deno\.(errors|FsFile|SeekMode|(open|read\w+|stat|realPath)Sync)|(read|seek|[di][en]flate)Sync)$/;
   assert.ok(calls.length > 0, "the calls were not found");
   assert.deepEqual(calls.filter((call) => !reading.test(call)), []);
 });

@@ -17,11 +17,12 @@ import { create, type Home, homeOf } from "./create.ts";
 import { type Context, type Destination, fetchInto, isInUse } from "./destination.ts";
 import { assertNoLink, list, openDestination } from "./destination.ts";
 import { type Base, continuingBase, landingBase, namedBase, startingBase } from "./find_base.ts";
+import { readCommit } from "./history.ts";
 import { inherit, lastKept, unlist } from "./kept.ts";
 import { graftSquashes } from "./landing/grafts.ts";
 import { fillLfs } from "./lfs/checkout.ts";
 import { ownCommit } from "./own.ts";
-import { contains, distinct, initBare, objectsOf, replaceFile, resolve } from "./repository.ts";
+import { contains, distinct, initBare, objectsOf, replaceFile } from "./repository.ts";
 import { type Repository, withScratch } from "./repository.ts";
 import { assertAllowed, type Target, targetOf } from "./target.ts";
 
@@ -152,7 +153,7 @@ async function assertPin(
   { commit, tree }: CheckoutRef,
   tip: Oid | undefined,
 ): Promise<void> {
-  if (await resolve(cloned, `${commit}^{tree}`) !== tree) {
+  if ((await readCommit(cloned, commit)).tree !== tree) {
     throw new RepriseError("input_resolution", `It does not have the verified tree ${tree}`);
   }
   if (destination.kind === "local" || tip && await contains(cloned, tip, commit)) return;

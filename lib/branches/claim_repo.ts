@@ -10,6 +10,7 @@ import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { CheckoutView, ClaimId, ClaimView, PushOutput } from "../protocol/types/mod.ts";
 import type { Project } from "../project/project.ts";
 import { type Destination, fetchShallow } from "./destination.ts";
+import { areCommitsAtHand } from "./direct_read.ts";
 import { withPack } from "./export.ts";
 import { claimDir, enlist, KEPT_REF, STAGED_REF, START_FILE, workDir } from "./kept.ts";
 import { isAtHand, wholeHistory } from "./remote_history.ts";
@@ -61,6 +62,7 @@ export async function addStartingCommits(
     }
   }
   borrow(claimRepo, await wholeHistory(destination, bases.toReversed()));
+  if (areCommitsAtHand(claimRepo.gitDir, bases)) return;
   const walk = await tryGit(["rev-list", "--no-walk", "--stdin"], {
     ...claimRepo,
     stdin: range(bases),

@@ -1,6 +1,7 @@
 /** Makes a checkout whose start has been decided, with its base, tags and predecessors. @module */
 
 import { branchRef } from "../git/branch_name.ts";
+import { finishAll } from "../git/disk.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import type { CheckoutView, ClaimView } from "../protocol/types/mod.ts";
@@ -10,6 +11,7 @@ import { type Context, type Destination, list, type Listing } from "./destinatio
 import { openDestination } from "./destination.ts";
 import { type Base, ownRefOf } from "./find_base.ts";
 import { locate, nameOffers } from "./offers.ts";
+import { ownTags } from "./own.ts";
 import type { Repository } from "./repository.ts";
 import { copyTags } from "./tags.ts";
 import { collide } from "./target.ts";
@@ -55,7 +57,8 @@ export async function create(
 ): Promise<{ cloned: Repository; view: CheckoutView }> {
   const { path, commit, tip, branch = UNNAMED_BRANCH } = start;
   const pins = claim.result_refs.flatMap(({ work_id, pin }) => pin ? [{ work_id, ...pin }] : []);
-  const cloned = await clone(destination, {
+  const offers = await locate(context, destination, base ? [base, ...pins] : pins, "CHECKOUT");
+  const cloning = clone(destination, {
     ...worker.checkout || {},
     path,
     format: commit === undefined ? home.listing.format : formatOf(commit),
@@ -65,11 +68,14 @@ export async function create(
     tip,
     earlier,
     spareDir,
-    offers: await locate(context, destination, base ? [base, ...pins] : pins, "CHECKOUT"),
+    offers,
   });
+  const listingTags = Promise.resolve(home.listing.tags ?? ownTags(context.project));
+  await finishAll([cloning, listingTags]);
+  const cloned = await cloning;
   if (commit === undefined) return { cloned, view: start };
   const tags = home.destination.kind === destination.kind
-    ? await copyTags(cloned, home.destination, home.listing)
+    ? await copyTags(cloned, home.destination, await listingTags)
     : new Map();
   const ownRef = base && ownRefOf(home.listing, base);
   const isFree = ownRef && !collide(ownRef, branchRef(branch));

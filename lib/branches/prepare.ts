@@ -86,10 +86,10 @@ async function describePush(
 ): Promise<{ item: PushOutput; isThere: boolean }> {
   const { claimRepo, checkout: { repository, tip, base } } = candidate;
   const { commit, maker, lfsSince } = await finalCommit(candidate);
-  const [{ tree, parents }, isThere] = await Promise.all([
-    readCommit(claimRepo, commit),
-    tip !== undefined && contains(claimRepo, tip, commit),
-  ]);
+  const { tree, parents } = await readCommit(claimRepo, commit);
+  // No commit holds its own child, which spares the search for most pushes.
+  const isThere = tip !== undefined && !parents.includes(tip) &&
+    await contains(claimRepo, tip, commit);
   const item: PushOutput = {
     type: TYPE,
     ...repository && { repository },

@@ -2,18 +2,18 @@
 
 import type { Oid } from "../git/port.ts";
 import { copyCommits } from "./copy.ts";
-import { type Destination, fetchInto, type Listing } from "./destination.ts";
-import { ownTags, type Tag } from "./own.ts";
+import { type Destination, fetchInto } from "./destination.ts";
+import type { Tag } from "./own.ts";
 import { distinct, objectsOf, presentCommits, type Repository } from "./repository.ts";
 
 /** Copies the tags whose commits the checkout has, and returns the id for each one's ref. */
 export async function copyTags(
   cloned: Repository,
   destination: Destination,
-  listing: Listing,
+  listed: Map<string, Tag>,
 ): Promise<Map<string, Oid>> {
   const { kind, project } = destination;
-  const all = [...listing.tags ?? await ownTags(project)];
+  const all = [...listed];
   const present = await presentCommits(cloned, all.map(([, { commit }]) => commit));
   const tags = all.filter(([, { commit }]) => present.has(commit));
   const annotated = tags.map(([, tag]) => tag).filter(({ id, commit }) => id !== commit);

@@ -53,7 +53,9 @@ export function sameDelivery(a: Delivery, b: Delivery): boolean {
 }
 
 /** What a stored read may say that it sent. */
-export const SENT: object = closed(Object.fromEntries([...SECTIONS, "answers"].map((name) => [name, DIGEST])));
+export const SENT: object = closed(
+  Object.fromEntries([...SECTIONS, "answers"].map((name) => [name, DIGEST])),
+);
 
 /** The sections that a stored read says it sent. */
 export function sentBy({ observed }: Intent): DeliveryRecord | undefined {

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { lstatSync, readFileSync } from "node:fs";
+import { ifPresent } from "../git/files.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/parse.ts";
 import type { Intent } from "../protocol/types/mod.ts";
@@ -18,7 +18,7 @@ const NEWLINE = 0x0a;
  * not strict JSON reads as null, and a last line that was never completed is left out.
  */
 export function readIntents(path: string): unknown[] {
-  return isUsable(path) ? parseLines(readFileSync(path)) : [];
+  return isUsable(path) ? parseLines(Deno.readFileSync(path)) : [];
 }
 
 /** Opens the file once, so that the caller can then give up its permission to write. */
@@ -89,9 +89,9 @@ function open(path: string): Deno.FsFile {
 
 /** Whether the file exists. A link could lead to a secret, and a pipe would never end. */
 function isUsable(path: string): boolean {
-  const stat = lstatSync(path, { throwIfNoEntry: false });
+  const stat = ifPresent(() => Deno.lstatSync(path));
   if (stat === undefined) return false;
-  if (!stat.isFile()) throw new RepriseError("file_unreadable", `${path} is not a regular file`);
+  if (!stat.isFile) throw new RepriseError("file_unreadable", `${path} is not a regular file`);
   assertSize(path, stat.size);
   return true;
 }
@@ -104,7 +104,7 @@ function assertSize(path: string, bytes: number): void {
   );
 }
 
-function parseLines(bytes: Buffer): unknown[] {
+function parseLines(bytes: Uint8Array): unknown[] {
   const decoder = new TextDecoder("utf-8", { fatal: true });
   const intents: unknown[] = [];
   let lines = 0;

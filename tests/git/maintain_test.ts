@@ -6,7 +6,6 @@ import { applyDelta, makeDelta } from "../../lib/git/packs/delta.ts";
 import { encodeIndex, readIndex } from "../../lib/git/packs/index_file.ts";
 import { lineDeltas } from "../../lib/git/packs/line_delta.ts";
 import { hash } from "node:crypto";
-import { closeSync, openSync } from "node:fs";
 import { tempDir, tempRepository } from "../support/git.ts";
 import { httpRemote } from "../support/http_remote.ts";
 import { assertGrown, BRANCH, grow, handles, put, text } from "./subjects.ts";
@@ -131,8 +130,7 @@ Deno.test("an index holds offsets past 4 GiB", async () => {
     crc: i,
   }));
   await Deno.writeFile(`${temp.dir}/idx`, encodeIndex(rows, Buffer.alloc(20), "sha1"));
-  const fd = openSync(`${temp.dir}/idx`, "r");
-  assert.deepEqual(readIndex(fd).rows("sha1"), rows);
-  assert.equal(readIndex(fd).find("2".repeat(40)), 2 ** 40);
-  closeSync(fd);
+  using file = Deno.openSync(`${temp.dir}/idx`);
+  assert.deepEqual(readIndex(file).rows("sha1"), rows);
+  assert.equal(readIndex(file).find("2".repeat(40)), 2 ** 40);
 });

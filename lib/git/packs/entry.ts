@@ -1,7 +1,6 @@
 /** One entry of a pack, read where it lies so that a pack of any size costs little memory. @module */
 
 import { Buffer } from "node:buffer";
-import { readSync } from "node:fs";
 import { inflateSync } from "node:zlib";
 import { type GitObject, type ObjectFormat, OID_BYTES } from "../objects/format.ts";
 import type { Oid } from "../port.ts";
@@ -23,12 +22,13 @@ export type Entry =
   & ({ type: GitObject["type"] } | { type: "delta"; base: number | Oid });
 
 /** Reads `length` bytes at an offset, or fewer at the end of the file. */
-export function readAt(fd: number, offset: number, length: number): Buffer {
+export function readAt(file: Deno.FsFile, offset: number, length: number): Buffer {
   const bytes = Buffer.allocUnsafe(length);
   let filled = 0;
+  file.seekSync(offset, Deno.SeekMode.Start);
   while (filled < length) {
-    const count = readSync(fd, bytes, filled, length - filled, offset + filled);
-    if (count === 0) break;
+    const count = file.readSync(bytes.subarray(filled));
+    if (count === null) break;
     filled += count;
   }
   return bytes.subarray(0, filled);
@@ -70,11 +70,11 @@ export function parseEntryHeader(
 }
 
 /** Reads and inflates the entry at an offset. */
-export function readEntry(fd: number, offset: number, format: ObjectFormat): Entry {
-  const header = readAt(fd, offset, MAX_ENTRY_HEADER_BYTES);
+export function readEntry(file: Deno.FsFile, offset: number, format: ObjectFormat): Entry {
+  const header = readAt(file, offset, MAX_ENTRY_HEADER_BYTES);
   const { code, size, base, length: at } = parseEntryHeader(header, offset, format);
   // The stored length is not recorded, so read the most that deflate can make of this size.
-  const window = readAt(fd, offset, at + size + Math.ceil(size / 7) + 128);
+  const window = readAt(file, offset, at + size + Math.ceil(size / 7) + 128);
   const options = { info: true, chunkSize: size + 64, maxOutputLength: size + 1 };
   const { buffer: data, engine } = inflateSync(window.subarray(at), options) as unknown as {
     buffer: Buffer;

@@ -27,8 +27,8 @@ export interface PackIndex {
 }
 
 /** Reads an index piece by piece. A damaged one fails when it is used. */
-export function readIndex(fd: number): PackIndex {
-  const header = readAt(fd, 0, IDS_START_BYTES);
+export function readIndex(file: Deno.FsFile): PackIndex {
+  const header = readAt(file, 0, IDS_START_BYTES);
   // The ids that share a first byte are kept once read: a walk through history asks for many.
   const buckets = new Map<number, Buffer>();
 
@@ -41,10 +41,10 @@ export function readIndex(fd: number): PackIndex {
 
   function offsetOf(row: number, width: number): number {
     const offsets = IDS_START_BYTES + countUpTo(255) * (width + 4);
-    const offset = readAt(fd, offsets + 4 * row, 4).readUInt32BE();
+    const offset = readAt(file, offsets + 4 * row, 4).readUInt32BE();
     if (offset < LARGE_OFFSET) return offset;
     const large = offsets + 4 * countUpTo(255) + 8 * (offset - LARGE_OFFSET);
-    return Number(readAt(fd, large, 8).readBigUInt64BE());
+    return Number(readAt(file, large, 8).readBigUInt64BE());
   }
 
   return {
@@ -53,7 +53,7 @@ export function readIndex(fd: number): PackIndex {
       const first = countUpTo(id[0]! - 1);
       const length = (countUpTo(id[0]!) - first) * id.length;
       const key = id[0]! * 64 + id.length;
-      const ids = buckets.get(key) ?? readAt(fd, IDS_START_BYTES + first * id.length, length);
+      const ids = buckets.get(key) ?? readAt(file, IDS_START_BYTES + first * id.length, length);
       buckets.set(key, ids);
       let at = ids.indexOf(id);
       while (at > 0 && at % id.length !== 0) at = ids.indexOf(id, at + 1);
@@ -62,7 +62,7 @@ export function readIndex(fd: number): PackIndex {
     count: () => countUpTo(255),
     rows(format): IndexRow[] {
       const [width, count] = [OID_BYTES[format], countUpTo(255)];
-      const table = readAt(fd, IDS_START_BYTES, count * (width + 4));
+      const table = readAt(file, IDS_START_BYTES, count * (width + 4));
       return Array.from({ length: count }, (_, row) => ({
         oid: table.toString("hex", row * width, (row + 1) * width),
         crc: table.readUInt32BE(count * width + 4 * row),

@@ -1,6 +1,5 @@
 /** Takes a fetched pack into a cache, with memory for its ids but not its contents. @module */
 
-import { closeSync, openSync } from "node:fs";
 import type { Disk } from "../disk.ts";
 import { type GitObject, hashObject } from "../objects/format.ts";
 import { MIN_PACKED_OBJECTS, storeDisposably } from "../objects/store.ts";
@@ -23,7 +22,7 @@ export async function ingestPack(
   path: string,
   cached: (oid: Oid) => GitObject | undefined,
 ): Promise<void> {
-  const fd = openSync(path, "r");
+  using file = Deno.openSync(path);
   const offsets = new Map<Oid, number>();
   const borrowed = new Set<Oid>();
   const turn = takeTurns();
@@ -32,42 +31,38 @@ export async function ingestPack(
     if (typeof found === "object") borrowed.add(oid);
     return found;
   }
-  const source = { path, fd, cache: packCache(), base };
+  const source = { path, file, cache: packCache(), base };
   const objectAt = (slot: Slot): GitObject | undefined => rebuild(source, slot.offset, disk.format);
 
-  try {
-    const slots: Slot[] = [];
-    const count = readAt(fd, 0, PACK_HEADER_BYTES).readUInt32BE(8);
-    for (let offset = PACK_HEADER_BYTES; slots.length < count; await turn()) {
-      const { length } = readEntry(fd, offset, disk.format).stored;
-      slots.push({ offset, length });
-      offset += length;
-    }
-    // A delta may come before its base, so it can take several passes to name every entry.
-    for (let waiting = slots; waiting.length > 0;) {
-      for (const slot of waiting) {
-        const object = objectAt(slot);
-        if (object) offsets.set(slot.oid = hashObject(object, disk.format), slot.offset);
-        await turn();
-      }
-      const rest = waiting.filter((slot) => slot.oid === undefined);
-      if (rest.length === waiting.length) throw new Error("a fetched delta has no base");
-      waiting = rest;
-    }
-
-    if (count < MIN_PACKED_OBJECTS) {
-      // Packs start with the newest commit. Storing it last hides it until its history is there.
-      for (const slot of slots.reverse()) {
-        await storeDisposably(disk, [{ ...objectAt(slot)!, oid: slot.oid! }]);
-      }
-      return;
-    }
-    const bases = [...borrowed].filter((oid) => !offsets.has(oid));
-    await writePack(disk, count + bases.length, async (sink) => {
-      for (const slot of slots) await sink.add(slot.oid!, readAt(fd, slot.offset, slot.length));
-      for (const oid of bases) await sink.add(oid, wholeEntry(cached(oid)!));
-    });
-  } finally {
-    closeSync(fd);
+  const slots: Slot[] = [];
+  const count = readAt(file, 0, PACK_HEADER_BYTES).readUInt32BE(8);
+  for (let offset = PACK_HEADER_BYTES; slots.length < count; await turn()) {
+    const { length } = readEntry(file, offset, disk.format).stored;
+    slots.push({ offset, length });
+    offset += length;
   }
+  // A delta may come before its base, so it can take several passes to name every entry.
+  for (let waiting = slots; waiting.length > 0;) {
+    for (const slot of waiting) {
+      const object = objectAt(slot);
+      if (object) offsets.set(slot.oid = hashObject(object, disk.format), slot.offset);
+      await turn();
+    }
+    const rest = waiting.filter((slot) => slot.oid === undefined);
+    if (rest.length === waiting.length) throw new Error("a fetched delta has no base");
+    waiting = rest;
+  }
+
+  if (count < MIN_PACKED_OBJECTS) {
+    // Packs start with the newest commit. Storing it last hides it until its history is there.
+    for (const slot of slots.reverse()) {
+      await storeDisposably(disk, [{ ...objectAt(slot)!, oid: slot.oid! }]);
+    }
+    return;
+  }
+  const bases = [...borrowed].filter((oid) => !offsets.has(oid));
+  await writePack(disk, count + bases.length, async (sink) => {
+    for (const slot of slots) await sink.add(slot.oid!, readAt(file, slot.offset, slot.length));
+    for (const oid of bases) await sink.add(oid, wholeEntry(cached(oid)!));
+  });
 }

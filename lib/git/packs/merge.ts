@@ -1,7 +1,6 @@
 /** Keeps the number of Reprise's own packs logarithmic in their size. @module */
 
 import { Buffer } from "node:buffer";
-import { closeSync, fstatSync, openSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import type { Disk } from "../disk.ts";
 import { exists, ifPresent, isLiveLock, listNames } from "../files.ts";
@@ -36,16 +35,14 @@ function ownPacks(objectsDir: string): { path: string; size: number }[] {
 export function packsWithin({ objectsDir, format }: Disk, objects: Set<Oid>): Map<string, Oid[]> {
   const packs = new Map<string, Oid[]>();
   for (const { path } of ownPacks(objectsDir)) {
-    const fd = openSync(`${path}.idx`, "r");
+    using file = Deno.openSync(`${path}.idx`);
     try {
-      const index = readIndex(fd);
+      const index = readIndex(file);
       if (index.count() > objects.size) continue;
       const held = index.rows(format).map(({ oid }) => oid);
       if (held.every((oid) => objects.has(oid))) packs.set(path, held);
     } catch {
       // A damaged index is for a merge to name, and must not keep the loose objects from a pack.
-    } finally {
-      closeSync(fd);
     }
   }
   return packs;
@@ -92,37 +89,31 @@ export async function mergePacks(
     throw cause;
   }
   const packs = paths.map((path) => {
-    const fd = openSync(`${path}.idx`, "r");
+    using file = Deno.openSync(`${path}.idx`);
     try {
-      return { path, rows: readIndex(fd).rows(disk.format).sort((a, b) => a.offset - b.offset) };
+      return { path, rows: readIndex(file).rows(disk.format).sort((a, b) => a.offset - b.offset) };
     } catch (error) {
       return damaged(path, error);
-    } finally {
-      closeSync(fd);
     }
   });
   const count = new Set(packs.flatMap(({ rows }) => rows.map((row) => row.oid))).size;
   const placed = new Map<Oid, number>();
 
   async function copy(sink: PackSink, path: string, rows: IndexRow[]): Promise<void> {
-    const fd = openSync(`${path}.pack`, "r");
-    try {
-      const end = fstatSync(fd).size - OID_BYTES[disk.format];
-      const oids = new Map(rows.map((row) => [row.offset, row.oid]));
-      for (const [i, { oid, offset, crc }] of rows.entries()) {
-        if (placed.has(oid)) continue;
-        let entry = readAt(fd, offset, Math.max(0, (rows[i + 1]?.offset ?? end) - offset));
-        if (crc32(entry) !== crc) damaged(path, new Error(`${path}.pack is damaged`));
-        const { base, size, length } = parseEntryHeader(entry, offset, disk.format);
-        if (typeof base === "number") {
-          const distance = sink.offset() - placed.get(oids.get(base)!)!;
-          entry = Buffer.concat([deltaHeader(size, distance), entry.subarray(length)]);
-        }
-        placed.set(oid, sink.offset());
-        await sink.add(oid, entry);
+    using file = Deno.openSync(`${path}.pack`);
+    const end = file.statSync().size - OID_BYTES[disk.format];
+    const oids = new Map(rows.map((row) => [row.offset, row.oid]));
+    for (const [i, { oid, offset, crc }] of rows.entries()) {
+      if (placed.has(oid)) continue;
+      let entry = readAt(file, offset, Math.max(0, (rows[i + 1]?.offset ?? end) - offset));
+      if (crc32(entry) !== crc) damaged(path, new Error(`${path}.pack is damaged`));
+      const { base, size, length } = parseEntryHeader(entry, offset, disk.format);
+      if (typeof base === "number") {
+        const distance = sink.offset() - placed.get(oids.get(base)!)!;
+        entry = Buffer.concat([deltaHeader(size, distance), entry.subarray(length)]);
       }
-    } finally {
-      closeSync(fd);
+      placed.set(oid, sink.offset());
+      await sink.add(oid, entry);
     }
   }
 

@@ -1,7 +1,6 @@
 /** Reads objects out of a pack. @module */
 
 import type { Buffer } from "node:buffer";
-import { closeSync, openSync } from "node:fs";
 import { formatOf, type GitObject, type ObjectFormat } from "../objects/format.ts";
 import { type Recent, recent } from "../objects/recent.ts";
 import { free } from "../objects/zlib.ts";
@@ -28,7 +27,7 @@ export interface Pack {
 /** What it takes to rebuild an object from a pack's entries. */
 export interface PackSource {
   path: string;
-  fd: number;
+  file: Deno.FsFile;
   cache: PackCache;
   /** A delta's base: its offset in this pack, or the object itself. */
   base(oid: Oid): number | GitObject | undefined;
@@ -41,12 +40,12 @@ export function packCache(): PackCache {
 
 /** Opens `path.pack` and `path.idx`. */
 export function openPack(path: string, cache: PackCache): Pack {
-  const open: number[] = [];
-  const close = (): void => open.splice(0).forEach((fd) => closeSync(fd));
+  const open: Deno.FsFile[] = [];
+  const close = (): void => open.splice(0).forEach((file) => file.close());
   try {
-    for (const extension of ["pack", "idx"]) open.push(openSync(`${path}.${extension}`, "r"));
+    for (const extension of ["pack", "idx"]) open.push(Deno.openSync(`${path}.${extension}`));
     const index = readIndex(open[1]!);
-    const source = { path, fd: open[0]!, cache, base: index.find };
+    const source = { path, file: open[0]!, cache, base: index.find };
     const read = (oid: Oid): GitObject | undefined => {
       const offset = index.find(oid);
       if (offset === undefined) return undefined;
@@ -63,7 +62,7 @@ export function openPack(path: string, cache: PackCache): Pack {
 
 /** The object at an offset. Undefined means that a base in its chain is unknown. */
 export function rebuild(
-  { path, fd, cache, base }: PackSource,
+  { path, file, cache, base }: PackSource,
   offset: number,
   format: ObjectFormat,
 ): GitObject | undefined {
@@ -78,7 +77,7 @@ export function rebuild(
     const at: number = next;
     next = cache.get(`${at} ${path}`);
     if (next !== undefined) break;
-    const entry = readEntry(fd, at, format);
+    const entry = readEntry(file, at, format);
     free(entry.stored);
     if (entry.type !== "delta") next = keep(at, { type: entry.type, body: entry.data });
     else {

@@ -5,7 +5,6 @@
  * @module
  */
 import { Buffer } from "node:buffer";
-import fs from "node:fs";
 import { join } from "node:path";
 import { ifPresent } from "../../../git/files.ts";
 import { formatOf, hashObject, SUBMODULE_MODE } from "../../../git/objects/format.ts";
@@ -24,8 +23,8 @@ export async function* uncommitted(
   head: string,
 ): AsyncIterable<string> {
   using objects = openObjects(gitDir);
-  const indexedMs = Math.floor(fs.statSync(join(gitDir, "index")).mtimeMs);
-  const { entries, tree } = parseIndex(fs.readFileSync(join(gitDir, "index")), head.length / 2);
+  const indexedMs = Deno.statSync(join(gitDir, "index")).mtime!.getTime();
+  const { entries, tree } = parseIndex(readBytes(join(gitDir, "index")), head.length / 2);
   // Just after a commit the index is known to match it, and its trees need not be read.
   const committed = tree === objects.commit(head).tree
     ? undefined
@@ -66,7 +65,7 @@ function isChanged(
   if (size !== 0 && stat.mtime?.getTime() === modifiedMs && modifiedMs < indexedMs) return false;
   const bytes = objects.blobBytes(oid());
   if (!stat.isFile || stat.size < bytes || stat.size > 2 * bytes) return false;
-  const saved = fs.readFileSync(join(dir, path));
+  const saved = readBytes(join(dir, path));
   // Of all conversions, only that of line ends can be undone here. Any other leaves the size apart.
   const body = saved.length === bytes
     ? saved
@@ -74,10 +73,15 @@ function isChanged(
   return body.length === bytes && hashObject({ type: "blob", body }, formatOf(oid())) !== oid();
 }
 
+function readBytes(path: string): Buffer {
+  const { buffer, byteOffset, length } = Deno.readFileSync(path);
+  return Buffer.from(buffer, byteOffset, length);
+}
+
 async function hasChangedInside(dir: string, commit: string): Promise<boolean> {
   const gitDir = nestedGitDir(dir);
   // Git never looks at files that are put into a submodule which was not downloaded.
-  if (gitDir === undefined) return ifPresent(() => fs.readdirSync(dir).length > 0) ?? true;
+  if (gitDir === undefined) return ifPresent(() => !Deno.readDirSync(dir).next().done) ?? true;
   if (readHead(gitDir) !== commit) return true;
   for await (const _change of uncommitted(dir, gitDir, commit)) return true;
   return false;
@@ -108,6 +112,7 @@ async function* untracked(
       const filepath = isDirectory ? `${path}/` : path;
       if (!parents.has(filepath)) {
         if (checks++ === MAX_IGNORE_CHECKS) return;
+        const { default: fs } = await import("node:fs");
         const { isIgnored } = await import("isomorphic-git");
         if (await isIgnored({ fs, dir, gitdir, filepath })) continue;
       }
