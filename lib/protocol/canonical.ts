@@ -3,12 +3,14 @@ import { hash } from "node:crypto";
 import canonicalize from "canonicalize";
 import { startOf } from "./cut.ts";
 import { RepriseError } from "./errors.ts";
+import { inKeyOrder, IRREGULAR } from "./key_order.ts";
 import { MAX_DATA_DEPTH_LEVELS } from "./limits.ts";
 import type { Digest, Json } from "./types/mod.ts";
 
 /** The RFC 8785 text of a value. Data from outside passes {@link assertStrictJson} first. */
 export function canonical(value: unknown): string {
-  return canonicalize(value) ?? "null";
+  const ordered = inKeyOrder(value);
+  return (ordered === IRREGULAR ? canonicalize(value) : JSON.stringify(ordered)) ?? "null";
 }
 
 /** The size of text in UTF-8. */
@@ -84,10 +86,12 @@ function findFault(value: unknown, levelsLeft: number): Fault | undefined {
   }
   if (levelsLeft === 0) return { cause: TOO_DEEP, keys: [] };
   const isArray = Array.isArray(value);
-  if (!isArray && ![Object.prototype, null].includes(Object.getPrototypeOf(value))) {
+  const prototype = Object.getPrototypeOf(value);
+  if (!isArray && prototype !== Object.prototype && prototype !== null) {
     return { cause: "is not plain JSON data", keys: [] };
   }
-  for (const [key, member] of isArray ? value.entries() : Object.entries(value)) {
+  for (const key of isArray ? value.keys() : Object.keys(value)) {
+    const member = (value as Record<string, unknown>)[key];
     // An undefined property is how TypeScript callers leave one out, and it is never serialised.
     if (member === undefined && !isArray) continue;
     const fault = findFault(key, 0) ?? findFault(member, levelsLeft - 1);
