@@ -75,7 +75,8 @@ async function assertAllAgree(gitdir: string) {
   const [ours, program] = [openDatabase(`${gitdir}/objects`), openWithProgram(gitdir)];
   const at = { fs, gitdir, cache: {} };
   for (const { oid, type, body } of objects) {
-    assert.deepEqual(ours.read(oid), { type, body }, oid);
+    const found = ours.read(oid);
+    assert.deepEqual([found?.type, found?.body], [type, body], oid);
     const theirs = await isomorphic.readObject({ ...at, oid, format: "content" });
     assert.ok(theirs.type === type && body.equals(theirs.object), oid);
     if (type === "commit") {

@@ -74,6 +74,12 @@ Deno.test("lines that move between files are packed once, and Git reads every ve
   assert.ok(Deno.statSync(pack.replace(/idx$/, "pack")).size < 200_000);
 });
 
+Deno.test("lines that differ only past their start are not taken for each other", () => {
+  const file = (end: string) => Buffer.from(`${"a".repeat(200)}\n${"b".repeat(100)}${end}\n`);
+  const { base, delta } = lineDeltas([{ body: file("old") }])(file("new"));
+  assert.deepEqual(applyDelta(base.body, delta), file("new"));
+});
+
 Deno.test("a delta by lines rebuilds its target", () => {
   const line = fc.nat(30).map((n) => `${n} é`.repeat(n));
   const file = fc.array(line, { maxLength: 20 }).map((lines) => Buffer.from(lines.join("\n")));

@@ -20,6 +20,8 @@ const MIN_HASHED_ASIDE_BYTES = 16_384;
 export interface GitObject {
   type: "commit" | "tree" | "blob" | "tag";
   body: Buffer;
+  /** No cache holds its bytes, so whoever read it may free them. */
+  isUnshared?: true;
 }
 
 /** An object with its id. */

@@ -5,13 +5,16 @@ export interface Recent<K, V> {
   delete(key: K): void;
 }
 
-/** Makes a cache whose weights add up to at most `capacity`. */
-export function recent<K, V>(capacity: number): Recent<K, V> {
+/** Makes a cache whose weights add up to at most `capacity`. `onForget` gets each value that leaves. */
+export function recent<K, V>(capacity: number, onForget?: (value: V) => void): Recent<K, V> {
   const entries = new Map<K, { value: V; weight: number }>();
   let total = 0;
   const forget = (key: K): void => {
-    total -= entries.get(key)?.weight ?? 0;
+    const entry = entries.get(key);
+    if (entry === undefined) return;
+    total -= entry.weight;
     entries.delete(key);
+    onForget?.(entry.value);
   };
   return {
     delete: forget,

@@ -33,7 +33,7 @@ export function inflate(bytes: Uint8Array): Buffer {
  * that allocates little else. Small ones share their memory, and are left to it.
  */
 export function free(bytes: Uint8Array): void {
-  if (bytes.length > Buffer.poolSize) (bytes.buffer as ArrayBuffer).transfer(0);
+  if (bytes.buffer.byteLength > Buffer.poolSize) (bytes.buffer as ArrayBuffer).transfer(0);
 }
 
 function chunkFor(expectedBytes: number): number {

@@ -4,6 +4,9 @@ import { Buffer } from "node:buffer";
 
 const MAX_INSERT_BYTES = 0x7f;
 const MAX_COPY_BYTES = 0xffff;
+/** It announces four bytes of offset and two of length. */
+const COPY_OPCODE = 0b1011_1111;
+const COPY_STEP_BYTES = 7;
 const COMPARED_BLOCK_BYTES = 1024;
 
 /** A range of bytes that a delta copies from its base, or takes from the target and holds itself. */
@@ -69,10 +72,28 @@ export function makeDelta(base: Buffer, target: Buffer): Buffer | undefined {
 
 /** The delta that builds `target` from its pieces, in order. */
 export function encodeDelta(base: Buffer, target: Buffer, pieces: Piece[]): Buffer {
-  const steps = pieces.flatMap(({ from, start, end }) => [
-    ...from === "base" ? copies(start, end) : inserts(target.subarray(start, end)),
-  ]);
-  return Buffer.concat([encodeSize(base.length), encodeSize(target.length), ...steps]);
+  const header = Buffer.concat([encodeSize(base.length), encodeSize(target.length)]);
+  const sizeOf = ({ from, start, end }: Piece): number =>
+    from === "base"
+      ? COPY_STEP_BYTES * Math.ceil((end - start) / MAX_COPY_BYTES)
+      : end - start + Math.ceil((end - start) / MAX_INSERT_BYTES);
+  const delta = Buffer.alloc(pieces.reduce((sum, piece) => sum + sizeOf(piece), header.length));
+  let at = header.copy(delta);
+  for (const { from, start, end } of pieces) {
+    const most = from === "base" ? MAX_COPY_BYTES : MAX_INSERT_BYTES;
+    for (let next = start; next < end; next += most) {
+      const length = Math.min(most, end - next);
+      if (from === "base") {
+        at = delta.writeUInt8(COPY_OPCODE, at);
+        at = delta.writeUInt32LE(next, at);
+        at = delta.writeUInt16LE(length, at);
+      } else {
+        at = delta.writeUInt8(length, at);
+        at += target.copy(delta, at, next, next + length);
+      }
+    }
+  }
+  return delta;
 }
 
 /** A size in groups of seven bits, lowest first. */
@@ -80,22 +101,4 @@ export function encodeSize(size: number): Buffer {
   const bytes = [];
   for (; size >= 0x80; size = Math.floor(size / 128)) bytes.push(0x80 | size % 128);
   return Buffer.of(...bytes, size);
-}
-
-function* inserts(bytes: Buffer): Generator<Buffer> {
-  for (let at = 0; at < bytes.length; at += MAX_INSERT_BYTES) {
-    const piece = bytes.subarray(at, at + MAX_INSERT_BYTES);
-    yield Buffer.of(piece.length);
-    yield piece;
-  }
-}
-
-function* copies(start: number, end: number): Generator<Buffer> {
-  for (let at = start; at < end; at += MAX_COPY_BYTES) {
-    // The opcode announces four bytes of offset and two of length.
-    const copy = Buffer.alloc(7, 0b1011_1111);
-    copy.writeUInt32LE(at, 1);
-    copy.writeUInt16LE(Math.min(MAX_COPY_BYTES, end - at), 5);
-    yield copy;
-  }
 }

@@ -2,7 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import type { GitObject } from "../objects/format.ts";
-import { deflate, type Lifetime } from "../objects/zlib.ts";
+import { deflate, free, type Lifetime } from "../objects/zlib.ts";
 import type { Oid } from "../port.ts";
 import { encodeSize } from "./delta.ts";
 import { ID_DELTA, OFFSET_DELTA, PACK_HEADER_BYTES, PACK_TYPES } from "./entry.ts";
@@ -19,12 +19,19 @@ export function packHeader(count: number): Buffer {
 /** An entry that holds a whole object. */
 export function wholeEntry({ type, body }: GitObject, lifetime?: Lifetime): Buffer {
   const header = codeAndSize(PACK_TYPES.indexOf(type) + 1, body.length);
-  return Buffer.concat([header, deflate(body, lifetime)]);
+  return entryOf(header, body, lifetime);
 }
 
 /** An entry that holds a delta. */
 export function deltaEntry(delta: Buffer, base: Oid | number, lifetime?: Lifetime): Buffer {
-  return Buffer.concat([deltaHeader(delta.length, base), deflate(delta, lifetime)]);
+  return entryOf(deltaHeader(delta.length, base), delta, lifetime);
+}
+
+function entryOf(header: Buffer, data: Buffer, lifetime?: Lifetime): Buffer {
+  const compressed = deflate(data, lifetime);
+  const entry = Buffer.concat([header, compressed]);
+  free(compressed);
+  return entry;
 }
 
 /** The header of a delta on the base with that id, or that many bytes before the entry. */

@@ -25,8 +25,6 @@ const MAX_LOADED_BYTES = 4 * 1024 * 1024;
 /** An object that has been read. */
 export interface Loaded extends GitObject {
   oid: Oid;
-  /** Nothing else holds its bytes, so they can be freed. */
-  isUnshared?: true;
 }
 
 /**
@@ -51,11 +49,22 @@ async function fill(
   const entries = new Map<Oid, { offset: number; depth: number }>();
   const isDue = (oid: Oid): boolean => wanted.has(oid) && !entries.has(oid);
   // What one commit added is a base, and is then stored itself as what the next commit removed.
-  const loaded = recent<Oid, Loaded>(MAX_LOADED_BYTES);
+  const loaded = recent<Oid, Loaded>(MAX_LOADED_BYTES, (object) => forgotten.add(object));
+  const forgotten = new Set<Loaded>();
+  /** For each path, the newer version that is stored whole. Every earlier state of a log is its start. */
+  const anchors = new Map<string, Loaded>();
+
+  /** Call it only between two commits, when nothing but `loaded` and `anchors` holds an object. */
+  function freeForgotten(): void {
+    for (const object of forgotten.difference(new Set(anchors.values()))) {
+      if (object.isUnshared) free(object.body);
+      forgotten.delete(object);
+    }
+  }
 
   async function load(oid: Oid): Promise<Loaded> {
-    const object = loaded.get(oid) ?? await read(oid);
-    loaded.set(oid, object, object.body.length);
+    let object = loaded.get(oid);
+    if (object === undefined) loaded.set(oid, object = await read(oid), object.body.length);
     return object;
   }
 
@@ -89,10 +98,11 @@ async function fill(
   }
 
   const replaced = new Set(changes.flatMap(({ removed }) => removed.map(({ oid }) => oid)));
-  for (const oid of wanted) if (!replaced.has(oid)) await store(await load(oid));
+  for (const oid of wanted.difference(replaced)) {
+    await store(await load(oid));
+    freeForgotten();
+  }
 
-  /** For each path, the newer version that is stored whole. Every earlier state of a log is its start. */
-  const anchors = new Map<string, Loaded>();
   for (const change of changes) {
     let byLines: LineDelta<Loaded> | undefined;
     for (const { oid, path, isTree } of change.removed) {
@@ -105,11 +115,9 @@ async function fill(
       else if (isTree || next !== undefined) await store(object);
       else await store(object, (byLines ??= await linesAddedBy(change))(object.body));
       // Earlier states of logs are most of the bytes, and none of them is needed again.
-      if (delta !== undefined && !isTree) {
-        loaded.delete(oid);
-        if (object.isUnshared) free(object.body);
-      }
+      if (delta !== undefined && !isTree) loaded.delete(oid);
       if (next !== undefined) anchors.set(path, delta === undefined ? object : base!);
     }
+    freeForgotten();
   }
 }

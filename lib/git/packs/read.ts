@@ -79,6 +79,10 @@ export function rebuild(
     if (next !== undefined) break;
     const entry = readEntry(file, at, format);
     free(entry.stored);
+    // A whole blob is kept only once it has served as a base.
+    if (entry.type === "blob" && chain.length === 0) {
+      return { type: entry.type, body: entry.data, isUnshared: true };
+    }
     if (entry.type !== "delta") next = keep(at, { type: entry.type, body: entry.data });
     else {
       chain.push({ at, delta: entry.data });
