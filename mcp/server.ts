@@ -40,7 +40,7 @@ export function createServer(session: Session): Server {
       case "ping":
         return resultResponse(id, {});
       case "tools/list":
-        return resultResponse(id, { tools: session.tools });
+        return resultResponse(id, { tools: session.listTools() });
       case "tools/call":
         return typeof params.name === "string"
           ? resultResponse(id, await callTool(session, client, params.name, params.arguments ?? {}))

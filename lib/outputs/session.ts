@@ -29,7 +29,8 @@ export interface IntentLog {
 
 /** The tools of one activation, whatever carries the calls. */
 export interface Session {
-  readonly tools: ToolDescription[];
+  /** A getter would not do: V8 keeps all that one in a literal can reach until a full collection. */
+  listTools(): ToolDescription[];
   /** A refusal throws a {@link RepriseError} and stages nothing. */
   call(name: string, args?: unknown): Promise<JsonObject>;
 }
@@ -97,9 +98,7 @@ export function openSession(
   };
 
   return {
-    get tools(): ToolDescription[] {
-      return describeTools(snapshot);
-    },
+    listTools: () => describeTools(snapshot),
     async call(name, given = {}): Promise<JsonObject> {
       const tool = toolNamed(snapshot, name);
       assertArguments(tool, given);

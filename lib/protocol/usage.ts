@@ -17,8 +17,9 @@ export function amount(value: number): number {
 /** The sum of several reports. */
 export function addUsage(...reports: Usage[]): Usage {
   return byField((field) => {
-    const known = reports.flatMap((report) => report[field] ?? []);
-    return known.length === 0 ? undefined : known.reduce((sum, value) => sum + value);
+    let sum: number | undefined;
+    for (const { [field]: value } of reports) if (value !== undefined) sum = (sum ?? 0) + value;
+    return sum;
   });
 }
 

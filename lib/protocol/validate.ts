@@ -18,7 +18,6 @@ export const AJV_OPTIONS: Options = {
   ownProperties: true,
   discriminator: true,
   verbose: true,
-  inlineRefs: false,
   code: { optimize: false },
 };
 /** Only the npm package's server has any: see `scripts/precompile.ts`. They are named by {@link keyOf}. */

@@ -60,7 +60,10 @@ export async function draft(
     );
     for (const ref of folded.dropped) changes.set(shardPath(ref), null);
     for (const digest of parts) changes.set(partPath(digest), null);
-    for (const { ref, text } of folded.written) changes.set(shardPath(ref), Buffer.from(text));
+    // The copies are Git's, since the cache frees its own.
+    for (const { ref, shard } of folded.written) {
+      changes.set(shardPath(ref), Buffer.copyBytesFrom(shard.file));
+    }
     chain = { ...chain, last: checkpoint.id };
     live = Buffer.from(`${canonical(checkpoint)}\n`);
     [liveBytes, parts] = [live.length, []];

@@ -1,15 +1,15 @@
+import { free } from "../git/objects/zlib.ts";
 import type { GitReader, Oid } from "../git/port.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import {
   childrenOf,
-  type Fold,
   parseShard,
   type Shard,
-  shardPath,
   type ShardRef,
   shardText,
-} from "../queue/state/shards.ts";
+} from "../queue/state/shard.ts";
+import { type Fold, shardPath } from "../queue/state/shards.ts";
 import type { Files } from "./files.ts";
 
 /** Two generations hold the index of 100,000 ids, which a bulk submission reads in no order. */
@@ -35,6 +35,8 @@ export class ShardCache {
   #ageing = new Map<string, Shard>();
   /** Most shards are replaced by the next checkpoint, so files follow only at {@link flush}. */
   readonly #unsaved = new Map<string, Shard>();
+  /** What checkpoints have written, until its bytes are freed. */
+  readonly #adopted = new Map<Shard, string>();
   readonly #obsolete = new Set<string>();
 
   /** With `onDemand`, each shard may be a download, so none is fetched before it is needed. */
@@ -80,6 +82,13 @@ export class ShardCache {
     for (const { ref, shard } of written) this.#save(ref, shard);
     for (const { ref, shard } of written.slice(-MAX_GENERATION_SHARDS)) {
       this.#ageing.set(ref.digest, shard);
+    }
+    for (const { ref, shard } of written) this.#adopted.set(shard, ref.digest);
+    // The core holds a shard only within one step, and no step is under way now.
+    for (const [shard, digest] of this.#adopted) {
+      if (this.#ageing.get(digest) === shard || this.#unsaved.get(digest) === shard) continue;
+      free(shard.file);
+      this.#adopted.delete(shard);
     }
   }
 

@@ -9,7 +9,8 @@ import { sha256 } from "../protocol/canonical.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { LEDGER_FILE, partPath } from "../protocol/names.ts";
 import type { Digest } from "../protocol/types/mod.ts";
-import { childrenOf, type LoadShard, shardPath, type ShardRef } from "../queue/state/shards.ts";
+import { childrenOf, type ShardRef } from "../queue/state/shard.ts";
+import { type LoadShard, shardPath } from "../queue/state/shards.ts";
 
 /** The files of a parent, other than the live file, that a commit changes or removes. */
 export async function touchedFiles(git: GitReader, parent: Oid, commit: Oid): Promise<string[]> {

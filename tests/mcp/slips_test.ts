@@ -59,7 +59,7 @@ for (const transport of TRANSPORTS) {
 }
 
 Deno.test("no advertised schema has a pattern, since providers differ in which they accept", () => {
-  assert.doesNotMatch(JSON.stringify(testSession().session.tools), /"pattern"|"allOf"/);
+  assert.doesNotMatch(JSON.stringify(testSession().session.listTools()), /"pattern"|"allOf"/);
 });
 
 Deno.test("a finish does not overtake a push that was called before it", async () => {

@@ -25,7 +25,7 @@ function foldNow(core, h) {
   const { root, written, dropped } = core.fold(disk.root, layer.changes(), load);
   const texts = { ...disk.texts };
   for (const { shard } of dropped) delete texts[shard];
-  for (const { ref, text } of written) texts[ref.shard] = text;
+  for (const { ref, shard } of written) texts[ref.shard] = core.shardText(shard);
   const chain = { ...core.EMPTY_CHAIN, commits: disk.commits };
   const next = { ...disk, root, texts, changes: {}, checkpoints: disk.checkpoints + 1 };
   return { next, folded: { parent: "0".repeat(40), chain, root, format: formatOf(layer) } };

@@ -12,6 +12,7 @@ const MODULES = [
   "replay.ts",
   "lifecycle/assignment.ts",
   "state/layer.ts",
+  "state/shard.ts",
   "state/shards.ts",
 ];
 

@@ -5,7 +5,8 @@ import { commitId } from "../../lib/queue/chain.ts";
 import { asCheckpoint } from "../../lib/queue/checkpoint.ts";
 import { decodeLine } from "../../lib/queue/line.ts";
 import { Layer } from "../../lib/queue/state/layer.ts";
-import { parseShard, shardPath } from "../../lib/queue/state/shards.ts";
+import { parseShard } from "../../lib/queue/state/shard.ts";
+import { shardPath } from "../../lib/queue/state/shards.ts";
 import { Ledger, refusalOf } from "../support/core.ts";
 import { readLines } from "./scenario_runner.ts";
 
@@ -122,8 +123,8 @@ Deno.test("a damaged shard gives rows or a named error", async () => {
   await fc.assert(
     fc.property(anyDamage, (cut) => {
       refusalOf(() => {
-        const { height, rows } = parseShard(damage('{"height":0}\n["a",1]\n["b",[2]]\n', cut));
-        assert.ok(Number.isInteger(height) && rows.every(({ key }) => typeof key === "string"));
+        const { height, keys } = parseShard(damage('{"height":0}\n["a",1]\n["b",[2]]\n', cut));
+        assert.ok(Number.isInteger(height) && keys.every((key) => typeof key === "string"));
       });
     }),
     { seed: 7, numRuns: 1_000 },

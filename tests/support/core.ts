@@ -13,6 +13,7 @@ import { replayCommit } from "../../lib/queue/replay.ts";
 import type { Command, Request, RequestParameters } from "../../lib/queue/requests/request.ts";
 import { formatOf } from "../../lib/queue/state/format.ts";
 import { EMPTY_STATE, Layer, type State } from "../../lib/queue/state/layer.ts";
+import { parseShard, type Shard, type ShardRef, shardText } from "../../lib/queue/state/shard.ts";
 import * as shards from "../../lib/queue/state/shards.ts";
 import { claimById, dispatchById } from "../../lib/queue/state/tables.ts";
 
@@ -53,17 +54,17 @@ export function refusalOf(action: () => unknown) {
 
 /** Shards kept as text, so that whatever is read from them has been through the stored form. */
 export class Shelf {
-  root: shards.ShardRef | undefined;
+  root: ShardRef | undefined;
   readonly texts = new Map<number, string>();
-  readonly #parsed = new Map<number, shards.Shard>();
+  readonly #parsed = new Map<number, Shard>();
   loads = 0;
 
-  load = (ref: shards.ShardRef): shards.Shard => {
+  load = (ref: ShardRef): Shard => {
     this.loads++;
     if (!this.#parsed.has(ref.shard)) {
       const text = this.texts.get(ref.shard)!;
       assert.equal(sha256(text), ref.digest);
-      this.#parsed.set(ref.shard, shards.parseShard(text));
+      this.#parsed.set(ref.shard, parseShard(text));
     }
     return this.#parsed.get(ref.shard)!;
   };
@@ -72,7 +73,7 @@ export class Shelf {
   fold(layer: Layer): State {
     const { root, written, dropped } = shards.fold(this.root, layer.changes(), this.load);
     for (const { shard } of dropped) this.texts.delete(shard), this.#parsed.delete(shard);
-    for (const { ref, text } of written) this.texts.set(ref.shard, text);
+    for (const { ref, shard } of written) this.texts.set(ref.shard, shardText(shard));
     this.root = root;
     return shards.shardedState(root, this.load);
   }

@@ -72,20 +72,29 @@ export function saveWork(state: Layer, work: WorkRecord): void {
   tables.work.set(state, [position], work);
   recount(state, before, work);
 
-  for (const [index, dueAt] of [[tables.timers, timerOf], [tables.expiries, expiryOf]] as const) {
-    const [was, is] = [before && dueAt(before), dueAt(work)];
-    if (was === is) continue;
-    if (was !== undefined) index.set(state, [was, position], undefined);
-    if (is !== undefined) index.set(state, [is, position], { at: is, id: position });
-  }
+  moveDue(state, tables.timers, position, before && timerOf(before), timerOf(work));
+  moveDue(state, tables.expiries, position, before && expiryOf(before), expiryOf(work));
   if (before !== undefined && isInLine(before)) setQueued(state, before, false);
   if (isInLine(work)) setQueued(state, work, true);
 
+  if ((work.target ?? work.land ?? before?.target ?? before?.land) === undefined) return;
   const [had, has] = [holdings(before), holdings(work)];
   for (const target of had.symmetricDifference(has)) {
     tables.holders.set(state, [target], has.has(target) ? position : undefined);
     refreshTarget(state, target);
   }
+}
+
+function moveDue(
+  state: Layer,
+  index: typeof tables.timers,
+  position: number,
+  was: string | undefined,
+  is: string | undefined,
+): void {
+  if (was === is) return;
+  if (was !== undefined) index.set(state, [was, position], undefined);
+  if (is !== undefined) index.set(state, [is, position], { at: is, id: position });
 }
 
 function holdings(work: WorkRecord | undefined): Set<string> {

@@ -31,9 +31,13 @@ const changedFlows = table<FlowKey, Flow>("key_stirred");
 const PRIORITIES = [1, 2, 3, 4, 5];
 const IDLE: Member = { pass: "0", active: false };
 
+/** One grant asks for the same key a dozen times. */
+let spelled = { key: "", hex: "" };
+
 /** Hexadecimal UTF-8 sorts as the bytes do, which is how ties between keys are broken. */
 export function flowKey({ pool, priority, key }: Flow): FlowKey {
-  return [pool, String(priority), Buffer.from(key).toString("hex")];
+  if (key !== spelled.key) spelled = { key, hex: Buffer.from(key).toString("hex") };
+  return [pool, String(priority), spelled.hex];
 }
 
 /** Puts eligible Work before the scheduler, or takes it away. */

@@ -5,11 +5,19 @@
  *
  * @module
  */
-import { canonical, sha256, utf8Bytes } from "../../protocol/canonical.ts";
-import { RepriseError } from "../../protocol/errors.ts";
-import type { Digest } from "../../protocol/types/mod.ts";
+import { sha256 } from "../../protocol/canonical.ts";
 import type { Entry, State } from "./layer.ts";
-import { partitionPoint } from "./sorted_keys.ts";
+import {
+  childAt,
+  type Row,
+  rowsOf,
+  type Shard,
+  shardOf,
+  type ShardRef,
+  toRow,
+  valueAt,
+} from "./shard.ts";
+import { countBelow } from "./sorted_keys.ts";
 
 /** Part of the format: replay must split shards exactly as the writer did. */
 const TARGET_SHARD_BYTES = 32_768;
@@ -17,33 +25,13 @@ const TARGET_SHARD_BYTES = 32_768;
 /** Every operation reads the policy and its worker, which seldom change and so lie in a shard. */
 const MAX_REMEMBERED_KEYS = 256;
 
-/** Shards are numbered in the order in which they were written, and the root is always last. */
-export interface ShardRef {
-  shard: number;
-  digest: Digest;
-}
-
-/** A line of a shard. Above the leaves, it holds a child's least key and its {@link ShardRef}. */
-interface Row {
-  key: string;
-  value: unknown;
-  line: string;
-  bytes: number;
-}
-
-/** A node of the tree. Leaves have height zero. */
-export interface Shard {
-  height: number;
-  rows: Row[];
-}
-
 /** Finds a shard whose digest has been checked. */
 export type LoadShard = (ref: ShardRef) => Shard;
 
 /** A new root, with the shards that it adds and those that it no longer needs. */
 export interface Fold {
   root: ShardRef;
-  written: { ref: ShardRef; text: string; shard: Shard }[];
+  written: { ref: ShardRef; shard: Shard }[];
   dropped: ShardRef[];
 }
 
@@ -52,55 +40,30 @@ export function shardPath({ shard }: ShardRef): string {
   return `state/${Math.floor(shard / 1e6)}/${Math.floor(shard / 1e3) % 1e3}/${shard % 1e3}.jsonl`;
 }
 
-/** Reads the text of a shard. */
-export function parseShard(text: string): Shard {
-  try {
-    const [header, ...lines] = text.slice(0, -1).split("\n");
-    const rows = lines.map((line): Row => {
-      const [key, value] = JSON.parse(line);
-      return { key, value, line, bytes: utf8Bytes(line) };
-    });
-    const { height } = JSON.parse(header!);
-    if (Number.isInteger(height) && rows.every(({ key }) => typeof key === "string")) {
-      return { height, rows };
-    }
-  } catch {
-    // Text that is not JSON gets the same refusal as JSON of another shape.
-  }
-  throw new RepriseError("checkpoint_invalid", "A shard of the checkpoint is malformed");
-}
-
-/** Writes the text of a shard. */
-export function shardText({ height, rows }: Shard): string {
-  return [`{"height":${height}}`, ...rows.map((row) => row.line), ""].join("\n");
-}
-
-/** The shards that a shard points to. */
-export function childrenOf(shard: Shard): ShardRef[] {
-  return shard.height === 0 ? [] : shard.rows.map((row) => row.value as ShardRef);
-}
-
 /** The state that a root stands for. */
 export function shardedState(root: ShardRef, load: LoadShard): State {
   const first = (ref: ShardRef, from: string, to: string): Entry | undefined => {
-    const { height, rows } = load(ref);
+    const shard = load(ref);
+    const { height, keys } = shard;
     if (height === 0) {
-      const row = rows[partitionPoint(rows, ({ key }) => key < from)];
-      return row !== undefined && row.key < to ? [row.key, row.value] : undefined;
+      const index = countBelow(keys, from);
+      const key = keys[index];
+      return key !== undefined && key < to ? [key, valueAt(shard, index)] : undefined;
     }
-    for (let index = childIndex(rows, from); index < rows.length; index++) {
-      if (rows[index]!.key >= to) break;
-      const found = first(rows[index]!.value as ShardRef, from, to);
+    for (let index = childIndex(keys, from); index < keys.length && keys[index]! < to; index++) {
+      const found = first(childAt(shard, index), from, to);
       if (found !== undefined) return found;
     }
   };
   const find = (ref: ShardRef, key: string): unknown => {
-    const { height, rows } = load(ref);
-    const row = rows[childIndex(rows, key)];
-    if (height > 0) return find(row!.value as ShardRef, key);
-    return row?.key === key ? row.value : undefined;
+    const shard = load(ref);
+    const index = childIndex(shard.keys, key);
+    if (shard.height > 0) return find(childAt(shard, index), key);
+    return shard.keys[index] === key ? valueAt(shard, index) : undefined;
   };
   const found = new Map<string, unknown>();
+  /** By the start of a range: how far it has been searched, and what was found. */
+  const searched = new Map<string, { to: string; entry: Entry | undefined }>();
   return {
     get(key): unknown {
       if (found.has(key)) return found.get(key);
@@ -109,12 +72,21 @@ export function shardedState(root: ShardRef, load: LoadShard): State {
       found.set(key, value);
       return value;
     },
-    first: (from, to) => first(root, from, to),
+    first(from, to): Entry | undefined {
+      let known = searched.get(from);
+      if (known === undefined || known.entry === undefined && known.to < to) {
+        if (searched.size === MAX_REMEMBERED_KEYS) searched.clear();
+        searched.set(from, known = { to, entry: first(root, from, to) });
+      }
+      return known.entry !== undefined && known.entry[0] < to ? known.entry : undefined;
+    },
   };
 }
 
-function childIndex(rows: Row[], key: string): number {
-  return Math.max(0, partitionPoint(rows, (row) => row.key <= key) - 1);
+/** The last row whose key is not above `key`, or else the first. */
+function childIndex(keys: string[], key: string): number {
+  const index = countBelow(keys, key);
+  return keys[index] === key ? index : Math.max(0, index - 1);
 }
 
 /** Applies changes, of which a null value is a deletion, to the tree under `root`. */
@@ -124,9 +96,9 @@ export function fold(root: ShardRef | undefined, changes: Iterable<Entry>, load:
   const firstNumber = root === undefined ? 0 : root.shard + 1;
 
   const writeShard = (rows: Row[], height: number): ShardRef => {
-    const text = shardText({ height, rows });
-    const ref = { shard: firstNumber + written.length, digest: sha256(text) };
-    written.push({ ref, text, shard: { height, rows } });
+    const shard = shardOf(height, rows);
+    const ref = { shard: firstNumber + written.length, digest: sha256(shard.file) };
+    written.push({ ref, shard });
     return ref;
   };
 
@@ -136,10 +108,12 @@ export function fold(root: ShardRef | undefined, changes: Iterable<Entry>, load:
 
   /** The rows of a shard after the changes. */
   const rewrite = (ref: ShardRef, entries: Entry[]): Row[] => {
-    const { height, rows } = load(ref);
+    const shard = load(ref);
+    const { height, keys } = shard;
+    const rows = rowsOf(shard);
     dropped.push(ref);
     if (height === 0) return merge(rows, entries);
-    const byChild = Map.groupBy(entries, ([key]) => childIndex(rows, key));
+    const byChild = Map.groupBy(entries, ([key]) => childIndex(keys, key));
     const result: Row[][] = [];
     // Changed neighbours are split afresh together, which also merges those that shrank.
     let loose: Row[][] = [];
@@ -153,7 +127,7 @@ export function fold(root: ShardRef | undefined, changes: Iterable<Entry>, load:
         flush();
         result.push([row]);
       } else {
-        loose.push(rewrite(row.value as ShardRef, own));
+        loose.push(rewrite(childAt(shard, index), own));
       }
     }
     flush();
@@ -166,12 +140,6 @@ export function fold(root: ShardRef | undefined, changes: Iterable<Entry>, load:
   if (rows.length === 0) writeShard([], 0);
   do rows = write(rows, height++); while (rows.length > 1);
   return { root: written.at(-1)!.ref, written, dropped };
-}
-
-function toRow(key: string, value: unknown): Row {
-  const line = canonical([key, value]);
-  // Measuring it at once also frees the many small strings that it was joined from.
-  return { key, value, line, bytes: utf8Bytes(line) };
 }
 
 function merge(rows: Row[], entries: Entry[]): Row[] {

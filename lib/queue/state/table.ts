@@ -27,29 +27,43 @@ type NameFor<V> = {
 
 const NUMBER_DIGITS = 12;
 
+/** A round of runs touches each of its records a dozen times, and this many cover a round. */
+const MAX_REMEMBERED_PLACES = 96;
+
+/** A key or the start of one. Its text is kept, as it costs more to join and hash than to look up. */
+class Place {
+  inner: Map<Part | undefined, Place> | undefined;
+  #range: [from: string, to: string] | undefined;
+
+  constructor(readonly key: string) {}
+
+  /** The keys that continue this one. "!" is the character after the space. */
+  get range(): [from: string, to: string] {
+    return this.#range ??= [[this.key, " "].join(""), [this.key, "!"].join("")];
+  }
+}
+
 /** Declares a table. Only the last part of a key may contain a space, which is the separator. */
 export function table<K extends Part[], V>(name: NameFor<V>): Table<K, V> {
-  const join = (parts: readonly (Part | undefined)[]): string => {
-    let key: string = name;
+  let root = new Place(name);
+  let places = 0;
+  const placeOf = (parts: readonly (Part | undefined)[]): Place => {
+    if (places > MAX_REMEMBERED_PLACES) [root, places] = [new Place(name), 0];
+    let place = root;
     for (const part of parts) {
-      key += typeof part === "number"
-        ? ` ${String(part).padStart(NUMBER_DIGITS, "0")}`
-        : ` ${part}`;
+      const inner = place.inner ??= new Map();
+      let next = inner.get(part);
+      if (next === undefined) {
+        const text = typeof part === "number" ? String(part).padStart(NUMBER_DIGITS, "0") : part;
+        inner.set(part, next = new Place([place.key, String(text)].join(" ")));
+        places++;
+      }
+      place = next;
     }
-    return key;
+    return place;
   };
-  // A rule reads a record several times and then writes it. Text that is used again is hashed once.
-  let last = { part: undefined as Part | undefined, key: name as string };
-  const keyOf = (parts: K): string => {
-    if (parts.length !== 1) return join(parts);
-    if (parts[0] !== last.part) last = { part: parts[0], key: join(parts) };
-    return last.key;
-  };
-  // "!" is the character after the space.
-  const range = (prefix: readonly (Part | undefined)[]): [string, string] => {
-    const key = join(prefix);
-    return [`${key} `, `${key}!`];
-  };
+  const keyOf = (parts: K): string => placeOf(parts).key;
+  const range = (prefix: readonly (Part | undefined)[]): [string, string] => placeOf(prefix).range;
   return {
     get: (state, ...key) => state.get(keyOf(key)) as V | undefined,
     set: (state, key, value) =>

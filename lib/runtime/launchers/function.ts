@@ -111,7 +111,7 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
       // The function may change what it is given, and the ledger's state must not notice.
       ...JSON.parse(JSON.stringify(view)),
       worker_agent_id: snapshot.worker_agent_id,
-      checkout: structuredClone(snapshot.checkout),
+      checkout: snapshot.checkout && structuredClone(snapshot.checkout),
       signal,
       addUsage(given): void {
         const { usage, problems: [problem] } = readEngineReport({ usage: given });
@@ -131,10 +131,13 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
   };
 
   // A function cannot be killed, so one that ignores the signal is left behind with no tools.
-  const aborted = new Promise<PromiseSettledResult<void>[]>((resolve) =>
-    signal.addEventListener("abort", () => resolve([]))
-  );
-  const results = await Promise.race([Promise.allSettled(snapshot.claims.map(handle)), aborted]);
+  const aborted = Promise.withResolvers<PromiseSettledResult<void>[]>();
+  const abandon = (): void => aborted.resolve([]);
+  signal.addEventListener("abort", abandon);
+  const handled = Promise.allSettled(snapshot.claims.map(handle));
+  const results = await Promise.race([handled, aborted.promise]);
+  // The signal outlives the run, and would keep all of its data in memory.
+  signal.removeEventListener("abort", abandon);
   over = true;
   const later = whenToTryAgain(results);
   if ((asked || later !== undefined) && definition.resume !== undefined) {
