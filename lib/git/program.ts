@@ -62,8 +62,9 @@ export interface GitResult {
 }
 
 function environment({ credential, config = [], env, gitDir }: GitCall): Record<string, string> {
-  const inherited = Object.entries(Deno.env.toObject()).filter(([name]) => !SCRUBBED.test(name));
-  const all: Record<string, string> = { ...Object.fromEntries(inherited), ...env, ...FIXED_ENV };
+  const all = Deno.env.toObject();
+  for (const name in all) if (SCRUBBED.test(name)) delete all[name];
+  Object.assign(all, env, FIXED_ENV);
   if (gitDir !== undefined) all.GIT_DIR = gitDir;
   const settings = [...config, ...FIXED_CONFIG];
   if (credential?.token) {
@@ -80,7 +81,8 @@ function environment({ credential, config = [], env, gitDir }: GitCall): Record<
     all[`GIT_CONFIG_KEY_${count}`] = key;
     all[`GIT_CONFIG_VALUE_${count++}`] = value;
   }
-  return { ...all, GIT_CONFIG_COUNT: String(count) };
+  all.GIT_CONFIG_COUNT = String(count);
+  return all;
 }
 
 /** Starts `git` with all three streams piped, no hooks and no prompts. */

@@ -29,13 +29,12 @@ export interface PackIndex {
 /** Reads an index piece by piece. A damaged one fails when it is used. */
 export function readIndex(file: Deno.FsFile): PackIndex {
   const header = readAt(file, 0, IDS_START_BYTES);
+  const isVersion2 = SIGNATURE.equals(header.subarray(0, SIGNATURE.length));
   // The ids that share a first byte are kept once read: a walk through history asks for many.
   const buckets = new Map<number, Buffer>();
 
   function countUpTo(firstByte: number): number {
-    if (!SIGNATURE.equals(header.subarray(0, SIGNATURE.length))) {
-      throw new Error("the pack's index is not of version 2");
-    }
+    if (!isVersion2) throw new Error("the pack's index is not of version 2");
     return firstByte < 0 ? 0 : header.readUInt32BE(SIGNATURE.length + 4 * firstByte);
   }
 
@@ -49,10 +48,14 @@ export function readIndex(file: Deno.FsFile): PackIndex {
 
   return {
     find(oid): number | undefined {
+      const firstByte = parseInt(oid.slice(0, 2), 16);
+      const first = countUpTo(firstByte - 1);
+      const count = countUpTo(firstByte) - first;
+      // Most searches are in small packs that have no id with this byte.
+      if (count === 0) return undefined;
       const id = Buffer.from(oid, "hex");
-      const first = countUpTo(id[0]! - 1);
-      const length = (countUpTo(id[0]!) - first) * id.length;
-      const key = id[0]! * 64 + id.length;
+      const length = count * id.length;
+      const key = firstByte * 64 + id.length;
       const ids = buckets.get(key) ?? readAt(file, IDS_START_BYTES + first * id.length, length);
       buckets.set(key, ids);
       let at = ids.indexOf(id);

@@ -42,10 +42,13 @@ export function toRow(key: string, value: unknown): Row {
 
 /** Makes a shard of rows that are in order. */
 export function shardOf(height: number, rows: Row[], values: unknown[] = []): Shard {
-  const header = `{"height":${height}}`;
-  const offsets = [header.length + 1];
-  for (const { bytes } of rows) offsets.push(offsets.at(-1)! + bytes + 1);
-  const file = Buffer.from([header, ...rows.map(({ line }) => line), ""].join("\n"));
+  let text = `{"height":${height}}\n`;
+  const offsets = [text.length];
+  for (const { line, bytes } of rows) {
+    text += `${line}\n`;
+    offsets.push(offsets.at(-1)! + bytes + 1);
+  }
+  const file = Buffer.from(text);
   return { height, keys: rows.map(({ key }) => key), file, offsets, values };
 }
 
