@@ -32,7 +32,10 @@ export function readDirectly(gitDir: string, oids: Oid[]): GitObject[] | undefin
   }
 }
 
-/** Whether each id is seen to name a commit. False proves nothing. */
+/**
+ * Whether each id is seen to name a commit. False proves nothing. It loads each object whole, so it
+ * must not get an id that an agent chose, which could name a blob of any size.
+ */
 export function areCommitsAtHand(gitDir: string, oids: Oid[]): boolean {
   return readDirectly(gitDir, oids)?.every(({ type }) => type === "commit") ?? false;
 }

@@ -8,7 +8,6 @@ import type { Oid } from "../git/port.ts";
 import { complaint, type GitCall, runGit, type Setting, tryGit } from "../git/program.ts";
 import { remove } from "../git/remove.ts";
 import type { Project } from "../project/project.ts";
-import { areCommitsAtHand } from "./direct_read.ts";
 
 /** How to run `git` in one repository. */
 export type Repository = GitCall & { gitDir: string };
@@ -117,7 +116,7 @@ export async function queryGit(args: string[], call: Repository): Promise<string
 
 /** Those of the ids that name a commit of the repository. */
 export async function presentCommits(repository: Repository, oids: Oid[]): Promise<Set<Oid>> {
-  if (areCommitsAtHand(repository.gitDir, oids)) return new Set(oids);
+  if (oids.length === 0) return new Set();
   const args = ["cat-file", "--batch-check=%(objectname) %(objecttype)"];
   const rows = (await gitLines(args, { ...repository, stdin: range(oids) }))
     .map((line) => line.split(" "));
