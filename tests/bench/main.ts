@@ -47,9 +47,6 @@ const SECTIONS: Record<string, () => Promise<void>> = {
     );
     report("  peak memory", Math.max(...runs.map((run) => run.peakMb)), "MB", 250);
     report("  with the packing that follows the run", runs[1].withClose, "activations/s");
-    const small = await local(WORK, { DENO_V8_FLAGS: "--max-semi-space-size=16" });
-    report("With V8's young generation halved", small.perSecond, "activations/s");
-    report("  peak memory", small.peakMb, "MB", 250);
   },
   async peer() {
     const command = Deno.env.get("BENCH_PEER");

@@ -22,6 +22,11 @@ const PAIRS = 3;
 /** The most that an activation may cost, in turns of the loop, by the number of files. */
 const TARGETS = [[20, 3], [20_000, 5]];
 
+/** The least that new files for each activation can cost. `$0` is a directory to make. */
+const WRITE_AND_DELETE = `mkdir "$0"
+  GIT_INDEX_FILE="$0/index" git -c checkout.workers=0 --work-tree="$0" read-tree --reset -u HEAD
+  rm -r "$0"`;
+
 /** A packed repository, as after a clone, with the agent as its worker. */
 async function projectOf(files: number) {
   const project = await testProject();
@@ -48,15 +53,21 @@ async function measure(reprise: string, files: number, budget: number): Promise<
     await time(reprise, "submit", "line", "--id", `job-${pair}`, "--branch", branch);
     const ran = await time(reprise, "run");
     assert.equal(await project.git("rev-list", "--count", `main..${branch}`), String(ACTIVATIONS));
-    if (pair > 0) pairs.push([looped / ACTIVATIONS, ran / ACTIVATIONS]);
+    const { run_ms } = await project.json("show", `job-${pair}`);
+    const written = await time("sh", "-ec", WRITE_AND_DELETE, join(project.outside, "files"));
+    if (pair > 0) {
+      pairs.push([looped / ACTIVATIONS, ran / ACTIVATIONS, run_ms / ACTIVATIONS, written]);
+    }
   }
   await removeTree(join(project.dir, "src"));
   const name = `A Node agent that commits and pushes, ${files.toLocaleString("en")} files`;
-  const ratio = median(pairs.map(([a, b]) => b / a));
+  const ratio = (column: number) => median(pairs.map((pair) => pair[column] / pair[0]));
   return [
     { name, value: median(pairs.map(([, b]) => b)), unit: "ms/activation" },
     { name: "  its commit in a shell loop", value: median(pairs.map(([a]) => a)), unit: "ms" },
-    { name: "  against the loop", value: ratio, unit: "times", budget },
+    { name: "  against the loop", value: ratio(1), unit: "times", budget },
+    { name: "  of which the agent and its server", value: ratio(2), unit: "times" },
+    { name: "  Git and rm, writing and deleting the files once", value: ratio(3), unit: "times" },
   ];
 }
 
