@@ -11,7 +11,7 @@ import { type Context, type Destination, list, type Listing } from "./destinatio
 import { openDestination } from "./destination.ts";
 import { type Base, ownRefOf } from "./find_base.ts";
 import { locate, nameOffers } from "./offers.ts";
-import { ownTags } from "./own.ts";
+import { ownTags, type Tag } from "./own.ts";
 import type { Repository } from "./repository.ts";
 import { copyTags } from "./tags.ts";
 import { collide } from "./target.ts";
@@ -70,13 +70,14 @@ export async function create(
     spareDir,
     offers,
   });
-  const listingTags = Promise.resolve(home.listing.tags ?? ownTags(context.project));
+  const getsTags = commit !== undefined && home.destination.kind === destination.kind;
+  const listingTags = Promise.try(() =>
+    getsTags ? home.listing.tags ?? ownTags(context.project) : new Map<string, Tag>()
+  );
   await finishAll([cloning, listingTags]);
   const cloned = await cloning;
   if (commit === undefined) return { cloned, view: start };
-  const tags = home.destination.kind === destination.kind
-    ? await copyTags(cloned, home.destination, await listingTags)
-    : new Map();
+  const tags = await copyTags(cloned, home.destination, await listingTags);
   const ownRef = base && ownRefOf(home.listing, base);
   const isFree = ownRef && !collide(ownRef, branchRef(branch));
   const given = { base, ownRef: isFree ? ownRef : undefined, pins, tags };
