@@ -11,3 +11,11 @@ for (const [seed, name] of Object.keys(SCENES).entries()) {
     assert.ok(possible > 20 && struck >= played / 2, `${struck} of ${played} of ${possible}`);
   });
 }
+
+Deno.test("a fault in the tools' own look at a checkout costs no attempt", async () => {
+  const inTools = (faults) =>
+    faults.filter(({ call }) => /^\w+ at lib\/outputs\/push\/inspect\/checkout/.test(call));
+  const { struck, failures } = await sweep("a push to this repository", inTools);
+  assert.deepEqual(failures, []);
+  assert.ok(struck > 0);
+});

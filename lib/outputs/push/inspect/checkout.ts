@@ -46,8 +46,8 @@ export async function inspectCheckout(
 /** Refuses a checkout whose Git directory has been replaced, since nothing can be taken from it. */
 export async function assertRepositoryKept({ path, commit }: CheckoutView): Promise<void> {
   const gitDir = join(path, ".git");
-  if (commit === undefined || !exists(join(gitDir, "objects"))) return;
   await asFarAsReadable(() => {
+    if (commit === undefined || !exists(join(gitDir, "objects"))) return;
     using objects = openObjects(gitDir);
     if (objects.has(commit)) return;
     throw refused(
