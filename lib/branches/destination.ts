@@ -84,10 +84,8 @@ export async function openDestination(
 /** Asks the destination for its refs now. */
 export async function list(destination: Destination): Promise<Listing> {
   const { kind, project } = destination;
-  const [{ ids, links, tags }, initial] = await Promise.all([
-    kind === "local" ? ownRefs(project) : remoteRefs(destination),
-    ownSetting(project, "init.defaultBranch"),
-  ]);
+  const { ids, links, tags } =
+    await (kind === "local" ? ownRefs(project) : remoteRefs(destination));
   const layout = readLayout(project.gitDir);
   // The HEAD of a work tree is only where its user happens to be.
   const named = links.get(kind === "local" && !layout.bare ? ORIGIN_HEAD : "HEAD")
@@ -99,7 +97,7 @@ export async function list(destination: Destination): Promise<Listing> {
     links,
     tags,
     defaults: named === undefined || named === project.branch
-      ? distinct(...CUSTOMARY_DEFAULTS, initial)
+      ? distinct(...CUSTOMARY_DEFAULTS, await ownSetting(project, "init.defaultBranch"))
       : [named],
   };
 }

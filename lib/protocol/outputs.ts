@@ -30,9 +30,8 @@ export function assertOutputCounts(
   if (outputs.length > MAX_CLAIM_OUTPUTS) {
     throw broken(`A Claim can have at most ${MAX_CLAIM_OUTPUTS} outputs`);
   }
-  const count = (type: OutputType): number =>
-    outputs.reduce((sum, output) => sum + Number(output.type === type), 0);
-  for (const { type } of outputs) {
+  const count = (type: OutputType): number => outputs.filter((o) => o.type === type).length;
+  for (const type of new Set(outputs.map((output) => output.type))) {
     const max = declaredMax(contract, type);
     if (max === 0) throw broken(`The worker does not declare the output ${type}`);
     if (count(type) > max) throw broken(`The worker allows at most ${max} ${type} in a Claim`);

@@ -77,7 +77,6 @@ export function saveWork(state: Layer, work: WorkRecord): void {
   if (before !== undefined && isInLine(before)) setQueued(state, before, false);
   if (isInLine(work)) setQueued(state, work, true);
 
-  if ((work.target ?? work.land ?? before?.target ?? before?.land) === undefined) return;
   const [had, has] = [holdings(before), holdings(work)];
   for (const target of had.symmetricDifference(has)) {
     tables.holders.set(state, [target], has.has(target) ? position : undefined);
