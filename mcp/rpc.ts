@@ -1,5 +1,7 @@
 /** The shapes of JSON-RPC 2.0, as MCP narrows them. @module */
 
+import { isObject } from "../lib/protocol/canonical.ts";
+
 /** The codes of JSON-RPC's own errors. */
 export const RPC_ERROR = {
   parse: -32700,
@@ -29,11 +31,6 @@ export function kindOfMessage(value: unknown): "request" | "other" | "invalid" {
   if (method === undefined) return isObject(result ?? error) ? "other" : "invalid";
   if (typeof method !== "string" || !isObject(params)) return "invalid";
   return id === undefined ? "other" : "request";
-}
-
-/** Whether the value is a JSON object, and so neither a list nor null. */
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** The answer to a request that was understood. */

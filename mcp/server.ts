@@ -1,14 +1,15 @@
 /**
  * The four requests that a server with nothing but tools must answer. The SDK has a class for this,
- * but loading it takes longer than all else that the server does, and every agent would wait for it.
+ * but loading it would add a third to the time that the server runs, and every agent would wait for it.
  *
  * @module
  */
 import project from "../deno.json" with { type: "json" };
 import type { Session } from "../lib/outputs/session.ts";
 import { invalidCall } from "../lib/outputs/tool.ts";
+import { isObject } from "../lib/protocol/canonical.ts";
 import { isRepriseError, messageOf, type RepriseError } from "../lib/protocol/errors.ts";
-import { errorResponse, isObject, resultResponse, RPC_ERROR } from "./rpc.ts";
+import { errorResponse, resultResponse, RPC_ERROR } from "./rpc.ts";
 import type { RpcRequest, RpcResponse } from "./rpc.ts";
 
 /** The revisions of MCP that the server speaks, newest first. A test holds them to the SDK's. */

@@ -5,7 +5,7 @@ import { startOf } from "./cut.ts";
 import { RepriseError } from "./errors.ts";
 import { inKeyOrder, IRREGULAR } from "./key_order.ts";
 import { MAX_DATA_DEPTH_LEVELS } from "./limits.ts";
-import type { Digest, Json } from "./types/mod.ts";
+import type { Digest, Json, JsonObject } from "./types/mod.ts";
 
 /** The RFC 8785 text of a value. Data from outside passes {@link assertStrictJson} first. */
 export function canonical(value: unknown): string {
@@ -31,6 +31,11 @@ export function sha256(data: string | Uint8Array): Digest {
 /** The SHA-256 of a value's canonical text. */
 export function digestOf(value: unknown): Digest {
   return sha256(canonical(value));
+}
+
+/** Whether a JSON value is an object, and so neither a list nor null. */
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** Whether two values have the same canonical text, which it does not need to build. */

@@ -1,4 +1,4 @@
-import { assertStrictJson, canonicalBytes, childPath } from "./canonical.ts";
+import { assertStrictJson, canonicalBytes, childPath, isObject } from "./canonical.ts";
 import { RepriseError } from "./errors.ts";
 import { MAX_SCHEMA_BYTES } from "./limits.ts";
 import type { Json, JsonObject, ResultDeclaration } from "./types/mod.ts";
@@ -6,8 +6,6 @@ import { assertSchema } from "./validate.ts";
 
 const TYPES: Json[] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
-const isObject = (value: Json): value is JsonObject =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 const isSet = (value: Json): value is Json[] =>
   Array.isArray(value) && new Set(value).size === value.length;
 
