@@ -143,6 +143,8 @@ Deno.test("what mcp reaches of lib/git only reads files", () => {
     /^(Deno\.(errors|FsFile|SeekMode|(open|read\w+|stat|realPath)Sync)|(read|seek|[di][en]flate)Sync)$/;
   assert.ok(calls.length > 0, "the calls were not found");
   assert.deepEqual(calls.filter((call) => !reading.test(call)), []);
+  // With no options, a file is opened for reading only.
+  assert.deepEqual(reached.filter((path) => /Deno\.openSync\(.*,/.test(SOURCES.get(path)!)), []);
 });
 
 Deno.test("only the command line and the page print", () => {

@@ -49,8 +49,8 @@ async function audit(project: TestProject, work: number, events) {
 }
 
 /** One process submits and runs the workload on a local repository. */
-export async function local(work: number, env: Record<string, string> = {}) {
-  await using project = await testProject({ env });
+export async function local(work: number) {
+  await using project = await testProject();
   const { figures, status } = await startRunner(project, { submit: work, trace: false }).done;
   assert.ok(status.success);
   await audit(project, work, []);
