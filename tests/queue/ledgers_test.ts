@@ -1,14 +1,16 @@
 import assert from "node:assert/strict";
 import format4 from "../../schemas/format4/queue_commit.json" with { type: "json" };
 import format5 from "../../schemas/format5/queue_commit.json" with { type: "json" };
+import format6 from "../../schemas/queue_commit.json" with { type: "json" };
 import { deployment, Ledger, Queue, refusalOf } from "../support/core.ts";
-import { readFixture, readLines } from "./scenario_runner.ts";
+import { readFixture, readLines, runScenario } from "./scenario_runner.ts";
 
 const summaryOf = (ledger) => ({ digest: ledger.digest(), root: ledger.shelf.root });
 
 const FORMATS = [
   { format: 4, schema: format4 },
   { format: 5, schema: format5 },
+  { format: 6, schema: format6 },
 ];
 
 for (const [index, { format, schema }] of FORMATS.entries()) {
@@ -30,6 +32,17 @@ for (const [index, { format, schema }] of FORMATS.entries()) {
     );
   });
 }
+
+Deno.test("the same requests write the golden ledger of the newest format", () => {
+  const file = readFixture("scenarios/tour6.json");
+  const ledger = new Ledger();
+  for (const { request, at } of runScenario(file, file.scenarios[0])) {
+    ledger.send(request, at);
+    if (ledger.chain.commits % 13 === 0) ledger.compact(at);
+  }
+  ledger.compact();
+  assert.deepEqual(ledger.stored.map(({ line }) => line), readLines("ledgers/format6.jsonl"));
+});
 
 for (const { name, after, line, error } of readFixture("ledgers/refused.json")) {
   Deno.test(`replay refuses ${name}`, () => {
