@@ -125,8 +125,8 @@ Deno.test("the rules catch an import that breaks them", () => {
   const plant = (path: string, line: string) =>
     new Map(SOURCES).set(path, `${line}\n${SOURCES.get(path) ?? ""}`);
   const breaches = [
-    ["lib/queue/replay.ts", 'import { randomBytes } from "node:crypto";'],
-    ["lib/queue/replay.ts", 'import { systemClock } from "../protocol/clock.ts";'],
+    ["lib/queue/rules.ts", 'import { randomBytes } from "node:crypto";'],
+    ["lib/queue/rules.ts", 'import { systemClock } from "../protocol/clock.ts";'],
     ["verify/forge.ts", 'import { github } from "../lib/forge/github.ts";'],
     ["verify/forge.ts", 'import { createClient } from "../lib/forge/client.ts";'],
     ["lib/git/system/client.ts", 'import { parseCommit } from "../objects/format.ts";'],

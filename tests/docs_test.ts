@@ -3,10 +3,9 @@ import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { anchorsOf, linksOf } from "../examples/links/markdown.ts";
 import { shellWord } from "../lib/protocol/text.ts";
-import { logicalDigest } from "../lib/queue/checkpoint.ts";
-import { EMPTY_CHAIN } from "../lib/queue/chain.ts";
+import { EMPTY_CHAIN, logicalDigest } from "../lib/queue/chain.ts";
 import { decodeLine } from "../lib/queue/line.ts";
-import { replayCommit } from "../lib/queue/replay.ts";
+import { replayCommit } from "../lib/queue/rules.ts";
 import { EMPTY_STATE, Layer } from "../lib/queue/state/layer.ts";
 import { REPRISE, ROOT, testProject } from "./support/project.ts";
 

@@ -1,6 +1,6 @@
 import type { Flag } from "../protocol/types/mod.ts";
-import { pinOf } from "../queue/lifecycle/landing.ts";
-import { notAwaitingApproval } from "../queue/operations/approve.ts";
+import { pinOf } from "../queue/lifecycle/phases.ts";
+import { notAwaitingApproval } from "../queue/operations/land.ts";
 import { currentWork } from "../queue/state/tables.ts";
 import { returnStanding } from "../queue/views/approval.ts";
 import { apply, type Change, type QueueContext, view } from "./context.ts";

@@ -4,7 +4,7 @@ import type { Clock } from "../protocol/clock.ts";
 import type { RepriseError } from "../protocol/errors.ts";
 import { timestamp } from "../protocol/time.ts";
 import type { Control, Operation, Role, Timestamp } from "../protocol/types/mod.ts";
-import type { Command } from "../queue/requests/request.ts";
+import type { Command } from "../queue/request.ts";
 import type { State } from "../queue/state/layer.ts";
 import type { FunctionWorker } from "../run/launchers/function.ts";
 import type { Ledger, Outcome } from "../store/ledger.ts";

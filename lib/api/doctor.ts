@@ -13,7 +13,7 @@ import { ignoredFiles, unusedQueue } from "../project/sharing.ts";
 import { sameJson } from "../protocol/canonical.ts";
 import { type ErrorCode, isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { definePolicy } from "../protocol/policy.ts";
-import { assertNotMoved } from "../queue/operations/apply.ts";
+import { assertNotMoved } from "../queue/operations/rule.ts";
 import * as tables from "../queue/state/tables.ts";
 import { statsOf } from "../queue/views/stats.ts";
 import { staleTarget } from "../repo/land/target.ts";

@@ -2,7 +2,7 @@ import { RepriseError } from "../protocol/errors.ts";
 import { DEFAULT_BUDGET_ACTIVATIONS } from "../protocol/limits.ts";
 import type { Allowance } from "../protocol/types/mod.ts";
 import type { Blocker } from "../queue/blockers.ts";
-import { leftToWork } from "../queue/lifecycle/spending.ts";
+import { leftToWork } from "../queue/lifecycle/budgets.ts";
 import type { State } from "../queue/state/layer.ts";
 import { definitionOf, workById, workerByName } from "../queue/state/tables.ts";
 import { blockersField } from "../queue/views/reason.ts";

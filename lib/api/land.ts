@@ -4,7 +4,7 @@ import { asShape } from "../protocol/shapes.ts";
 import { commandLine } from "../protocol/text.ts";
 import type { LandOp, Via } from "../protocol/types/mod.ts";
 import { blockers } from "../queue/blockers.ts";
-import { pinOf } from "../queue/lifecycle/landing.ts";
+import { pinOf } from "../queue/lifecycle/phases.ts";
 import { currentWork, workById } from "../queue/state/tables.ts";
 import { headOf, openDestination } from "../repo/destination.ts";
 import { holds } from "../repo/land/target.ts";

@@ -1,6 +1,6 @@
 import { RepriseError } from "../protocol/errors.ts";
 import type { Descriptor } from "../protocol/types/mod.ts";
-import { isLive } from "../queue/lifecycle/dispatch.ts";
+import { isLive } from "../queue/lifecycle/claim.ts";
 import type { State } from "../queue/state/layer.ts";
 import * as tables from "../queue/state/tables.ts";
 import { openRuntime } from "../run/assemble.ts";

@@ -16,13 +16,11 @@
  * @module
  */
 import { MAX_IDLE_YIELDS } from "../protocol/limits.ts";
-import type { Health } from "../protocol/stored/records.ts";
 import { commandLine, dollars, grouped, shellWord, shortId } from "../protocol/text.ts";
 import type { Digest, ListedEngine, Reason, Timestamp } from "../protocol/types/mod.ts";
+import { isBadLuck, leftToday, leftToWork, nextDay, usedUp } from "./lifecycle/budgets.ts";
 import { setbackOf } from "./lifecycle/claim.ts";
-import { isBadLuck } from "./lifecycle/costs.ts";
-import { openGateOf } from "./lifecycle/gate.ts";
-import { isLineFull, landingsOn } from "./lifecycle/landing_line.ts";
+import { isLineFull, landingsOn } from "./lifecycle/landing.ts";
 import {
   branchesNeededBy,
   nextStepOf,
@@ -31,12 +29,10 @@ import {
   type Step,
   timerOf,
 } from "./lifecycle/phases.ts";
-import { leftToday, leftToWork, nextDay, usedUp } from "./lifecycle/spending.ts";
-import { subjectName } from "./lifecycle/subjects.ts";
-import { hasRedTarget, waitsForTarget } from "./lifecycle/target_wait.ts";
-import { STOPS } from "./scheduler/stops.ts";
+import { hasRedTarget, openGateOf, subjectName, waitsForTarget } from "./lifecycle/waits.ts";
+import { stopFor } from "./scheduler/stops.ts";
 import type { State } from "./state/layer.ts";
-import type { Hold, Phase, RedTarget, WorkerRecord, WorkRecord } from "./state/records.ts";
+import type { Health, Hold, Phase, RedTarget, WorkerRecord, WorkRecord } from "./state/records.ts";
 import * as tables from "./state/tables.ts";
 import { whyUnapproved } from "./views/approval.ts";
 
@@ -410,7 +406,7 @@ const KINDS = {
     stops: EVERYTHING,
     remedy: "resume",
     applies: ({ state }) => tables.queueOf(state).paused.grants,
-    says: () => STOPS.grants_paused().message,
+    says: () => stopFor("grants_paused").message,
   },
   daily_limit: {
     scope: "queue",

@@ -5,32 +5,36 @@ import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
 import type { QueueCommit, Timestamp } from "../protocol/types/mod.ts";
 import { type Chain, commitId, extend } from "./chain.ts";
 import { assertHeader, encodeCommit, type Encoded } from "./line.ts";
-import { applyOperation, assertNotMoved } from "./operations/apply.ts";
-import { seal } from "./replay.ts";
-import { fire, restart, retry, submit } from "./requests/admit.ts";
-import { dispatch, sweep } from "./requests/dispatch.ts";
-import { ask, finish, release } from "./requests/finish.ts";
-import type { Plan, Planner, Request, RequestParameters, Stop } from "./requests/request.ts";
-import { formatOf } from "./state/format.ts";
+import { planRelease } from "./operations/dispatch.ts";
+import { planFinish } from "./operations/finish.ts";
+import { planAsk } from "./operations/gate.ts";
+import { planDispatch, planSweep } from "./operations/grant.ts";
+import { planRestart, planRetry } from "./operations/replace.ts";
+import { assertNotMoved, type Plan, type Planner } from "./operations/rule.ts";
+import { planFire } from "./operations/schedule.ts";
+import { planSubmit } from "./operations/work.ts";
+import type { Request, RequestParameters } from "./request.ts";
+import { applyOperation, seal } from "./rules.ts";
+import type { Stop } from "./scheduler/stops.ts";
 import type { Layer } from "./state/layer.ts";
 import type { Receipt } from "./state/records.ts";
-import { queueOf, receipts } from "./state/tables.ts";
+import * as tables from "./state/tables.ts";
 
 const PLANNERS: { [Kind in keyof RequestParameters]: Planner<Kind> } = {
-  submit,
-  fire,
-  dispatch,
-  finish,
-  ask,
-  release,
-  retry,
-  restart,
-  sweep,
+  submit: planSubmit,
+  fire: planFire,
+  dispatch: planDispatch,
+  finish: planFinish,
+  ask: planAsk,
+  release: planRelease,
+  retry: planRetry,
+  restart: planRestart,
+  sweep: planSweep,
   // Every request on an older queue starts with the Upgrade, and this one asks for nothing more.
-  upgrade: ({ state }) => assertNotMoved(queueOf(state).moved_to),
+  upgrade: ({ state }) => assertNotMoved(tables.queueOf(state).moved_to),
   apply({ state, emit }, { operations }): void {
     // Only a submission or a schedule creates a queue.
-    queueOf(state);
+    tables.queueOf(state);
     operations.forEach(emit);
   },
 };
@@ -65,7 +69,7 @@ export function decide(
 ): Decision {
   const { id, kind, actor } = request;
   const fingerprint = sha256(content);
-  const earlier = receipts.get(state, id);
+  const earlier = tables.receipts.get(state, id);
   if (earlier?.fingerprint === fingerprint) {
     return { status: "recovered", receipt: earlier, stops: [] };
   }
@@ -87,7 +91,7 @@ export function decide(
 
   return state.attempt((): Decision => {
     const plan = planFor(state, commit);
-    const format = formatOf(state);
+    const format = tables.formatOf(state);
     const isOlder = format < NEWEST_FORMAT;
     if (isOlder) plan.emit({ type: "Upgrade", format: NEWEST_FORMAT });
     // The state keeps parts of the request, so it takes them as replay will: in canonical order,

@@ -2,8 +2,8 @@ import { assertStrictJson, canonical, sha256, utf8Bytes } from "../protocol/cano
 import { type ErrorCode, isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 import { assertKnownFormat } from "../protocol/formats.ts";
 import { MAX_BLOB_BYTES, MAX_LINE_BYTES, MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
-import { assertEnvelope } from "../protocol/line_shapes.ts";
-import type { Digest, Operation, QueueCommit } from "../protocol/types/mod.ts";
+import { assertEnvelope, assertOperation } from "../protocol/line_shapes.ts";
+import type { CheckpointOp, Digest, Operation, QueueCommit } from "../protocol/types/mod.ts";
 
 /** A queue commit as it is stored. */
 export interface Encoded {
@@ -94,4 +94,16 @@ function parseCanonical(line: string, checkFirst?: (value: unknown) => void): un
     const cause = error instanceof SyntaxError ? "the line is not JSON" : messageOf(error);
     throw new RepriseError("ledger_malformed", cause);
   }
+}
+
+/** The Checkpoint of a queue commit that is one, with its shape checked. */
+export function asCheckpoint(commit: QueueCommit): CheckpointOp | undefined {
+  const [op] = commit.operations;
+  if (op?.type !== "Checkpoint") return undefined;
+  try {
+    assertOperation(op, commit.version);
+  } catch (error) {
+    throw new RepriseError("checkpoint_invalid", messageOf(error));
+  }
+  return op;
 }

@@ -19,8 +19,8 @@ import type {
   Snapshot,
   UsageOp,
 } from "../protocol/types/mod.ts";
-import { isBadLuck, isModelRefusal } from "../queue/lifecycle/costs.ts";
-import type { Command } from "../queue/requests/request.ts";
+import { isBadLuck, isModelRefusal } from "../queue/lifecycle/budgets.ts";
+import type { Command } from "../queue/request.ts";
 import { type Effect, prepare } from "./effects.ts";
 import { warn } from "./events.ts";
 import { noChangeFlag } from "./flags.ts";

@@ -5,8 +5,8 @@ import { outputOfFailures, standingFailures } from "../protocol/checks.ts";
 import { type ErrorCode, messageOf, RepriseError } from "../protocol/errors.ts";
 import type { ClaimId, PushReceipt } from "../protocol/types/mod.ts";
 import { setbackOf } from "../queue/lifecycle/claim.ts";
-import { isBadLuck } from "../queue/lifecycle/costs.ts";
-import { openGateOf } from "../queue/lifecycle/gate.ts";
+import { isBadLuck } from "../queue/lifecycle/budgets.ts";
+import { openGateOf } from "../queue/lifecycle/waits.ts";
 import type { State } from "../queue/state/layer.ts";
 import type { WorkRecord } from "../queue/state/records.ts";
 import {

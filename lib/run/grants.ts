@@ -1,6 +1,7 @@
 import type { Assignment } from "../protocol/types/mod.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
-import type { RequestParameters, Stop } from "../queue/requests/request.ts";
+import type { RequestParameters } from "../queue/request.ts";
+import type { Stop } from "../queue/scheduler/stops.ts";
 import { dispatchById } from "../queue/state/tables.ts";
 import { actorOf, type Runtime } from "./runtime.ts";
 

@@ -9,7 +9,7 @@
  *
  * A conflict or a failed check cancels the Claim, and the queue hands the Work back to its agent. If
  * the target has moved meanwhile, the queue grants another landing. Neither costs an attempt: see
- * `lib/queue/lifecycle/landing.ts`.
+ * `lib/queue/operations/land.ts`.
  *
  * @module
  */

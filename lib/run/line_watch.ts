@@ -16,7 +16,7 @@ import type { Clock } from "../protocol/clock.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import type * as protocol from "../protocol/types/mod.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
-import { landingsOn } from "../queue/lifecycle/landing_line.ts";
+import { landingsOn } from "../queue/lifecycle/landing.ts";
 import type { State } from "../queue/state/layer.ts";
 import { claimById, dispatchById } from "../queue/state/tables.ts";
 import { claimView } from "../queue/views/inputs.ts";

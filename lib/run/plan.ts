@@ -16,9 +16,8 @@ import type {
   WorkerActor,
 } from "../protocol/types/mod.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
-import { assertHolder } from "../queue/lifecycle/claim.ts";
-import { agentIdOf } from "../queue/lifecycle/dispatch.ts";
-import { leftToRun } from "../queue/lifecycle/spending.ts";
+import { agentIdOf, assertHolder } from "../queue/lifecycle/claim.ts";
+import { leftToRun } from "../queue/lifecycle/budgets.ts";
 import type { State } from "../queue/state/layer.ts";
 import type { DispatchRecord } from "../queue/state/records.ts";
 import * as tables from "../queue/state/tables.ts";

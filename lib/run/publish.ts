@@ -7,7 +7,7 @@ import { withoutOutput } from "../protocol/checks.ts";
 import { isRepriseError, messageOf } from "../protocol/errors.ts";
 import { toDetail } from "../protocol/text.ts";
 import type { ClaimView, UsageOp, WorkerActor } from "../protocol/types/mod.ts";
-import type { Command, RequestParameters } from "../queue/requests/request.ts";
+import type { Command, RequestParameters } from "../queue/request.ts";
 import { claimById } from "../queue/state/tables.ts";
 import { type Effect, noteUnsent, perform, postpone } from "./effects.ts";
 import { reportClaim } from "./events.ts";

@@ -13,7 +13,7 @@ import type {
   Operation,
   ResultOp,
 } from "../protocol/types/mod.ts";
-import type { RequestParameters } from "../queue/requests/request.ts";
+import type { RequestParameters } from "../queue/request.ts";
 import { reportClaim } from "./events.ts";
 import { deliveryOf, type Patience, readOutput, readUntilSure, type Trouble } from "./readback.ts";
 import { actorOf, type Runtime } from "./runtime.ts";

@@ -14,7 +14,7 @@ import type {
   Run,
   UsageOp,
 } from "../protocol/types/mod.ts";
-import type { Command } from "../queue/requests/request.ts";
+import type { Command } from "../queue/request.ts";
 import { secretsInFiles } from "../safeguards/secrets.ts";
 import type { Effect } from "./effects.ts";
 import type { Launch, Launcher, RunEnd } from "./launchers/port.ts";

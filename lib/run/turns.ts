@@ -21,8 +21,7 @@ import type {
   ReviewView,
   Snapshot,
 } from "../protocol/types/mod.ts";
-import { isModelRefusal } from "../queue/lifecycle/costs.ts";
-import { usedUp } from "../queue/lifecycle/spending.ts";
+import { isModelRefusal, usedUp } from "../queue/lifecycle/budgets.ts";
 import type { ContinuationReason } from "../workers/prompt/feedback.ts";
 import { reviewedRange } from "../workers/prompt/review.ts";
 import { failedRun, type Launch, type RunEnd } from "./launchers/port.ts";

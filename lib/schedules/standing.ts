@@ -4,7 +4,7 @@ import { commandLine } from "../protocol/text.ts";
 import { timestamp } from "../protocol/time.ts";
 import type { Config, Reason, Timestamp, WorkState } from "../protocol/types/mod.ts";
 import { stateOf } from "../queue/lifecycle/phases.ts";
-import { firesAfter, lastWorkOf, unfinishedWorkOf } from "../queue/lifecycle/schedule.ts";
+import { firesAfter, lastWorkOf, unfinishedWorkOf } from "../queue/operations/schedule.ts";
 import type { State } from "../queue/state/layer.ts";
 import * as tables from "../queue/state/tables.ts";
 import { type Schedule, schedulesOf } from "./schedule.ts";

@@ -12,9 +12,9 @@ import { sha256, utf8Bytes } from "../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { LEDGER_FILE, partPath } from "../protocol/names.ts";
 import type { Digest, QueueCommit } from "../protocol/types/mod.ts";
-import { asCheckpoint, assertCheckpoint } from "../queue/checkpoint.ts";
-import { decodeLine } from "../queue/line.ts";
-import { replayCommit } from "../queue/replay.ts";
+import { assertCheckpoint } from "../queue/chain.ts";
+import { asCheckpoint, decodeLine } from "../queue/line.ts";
+import { replayCommit } from "../queue/rules.ts";
 import { Layer } from "../queue/state/layer.ts";
 import {
   childrenOf,

@@ -3,7 +3,7 @@ import type { GitReader, Oid } from "../git/port.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { LEDGER_FILE } from "../protocol/names.ts";
 import type { CommitId, Digest } from "../protocol/types/mod.ts";
-import { logicalDigest } from "../queue/checkpoint.ts";
+import { logicalDigest } from "../queue/chain.ts";
 import { previewUpgrade } from "../queue/operations/upgrade.ts";
 import { type Stats, statsOf } from "../queue/views/stats.ts";
 import { Follower, type FollowerOptions, HistoryGap, pathTo, wayBack } from "./follower.ts";

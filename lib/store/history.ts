@@ -7,8 +7,7 @@
  */
 import type { GitReader, Oid } from "../git/port.ts";
 import type { Digest, Operation, QueueCommit } from "../protocol/types/mod.ts";
-import { asCheckpoint } from "../queue/checkpoint.ts";
-import { decodeLine, operationsOf } from "../queue/line.ts";
+import { asCheckpoint, decodeLine, operationsOf } from "../queue/line.ts";
 import { mentionsOf, type Search } from "../queue/views/mentions.ts";
 import { type Files, readSealed, writeSealed } from "./files.ts";
 import { linesOf, readLive, readPart, readParts } from "./live_file.ts";

@@ -3,15 +3,18 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { canonical, sha256 } from "../../lib/protocol/canonical.ts";
 import { NEWEST_FORMAT } from "../../lib/protocol/formats.ts";
-import { EMPTY_CHAIN } from "../../lib/queue/chain.ts";
-import { logicalDigest } from "../../lib/queue/checkpoint.ts";
+import { EMPTY_CHAIN, logicalDigest } from "../../lib/queue/chain.ts";
 import { decodeLine } from "../../lib/queue/line.ts";
 import { previewUpgrade } from "../../lib/queue/operations/upgrade.ts";
-import { replayCommit } from "../../lib/queue/replay.ts";
-import { formatOf } from "../../lib/queue/state/format.ts";
+import { replayCommit } from "../../lib/queue/rules.ts";
 import { EMPTY_STATE, Layer } from "../../lib/queue/state/layer.ts";
 import { WRITE_FILTERS } from "../../lib/queue/state/older_formats.ts";
-import { queue as queueRecord, queueOf, successors } from "../../lib/queue/state/tables.ts";
+import {
+  formatOf,
+  queue as queueRecord,
+  queueOf,
+  successors,
+} from "../../lib/queue/state/tables.ts";
 import { deployment, Ledger, Queue, refusalOf, START } from "../support/core.ts";
 import { ROOT } from "../support/project.ts";
 import { load, RELEASES } from "../support/release.ts";

@@ -2,7 +2,7 @@
  * A second copy of the state, kept as a checkpoint's shards plus the changes since. Every request
  * is decided on both. It lives in the ghost history, so each place for a checkpoint is searched.
  */
-import { formatOf } from "../../lib/queue/state/format.ts";
+import { formatOf } from "../../lib/queue/state/tables.ts";
 import { START } from "../support/core.ts";
 import { same } from "./history.ts";
 import { must } from "./invariants.ts";

@@ -7,10 +7,9 @@ const PROTOCOL = new URL("../protocol/", QUEUE);
 const MODULES = [
   "blockers.ts",
   "chain.ts",
-  "checkpoint.ts",
   "decide.ts",
   "line.ts",
-  "replay.ts",
+  "rules.ts",
   "lifecycle/assignment.ts",
   "state/layer.ts",
   "state/shards.ts",

@@ -1,6 +1,6 @@
 /** What must hold when a supervisor exits, and when a whole run is over. */
 import { blockers } from "../../lib/queue/blockers.ts";
-import { logicalDigest } from "../../lib/queue/checkpoint.ts";
+import { logicalDigest } from "../../lib/queue/chain.ts";
 import * as tables from "../../lib/queue/state/tables.ts";
 import { audit } from "../../lib/store/audit.ts";
 import type { Ledger } from "../../lib/store/ledger.ts";

@@ -27,13 +27,13 @@ export const PLANTS = [{
 }, {
   name: "the first engine stays held while the next one works",
   invariant: "right_engine",
-  file: "lib/queue/requests/dispatch.ts",
+  file: "lib/queue/operations/grant.ts",
   from: "enginesOf(record).some(({ hold }) => isDue(hold, stamp.at))",
   to: "isDue(record.hold, stamp.at)",
 }, {
   name: "tokens that are used up do not stop a Work",
   invariant: "budget",
-  file: "lib/queue/lifecycle/spending.ts",
+  file: "lib/queue/lifecycle/budgets.ts",
   from: "cost_usd: max_cost }, spent?.usage)",
   to: "cost_usd: max_cost }, {})",
 }, {
@@ -63,7 +63,7 @@ export const PLANTS = [{
 }, {
   name: "a revert starts with an agent",
   invariant: "lands_once",
-  file: "lib/queue/operations/revert.ts",
+  file: "lib/queue/operations/land.ts",
   from: "awaitingLanding(returned, original.returned!)",
   to: "returned",
 }, {
@@ -87,7 +87,7 @@ export const PLANTS = [{
 }, {
   name: "a yield keeps the first result",
   invariant: "exact_resume",
-  file: "lib/queue/lifecycle/yield.ts",
+  file: "lib/queue/lifecycle/lineage.ts",
   from: "claim.result === undefined ? carried",
   to: "claim.result === undefined || carried ? carried",
 }, {
@@ -111,7 +111,7 @@ export const PLANTS = [{
 }, {
   name: "a replacement takes the identity of the worker before it",
   invariant: "identity",
-  file: "lib/queue/lifecycle/dispatch.ts",
+  file: "lib/queue/lifecycle/claim.ts",
   from: "dispatch.granted.commit_id, dispatch.id]",
   to: "dispatch.worker]",
 }, {
@@ -201,7 +201,7 @@ export const PLANTS = [{
 }, {
   name: "a firing that is older than the last one is believed",
   invariant: "fires_once",
-  file: "lib/queue/lifecycle/schedule.ts",
+  file: "lib/queue/operations/schedule.ts",
   from: "time > later(now, MAX_SCHEDULE_LEAD_MS)",
   to: "true",
 }, {
@@ -213,7 +213,7 @@ export const PLANTS = [{
 }, {
   name: "a firing does not wait for the last one",
   invariant: "fires_alone",
-  file: "lib/queue/lifecycle/schedule.ts",
+  file: "lib/queue/operations/schedule.ts",
   from: `stageOf(work) !== "ended"`,
   to: `stageOf(work) === "held"`,
 }, {

@@ -2,7 +2,7 @@ import type { GitWriter } from "../../lib/git/port.ts";
 import { openWriter } from "../../lib/git/writer.ts";
 import { systemClock } from "../../lib/protocol/clock.ts";
 import { defineWork } from "../../lib/protocol/work.ts";
-import { logicalDigest } from "../../lib/queue/checkpoint.ts";
+import { logicalDigest } from "../../lib/queue/chain.ts";
 import { audit } from "../../lib/store/audit.ts";
 import { Ledger } from "../../lib/store/ledger.ts";
 import { describeWorker } from "../../lib/workers/worker.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { canonical, sha256 } from "../../lib/protocol/canonical.ts";
 import { systemClock } from "../../lib/protocol/clock.ts";
-import { checkpointOf } from "../../lib/queue/checkpoint.ts";
+import { checkpointOf } from "../../lib/queue/chain.ts";
 import { shardPath } from "../../lib/queue/state/shards.ts";
 import { totalsOf, workById } from "../../lib/queue/state/tables.ts";
 import { queueCommits } from "../../lib/store/history.ts";

@@ -5,17 +5,15 @@ import { isRepriseError } from "../../lib/protocol/errors.ts";
 import { definePolicy } from "../../lib/protocol/policy.ts";
 import type * as protocol from "../../lib/protocol/types/mod.ts";
 import { defineWork } from "../../lib/protocol/work.ts";
-import { EMPTY_CHAIN } from "../../lib/queue/chain.ts";
-import * as checkpoints from "../../lib/queue/checkpoint.ts";
+import * as checkpoints from "../../lib/queue/chain.ts";
 import { decide, type Decision } from "../../lib/queue/decide.ts";
-import { decodeLine, type Encoded } from "../../lib/queue/line.ts";
-import { replayCommit } from "../../lib/queue/replay.ts";
-import type { Command, Request, RequestParameters } from "../../lib/queue/requests/request.ts";
-import { formatOf } from "../../lib/queue/state/format.ts";
+import { asCheckpoint, decodeLine, type Encoded } from "../../lib/queue/line.ts";
+import { replayCommit } from "../../lib/queue/rules.ts";
+import type { Command, Request, RequestParameters } from "../../lib/queue/request.ts";
 import { EMPTY_STATE, Layer, type State } from "../../lib/queue/state/layer.ts";
 import * as shards from "../../lib/queue/state/shards.ts";
 import { parseShard, type Shard, type ShardRef, shardText } from "../../lib/queue/state/shards.ts";
-import { claimById, dispatchById } from "../../lib/queue/state/tables.ts";
+import { claimById, dispatchById, formatOf } from "../../lib/queue/state/tables.ts";
 
 export const START = "2027-01-01T00:00:00.000Z";
 
@@ -82,7 +80,7 @@ export class Shelf {
 /** A ledger and its state. It grows by deciding requests, or by reading another ledger's lines. */
 export class Ledger {
   state = new Layer(EMPTY_STATE);
-  chain = EMPTY_CHAIN;
+  chain = checkpoints.EMPTY_CHAIN;
   readonly stored: Encoded[] = [];
   readonly shelf = new Shelf();
 
@@ -97,7 +95,7 @@ export class Ledger {
 
   read(line: string, parts: Encoded["parts"] = new Map()): void {
     const commit = decodeLine(line);
-    if (checkpoints.asCheckpoint(commit) === undefined) {
+    if (asCheckpoint(commit) === undefined) {
       this.chain = replayCommit(this.state, this.chain, { commit, line, parts });
     } else {
       checkpoints.assertCheckpoint(commit, this.#folded());

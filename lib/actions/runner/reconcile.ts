@@ -16,7 +16,7 @@ import { timestamp } from "../../protocol/time.ts";
 import type { CancellationCause, ClaimId, DispatchId } from "../../protocol/types/mod.ts";
 import { findViolation } from "../../protocol/validate.ts";
 import { assignmentOf } from "../../queue/lifecycle/assignment.ts";
-import { assertNotMoved } from "../../queue/operations/apply.ts";
+import { assertNotMoved } from "../../queue/operations/rule.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
 import { dispatchById, pendingClaims, queueOf } from "../../queue/state/tables.ts";
 import { unwantedDispatches, unwantedRuns } from "../../queue/views/unwanted.ts";

@@ -2,10 +2,10 @@
 
 import { type ErrorCode, RepriseError } from "../../protocol/errors.ts";
 import type { GateAnswerOp, Operation } from "../../protocol/types/mod.ts";
-import { openGateOf } from "../../queue/lifecycle/gate.ts";
+import { openGateOf } from "../../queue/lifecycle/waits.ts";
 import { lineageOf } from "../../queue/lifecycle/lineage.ts";
 import { awaitedBy, stageOf } from "../../queue/lifecycle/phases.ts";
-import { notAwaitingApproval } from "../../queue/operations/approve.ts";
+import { notAwaitingApproval } from "../../queue/operations/land.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { GateRecord, WorkRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";

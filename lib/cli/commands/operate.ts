@@ -3,7 +3,7 @@
 import { DEFAULT_BUDGET_ACTIVATIONS } from "../../protocol/limits.ts";
 import { dollars, grouped } from "../../protocol/text.ts";
 import type { PauseTarget, Reason } from "../../protocol/types/mod.ts";
-import { STOPS } from "../../queue/scheduler/stops.ts";
+import { stopFor } from "../../queue/scheduler/stops.ts";
 import type { Stats } from "../../queue/views/stats.ts";
 import {
   argument,
@@ -146,7 +146,7 @@ function stillStopped(reasons: Reason[] = []): string[] {
 
 function stopsOfQueue({ paused, today, workers }: Stats): Reason[] {
   const reasons = [
-    paused.grants && STOPS.grants_paused(),
+    paused.grants && stopFor("grants_paused"),
     today?.reason,
     ...workers.map(({ reason }) => reason),
   ];

@@ -8,7 +8,7 @@
 import type { Clock } from "../../protocol/clock.ts";
 import { timestamp } from "../../protocol/time.ts";
 import type { CommitId } from "../../protocol/types/mod.ts";
-import type { Request } from "../../queue/requests/request.ts";
+import type { Request } from "../../queue/request.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { QueueRecord } from "../../queue/state/records.ts";
 import { type Files, readSealed, writeSealed } from "../../store/files.ts";

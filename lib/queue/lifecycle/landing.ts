@@ -1,139 +1,125 @@
 /**
- * A landing is a Claim that trusted code runs in place of an agent. It joins the line of the Work's
- * target and pushes one commit to that, which merges the Work's pin. Work that is to land takes turns: a verified
- * return makes its next Claim a landing, and a landing that fails on its merits hands it back.
+ * What stands between a return and its landing: a review, a person's approval, and a place in line.
+ *
+ * The review and the approval are recorded on the Claim that returned, so they count for that
+ * change alone. A review is Work of a reviewer, with an edge to the Work that it reviews. Unlike
+ * any other edge, this one is satisfied while the predecessor waits to land, and only for as long
+ * as it waits.
+ *
+ * The landings that are under way on one target form a line, in the order of their grants. Each is
+ * checked on top of those ahead of it, all at the same time. Only the first may move the target or
+ * be blamed for a failure, since only its merge is with the target as it really is.
+ *
+ * A failure wastes the checks of every landing behind it. So it takes a quarter off the line's
+ * window, which is how many landings may be in it, and each success widens the window by one.
  *
  * @module
  */
-import { MAX_LANDING_RETURNS, MAX_OVERTAKEN_LANDINGS } from "../../protocol/limits.ts";
-import { backoffMs, later } from "../../protocol/time.ts";
+import { standingFlags } from "../../protocol/flags.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
+import { plainTerms } from "../../protocol/work.ts";
 import type { Layer, State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
-import { currentWork } from "../state/tables.ts";
-import { COSTS } from "./costs.ts";
-import { landingsAhead } from "./landing_line.ts";
-import { pinOf } from "./phases.ts";
-import { watchSubject } from "./subjects.ts";
-import { hasRedTarget, waitingForTarget } from "./target_wait.ts";
-import { readyOrParked } from "./work.ts";
-
-export { pinOf };
-
-/** The inline result of the return that a landing lands, if that return had one. */
-export function returnedResult(
-  { resume_ref }: protocol.FrozenInputs,
-): protocol.InlineRef | undefined {
-  const { result, yield_result } = resume_ref!;
-  return result?.claim_id === yield_result.claim_id ? result : undefined;
-}
-
-/** Work whose return is stored like a yield, once it is in line for its target. */
-export function awaitingLanding(work: WorkRecord, returned: protocol.ClaimId): WorkRecord {
-  // The last reading of its pull request was of an earlier return.
-  const proposal = work.proposal && { ...work.proposal, detail: undefined, stuck: undefined };
-  return readyOrParked({ ...work, landing: true, returned, not_landed: undefined, proposal });
-}
-
-/** Work whose landing has been verified. */
-export function afterLanding(work: WorkRecord, { outputs }: protocol.Descriptor): WorkRecord {
-  const { branch, commit } = outputs[0] as protocol.PushReceipt;
-  const settled = { landing: undefined, not_landed: undefined, returns: undefined };
-  return {
-    ...work,
-    ...settled,
-    setbacks: undefined,
-    revert: undefined,
-    landed: { branch, commit },
-  };
-}
+import * as tables from "../state/tables.ts";
+import { pinOf, stageOf } from "./phases.ts";
 
 /**
- * Work whose landing has delivered nothing. No agent ran, so it costs no attempt. Only a conflict or
- * a failed check is something that an agent can mend.
+ * The terms that hold for a Work now. They follow its worker's current revision. Work that an agent
+ * submitted has terms at least as strict as its parent's, whichever worker the agent chose for it.
  */
-export function afterFailedLanding(
-  state: Layer,
-  before: WorkRecord,
-  cause: protocol.CancellationCause,
-  at: protocol.Timestamp,
-): WorkRecord {
-  const parked = { kind: "parked", cause: "landing" } as const;
-  switch (cause) {
-    case "merge_conflict":
-    case "check_failed": {
-      const { returns = 0, last_claim: not_landed } = before;
-      const work = { ...before, not_landed, setbacks: undefined };
-      if (returns >= MAX_LANDING_RETURNS) return { ...work, phase: parked };
-      return readyOrParked({ ...work, landing: undefined, returns: returns + 1 });
-    }
-    case "target_red":
-      return hasRedTarget(state, before) ? waitingForTarget(state, before) : readyOrParked(before);
-    case "output_refused":
-      return { ...before, phase: parked };
-    case "branch_checked_out":
-      watchSubject(state, { kind: "branch", name: before.land! }, before.position);
-      return { ...before, unmet: before.unmet + 1, phase: { kind: "blocked" } };
-    case "branch_moved":
-      return afterTargetMoved(state, before);
-    case "interrupted":
-    case "run_lost":
-      return readyOrParked(before);
-    default:
-      return afterBadLuck(before, cause, at);
+export function termsOf(state: State, work: WorkRecord): protocol.WorkerTerms {
+  const own = tables.definitionOf(state, work).work;
+  const worker = tables.workerByName(state, work.worker);
+  const parent = work.parent_terms;
+  return plainTerms({
+    allow: [...own.allow ?? [], ...worker.allow ?? []]
+      .filter((kind) => parent === undefined || parent.allow?.includes(kind)),
+    approval: own.approval || worker.approval || parent?.approval,
+    review: parent?.review ?? worker.review,
+  });
+}
+
+/** The worker that has yet to accept the return that the Work has set out to land, if one has. */
+export function dueReviewer(state: State, work: WorkRecord): string | undefined {
+  const { accepted_by, approved } = tables.claimById(state, work.returned!);
+  return accepted_by || approved || !pinOf(work) ? undefined : termsOf(state, work).review;
+}
+
+/** What that return still lacks. A person stands in for a review that has ended with no verdict. */
+export function lackOf(state: State, work: WorkRecord): WorkRecord["lacks"] {
+  const { approved, completion } = tables.claimById(state, work.returned!);
+  if (approved) return undefined;
+  if (dueReviewer(state, work)) return openReviewOf(state, work) ? "review" : "approval";
+  const { allow, approval } = termsOf(state, work);
+  const isFlagged = standingFlags(completion!.flags, allow).length > 0;
+  return isFlagged || approval && pinOf(work) ? "approval" : undefined;
+}
+
+/** The Work's review, unless it has none or that has ended. */
+export function openReviewOf(state: State, { review }: WorkRecord): WorkRecord | undefined {
+  const newest = review === undefined ? undefined : tables.currentWork(state, review);
+  return newest && stageOf(newest) !== "ended" ? newest : undefined;
+}
+
+/** A window that has grown this wide is forgotten, and only the pool's slots bound the line again. */
+const MAX_WINDOW_LANDINGS = 32;
+
+/** The landings that are under way on a target, the first in line first. */
+export function landingsOn(state: State, target: protocol.RefName | undefined): protocol.ClaimId[] {
+  return target === undefined ? [] : tables.landingLines.get(state, target)?.claims ?? [];
+}
+
+/** Whether no further landing may join a target's line. */
+export function isLineFull(state: State, target: protocol.RefName | undefined): boolean {
+  const line = target === undefined ? undefined : tables.landingLines.get(state, target);
+  return line?.window !== undefined && line.claims.length >= line.window;
+}
+
+/** The landings that must end before this Claim may. One that is in no line has none. */
+export function landingsAhead(state: State, claim_id: protocol.ClaimId): protocol.ClaimId[] {
+  const line = landingsOn(
+    state,
+    tables.workAt(state, tables.claimById(state, claim_id).position).land,
+  );
+  return line.slice(0, Math.max(0, line.indexOf(claim_id)));
+}
+
+/** Puts a Work's new landing at the end of its target's line. */
+export function joinLine(state: Layer, { land, last_claim }: WorkRecord): void {
+  const line = tables.landingLines.get(state, land!);
+  tables.landingLines.set(state, [land!], {
+    ...line,
+    claims: [...line?.claims ?? [], last_claim!],
+  });
+}
+
+/** Takes a Work's landing out of the line once it has ended, however it has. */
+export function leaveLine(state: Layer, { land, last_claim }: WorkRecord): void {
+  const line = tables.landingLines.get(state, land!)!;
+  const claims = line.claims.filter((claim) => claim !== last_claim);
+  const { settlement, cancellation } = tables.claimById(state, last_claim!);
+  let { window } = line;
+  if (cancellation?.cause === "check_failed" && claims.length > 0) {
+    window = Math.floor(Math.min(window ?? Infinity, line.claims.length) * 3 / 4) || 1;
+  } else if (settlement?.kind === "verified" && window !== undefined) {
+    window = window < MAX_WINDOW_LANDINGS ? window + 1 : undefined;
   }
+  const isWorthKeeping = claims.length > 0 || window !== undefined;
+  tables.landingLines.set(state, [land!], isWorthKeeping ? { claims, window } : undefined);
 }
 
-/** A target that moves during every check would have its landings tried for ever, so a person is asked. */
-function afterTargetMoved(state: Layer, before: WorkRecord): WorkRecord {
-  const wasFirst = before.in_line && landingsAhead(state, before.last_claim!).length === 0;
-  if (!wasFirst) return readyOrParked(before);
-  const times = (before.setbacks?.branch_moved ?? 0) + 1;
-  const work = { ...before, setbacks: { ...before.setbacks, branch_moved: times } };
-  if (times < MAX_OVERTAKEN_LANDINGS) return readyOrParked(work);
-  return { ...work, phase: { kind: "parked", cause: "landing" } };
-}
-
-function afterBadLuck(
-  before: WorkRecord,
-  cause: protocol.CancellationCause,
-  at: protocol.Timestamp,
-): WorkRecord {
-  const patience = COSTS[cause].patience ?? COSTS.late_bad_luck.patience!;
-  const times = (before.setbacks?.[cause] ?? 0) + 1;
-  const work = { ...before, setbacks: { ...before.setbacks, [cause]: times } };
-  if (times >= patience.maxTimes) return { ...work, phase: { kind: "parked", cause: "bad_luck" } };
-  const until = later(at, backoffMs(patience, times));
-  return { ...work, phase: { kind: "backoff", until, cause } };
-}
-
-/**
- * Whether an inventory is a landing's: one push to the target, of a commit on top of the head that
- * it replaces. A target that has the Work's changes already stays where it is.
- */
-export function isLandingPush(
-  inputs: protocol.FrozenInputs,
-  [push, ...others]: protocol.InventoryItem[],
-): boolean {
-  if (push?.type !== "push_to_pull_request_branch" || others.length > 0) return false;
-  if (push.branch !== inputs.landing || push.repository !== undefined) return false;
-  if (push.expected === undefined || movesNothing(push)) return true;
-  const [first, ...merged] = push.parents;
-  return first === push.expected && merged.every((commit) => commit === pinOf(inputs)!.commit);
+/** Whether a push leaves its branch as it is. */
+export function movesNothing({ commit, expected }: protocol.PushOutput): boolean {
+  return commit !== undefined && commit === expected;
 }
 
 /** The newest Work that is to undo the Work's landing, if any was admitted. */
 export function revertOf(state: State, { revert }: WorkRecord): WorkRecord | undefined {
-  return revert === undefined ? undefined : currentWork(state, revert);
+  return revert === undefined ? undefined : tables.currentWork(state, revert);
 }
 
 /** Whether a revert of the Work has landed, and has not been reverted in its turn. */
 export function isReverted(state: State, work: WorkRecord): boolean {
   const revert = revertOf(state, work);
   return revert?.landed !== undefined && !isReverted(state, revert);
-}
-
-/** Whether a push leaves its branch as it is. */
-export function movesNothing({ commit, expected }: protocol.PushOutput): boolean {
-  return commit !== undefined && commit === expected;
 }

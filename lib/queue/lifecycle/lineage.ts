@@ -1,15 +1,21 @@
-/** A Work's lineage is the Work itself and all the Work that it replaced, in turn. @module */
-
-import { canonicalBytes } from "../../protocol/canonical.ts";
+/**
+ * What a job goes on from, and who has built on it. A Work's lineage is the Work itself and all the
+ * Work that it replaced, in turn. A successor is Work with an edge to other Work.
+ *
+ * @module
+ */
+import { canonicalBytes, digestOf } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { MAX_NAME_BYTES } from "../../protocol/limits.ts";
 import { commandLine } from "../../protocol/text.ts";
-import type { Replaces } from "../../protocol/types/mod.ts";
+import type { Descriptor, InlineRef, Provenance, Replaces } from "../../protocol/types/mod.ts";
 import type { Layer, State } from "../state/layer.ts";
-import type { ClaimRecord, WorkRecord } from "../state/records.ts";
+import type { ClaimRecord, Stamp, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import type { CompletedClaim } from "./claim.ts";
-import { afterYield } from "./yield.ts";
+import { returnOf, stageOf } from "./phases.ts";
+import { openGate } from "./waits.ts";
+import { readyOrParked, saveWork } from "./work.ts";
 
 /** A Claim whose delivery has been verified. */
 export type VerifiedClaim = CompletedClaim & {
@@ -91,4 +97,135 @@ export function ownerOfClaim(state: State, id: string, claim: ClaimRecord): Work
   if (owner !== undefined) return owner;
   const message = `Claim ${claim.id} is not one of Work ${JSON.stringify(id)}`;
   throw new RepriseError("claim_unknown", message, commandLine("show", id));
+}
+
+/**
+ * The Work after a verified yield. The yield's descriptor replaces the last one, while the inline
+ * result and the pin each stay, with their own provenance, unless this yield delivered a new one.
+ */
+export function afterYield(
+  state: Layer,
+  before: WorkRecord,
+  claim: CompletedClaim,
+  descriptor: Descriptor,
+  stamp: Stamp,
+): WorkRecord {
+  const { wait, commit_id: completion_id } = claim.completion;
+  const source: Provenance = { claim_id: claim.id, completion_id, result_id: stamp.commit_id };
+  const carried = before.resume_ref?.result;
+  const result: InlineRef | undefined = claim.result === undefined ? carried : {
+    ...source,
+    claim_result_id: claim.result.commit_id,
+    schema: schemaDigest(tables.contracts.get(state, before.contract)!.result!.schema),
+    digest: claim.result.digest,
+  };
+  const push = descriptor.outputs.find((output) => output.type === "push_to_pull_request_branch");
+  const progressed = wait !== undefined || claim.gate_id !== undefined ||
+    claim.outdated_by !== undefined ||
+    result?.digest !== carried?.digest ||
+    push !== undefined && push.commit !== before.checkout_ref?.commit ||
+    descriptor.outputs.some((output) => output !== push && output.type !== "result");
+  const resultBytes = claim.result?.bytes ??
+    before.bytes.resume - descriptorBytes(before.resume_ref?.yield_result.descriptor);
+
+  const work: WorkRecord = {
+    ...before,
+    attempts: 0,
+    setbacks: undefined,
+    idle_yields: progressed ? 0 : before.idle_yields + 1,
+    resume_ref: { yield_result: { ...source, descriptor }, result },
+    checkout_ref: push === undefined ? before.checkout_ref : {
+      ...source,
+      repository: push.repository,
+      branch: push.branch,
+      commit: push.commit,
+      tree: push.tree,
+    },
+    awaited: wait?.kind === "signal" ? wait.name : undefined,
+    bytes: { ...before.bytes, resume: resultBytes + descriptorBytes(descriptor) },
+  };
+  // A reviewer waits for its predecessor by the edge between them.
+  const isOver = wait === undefined || wait.kind === "revision";
+  if (isOver || work.signals?.some(({ name }) => name === work.awaited)) {
+    return readyOrParked(work);
+  }
+  if (wait.kind !== "gate") {
+    return { ...work, phase: { kind: "waiting", until: wait.until, signal: work.awaited } };
+  }
+  const gate_id = openGate(state, claim, wait.gate, stamp.at);
+  return { ...work, phase: { kind: "waiting", gate_id } };
+}
+
+function descriptorBytes(descriptor: Descriptor | undefined): number {
+  return descriptor === undefined ? 0 : canonicalBytes(descriptor);
+}
+
+const schemaDigests = new WeakMap<object, string>();
+
+function schemaDigest(schema: object): string {
+  if (!schemaDigests.has(schema)) schemaDigests.set(schema, digestOf(schema));
+  return schemaDigests.get(schema)!;
+}
+
+/** The newest Work that has an edge to any Work of the lineage, in ledger order. */
+export function successorsOf(state: State, predecessor: WorkRecord): WorkRecord[] {
+  const positions = lineageOf(state, predecessor)
+    .flatMap(({ position }) => tables.successors.values(state, position));
+  return [...new Set(positions)].sort((a, b) => a - b)
+    .map((position) => tables.workAt(state, position))
+    .filter(({ superseded_by }) => superseded_by === undefined);
+}
+
+/**
+ * Makes the unfinished successors of Work that was done wait for its replacement, or for its
+ * landing. One that is running, or waits for something else, is blocked once that is over.
+ */
+export function waitAgain(state: Layer, replacement: WorkRecord): void {
+  for (const successor of successorsOf(state, replacement)) {
+    if (stageOf(successor) === "ended") continue;
+    const { position, unmet, phase } = successor;
+    tables.dependents.set(state, [replacement.position, position], position);
+    saveWork(state, {
+      ...successor,
+      unmet: unmet + 1,
+      phase: phase.kind === "ready" ? { kind: "blocked" } : phase,
+    });
+  }
+}
+
+/** Hands successors that have yet to land back to their agents, who built on a return that is replaced. */
+export function recallLandings(state: Layer, replacement: WorkRecord): void {
+  for (const successor of successorsOf(state, replacement)) {
+    if (!successor.landing || stageOf(successor) !== "idle") continue;
+    const work = { ...successor, landing: undefined };
+    // Format 5 leaves it ready, even if its agent has no budget left.
+    const { kind } = work.phase;
+    const isDecided = kind === "parked" || kind === "ready" && tables.formatOf(state) >= 6;
+    saveWork(state, isDecided ? readyOrParked(work) : work);
+  }
+}
+
+/** Whether a return that the Claim was given is no longer its predecessor's newest. */
+export function sawReplacedReturn(state: State, { inputs }: ClaimRecord): boolean {
+  return inputs.result_refs.some(({ work_id, claim_id }) =>
+    returnOf(tables.currentWork(state, work_id)) !== claim_id
+  );
+}
+
+/** Makes the Work that waits for one predecessor wait for its replacement. */
+export function redirectEdges(state: Layer, from: number, to: number): void {
+  for (const position of tables.dependents.values(state, from)) {
+    tables.dependents.set(state, [from, position], undefined);
+    tables.dependents.set(state, [to, position], position);
+  }
+}
+
+/** Whether Work failed, ran out of attempts or no longer matches its worker, and has no successor. */
+export function isReplaceable(state: State, work: WorkRecord): boolean {
+  const { phase } = work;
+  if (work.superseded_by !== undefined) return false;
+  if (phase.kind === "cancelled") return phase.cause === "attempts_exhausted";
+  if (phase.kind === "failed") return true;
+  return stageOf(work) === "idle" &&
+    tables.workerByName(state, work.worker).contract !== work.contract;
 }

@@ -1,5 +1,4 @@
 /** What a Work's record says of where it stands and what it does next. @module */
-
 import { MAX_LANDING_RETURNS } from "../../protocol/limits.ts";
 import type {
   CheckoutRef,
@@ -115,4 +114,9 @@ export function branchesLockedBy(work: WorkRecord): string[] {
 export function branchesNeededBy(work: WorkRecord): (string | undefined)[] {
   if (nextStepOf(work) === "landing") return [work.land];
   return [work.target, reservedBy({ ...work, landing: undefined })];
+}
+
+/** Whether the Work's expiry has come. */
+export function hasExpired(work: WorkRecord, at: string): boolean {
+  return work.expires_at !== undefined && work.expires_at <= at;
 }

@@ -1,10 +1,11 @@
+/** Stores Work, and keeps all that derives from its record in step. @module */
+import type * as protocol from "../../protocol/types/mod.ts";
 import { blockedPhase, isInLine } from "../blockers.ts";
 import { refreshTarget, setQueued } from "../scheduler/lanes.ts";
 import type { Layer } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
-import { joinLine, leaveLine } from "./landing_line.ts";
-import { lackOf, openReviewOf } from "./approval.ts";
+import { joinLine, lackOf, leaveLine, openReviewOf } from "./landing.ts";
 import {
   awaitedBy,
   branchesLockedBy,
@@ -14,7 +15,7 @@ import {
   stateOf,
   timerOf,
 } from "./phases.ts";
-import { hasRedTarget, waitingForTarget } from "./target_wait.ts";
+import { hasRedTarget, waitingForTarget } from "./waits.ts";
 
 /** The Work once its wait is over: ready, unless an edge or its own record blocks it. */
 export function readyOrParked(work: WorkRecord): WorkRecord {
@@ -121,4 +122,32 @@ function recount(state: Layer, before: WorkRecord | undefined, work: WorkRecord)
   states[stateOf(work)]++;
   const live_bytes = totals.live_bytes + liveBytes(work) - (before ? liveBytes(before) : 0);
   tables.totals.set(state, [], { ...totals, states, live_bytes });
+}
+
+/** Work whose return is stored like a yield, once it is in line for its target. */
+export function awaitingLanding(work: WorkRecord, returned: protocol.ClaimId): WorkRecord {
+  // The last reading of its pull request was of an earlier return.
+  const proposal = work.proposal && { ...work.proposal, detail: undefined, stuck: undefined };
+  return readyOrParked({ ...work, landing: true, returned, not_landed: undefined, proposal });
+}
+
+/** Stores Work as done, and lets its successors go on. */
+export function finishWork(state: Layer, at: protocol.Timestamp, work: WorkRecord): void {
+  saveWork(state, { ...work, phase: { kind: "done", at } });
+  satisfyEdges(state, work.position);
+}
+
+/** Satisfies every edge to a predecessor. */
+export function satisfyEdges(state: Layer, predecessor: number | string): void {
+  for (const position of tables.dependents.values(state, predecessor)) {
+    satisfyEdge(state, predecessor, position);
+  }
+}
+
+/** Satisfies the edge that one Work has to a predecessor. */
+export function satisfyEdge(state: Layer, predecessor: number | string, position: number): void {
+  tables.dependents.set(state, [predecessor, position], undefined);
+  const before = tables.workAt(state, position);
+  const work = { ...before, unmet: before.unmet - 1 };
+  saveWork(state, work.unmet === 0 && work.phase.kind === "blocked" ? readyOrParked(work) : work);
 }

@@ -19,17 +19,9 @@ import type {
 } from "../../protocol/types/mod.ts";
 import { isHeld, isLasting } from "../blockers.ts";
 import { hasQueuedWork, refreshWorker } from "../scheduler/lanes.ts";
-import { formatOf } from "../state/format.ts";
 import type { Layer, State } from "../state/layer.ts";
 import type { DispatchRecord, Health, Hold, WorkerRecord, WorkRecord } from "../state/records.ts";
-import {
-  claimById,
-  dispatchById,
-  queueOf,
-  workAt,
-  workerByName,
-  workers,
-} from "../state/tables.ts";
+import * as tables from "../state/tables.ts";
 import { saveWork } from "./work.ts";
 
 const MINUTE_MS = 60_000;
@@ -56,8 +48,8 @@ type EngineKey = Pick<DispatchRecord, "worker" | "engine">;
 /** Stores a worker, and lets its queued Work follow a change of contract, pause or hold. */
 export function saveWorker(state: Layer, given: WorkerRecord): void {
   const worker = { ...given, ...stopOfEngines(given) };
-  const before = workers.get(state, worker.worker) ?? worker;
-  workers.set(state, [worker.worker], worker);
+  const before = tables.workers.get(state, worker.worker) ?? worker;
+  tables.workers.set(state, [worker.worker], worker);
   const isSame = before.contract === worker.contract && before.paused === worker.paused &&
     isHeld(before) === isHeld(worker);
   if (!isSame) refreshWorker(state, worker.worker);
@@ -85,7 +77,7 @@ export function nextEngine({ engines }: WorkerRecord): string | undefined {
 }
 
 function healthOf(state: State, { worker, engine }: EngineKey): Health {
-  const engines = enginesOf(workerByName(state, worker));
+  const engines = enginesOf(tables.workerByName(state, worker));
   return engines.find(({ name }) => name === engine) ?? engines[0]!;
 }
 
@@ -95,7 +87,7 @@ function changeHealth(
   change: Partial<Health>,
   freed_at?: Timestamp,
 ): void {
-  const worker = workerByName(state, key.worker);
+  const worker = tables.workerByName(state, key.worker);
   const { name } = healthOf(state, key) as { name?: string };
   const engines = worker.engines?.map((one) => one.name === name ? { ...one, ...change } : one);
   const changed = engines === undefined ? change : { engines };
@@ -104,7 +96,7 @@ function changeHealth(
 
 /** The engines of all workers for which `test` holds. */
 function findEngines(state: State, test: (engine: Health) => boolean): EngineKey[] {
-  return workers.values(state).flatMap((one) =>
+  return tables.workers.values(state).flatMap((one) =>
     enginesOf(one).filter(test).map(({ name }) => ({ worker: one.worker, engine: name }))
   ).toArray();
 }
@@ -165,7 +157,7 @@ export function endProbe(state: Layer, id: DispatchId, at: Timestamp): void {
 
 /** Removes the holds of a worker's engines, and of those that share them, and forgets their failures. */
 export function liftHolds(state: Layer, worker: string, at: Timestamp): void {
-  for (const { name: engine } of enginesOf(workerByName(state, worker))) {
+  for (const { name: engine } of enginesOf(tables.workerByName(state, worker))) {
     changeHealth(state, { worker, engine }, { failures: [] });
     liftHold(state, { worker, engine }, at);
   }
@@ -178,7 +170,7 @@ function liftHold(state: Layer, key: EngineKey, at: Timestamp): void {
 /** The hold that an engine on a preset takes over from the others on it. */
 export function holdOfPreset(state: State, preset: Health["preset"]): Hold | undefined {
   if (preset === undefined) return undefined;
-  return workers.values(state).flatMap(enginesOf)
+  return tables.workers.values(state).flatMap(enginesOf)
     .find((other) => other.preset === preset && other.hold?.cause === "usage_limit")?.hold;
 }
 
@@ -198,7 +190,7 @@ function standAside(state: Layer, worker: WorkerRecord, tried: number[], at: Tim
   const phase = { kind: "backoff", until: later(at, MINUTE_MS), cause: "engine_failed" } as const;
   return state.attempt(() => {
     for (const position of tried) {
-      const work = workAt(state, position);
+      const work = tables.workAt(state, position);
       const hasWaited = work.phase.kind === "backoff" && work.phase.until <= at;
       if (work.phase.kind === "ready" || hasWaited) saveWork(state, { ...work, phase });
     }
@@ -220,11 +212,11 @@ export function recordEngineFailure(
   at: Timestamp,
   { detail, silent }: EngineFailure,
 ): "outage" | "isolated" {
-  const key = dispatchById(state, claimById(state, work.last_claim!).dispatch_id);
+  const key = tables.dispatchById(state, tables.claimById(state, work.last_claim!).dispatch_id);
   const engine = healthOf(state, key);
   const failures = [...engine.failures, work.id].slice(-MAX_ENGINE_FAILURES);
   const isStreak = failures.length === MAX_ENGINE_FAILURES;
-  const isLastAttempt = work.attempts + 1 >= queueOf(state).policy.retry.max_attempts;
+  const isLastAttempt = work.attempts + 1 >= tables.queueOf(state).policy.retry.max_attempts;
   const isKnownToWork = engine.has_worked === true || engine.preset !== undefined;
   const outage = engine.paused === "engine_failures" || engine.hold?.cause === "outage" ||
     isStreak && new Set(failures).size > 1 ||
@@ -268,7 +260,7 @@ function stopForOutage(
   at: Timestamp,
   detail?: string,
 ): void {
-  const probes = formatOf(state) >= 5;
+  const probes = tables.formatOf(state) >= 5;
   if (probes) holdEngine(state, key, { cause: "outage", detail, position }, at);
   if (probes && !isLasting(healthOf(state, key).hold!)) return;
   changeHealth(state, key, { hold: undefined, paused: "engine_failures", pause_detail: detail });

@@ -1,64 +1,120 @@
-import type {
-  Allowance,
-  Budgets,
-  Control,
-  ControlOp,
-  PauseTarget,
-  WorkPriorityOp,
-} from "../../protocol/types/mod.ts";
+/** How a queue is run: its policy, its workers, and an operator's orders. @module */
+import { digestOf, sameJson } from "../../protocol/canonical.ts";
+import { RepriseError } from "../../protocol/errors.ts";
+import { assertResultSchema } from "../../protocol/result.ts";
+import type { Allowance, Budgets, Control, PauseTarget, Policy } from "../../protocol/types/mod.ts";
 import { amount, countedTokens } from "../../protocol/usage.ts";
 import { isHeld } from "../blockers.ts";
 import { stageOf } from "../lifecycle/phases.ts";
-import { sendProbe } from "../lifecycle/red_target.ts";
-import { waitsForTarget } from "../lifecycle/target_wait.ts";
+import { waitsForTarget } from "../lifecycle/waits.ts";
 import { readyOrParked, saveWork } from "../lifecycle/work.ts";
-import { enginesOf, liftHolds, saveWorker } from "../lifecycle/worker.ts";
-import { formatOf } from "../state/format.ts";
+import { enginesOf, holdOfPreset, liftHolds, saveWorker } from "../lifecycle/worker.ts";
+import { resetClocks } from "../scheduler/clocks.ts";
 import type { Layer } from "../state/layer.ts";
-import type { QueueRecord, WorkRecord } from "../state/records.ts";
-import {
-  answeredDispatches,
-  dispatchById,
-  queue,
-  queueOf,
-  redTargets,
-  workById,
-  workerByName,
-  workers,
-} from "../state/tables.ts";
-import { type Context, type Rule, wrongState } from "./rule.ts";
+import type { QueueRecord, WorkerRecord, WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+import { sendProbe } from "./observation.ts";
+import { assertRole, type Context, ensure, type Rule, wrongState } from "./rule.ts";
+
+/** The first submission brings the policy and so creates the queue. Later changes are explicit. */
+export const applyPolicy: Rule<"Policy"> = ({ state, actor, stamp, format }, { policy }) => {
+  const before = tables.queue.get(state);
+  if (before === undefined) {
+    const paused = { admission: false, grants: false };
+    return tables.queue.set(state, [], { id: stamp.commit_id, format, policy, paused });
+  }
+  assertRole(actor, ["administrator"], "Changing the policy");
+  if (sameJson(before.policy, policy)) return "unchanged";
+  tables.queue.set(state, [], { ...before, policy });
+  if (!sameJson(weightsOf(before.policy), weightsOf(policy))) resetClocks(state);
+};
+
+function weightsOf({ class_weights, key_weights }: Policy): unknown {
+  return [class_weights, key_weights];
+}
+
+/** What a deployment leaves out is not kept from the one before. */
+const UNSET = {
+  allow: undefined,
+  approval: undefined,
+  review: undefined,
+  checks: undefined,
+  preset: undefined,
+  max_tokens: undefined,
+  max_cost: undefined,
+  max_idle_yields: undefined,
+};
+
+/** A new contract strands the Work of the old one, so it takes an administrator. */
+export const applyDeployment: Rule<"Deployment"> = (
+  { state, actor },
+  { type: _type, contract, engines, ...settings },
+) => {
+  const digest = digestOf(contract);
+  const before = tables.workers.get(state, settings.worker);
+  const worker: WorkerRecord = {
+    failures: [],
+    ...before,
+    ...UNSET,
+    ...settings,
+    contract: digest,
+  };
+  worker.engines = engines?.map((engine) =>
+    before?.engines?.find(({ name, preset }) => name === engine.name && preset === engine.preset) ??
+      { ...engine, failures: [], hold: holdOfPreset(state, engine.preset) }
+  );
+  if (before?.engines !== undefined && engines === undefined) {
+    // What stopped the worker was the sum of engines that it no longer has.
+    const paused = before.paused === "operator" ? before.paused : undefined;
+    Object.assign(worker, { hold: undefined, paused, pause_detail: undefined });
+  }
+  // Another preset is another account, which has a limit of its own or none.
+  if (before?.preset !== settings.preset) worker.hold = holdOfPreset(state, settings.preset);
+  if (before !== undefined && sameJson(before, worker)) return "unchanged";
+  if (before !== undefined && before.contract !== digest && actor.role !== "administrator") {
+    throw new RepriseError(
+      "contract_changed",
+      `The result schema, outputs or permissions of worker ${settings.worker} differ from the deployed ones`,
+      `reprise deploy ${settings.worker}`,
+    );
+  }
+  ensure(
+    new Set(engines?.map(({ name }) => name)).size === (engines?.length ?? 0),
+    "Two engines have one name",
+  );
+  if (contract.result !== undefined) assertResultSchema(contract.result.schema, "result.schema");
+  tables.contracts.set(state, [digest], contract);
+  saveWorker(state, worker);
+};
 
 type QueueScope = keyof QueueRecord["paused"];
 
 /** An operator's orders. None of them can stop a settlement. */
-export const control: Rule<ControlOp> = {
-  roles: ["administrator"],
-  apply(context, { control }) {
-    const { state } = context;
-    switch (control.action) {
-      case "pause":
-        return pause(state, control.target);
-      case "resume":
-        return resume(context, control.target);
-      case "extend":
-        return extend(state, control);
-      case "move":
-        return setMoved(state, control.to);
-      case "arrive":
-        return setMoved(state, undefined);
-    }
-  },
+export const applyControl: Rule<"Control"> = (context, { control }) => {
+  const { state } = context;
+  switch (control.action) {
+    case "pause":
+      return pause(state, control.target);
+    case "resume":
+      return resume(context, control.target);
+    case "extend":
+      return extend(state, control);
+    case "move":
+      return setMoved(state, control.to);
+    case "arrive":
+      return setMoved(state, undefined);
+  }
 };
 
 function pause(state: Layer, target: PauseTarget): "unchanged" | void {
   if (target.scope === "work") {
-    const work = workById(state, target.work_id);
+    const work = tables.workById(state, target.work_id);
     if (stageOf(work) === "ended") throw wrongState("pause", work);
     return work.paused ? "unchanged" : saveWork(state, { ...work, paused: true });
   }
   if (target.scope !== "worker") return setQueuePaused(state, target.scope, true);
   // It takes the place of a pause that the engine caused, which would let landings go on.
-  const worker = workerByName(state, target.worker);
+  const worker = tables.workerByName(state, target.worker);
   if (worker.paused === "operator") return "unchanged";
   saveWorker(state, { ...worker, failures: [], paused: "operator" });
 }
@@ -66,13 +122,13 @@ function pause(state: Layer, target: PauseTarget): "unchanged" | void {
 function resume(context: Context, target: PauseTarget): "unchanged" | void {
   const { state, stamp: { at } } = context;
   if (target.scope === "work") {
-    const work = workById(state, target.work_id);
+    const work = tables.workById(state, target.work_id);
     if (!work.paused) return "unchanged";
     if (work.phase.kind === "suspended") noteFreed(context, work.worker);
     return saveWork(state, { ...work, paused: undefined });
   }
   if (target.scope === "worker") {
-    const worker = workerByName(state, target.worker);
+    const worker = tables.workerByName(state, target.worker);
     const isStopped = [worker, ...worker.engines ?? []].some((one) => one.paused || isHeld(one));
     if (!isStopped) return "unchanged";
     const fresh = { paused: undefined, pause_detail: undefined };
@@ -82,33 +138,34 @@ function resume(context: Context, target: PauseTarget): "unchanged" | void {
   }
   if (target.scope === "admission") return setQueuePaused(state, "admission", false);
   // Whoever resumes all grants wants no worker to wait any longer either.
-  const held = workers.values(state).filter((worker) => enginesOf(worker).some(isHeld)).toArray();
+  const held = tables.workers.values(state).filter((worker) => enginesOf(worker).some(isHeld))
+    .toArray();
   for (const { worker } of held) liftHolds(state, worker, at);
-  if (!queueOf(state).paused.grants && held.length === 0) return "unchanged";
-  for (const id of answeredDispatches.values(state)) {
-    noteFreed(context, dispatchById(state, id).worker);
+  if (!tables.queueOf(state).paused.grants && held.length === 0) return "unchanged";
+  for (const id of tables.answeredDispatches.values(state)) {
+    noteFreed(context, tables.dispatchById(state, id).worker);
   }
-  queue.set(state, [], withPause(state, "grants", false));
+  tables.queue.set(state, [], withPause(state, "grants", false));
 }
 
 /** The machine that has a waiting agent's workspace gets its time to resume it from now on. */
 function noteFreed({ state, stamp, format }: Context, name: string): void {
-  if (format >= 6) saveWorker(state, { ...workerByName(state, name), freed_at: stamp.at });
+  if (format >= 6) saveWorker(state, { ...tables.workerByName(state, name), freed_at: stamp.at });
 }
 
 function setQueuePaused(state: Layer, scope: QueueScope, paused: boolean): "unchanged" | void {
-  if (queueOf(state).paused[scope] === paused) return "unchanged";
-  queue.set(state, [], withPause(state, scope, paused));
+  if (tables.queueOf(state).paused[scope] === paused) return "unchanged";
+  tables.queue.set(state, [], withPause(state, scope, paused));
 }
 
 function withPause(state: Layer, scope: QueueScope, paused: boolean): QueueRecord {
-  const before = queueOf(state);
+  const before = tables.queueOf(state);
   return { ...before, paused: { ...before.paused, [scope]: paused } };
 }
 
 function extend(state: Layer, order: Control & { action: "extend" }): void {
   const { work_id, activations } = order;
-  const before = workById(state, work_id);
+  const before = tables.workById(state, work_id);
   if (stageOf(before) === "ended") throw wrongState("extend", before);
   const budget = Math.min(before.budget + activations, Number.MAX_SAFE_INTEGER);
   const work = {
@@ -121,9 +178,9 @@ function extend(state: Layer, order: Control & { action: "extend" }): void {
     proposal: before.proposal && { ...before.proposal, returns: undefined, stuck: undefined },
   };
   const { kind } = work.phase;
-  const endsWait = kind === "parked" || kind === "backoff" && formatOf(state) >= 5;
+  const endsWait = kind === "parked" || kind === "backoff" && tables.formatOf(state) >= 5;
   saveWork(state, endsWait ? readyOrParked(work) : work);
-  if (waitsForTarget(state, work)) sendProbe(state, redTargets.get(state, work.land!)!);
+  if (waitsForTarget(state, work)) sendProbe(state, tables.redTargets.get(state, work.land!)!);
 }
 
 /** What a last run overshot is forgiven, so that the Work has the whole of what it is given. */
@@ -137,20 +194,7 @@ function extended({ max_tokens, max_cost, spent }: WorkRecord, more: Allowance):
 }
 
 function setMoved(state: Layer, moved_to: string | undefined): "unchanged" | void {
-  const before = queueOf(state);
+  const before = tables.queueOf(state);
   if (before.moved_to === moved_to) return "unchanged";
-  queue.set(state, [], { ...before, moved_to });
+  tables.queue.set(state, [], { ...before, moved_to });
 }
-
-/** Moves unclaimed Work to another class, where it keeps its place in ledger order. */
-export const workPriority: Rule<WorkPriorityOp> = {
-  roles: ["administrator"],
-  apply({ state }, { work_id, priority }) {
-    const work = workById(state, work_id);
-    if (stageOf(work) !== "idle") {
-      throw wrongState("prioritize", work, "only unfinished Work between Claims can be moved");
-    }
-    if (work.priority === priority) return "unchanged";
-    saveWork(state, { ...work, priority });
-  },
-};

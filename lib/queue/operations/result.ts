@@ -1,87 +1,81 @@
 /** How a delivery is settled, as verified or as failed. @module */
-
 import { RepriseError } from "../../protocol/errors.ts";
 import { DELIVERY_WINDOW_MS } from "../../protocol/limits.ts";
 import { assertDescriptorFits, assertOutputCounts } from "../../protocol/outputs.ts";
 import { later } from "../../protocol/time.ts";
-import type {
-  DeliveryFailureOp,
-  InventoryItem,
-  OutputReceipt,
-  ResultOp,
-} from "../../protocol/types/mod.ts";
+import type * as protocol from "../../protocol/types/mod.ts";
 import { type CompletedClaim, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
-import { finishWork } from "../lifecycle/edges.ts";
-import { afterLanding, awaitingLanding, pinOf } from "../lifecycle/landing.ts";
-import { noteLanded } from "../lifecycle/red_target.ts";
-import { chargeSetback } from "../lifecycle/setback.ts";
-import { sawReplacedReturn } from "../lifecycle/successors.ts";
-import { readyOrParked, saveWork } from "../lifecycle/work.ts";
-import { afterYield } from "../lifecycle/yield.ts";
+import { afterYield, sawReplacedReturn } from "../lifecycle/lineage.ts";
+import { pinOf } from "../lifecycle/phases.ts";
+import { awaitingLanding, finishWork, readyOrParked, saveWork } from "../lifecycle/work.ts";
 import type { State } from "../state/layer.ts";
-import { claimById, contracts, definitionOf, increment, workAt } from "../state/tables.ts";
-import { setOutToLand } from "./approve.ts";
-import { assertCauseFits } from "./claim_cancellation.ts";
+import type { WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+import { setOutToLand } from "./land.ts";
 import { unseenMessages } from "./message.ts";
+import { noteLanded } from "./observation.ts";
 import { ensure, type Rule } from "./rule.ts";
+import { assertCauseFits, chargeSetback } from "./setback.ts";
 
 /** Settles a delivery as verified. Advancing the Work and lowering its barrier are one step. */
-export const result: Rule<ResultOp> = {
-  roles: ["reconciler"],
-  apply(context, op) {
-    const { state, stamp } = context;
-    const settling = claimToSettle(state, op);
-    const claim = { ...settling, outdated_by: outdatedBy(state, settling) };
-    const { descriptor } = op;
-    const { inventory, refused, outcome } = claim.completion;
-    const covered = refused === undefined && descriptor.outputs.length === inventory.length &&
-      inventory.every((item, index) => proves(descriptor.outputs[index]!, item, claim));
-    if (!covered) throw mismatch(claim.id);
-    const before = workAt(state, claim.position);
-    const { outputs } = definitionOf(state, before).work;
-    if (!before.landing) {
-      assertOutputCounts(contracts.get(state, before.contract)!, outputs, inventory, "finished");
-    }
-    assertDescriptorFits(descriptor.outputs);
+export const applyResult: Rule<"Result"> = (context, op) => {
+  const { state, stamp } = context;
+  const settling = claimToSettle(state, op);
+  const claim = { ...settling, outdated_by: outdatedBy(state, settling) };
+  const { descriptor } = op;
+  const { inventory, refused, outcome } = claim.completion;
+  const covered = refused === undefined && descriptor.outputs.length === inventory.length &&
+    inventory.every((item, index) => proves(descriptor.outputs[index]!, item, claim));
+  if (!covered) throw mismatch(claim.id);
+  const before = tables.workAt(state, claim.position);
+  const { outputs } = tables.definitionOf(state, before).work;
+  if (!before.landing) {
+    assertOutputCounts(
+      tables.contracts.get(state, before.contract)!,
+      outputs,
+      inventory,
+      "finished",
+    );
+  }
+  assertDescriptorFits(descriptor.outputs);
 
-    saveClaim(state, { ...claim, settlement: { ...stamp, kind: "verified", descriptor } });
-    const signals = before.signals?.filter(({ number }) => number !== claim.inputs.signal);
-    const work = {
-      ...before,
-      bytes: { ...before.bytes, reserved: 0 },
-      signals: signals?.length ? signals : undefined,
-      messages: unseenMessages(before, claim),
-    };
-    if (work.landing) {
-      noteLanded(state, work);
-      const landed = afterLanding(work, descriptor);
-      if (claim.outdated_by === undefined) return finishWork(state, stamp.at, landed);
-      return saveWork(state, readyOrParked(landed));
-    }
-    if (outcome === "yielded" || claim.outdated_by !== undefined) {
-      increment(state, "yields");
-      return saveWork(state, afterYield(state, work, claim, descriptor, stamp));
-    }
-    const returned = work.land && afterYield(state, work, claim, descriptor, stamp);
-    if (returned && (pinOf(returned) || claim.completion.flags)) {
-      return setOutToLand(context, awaitingLanding(returned, claim.id));
-    }
-    if (work.reviews !== undefined) {
-      const reviewed = claimById(state, claim.inputs.result_refs[0]!.claim_id);
-      saveClaim(state, { ...reviewed, accepted_by: claim.id });
-    }
-    finishWork(state, stamp.at, { ...work, returned: undefined });
-  },
+  saveClaim(state, { ...claim, settlement: { ...stamp, kind: "verified", descriptor } });
+  const signals = before.signals?.filter(({ number }) => number !== claim.inputs.signal);
+  const work = {
+    ...before,
+    bytes: { ...before.bytes, reserved: 0 },
+    signals: signals?.length ? signals : undefined,
+    messages: unseenMessages(before, claim),
+  };
+  if (work.landing) {
+    noteLanded(state, work);
+    const landed = afterLanding(work, descriptor);
+    if (claim.outdated_by === undefined) return finishWork(state, stamp.at, landed);
+    return saveWork(state, readyOrParked(landed));
+  }
+  if (outcome === "yielded" || claim.outdated_by !== undefined) {
+    tables.increment(state, "yields");
+    return saveWork(state, afterYield(state, work, claim, descriptor, stamp));
+  }
+  const returned = work.land && afterYield(state, work, claim, descriptor, stamp);
+  if (returned && (pinOf(returned) || claim.completion.flags)) {
+    return setOutToLand(context, awaitingLanding(returned, claim.id));
+  }
+  if (work.reviews !== undefined) {
+    const reviewed = tables.claimById(state, claim.inputs.result_refs[0]!.claim_id);
+    saveClaim(state, { ...reviewed, accepted_by: claim.id });
+  }
+  finishWork(state, stamp.at, { ...work, returned: undefined });
 };
 
 /** A return does not end its Work if something came too late for the Claim. It counts as a yield. */
 function outdatedBy(state: State, claim: CompletedClaim): CompletedClaim["outdated_by"] {
   if (claim.completion.outcome !== "completed") return undefined;
-  const work = workAt(state, claim.position);
+  const work = tables.workAt(state, claim.position);
   if (unseenMessages(work, claim) !== undefined) return "message";
   // The Work under review has gone back to its agent, and has not returned anew.
   if (work.reviews !== undefined && work.unmet > 0) return "predecessor";
-  const returned = work.landing ? claimById(state, work.returned!) : claim;
+  const returned = work.landing ? tables.claimById(state, work.returned!) : claim;
   // A revert names the return that it undoes, and is built on nothing that this one was.
   if (returned.position !== work.position) return undefined;
   return sawReplacedReturn(state, returned) ? "predecessor" : undefined;
@@ -97,7 +91,11 @@ function claimToSettle(
   return claim;
 }
 
-function proves(receipt: OutputReceipt, item: InventoryItem, claim: CompletedClaim): boolean {
+function proves(
+  receipt: protocol.OutputReceipt,
+  item: protocol.InventoryItem,
+  claim: CompletedClaim,
+): boolean {
   switch (item.type) {
     case "result":
       return receipt.type === item.type && receipt.digest === item.digest &&
@@ -124,28 +122,38 @@ function mismatch(claim: string): RepriseError {
  * Settles a delivery as failed. Some effects may have happened, so nothing runs again by itself,
  * unless readback has proved that none did.
  */
-export const deliveryFailure: Rule<DeliveryFailureOp> = {
-  roles: ["reconciler"],
-  apply({ state, stamp }, op) {
-    const claim = claimToSettle(state, op);
-    const { cause, detail, counts_as } = op;
+export const applyDeliveryFailure: Rule<"DeliveryFailure"> = ({ state, stamp }, op) => {
+  const claim = claimToSettle(state, op);
+  const { cause, detail, counts_as } = op;
+  ensure(
+    cause === "refuted" || stamp.at >= later(claim.completion.at, DELIVERY_WINDOW_MS),
+    "A delivery is given up as unverified only after its deadline",
+  );
+  const settlement = { ...stamp, kind: "failed", cause, detail, counts_as } as const;
+  saveClaim(state, { ...claim, settlement });
+  const before = tables.workAt(state, claim.position);
+  const work = { ...before, bytes: { ...before.bytes, reserved: 0 } };
+  if (counts_as !== undefined) {
     ensure(
-      cause === "refuted" || stamp.at >= later(claim.completion.at, DELIVERY_WINDOW_MS),
-      "A delivery is given up as unverified only after its deadline",
+      cause === "refuted",
+      "Work goes on only after a delivery that provably did not happen",
     );
-    const settlement = { ...stamp, kind: "failed", cause, detail, counts_as } as const;
-    saveClaim(state, { ...claim, settlement });
-    const before = workAt(state, claim.position);
-    const work = { ...before, bytes: { ...before.bytes, reserved: 0 } };
-    if (counts_as !== undefined) {
-      ensure(
-        cause === "refuted",
-        "Work goes on only after a delivery that provably did not happen",
-      );
-      assertCauseFits(state, work, counts_as);
-      return chargeSetback(state, work, counts_as, stamp.at);
-    }
-    saveWork(state, { ...work, phase: { kind: "failed" } });
-    increment(state, "failures");
-  },
+    assertCauseFits(state, work, counts_as);
+    return chargeSetback(state, work, counts_as, stamp.at);
+  }
+  saveWork(state, { ...work, phase: { kind: "failed" } });
+  tables.increment(state, "failures");
 };
+
+/** Work whose landing has been verified. */
+export function afterLanding(work: WorkRecord, { outputs }: protocol.Descriptor): WorkRecord {
+  const { branch, commit } = outputs[0] as protocol.PushReceipt;
+  const settled = { landing: undefined, not_landed: undefined, returns: undefined };
+  return {
+    ...work,
+    ...settled,
+    setbacks: undefined,
+    revert: undefined,
+    landed: { branch, commit },
+  };
+}

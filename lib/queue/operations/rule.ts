@@ -1,30 +1,32 @@
+/** What every rule and planner is given, and the refusals that they share. @module */
 import { RepriseError } from "../../protocol/errors.ts";
-import type { Actor, DispatchId, Format, Operation, Role } from "../../protocol/types/mod.ts";
+import type * as protocol from "../../protocol/types/mod.ts";
 import { stateOf } from "../lifecycle/phases.ts";
+import type { RequestParameters } from "../request.ts";
+import type { Stop } from "../scheduler/stops.ts";
 import type { Layer } from "../state/layer.ts";
 import type { Stamp, WorkRecord } from "../state/records.ts";
 
 /** The queue commit that is being applied. */
 export interface Context {
   state: Layer;
-  actor: Actor;
+  actor: protocol.Actor;
   /** The format of its line. It is the newest, unless an older line is being replayed. */
-  format: Format;
+  format: protocol.Format;
   /** Its id, and the publisher's clock: the only time that the core knows. */
   stamp: Stamp;
   /** The dispatches that it has reserved or resumed so far. */
-  dispatches: DispatchId[];
+  dispatches: protocol.DispatchId[];
 }
 
-/** Who may perform an operation, and its check and effect. Publication and replay share it. */
-export interface Rule<Op extends Operation> {
-  roles: Role[];
-  /** Throws if the operation is not allowed. A no-op is left out of the ledger. */
-  apply(context: Context, op: Op): "unchanged" | void;
-}
+/** Checks an operation and applies it. A refusal is thrown, and a no-op is left out of the ledger. */
+export type Rule<Type extends protocol.Operation["type"]> = (
+  context: Context,
+  op: Extract<protocol.Operation, { type: Type }>,
+) => "unchanged" | void;
 
 /** Refuses an actor whose role is not among those given. */
-export function assertRole(actor: Actor, roles: Role[], what: string): void {
+export function assertRole(actor: protocol.Actor, roles: protocol.Role[], what: string): void {
   if (roles.includes(actor.role)) return;
   throw new RepriseError(
     "role_forbidden",
@@ -43,4 +45,30 @@ export function wrongState(action: string, work: WorkRecord, hint?: string): Rep
   const replaced = work.superseded_by &&
     `it was already replaced by ${JSON.stringify(work.superseded_by)}`;
   return new RepriseError("work_state", message, replaced ?? hint);
+}
+
+/** A queue commit in the making. A planner reads the state and changes it only through `emit`. */
+export interface Plan extends Context {
+  requestId: string;
+  /** Applies an operation, and records it unless it changed nothing. */
+  emit(op: protocol.Operation): void;
+  /** Runs `steps`, and takes back all that they emitted if they throw. */
+  attempt(steps: () => void): void;
+  stops: Stop[];
+}
+
+/** Turns a request into operations. */
+export type Planner<Kind extends keyof RequestParameters> = (
+  plan: Plan,
+  parameters: RequestParameters[Kind],
+) => void;
+
+/** Refuses to act on a queue that has been handed over. */
+export function assertNotMoved(moved_to: string | undefined): void {
+  if (moved_to === undefined) return;
+  throw new RepriseError(
+    "queue_moved",
+    `The queue has moved to ${moved_to}`,
+    'name it as "remote" in .reprise/config.jsonc, or run `reprise move` again if that was interrupted',
+  );
 }

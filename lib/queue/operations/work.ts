@@ -1,39 +1,60 @@
+/** How Work is admitted, reordered and cancelled. @module */
 import { canonicalBytes, digestOf, sameJson } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { declaredMax } from "../../protocol/outputs.ts";
+import { definePolicy } from "../../protocol/policy.ts";
 import type { Contract, WorkDefinition, WorkerTerms, WorkOp } from "../../protocol/types/mod.ts";
-import { assertWorkBounds, withOwnBranch } from "../../protocol/work.ts";
-import * as capacity from "../lifecycle/capacity.ts";
-import { assertHolder, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
-import { linkEdges } from "../lifecycle/edges.ts";
-import { termsOf } from "../lifecycle/approval.ts";
+import { assertWorkBounds, inEdgeOrder, withOwnBranch } from "../../protocol/work.ts";
+import {
+  activationBytes,
+  assertFunded,
+  assertRoomForWork,
+  WORK_OVERHEAD_BYTES,
+} from "../lifecycle/budgets.ts";
+import { abandonClaim, assertHolder, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
+import { openReviewOf, termsOf } from "../lifecycle/landing.ts";
+import { hasExpired, stageOf } from "../lifecycle/phases.ts";
+import { closeGate, openGateOf, unwatchEdges, watchSubject } from "../lifecycle/waits.ts";
 import { saveWork, unreadBytes } from "../lifecycle/work.ts";
-import type { WorkRecord } from "../state/records.ts";
+import type { Layer } from "../state/layer.ts";
+import type { Phase, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
-import { type Context, ensure, type Rule } from "./rule.ts";
+import { assertRole, type Context, ensure, type Planner, type Rule, wrongState } from "./rule.ts";
+
+/** Creates the queue if need be, deploys the workers, and admits each Work after its edges. */
+export const planSubmit: Planner<"submit"> = ({ state, emit }, parameters) => {
+  if (parameters.work.length === 0) return;
+  if (tables.queue.get(state) === undefined) {
+    emit({ type: "Policy", policy: parameters.policy ?? definePolicy() });
+  }
+  for (const deployment of parameters.deployments ?? []) {
+    emit({ type: "Deployment", ...deployment });
+  }
+  for (const work of inEdgeOrder(parameters.work)) {
+    const { pool, contract } = tables.workerByName(state, work.worker);
+    emit({ type: "Work", work, pool, contract });
+  }
+};
 
 /** Admits Work, from a producer or as an output of a Claim. */
-export const work: Rule<WorkOp> = {
-  roles: ["producer", "administrator", "worker"],
-  apply(context, op) {
-    const { state, actor } = context;
-    const fromClaim = actor.role === "worker" || op.claim_id !== undefined;
-    const parent_terms = fromClaim ? recordOutput(context, op) : undefined;
-    const position = tables.positions.get(state, op.work.id);
-    if (position !== undefined) {
-      assertSameDefinition(tables.definitions.get(state, position)!.work, op.work);
-      // The Claim's line still names the Work, so that readback finds every output in one place.
-      return fromClaim ? undefined : "unchanged";
-    }
-    const worker = tables.workerByName(state, op.work.worker);
-    ensure(op.contract === worker.contract, "Work must take its worker's current contract");
-    ensure(fromClaim || op.pool === worker.pool, "Work must join its worker's pool");
-    const parent = op.claim_id &&
-      tables.workAt(state, tables.claimById(state, op.claim_id).position);
-    // Work that an agent submits lands in the way that was chosen for its own.
-    const route = parent ? { via: op.work.land === undefined ? undefined : parent.via } : {};
-    admit(context, op.work, { pool: op.pool, parent_terms, ...route }, op.claim_id);
-  },
+export const applyWork: Rule<"Work"> = (context, op) => {
+  const { state, actor } = context;
+  const fromClaim = actor.role === "worker" || op.claim_id !== undefined;
+  const parent_terms = fromClaim ? recordOutput(context, op) : undefined;
+  const position = tables.positions.get(state, op.work.id);
+  if (position !== undefined) {
+    assertSameDefinition(tables.definitions.get(state, position)!.work, op.work);
+    // The Claim's line still names the Work, so that readback finds every output in one place.
+    return fromClaim ? undefined : "unchanged";
+  }
+  const worker = tables.workerByName(state, op.work.worker);
+  ensure(op.contract === worker.contract, "Work must take its worker's current contract");
+  ensure(fromClaim || op.pool === worker.pool, "Work must join its worker's pool");
+  const parent = op.claim_id &&
+    tables.workAt(state, tables.claimById(state, op.claim_id).position);
+  // Work that an agent submits lands in the way that was chosen for its own.
+  const route = parent ? { via: op.work.land === undefined ? undefined : parent.via } : {};
+  admit(context, op.work, { pool: op.pool, parent_terms, ...route }, op.claim_id);
 };
 
 /** Creates Work under its worker's current contract, at the end of ledger order. */
@@ -69,12 +90,12 @@ export function admit(
   const { contract, max_activations } = deployed;
   assertWorkBounds(definition);
   assertSatisfiable(definition, tables.contracts.get(state, contract)!);
-  const bytes = canonicalBytes(definition) + capacity.WORK_OVERHEAD_BYTES;
+  const bytes = canonicalBytes(definition) + WORK_OVERHEAD_BYTES;
   // A review is admitted as a return is settled, which a full queue must not refuse.
   if (inherited.reviews === undefined) {
-    capacity.assertRoomForWork(state);
-    const needed = bytes + unreadBytes(inherited) + capacity.activationBytes(state, contract);
-    capacity.assertFunded(state, needed, "New Work");
+    assertRoomForWork(state);
+    const needed = bytes + unreadBytes(inherited) + activationBytes(state, contract);
+    assertFunded(state, needed, "New Work");
   }
 
   const position = tables.increment(state, "work");
@@ -173,4 +194,110 @@ function assertSatisfiable(work: WorkDefinition, contract: Contract): void {
       "declare the output in the worker file; a push also needs a branch",
     );
   }
+}
+
+/** Records what new Work waits for, and returns how many such things there are. */
+export function linkEdges(state: Layer, work: WorkDefinition, position: number): number {
+  const unmet = new Set<number | string>();
+  for (const edge of work.after) {
+    if (typeof edge !== "string") {
+      unmet.add(watchSubject(state, edge, position));
+      continue;
+    }
+    // An edge can only point back in ledger order, so no ledger can hold a cycle.
+    if (tables.positions.get(state, edge) === undefined) {
+      throw new RepriseError(
+        "edge_missing",
+        `Work ${JSON.stringify(work.id)} waits for ${JSON.stringify(edge)}, which does not exist`,
+        "submit that Work first, or in the same file",
+      );
+    }
+    const predecessor = tables.currentWork(state, edge);
+    if (predecessor.phase.kind === "done") continue;
+    tables.dependents.set(state, [predecessor.position, position], position);
+    unmet.add(predecessor.position);
+  }
+  recordSuccessor(state, work, position);
+  return unmet.size;
+}
+
+/** Lists Work under each of its predecessors, so that it is found if one of them is sent back. */
+export function recordSuccessor(state: Layer, work: WorkDefinition, position: number): void {
+  for (const edge of work.after.filter((edge) => typeof edge === "string")) {
+    tables.successors.set(state, [tables.positions.get(state, edge)!, position], position);
+  }
+}
+
+/** Moves unclaimed Work to another class, where it keeps its place in ledger order. */
+export const applyWorkPriority: Rule<"WorkPriority"> = ({ state }, { work_id, priority }) => {
+  const work = tables.workById(state, work_id);
+  if (stageOf(work) !== "idle") {
+    throw wrongState("prioritize", work, "only unfinished Work between Claims can be moved");
+  }
+  if (work.priority === priority) return "unchanged";
+  saveWork(state, { ...work, priority });
+};
+
+/** Names a Work's backing Issue, once. */
+export const applyIssueLink: Rule<"IssueLink"> = ({ state }, { work_id, repository, number }) => {
+  const work = tables.workById(state, work_id);
+  const issue = { repository, number };
+  if (sameJson(work.issue, issue)) return "unchanged";
+  ensure(work.issue === undefined, `Work ${JSON.stringify(work_id)} already has an Issue`);
+  saveWork(state, { ...work, issue });
+};
+
+/** Ends Work for good. A process that still runs for it keeps its native slot until Release. */
+export const applyWorkCancellation: Rule<"WorkCancellation"> = (
+  context,
+  { work_id, cause, detail },
+) => {
+  const work = tables.workById(context.state, work_id);
+  if (cause === "operator") {
+    assertRole(context.actor, ["producer", "administrator"], "Cancelling");
+  } else ensure(hasExpired(work, context.stamp.at), "The Work has not expired");
+  const givesUp = cause === "operator" && awaitsRetry(work);
+  if (work.phase.kind === "cancelled" && !givesUp) return "unchanged";
+  if (work.phase.kind === "done") throw wrongState("cancel", work);
+  if (work.phase.kind === "delivering") {
+    throw new RepriseError(
+      "delivery_pending",
+      `Cannot cancel Work ${JSON.stringify(work_id)} while its delivery is being verified`,
+      "try again once it has settled; `reprise run` settles it",
+    );
+  }
+  cancelWork(context, work, { cause, detail });
+};
+
+/** Work that ran out of attempts asks for a person until it is retried, or given up by a cancel. */
+function awaitsRetry({ phase, superseded_by }: WorkRecord): boolean {
+  return phase.kind === "cancelled" && phase.cause === "attempts_exhausted" &&
+    superseded_by === undefined;
+}
+
+/** Cancels Work, with its open Claim and its open gate. */
+export function cancelWork(
+  context: Context,
+  work: WorkRecord,
+  why: Omit<Phase & { kind: "cancelled" }, "kind">,
+): void {
+  const { state, stamp } = context;
+  const gate = openGateOf(state, work.position);
+  if (gate !== undefined) closeGate(state, gate, { at: stamp.at, source: "cancellation" });
+  if (stageOf(work) === "active") {
+    const claim = tables.claimById(state, work.last_claim!);
+    work = abandonClaim(state, { ...claim, cancellation: { ...stamp, cause: "work_cancelled" } });
+  }
+  const definition = { ...tables.definitionOf(state, work).work, land: work.land };
+  if (work.unmet > 0) unwatchEdges(state, definition, work.position);
+  saveWork(state, { ...work, phase: { kind: "cancelled", ...why } });
+  dropReview(context, work);
+}
+
+/** Cancels a review that has nothing left to judge. One that is being delivered cannot be cancelled. */
+export function dropReview(context: Context, reviewed: WorkRecord): void {
+  const review = openReviewOf(context.state, reviewed);
+  if (review === undefined || review.phase.kind === "delivering") return;
+  const detail = `Work ${JSON.stringify(reviewed.id)} no longer needs this review`;
+  cancelWork(context, review, { cause: "operator", detail });
 }

@@ -9,10 +9,9 @@ import { Buffer } from "node:buffer";
 import { keyWeight } from "../../protocol/policy.ts";
 import type { ClassClock, Flow, Member, Offer } from "../../protocol/stored/scheduler.ts";
 import type { Policy } from "../../protocol/types/mod.ts";
-import { formatOf } from "../state/format.ts";
 import type { Layer } from "../state/layer.ts";
 import { table } from "../state/table.ts";
-import { queueOf } from "../state/tables.ts";
+import * as tables from "../state/tables.ts";
 
 type ClassKey = [pool: string, priority: string];
 type FlowKey = [...ClassKey, key: string];
@@ -47,7 +46,7 @@ export function setOffered(state: Layer, flow: Flow, position: number, offered: 
   offers.set(state, [...id, position], offered ? { pool, priority, key, position } : undefined);
   const eligible = offered || offers.first(state, ...id) !== undefined;
   const { active } = keyMembers.get(state, ...id) ?? IDLE;
-  if (eligible && !active && formatOf(state) >= 5) {
+  if (eligible && !active && tables.formatOf(state) >= 5) {
     // The clock stands still until the next pick, so the key gets the pass that it would get then,
     // and no pick pays for a whole submission. If the key leaves again first, nothing is lost or won:
     // whenever it comes back, it gets at least this pass.
@@ -60,7 +59,7 @@ export function setOffered(state: Layer, flow: Flow, position: number, offered: 
 export function chargeWinner(state: Layer, pool: string): number | undefined {
   const mostUrgent = offers.first(state, pool)?.priority;
   if (mostUrgent === undefined) return undefined;
-  const { policy } = queueOf(state);
+  const { policy } = tables.queueOf(state);
   const eligible = PRIORITIES.map((p) =>
     p === mostUrgent || p > mostUrgent && offers.first(state, pool, String(p)) !== undefined
   );
@@ -117,7 +116,7 @@ function toggleKey(state: Layer, flow: Flow): void {
   const id = flowKey(flow);
   const member = keyMembers.get(state, ...id) ?? IDLE;
   const time = BigInt(keyTimes.get(state, id[0], id[1]) ?? 0);
-  const stride = keyStride(queueOf(state).policy, flow);
+  const stride = keyStride(tables.queueOf(state).policy, flow);
   const pass = member.active ? member.pass : String(joiningPass(member, time, stride));
   moveKey(state, flow, member, { pass, active: !member.active });
   changedFlows.set(state, id, undefined);

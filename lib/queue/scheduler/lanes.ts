@@ -15,7 +15,7 @@ import { reservedBy } from "../lifecycle/phases.ts";
 import type { Layer, State } from "../state/layer.ts";
 import type { WorkerRecord, WorkRecord } from "../state/records.ts";
 import { table } from "../state/table.ts";
-import { workerByName } from "../state/tables.ts";
+import * as tables from "../state/tables.ts";
 import { flowKey, setOffered } from "./clocks.ts";
 
 type LaneKey = [target: string, rest: string];
@@ -88,7 +88,7 @@ export function refreshWorker(state: Layer, worker: string): void {
 function refresh(state: Layer, id: LaneKey, lane: Lane): void {
   const head = members.first(state, ...id);
   const { contract, target, reserves, landing } = lane;
-  const worker = workerByName(state, lane.worker);
+  const worker = tables.workerByName(state, lane.worker);
   const facts = { state, worker, contract, branches: [target, reserves] };
   const offered = isLaneOpen(facts, landing ? "landing" : "agent") ? head : undefined;
   if (offered !== lane.offered) {

@@ -2,7 +2,7 @@ import type { Timestamp } from "../../protocol/types/mod.ts";
 import { readyOrParked, saveWork } from "../lifecycle/work.ts";
 import type { Layer } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
-import { timers, workAt } from "../state/tables.ts";
+import * as tables from "../state/tables.ts";
 import { chargeWinner } from "./clocks.ts";
 import { ranksOf } from "./lanes.ts";
 
@@ -22,15 +22,15 @@ export function pick(
   line: Line | "both",
   at: Timestamp,
 ): WorkRecord | undefined {
-  for (const timer of timers.values(state)) {
+  for (const timer of tables.timers.values(state)) {
     if (timer.at > at) break;
-    saveWork(state, readyOrParked(workAt(state, timer.id)));
+    saveWork(state, readyOrParked(tables.workAt(state, timer.id)));
   }
   const [lastLandings, landings, agents] = ranksOf(pool);
   const rest = { landing: [landings], agent: [agents], both: [landings, agents] }[line];
   for (const rank of [lastLandings, ...rest]) {
     const position = chargeWinner(state, rank);
-    if (position !== undefined) return workAt(state, position);
+    if (position !== undefined) return tables.workAt(state, position);
   }
 }
 

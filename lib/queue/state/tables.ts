@@ -5,11 +5,13 @@
  * @module
  */
 import { RepriseError } from "../../protocol/errors.ts";
+import { NEWEST_FORMAT } from "../../protocol/formats.ts";
 import type { Due } from "../../protocol/stored/tables.ts";
 import type {
   CheckVerdict,
   Contract,
   FlakyCheck,
+  Format,
   Json,
   JsonObject,
   Timestamp,
@@ -52,8 +54,6 @@ export const successors = table<[predecessor: number, position: number], number>
 export const watches = table<[subject: string], records.WatchRecord>("watch");
 /** The Work that waits to land through a pull request. */
 export const proposed = table<[position: number], number>("$proposed");
-
-export type { Due };
 
 export const timers = table<[at: Timestamp, position: number], Due<number>>("$timer");
 export const expiries = table<[at: Timestamp, position: number], Due<number>>("expiry");
@@ -168,4 +168,10 @@ export function gateById(state: State, id: string): records.GateRecord {
 
 function missing(code: RepriseError["code"], message: string, hint?: string): never {
   throw new RepriseError(code, message, hint);
+}
+
+/** The queue's format, which only ever rises. A queue that does not exist yet has the newest. */
+export function formatOf(state: State): Format {
+  const record = queue.get(state);
+  return record === undefined ? NEWEST_FORMAT : record.format ?? 4;
 }

@@ -3,7 +3,7 @@
 import { shortened } from "../../protocol/cut.ts";
 import { describeFlags, standingFlags } from "../../protocol/flags.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
-import { dueReviewer, termsOf } from "../lifecycle/approval.ts";
+import { dueReviewer, termsOf } from "../lifecycle/landing.ts";
 import { returnOf, stateOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord, WorkRecord } from "../state/records.ts";

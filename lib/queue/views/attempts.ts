@@ -8,10 +8,9 @@ import type {
   CheckVerdict,
   LastAttempt,
 } from "../../protocol/types/mod.ts";
-import { verdictsOf } from "../lifecycle/checks.ts";
-import { setbackOf } from "../lifecycle/claim.ts";
-import { COSTS } from "../lifecycle/costs.ts";
-import { termsOf } from "../lifecycle/approval.ts";
+import { setbackOf, verdictsOf } from "../lifecycle/claim.ts";
+import { COSTS } from "../lifecycle/budgets.ts";
+import { termsOf } from "../lifecycle/landing.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord, DispatchRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";

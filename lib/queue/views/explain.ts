@@ -1,12 +1,12 @@
 import type { Reason, Timestamp, WorkState } from "../../protocol/types/mod.ts";
 import type { Blocker } from "../blockers.ts";
-import { activationBytes, freeBytes } from "../lifecycle/capacity.ts";
-import { hasSlot } from "../lifecycle/dispatch.ts";
+import { activationBytes, freeBytes } from "../lifecycle/budgets.ts";
+import { hasSlot } from "../lifecycle/claim.ts";
 import { isReverted } from "../lifecycle/landing.ts";
 import { nextStepOf, stageOf } from "../lifecycle/phases.ts";
 import { saveWork } from "../lifecycle/work.ts";
 import { type Line, pick } from "../scheduler/pick.ts";
-import { STOPS } from "../scheduler/stops.ts";
+import { stopFor } from "../scheduler/stops.ts";
 import { Layer, type State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import { workById } from "../state/tables.ts";
@@ -106,10 +106,10 @@ function whyFirst(winner: WorkRecord, work: WorkRecord): string {
 
 function whenNext(state: State, work: WorkRecord): Reason {
   if (lineOf(work) === "landing") {
-    if (!hasSlot(state, work.pool, "landing")) return STOPS.landings_full();
-  } else if (!hasSlot(state, work.pool, "logical")) return STOPS.claims_full();
-  else if (!hasSlot(state, work.pool, "native")) return STOPS.dispatches_full();
-  if (activationBytes(state, work.contract) > freeBytes(state)) return STOPS.queue_full();
+    if (!hasSlot(state, work.pool, "landing")) return stopFor("landings_full");
+  } else if (!hasSlot(state, work.pool, "logical")) return stopFor("claims_full");
+  else if (!hasSlot(state, work.pool, "native")) return stopFor("dispatches_full");
+  if (activationBytes(state, work.contract) > freeBytes(state)) return stopFor("queue_full");
   return {
     code: "next",
     message: `the next grant of pool ${work.pool} goes to it${

@@ -8,7 +8,7 @@ import { digestOf } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import { findViolation } from "../../protocol/validate.ts";
-import { termsOf } from "../lifecycle/approval.ts";
+import { termsOf } from "../lifecycle/landing.ts";
 import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";

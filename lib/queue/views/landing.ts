@@ -2,7 +2,8 @@
 
 import type { ClaimId, EarlierLanding, GitOid, LandingView } from "../../protocol/types/mod.ts";
 import type { LastAttempt, PushOutput, PushReceipt, RefName } from "../../protocol/types/mod.ts";
-import { movesNothing, pinOf } from "../lifecycle/landing.ts";
+import { movesNothing } from "../lifecycle/landing.ts";
+import { pinOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";

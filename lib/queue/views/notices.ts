@@ -14,8 +14,8 @@ import {
   whyWorkerIsStopped,
   whyWorkIsPaused,
 } from "../blockers.ts";
-import { isReplaceable } from "../operations/supersede.ts";
-import { STOPS } from "../scheduler/stops.ts";
+import { isReplaceable } from "../lifecycle/lineage.ts";
+import { stopFor } from "../scheduler/stops.ts";
 import type { Layer, State } from "../state/layer.ts";
 import type {
   GateRecord,
@@ -169,7 +169,7 @@ function ofSchedule({ after, at }: Step, { name, time, work_id }: ScheduleRecord
 
 function ofQueue({ before, after, at }: Step): Notice[] {
   const scopes = [
-    ["grants", STOPS.grants_paused(), "reprise resume"],
+    ["grants", stopFor("grants_paused"), "reprise resume"],
     ["admission", ADMISSION_PAUSED, "reprise resume --admission"],
   ] as const;
   return scopes.filter(([scope]) =>

@@ -3,8 +3,8 @@
 import { summaryOf, taskOf } from "../../protocol/task.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import { blockers } from "../blockers.ts";
-import { verdictsOf } from "../lifecycle/checks.ts";
-import { pinOf } from "../lifecycle/landing.ts";
+import { verdictsOf } from "../lifecycle/claim.ts";
+import { pinOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
 import * as tables from "../state/tables.ts";
 import { resultOf } from "./inputs.ts";

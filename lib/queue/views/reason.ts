@@ -4,7 +4,7 @@ import { later } from "../../protocol/time.ts";
 import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
 import { type Blocker, blockers } from "../blockers.ts";
 import { isOpen, setbackOf } from "../lifecycle/claim.ts";
-import { landingsAhead } from "../lifecycle/landing_line.ts";
+import { landingsAhead } from "../lifecycle/landing.ts";
 import type { State } from "../state/layer.ts";
 import type { Phase, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";

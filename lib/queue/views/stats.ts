@@ -16,8 +16,8 @@ import {
   whyEngineIsStopped,
   whyWorkerIsStopped,
 } from "../blockers.ts";
-import { dayOf } from "../lifecycle/spending.ts";
-import { formatOf } from "../state/format.ts";
+import { dayOf } from "../lifecycle/budgets.ts";
+import { formatOf } from "../state/tables.ts";
 import type { State } from "../state/layer.ts";
 import type { WorkerRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";

@@ -1,10 +1,8 @@
 import type * as protocol from "../../protocol/types/mod.ts";
 import type { Blocker } from "../blockers.ts";
-import { termsOf } from "../lifecycle/approval.ts";
-import { setbackOf } from "../lifecycle/claim.ts";
+import { setbackOf, verdictsOf } from "../lifecycle/claim.ts";
 import { stageOf } from "../lifecycle/phases.ts";
-import { verdictsOf } from "../lifecycle/checks.ts";
-import { isReverted, revertOf } from "../lifecycle/landing.ts";
+import { isReverted, revertOf, termsOf } from "../lifecycle/landing.ts";
 import { replacedBy } from "../lifecycle/lineage.ts";
 import { NOTHING_SPENT } from "../../protocol/usage.ts";
 import type { State } from "../state/layer.ts";

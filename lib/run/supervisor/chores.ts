@@ -1,8 +1,8 @@
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { timestamp } from "../../protocol/time.ts";
 import type { Operation, Subject } from "../../protocol/types/mod.ts";
-import { isRetryDue } from "../../queue/lifecycle/red_target.ts";
-import type { Stop } from "../../queue/requests/request.ts";
+import { isRetryDue } from "../../queue/operations/observation.ts";
+import type { Stop } from "../../queue/scheduler/stops.ts";
 import { proposed, redTargets, watches, workAt } from "../../queue/state/tables.ts";
 import { type GateView, listOpenGates } from "../../queue/views/gates.ts";
 import { warn } from "../events.ts";

@@ -5,7 +5,7 @@ import { isRepriseError } from "../../protocol/errors.ts";
 import { DISPATCH_GRACE_MS } from "../../protocol/limits.ts";
 import { type Backoff, backoffMs } from "../../protocol/time.ts";
 import type { DispatchId } from "../../protocol/types/mod.ts";
-import { isEpochOfRun } from "../../queue/lifecycle/dispatch.ts";
+import { isEpochOfRun } from "../../queue/lifecycle/claim.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
 import { dispatches, numberOf } from "../../queue/state/tables.ts";
 import { hasOutputsToSend, isPostponed } from "../effects.ts";

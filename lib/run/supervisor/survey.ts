@@ -1,7 +1,7 @@
 import { livenessOf } from "../../host/processes.ts";
 import type { ClaimId } from "../../protocol/types/mod.ts";
-import { leftToday, nextDay, usedUp } from "../../queue/lifecycle/spending.ts";
-import { blockersOfResume, isFunded, workAfterResume } from "../../queue/operations/resume.ts";
+import { leftToday, nextDay, usedUp } from "../../queue/lifecycle/budgets.ts";
+import { blockersOfResume, isFunded, workAfterResume } from "../../queue/operations/gate.ts";
 import { peek } from "../../queue/scheduler/pick.ts";
 import { Layer, type State } from "../../queue/state/layer.ts";
 import type { DispatchRecord, QueueRecord } from "../../queue/state/records.ts";
@@ -87,7 +87,7 @@ export function hasReadyLanding(state: State, at: string): boolean {
 
 /** When the next timer, gate or stated reset comes due after `since`, and when the next Work expires. */
 export function nextDeadlines(state: State, since: string): { dueMs: number; expiryMs: number } {
-  const first = (due: Generator<tables.Due<unknown>>): number => {
+  const first = (due: Generator<{ at: string }>): number => {
     const at = due.find(({ at }) => at > since)?.at;
     return at === undefined ? Infinity : Date.parse(at);
   };

@@ -2,11 +2,11 @@
 import { outputOfFailures, standingFailures } from "../../protocol/checks.ts";
 import type { Edge, Pull, Timestamp, WorkState, WorkSummary } from "../../protocol/types/mod.ts";
 import { type Blocker, type Remedy, whyWorkIsPaused } from "../../queue/blockers.ts";
-import { verdictsOf } from "../../queue/lifecycle/checks.ts";
-import { landingsOn } from "../../queue/lifecycle/landing_line.ts";
+import { verdictsOf } from "../../queue/lifecycle/claim.ts";
+import { landingsOn } from "../../queue/lifecycle/landing.ts";
 import { awaitedBy, stageOf, stateOf } from "../../queue/lifecycle/phases.ts";
-import { subjectName } from "../../queue/lifecycle/subjects.ts";
-import { isReplaceable } from "../../queue/operations/supersede.ts";
+import { subjectName } from "../../queue/lifecycle/waits.ts";
+import { isReplaceable } from "../../queue/lifecycle/lineage.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { WatchRecord, WorkRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";

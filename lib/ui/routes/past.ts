@@ -10,7 +10,7 @@ import { RepriseError } from "../../protocol/errors.ts";
 import { type Chain, EMPTY_CHAIN } from "../../queue/chain.ts";
 import { decodeLine } from "../../queue/line.ts";
 import { previewUpgrade } from "../../queue/operations/upgrade.ts";
-import { replayCommit } from "../../queue/replay.ts";
+import { replayCommit } from "../../queue/rules.ts";
 import type { State } from "../../queue/state/layer.ts";
 import { parseShard, type Shard, shardPath, type ShardRef } from "../../queue/state/shards.ts";
 import type { Files } from "../../store/files.ts";

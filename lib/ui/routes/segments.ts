@@ -6,8 +6,7 @@
  */
 import type { GitReader, Oid } from "../../git/port.ts";
 import type { CheckpointOp, CommitId } from "../../protocol/types/mod.ts";
-import { asCheckpoint } from "../../queue/checkpoint.ts";
-import { decodeLine } from "../../queue/line.ts";
+import { asCheckpoint, decodeLine } from "../../queue/line.ts";
 import { linesOf, readLive } from "../../store/live_file.ts";
 
 /** The lines between two checkpoints. */

@@ -1,9 +1,6 @@
-import type * as protocol from "../../protocol/types/mod.ts";
-import type { Context } from "../operations/rule.ts";
-import type { Stop } from "../scheduler/stops.ts";
-import type { Retreat } from "../views/retreat.ts";
-
-export type { Stop };
+/** What can be asked of the queue. A planner turns each kind of request into operations. @module */
+import type * as protocol from "../protocol/types/mod.ts";
+import type { Retreat } from "./views/retreat.ts";
 
 /** The parameters of each kind of request. */
 export interface RequestParameters {
@@ -84,19 +81,3 @@ export type Request = Command & {
   /** Whether a queue of an older format is upgraded along with this request, or refuses it. */
   mayUpgrade?: boolean;
 };
-
-/** A queue commit in the making. A planner reads the state and changes it only through `emit`. */
-export interface Plan extends Context {
-  requestId: string;
-  /** Applies an operation, and records it unless it changed nothing. */
-  emit(op: protocol.Operation): void;
-  /** Runs `steps`, and takes back all that they emitted if they throw. */
-  attempt(steps: () => void): void;
-  stops: Stop[];
-}
-
-/** Turns a request into operations. */
-export type Planner<Kind extends keyof RequestParameters> = (
-  plan: Plan,
-  parameters: RequestParameters[Kind],
-) => void;

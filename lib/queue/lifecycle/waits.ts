@@ -1,0 +1,123 @@
+/**
+ * What Work can wait for, other than time and other Work: a gate, a subject or a red target. A
+ * subject is something outside the ledger: an Issue, a pull request or a branch.
+ *
+ * @module
+ */
+import { RepriseError } from "../../protocol/errors.ts";
+import { later } from "../../protocol/time.ts";
+import type { Question, Subject, Timestamp, WorkDefinition } from "../../protocol/types/mod.ts";
+import type { Layer, State } from "../state/layer.ts";
+import type { ClaimRecord, GateRecord, WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+import { termsOf } from "./landing.ts";
+
+/** Above the number of any gate, so that subtracting from it reverses their order. */
+const GATE_COUNTDOWN = 999_999_999_999;
+
+/** Refuses a question whose default could never be taken. */
+export function assertQuestion(question: Question): void {
+  if (question.default === undefined || isAnswer(question, question.default)) return;
+  throw new RepriseError("gate_option", "The default of a gate must be one of its options");
+}
+
+/** Whether the text is one of the question's options. If it has none, any that is not blank will do. */
+export function isAnswer({ options }: Question, text: string): boolean {
+  return options.length === 0 ? text.trim() !== "" : options.includes(text);
+}
+
+/** Opens the next gate for a Claim's Work, and returns its id. */
+export function openGate(
+  state: Layer,
+  claim: ClaimRecord,
+  question: Question,
+  at: Timestamp,
+): string {
+  const number = tables.increment(state, "gates");
+  const id = `g${number}`;
+  const deadline = question.timeout_ms === undefined ? undefined : later(at, question.timeout_ms);
+  const { position } = claim;
+  const gate = { ...question, id, position, claim_id: claim.id, opened_at: at, deadline };
+  tables.gates.set(state, [number], gate);
+  tables.asked.set(state, [position, GATE_COUNTDOWN - number], id);
+  tables.openGates.set(state, [number], id);
+  if (deadline) tables.gateDeadlines.set(state, [deadline, number], { at: deadline, id });
+  return id;
+}
+
+/** Closes an open gate. */
+export function closeGate(state: Layer, gate: GateRecord, closed: GateRecord["closed"]): void {
+  const number = tables.numberOf(gate.id);
+  tables.gates.set(state, [number], { ...gate, closed });
+  tables.openGates.set(state, [number], undefined);
+  if (gate.deadline) tables.gateDeadlines.set(state, [gate.deadline, number], undefined);
+}
+
+/** The Work's open gate. It has at most one, and that is its newest. */
+export function openGateOf(state: State, position: number): GateRecord | undefined {
+  const id = tables.asked.first(state, position);
+  const gate = id === undefined ? undefined : tables.gateById(state, id);
+  return gate?.closed === undefined ? gate : undefined;
+}
+
+/** The name of a subject, in keys and in messages. */
+export function subjectName(subject: Subject): string {
+  if (subject.kind === "branch") return `branch:${subject.name}`;
+  return `${subject.kind}:${subject.repository ?? ""}#${subject.number}`;
+}
+
+/** Makes Work wait for an Observation that the subject is ready. */
+export function watchSubject(state: Layer, subject: Subject, position: number): string {
+  const name = subjectName(subject);
+  tables.watches.set(
+    state,
+    [name],
+    tables.watches.get(state, name) ?? { subject, state: "unknown" },
+  );
+  tables.dependents.set(state, [name, position], position);
+  return name;
+}
+
+/** Everything outside the ledger that the Work can be waiting for. */
+function subjectsOf({ after, branch, land }: WorkDefinition): Subject[] {
+  const branches = [branch, land].filter((name) => name !== undefined);
+  return [
+    ...after.filter((edge) => typeof edge !== "string"),
+    ...branches.map((name): Subject => ({ kind: "branch", name })),
+  ];
+}
+
+/** Stops watching subjects for Work that has been cancelled. */
+export function unwatchEdges(state: Layer, work: WorkDefinition, position: number): void {
+  for (const name of subjectsOf(work).map(subjectName)) {
+    tables.dependents.set(state, [name, position], undefined);
+    if (tables.dependents.first(state, name) === undefined) {
+      tables.watches.set(state, [name], undefined);
+    }
+  }
+}
+
+/** The name under which Work waits for a target, as it would for a predecessor. */
+export function targetEdge(branch: string): string {
+  return `target:${branch}`;
+}
+
+/** Whether the Work's target is red, and the Work is not one that may mend it. */
+export function hasRedTarget(state: State, work: WorkRecord): boolean {
+  if (work.land === undefined || tables.redTargets.get(state, work.land) === undefined) {
+    return false;
+  }
+  return !termsOf(state, work).allow?.includes("red_target");
+}
+
+/** Whether the Work has been set to wait for its target. */
+export function waitsForTarget(state: State, { land, unmet, position }: WorkRecord): boolean {
+  return unmet > 0 && land !== undefined &&
+    tables.dependents.get(state, targetEdge(land), position) !== undefined;
+}
+
+/** The Work once it waits for its target. */
+export function waitingForTarget(state: Layer, work: WorkRecord): WorkRecord {
+  tables.dependents.set(state, [targetEdge(work.land!), work.position], work.position);
+  return { ...work, unmet: work.unmet + 1, phase: { kind: "blocked" } };
+}

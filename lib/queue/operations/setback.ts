@@ -1,0 +1,240 @@
+/**
+ * What a run costs its Work. A setback is the end of a Claim that delivered nothing, after which
+ * its Work may go on.
+ *
+ * @module
+ */
+import { MAX_LANDING_RETURNS, MAX_OVERTAKEN_LANDINGS } from "../../protocol/limits.ts";
+import { backoffMs, later } from "../../protocol/time.ts";
+import type * as protocol from "../../protocol/types/mod.ts";
+import { addSpending } from "../../protocol/usage.ts";
+import { COSTS, dayOf, isModelRefusal, spendingOfRun } from "../lifecycle/budgets.ts";
+import {
+  abandonClaim,
+  assertHolder,
+  isEpochOfRun,
+  openClaim,
+  saveClaim,
+} from "../lifecycle/claim.ts";
+import { landingsAhead } from "../lifecycle/landing.ts";
+import {
+  closeGate,
+  hasRedTarget,
+  openGateOf,
+  waitingForTarget,
+  watchSubject,
+} from "../lifecycle/waits.ts";
+import { readyOrParked, saveWork } from "../lifecycle/work.ts";
+import {
+  type EngineFailure,
+  recordEngineFailure,
+  recordEngineSuccess,
+  recordRefusal,
+} from "../lifecycle/worker.ts";
+import type { Layer, State } from "../state/layer.ts";
+import type { ClaimRecord, DispatchRecord, WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
+import { noteNotLanded } from "./observation.ts";
+import { type Context, ensure, type Rule } from "./rule.ts";
+
+/** Ends a Claim with nothing delivered. The Work's last verified state stays as it was. */
+export const applyClaimCancellation: Rule<"ClaimCancellation"> = (
+  context,
+  { claim_id, cause, detail, retry_at, silent },
+) => {
+  const { state, actor, stamp } = context;
+  const dispatch = tables.dispatchById(state, openClaim(state, claim_id).dispatch_id);
+  if (actor.role === "worker") assertHolder(dispatch, actor);
+  if (cause === "run_lost") countLostRun(context, claim_id, dispatch);
+  const isBlame = cause === "check_failed" || cause === "merge_conflict";
+  ensure(
+    !isBlame || landingsAhead(state, claim_id).length === 0,
+    "A landing is blamed only once it is first in line",
+  );
+  const claim = openClaim(state, claim_id);
+  const work = abandonClaim(state, { ...claim, cancellation: { ...stamp, cause, detail } });
+  if (work.landing) return chargeSetback(state, work, cause, stamp.at);
+  if (cause === "cancelled") recordEngineSuccess(state, dispatch, stamp.at);
+  if (isModelRefusal(cause)) {
+    recordRefusal(state, dispatch, work, stamp.at, { cause, detail, retry_at });
+  }
+  assertCauseFits(state, work, cause);
+  // An agent that waited for its model and cannot go on costs no more than one that cannot wait.
+  const refused = cause === "replaced" ? dispatch.refused?.cause : undefined;
+  // Setup runs before the agent, so its failure is the network's, the machine's or the worker file's.
+  const charged = refused ??
+    (cause === "setup_failed" && context.format >= 6 ? "bad_luck" : cause);
+  chargeSetback(state, work, charged, stamp.at, { detail, silent });
+};
+
+/** Work can wait for its branch to be free only if it has one. An open gate is waited for first. */
+export function assertCauseFits(
+  state: State,
+  work: WorkRecord,
+  cause: protocol.CancellationCause,
+): void {
+  if (cause !== "branch_checked_out" || openGateOf(state, work.position) !== undefined) return;
+  ensure(
+    tables.definitionOf(state, work).work.branch !== undefined,
+    "The Work has no branch of its own",
+  );
+}
+
+/** A run that vanished with its machine used something, and the totals must show that they lack it. */
+function countLostRun({ state, stamp }: Context, id: string, dispatch: DispatchRecord): void {
+  const claim = openClaim(state, id);
+  if (claim.inputs.landing !== undefined) return;
+  if (dispatch.state !== "bound" || claim.counted_epoch === dispatch.epoch) return;
+  countRun(state, { ...claim, lost_epoch: dispatch.epoch }, spendingOfRun({}, 0), stamp.at);
+}
+
+/** Charges a Work what the cause costs, and stores it in the phase that follows. */
+export function chargeSetback(
+  state: Layer,
+  before: WorkRecord,
+  cause: protocol.CancellationCause,
+  at: protocol.Timestamp,
+  failure: EngineFailure = {},
+): void {
+  if (before.landing) {
+    const work = afterFailedLanding(state, before, cause, at);
+    saveWork(state, work);
+    return noteNotLanded(state, work);
+  }
+  const { attempt, budget, patience } = COSTS[cause];
+  const spent = attempt === "spent" ||
+    attempt === "spent_unless_outage" &&
+      recordEngineFailure(state, before, at, failure) === "isolated";
+  const times = (before.setbacks?.[cause] ?? 0) + 1;
+  const work = readyOrParked({
+    ...before,
+    attempts: before.attempts + (spent ? 1 : 0),
+    activations: before.activations - (budget === "refunded" ? 1 : 0),
+    ...patience && { setbacks: { ...before.setbacks, [cause]: times } },
+  });
+
+  const { max_attempts, backoff_ms } = tables.queueOf(state).policy.retry;
+  const gate = openGateOf(state, work.position);
+  if (spent && work.attempts >= max_attempts) {
+    if (gate !== undefined) closeGate(state, gate, { at, source: "cancellation" });
+    tables.increment(state, "failures");
+    return saveWork(state, { ...work, phase: { kind: "cancelled", cause: "attempts_exhausted" } });
+  }
+  if (gate !== undefined) {
+    return saveWork(state, { ...work, phase: { kind: "waiting", gate_id: gate.id } });
+  }
+  if (cause === "branch_checked_out") {
+    // A review can take days, and each new try would pay for an agent that cannot deliver.
+    const name = tables.definitionOf(state, work).work.branch!;
+    watchSubject(state, { kind: "branch", name }, work.position);
+    return saveWork(state, { ...work, unmet: work.unmet + 1, phase: { kind: "blocked" } });
+  }
+  if (patience !== undefined && times >= patience.maxTimes) {
+    return saveWork(state, { ...work, phase: { kind: "parked", cause: "bad_luck" } });
+  }
+  const pauseMs = spent ? backoff_ms : patience ? backoffMs(patience, times) : 0;
+  if (pauseMs === 0 || work.phase.kind === "parked") return saveWork(state, work);
+  saveWork(state, { ...work, phase: { kind: "backoff", until: later(at, pauseMs), cause } });
+}
+
+/**
+ * Work whose landing has delivered nothing. No agent ran, so it costs no attempt. Only a conflict or
+ * a failed check is something that an agent can mend.
+ */
+export function afterFailedLanding(
+  state: Layer,
+  before: WorkRecord,
+  cause: protocol.CancellationCause,
+  at: protocol.Timestamp,
+): WorkRecord {
+  const parked = { kind: "parked", cause: "landing" } as const;
+  switch (cause) {
+    case "merge_conflict":
+    case "check_failed": {
+      const { returns = 0, last_claim: not_landed } = before;
+      const work = { ...before, not_landed, setbacks: undefined };
+      if (returns >= MAX_LANDING_RETURNS) return { ...work, phase: parked };
+      return readyOrParked({ ...work, landing: undefined, returns: returns + 1 });
+    }
+    case "target_red":
+      return hasRedTarget(state, before) ? waitingForTarget(state, before) : readyOrParked(before);
+    case "output_refused":
+      return { ...before, phase: parked };
+    case "branch_checked_out":
+      watchSubject(state, { kind: "branch", name: before.land! }, before.position);
+      return { ...before, unmet: before.unmet + 1, phase: { kind: "blocked" } };
+    case "branch_moved":
+      return afterTargetMoved(state, before);
+    case "interrupted":
+    case "run_lost":
+      return readyOrParked(before);
+    default:
+      return afterBadLuck(before, cause, at);
+  }
+}
+
+/** A target that moves during every check would have its landings tried for ever, so a person is asked. */
+function afterTargetMoved(state: Layer, before: WorkRecord): WorkRecord {
+  const wasFirst = before.in_line && landingsAhead(state, before.last_claim!).length === 0;
+  if (!wasFirst) return readyOrParked(before);
+  const times = (before.setbacks?.branch_moved ?? 0) + 1;
+  const work = { ...before, setbacks: { ...before.setbacks, branch_moved: times } };
+  if (times < MAX_OVERTAKEN_LANDINGS) return readyOrParked(work);
+  return { ...work, phase: { kind: "parked", cause: "landing" } };
+}
+
+function afterBadLuck(
+  before: WorkRecord,
+  cause: protocol.CancellationCause,
+  at: protocol.Timestamp,
+): WorkRecord {
+  const patience = COSTS[cause].patience ?? COSTS.late_bad_luck.patience!;
+  const times = (before.setbacks?.[cause] ?? 0) + 1;
+  const work = { ...before, setbacks: { ...before.setbacks, [cause]: times } };
+  if (times >= patience.maxTimes) return { ...work, phase: { kind: "parked", cause: "bad_luck" } };
+  const until = later(at, backoffMs(patience, times));
+  return { ...work, phase: { kind: "backoff", until, cause } };
+}
+
+/** Counts a run, once. A reconciler can report one whose Claim has ended, as it was paid for. */
+export const applyUsage: Rule<"Usage"> = (
+  { state, actor, stamp },
+  { claim_id, epoch, usage, run_ms },
+) => {
+  const claim = actor.role === "worker"
+    ? openClaim(state, claim_id)
+    : tables.claimById(state, claim_id);
+  const dispatch = tables.dispatchById(state, claim.dispatch_id);
+  if (actor.role === "worker") assertHolder(dispatch, actor);
+  const hasRun = dispatch.worker_agent_id !== undefined && epoch <= dispatch.epoch &&
+    isEpochOfRun(epoch);
+  ensure(hasRun, `Claim ${claim_id} had no run in epoch ${epoch}`);
+  if (epoch <= (claim.counted_epoch ?? -1)) return "unchanged";
+
+  const run = spendingOfRun(usage, run_ms);
+  if (claim.lost_epoch === epoch) {
+    // The run was given up for lost, and was counted then as one that reported nothing.
+    run.runs--;
+    run.runs_without_tokens--;
+    run.runs_without_cost--;
+  }
+  countRun(state, { ...claim, counted_epoch: epoch }, run, stamp.at);
+};
+
+/** Adds a run to its Claim, its Work, its worker, its key and the day, and parks Work that is spent. */
+export function countRun(
+  state: Layer,
+  claim: ClaimRecord,
+  run: protocol.Spending,
+  at: protocol.Timestamp,
+): void {
+  saveClaim(state, { ...claim, spent: addSpending(claim.spent, run) });
+  const before = tables.workAt(state, claim.position);
+  const work = { ...before, spent: addSpending(before.spent, run) };
+  saveWork(state, work.phase.kind === "ready" ? readyOrParked(work) : work);
+  const accounts = [["worker", work.worker], ["key", work.key], ["day", dayOf(at)]] as const;
+  for (const [kind, name] of accounts) {
+    const sum = addSpending(tables.spending.get(state, kind, name), run);
+    tables.spending.set(state, [kind, name], { name, ...sum });
+  }
+}
