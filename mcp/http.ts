@@ -7,7 +7,7 @@ import {
 } from "@modelcontextprotocol/server";
 import type { Session } from "../lib/outputs/session.ts";
 import { messageOf, RepriseError } from "../lib/protocol/errors.ts";
-import { createServer, errorResponse, frameReader, MAX_FRAME_BYTES } from "./server.ts";
+import { createServer, frameReader, invalid, MAX_FRAME_BYTES } from "./server.ts";
 
 const PATH = "/mcp";
 const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "[::1]"];
@@ -81,16 +81,14 @@ async function answer(
   }
   const frame = reader.take();
   if (frame === undefined) return failure(400, "The body is empty");
-  if (frame.kind === "rejected") {
+  if ("response" in frame) {
     const status = "result" in frame.response ? 200 : bytes > MAX_FRAME_BYTES ? 413 : 400;
     return Response.json(frame.response, { status });
   }
   const parsedBody = frame.message;
   // The SDK reads a request's signal, and Deno prints a warning if that is its own server's.
   const head = new Request(request.url, { method: request.method, headers: request.headers });
-  if (!await isLegacyRequest(head, parsedBody)) {
-    return await modern.fetch(head, { parsedBody });
-  }
+  if (!await isLegacyRequest(head, parsedBody)) return await modern.fetch(head, { parsedBody });
   // The SDK's own fallback for earlier revisions would answer with a stream, and not with plain JSON.
   const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
   await createServer(session).connect(transport);
@@ -102,5 +100,5 @@ async function answer(
 }
 
 function failure(status: number, message: string, headers?: HeadersInit): Response {
-  return Response.json(errorResponse(null, message), { status, headers });
+  return Response.json(invalid(null, message).response, { status, headers });
 }

@@ -16,9 +16,8 @@ import {
 import project from "../deno.json" with { type: "json" };
 import { PRESETS } from "../lib/agents/presets.ts";
 import type { Session } from "../lib/outputs/session.ts";
-import { invalidCall } from "../lib/outputs/tool.ts";
-import { finish } from "../lib/outputs/tools/finish.ts";
-import { TOOLS } from "../lib/outputs/tools/mod.ts";
+import { FINISH, invalidCall } from "../lib/outputs/tool.ts";
+import { isQuery } from "../lib/outputs/tools/mod.ts";
 import { isObject } from "../lib/protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../lib/protocol/errors.ts";
 import { parseJson } from "../lib/protocol/parse.ts";
@@ -42,14 +41,11 @@ export function createServer(session: Session): Server {
     const agent = CODING_AGENTS.find(({ name }) => name === client);
     const isPaged = name === "work_queue_read" && agent !== undefined;
     try {
-      const reply = await (agent ? callForModel : session.call)(
-        name,
-        isPaged ? { page: 1, ...args } : args,
-      );
+      const call = agent ? callForModel : session.call;
+      const reply = await call(name, isPaged ? { page: 1, ...args } : args);
       const content = [{ type: "text" as const, text: JSON.stringify(reply) }];
-      return isPaged && agent.countsRepliesTwice
-        ? { content }
-        : { content, structuredContent: reply };
+      if (isPaged && agent.countsRepliesTwice) return { content };
+      return { content, structuredContent: reply };
     } catch (error) {
       if (!isRepriseError(error)) throw error;
       return refusal(error);
@@ -64,17 +60,17 @@ export function createServer(session: Session): Server {
  */
 function guardingFinish(session: Session): Session["call"] {
   const refused = new Set<string>();
-  let turn: Promise<unknown> = Promise.resolve();
-  return (name, args) => {
-    const reply = turn.then(() => {
-      if (name !== finish.name || refused.size === 0) return session.call(name, args);
+  return async (name, args) => {
+    if (name === FINISH && refused.size > 0) {
       const cause = `The Claim has not finished, because ${[...refused].join(", ")} was refused`;
       refused.clear();
       throw invalidCall(cause, "correct that call and finish again, or finish again without it");
+    }
+    const reply = await session.call(name, args).catch((error) => {
+      if (name !== FINISH && !isQuery(name) && error.code !== "tool_unknown") refused.add(name);
+      throw error;
     });
-    const stages = name !== finish.name && TOOLS.get(name)?.kind !== "query" &&
-      session.listTools().some((tool) => tool.name === name);
-    turn = reply.then(() => refused.delete(name), () => stages && refused.add(name));
+    refused.delete(name);
     return reply;
   };
 }
@@ -94,25 +90,22 @@ export const MAX_FRAME_BYTES = 4 * 2 ** 20;
 const EDGE_BYTES = 256;
 
 /** A message for the server, or the answer to a faulty one. */
-export type Frame =
-  | { kind: "message"; message: JSONRPCMessage }
-  | { kind: "rejected"; response: object };
+export type Frame = { message: JSONRPCMessage } | { response: object };
 
 /** Gathers the bytes of one message in bounded memory. Both transports read through it. */
 export function frameReader(): { add(bytes: Uint8Array): void; take(): Frame | undefined } {
   let chunks: Uint8Array[] = [];
   let size = 0;
-  const joined = (): Uint8Array => Buffer.concat(chunks);
   return {
     add(bytes): void {
       chunks.push(bytes);
       size += bytes.length;
       if (size <= MAX_FRAME_BYTES) return;
-      const all = joined();
+      const all = Buffer.concat(chunks);
       chunks = [all.subarray(0, EDGE_BYTES), all.subarray(-EDGE_BYTES)];
     },
     take(): Frame | undefined {
-      const [bytes, total] = [joined(), size];
+      const [bytes, total] = [Buffer.concat(chunks), size];
       [chunks, size] = [[], 0];
       return total > MAX_FRAME_BYTES ? oversized(bytes, total) : parseFrame(bytes);
     },
@@ -136,9 +129,7 @@ function parseFrame(bytes: Uint8Array): Frame | undefined {
     const replyTo = typeof id === "string" || typeof id === "number" ? id : null;
     return invalid(replyTo, "This is not one JSON-RPC message");
   }
-  if (!isJSONRPCRequest(message) || message.method !== "tools/call") {
-    return { kind: "message", message };
-  }
+  if (!isJSONRPCRequest(message) || message.method !== "tools/call") return { message };
   try {
     // `JSON.parse` has kept the last of two equal keys, and the agent may have meant the first.
     parseJson(text, "call");
@@ -149,10 +140,7 @@ function parseFrame(bytes: Uint8Array): Frame | undefined {
   }
   const args = message.params?.arguments ?? {};
   if (isObject(args)) {
-    return {
-      kind: "message",
-      message: { ...message, params: { ...message.params, arguments: args } },
-    };
+    return { message: { ...message, params: { ...message.params, arguments: args } } };
   }
   const hint = "send the arguments as a JSON object, and not as a string or a list";
   return refused(message.id, invalidCall("arguments must have type object", hint));
@@ -177,18 +165,14 @@ function oversized(edges: Uint8Array, bytes: number): Frame {
 /** Revision 2026-07-28 requires `resultType`, and earlier ones ignore it. */
 function refused(id: RequestId, error: RepriseError): Frame {
   const result = { resultType: "complete", ...refusal(error) };
-  return { kind: "rejected", response: { jsonrpc: "2.0", id, result } };
-}
-
-function invalid(id: RequestId | null, message: string, code?: ProtocolErrorCode): Frame {
-  return { kind: "rejected", response: errorResponse(id, message, code) };
+  return { response: { jsonrpc: "2.0", id, result } };
 }
 
 /** The answer to a message that breaks the protocol. The id is null if it could not be read. */
-export function errorResponse(
+export function invalid(
   id: RequestId | null,
   message: string,
   code: ProtocolErrorCode = ProtocolErrorCode.InvalidRequest,
-): object {
-  return { jsonrpc: "2.0", id, error: { code, message } };
+): { response: object } {
+  return { response: { jsonrpc: "2.0", id, error: { code, message } } };
 }

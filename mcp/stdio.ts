@@ -24,8 +24,8 @@ export async function serveStdio(session: Session): Promise<void> {
   // A write fails if the client has gone, and its end of the input closes next.
   process.stdout.on("error", () => {});
   for await (const frame of readFrames()) {
-    if (frame?.kind === "rejected") await write(frame.response);
-    if (frame?.kind !== "message") continue;
+    if (frame && "response" in frame) await write(frame.response);
+    if (!frame || "response" in frame) continue;
     const { message } = frame;
     answered = Promise.withResolvers();
     transport.onmessage?.(message);

@@ -5,14 +5,8 @@
  * @module
  */
 import { digestOf } from "../protocol/canonical.ts";
-import type {
-  AnswerView,
-  ClaimView,
-  DeliveryRecord,
-  Digest,
-  Intent,
-  Snapshot,
-} from "../protocol/types/mod.ts";
+import type * as protocol from "../protocol/types/mod.ts";
+import type { ClaimView, DeliveryRecord, Snapshot } from "../protocol/types/mod.ts";
 import { assertSchema } from "../protocol/validate.ts";
 import { closed, DIGEST } from "./schema.ts";
 
@@ -45,11 +39,10 @@ export function afterCall(snapshot: Snapshot, before: Delivery, sent?: DeliveryR
   return { delivered: { ...before.delivered, ...before.sent, ...answers, prompt }, sent };
 }
 
-/** Whether two states would lead to the same record, so that a call between them need not be kept. */
-export function sameDelivery(a: Delivery, b: Delivery): boolean {
-  const within = (part: DeliveryRecord, whole: DeliveryRecord): boolean =>
-    Object.entries(part).every(([name, digest]) => whole[name] === digest);
-  return within(b.delivered, a.delivered) && within(b.sent ?? {}, a.delivered);
+/** Whether one more call could add to the record. If not, it need not be kept. */
+export function isNews(snapshot: Snapshot, before: Delivery, sent?: DeliveryRecord): boolean {
+  return [afterCall(snapshot, before).delivered, sent ?? {}].flatMap(Object.entries)
+    .some(([name, digest]) => before.delivered[name] !== digest);
 }
 
 /** What a stored read may say that it sent. */
@@ -58,14 +51,14 @@ const SENT: object = closed(
 );
 
 /** The sections that a stored read says it sent. */
-export function sentBy({ observed }: Intent): DeliveryRecord | undefined {
+export function sentBy({ observed }: protocol.Intent): DeliveryRecord | undefined {
   if (observed?.sent === undefined) return undefined;
   assertSchema(SENT, observed.sent, "observed.sent", "intent_invalid");
   return observed.sent as DeliveryRecord;
 }
 
 /** Whether the worker holds the prompt of a revision. */
-export function holdsPrompt(snapshot: Snapshot, revision: Digest): boolean {
+export function holdsPrompt(snapshot: Snapshot, revision: protocol.Digest): boolean {
   return snapshot.delivered.prompt === revision;
 }
 
@@ -76,7 +69,7 @@ export function changedSections(snapshot: Snapshot, claim: ClaimView): string[] 
 }
 
 /** The answers that the worker does not hold. The one that ended the wait is always among them. */
-export function newAnswers(snapshot: Snapshot, { answers }: ClaimView): AnswerView[] {
+export function newAnswers(snapshot: Snapshot, { answers }: ClaimView): protocol.AnswerView[] {
   const held = answers.findLastIndex((answer) => digestOf(answer) === snapshot.delivered.answers);
   return answers.slice(Math.min(held + 1, answers.length - 1));
 }

@@ -4,7 +4,7 @@ import { messageOf, RepriseError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/parse.ts";
 import type { Intent } from "../protocol/types/mod.ts";
 import type { IntentLog } from "./session.ts";
-import { finish } from "./tools/finish.ts";
+import { FINISH } from "./tool.ts";
 
 export const MAX_INTENTS_BYTES = 16 * 2 ** 20;
 export const MAX_INTENTS_LINES = 20_000;
@@ -44,7 +44,7 @@ export function openIntents(path: string): Required<IntentLog> & { close(): void
     const line = Buffer.from(`${JSON.stringify(intent)}\n`);
     const isFull = read().length >= MAX_INTENTS_LINES - FINISH_RESERVE_LINES ||
       readBytes + line.length > MAX_INTENTS_BYTES - FINISH_RESERVE_BYTES;
-    if (isFull && intent.tool !== finish.name) {
+    if (isFull && intent.tool !== FINISH) {
       throw new RepriseError(
         "input_too_large",
         `One run can record at most ${MAX_INTENTS_LINES} calls and ${MAX_INTENTS_BYTES} bytes`,

@@ -4,7 +4,6 @@ import { RepriseError } from "../protocol/errors.ts";
 import { MAX_WORK_EDGES } from "../protocol/limits.ts";
 import type { AllowKind, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import { defineWork, inEdgeOrder } from "../protocol/work.ts";
-import { listedWork } from "./tools/read.ts";
 import { closed } from "./schema.ts";
 
 /** One job of a plan. */
@@ -63,7 +62,7 @@ export const PLAN_SCHEMA: JsonObject = closed({
 
 /** Refuses a plan that could not be submitted, while its agent can still mend it. */
 export function assertPlan({ jobs }: Plan, snapshot: Snapshot): void {
-  const queued = listedWork(snapshot);
+  const queued = new Set(snapshot.queue.work.map(({ id }) => id));
   const ids = jobs.map(({ id }) => id);
   for (const [index, { id, after = [] }] of jobs.entries()) {
     const refusal = (cause: string, hint: string): RepriseError =>

@@ -34,15 +34,8 @@ export const LABEL: JsonObject = published("work", "Label");
 export const GIT_OID: JsonObject = published("commit", "GitOid");
 export const DIGEST: JsonObject = published("commit", "Digest");
 export const WORK_INPUT: JsonObject = published("work");
+export const OUTPUT_TYPES = published("work", "OutputType").enum as string[];
 export const QUESTION: JsonObject = published("commit", "Question");
-
-/** Ten years, which is the longest span that the ledger holds. */
-const MAX_TIMEOUT_SECONDS = 315_360_000;
-export const TIMEOUT_SECONDS: JsonObject = {
-  type: "number",
-  minimum: 0,
-  maximum: MAX_TIMEOUT_SECONDS,
-};
 
 /** The schema of an object that has no other keys. */
 export function closed(properties: JsonObject, required: string[] = []): JsonObject {

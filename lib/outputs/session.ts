@@ -1,23 +1,12 @@
 import { RepriseError } from "../protocol/errors.ts";
 import { PROTOCOL_VERSION } from "../protocol/limits.ts";
 import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
-import type { Intent, JsonObject, Snapshot } from "../protocol/types/mod.ts";
-import { afterCall, sameDelivery } from "./delivery.ts";
+import type { DeliveryRecord, Intent, JsonObject, Snapshot } from "../protocol/types/mod.ts";
+import { isNews } from "./delivery.ts";
 import { withoutPatterns } from "./schema.ts";
-import {
-  absorb,
-  assertArguments,
-  callOf,
-  currentClaims,
-  keep,
-  stageCall,
-  type Staging,
-  startStaging,
-} from "./staging.ts";
+import { addUp, assertArguments, callOf, stageCall, type Staging } from "./staged.ts";
 import type { QueryTool, SessionOptions, StagingTool, Tool, ToolDescription } from "./tool.ts";
 import { isOffered, TOOLS } from "./tools/mod.ts";
-
-export type { SessionOptions, ToolDescription };
 
 /** The intents of an activation. Other sessions may append to it too, so it is the only truth. */
 export interface IntentLog {
@@ -35,65 +24,53 @@ export interface Session {
   call(name: string, args?: unknown): Promise<JsonObject>;
 }
 
-/** Serves a snapshot, and records each accepted call in the log. */
+/** Serves a snapshot. An accepted call is only appended to the log, and the next call reads it there. */
 export function openSession(
   snapshot: Snapshot,
   log: IntentLog,
   options: SessionOptions = {},
 ): Session {
-  let staging = startStaging(snapshot);
-  let absorbed = 0;
+  let sum: Staging | undefined;
   let turn: Promise<unknown> = Promise.resolve();
 
   const upToDate = <T>(step: (staging: Staging) => T): T => {
     const run = (): T => {
-      const intents = log.read();
-      if (intents.length < absorbed) [staging, absorbed] = [startStaging(snapshot), 0];
-      while (absorbed < intents.length) absorb(staging, intents[absorbed++]);
-      if (staging.superseded) {
-        throw new RepriseError("claim_authority", "A later run has taken over this Claim", "stop");
-      }
-      currentClaims(staging);
-      return step(staging);
+      sum = addUp(snapshot, log.read(), sum);
+      if (!sum.superseded) return step(sum);
+      throw new RepriseError("claim_authority", "A later run has taken over this Claim", "stop");
     };
     return log.exclusively === undefined ? run() : log.exclusively(run);
   };
 
-  const record = (tool: Tool, args: JsonObject, observed?: JsonObject): void => {
-    const { epoch } = snapshot;
-    const intent: Intent = { version: PROTOCOL_VERSION, epoch, tool: tool.name, arguments: args };
+  const record = ({ name: tool }: Tool, args: JsonObject, observed?: JsonObject): void => {
+    const intent: Intent = {
+      version: PROTOCOL_VERSION,
+      epoch: snapshot.epoch,
+      tool,
+      arguments: args,
+    };
     log.append(observed === undefined ? intent : { ...intent, observed });
-    absorbed++;
   };
 
   // A call that stages nothing is kept only for what it proves, so a loop cannot fill the log.
-  const proves = (staging: Staging, next: Staging["delivery"]): boolean =>
-    options.resumable !== false && staging.claims.every((claim) => claim.outcome === undefined) &&
-    !sameDelivery(staging.delivery, next);
+  const proves = ({ claims, delivery }: Staging, sent?: DeliveryRecord): boolean =>
+    options.resumable !== false && claims.every((claim) => claim.outcome === undefined) &&
+    isNews(snapshot, delivery, sent);
 
   const query = (tool: QueryTool, args: JsonObject): object =>
     upToDate((staging) => {
       const { reply, sent } = tool.answer({ snapshot, claims: staging.claims, args }, options);
-      const delivery = afterCall(snapshot, staging.delivery, sent);
-      if (!proves(staging, delivery)) return reply;
-      record(tool, args, sent && { sent });
-      staging.delivery = delivery;
+      if (proves(staging, sent)) record(tool, args, sent && { sent });
       return reply;
     });
 
   const stage = async (tool: StagingTool, args: JsonObject): Promise<object> => {
-    const observed = tool.observe &&
-      await tool.observe(upToDate((staging) => callOf(staging, tool, args)), options);
+    const observed = await tool.observe?.(upToDate((sum) => callOf(sum, tool, args)), options);
     return upToDate((staging) => {
-      const call = callOf(staging, tool, args);
-      const claim = stageCall(tool, call, observed);
-      const delivery = afterCall(snapshot, staging.delivery);
-      if (claim !== call.claim || proves(staging, delivery)) {
-        record(tool, args, observed);
-        keep(staging, claim);
-        staging.delivery = delivery;
-      }
-      return tool.reply({ ...call, claim }, options, observed);
+      const call = callOf(staging, tool, args, observed);
+      const claim = stageCall(tool, call);
+      if (claim !== call.claim || proves(staging)) record(tool, args, observed);
+      return tool.reply?.({ ...call, claim }, options) ?? { staged: tool.output };
     });
   };
 
@@ -105,7 +82,7 @@ export function openSession(
       // A worker in this process must not share objects with the log or the snapshot.
       const args = copy(given);
       // Calls are taken in order, so that a finish never overtakes a push that is being inspected.
-      const reply = turn.then(() => tool.kind === "query" ? query(tool, args) : stage(tool, args));
+      const reply = turn.then(() => "answer" in tool ? query(tool, args) : stage(tool, args));
       turn = reply.catch(() => {});
       return copy(await reply);
     },
@@ -117,7 +94,7 @@ function describeTools(snapshot: Snapshot): ToolDescription[] {
     name: tool.name,
     description: tool.description,
     inputSchema: withoutPatterns(tool.inputSchema),
-    ...tool.kind === "staging" && tool.advertise?.(snapshot),
+    ...tool.advertise?.(snapshot),
   }));
 }
 

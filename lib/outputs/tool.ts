@@ -1,18 +1,11 @@
 /** What a tool is, and what the calls of tools add up to for a Claim. @module */
 
 import { RepriseError } from "../protocol/errors.ts";
-import type {
-  ClaimId,
-  ClaimView,
-  DeliveryRecord,
-  GitOid,
-  JsonObject,
-  OutputReceipt,
-  OutputType,
-  Snapshot,
-  Wait,
-  WorkDefinition,
-} from "../protocol/types/mod.ts";
+import type * as protocol from "../protocol/types/mod.ts";
+import type { JsonObject, Snapshot } from "../protocol/types/mod.ts";
+
+/** The tool that ends a Claim. */
+export const FINISH = "work_queue_claim_finish";
 
 /** A tool as `tools/list` shows it. */
 export interface ToolDescription {
@@ -21,10 +14,44 @@ export interface ToolDescription {
   inputSchema: JsonObject;
 }
 
-/** What every tool has. */
+/** What every tool has. Arguments reach it only after they fit its schema. */
 interface ToolBase extends ToolDescription {
-  /** The hint for each argument that models send to this tool and that belongs elsewhere. */
-  misplaced?: ReadonlyMap<string, string>;
+  /** The output that it stages. A worker has the tool only if it may deliver that. */
+  output?: protocol.OutputType;
+  /** Whatever of the description depends on the worker. */
+  advertise?(snapshot: Snapshot): Partial<ToolDescription> | undefined;
+}
+
+/** A tool that only reads the snapshot. */
+export interface QueryTool<A = JsonObject> extends ToolBase {
+  /** The answer, and the digests of the sections in it. */
+  answer(
+    query: { snapshot: Snapshot; claims: StagedClaim[]; args: A },
+    options: SessionOptions,
+  ): { reply: object; sent?: protocol.DeliveryRecord };
+}
+
+/** A tool that changes what a Claim has staged. */
+export interface StagingTool<A = JsonObject> extends ToolBase {
+  /** Looks outside the snapshot, in a live call only. The intent records what it returns. */
+  observe?(call: Call<A>, options: SessionOptions): JsonObject | Promise<JsonObject | undefined>;
+  /** The Claim after the call, or the same object for a repeat. It is pure, and is the only check. */
+  stage(call: Call<A>): StagedClaim;
+  /** The answer to the agent, given the Claim that `stage` returned. The default names the output. */
+  reply?(call: Call<A>, options: SessionOptions): object;
+}
+
+/** Any tool. */
+export type Tool = StagingTool | QueryTool;
+
+/** A call for one Claim. */
+export interface Call<A = JsonObject> {
+  snapshot: Snapshot;
+  view: protocol.ClaimView;
+  claim: StagedClaim;
+  args: A;
+  /** What `observe` returned. In a stored intent, the agent may have written it. */
+  observed: JsonObject;
 }
 
 /** What a session knows beyond its snapshot. */
@@ -36,54 +63,6 @@ export interface SessionOptions {
   /** The clock, in milliseconds since the epoch. */
   now?: () => number;
 }
-
-/** A call for one Claim, with arguments that fit the tool's schema. */
-export interface Call<A> {
-  snapshot: Snapshot;
-  view: ClaimView;
-  claim: StagedClaim;
-  args: A;
-}
-
-/** A tool that changes what a Claim has staged. */
-export interface StagingTool<A = JsonObject> extends ToolBase {
-  kind: "staging";
-  /** The output that it stages. A worker has the tool only if it may deliver that. */
-  output?: OutputType;
-  /** Whether the worker has a tool that stages no output. Without this, every worker has it. */
-  isDeclared?(snapshot: Snapshot): boolean;
-  /** Whatever of the description depends on the worker. */
-  advertise?(snapshot: Snapshot): Partial<ToolDescription>;
-  /** Looks outside the snapshot, in a live call only. The intent records what it returns. */
-  observe?(call: Call<A>, options: SessionOptions): JsonObject | Promise<JsonObject | undefined>;
-  /**
-   * The Claim after the call, or the same object for a repeat. It is pure, and is the only check of
-   * a live call and of a stored intent alike, so it cannot trust `observed`.
-   */
-  stage(call: Call<A>, observed: JsonObject): StagedClaim;
-  /** The answer to the agent. The call's Claim is the one that `stage` returned. */
-  reply(call: Call<A>, options: SessionOptions, observed?: JsonObject): JsonObject;
-}
-
-/** All that the agent's side knows of one safe output: the tool that stages it, and its receipt. */
-export interface OutputTool<Type extends OutputType, A = JsonObject> extends StagingTool<A> {
-  output: Type;
-  /** No receipt that readback gives for the output takes more bytes than this one. */
-  largestReceipt(staged: Extract<StagedOutput, { type: Type }>, snapshot: Snapshot): OutputReceipt;
-}
-
-/** A tool that only reads the snapshot. */
-export interface QueryTool<A = JsonObject> extends ToolBase {
-  kind: "query";
-  /** The answer, and the digests of the sections in it. */
-  answer(
-    query: { snapshot: Snapshot; claims: StagedClaim[]; args: A },
-    options: SessionOptions,
-  ): { reply: object; sent?: DeliveryRecord };
-}
-
-/** Any tool. */
-export type Tool = StagingTool | QueryTool;
 
 /** The position of the Claim that a handle selects. */
 export function claimIndex({ claims }: Snapshot, handle: unknown): number {
@@ -116,8 +95,8 @@ export function invalidCall(message: string, hint?: string): RepriseError {
 /** Something that a Claim asks trusted code to deliver. */
 export type StagedOutput =
   | { type: "result"; value: JsonObject }
-  | { type: "work"; work: WorkDefinition }
-  | { type: "push_to_pull_request_branch"; commit: GitOid; message?: string }
+  | { type: "work"; work: protocol.WorkDefinition }
+  | { type: "push_to_pull_request_branch"; commit: protocol.GitOid; message?: string }
   | { type: "add_comment"; repository: string; number: number; body: string }
   | { type: "create_issue"; repository: string; title: string; body: string; labels: string[] }
   | {
@@ -135,7 +114,7 @@ export type DispatchRequest = { pool: string; max_claims: number; max_dispatches
 
 /** What the calls for one Claim add up to. */
 export interface StagedClaim {
-  claim_id: ClaimId;
+  claim_id: protocol.ClaimId;
   /** Absent until the Claim finishes. A cancelled Claim keeps nothing that it staged. */
   outcome?: "yielded" | "completed" | "cancelled";
   /** Whether its finish leaves commits undelivered on purpose. */
@@ -147,7 +126,7 @@ export interface StagedClaim {
   /** In the order in which they were staged. */
   outputs: StagedOutput[];
   /** A question counts only in the epoch in which it was asked. */
-  wait?: Wait;
+  wait?: protocol.Wait;
   dispatch_next: DispatchRequest[];
   /** Why an intent failed the checks of a live call. Nothing of such a Claim may be delivered. */
   refused?: string;

@@ -14,8 +14,8 @@
 import { join } from "node:path";
 import type { Workspace } from "../host/workspace.ts";
 import { readIntents } from "../outputs/intents_file.ts";
-import { REOPEN } from "../outputs/reopen.ts";
-import { TOOLS } from "../outputs/tools/mod.ts";
+import { REOPEN } from "../outputs/staged.ts";
+import { isQuery } from "../outputs/tools/mod.ts";
 import type { CommitSource, Started } from "../ports/delivery.ts";
 import { sameJson } from "../protocol/canonical.ts";
 import { isRepriseError } from "../protocol/errors.ts";
@@ -245,7 +245,7 @@ function finishedCalls(
   claim: ClaimId,
 ): Intent[] | undefined {
   const all = stored.map((intent): Partial<Intent> => ({ ...intent as object }))
-    .filter(({ tool }) => TOOLS.get(tool!)?.kind !== "query");
+    .filter(({ tool }) => !isQuery(tool));
   const ownerOf = (intent: Partial<Intent>): ClaimId | undefined =>
     claims.find(({ claim_handle }) =>
       claims.length === 1 || claim_handle === intent.arguments?.claim_handle

@@ -1,5 +1,5 @@
 /** Four workers, whose agents follow the steps in their payload unless a fault strikes them. */
-import { reopening } from "../../lib/outputs/reopen.ts";
+import { reopening } from "../../lib/outputs/staged.ts";
 import { functionLauncher } from "../../lib/run/launchers/function.ts";
 import type { Launch, Launcher } from "../../lib/run/launchers/port.ts";
 import { describeWorker } from "../../lib/workers/worker.ts";

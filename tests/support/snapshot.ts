@@ -1,5 +1,5 @@
 import { openSession } from "../../lib/outputs/session.ts";
-import type { SessionOptions } from "../../lib/outputs/session.ts";
+import type { SessionOptions } from "../../lib/outputs/tool.ts";
 import { foldIntents } from "../../lib/outputs/staged.ts";
 import { asShape } from "../../lib/protocol/shapes.ts";
 import type { ClaimView, Snapshot } from "../../lib/protocol/types/mod.ts";

@@ -1,103 +1,84 @@
-/**
- * The tools that end a Claim, withdraw what it has staged, and say what is to start after it.
- *
- * @module
- */
+/** The tools that end a Claim, withdraw what it has staged, and say what starts after it. @module */
 
 import { messageOf, RepriseError } from "../../protocol/errors.ts";
 import { MAX_AGENT_REASON_CHARS } from "../../protocol/limits.ts";
 import { assertOutputCounts } from "../../protocol/outputs.ts";
-import type { ClaimView, OutputType } from "../../protocol/types/mod.ts";
-import { OUTPUTS } from "../outputs.ts";
+import type { ClaimView } from "../../protocol/types/mod.ts";
 import { type Leftovers, mustDeliver, sample, stagedCommit } from "../push/undelivered.ts";
-import { claimArguments, NAME } from "../schema.ts";
-import {
-  type Call,
-  type DispatchRequest,
-  invalidCall,
-  type StagedClaim,
-  stagedTypes,
-  type StagingTool,
-} from "../tool.ts";
+import { claimArguments, NAME, OUTPUT_TYPES } from "../schema.ts";
+import { FINISH, invalidCall, stagedTypes } from "../tool.ts";
+import type { Call, DispatchRequest, StagedClaim, StagingTool } from "../tool.ts";
+
+type Finish = Pick<StagedClaim, "outcome" | "reason"> & { discard?: boolean };
 
 /** Ends the Claim. It takes no value, as results have one channel only. */
-export const finish: StagingTool<Pick<StagedClaim, "outcome" | "reason"> & { discard?: boolean }> =
-  {
-    kind: "staging",
-    name: "work_queue_claim_finish",
-    description:
-      "End this Claim. It cannot be undone, so call it alone, after your other calls have " +
-      'succeeded. "completed" (the default) delivers what you staged and ends the Work for good. ' +
-      '"yielded" delivers it and continues in a later Claim. "cancelled" drops it and spends an ' +
-      "attempt.",
-    inputSchema: claimArguments({
-      outcome: { type: "string", enum: ["completed", "yielded", "cancelled"] },
-      reason: {
-        type: "string",
-        maxLength: MAX_AGENT_REASON_CHARS,
-        description: "For a person to read: why you cancel, or why what was flagged is right.",
-      },
-      discard: { type: "boolean", description: "Leave commits that are not pushed undelivered." },
-    }),
-    misplaced: new Map([["result", "stage it first with the result tool, if you have one"]]),
+export const finish: StagingTool<Finish> = {
+  name: FINISH,
+  description:
+    "End this Claim. It cannot be undone, so call it alone, after your other calls have " +
+    'succeeded. "completed" (the default) delivers what you staged and ends the Work for good. ' +
+    '"yielded" delivers it and continues in a later Claim. "cancelled" drops it and spends an ' +
+    "attempt.",
+  inputSchema: claimArguments({
+    outcome: { type: "string", enum: ["completed", "yielded", "cancelled"] },
+    reason: {
+      type: "string",
+      maxLength: MAX_AGENT_REASON_CHARS,
+      description: "For a person to read: why you cancel, or why what was flagged is right.",
+    },
+    discard: { type: "boolean", description: "Leave commits that are not pushed undelivered." },
+  }),
 
-    async observe({ snapshot, view, claim, args }) {
-      const { checkout } = snapshot;
-      if (!checkout || claim.outcome !== undefined || args.outcome === "cancelled") {
-        return undefined;
-      }
-      const isDue = mustDeliver(snapshot, view, args.discard);
-      if (isDue && snapshot.pushes_at_exit) return undefined;
-      const { assertRepositoryKept, inspectLeftovers } = await import(
-        "../push/inspect/checkout.ts"
+  async observe({ snapshot, view, claim, args }) {
+    const { checkout } = snapshot;
+    if (!checkout || claim.outcome || args.outcome === "cancelled") return undefined;
+    const isDue = mustDeliver(snapshot, view, args.discard);
+    if (isDue && snapshot.pushes_at_exit) return undefined;
+    const inspector = await import("../push/inspect/checkout.ts");
+    const staged = stagedCommit(claim);
+    if (isDue || staged !== undefined) await inspector.assertRepositoryKept(checkout);
+    const { commits, edits } = await inspector.inspectLeftovers(checkout, staged);
+    if (commits.length > 0 && isDue) {
+      throw new RepriseError(
+        "work_undelivered",
+        "These commits are not staged for a push, and would never reach the branch: " +
+          sample(commits),
+        "with them in HEAD, call push_to_pull_request_branch and finish again; or, to leave them " +
+          'behind, finish with "discard": true',
       );
-      if (isDue || stagedCommit(claim) !== undefined) await assertRepositoryKept(checkout);
-      const { commits, edits } = await inspectLeftovers(checkout, stagedCommit(claim));
-      if (commits.length > 0 && isDue) {
-        throw new RepriseError(
-          "work_undelivered",
-          `These commits are not staged for a push, and would never reach the branch: ${
-            sample(commits)
-          }`,
-          "with them in HEAD, call push_to_pull_request_branch and finish again; or, to leave them " +
-            'behind, finish with "discard": true',
-        );
-      }
-      return commits.length + edits.length === 0 ? undefined : { commits, edits };
-    },
+    }
+    return commits.length + edits.length === 0 ? undefined : { commits, edits };
+  },
 
-    stage(call, { edits }) {
-      const { outcome = "completed", discard, reason } = call.args;
-      if (call.claim.outcome === outcome) return call.claim;
-      const claim = reason?.trim() ? { ...call.claim, reason: reason.trim() } : call.claim;
-      if (claim.outcome !== undefined) {
-        const message = `outcome cannot change: the Claim has already finished as ${claim.outcome}`;
-        throw new RepriseError(
-          "claim_closed",
-          message,
-          "the first finish stands; make no more calls for it",
-        );
-      }
-      if (outcome === "cancelled") {
-        const { wait: _dropped, ...rest } = claim;
-        // The result is dropped, and is where an agent may have said why it gives up.
-        const said = reasonIn(claim);
-        return { ...rest, outcome, outputs: [], dispatch_next: [], ...said && { reason: said } };
-      }
-      // A refused Claim delivers nothing, and its finish is what lets that failure be recorded.
-      if (claim.refused === undefined) assertComplete(call, outcome);
-      const uncommitted = Array.isArray(edits) && edits.length > 0 &&
-        { uncommitted: edits.map(String) };
-      return { ...claim, outcome, ...discard && { discard }, ...uncommitted };
-    },
+  stage(call) {
+    const { args: { outcome = "completed", discard, reason }, observed: { edits } } = call;
+    if (call.claim.outcome === outcome) return call.claim;
+    const claim = reason?.trim() ? { ...call.claim, reason: reason.trim() } : call.claim;
+    if (claim.outcome !== undefined) {
+      const message = `outcome cannot change: the Claim has already finished as ${claim.outcome}`;
+      const hint = "the first finish stands; make no more calls for it";
+      throw new RepriseError("claim_closed", message, hint);
+    }
+    if (outcome === "cancelled") {
+      const { wait: _dropped, ...rest } = claim;
+      // The result is dropped, and is where an agent may have said why it gives up.
+      const said = reasonIn(claim);
+      return { ...rest, outcome, outputs: [], dispatch_next: [], ...said && { reason: said } };
+    }
+    // A refused Claim delivers nothing, and its finish is what lets that failure be recorded.
+    if (claim.refused === undefined) assertComplete(call, outcome);
+    const uncommitted = Array.isArray(edits) && edits.length > 0 &&
+      { uncommitted: edits.map(String) };
+    return { ...claim, outcome, ...discard && { discard }, ...uncommitted };
+  },
 
-    reply: ({ claim }, _options, observed) => ({
-      claim_id: claim.claim_id,
-      outcome: claim.outcome!,
-      outputs: claim.outputs.map((output) => output.type),
-      ...observed && { warning: warningOf(observed as Leftovers) },
-    }),
-  };
+  reply: ({ claim, observed }) => ({
+    claim_id: claim.claim_id,
+    outcome: claim.outcome,
+    outputs: claim.outputs.map((output) => output.type),
+    warning: observed.commits && warningOf(observed as Leftovers),
+  }),
+};
 
 /** What an agent has said of its finish: its reason, or else the words in its result. */
 export function reasonIn({ reason, outputs }: StagedClaim): string | undefined {
@@ -147,20 +128,17 @@ function assertComplete({ snapshot, view, claim }: Call<unknown>, outcome: strin
   }
 }
 
-type Discardable = OutputType | "wait" | "dispatch_next";
-
-const TYPES = [...Object.keys(OUTPUTS), "wait", "dispatch_next"];
-
 /** Withdraws what the Claim has staged. */
-export const discard: StagingTool<{ type?: Discardable }> = {
-  kind: "staging",
+export const discard: StagingTool<{ type?: string }> = {
   name: "work_queue_discard",
   description: "Withdraw what you have staged of one type, or everything. The type " +
     '"wait" covers a question too.',
-  inputSchema: claimArguments({ type: { type: "string", enum: TYPES } }),
+  inputSchema: claimArguments({
+    type: { type: "string", enum: [...OUTPUT_TYPES, "wait", "dispatch_next"] },
+  }),
 
   stage({ claim: { wait, ...claim }, args }) {
-    const stays = (type: Discardable): boolean => args.type !== undefined && args.type !== type;
+    const stays = (type: string): boolean => args.type !== undefined && args.type !== type;
     return {
       ...claim,
       ...wait && stays("wait") && { wait },
@@ -169,10 +147,7 @@ export const discard: StagingTool<{ type?: Discardable }> = {
     };
   },
 
-  reply: ({ claim, args }) => ({
-    discarded: args.type ?? "all",
-    remaining: stagedTypes(claim),
-  }),
+  reply: ({ claim, args }) => ({ discarded: args.type ?? "all", remaining: stagedTypes(claim) }),
 };
 
 const MAX_REQUESTED_POOLS = 16;
@@ -181,7 +156,6 @@ const MAX_REQUESTED_DISPATCHES = 16;
 
 /** Asks for the next fair grants of a pool. The worker cannot choose which Work wins them. */
 export const dispatchNext: StagingTool<DispatchRequest> = {
-  kind: "staging",
   name: "work_queue_dispatch_next",
   description: "Ask for a pool's next Work to be started once this Claim has finished. The " +
     "scheduler chooses the Work. A later call for the same pool replaces an earlier one.",
@@ -200,9 +174,8 @@ export const dispatchNext: StagingTool<DispatchRequest> = {
   },
 
   reply({ snapshot: { queue: { pools } }, args: { pool } }) {
-    const warning = `No worker or Work is in that pool, so nothing may start. The pools are ${
-      pools?.join(", ")
-    }.`;
+    const warning = "No worker or Work is in that pool, so nothing may start. " +
+      `The pools are ${pools?.join(", ")}.`;
     return { staged: "dispatch_next", pool, ...pools?.includes(pool) === false && { warning } };
   },
 };

@@ -4,23 +4,18 @@ import { sameJson } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import type { JsonObject, Snapshot } from "../../protocol/types/mod.ts";
 import { claimArguments } from "../schema.ts";
-import {
-  type Call,
-  invalidCall,
-  type OutputTool,
-  type StagedClaim,
-  type StagedOutput,
-} from "../tool.ts";
+import { invalidCall } from "../tool.ts";
+import type { Call, StagedClaim, StagedOutput, StagingTool } from "../tool.ts";
 
 /** GitHub takes 65,536. The rest is room for the marker by which readback finds the text. */
 const MAX_BODY_CHARS = 65_000;
 const MAX_TITLE_CHARS = 255;
 
-/** The forge chooses the numbers in a receipt, so room is kept for the longest. */
-const LONGEST_NUMBER = Number.MAX_SAFE_INTEGER;
-
 const BODY: JsonObject = { type: "string", maxLength: MAX_BODY_CHARS };
 const TITLE: JsonObject = { type: "string", minLength: 1, maxLength: MAX_TITLE_CHARS };
+const POST: JsonObject = claimArguments({ title: TITLE, body: BODY }, ["title", "body"]);
+
+type Post = { title: string; body: string };
 
 /** The repository that a declaration names, or else the queue's own. */
 function targetRepository(snapshot: Snapshot, declared?: string): string {
@@ -52,8 +47,7 @@ function withOutput(claim: StagedClaim, output: StagedOutput): StagedClaim {
 type Comment = { body: string; item_number?: number };
 
 /** Stages a comment on an Issue or pull request. */
-export const addComment: OutputTool<"add_comment", Comment> = {
-  kind: "staging",
+export const addComment: StagingTool<Comment> = {
   name: "add_comment",
   output: "add_comment",
   description: "Stage a comment on an Issue or pull request. It is posted after you finish.",
@@ -65,22 +59,11 @@ export const addComment: OutputTool<"add_comment", Comment> = {
   stage(call) {
     const { snapshot, claim, args: { body } } = call;
     if (body.trim() === "") throw invalidCall("body must not be blank");
-    const repository = targetRepository(
-      snapshot,
-      snapshot.contract.outputs.add_comment!.repository,
-    );
+    const declared = snapshot.contract.outputs.add_comment!;
+    const repository = targetRepository(snapshot, declared.repository);
     const number = targetNumber(call, repository);
     return withOutput(claim, { type: "add_comment", repository, number, body });
   },
-
-  reply: () => ({ staged: "add_comment" }),
-
-  largestReceipt: ({ type, repository, number }) => ({
-    type,
-    repository,
-    number,
-    comment_id: LONGEST_NUMBER,
-  }),
 };
 
 function targetNumber({ snapshot, view, args }: Call<Comment>, repository: string): number {
@@ -99,12 +82,11 @@ function targetNumber({ snapshot, view, args }: Call<Comment>, repository: strin
 }
 
 /** Stages a new Issue. Its repository and labels come from the worker file. */
-export const createIssue: OutputTool<"create_issue", { title: string; body: string }> = {
-  kind: "staging",
+export const createIssue: StagingTool<Post> = {
   name: "create_issue",
   output: "create_issue",
   description: "Stage a new Issue. It is opened after you finish.",
-  inputSchema: claimArguments({ title: TITLE, body: BODY }, ["title", "body"]),
+  inputSchema: POST,
 
   stage({ snapshot, claim, args }) {
     const { repository, title_prefix, labels = [] } = snapshot.contract.outputs.create_issue!;
@@ -116,40 +98,30 @@ export const createIssue: OutputTool<"create_issue", { title: string; body: stri
       labels,
     });
   },
-
-  reply: () => ({ staged: "create_issue" }),
-
-  largestReceipt: ({ type, repository }) => ({ type, repository, number: LONGEST_NUMBER }),
 };
 
 /** Stages a pull request from the Work's branch. */
-export const createPullRequest: OutputTool<"create_pull_request", { title: string; body: string }> =
-  {
-    kind: "staging",
-    name: "create_pull_request",
-    output: "create_pull_request",
-    description: "Stage a pull request from the Work's branch. It is opened after you finish, " +
-      "once any commits that you staged have landed.",
-    inputSchema: claimArguments({ title: TITLE, body: BODY }, ["title", "body"]),
+export const createPullRequest: StagingTool<Post> = {
+  name: "create_pull_request",
+  output: "create_pull_request",
+  description: "Stage a pull request from the Work's branch. It is opened after you finish, " +
+    "once any commits that you staged have landed.",
+  inputSchema: POST,
 
-    stage({ snapshot, view, claim, args }) {
-      const { base, title_prefix, draft = true } = snapshot.contract.outputs.create_pull_request!;
-      if (view.pull_request !== undefined || view.branch === undefined) {
-        const cause = view.pull_request ? "already has a pull request" : "names no branch";
-        throw invalidCall(`This Work ${cause}`, "go on without opening a pull request");
-      }
-      return withOutput(claim, {
-        type: "create_pull_request",
-        repository: targetRepository(snapshot),
-        head: view.branch,
-        ...base !== undefined && { base },
-        title: fullTitle(args.title, title_prefix),
-        body: args.body,
-        draft,
-      });
-    },
-
-    reply: () => ({ staged: "create_pull_request" }),
-
-    largestReceipt: ({ type, repository }) => ({ type, repository, number: LONGEST_NUMBER }),
-  };
+  stage({ snapshot, view, claim, args }) {
+    const { base, title_prefix, draft = true } = snapshot.contract.outputs.create_pull_request!;
+    if (view.pull_request !== undefined || view.branch === undefined) {
+      const cause = view.pull_request ? "already has a pull request" : "names no branch";
+      throw invalidCall(`This Work ${cause}`, "go on without opening a pull request");
+    }
+    return withOutput(claim, {
+      type: "create_pull_request",
+      repository: targetRepository(snapshot),
+      head: view.branch,
+      ...base !== undefined && { base },
+      title: fullTitle(args.title, title_prefix),
+      body: args.body,
+      draft,
+    });
+  },
+};

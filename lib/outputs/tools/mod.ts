@@ -1,36 +1,40 @@
 import { declaredMax } from "../../protocol/outputs.ts";
 import type { Snapshot } from "../../protocol/types/mod.ts";
-import { OUTPUTS } from "../outputs.ts";
 import type { Tool } from "../tool.ts";
 import { discard, dispatchNext, finish } from "./finish.ts";
+import { addComment, createIssue, createPullRequest } from "./forge.ts";
+import { push } from "./push.ts";
 import { explain, read } from "./read.ts";
+import { setResult } from "./result.ts";
+import { submit } from "./submit.ts";
 import { ask, sendBack, wait } from "./wait.ts";
 
-const { work: submit, ...declarable } = OUTPUTS;
-
-/** In the order in which they are listed. */
-const ALL = [
+/** Every tool by its standard name, in the order in which they are listed. */
+export const TOOLS: ReadonlyMap<string, Tool> = new Map([
   read,
   explain,
   submit,
   dispatchNext,
-  ...Object.values(declarable),
+  setResult,
+  push,
+  addComment,
+  createIssue,
+  createPullRequest,
   ask,
   wait,
   sendBack,
   discard,
   finish,
-];
-
-/** Every tool, by its standard name. Arguments reach one only after they fit its schema. */
-export const TOOLS: ReadonlyMap<string, Tool> = new Map(
-  ALL.map((tool) => [tool.name, tool as Tool]),
-);
+].map((tool) => [tool.name, tool as Tool]));
 
 /** Whether the snapshot's worker has a tool. */
-export function isOffered(tool: Tool, snapshot: Snapshot): boolean {
-  if (snapshot.contract.without?.some((name) => name === tool.name)) return false;
-  if (tool.kind === "query") return true;
-  if (tool.output === undefined) return tool.isDeclared?.(snapshot) ?? true;
-  return declaredMax(snapshot.contract, tool.output) > 0;
+export function isOffered(tool: Tool, { contract }: Snapshot): boolean {
+  if (contract.without?.some((name) => name === tool.name)) return false;
+  if (tool.name === sendBack.name) return contract.max_send_backs !== undefined;
+  return tool.output === undefined || declaredMax(contract, tool.output) > 0;
+}
+
+/** Whether a name is that of a tool which only reads. */
+export function isQuery(name: string | undefined): boolean {
+  return name === read.name || name === explain.name;
 }

@@ -3,13 +3,12 @@ import type { CheckoutView, Snapshot } from "../../protocol/types/mod.ts";
 import { assertSchema } from "../../protocol/validate.ts";
 import { MAX_MESSAGE_CHARS } from "../push/limits.ts";
 import { claimArguments, GIT_OID } from "../schema.ts";
-import { invalidCall, type OutputTool } from "../tool.ts";
+import { invalidCall, type StagingTool } from "../tool.ts";
 
 const TYPE = "push_to_pull_request_branch";
 
 /** Stages the checkout's HEAD for the Work's branch. The agent cannot choose the target. */
-export const push: OutputTool<typeof TYPE, { message?: string }> = {
-  kind: "staging",
+export const push: StagingTool<{ message?: string }> = {
   name: TYPE,
   output: TYPE,
   description: "Stage your checkout's HEAD for the Work's branch; commit first. It is pushed " +
@@ -28,7 +27,7 @@ export const push: OutputTool<typeof TYPE, { message?: string }> = {
     return { commit: await inspectCheckout(checkout, snapshot.contract.outputs[TYPE]!) };
   },
 
-  stage({ snapshot, claim, args: { message } }, { commit }) {
+  stage({ snapshot, claim, args: { message }, observed: { commit } }) {
     targetOf(snapshot);
     assertSchema(GIT_OID, commit, "observed.commit", "intent_invalid");
     if (message?.includes("\0")) throw invalidCall("message must not contain a NUL character");
@@ -37,16 +36,11 @@ export const push: OutputTool<typeof TYPE, { message?: string }> = {
     return { ...claim, outputs: [...others, { type: TYPE, commit: commit as string, ...worded }] };
   },
 
-  reply: ({ snapshot, claim }) => ({
+  reply: ({ snapshot, observed }) => ({
     staged: TYPE,
-    branch: snapshot.checkout!.branch!,
-    commit: claim.outputs.find((output) => output.type === TYPE)!.commit,
+    branch: snapshot.checkout!.branch,
+    ...observed,
   }),
-
-  largestReceipt({ type, commit }, { checkout }) {
-    const { repository, branch = "" } = checkout ?? {};
-    return { type, repository, branch, commit, tree: commit };
-  },
 };
 
 function targetOf({ checkout }: Snapshot): CheckoutView {

@@ -26,7 +26,6 @@ type Read = {
 
 /** Shows an assigned Claim in full, or other Work in summary. */
 export const read: QueryTool<Read> = {
-  kind: "query",
   name: "work_queue_read",
   description: "Read your Claim: its payload, its predecessors' results, where it resumes, and " +
     'any answers and signals. After a gate, a section that you hold reads {"unchanged": hash}.',
@@ -95,12 +94,10 @@ function listing({ queue }: Snapshot, { limit = DEFAULT_PAGE_WORK, offset = 0 }:
 
 /** What stands in for content that the worker holds. An old answer keeps only its option. */
 function abridged(snapshot: Snapshot, view: ClaimView, digests: DeliveryRecord): object {
-  const held = SECTIONS.filter((name) =>
+  const stubs = SECTIONS.filter((name) =>
     digests[name] && digests[name] === snapshot.delivered[name]
-  );
-  const stubs = held.map((
-    name,
-  ) => [name, { unchanged: digests[name]!.slice(0, SHOWN_HASH_CHARS) }]);
+  )
+    .map((name) => [name, { unchanged: digests[name]!.slice(0, SHOWN_HASH_CHARS) }]);
   const fresh = newAnswers(snapshot, view);
   const answers = view.answers.map((answer) =>
     fresh.includes(answer) ? answer : {
@@ -113,7 +110,6 @@ function abridged(snapshot: Snapshot, view: ClaimView, digests: DeliveryRecord):
 
 /** Says where a Work stood when the snapshot was taken. */
 export const explain: QueryTool<{ work: string }> = {
-  kind: "query",
   name: "work_queue_explain",
   description: "Say where a Work stood when this activation began, and what it waits for.",
   inputSchema: closed({ work: { ...LABEL, description: "The Work's id." } }, ["work"]),
@@ -125,27 +121,11 @@ export const explain: QueryTool<{ work: string }> = {
   },
 };
 
-const indexes = new WeakMap<Snapshot, Map<string, WorkSummary>>();
-
-/** The Work that a snapshot lists, by id. */
-export function listedWork(snapshot: Snapshot): Map<string, WorkSummary> {
-  let index = indexes.get(snapshot);
-  if (index === undefined) {
-    indexes.set(snapshot, index = new Map(snapshot.queue.work.map((work) => [work.id, work])));
-  }
-  return index;
-}
-
-/** Whether the snapshot lists all of the queue's Work. */
-export function isComplete(snapshot: Snapshot): boolean {
-  return listedWork(snapshot).size >= snapshot.queue.total;
-}
-
 /** The summary of the Work that the argument `work` names. */
-function summaryOf(snapshot: Snapshot, id: string): WorkSummary {
-  const summary = listedWork(snapshot).get(id);
+function summaryOf({ queue: { work, total } }: Snapshot, id: string): WorkSummary {
+  const summary = work.find((listed) => listed.id === id);
   if (summary !== undefined) return summary;
-  const scope = isComplete(snapshot) ? "the queue" : `the ${listedWork(snapshot).size} newest Work`;
+  const scope = work.length >= total ? "the queue" : `the ${work.length} newest Work`;
   throw new RepriseError(
     "work_unknown",
     `work is not in ${scope} as of this activation`,

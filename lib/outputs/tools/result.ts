@@ -6,13 +6,10 @@ import type { Json, JsonObject, ResultDeclaration } from "../../protocol/types/m
 import { findViolation } from "../../protocol/validate.ts";
 import { assertPlan, type Plan } from "../plan.ts";
 import { adviceFor, claimArguments } from "../schema.ts";
-import type { OutputTool } from "../tool.ts";
-
-const ANY_DIGEST = "0".repeat(64);
+import type { StagingTool } from "../tool.ts";
 
 /** Stages the Claim's one inline result. */
-export const setResult: OutputTool<"result", { result: Json }> = {
-  kind: "staging",
+export const setResult: StagingTool<{ result: Json }> = {
   name: DEFAULT_RESULT_TOOL,
   output: "result",
   description: "Stage the state that the next Claim resumes from, or the Work's return value. " +
@@ -39,8 +36,6 @@ export const setResult: OutputTool<"result", { result: Json }> = {
   },
 
   reply: ({ args }) => ({ staged: "result", bytes: canonicalBytes(args.result) }),
-
-  largestReceipt: ({ type }) => ({ type, digest: ANY_DIGEST }),
 };
 
 function assertWithAdvice(declared: ResultDeclaration, result: Json): asserts result is JsonObject {

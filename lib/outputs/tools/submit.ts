@@ -1,23 +1,19 @@
 import { sameJson } from "../../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { MAX_CLAIM_OUTPUTS } from "../../protocol/limits.ts";
+import { OWN_BRANCHES } from "../../protocol/names.ts";
 import { declaredMax } from "../../protocol/outputs.ts";
 import { assertNoRivals } from "../../protocol/rival_branches.ts";
 import type { ClaimView, WorkDefinition, WorkInput } from "../../protocol/types/mod.ts";
 import { defineWork, inEdgeOrder, withOwnBranch } from "../../protocol/work.ts";
 import { claimArguments, WORK_INPUT } from "../schema.ts";
-import { type Call, invalidCall, type OutputTool } from "../tool.ts";
-import { isComplete, listedWork } from "./read.ts";
-
-/** Any worker may submit Work for a branch under this prefix. */
-const OPEN_BRANCH_PREFIX = "reprise/";
+import { type Call, invalidCall, type StagingTool } from "../tool.ts";
 
 type Node = Partial<WorkInput>;
 type Submission = Call<{ nodes: Node[] }>;
 
 /** Stages new Work as an output of the Claim. */
-export const submit: OutputTool<"work", Submission["args"]> = {
-  kind: "staging",
+export const submit: StagingTool<Submission["args"]> = {
   name: "work_queue_submit",
   output: "work",
   description: "Stage new Work, which is admitted when this Claim finishes. `worker` defaults " +
@@ -32,43 +28,36 @@ export const submit: OutputTool<"work", Submission["args"]> = {
   }, ["nodes"]),
 
   stage(call) {
-    const { claim } = call;
-    const staged = new Map(
-      claim.outputs.flatMap((output) =>
-        output.type === "work" ? [[output.work.id, output.work] as const] : []
-      ),
-    );
-    const stagedBefore = staged.size;
-    const nodes = eachNode(call.args.nodes, (node) => {
+    const { snapshot, view, claim, args } = call;
+    const earlier = claim.outputs.filter((output) => output.type === "work");
+    const staged = new Map(earlier.map(({ work }) => [work.id, work]));
+    const nodes = eachNode(args.nodes, (node) => {
       const work = define(call, node);
       assertAllowed(call, node, work);
       assertNoConflict(call, work, staged.get(work.id));
       staged.set(work.id, work);
       return work;
     });
-    eachNode(nodes, (work) => assertEdges(call, work, staged));
-    inEdgeOrder([...staged.values()]);
-    const own = { id: call.view.work_id, branch: call.view.branch };
-    const wanted = [own, ...staged.values()];
+    const known = new Set([...staged.keys(), ...snapshot.queue.work.map(({ id }) => id)]);
+    eachNode(nodes, (work) => assertEdges(call, work, known));
+    const all = [...staged.values()];
+    inEdgeOrder(all);
+    const wanted = [{ id: view.work_id, branch: view.branch }, ...all];
     assertNoRivals(wanted.flatMap(({ id, branch }) => branch ? [{ id, branch }] : []));
-    if (staged.size === stagedBefore) return claim;
-    const added = [...staged.values()].slice(stagedBefore);
-    return {
-      ...claim,
-      outputs: [...claim.outputs, ...added.map((work) => ({ type: "work" as const, work }))],
-    };
+    const added = all.slice(earlier.length).map((work) => ({ type: "work" as const, work }));
+    return added.length === 0 ? claim : { ...claim, outputs: [...claim.outputs, ...added] };
   },
 
   reply(call) {
     const work_ids = call.args.nodes.map((node) => define(call, node).id);
-    const existing = work_ids.filter((id) => listedWork(call.snapshot).has(id));
+    const existing = work_ids.filter((id) =>
+      call.snapshot.queue.work.some((work) => work.id === id)
+    );
     const warning = "The Work under `existing` is in the queue already, and will not run again. " +
       "If your node differs from it in any way, this Claim's delivery fails. To submit new Work, " +
       'call work_queue_discard with {"type": "work"}, then submit with other ids.';
     return { staged: "work", work_ids, ...existing.length > 0 && { existing, warning } };
   },
-
-  largestReceipt: ({ type, work }) => ({ type, work_id: work.id }),
 };
 
 /** Maps over the nodes, and puts the failing node's path in front of an error. */
@@ -105,7 +94,7 @@ function assertAllowed({ snapshot, view }: Submission, node: Node, work: WorkDef
   if (widened !== undefined) {
     throw invalidCall(`allow has ${widened}, which your own Work is not allowed`, "leave it out");
   }
-  const prefixes = [OPEN_BRANCH_PREFIX, ...view.branch === undefined ? [] : [`${view.branch}-`]];
+  const prefixes = [OWN_BRANCHES, ...view.branch === undefined ? [] : [`${view.branch}-`]];
   const { branch } = work;
   if (branch && branch !== view.branch && !prefixes.some((prefix) => branch.startsWith(prefix))) {
     throw invalidCall(`branch must be your own Work's, or start with ${prefixes.join(" or ")}`);
@@ -143,27 +132,21 @@ function assertNoConflict(
   work: WorkDefinition,
   staged: WorkDefinition | undefined,
 ): void {
-  const queued = listedWork(snapshot).get(work.id);
+  const queued = snapshot.queue.work.find(({ id }) => id === work.id);
   const conflicts = work.id === view.work_id || (staged !== undefined && !sameJson(staged, work)) ||
     (queued !== undefined && (queued.worker !== work.worker || queued.key !== work.key));
   if (!conflicts) return;
   throw new RepriseError("work_conflict", "id belongs to different Work", "give it another id");
 }
 
-function assertEdges(
-  { snapshot }: Submission,
-  work: WorkDefinition,
-  staged: Map<string, WorkDefinition>,
-): void {
+function assertEdges({ snapshot }: Submission, work: WorkDefinition, known: Set<string>): void {
   const external = work.after.findIndex((edge) => typeof edge !== "string");
   if (external !== -1 && snapshot.repository === undefined) {
     const message = `after[${external}] names an Issue or a pull request, and there is no forge`;
     throw invalidCall(message, "wait only for Work, by its id");
   }
-  const missing = work.after.findIndex((edge) =>
-    typeof edge === "string" && !staged.has(edge) && !listedWork(snapshot).has(edge)
-  );
-  if (missing === -1 || !isComplete(snapshot)) return;
+  const missing = work.after.findIndex((edge) => typeof edge === "string" && !known.has(edge));
+  if (missing === -1 || snapshot.queue.work.length < snapshot.queue.total) return;
   throw new RepriseError(
     "edge_missing",
     `after[${missing}] names Work that is neither queued nor staged`,

@@ -1,23 +1,21 @@
-/**
- * The tools by which a Claim waits: for a time or a signal, for a person, or for a predecessor to
- * return anew.
- *
- * @module
- */
+/** The tools that wait for a time, a signal, a person or a predecessor's new return. @module */
 
 import { sameJson } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { MAX_MESSAGE_CHARS } from "../../protocol/limits.ts";
 import { parseTime, timestamp } from "../../protocol/time.ts";
 import type { JsonObject, Question, Wait } from "../../protocol/types/mod.ts";
-import { claimArguments, LABEL, NAME, QUESTION, TIMEOUT_SECONDS } from "../schema.ts";
+import { claimArguments, LABEL, NAME, QUESTION } from "../schema.ts";
 import { invalidCall, type StagedClaim, type StagingTool } from "../tool.ts";
 
 const MAX_TIME_CHARS = 40;
+/** Ten years, which is the longest span that the ledger holds. */
+const MAX_TIMEOUT_SECONDS = 315_360_000;
+const TIMEOUT_SECONDS: JsonObject = { type: "number", minimum: 0, maximum: MAX_TIMEOUT_SECONDS };
+const THEN_YIELD = 'Call work_queue_claim_finish with the outcome "yielded".';
 
 /** Makes the yield wait for a time or a signal. */
 export const wait: StagingTool<{ until?: string; signal?: string; timeout_seconds?: number }> = {
-  kind: "staging",
   name: "work_queue_wait",
   description: "Hold the next Claim until a time, or until a named signal arrives. With a " +
     'signal, the time is when to give up on it. Then finish with the outcome "yielded".',
@@ -35,7 +33,7 @@ export const wait: StagingTool<{ until?: string; signal?: string; timeout_second
     return { until: timestamp(now() + Math.ceil(timeout_seconds * 1000)) };
   },
 
-  stage({ claim, args }, observed) {
+  stage({ claim, args, observed }) {
     const isRelative = args.timeout_seconds !== undefined;
     if (isRelative && args.until !== undefined) {
       throw invalidCall("until cannot go with timeout_seconds", "give only one of the two");
@@ -51,12 +49,8 @@ export const wait: StagingTool<{ until?: string; signal?: string; timeout_second
     const time = timestamp(now());
     // A model seldom knows the date. A refusal would fail a script that was only a moment late.
     const isPast = args.until !== undefined && parseTime(args.until, "until") <= time;
-    return {
-      staged: "wait",
-      wait: claim.wait as JsonObject,
-      ...isPast && { warning: `It is now ${time}, so the next Claim will not wait.` },
-      next: 'Call work_queue_claim_finish with the outcome "yielded".',
-    };
+    const warning = `It is now ${time}, so the next Claim will not wait.`;
+    return { staged: "wait", wait: claim.wait, ...isPast && { warning }, next: THEN_YIELD };
   },
 };
 
@@ -75,10 +69,7 @@ function withWait(claim: StagedClaim, wait: Wait): StagedClaim {
 
 const { timeout_ms: _inSeconds, ...FIELDS } = QUESTION.properties as JsonObject;
 
-type Ask = Pick<Question, "question" | "default"> & {
-  options?: string[];
-  timeout_seconds?: number;
-};
+type Ask = { question: string; options?: string[]; default?: string; timeout_seconds?: number };
 
 const YIELD =
   'finish with the outcome "yielded": what you staged is delivered, and the next Claim ' +
@@ -93,7 +84,6 @@ const MAY_STOP =
 
 /** Puts a question to a person. The gate opens when the worker stops or yields. */
 export const ask: StagingTool<Ask> = {
-  kind: "staging",
   name: "work_queue_ask",
   description: "Ask a person a question. It returns at once, with no answer: then " +
     'either stop, to be resumed with the answer, or finish with the outcome "yielded".',
@@ -111,11 +101,8 @@ export const ask: StagingTool<Ask> = {
   }, ["question"]),
 
   advertise: ({ must_yield }) =>
-    must_yield
-      ? {
-        description: `Ask a person a question. It returns at once, with no answer. ${MUST_YIELD}`,
-      }
-      : {},
+    must_yield &&
+    { description: `Ask a person a question. It returns at once, with no answer. ${MUST_YIELD}` },
 
   stage({ claim, args }) {
     const { question, options = [] } = args;
@@ -139,9 +126,7 @@ export const ask: StagingTool<Ask> = {
 
 /** Makes the yield reopen a predecessor, and wait for its new return. */
 export const sendBack: StagingTool<{ work?: string; note: string }> = {
-  kind: "staging",
   name: "work_queue_send_back",
-  isDeclared: ({ contract }) => contract.max_send_backs !== undefined,
   description: "Send a predecessor back with a note that says what to change. Then finish with " +
     'the outcome "yielded". You run again once it has returned anew.',
   inputSchema: claimArguments({
@@ -173,6 +158,6 @@ export const sendBack: StagingTool<{ work?: string; note: string }> = {
   reply: ({ view }) => ({
     staged: "wait",
     send_backs_left: view.send_backs_left! - 1,
-    next: 'Call work_queue_claim_finish with the outcome "yielded".',
+    next: THEN_YIELD,
   }),
 };

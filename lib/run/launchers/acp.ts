@@ -6,7 +6,7 @@ import { fieldsOf } from "../../agents/events.ts";
 import type { ProgramFailure } from "../../host/child.ts";
 import { findProgram } from "../../host/environment.ts";
 import type { Program, ProgramRun } from "../../host/programs.ts";
-import { reopening } from "../../outputs/reopen.ts";
+import { reopening } from "../../outputs/staged.ts";
 import type { Project } from "../../project/project.ts";
 import type { Clock } from "../../protocol/clock.ts";
 import { messageOf } from "../../protocol/errors.ts";

@@ -1,4 +1,4 @@
-import { reopening } from "../../outputs/reopen.ts";
+import { reopening } from "../../outputs/staged.ts";
 import { openSession, type Session } from "../../outputs/session.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { PROTOCOL_VERSION } from "../../protocol/limits.ts";
