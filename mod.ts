@@ -31,31 +31,11 @@
  *
  * @module
  */
-export type { Cancelled } from "./lib/api/cancel.ts";
-export type { Received } from "./lib/api/triggers/receive.ts";
-export type { Change } from "./lib/api/context.ts";
-export type { Deployed } from "./lib/api/deploy.ts";
-export type { Extended, Extension } from "./lib/api/extend.ts";
-export type { Blocker, Remedy } from "./lib/queue/blockers.ts";
+export type { Step } from "./lib/agents/events.ts";
 export { defineWorker, openQueue } from "./lib/api/open.ts";
-export type { Queue, QueueOptions, Retried, Upgraded } from "./lib/api/types.ts";
-export type { Planned, PlanOptions } from "./lib/api/plan.ts";
-export type { Report, ReportOptions } from "./lib/api/report.ts";
-export type { FinishedWork, Need } from "./lib/queue/views/report.ts";
-export type { RunOptions } from "./lib/api/run.ts";
-export type { ShownClaim, ShownWork, ShowOptions } from "./lib/api/show.ts";
-export type { Changes } from "./lib/api/changes.ts";
-export type { Diff, DiffOptions } from "./lib/api/diff.ts";
-export type { Approved } from "./lib/api/approve.ts";
-export type { LandingQueued, LandOptions } from "./lib/api/land.ts";
-export type { RevertQueued } from "./lib/api/revert.ts";
-export type { Forked, ForkOptions, MovedBranch, Restarted, Steered } from "./lib/api/steer.ts";
-export type { GcItem, GcOptions, GcReport, KeepReason, KeptItem } from "./lib/api/gc/types.ts";
-export type { SubmitOptions, Submitted } from "./lib/api/submit.ts";
-export type { SubmitFileOptions, SubmittedFile } from "./lib/api/submit_file.ts";
+export type * from "./lib/api/replies.ts";
+export type * from "./lib/api/types.ts";
 export type { LeftOut } from "./lib/backlog/jobs.ts";
-export type { TranscriptOptions, TranscriptPage } from "./lib/api/transcript.ts";
-export type { Verification } from "./lib/api/verify.ts";
 export type { Clock } from "./lib/protocol/clock.ts";
 export { type ErrorCode, isRepriseError, RepriseError } from "./lib/protocol/errors.ts";
 export type { Notice } from "./lib/protocol/notice.ts";
@@ -77,10 +57,13 @@ export type {
   WorkState,
   WorkSummary,
 } from "./lib/protocol/types/mod.ts";
+export type { Blocker, Remedy } from "./lib/queue/blockers.ts";
 export type { Explanation } from "./lib/queue/views/explain.ts";
 export type { GateView } from "./lib/queue/views/gates.ts";
+export type { FinishedWork, Need } from "./lib/queue/views/report.ts";
 export type { Stats } from "./lib/queue/views/stats.ts";
 export type { ListedWork, WorkFilter } from "./lib/queue/views/summary.ts";
+export type { MovedBranch } from "./lib/repo/rewind.ts";
 export type { RunEvent } from "./lib/run/events.ts";
 export type { Claim, Finish, FunctionWorker } from "./lib/run/launchers/function.ts";
 export { TryLater } from "./lib/run/launchers/try_later.ts";
@@ -88,4 +71,3 @@ export type { Activity } from "./lib/run/meter.ts";
 export type { RunReport } from "./lib/run/supervisor/supervisor.ts";
 export type { ScheduleView } from "./lib/schedules/standing.ts";
 export type { Replay } from "./lib/store/audit.ts";
-export type { Step } from "./lib/agents/events.ts";

@@ -168,5 +168,5 @@ Deno.test("help and a warm read load no heavy library", () => {
   const libraries = (root: string) =>
     reach([root], ["eager"]).filter((name) => !/^(lib\/|node:|cli\.ts|deno\.json)/.test(name));
   assert.deepEqual(libraries("cli.ts"), ["commander"]);
-  assert.deepEqual(libraries("lib/api/queue.ts"), ["canonicalize"]);
+  assert.deepEqual(libraries("lib/api/look.ts"), ["canonicalize"]);
 });

@@ -1,65 +1,38 @@
-import type { GitOid } from "../protocol/types/mod.ts";
+/** Reads what verified pushes changed, from wherever their branch is. @module */
+
+import { join } from "node:path";
+import { branchForgeOf } from "../forge/branch_forge.ts";
+import type { Project } from "../project/project.ts";
+import { digestOf } from "../protocol/canonical.ts";
+import { isRepriseError } from "../protocol/errors.ts";
+import type { WorkRecord } from "../protocol/stored/records.ts";
+import type { GitOid, Reason } from "../protocol/types/mod.ts";
 import { ownerOfClaim } from "../queue/lifecycle/lineage.ts";
 import type { State } from "../queue/state/layer.ts";
-import type { WorkRecord } from "../queue/state/records.ts";
 import { claimById, currentWork } from "../queue/state/tables.ts";
 import { basesOf, earlierLandings } from "../queue/views/landing.ts";
 import { pushesOf, pushOf, type VerifiedPush } from "../queue/views/pushes.ts";
+import { continuingBase, namedBase } from "../repo/checkout/start.ts";
+import { type Destination, list, openDestination } from "../repo/destination.ts";
 import { type Landing, withLandingChanges } from "../repo/diff/landing.ts";
+import { type Objects, withObjects } from "../repo/diff/objects.ts";
 import { narrowed, type OwnChanges, ownChanges, pathsOf } from "../repo/diff/own_changes.ts";
-import { readResolutions, type Resolutions, withPatches } from "../repo/diff/read.ts";
+import { readResolutions, withPatches } from "../repo/diff/read.ts";
 import { claimRepoOf } from "../repo/kept/claim_repo.ts";
 import { keptCommits, startOfKept } from "../repo/kept/places.ts";
-import type { Repository } from "../repo/repository.ts";
-import { type Bounds, type Changes, summarize, withChanges } from "./changes.ts";
-import { type QueueContext, view } from "./context.ts";
-
-/** Which part of a diff to read. */
-export interface DiffOptions {
-  /** One of the Work's Claims. The default is all that led to the Work's pin. */
-  claim?: string;
-  /** Only this file, or the files under this directory. */
-  path?: string;
-  /** Leaves out the patches. */
-  stat?: boolean;
-  /** The most bytes of patches: 1 MiB by default, and at most 64 MiB. */
-  maxBytes?: number;
-}
-
-/** What a Work or one of its Claims changed on its branch. */
-export interface Diff extends Changes {
-  /** The Work that was asked for, or its newest replacement. */
-  work_id: string;
-  claim_id?: string;
-  branch?: string;
-  /** What is compared. Both are absent if there are no commits to show. */
-  from?: GitOid;
-  to?: GitOid;
-  /** False for commits that a Claim left undelivered, which this clone has kept. */
-  delivered: boolean;
-  /** Whether any file, or any part of a patch, is left out. */
-  truncated: boolean;
-  /** For one Claim. A resolution that drops a line of the base changes no file of the branch. */
-  resolutions?: Resolutions;
-}
+import { contains, distinct, presentCommits, type Repository } from "../repo/repository.ts";
+import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
+import { type Method, view } from "./context.ts";
+import type { Changes, Diff } from "./replies.ts";
+import type { DiffOptions } from "./types.ts";
 
 const DEFAULT_PATCH_BYTES = 2 ** 20;
-const LISTED: Bounds = { commits: 2_000, files: 10_000 };
-const NO_CHANGES = {
-  commits: [],
-  total_commits: 0,
-  files: [],
-  total_files: 0,
-  added: 0,
-  deleted: 0,
-};
+/** How much of each list a diff holds, and how much a Claim in a Work's story. */
+const LISTED = { commits: 2_000, files: 10_000 };
+const SHOWN = { commits: 50, files: 100 };
 
 /** Reads a diff. Throws `input_resolution` if the repository no longer has its commits. */
-export async function diff(
-  context: QueueContext,
-  id: string,
-  options: DiffOptions = {},
-): Promise<Diff> {
+export const diff: Method<"diff"> = async (context, id, options = {}) => {
   const { project } = context;
   const { claim: claim_id } = options;
   const { work_id, pushes, landing } = await view(context, (state) => locate(state, id, claim_id));
@@ -72,11 +45,18 @@ export async function diff(
     return { ...about, branch: pushes.at(-1)!.branch, delivered: true, ...read };
   }
   const kept = claim_id === undefined ? undefined : keptCommits(project, claim_id);
-  if (kept === undefined) return { ...about, delivered: false, ...NO_CHANGES, truncated: false };
+  if (kept === undefined) {
+    return {
+      ...about,
+      delivered: false,
+      ...summarize({ commits: [], files: [] }),
+      truncated: false,
+    };
+  }
   const repository = claimRepoOf(project, claim_id!);
   const own = await ownChanges(repository, { commit: kept.commit, start: startOfKept(kept) });
   return { ...about, delivered: false, ...await readDiff(repository, own, options) };
-}
+};
 
 function locate(
   state: State,
@@ -116,7 +96,7 @@ async function readDiff(
 ): Promise<Changes & Pick<Diff, "from" | "to" | "truncated" | "resolutions">> {
   const own = path === undefined ? all : await narrowed(repository, all, under(all, path), [path]);
   const { comparison } = own;
-  const changes = summarize(own, LISTED);
+  const changes = summarize(own);
   if (!stat) changes.files = await withPatches(repository, comparison, changes.files, maxBytes);
   const truncated = own.isCut || changes.files.length < changes.total_files ||
     changes.files.some(({ cut }) => cut);
@@ -129,4 +109,104 @@ async function readDiff(
 function under({ files }: OwnChanges, path: string): Set<string> {
   const directory = path.endsWith("/") ? path : `${path}/`;
   return new Set(pathsOf(files).values().filter((one) => `${one}/`.startsWith(directory)));
+}
+
+/** Sums changes up. Of too many commits, the newest are listed. */
+function summarize(
+  { commits, files }: Pick<OwnChanges, "commits" | "files">,
+  most = LISTED,
+): Changes {
+  const sum = (key: "added" | "deleted"): number =>
+    files.reduce((total, file) => total + (file[key] ?? 0), 0);
+  return {
+    commits: commits.slice(-most.commits),
+    total_commits: commits.length,
+    files: files.slice(0, most.files),
+    total_files: files.length,
+    added: sum("added"),
+    deleted: sum("deleted"),
+  };
+}
+
+/** Runs `use` on what a run of pushes changed together. They are oldest first. */
+async function withChanges<T>(
+  project: Project,
+  pushes: VerifiedPush[],
+  use: (changes: OwnChanges, repository: Repository) => T | Promise<T>,
+): Promise<T> {
+  const last = pushes.at(-1)!;
+  const forge = last.repository === undefined ? undefined : branchForgeOf(project);
+  const destination = await openDestination({ project, forge }, last.repository, "CHECKOUT");
+  return await withObjects(destination, last.commit, async (objects) => {
+    const { repository } = objects;
+    const changesOf = async (first: VerifiedPush, last: VerifiedPush): Promise<OwnChanges> =>
+      await ownChanges(repository, {
+        commit: last.commit,
+        start: first.start && await objects.obtain(first.start) ? first.start : undefined,
+        base: await baseOf(destination, objects, last),
+        earlierBases: [...await presentCommits(repository, distinct(...pushes.map((p) => p.base)))],
+        since: first.submitted_at,
+      });
+    const whole = await changesOf(pushes[0]!, last);
+    if (pushes.slice(1).every(({ start }, index) => start === pushes[index]!.commit)) {
+      return await use(whole, repository);
+    }
+    // Someone else has pushed to the branch between two of the Claims.
+    const each: OwnChanges[] = [];
+    for (const push of pushes) {
+      if (await objects.obtain(push.commit)) each.push(await changesOf(push, push));
+    }
+    const own = new Set(each.flatMap(({ commits }) => commits.map(({ commit }) => commit)));
+    const commits = whole.commits.filter(({ commit }) => own.has(commit));
+    const paths = pathsOf(each.flatMap(({ files }) => files));
+    return await use(await narrowed(repository, { ...whole, commits }, paths), repository);
+  });
+}
+
+/** What a push changed, or why that cannot be read. */
+type Changed = { changes: Changes } | { changes_absent: Reason };
+
+/** What each push changed, by Claim. Each is worked out once a clone. */
+export async function changesByClaim(
+  project: Project,
+  pushes: VerifiedPush[],
+): Promise<Map<string, Changed>> {
+  const memo = directoryFiles(join(project.stateDir, "cache", "changes"));
+  const found = new Map<string, Changed>();
+  let outage: Reason | undefined;
+  // The newest commit brings the others with it.
+  for (const push of pushes.toReversed()) {
+    const name = digestOf(push);
+    let changes = readSealed<Changes>(memo, name);
+    let absent = outage;
+    try {
+      if (changes === undefined && outage === undefined) {
+        changes = await withChanges(project, [push], (own) => summarize(own, SHOWN));
+        writeSealed(memo, name, changes);
+      }
+    } catch (error) {
+      if (!isRepriseError(error)) throw error;
+      absent = { code: error.code, message: error.message };
+      // Any fault but a lost commit would only be waited for again.
+      if (error.code !== "input_resolution") outage = absent;
+    }
+    found.set(push.claim_id, changes ? { changes } : { changes_absent: absent! });
+  }
+  return found;
+}
+
+/** Where the ledger has no base, today's will do, unless the push has been merged into it since. */
+async function baseOf(
+  destination: Destination,
+  objects: Objects,
+  { base, base_name, branch, commit }: VerifiedPush,
+): Promise<GitOid | undefined> {
+  if (base !== undefined && await objects.obtain(base)) return base;
+  const listing = await list(destination);
+  const now =
+    await (base_name === undefined
+      ? continuingBase(destination, listing, branch)
+      : namedBase(destination, listing, base_name));
+  if (now === undefined || !await objects.obtain(now.commit)) return undefined;
+  return await contains(objects.repository, now.commit, commit) ? undefined : now.commit;
 }

@@ -9,10 +9,8 @@ import { openWriter } from "../git/writer.ts";
 import { expiresWithin, findLogin } from "../host/sandbox/login.ts";
 import { sandboxProblem } from "../host/sandbox/systems.ts";
 import { authorityOf, type Project, tokenOf } from "../project/project.ts";
-import { ignoredFiles, unusedQueue } from "../project/sharing.ts";
-import { sameJson } from "../protocol/canonical.ts";
+import { ignoredFiles, unusedQueue, type Warning } from "../project/sharing.ts";
 import { type ErrorCode, isRepriseError, RepriseError } from "../protocol/errors.ts";
-import { definePolicy } from "../protocol/policy.ts";
 import { assertNotMoved } from "../queue/operations/rule.ts";
 import * as tables from "../queue/state/tables.ts";
 import { statsOf } from "../queue/views/stats.ts";
@@ -25,8 +23,9 @@ import { abandonedDispatches } from "../run/supervisor/survey.ts";
 import { assertClock } from "../store/ledger.ts";
 import { type FileWorker, loadWorker, workerNames } from "../workers/file.ts";
 import { type QueueContext, view } from "./context.ts";
-import { findCheckouts } from "./gc/files.ts";
+import { findCheckouts } from "./gc.ts";
 import { replay } from "./history.ts";
+import { isPolicyUnapplied } from "./look.ts";
 import { checksToTry, tryCheck } from "./try_checks.ts";
 
 /** One finding about the set-up. */
@@ -38,8 +37,8 @@ export interface Check {
   hint?: string;
 }
 
-/** What a check found. It throws an error, and returns a warning with its hint. */
-type Finding = string | { message: string; hint: string };
+/** What a check found: that all is well, or a warning. It throws an error. */
+type Finding = string | Pick<Check, "message" | "hint">;
 
 const NEARLY_FULL = 0.9;
 /** A replay of this many Work and Claims takes about two seconds. */
@@ -53,24 +52,19 @@ export async function diagnose(
   const checks: Check[] = [];
   const check = async (name: string, probe: () => Finding | Promise<Finding>): Promise<boolean> => {
     try {
-      const finding = await probe();
-      checks.push(
-        typeof finding === "string"
-          ? { name, status: "ok", message: finding }
-          : { name, status: "warning", ...finding },
-      );
+      const found = await probe();
+      if (typeof found === "string") checks.push({ name, status: "ok", message: found });
+      else checks.push({ name, status: "warning", message: found.message, hint: found.hint });
       return true;
     } catch (error) {
       if (!isRepriseError(error)) throw error;
-      checks.push({
-        name,
-        status: "error",
-        code: error.code,
-        message: error.message,
-        hint: error.hint,
-      });
+      const { code, message, hint } = error;
+      checks.push({ name, status: "error", code, message, hint });
       return false;
     }
+  };
+  const warn = (name: string, warning: Warning | undefined): void => {
+    if (warning !== undefined) checks.push({ name, status: "warning", ...warning });
   };
   if (!await check("repository", async () => (await open()).project.root)) return checks;
   const context = await open();
@@ -79,13 +73,13 @@ export async function diagnose(
   if (await lacksLfs(project).catch(() => false)) {
     const message = "the repository uses Git LFS, and there is no git-lfs on the PATH";
     const hint = "install it, or agents will see only pointers and cannot deliver such files";
-    await check("git-lfs", () => ({ message, hint }));
+    warn("git-lfs", { message, hint });
   }
   const usable = await check("storage", () => writable([project.stateDir, project.workspaceDir]));
   const strays = usable ? findCheckouts(project).filter((one) => !one.dispatch_id) : [];
   if (strays.length > 0) {
     const message = `${project.workspaceDir} holds ${strays.length} that no run is using`;
-    await check("checkouts", () => ({ message, hint: "reprise gc --dry-run" }));
+    warn("checkouts", { message, hint: "reprise gc --dry-run" });
   }
   const readable = (project.url === undefined || await check("remote", () => remote(context))) &&
     await check("ledger", () => ledger(context));
@@ -94,19 +88,15 @@ export async function diagnose(
     await check("policy", () => policy(context));
     await check("queue", () => queue(context));
   }
-  for (const warning of [unusedQueue(project), await ignoredFiles(project)]) {
-    if (warning !== undefined) await check("sharing", () => warning);
-  }
+  warn("sharing", unusedQueue(project));
+  warn("sharing", await ignoredFiles(project));
   const current = (await ownHeadRef(project).catch(() => undefined))?.replace("refs/heads/", "");
   for (const branch of new Set([current ?? "main", "main", "master"])) {
-    const warning = await staleTarget(project, branch).catch(() => undefined);
-    if (warning !== undefined) await check("landing", () => warning);
+    warn("landing", await staleTarget(project, branch).catch(() => undefined));
   }
-  await check("sandbox", () => sandbox(context));
+  await check("sandbox", () => sandboxProblem(project.env) ?? "one can start here");
   const names = workerNames(project.root);
-  if (names.length === 0) {
-    await check("workers", () => ({ message: "there is no worker file", hint: "reprise init" }));
-  }
+  if (names.length === 0) warn("workers", warning("there is no worker file", "reprise init"));
   for (const name of names) {
     await check(`worker ${name}`, () => worker(context, name));
     // The checks need no engine, so they are tried even if that is missing.
@@ -120,13 +110,14 @@ export async function diagnose(
   return checks;
 }
 
+function warning(message: string, hint: string): Warning {
+  return { message, hint };
+}
+
 async function gitProgram(): Promise<Finding> {
-  const problem = await gitProblem();
-  if (problem !== undefined) return { message: problem.message, hint: problem.hint! };
-  return await runGit(["--version"]).catch(() => ({
-    message: "there is no git on the PATH",
-    hint: "the queue works without it, but checkouts and SSH do not",
-  }));
+  const hint = "the queue works without it, but checkouts and SSH do not";
+  return await gitProblem() ??
+    await runGit(["--version"]).catch(() => warning("there is no git on the PATH", hint));
 }
 
 function writable(directories: string[]): Finding {
@@ -145,13 +136,13 @@ function writable(directories: string[]): Finding {
 }
 
 async function remote({ project }: QueueContext): Promise<Finding> {
-  const git = await openWriter(authorityOf(project, "ledger", "QUEUE"));
+  const authority = authorityOf(project, "ledger", "QUEUE");
+  const git = await openWriter(authority);
   await git.head(project.branch).finally(() => git.close());
   assertClock(git.clockSkewMs());
-  await assertMayPush(authorityOf(project, "ledger", "QUEUE"));
-  return `${project.url} answers${
-    tokenOf(project, "QUEUE") === undefined ? "" : " to REPRISE_QUEUE_TOKEN"
-  }`;
+  await assertMayPush(authority);
+  const token = tokenOf(project, "QUEUE") === undefined ? "" : " to REPRISE_QUEUE_TOKEN";
+  return `${project.url} answers${token}`;
 }
 
 /** Many remotes let anyone read. This asks to push as a run would, and sends nothing. */
@@ -201,51 +192,29 @@ function forge({ project }: QueueContext): Finding {
   if (settings === undefined) return "none is configured";
   const message = `${settings.repository} at ${settings.api_url}`;
   if (tokenOf(project, "PUBLISH") !== undefined) return message;
-  return {
-    message: `${message}, with no token`,
-    hint: "comments, Issues and pull requests need REPRISE_PUBLISH_TOKEN",
-  };
+  const hint = "comments, Issues and pull requests need REPRISE_PUBLISH_TOKEN";
+  return warning(`${message}, with no token`, hint);
 }
 
 async function policy(context: QueueContext): Promise<Finding> {
-  const configured = context.project.config.policy;
-  const { policy } = await view(context, tables.queueOf);
-  if (configured === undefined || sameJson(policy, definePolicy(configured))) {
-    return "nothing differs from the config";
-  }
-  return {
-    message: "the config has another policy than the ledger",
-    hint: "reprise policy --apply",
-  };
+  if (!await isPolicyUnapplied(context)) return "nothing differs from the config";
+  return warning("the config has another policy than the ledger", "reprise policy --apply");
 }
 
 function queue(context: QueueContext): Promise<Finding> {
   return view(context, (state): Finding => {
     const { paused, live_bytes, states } = statsOf(state);
-    const abandoned = abandonedDispatches(state, context.clock.now()).length;
-    if (abandoned > 0) {
-      return {
-        message: `${abandoned} dispatches or deliveries were abandoned`,
-        hint: "reprise run",
-      };
+    const { length } = abandonedDispatches(state, context.clock.now());
+    if (length > 0) {
+      return warning(`${length} dispatches or deliveries were abandoned`, "reprise run");
     }
-    if (paused.grants) return { message: "grants are paused", hint: "reprise resume" };
-    if (paused.admission) {
-      return { message: "admission is paused", hint: "reprise resume --admission" };
-    }
+    if (paused.grants) return warning("grants are paused", "reprise resume");
+    if (paused.admission) return warning("admission is paused", "reprise resume --admission");
     if (live_bytes > NEARLY_FULL * tables.queueOf(state).policy.limits.live_bytes) {
-      return {
-        message: "live state is nearly full",
-        hint: "finish or cancel Work, or raise policy.limits",
-      };
+      return warning("live state is nearly full", "finish or cancel Work, or raise policy.limits");
     }
     return `${states.running} running, ${states.queued} queued, and nothing abandoned`;
   });
-}
-
-function sandbox({ project }: QueueContext): Finding {
-  const problem = sandboxProblem(project.env);
-  return problem ? { message: problem.message, hint: problem.hint! } : "one can start here";
 }
 
 async function worker({ project, ledger }: QueueContext, name: string): Promise<Finding> {
@@ -257,10 +226,7 @@ async function worker({ project, ledger }: QueueContext, name: string): Promise<
   }
   const deployed = await ledger.read((state) => tables.workers.get(state, name));
   if (deployed?.paused) {
-    return {
-      message: `it is paused (${deployed.paused})`,
-      hint: `reprise resume --worker ${name}`,
-    };
+    return warning(`it is paused (${deployed.paused})`, `reprise resume --worker ${name}`);
   }
   if ((deployed?.contract ?? worker.contract) === worker.contract) {
     return await doubtsOf(project, worker) ?? "it can run";
@@ -269,28 +235,28 @@ async function worker({ project, ledger }: QueueContext, name: string): Promise<
   if (project.url !== undefined) {
     throw new RepriseError("contract_changed", message, `reprise deploy ${name}`);
   }
-  return {
+  return warning(
     message,
-    hint: "the next run deploys it; its unfinished Work then needs `reprise retry`",
-  };
+    "the next run deploys it; its unfinished Work then needs `reprise retry`",
+  );
 }
 
 /** What a preset may lack, though the worker can start. */
 async function doubtsOf(project: Project, worker: FileWorker): Promise<Finding | undefined> {
   for (const engine of worker.engines) {
-    if (engine.preset === undefined) continue;
-    const { login, untrustedSettings: file } = presetOf(engine.preset);
+    const { preset } = engine;
+    if (preset === undefined) continue;
+    const { login, untrustedSettings: file } = presetOf(preset);
     if (worker.sandbox) {
-      if (!expiresWithin(await findLogin(project, engine.preset), 0)) continue;
-      return { message: `${engine.preset}'s login has expired`, hint: login.remedy(project.env) };
+      if (!expiresWithin(await findLogin(project, preset), 0)) continue;
+      return { message: `${preset}'s login has expired`, hint: login.remedy(project.env) };
     }
     if (!await hasLogin(project, engine)) {
-      const message =
-        `Reprise can see no login of ${engine.preset}'s, though a keychain may hold one`;
+      const message = `Reprise can see no login of ${preset}'s, though a keychain may hold one`;
       return { message, hint: `if its jobs are refused, run \`${login.command}\`` };
     }
     if (file !== undefined && exists(join(project.root, file))) {
-      const message = `${engine.preset} ignores ${file}, because an agent could change it`;
+      const message = `${preset} ignores ${file}, because an agent could change it`;
       return { message, hint: "it applies in a sandbox, so remove `sandbox: false`" };
     }
   }

@@ -6,29 +6,32 @@ import { resetCommand } from "../git/reset_command.ts";
 import { authorityOf } from "../project/project.ts";
 import type { QueueCommit } from "../protocol/types/mod.ts";
 import { searchFor } from "../queue/views/mentions.ts";
-import { audit, type Replay } from "../store/audit.ts";
+import { audit } from "../store/audit.ts";
 import { directoryFiles } from "../store/files.ts";
 import { queueCommits, searchCommits } from "../store/history.ts";
-import { type QueueContext, view } from "./context.ts";
+import { type Method, type QueueContext, view } from "./context.ts";
 
 /** The queue commits, oldest first: all of them, or the operations that concern one Work. */
 export async function* log(context: QueueContext, id?: string): AsyncGenerator<QueueCommit> {
   const { project, ledger } = context;
-  const search = await view(context, (state) => id === undefined ? null : searchFor(state, id));
+  const search = await view(
+    context,
+    (state) => id === undefined ? undefined : searchFor(state, id),
+  );
   const { head } = ledger;
   if (head === undefined) return;
   const cache = directoryFiles(join(project.stateDir, "cache"));
   const git = await openReader(authorityOf(project, "ledger", "QUEUE"));
   try {
     await git.head(project.branch);
-    yield* search === null ? queueCommits(git, head) : searchCommits(git, cache, head, search);
+    yield* search === undefined ? queueCommits(git, head) : searchCommits(git, cache, head, search);
   } finally {
     await git.close();
   }
 }
 
 /** Verifies the ledger from genesis. Nothing that this clone has cached is used, not even objects. */
-export async function replay(context: QueueContext, at?: string): Promise<Replay> {
+export const replay: Method<"replay"> = async (context, { at } = {}) => {
   const { project, clock, onProgress } = context;
   const { branch, stateDir } = project;
   const scratch = await Deno.makeTempDir({ prefix: "reprise-replay-" });
@@ -45,4 +48,4 @@ export async function replay(context: QueueContext, at?: string): Promise<Replay
   } finally {
     await Deno.remove(scratch, { recursive: true });
   }
-}
+};

@@ -5,10 +5,9 @@ import type { Json, JsonObject } from "../protocol/types/mod.ts";
 import { assertSchema } from "../protocol/validate.ts";
 import type { FunctionWorker } from "../run/launchers/function.ts";
 import type { AskPerson } from "../run/supervisor/chores.ts";
-import { PARAMETERS, QUEUE_OPTIONS } from "./parameters.ts";
-import { openContext, queueOn } from "./queue.ts";
-import type { RunOptions } from "./run.ts";
-import type { Queue, QueueOptions } from "./types.ts";
+import { type MethodName, openContext } from "./context.ts";
+import { METHODS, QUEUE_OPTIONS, queueOn } from "./queue.ts";
+import type { Queue, QueueOptions, RunOptions } from "./types.ts";
 
 const WORKER_KEYS = ["name", "result", "settings", "run", "resume"];
 
@@ -70,22 +69,20 @@ export function defineWorker<Result = JsonObject, Payload = Json>(
   return worker;
 }
 
-type Method = keyof typeof PARAMETERS;
-
 /** The queue as a program holds it: each call is checked first, and none outlives `close`. */
 function guarded(queue: Queue): Queue {
   const closing = new AbortController();
   const pending = new Set<Promise<unknown>>();
   let closed: Promise<void> | undefined;
 
-  const admit = (method: Method, args: unknown[]): void => {
+  const admit = (method: MethodName, args: unknown[]): void => {
     if (closing.signal.aborted) {
       const message = `Cannot call ${method}: the queue is closed`;
       throw new RepriseError("input_invalid", message, "open it again with openQueue");
     }
-    const names = Object.keys(PARAMETERS[method].properties!);
-    const named = Object.fromEntries(names.map((name, index) => [name, args[index]]));
-    assertSchema(PARAMETERS[method], named, method, "input_invalid");
+    const { parameters } = METHODS[method];
+    const named = Object.keys(parameters.properties!).map((name, index) => [name, args[index]]);
+    assertSchema(parameters, Object.fromEntries(named), method, "input_invalid");
   };
   const closable = ({ ask, signal, ...options }: RunOptions = {}): RunOptions => ({
     ...options,
@@ -102,7 +99,7 @@ function guarded(queue: Queue): Queue {
       return queue.applyPolicy(policy);
     },
   };
-  const methods = (Object.keys(PARAMETERS) as Method[]).map((method) => [
+  const methods = (Object.keys(METHODS) as MethodName[]).map((method) => [
     method,
     async (...args: unknown[]): Promise<unknown> => {
       admit(method, args);

@@ -4,12 +4,13 @@
  *
  * @module
  */
+
 import { join } from "node:path";
-import { Document, parse, stringify } from "yaml";
-import { storageError } from "../git/files.ts";
+import { Document, parse, stringify, visit } from "yaml";
+import { onDiskNow } from "../git/files.ts";
 import type { Plan } from "../outputs/plan.ts";
-import { plainLine } from "../protocol/text.ts";
 import { taskOf, titleOf } from "../protocol/task.ts";
+import { plainLine } from "../protocol/text.ts";
 import type { JsonObject, WorkerFile, WorkInput, WorkSummary } from "../protocol/types/mod.ts";
 import { readableId } from "../protocol/work.ts";
 import * as tables from "../queue/state/tables.ts";
@@ -25,34 +26,10 @@ import {
 } from "../workers/file.ts";
 import { readText, withLineFeeds } from "../workers/text.ts";
 import { invalidWorker } from "../workers/worker.ts";
-import { type QueueContext, view } from "./context.ts";
-import { run, type RunOptions } from "./run.ts";
+import { type Method, type QueueContext, view } from "./context.ts";
+import type { Planned } from "./replies.ts";
+import { run } from "./run.ts";
 import { submit } from "./submit.ts";
-
-/** How to plan. */
-export interface PlanOptions {
-  /** The worker that will do the jobs. The default is `task`, or else the first that can push. */
-  worker?: string;
-  /** How to run the planner. With false it is only queued, for a run elsewhere. */
-  run?: Omit<RunOptions, "pool"> | false;
-}
-
-/** Where the planner's Work stands, and its plan once it is done. */
-export interface Planned extends WorkSummary {
-  /** The planner's worker file, if this call wrote it. */
-  written?: string;
-  /** Whether the plan was made before this call. */
-  earlier: boolean;
-  /** The default branch of `origin`, as `land` names it, if the clone knows one. */
-  usual_target?: string;
-  plan?: {
-    summary: string;
-    /** None of it is submitted. */
-    work: WorkInput[];
-    /** Both of the above, as a YAML file for `submitFile`. */
-    yaml: string;
-  };
-}
 
 const PLANNER = "plan";
 const DEFAULT_WORKER = "task";
@@ -72,11 +49,7 @@ const COPIED_KEYS: (keyof WorkerFile)[] = [
 ];
 
 /** Plans a goal. The same goal is the same Work, so a second call goes on where the first ended. */
-export async function plan(
-  context: QueueContext,
-  goal: string,
-  options: PlanOptions = {},
-): Promise<Planned> {
+export const plan: Method<"plan"> = async (context, goal, options = {}) => {
   const { root } = context.project;
   const worker = jobsWorker(root, options.worker);
   const id = planId(goal, worker.name);
@@ -94,7 +67,7 @@ export async function plan(
   if (await view(context, (state) => tables.positions.get(state, id) === undefined)) {
     const checks = Object.fromEntries(worker.checks.map(({ name, command }) => [name, command]));
     const outputs = [{ type: "result", min: 1 } as const];
-    await submit(context, [{ worker: PLANNER, id, task: goal, payload: { checks }, outputs }]);
+    await submit(context, { worker: PLANNER, id, task: goal, payload: { checks }, outputs });
   }
   const earlier = (await standing()).state === "done";
   // In a pool of its own, the planner runs without starting the rest of the queue.
@@ -103,16 +76,16 @@ export async function plan(
   const done = summary.state === "done" ? backlogOf(result as Plan, goal, worker.name) : undefined;
   const usual_target = await originsDefault(context.project).catch(() => undefined);
   return { ...summary, written, earlier, usual_target, plan: done };
-}
+};
 
 /** The plan that a planner's Work has made. Undefined until it is done, and for any other Work. */
 export async function draftedPlan(context: QueueContext, id: string): Promise<Planned["plan"]> {
   const drafted = await view(context, (state, now) => {
     const work = tables.currentWork(state, id);
     const isPlanner = tables.contracts.get(state, work.contract)?.result?.plan;
-    return isPlanner && work.phase.kind === "done" ? storyOf(state, work.id, now, 1) : null;
+    return isPlanner && work.phase.kind === "done" ? storyOf(state, work.id, now, 1) : undefined;
   });
-  if (drafted === null) return undefined;
+  if (drafted === undefined) return undefined;
   const { root } = context.project;
   const goal = taskOf(drafted.payload) ?? "";
   // Only the id records which worker the plan was made for.
@@ -130,10 +103,8 @@ function jobsWorker(root: string, name: string | undefined): FileWorker {
     return loadWorker(root, name ?? DEFAULT_WORKER);
   }
   const workers = names.map((name) => loadWorker(root, name));
-  return workers.find(({ deployment }) =>
-    deployment.contract.outputs.push_to_pull_request_branch
-  ) ??
-    workers[0]!;
+  const pusher = workers.find((it) => it.deployment.contract.outputs.push_to_pull_request_branch);
+  return pusher ?? workers[0]!;
 }
 
 function writePlanner(root: string, { file, name, engines }: FileWorker): string {
@@ -152,11 +123,7 @@ function writePlanner(root: string, { file, name, engines }: FileWorker): string
 ${stringify(settings)}---
 
 ${PROMPT}${engines.some(({ protocol }) => protocol === "exit") ? FROM_A_SHELL : ""}`;
-  try {
-    Deno.writeTextFileSync(join(root, path), planner, { createNew: true });
-  } catch (error) {
-    throw storageError(error, path);
-  }
+  onDiskNow(path, () => Deno.writeTextFileSync(join(root, path), planner, { createNew: true }));
   return path;
 }
 
@@ -194,12 +161,10 @@ function backlogOf({ summary, jobs }: Plan, goal: string, worker: string): Plann
   // An agent wrote the summary, and no character of it may end the comment.
   document.commentBefore = [`A plan for: ${titleOf(goal)}`, "", ...summary.trim().split("\n")]
     .map((line) => ` ${plainLine(line)}`).join("\n");
-  for (const index of work.keys()) {
-    Object.assign(document.get(index) as object, { spaceBefore: index > 0 });
-    for (const list of ["after", "allow"]) {
-      Object.assign(document.getIn([index, list]) ?? {}, { flow: true });
-    }
-  }
+  visit(document, {
+    Map: (index, job) => void (job.spaceBefore = index !== 0),
+    Seq: (key, list) => void (list.flow = key === "value"),
+  });
   const yaml = document.toString({ blockQuote: "literal", flowCollectionPadding: false });
   return { summary, work, yaml };
 }

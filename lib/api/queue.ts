@@ -1,128 +1,164 @@
-import { systemClock } from "../protocol/clock.ts";
-import { NEWEST_FORMAT } from "../protocol/formats.ts";
-import { definePolicy } from "../protocol/policy.ts";
-import type * as protocol from "../protocol/types/mod.ts";
-import * as tables from "../queue/state/tables.ts";
-import { statsOf } from "../queue/views/stats.ts";
-import { openLedger } from "../project/ledger.ts";
-import { openProject } from "../project/project.ts";
-import { apply, control, type QueueContext, send, view } from "./context.ts";
-import { listenForNotices, warner } from "./notices.ts";
-import type { ShownWork, ShowOptions } from "./show.ts";
-import type { Queue, QueueOptions } from "./types.ts";
+/** The methods of a queue. Each loads its code on first use, so that a cheap one stays cheap. @module */
 
-/** Finds the repository and its ledger. Nothing is read from the branch yet. */
-export async function openContext(options: QueueOptions = {}): Promise<QueueContext> {
-  const { dir = ".", workers: functions = [], clock = systemClock, onProgress } = options;
-  const project = await openProject(dir, options);
-  const runWarners: QueueContext["runWarners"] = new Set();
-  const onWait = warner(runWarners, options);
-  const ledger = await openLedger(project, { clock, onProgress, onWait });
-  const context: QueueContext = { project, ledger, clock, functions, onProgress, runWarners };
-  listenForNotices(context, options);
-  return context;
+import { WORK_STATES } from "../protocol/names.ts";
+import type { JsonObject, Name } from "../protocol/types/mod.ts";
+import type { Method, MethodName, QueueContext } from "./context.ts";
+import type { Queue } from "./types.ts";
+
+interface Entry<Module> {
+  load(): Promise<Module>;
+  /**
+   * The schema of the parameters, in order. `deno run` checks no types, and a misplaced argument must
+   * not be dropped in silence. What a method writes to the ledger is checked in full there.
+   */
+  parameters: JsonObject;
 }
 
-/** The methods of a queue. Each loads the code that it needs, so that a cheap one stays cheap. */
-export function queueOn(context: QueueContext): Queue {
-  const { project, ledger } = context;
-  const setPaused = async (action: "pause" | "resume", target: protocol.PauseTarget) =>
-    target.scope === "work"
-      ? (await import("./steer.ts")).setWorkPaused(context, action, target)
-      : control(context, { action, target });
-  const submitAll: Queue["submitAll"] = async (work, options) =>
-    (await import("./submit.ts")).submit(context, work, options);
-  const landAll: Queue["landAll"] = async (ids, options) =>
-    (await import("./land.ts")).land(context, ids, options);
-  const upgrade: Queue["upgrade"] = async () => {
-    const { status } = await send(context, "administrator", { kind: "upgrade", parameters: {} });
-    return { changed: status !== "unchanged", format: NEWEST_FORMAT };
-  };
+function method<Module>(
+  load: () => Promise<Module>,
+  required: JsonObject = {},
+  optional: JsonObject = {},
+): Entry<Module> {
+  return { load, parameters: having(required, optional) };
+}
+
+/** The schema of an object with no other keys. */
+function having(required: JsonObject, optional: JsonObject = {}): JsonObject {
+  const properties = { ...required, ...optional };
   return {
-    submitAll,
-    submit: async (work, options) => (await submitAll([work], options))[0]!,
-    submitFile: async (path, options) =>
-      (await import("./submit_file.ts")).submitFile(context, path, options),
-    plan: async (goal, options) => (await import("./plan.ts")).plan(context, goal, options),
-    run: async (options = {}) => (await import("./run.ts")).run(context, options),
-    status: async (filter = {}) => (await import("./status.ts")).status(context, filter),
-    async schedules() {
-      if (project.config.schedules === undefined) return [];
-      const { scheduleViews } = await import("../schedules/standing.ts");
-      return view(context, (state, now) => scheduleViews(state, project.config, now));
-    },
-    report: async (options) => (await import("./report.ts")).report(context, options),
-    stats: () => view(context, statsOf),
-    show: async <Result>(id: string, options?: ShowOptions) =>
-      await (await import("./show.ts")).show(context, id, options) as ShownWork<Result>,
-    diff: async (id, options) => (await import("./diff.ts")).diff(context, id, options),
-    transcript: async (id, options) =>
-      (await import("./transcript.ts")).transcript(context, id, options),
-    async explain(id) {
-      const { explain } = await import("../queue/views/explain.ts");
-      return view(context, (state, now) => explain(state, id, now));
-    },
+    type: "object",
+    properties,
+    required: Object.keys(required),
+    additionalProperties: false,
+  };
+}
+
+/** A last parameter `options`, which may be left out, as may each of its keys. */
+function options(keys: JsonObject): JsonObject {
+  return { options: having({}, keys) };
+}
+
+const ANY = {};
+const FLAG = { type: "boolean" };
+const OBJECT = { type: "object" };
+const TEXT = { type: "string" };
+const SOME_TEXT = { ...TEXT, minLength: 1 };
+const TEXTS = { type: "array", items: TEXT };
+const IDS = { type: ["string", "array"], items: TEXT };
+const COUNT = { type: "integer", minimum: 0 };
+const ID = { id: TEXT };
+const NOTE = { note: TEXT };
+const ROUTE = having({ into: TEXT }, { via: TEXT });
+const FILTER = having({}, {
+  states: { type: "array", items: { enum: [...WORK_STATES] } },
+  worker: TEXT,
+  pool: TEXT,
+  key: TEXT,
+  offset: COUNT,
+  limit: COUNT,
+});
+const RUN_OPTIONS = options({
+  jobs: ANY,
+  checkJobs: ANY,
+  pool: TEXT,
+  maxActivations: ANY,
+  watch: FLAG,
+  signal: ANY,
+  ask: ANY,
+  onEvent: ANY,
+  onActivity: ANY,
+});
+const FILE_OPTIONS = options({ dryRun: FLAG, defaults: OBJECT, text: TEXT, dir: TEXT });
+const PLAN_OPTIONS = options({ worker: TEXT, run: { type: ["object", "boolean"] } });
+const PATCH_BYTES = { ...COUNT, maximum: 64 * 2 ** 20 };
+const DIFF_OPTIONS = options({ claim: TEXT, path: SOME_TEXT, stat: FLAG, maxBytes: PATCH_BYTES });
+const EXTENSION = having({}, { activations: ANY, tokens: ANY, cost_usd: ANY });
+
+const submit = () => import("./submit.ts");
+const look = () => import("./look.ts");
+const history = () => import("./history.ts");
+const steer = () => import("./steer.ts");
+const land = () => import("./land.ts");
+const operate = () => import("./operate.ts");
+
+/** Where each method's code is, and what it takes. */
+export const METHODS: { [Name in MethodName]: Entry<Record<Name, Method<Name>>> } = {
+  submit: method(submit, { work: OBJECT }, options({ dryRun: FLAG })),
+  submitAll: method(submit, { work: { type: "array" } }, options({ dryRun: FLAG })),
+  submitFile: method(submit, { path: TEXT }, FILE_OPTIONS),
+  plan: method(() => import("./plan.ts"), { goal: TEXT }, PLAN_OPTIONS),
+  receive: method(() => import("./triggers.ts"), { event: OBJECT }),
+  run: method(() => import("./run.ts"), {}, RUN_OPTIONS),
+
+  status: method(look, {}, { filter: FILTER }),
+  schedules: method(look),
+  stats: method(look),
+  explain: method(look, ID),
+  gates: method(look),
+  policy: method(look),
+  transcript: method(look, ID, options({ claim: TEXT, offset: { type: "integer" } })),
+  show: method(() => import("./show.ts"), ID, options({ maxClaims: COUNT, changes: FLAG })),
+  diff: method(() => import("./diff.ts"), ID, DIFF_OPTIONS),
+  report: method(
+    () => import("./report.ts"),
+    {},
+    options({ since: TEXT, limit: COUNT, changes: FLAG }),
+  ),
+  log: method(history, {}, ID),
+  replay: method(history, {}, options({ at: TEXT })),
+
+  answer: method(steer, { gate: TEXT, option: TEXT }, options(NOTE)),
+  signal: method(steer, { ...ID, name: TEXT }, options({ data: ANY, requestId: SOME_TEXT })),
+  tell: method(steer, { ...ID, text: TEXT }),
+  fork: method(steer, { ...ID, options: having({ at: TEXT, ...ID }, { branch: TEXT, ...NOTE }) }),
+  rewind: method(steer, { ...ID, options: having({ to: TEXT }, NOTE) }),
+  reopen: method(steer, { ...ID, options: having(NOTE) }),
+  approve: method(land, { ids: IDS }, options({ claim: TEXT })),
+  land: method(land, { ...ID, options: ROUTE }),
+  landAll: method(land, { ids: TEXTS, options: ROUTE }),
+  revert: method(land, ID),
+
+  cancel: method(operate, { ids: IDS }, options({ reason: TEXT })),
+  retry: method(operate, { ids: { anyOf: [IDS, having({ all: { const: true } })] } }),
+  prioritize: method(operate, { ...ID, priority: ANY }),
+  extend: method(operate, ID, { activations: { ...EXTENSION, type: ["number", "object"] } }),
+  pause: method(operate, {}, { target: OBJECT }),
+  resume: method(operate, {}, { target: OBJECT }),
+  applyPolicy: method(operate, {}, { policy: OBJECT }),
+  upgrade: method(operate),
+  compact: method(operate),
+  deploy: method(() => import("./workers.ts"), {}, { names: TEXTS }),
+  verify: method(() => import("./verify.ts"), {}, { ids: TEXTS }),
+  gc: method(() => import("./gc.ts"), {}, options({ dryRun: FLAG, force: FLAG })),
+};
+
+/** The outline of the options of `openQueue`. */
+export const QUEUE_OPTIONS: JsonObject = having({}, {
+  dir: ANY,
+  workers: { type: "array", items: OBJECT },
+  config: ANY,
+  env: ANY,
+  clock: ANY,
+  onProgress: ANY,
+  onNotice: ANY,
+  onWarning: ANY,
+});
+
+/** The queue of a context, which a function may open on first use. No argument is checked. */
+export function queueOn(source: QueueContext | (() => Promise<QueueContext>)): Queue {
+  const open = async (): Promise<QueueContext> =>
+    typeof source === "function" ? await source() : source;
+  const methods = Object.entries(METHODS).map(([name, { load }]) => [
+    name,
+    async (...args: unknown[]) => Reflect.get(await load(), name)(await open(), ...args),
+  ]);
+  const close = async (): Promise<void> => (await open()).ledger.close();
+  return {
+    ...Object.fromEntries(methods),
     async *log(id) {
-      yield* (await import("./history.ts")).log(context, id);
+      yield* (await history()).log(await open(), id);
     },
-    replay: async (options) => (await import("./history.ts")).replay(context, options?.at),
-    verify: async (ids) => (await import("./verify.ts")).verify(context, ids),
-    gates: async () => view(context, (await import("../queue/views/gates.ts")).listOpenGates),
-    async answer(gate_id, option, { note } = {}) {
-      // An id that is not even of the right form deserves the same answer as any unknown one.
-      await view(context, (state) => tables.gateById(state, gate_id));
-      const op = { type: "GateAnswer", gate_id, source: "person", option, note } as const;
-      return apply(context, "producer", [op]);
-    },
-    async signal(work_id, name, { data = {}, requestId } = {}) {
-      const op = { type: "Signal", work_id, name, data: data } as const;
-      if (requestId === undefined) return await apply(context, "producer", [op]);
-      const id = `signal/${requestId}`;
-      const isNew = await view(context, (state) => tables.receipts.get(state, id) === undefined);
-      // A repeat is sent too, so that another signal under the same id is refused.
-      await apply(context, "producer", [op], id);
-      return { changed: isNew };
-    },
-    cancel: async (ids, { reason } = {}) =>
-      (await import("./cancel.ts")).cancel(context, [ids].flat(), reason),
-    approve: async (ids, { claim } = {}) =>
-      (await import("./approve.ts")).approve(context, [ids].flat(), claim),
-    receive: async (event) => (await import("./triggers/receive.ts")).receive(context, event),
-    retry: async (ids) =>
-      (await import("./retry.ts"))
-        .retry(context, typeof ids === "string" ? [ids] : Array.isArray(ids) ? ids : undefined),
-    prioritize: (work_id, priority) =>
-      apply(context, "administrator", [{ type: "WorkPriority", work_id, priority }]),
-    extend: async (id, more) => (await import("./extend.ts")).extend(context, id, more),
-    pause: (target = { scope: "grants" }) => setPaused("pause", target),
-    resume: (target = { scope: "grants" }) => setPaused("resume", target),
-    tell: async (id, text) => (await import("./steer.ts")).tell(context, id, text),
-    fork: async (id, options) => (await import("./steer.ts")).fork(context, id, options),
-    rewind: async (id, options) => (await import("./steer.ts")).rewind(context, id, options),
-    reopen: async (id, { note }) => (await import("./steer.ts")).reopen(context, id, note),
-    landAll,
-    revert: async (id) => (await import("./revert.ts")).revert(context, id),
-    land: async (id, options) => (await landAll([id], options))[0]!,
-    deploy: async (names) => (await import("./deploy.ts")).deploy(context, names),
-    policy: () =>
-      view(
-        context,
-        (state) => tables.queue.get(state)?.policy ?? definePolicy(project.config.policy),
-      ),
-    applyPolicy: (input = project.config.policy) =>
-      apply(context, "administrator", [{ type: "Policy", policy: definePolicy(input) }]),
-    upgrade,
-    async compact() {
-      await view(context, tables.queueOf);
-      const before = ledger.head;
-      // A checkpoint is no request, so it would not upgrade the queue by itself.
-      ledger.assertWritable();
-      await upgrade();
-      await ledger.compact();
-      return { changed: ledger.head !== before };
-    },
-    gc: async (options) => (await import("./gc/gc.ts")).gc(context, options),
-    close: () => ledger.close(),
-    [Symbol.asyncDispose]: () => ledger.close(),
+    close,
+    [Symbol.asyncDispose]: close,
   };
 }

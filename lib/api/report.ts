@@ -3,37 +3,14 @@
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { parseTime, timestamp } from "../protocol/time.ts";
 import type { Timestamp } from "../protocol/types/mod.ts";
-import { type LedgerReport, reportOf, type TargetHistory } from "../queue/views/report.ts";
-import type { TargetCommit } from "../repo/diff/target_log.ts";
-import { type QueueContext, view } from "./context.ts";
-
-/** What to report on. */
-export interface ReportOptions {
-  /**
-   * A time with a zone, a local date or time, or a span before now, such as `8h`. The default is a
-   * day before the newest Claim. What needs a person is reported however old it is.
-   */
-  since?: string;
-  /** The most finished Work, and unchecked commits, to list. The default is 30. */
-  limit?: number;
-  /** False leaves out sizes and unchecked commits, which may have to be downloaded. */
-  changes?: boolean;
-}
-
-/** What needs a person, what was finished, and what it cost. */
-export interface Report extends LedgerReport {
-  /** The newest commits on a target that no landing made, and how many there are. */
-  unchecked: (TargetCommit & { branch: string })[];
-  total_unchecked: number;
-  /** Why a target could not be read. */
-  warnings: string[];
-}
+import { reportOf, type TargetHistory } from "../queue/views/report.ts";
+import { type Method, type QueueContext, view } from "./context.ts";
+import type { Report } from "./replies.ts";
 
 const DEFAULT_LIMIT = 30;
 const UNIT_MS = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 
-/** Reports on the queue. */
-export async function report(context: QueueContext, options: ReportOptions = {}): Promise<Report> {
+export const report: Method<"report"> = async (context, options = {}) => {
   const { limit = DEFAULT_LIMIT, changes = true } = options;
   const since = options.since === undefined
     ? undefined
@@ -51,7 +28,7 @@ export async function report(context: QueueContext, options: ReportOptions = {})
   }
   whole.total_unchecked = whole.unchecked.length;
   return { ...whole, unchecked: whole.unchecked.slice(0, limit) };
-}
+};
 
 function parseSince(text: string, nowMs: number): Timestamp {
   const [, count, unit] = /^(\d{1,6}) ?([mhdw])$/.exec(text) ?? [];

@@ -6,18 +6,9 @@ import { poolNames } from "../queue/views/pools.ts";
 import { openRuntime } from "../run/assemble.ts";
 import { type RunEvent, warn } from "../run/events.ts";
 import { retryPauseMs } from "../run/luck.ts";
-import type { Activity } from "../run/meter.ts";
-import { type RunReport, supervise, type SuperviseOptions } from "../run/supervisor/supervisor.ts";
-import type { QueueContext } from "./context.ts";
+import { supervise } from "../run/supervisor/supervisor.ts";
+import type { Method, QueueContext } from "./context.ts";
 import { launcherSource } from "./workers.ts";
-
-/** How to work a queue. */
-export interface RunOptions extends SuperviseOptions {
-  /** Told of each step, once the ledger has it. A throw stops the run, which rejects with it. */
-  onEvent?(event: RunEvent): void;
-  /** Told what running agents say, run and use, as it happens. A throw stops the run likewise. */
-  onActivity?(activity: Activity): void;
-}
 
 /** How long a finished activation waits for a remote that does not answer, before the run fails. */
 const RUN_OUTAGE_MS = 15_000;
@@ -31,8 +22,7 @@ const COUNTS = {
   },
 };
 
-/** Works the queue on this machine. */
-export async function run(context: QueueContext, options: RunOptions): Promise<RunReport> {
+export const run: Method<"run"> = async (context, options = {}) => {
   const { project, ledger, clock } = context;
   assertSchema(COUNTS, options, "", "input_invalid");
   const launchers = launcherSource(context);
@@ -79,7 +69,7 @@ export async function run(context: QueueContext, options: RunOptions): Promise<R
     await ledger.notices.finish();
     context.runWarners.delete(warner);
   }
-}
+};
 
 /** A watch may start before the network or a disk is there. False means that it was stopped first. */
 async function awaitRemote(

@@ -1,7 +1,7 @@
 import { dirname, join } from "node:path";
 import { presetOf, PRESETS } from "../agents/presets.ts";
 import { forgeSettings } from "../forge/locate.ts";
-import { exists, ifPresent, storageError } from "../git/files.ts";
+import { exists, ifPresent, onDiskNow } from "../git/files.ts";
 import { findProgram } from "../host/environment.ts";
 import { openProject, type Project } from "../project/project.ts";
 import { ignoredFiles, unusedQueue, type Warning } from "../project/sharing.ts";
@@ -14,8 +14,7 @@ import { CONFIG_FILE, loadConfig } from "../workers/config.ts";
 import { defineEngine } from "../workers/engine.ts";
 import { loadWorker, WORKERS_DIR } from "../workers/file.ts";
 import { invalidWorker } from "../workers/worker.ts";
-import { offerChecks, type Offered } from "./offer_checks.ts";
-import { offerSandbox } from "./offer_sandbox.ts";
+import { offerChecks, type Offered } from "./offers.ts";
 import { SKILL } from "./skill.ts";
 
 /** What `init` did. */
@@ -57,65 +56,56 @@ export async function scaffold(
   // Opening the project checks the remote, before it is written anywhere.
   const project = await openProject(dir, { config: { remote } });
   const { root } = project;
-  if (
-    remote !== undefined && exists(join(root, CONFIG_FILE)) && loadConfig(root).remote !== remote
-  ) {
-    throw new RepriseError(
-      "config_invalid",
-      `${CONFIG_FILE} exists, and does not name that remote`,
-      'set "remote" there, or hand an existing local queue over with `reprise move`',
-    );
+  const has = (name: string): boolean => exists(join(root, name));
+  if (remote !== undefined && has(CONFIG_FILE) && loadConfig(root).remote !== remote) {
+    const message = `${CONFIG_FILE} exists, and does not name that remote`;
+    const hint = 'set "remote" there, or hand an existing local queue over with `reprise move`';
+    throw new RepriseError("config_invalid", message, hint);
   }
-  const offer = exists(join(root, WORKER_FILE)) ? undefined : await offerChecks(project);
-  const sandbox = offer && offerSandbox(root, offer.program);
-  const offeredKeys = [sandbox, offer?.text, review ? `review: ${REVIEWER}\n` : ""].join("");
-  const preset = engine ?? await bestPreset(project);
-  const files = {
+  const offer = has(WORKER_FILE) ? undefined : await offerChecks(project);
+  const presets = Object.keys(PRESETS);
+  const installed = presets.filter((name) => findProgram(name, project.env));
+  const preset = engine ?? await firstReady(project, installed) ?? installed[0] ?? presets[0]!;
+  const files: Record<string, string> = {
     [CONFIG_FILE]: configText(remote, await offerForge(project)),
-    [WORKER_FILE]: workerText(preset, offeredKeys),
+    [WORKER_FILE]: workerText(preset, offer?.text ?? "", review),
     [`${SCHEMAS_DIR}/config.json`]: `${JSON.stringify(SCHEMAS.config, null, 2)}\n`,
     [`${SCHEMAS_DIR}/worker.json`]: `${JSON.stringify(SCHEMAS.worker, null, 2)}\n`,
-    ...review &&
-      { [`${WORKERS_DIR}/${REVIEWER}.md`]: reviewerText(await otherPreset(project, preset)) },
-    ...skill && { [`${presetOf(preset).skills}/reprise/SKILL.md`]: SKILL },
   };
-  const [written, kept]: [string[], string[]] = [[], []];
-  for (const [name, text] of Object.entries(files)) {
-    const path = join(root, name);
-    try {
-      const found = ifPresent(() => Deno.readTextFileSync(path));
-      const keep = name.startsWith(SCHEMAS_DIR) ? found === text : found !== undefined;
-      (keep ? kept : written).push(name);
-      if (keep) continue;
-      Deno.mkdirSync(dirname(path), { recursive: true });
-      // A cloned repository could hold a link here, and nothing may be written through it.
-      if (found !== undefined) Deno.removeSync(path);
-      Deno.writeTextFileSync(path, text, { createNew: true });
-    } catch (error) {
-      throw storageError(error, path);
-    }
+  if (review) {
+    // Another model is less likely to share the blind spots of the first.
+    const other = await firstReady(project, installed.filter((name) => name !== preset));
+    files[`${WORKERS_DIR}/${REVIEWER}.md`] = reviewerText(other ?? preset);
   }
+  if (skill) files[`${presetOf(preset).skills}/reprise/SKILL.md`] = SKILL;
+  const written = Object.keys(files).filter((name) => write(root, name, files[name]!));
+  const kept = Object.keys(files).filter((name) => !written.includes(name));
   const problems = (await findProblems(project, engine))
     .map(({ code, message, hint }) => ({ code, message, hint }));
   const warnings = [
-    written.includes(CONFIG_FILE) ? unusedQueue(project) : undefined,
-    review && kept.includes(WORKER_FILE)
-      ? { message: `${WORKER_FILE} was left as it is`, hint: `have \`review: ${REVIEWER}\` there` }
-      : undefined,
+    written.includes(CONFIG_FILE) && unusedQueue(project),
+    review && kept.includes(WORKER_FILE) &&
+    { message: `${WORKER_FILE} was left as it is`, hint: `have \`review: ${REVIEWER}\` there` },
     await ignoredFiles(project),
     ...offer?.warnings ?? [],
-  ]
-    .filter((warning) => warning !== undefined);
+  ].filter((warning) => !!warning);
   const target = await originsDefault(project).catch(() => undefined);
-  return {
-    worker: FIRST_WORKER,
-    target,
-    written,
-    kept,
-    problems,
-    offered: offer?.offered,
-    warnings,
-  };
+  const offered = offer?.offered;
+  return { worker: FIRST_WORKER, target, written, kept, problems, offered, warnings };
+}
+
+/** False means that the file was there, and stays. */
+function write(root: string, name: string, text: string): boolean {
+  const path = join(root, name);
+  return onDiskNow(path, () => {
+    const found = ifPresent(() => Deno.readTextFileSync(path));
+    if (name.startsWith(SCHEMAS_DIR) ? found === text : found !== undefined) return false;
+    Deno.mkdirSync(dirname(path), { recursive: true });
+    // A cloned repository could hold a link here, and nothing may be written through it.
+    if (found !== undefined) Deno.removeSync(path);
+    Deno.writeTextFileSync(path, text, { createNew: true });
+    return true;
+  });
 }
 
 /** Comments for the config that need only be uncommented, if the remote may be on another forge. */
@@ -135,21 +125,8 @@ async function offerForge(project: Project): Promise<string> {
   }
 }
 
-/** The first that is ready to run, or else the first that is installed. */
-async function bestPreset(project: Project): Promise<EnginePreset> {
-  const presets = Object.keys(PRESETS);
-  const installed = presets.filter((name) => findProgram(name, project.env));
-  for (const name of installed) if (await hasLogin(project, defineEngine(name))) return name;
-  return installed[0] ?? presets[0]!;
-}
-
-/** Another model is less likely to share the blind spots of the first. */
-async function otherPreset(project: Project, first: EnginePreset): Promise<EnginePreset> {
-  for (const name of Object.keys(PRESETS)) {
-    const isOther = name !== first && findProgram(name, project.env);
-    if (isOther && await hasLogin(project, defineEngine(name))) return name;
-  }
-  return first;
+async function firstReady(project: Project, presets: string[]): Promise<string | undefined> {
+  for (const name of presets) if (await hasLogin(project, defineEngine(name))) return name;
 }
 
 async function findProblems(project: Project, wanted?: EnginePreset): Promise<RepriseError[]> {
@@ -201,13 +178,13 @@ Send it back only for what must change before it lands, and say exactly what tha
 `;
 }
 
-function workerText(engine: EnginePreset, offeredKeys: string): string {
+function workerText(engine: EnginePreset, offeredKeys: string, review = false): string {
   return `---
 # yaml-language-server: $schema=../schemas/worker.json
 engine: ${engine}
 timeout-minutes: 20
 max-activations: 20
-${offeredKeys}tools:
+${offeredKeys}${review ? `review: ${REVIEWER}\n` : ""}tools:
   work-queue:
     # Take a name off this list to give the agent that tool.
     without: [work_queue_submit, work_queue_dispatch_next, work_queue_explain, work_queue_wait]

@@ -1,51 +1,20 @@
-import { exists } from "../git/files.ts";
+import { exists, ifPresent } from "../git/files.ts";
 import { logPath } from "../host/logs.ts";
-import { openWorkspaces } from "../host/workspace.ts";
-import type { JsonObject, Reason } from "../protocol/types/mod.ts";
+import { openWorkspaces, pathsOf } from "../host/workspace.ts";
+import type { Project } from "../project/project.ts";
+import { isRepriseError } from "../protocol/errors.ts";
+import { parseJson } from "../protocol/parse.ts";
+import { asShape } from "../protocol/shapes.ts";
 import { claimById } from "../queue/state/tables.ts";
 import { pushOf } from "../queue/views/pushes.ts";
-import { type ClaimStory, storyOf, type WorkStory } from "../queue/views/story.ts";
-import { type KeptCommits, keptCommits, keptDirectory } from "../repo/kept/places.ts";
-import type { Changes } from "./changes.ts";
-import { type QueueContext, view } from "./context.ts";
+import { type ClaimStory, storyOf } from "../queue/views/story.ts";
+import { faultToMend } from "../queue/views/summary.ts";
+import { keptCommits, keptDirectory } from "../repo/kept/places.ts";
+import { readText } from "../workers/text.ts";
+import { type Method, type QueueContext, view } from "./context.ts";
+import type { ShownClaim } from "./replies.ts";
 
-/** A Claim, with what this clone holds of it outside the ledger. */
-export interface ShownClaim<Result = JsonObject> extends ClaimStory<Result> {
-  /** The file with the agent's output. */
-  log?: string;
-  /** Commits that the agent made and nothing delivered. */
-  kept?: KeptCommits;
-  /** Its checkout, if what the agent left there could not be kept as commits. */
-  kept_directory?: string;
-  /** From its grant to its end. Absent while it is open. */
-  duration_ms?: number;
-  /** The directory in which its agent is at work, or waits. */
-  checkout?: string;
-  /** What its verified push changed, or why that cannot be read. */
-  changes?: Changes;
-  changes_absent?: Reason;
-}
-
-/** One Work's story. */
-export interface ShownWork<Result = JsonObject> extends WorkStory<Result> {
-  /** Oldest first. */
-  claims: ShownClaim<Result>[];
-}
-
-/** How much of a story to tell. */
-export interface ShowOptions {
-  /** Only the newest Claims. */
-  maxClaims?: number;
-  /** False leaves out what each push changed, which may have to be downloaded. */
-  changes?: boolean;
-}
-
-/** Tells the story of a Work. */
-export async function show(
-  context: QueueContext,
-  id: string,
-  { maxClaims, changes = true }: ShowOptions = {},
-): Promise<ShownWork> {
+export const show: Method<"show"> = async (context, id, { maxClaims, changes = true } = {}) => {
   const { story, pushes } = await view(context, (state, now) => {
     const story = storyOf(state, id, now, maxClaims);
     const claims = changes ? story.claims.map(({ claim_id }) => claimById(state, claim_id)) : [];
@@ -53,12 +22,12 @@ export async function show(
   });
   const changed = pushes.length === 0
     ? undefined
-    : await (await import("./changes.ts")).changesByClaim(context.project, pushes);
+    : await (await import("./diff.ts")).changesByClaim(context.project, pushes);
   const claims = story.claims.map((claim) => (
     { ...withLocalFacts(context, claim), ...changed?.get(claim.claim_id) }
   ));
   return { ...story, claims };
-}
+};
 
 /** Adds what this clone holds of a Claim. */
 export function withLocalFacts({ project }: QueueContext, claim: ClaimStory): ShownClaim {
@@ -78,4 +47,20 @@ export function withLocalFacts({ project }: QueueContext, claim: ClaimStory): Sh
     ...kept_directory && { kept_directory },
     ...checkout && exists(checkout) && { checkout },
   };
+}
+
+/** The fault that a running agent was told to mend, if its workspace is on this machine. */
+export function faultBeingMended(project: Project, dispatch_id: string): string | undefined {
+  const workspace = openWorkspaces(project).find(dispatch_id);
+  const path = workspace && pathsOf(workspace).snapshot;
+  // An agent could leave a pipe in its place, and reading that would never end.
+  if (path === undefined || !ifPresent(() => Deno.lstatSync(path).isFile)) return undefined;
+  try {
+    const saved = parseJson(readText(path), "snapshot");
+    const { claim_id, last_attempt } = asShape("snapshot", saved, "snapshot").claims[0]!;
+    return last_attempt?.claim_id === claim_id ? faultToMend(last_attempt) : undefined;
+  } catch (error) {
+    // The run may be writing or removing the file just now.
+    if (!isRepriseError(error)) throw error;
+  }
 }

@@ -3,13 +3,13 @@
 import { branchForgeOf } from "../forge/branch_forge.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { MAX_MESSAGE_CHARS } from "../protocol/limits.ts";
-import type { GitOid, PauseTarget, WorkDefinition, WorkState } from "../protocol/types/mod.ts";
-import { stageOf, stateOf } from "../queue/lifecycle/phases.ts";
+import type { WorkRecord } from "../protocol/stored/records.ts";
+import type { GitOid, WorkDefinition } from "../protocol/types/mod.ts";
 import { successorsOf } from "../queue/lifecycle/lineage.ts";
+import { stageOf, stateOf } from "../queue/lifecycle/phases.ts";
 import { forkElsewhere } from "../queue/operations/replace.ts";
 import type { Command } from "../queue/request.ts";
 import type { State } from "../queue/state/layer.ts";
-import type { WorkRecord } from "../queue/state/records.ts";
 import * as tables from "../queue/state/tables.ts";
 import {
   assertRetreat,
@@ -18,80 +18,44 @@ import {
   rewindRefused,
   unpinnedAt,
 } from "../queue/views/retreat.ts";
-import type { MovedBranch } from "../repo/rewind.ts";
-import { apply, type Change, control, type QueueContext, rehearse, send, view } from "./context.ts";
-import { assertBranches } from "./submit.ts";
+import { moveBack, type MovedBranch, startFork } from "../repo/rewind.ts";
+import { apply, type Method, newest, type QueueContext, rehearse, send, view } from "./context.ts";
+import type { Restarted } from "./replies.ts";
+import { assertBranches } from "./targets.ts";
 
-export type { MovedBranch };
+export const answer: Method<"answer"> = async (context, gate_id, option, { note } = {}) => {
+  // An id that is not even of the right form deserves the same answer as any unknown one.
+  await view(context, (state) => tables.gateById(state, gate_id));
+  const op = { type: "GateAnswer", gate_id, source: "person", option, note } as const;
+  return apply(context, "producer", [op]);
+};
 
-/** A change to one Work. */
-export interface Steered extends Change {
-  /** The Work that it was made to: the one that was named, or that one's newest replacement. */
-  id: string;
-}
+export const signal: Method<"signal"> = async (context, work_id, name, options = {}) => {
+  const { data = {}, requestId } = options;
+  const op = { type: "Signal", work_id, name, data } as const;
+  if (requestId === undefined) return await apply(context, "producer", [op]);
+  const id = `signal/${requestId}`;
+  const isNew = await view(context, (state) => tables.receipts.get(state, id) === undefined);
+  // A repeat is sent too, so that another signal under the same id is refused.
+  await apply(context, "producer", [op], id);
+  return { changed: isNew };
+};
 
-/** How to fork Work. */
-export interface ForkOptions {
-  /** The verified Claim whose result and pin the fork starts from. */
-  at: string;
-  /** The fork's own id. */
-  id: string;
-  /** The default is the original's branch, a dash and the fork's id. */
-  branch?: string;
-  /** A message for the fork's first Claim. */
-  note?: string;
-}
-
-/** Work that `fork` admitted. Its `id` is that of the original. */
-export interface Forked extends Steered {
-  fork: string;
-  branch?: string;
-}
-
-/** Work that `rewind` or `reopen` replaced. */
-export interface Restarted {
-  /** The Work that was named, or that one's newest replacement until now. */
-  id: string;
-  replacement: string;
-  /** Whether the replacement has taken over a pause. */
-  paused: boolean;
-  /** The branch, if a rewind moved it back. */
-  branch?: MovedBranch;
-  /** Work with an edge to it. What has ended stays as it is, and the rest `waits`. */
-  successors: { id: string; state: WorkState; waits: boolean }[];
-}
-
-/** Leaves a message for the Work's next Claim. */
-export async function tell(context: QueueContext, named: string, text: string): Promise<Steered> {
+export const tell: Method<"tell"> = async (context, named, text) => {
   assertMessage(text, "The message");
-  const id = await newest(context, named);
+  const { id } = await newest(context, named);
   return { id, ...await apply(context, "producer", [{ type: "Message", work_id: id, text }]) };
-}
+};
 
-/** Pauses one Work, or lets it go on. */
-export async function setWorkPaused(
-  context: QueueContext,
-  action: "pause" | "resume",
-  named: PauseTarget & { scope: "work" },
-): Promise<Steered> {
-  const id = await newest(context, named.work_id);
-  return { id, ...await control(context, { action, target: { ...named, work_id: id } }) };
-}
-
-/** Admits a copy of the Work that starts from one of its verified Claims. */
-export async function fork(
-  context: QueueContext,
-  named: string,
-  { at: claim_id, id: fork_id, note, ...options }: ForkOptions,
-): Promise<Forked> {
+export const fork: Method<"fork"> = async (context, named, options) => {
+  const { at: claim_id, id: fork_id, note } = options;
   if (note !== undefined) assertMessage(note, "The note");
-  const id = await newest(context, named);
-  const { original, contract, unpinned } = await context.ledger.read((state) => {
-    const work = tables.workById(state, id);
-    const { contract } = tables.workerByName(state, work.worker);
+  const { id, original, contract, unpinned } = await view(context, (state) => {
+    const work = tables.currentWork(state, named);
     return {
+      id: work.id,
       original: tables.definitionOf(state, work).work,
-      contract: tables.contracts.get(state, contract)!,
+      contract: tables.contracts.get(state, tables.workerByName(state, work.worker).contract)!,
       unpinned: unpinnedAt(state, work, claim_id),
     };
   });
@@ -100,15 +64,14 @@ export async function fork(
   const branch = options.branch ??
     (stem ? `${stem}-${fork_id.replace(/[^\p{L}\p{N}_-]+/gu, "-")}` : undefined);
   const op = { type: "Fork", work_id: id, claim_id, fork_id, branch, note } as const;
-  const command: Command = { kind: "apply", parameters: { operations: [op] } };
-  if (await rehearse(context, "administrator", command)) {
+  if (await rehearse(context, "administrator", [op])) {
     // The fork starts at a pin, so the original's base need not exist any more.
     const work = { ...original, id: fork_id, branch, base: undefined, land: undefined };
     await assertBranches(context, [work], new Map([[worker, contract]]));
     if (unpinned && branch) await startUnpinned(context, original, branch, unpinned);
   }
   return { id, fork: fork_id, branch, ...await apply(context, "administrator", [op]) };
-}
+};
 
 /** With no pin, a fork would start from the base, and miss what the original found on its branch. */
 async function startUnpinned(
@@ -124,27 +87,22 @@ async function startUnpinned(
   if (head?.repository !== undefined) throw forkElsewhere(head.repository);
   const source = head?.branch ?? original.branch;
   const from = next ? next.before && { commit: next.before } : source && { branch: source };
-  if (from) await (await import("../repo/rewind.ts")).startFork(context, branch, from);
+  if (from) await startFork(context, branch, from);
 }
 
-/** Replaces Work that has ended with a copy that starts where it ended. */
-export function reopen(context: QueueContext, work_id: string, note: string): Promise<Restarted> {
+export const reopen: Method<"reopen"> = (context, work_id, { note }) => {
   assertMessage(note, "The note");
   return restart(context, { kind: "restart", parameters: { work_id, from: "end", note } });
-}
+};
 
 /**
  * Replaces Work with a copy that starts from an earlier Claim. The branch goes back first, so that a
  * server which refuses that leaves everything as it was. If the process dies between the two steps,
  * the same call finishes the job.
  */
-export async function rewind(
-  context: QueueContext,
-  named: string,
-  { to: claim_id, note }: { to: string; note?: string },
-): Promise<Restarted> {
+export const rewind: Method<"rewind"> = async (context, named, { to: claim_id, note }) => {
   if (note !== undefined) assertMessage(note, "The note");
-  const work_id = await newest(context, named);
+  const { id: work_id } = await newest(context, named);
   const retreat = await context.ledger.read((state) =>
     retreatTo(state, tables.workById(state, work_id), claim_id)
   );
@@ -160,7 +118,7 @@ export async function rewind(
       "run the same command again to finish the rewind";
     throw new RepriseError(error.code, error.message, hint, { cause: error });
   }
-}
+};
 
 async function moveBranch(
   context: QueueContext,
@@ -175,7 +133,6 @@ async function moveBranch(
   if (forge !== undefined && !(await forge.pullRequest(pull_request!)).open) {
     throw refusal(`pull request ${pull_request} is no longer open`);
   }
-  const { moveBack } = await import("../repo/rewind.ts");
   const moved = await moveBack({ project: context.project, forge }, retreat, {
     assertAllowed: (tip) => assertRetreat(retreat, tip, rewind),
     refusal,
@@ -208,11 +165,6 @@ function admittedBy(state: State, id: string, commit_id: string): WorkRecord {
     work = tables.workById(state, work.superseded_by!);
   }
   return work;
-}
-
-/** The id of the Work that stands in for the named one now. */
-function newest(context: QueueContext, named: string): Promise<string> {
-  return view(context, (state) => tables.currentWork(state, named).id);
 }
 
 /** The ledger's schema says the same, in words that are not meant for people. */

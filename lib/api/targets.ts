@@ -1,12 +1,18 @@
-/** What is said of a target as soon as someone names it, and not the next morning. @module */
+/** What is said of a branch as soon as someone names it, and not the next morning. @module */
 
+import { forgeSettings } from "../forge/mod.ts";
 import { type Project, tokenOf } from "../project/project.ts";
 import type { Warning } from "../project/sharing.ts";
 import { RepriseError } from "../protocol/errors.ts";
-import type { WorkDefinition } from "../protocol/types/mod.ts";
+import { assertNoRivals } from "../protocol/rival_branches.ts";
+import type { Contract, WorkDefinition } from "../protocol/types/mod.ts";
+import { wantedBranches } from "../queue/views/branches.ts";
+import { assertBases } from "../repo/checkout/start.ts";
 import { openDestination, remoteBranchOf } from "../repo/destination.ts";
 import { assertTargets, checkedOutTarget, newTarget, staleTarget } from "../repo/land/target.ts";
+import { assertDeliverable } from "../repo/target.ts";
 import { noForgeFor, targetOnForge } from "../run/pull_requests/target.ts";
+import type { QueueContext } from "./context.ts";
 
 /** How a Work is to land. */
 type Route = Pick<WorkDefinition, "land" | "via">;
@@ -25,6 +31,34 @@ export async function withPlainTargets<Work extends Route>(
     if (there !== undefined) plain.set(target, there.branch);
   }
   return work.map((one) => plain.has(one.land) ? { ...one, land: plain.get(one.land) } : one);
+}
+
+/** Refuses new Work that could not start from its base, or deliver to its branch. */
+export async function assertBranches(
+  { project, ledger }: QueueContext,
+  work: WorkDefinition[],
+  contracts: Map<string, Contract>,
+): Promise<void> {
+  if (work.some(({ base }) => base !== undefined)) await assertBases(project, work);
+  if (work.some(({ land }) => land !== undefined)) await assertCanLand(project, work);
+  const unsignable = work.find(({ land, worker }) =>
+    land && contracts.get(worker)?.outputs.push_to_pull_request_branch?.sign === "forge"
+  );
+  if (unsignable !== undefined && forgeSettings(project)?.kind !== "github") {
+    throw new RepriseError(
+      "config_invalid",
+      `Work ${JSON.stringify(unsignable.id)} cannot land: \`sign: forge\` needs a queue on GitHub`,
+      `use \`sign: local\` in the worker ${unsignable.worker}`,
+    );
+  }
+  const pushing = work.flatMap(({ id, branch, worker }) => {
+    const contract = contracts.get(worker);
+    const pushes = contract?.outputs.push_to_pull_request_branch !== undefined;
+    return pushes && branch !== undefined ? [{ id, branch, contract }] : [];
+  });
+  if (pushing.length === 0) return;
+  await assertDeliverable(project, pushing);
+  await ledger.read((state) => assertNoRivals(pushing, wantedBranches(state)));
 }
 
 /** Refuses Work that could never land as it is told to. */

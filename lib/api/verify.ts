@@ -1,29 +1,18 @@
 import { RepriseError } from "../protocol/errors.ts";
-import type { Descriptor } from "../protocol/types/mod.ts";
 import { isLive } from "../queue/lifecycle/claim.ts";
 import type { State } from "../queue/state/layer.ts";
 import * as tables from "../queue/state/tables.ts";
 import { openRuntime } from "../run/assemble.ts";
 import { readOnce } from "../run/readback.ts";
 import { decideSettlement, settle } from "../run/settle.ts";
-import { type QueueContext, view } from "./context.ts";
-
-/** What a fresh read showed of one Claim's delivery. */
-export interface Verification {
-  claim_id: string;
-  work_id: string;
-  verdict: "verified" | "refuted" | "unknown";
-  detail?: string;
-  descriptor?: Descriptor;
-  /** What the ledger says of the delivery now. A settlement is never changed. */
-  delivery: "pending" | "verified" | "failed";
-}
+import { type Method, view } from "./context.ts";
+import type { Verification } from "./replies.ts";
 
 /**
  * Reads deliveries back: the named ones, or all that are pending. A pending one is settled, unless
  * it is not verified and its publisher may still be at work.
  */
-export async function verify(context: QueueContext, ids?: string[]): Promise<Verification[]> {
+export const verify: Method<"verify"> = async (context, ids) => {
   const { project, ledger, clock } = context;
   const claims = await view(
     context,
@@ -60,7 +49,7 @@ export async function verify(context: QueueContext, ids?: string[]): Promise<Ver
       : { detail: verdict.detail };
     return { claim_id, work_id, verdict: verdict.kind, ...evidence, delivery };
   }));
-}
+};
 
 /** A Claim by its own id, or the last one of a Work. */
 function claimNamed(state: State, id: string): string {

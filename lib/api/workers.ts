@@ -1,13 +1,17 @@
+/** The workers that are defined on this machine, and their deployment. @module */
+
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { RepriseError } from "../protocol/errors.ts";
+import { queueOf, workers } from "../queue/state/tables.ts";
 import { functionLauncher } from "../run/launchers/function.ts";
 import type { Launcher } from "../run/launchers/port.ts";
 import { processLauncher } from "../run/launchers/process.ts";
 import { gitProblem } from "../run/launchers/readiness.ts";
 import { loadWorker, workerNames, WORKERS_DIR } from "../workers/file.ts";
 import type { Worker } from "../workers/worker.ts";
-import type { QueueContext } from "./context.ts";
+import { apply, type Method, type QueueContext, view } from "./context.ts";
+import type { Deployed } from "./replies.ts";
 
 /** The names of the workers that are defined here, as functions or as files. */
 export function localWorkerNames({ project, functions }: QueueContext): string[] {
@@ -60,3 +64,28 @@ export function launcherSource(context: QueueContext): () => Launcher[] {
     return last.launchers;
   };
 }
+
+/** Makes the local definitions of workers the deployed ones, even where the contract differs. */
+export const deploy: Method<"deploy"> = async (context, names) => {
+  const local = (names ?? localWorkerNames(context)).map((name) => localWorker(context, name));
+  const deployed = await view(context, (state) => {
+    queueOf(state);
+    return local.map(({ name, contract, deployment: { revision } }): Deployed => {
+      const before = workers.get(state, name);
+      const change = before === undefined
+        ? "new"
+        : before.contract !== contract
+        ? "contract"
+        : before.revision !== revision
+        ? "revision"
+        : "none";
+      return { name, revision, contract, change };
+    });
+  });
+  await apply(
+    context,
+    "administrator",
+    local.map(({ deployment }) => ({ type: "Deployment", ...deployment })),
+  );
+  return deployed;
+};

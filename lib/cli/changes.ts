@@ -1,6 +1,6 @@
 /** Changed files in words, for `diff` and `show`. @module */
 
-import type { Changes } from "../api/changes.ts";
+import type { Changes } from "../api/replies.ts";
 import { plural } from "./format.ts";
 import { type Span, styled } from "./terminal.ts";
 

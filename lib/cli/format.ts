@@ -1,4 +1,4 @@
-import type { Change } from "../api/context.ts";
+import type { Change } from "../api/replies.ts";
 import { shortened } from "../protocol/cut.ts";
 import type { WorkState } from "../protocol/types/mod.ts";
 import type { Cli } from "./command.ts";

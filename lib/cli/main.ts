@@ -69,7 +69,7 @@ export async function main(args: string[]): Promise<number> {
     let opening: Promise<QueueContext> | undefined;
     const onProgress = progressBar(stderr, "verifying the ledger");
     const open = async (): Promise<QueueContext> => {
-      const context = await (await import("../api/queue.ts")).openContext({
+      const context = await (await import("../api/context.ts")).openContext({
         dir,
         onProgress,
         onWarning: (problem) => stderr.lines(warningLines(problem)),

@@ -1,5 +1,5 @@
 import { stepsOf } from "../agents/steps.ts";
-import type { RunOptions } from "../api/run.ts";
+import type { RunOptions } from "../api/types.ts";
 import { linesOf, logPath, readPage } from "../host/logs.ts";
 import type { Project } from "../project/project.ts";
 import { startOf } from "../protocol/cut.ts";

@@ -1,4 +1,5 @@
 /** How the command line shows what an agent says and runs. @module */
+
 import type { Step } from "../agents/events.ts";
 import { shortenedAtWord } from "../protocol/cut.ts";
 import { type Line, type Style, styled } from "./terminal.ts";

@@ -1,4 +1,5 @@
 /** How the command line words tokens, cost and time. @module */
+
 import { dollars, grouped } from "../protocol/text.ts";
 import { durationText } from "../protocol/time.ts";
 import type { Spending, Usage } from "../protocol/types/mod.ts";

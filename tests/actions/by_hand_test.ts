@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { openQueue } from "../../mod.ts";
 import { systemClock } from "../../lib/protocol/clock.ts";
 import { DISPATCH_GRACE_MS } from "../../lib/protocol/limits.ts";
-import { openContext } from "../../lib/api/queue.ts";
+import { openContext } from "../../lib/api/context.ts";
 import { detachedRun } from "../../lib/actions/runner/open.ts";
 import { COMMIT, pushing } from "../forge/project.ts";
 import { testProject } from "../support/project.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { openContext } from "../../lib/api/queue.ts";
+import { openContext } from "../../lib/api/context.ts";
 import { finishing } from "./outcome.ts";
 import { actionsScene } from "./scene.ts";
 

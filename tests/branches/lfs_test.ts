@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { diagnose } from "../../lib/api/doctor.ts";
-import { openContext } from "../../lib/api/queue.ts";
+import { openContext } from "../../lib/api/context.ts";
 import { findProgram } from "../../lib/host/environment.ts";
 import { contentsPath } from "../../lib/outputs/push/lfs.ts";
 import { removeKept } from "../../lib/repo/kept/keep.ts";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { readInput } from "../../lib/actions/runner/files.ts";
-import { openContext } from "../../lib/api/queue.ts";
+import { openContext } from "../../lib/api/context.ts";
 import { isRepriseError } from "../../lib/protocol/errors.ts";
 import { assignmentOf } from "../../lib/queue/lifecycle/assignment.ts";
 import { dispatchById } from "../../lib/queue/state/tables.ts";

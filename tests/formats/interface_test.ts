@@ -62,11 +62,15 @@ function leeway({ properties = {}, required = [] }, tool: string): string[] {
 Deno.test("the library keeps its exports, methods, parameters and error codes", () =>
   assertKept(150, async (root) => {
     const exported = read(root, "mod.ts").matchAll(/^export (?:type )?\{([^}]+)\}/gm);
-    const { PARAMETERS, QUEUE_OPTIONS } = await load(root, "lib/api/parameters.ts");
-    const methods = { ...PARAMETERS, openQueue: QUEUE_OPTIONS };
+    const declared = Array.from(read(root, "mod.ts").matchAll(/^export type \* from "(.+)"/gm))
+      .flatMap(([, path]) => read(root, path).match(/(?<=^export (?:interface|type) )\w+/gm));
+    const table = await load(root, `lib/api/${root === ROOT ? "queue" : "parameters"}.ts`);
+    const methods = { ...table.PARAMETERS, openQueue: table.QUEUE_OPTIONS };
+    for (const name in table.METHODS) methods[name] = table.METHODS[name].parameters;
     return [
       ...Object.keys(await load(root, "mod.ts")).map((name) => `value ${name}`),
       ...Array.from(exported, ([, names]) => names.match(/\w+/g)).flat(),
+      ...declared,
       ...Object.entries(methods).flatMap(([name, schema]) => [
         ...Object.keys(schema.properties).map((key, index) => `${name}(${index}: ${key})`),
         ...accepted(schema, `${name}()`),
@@ -180,7 +184,7 @@ async function observe(root: string) {
     }
   }
 
-  const { openContext } = await load(root, "lib/api/queue.ts");
+  const { openContext } = await load(root, `lib/api/${root === ROOT ? "context" : "queue"}.ts`);
   const context = await openContext({ dir: p.dir, env: p.env });
   await using _ledger = { [Symbol.asyncDispose]: () => context.ledger.close() };
   await using server = await (await load(root, "lib/ui/server.ts")).serveUi(context);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { diagnose } from "../../lib/api/doctor.ts";
-import { openContext } from "../../lib/api/queue.ts";
+import { openContext } from "../../lib/api/context.ts";
 import { scaffold } from "../../lib/api/scaffold.ts";
 import { defineWorker } from "../../mod.ts";
 import { refuses } from "../outputs/support.ts";

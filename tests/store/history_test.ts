@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { openReader } from "../../lib/git/reader.ts";
 import { authorityOf } from "../../lib/project/project.ts";
 import { searchFor } from "../../lib/queue/views/mentions.ts";
-import { openContext } from "../../lib/api/queue.ts";
+import { openContext } from "../../lib/api/context.ts";
 import { directoryFiles } from "../../lib/store/files.ts";
 import { searchCommits } from "../../lib/store/history.ts";
 import { defineWorker } from "../../mod.ts";

@@ -1,6 +1,6 @@
 /** A real repository with function workers, and the page's server on it. @module */
 import assert from "node:assert/strict";
-import { openContext } from "../../lib/api/queue.ts";
+import { openContext } from "../../lib/api/context.ts";
 import { serveUi, type UiOptions } from "../../lib/ui/server.ts";
 import { defineWorker, type JsonObject, openQueue, type QueueOptions } from "../../mod.ts";
 import { GIT_ENV, tempDir, tempRepository } from "../support/git.ts";

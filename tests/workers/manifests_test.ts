@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { offerChecks } from "../../lib/api/offer_checks.ts";
+import { offerChecks } from "../../lib/api/offers.ts";
 import { openProject } from "../../lib/project/project.ts";
 import { parseWorker } from "../../lib/workers/file.ts";
 import { findToolchain } from "../../lib/workers/manifests.ts";

@@ -1,6 +1,6 @@
-import type { Diff } from "../../api/diff.ts";
-import { type Cli, type CommandSpec, option } from "../command.ts";
+import type { Diff } from "../../api/replies.ts";
 import { fileRow, totalsText } from "../changes.ts";
+import { type Cli, type CommandSpec, option } from "../command.ts";
 import { followedLines } from "../format.ts";
 import { type Line, type Style, styled, table } from "../terminal.ts";
 

@@ -1,4 +1,4 @@
-import type { LandOptions } from "../../api/land.ts";
+import type { LandOptions } from "../../api/types.ts";
 import { type CommandSpec, option } from "../command.ts";
 import { followedLines, warningLines } from "../format.ts";
 

@@ -1,7 +1,7 @@
 /** The commands that look after the queue as a whole. @module */
 
-import type { Deployed } from "../../api/deploy.ts";
-import type { GcItem, GcOptions, GcReport, KeepReason } from "../../api/gc/types.ts";
+import type { Deployed, GcItem, GcReport, KeepReason } from "../../api/replies.ts";
+import type { GcOptions } from "../../api/types.ts";
 import { type CommandSpec, option } from "../command.ts";
 import { plural, printChange, warningLines } from "../format.ts";
 import { type Line, table } from "../terminal.ts";

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { workflowFile, WORKFLOWS_DIR } from "../../actions/names.ts";
-import type { Planned } from "../../api/plan.ts";
+import type { Planned } from "../../api/replies.ts";
 import { exists, onDiskNow } from "../../git/files.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { commandLine, shellWord } from "../../protocol/text.ts";

@@ -1,6 +1,7 @@
 /** The report as Markdown, and its short form, with which a run ends. @module */
 
-import type { Report, ReportOptions } from "../../api/report.ts";
+import type { Report } from "../../api/replies.ts";
+import type { ReportOptions } from "../../api/types.ts";
 import { describeFlakes } from "../../protocol/checks.ts";
 import { shortId } from "../../protocol/text.ts";
 import type { NamedWork } from "../../protocol/types/mod.ts";

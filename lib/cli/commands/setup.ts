@@ -2,9 +2,9 @@
 
 import { Option } from "commander";
 import { PRESETS } from "../../agents/presets.ts";
-import type { Offered } from "../../api/offer_checks.ts";
+import type { Offered } from "../../api/offers.ts";
 import type { ScaffoldOptions } from "../../api/scaffold.ts";
-import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import { RepriseError } from "../../protocol/errors.ts";
 import { shellWord } from "../../protocol/text.ts";
 import { type CommandSpec, option } from "../command.ts";
 import { plural, warningLines } from "../format.ts";
@@ -65,33 +65,8 @@ export const check: CommandSpec<object, []> = {
   usage: "check",
   summary: "Validate the config and every worker file",
   async run(cli) {
-    const { openProject } = await import("../../project/project.ts");
-    const { loadWorker, workerNames } = await import("../../workers/file.ts");
-    const { processLauncher } = await import("../../run/launchers/process.ts");
-    const { forgeSettings } = await import("../../forge/locate.ts");
-    const { notifyProblem } = await import("../../run/notify.ts");
-    const { checkConfiguredWork } = await import("../../api/configured_work.ts");
-    const project = await openProject(cli.dir);
-    forgeSettings(project);
-    const errors: RepriseError[] = [];
-    const loaded = workerNames(project.root).flatMap((name) => {
-      try {
-        return [loadWorker(project.root, name)];
-      } catch (error) {
-        if (!isRepriseError(error)) throw error;
-        errors.push(error);
-        return [];
-      }
-    });
-    // The file is valid even so: its agent may be meant for another machine.
-    for (const worker of loaded) {
-      const problem = await processLauncher(project, worker).problem();
-      if (problem) cli.stderr.lines(warningLines({ code: problem.code, message: problem.message }));
-    }
-    if (errors.length > 0) throw new AggregateError(errors);
-    const missing = notifyProblem(project);
-    if (missing) cli.stderr.lines(warningLines(missing));
-    cli.stderr.lines((await checkConfiguredWork(project, loaded)).flatMap(warningLines));
+    const { checkFiles } = await import("../../api/check.ts");
+    const loaded = await checkFiles(cli.dir, (problem) => cli.stderr.lines(warningLines(problem)));
     const workers = loaded.map(({ name, deployment: { revision }, contract }) => (
       { name, revision, contract }
     ));

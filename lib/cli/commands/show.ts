@@ -1,5 +1,4 @@
-import type { Changes } from "../../api/changes.ts";
-import type { ShownClaim, ShownWork } from "../../api/show.ts";
+import type { Changes, ShownClaim, ShownWork } from "../../api/replies.ts";
 import { describeFlakes, standingFailures } from "../../protocol/checks.ts";
 import { shortened } from "../../protocol/cut.ts";
 import { shellWord, shortId } from "../../protocol/text.ts";

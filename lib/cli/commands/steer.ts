@@ -1,6 +1,6 @@
 /** The commands that change the course of one Work. @module */
 
-import type { Restarted } from "../../api/steer.ts";
+import type { Restarted } from "../../api/replies.ts";
 import { commandLine, shellWord } from "../../protocol/text.ts";
 import { type CommandSpec, option } from "../command.ts";
 import { followedLines } from "../format.ts";

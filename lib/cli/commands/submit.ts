@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
-import type { Submitted } from "../../api/submit.ts";
-import type { SubmittedFile } from "../../api/submit_file.ts";
+import type { Submitted, SubmittedFile } from "../../api/replies.ts";
 import { taskOf, titleOf } from "../../protocol/task.ts";
 import type { Edge, WorkInput } from "../../protocol/types/mod.ts";
 import {

@@ -1,4 +1,4 @@
-import type { TranscriptPage } from "../../api/transcript.ts";
+import type { TranscriptPage } from "../../api/replies.ts";
 import type { Queue } from "../../api/types.ts";
 import { type Cli, type CommandSpec, option, usageError } from "../command.ts";
 import { followedLines } from "../format.ts";

@@ -1,11 +1,8 @@
 /** What the page can write. Each action is one method of the library, and nothing besides. @module */
 import type { QueueContext } from "../../api/context.ts";
-import type { Extension } from "../../api/extend.ts";
-import type { LandOptions } from "../../api/land.ts";
-import type { ForkOptions } from "../../api/steer.ts";
-import type { SubmittedFile } from "../../api/submit_file.ts";
+import type { Extension, ForkOptions, LandOptions, Queue } from "../../api/types.ts";
+import type { SubmittedFile } from "../../api/replies.ts";
 import { targetWarnings } from "../../api/targets.ts";
-import type { Queue } from "../../api/types.ts";
 import { closed } from "../../outputs/schema.ts";
 import type { Warning } from "../../project/sharing.ts";
 import type { JsonObject, PauseTarget, WorkInput } from "../../protocol/types/mod.ts";

@@ -2,7 +2,8 @@
 import { diffArrays } from "diff";
 import { stringify } from "yaml";
 import type { QueueContext } from "../../api/context.ts";
-import { type ShownClaim, withLocalFacts } from "../../api/show.ts";
+import type { ShownClaim } from "../../api/replies.ts";
+import { withLocalFacts } from "../../api/show.ts";
 import type { CommitId, JsonObject, LastAttempt } from "../../protocol/types/mod.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { ClaimRecord } from "../../queue/state/records.ts";

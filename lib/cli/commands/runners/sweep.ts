@@ -21,7 +21,7 @@ export const receive: CommandSpec<{ actions?: boolean }, [string]> = {
     "what is acted on, and only for a sender with write access.",
   options: [actionsOption()],
   async run(cli, options, path) {
-    const { receive } = await import("../../../api/triggers/receive.ts");
+    const { receive } = await import("../../../api/triggers.ts");
     const { parseJson } = await import("../../../protocol/parse.ts");
     const { readText } = await import("../../../workers/text.ts");
     const event = parseJson(readText(resolve(cli.dir, path), path, MAX_EVENT_BYTES), path);

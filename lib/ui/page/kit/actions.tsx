@@ -1,6 +1,6 @@
 /** The buttons that change the queue. Each asks first, unless its action is easily undone. @module */
 import type { VNode } from "preact";
-import type { Restarted } from "../../../api/steer.ts";
+import type { Restarted } from "../../../api/replies.ts";
 import type { WorkAction } from "../../routes/needs.ts";
 import { reader, type Replies } from "./api.ts";
 import { act, type Field, type Outcome, performNow, type Proposal, propose } from "./dialog.tsx";

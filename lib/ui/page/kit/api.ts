@@ -1,7 +1,5 @@
 /** Calls the server's routes. @module */
-import type { Diff } from "../../../api/diff.ts";
-import type { Planned } from "../../../api/plan.ts";
-import type { TranscriptPage } from "../../../api/transcript.ts";
+import type { Diff, Planned, TranscriptPage } from "../../../api/replies.ts";
 import type { Explanation } from "../../../queue/views/explain.ts";
 import type { WorkStory } from "../../../queue/views/story.ts";
 import type { ScheduleView } from "../../../schedules/standing.ts";

@@ -1,7 +1,7 @@
 /** What a Work or one Claim changed in the code: a list of files, each read when it is unfolded. @module */
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import type { Diff } from "../../../api/diff.ts";
+import type { Diff } from "../../../api/replies.ts";
 import { count, plural, startOf } from "../kit/format.ts";
 import { Await, LinkButton, Oid } from "../kit/parts.tsx";
 import { useLoad } from "../kit/scene.ts";

@@ -1,7 +1,7 @@
 /** Hands over a job, a backlog or a drafted plan. A dry run shows what will be submitted. @module */
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { Submitted } from "../../../api/submit.ts";
+import type { Submitted } from "../../../api/replies.ts";
 import type { AllowKind } from "../../../protocol/types/mod.ts";
 import type { Problem } from "../../routes/http.ts";
 import { type Body, post, problemOf, type Reply } from "../kit/api.ts";

@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Step } from "../../../agents/events.ts";
-import type { TranscriptPage } from "../../../api/transcript.ts";
+import type { TranscriptPage } from "../../../api/replies.ts";
 import type { Get } from "../kit/api.ts";
 import { asPrinted, count, plural, startOf } from "../kit/format.ts";
 import { Await, Excerpt, LinkButton } from "../kit/parts.tsx";

@@ -1,24 +1,25 @@
 /** Removes what Work that has ended no longer needs. It writes nothing to the ledger. @module */
 
-import { basename } from "node:path";
-import { exists } from "../../git/files.ts";
-import { remove, removeLarge } from "../../git/remove.ts";
-import type { Project } from "../../project/project.ts";
-import { isRepriseError, messageOf } from "../../protocol/errors.ts";
-import { OWN_BRANCHES } from "../../protocol/names.ts";
-import { pinOf, stageOf } from "../../queue/lifecycle/phases.ts";
-import type { State } from "../../queue/state/layer.ts";
-import type { WorkRecord } from "../../queue/state/records.ts";
-import * as tables from "../../queue/state/tables.ts";
-import { isOnlyCopy, removeKept } from "../../repo/kept/keep.ts";
-import { keptDirectoryFile } from "../../repo/kept/places.ts";
-import { openShelf } from "../../repo/kept/shelf.ts";
-import { type LandedBranch, removeBranches, spareBranches } from "../../repo/land/own_branches.ts";
-import { historyDir } from "../../repo/remote_history.ts";
-import { tidyShelf } from "../../run/finished_work.ts";
-import { type QueueContext, view } from "../context.ts";
-import { findFiles, type Found, hasRepository, sizeOf } from "./files.ts";
-import type { GcItem, GcOptions, GcReport, KeepReason } from "./types.ts";
+import { basename, dirname, join } from "node:path";
+import { exists, ifPresent, listNames } from "../git/files.ts";
+import { remove, removeLarge } from "../git/remove.ts";
+import { logPath } from "../host/logs.ts";
+import { openWorkspaces } from "../host/workspace.ts";
+import type { Project } from "../project/project.ts";
+import { isRepriseError, messageOf } from "../protocol/errors.ts";
+import { OWN_BRANCHES } from "../protocol/names.ts";
+import type { WorkRecord } from "../protocol/stored/records.ts";
+import { pinOf, stageOf } from "../queue/lifecycle/phases.ts";
+import type { State } from "../queue/state/layer.ts";
+import * as tables from "../queue/state/tables.ts";
+import { isOnlyCopy, removeKept } from "../repo/kept/keep.ts";
+import { claimDir, keptDirectoryFile } from "../repo/kept/places.ts";
+import { openShelf } from "../repo/kept/shelf.ts";
+import { type LandedBranch, removeBranches, spareBranches } from "../repo/land/own_branches.ts";
+import { historyDir } from "../repo/remote_history.ts";
+import { tidyShelf } from "../run/finished_work.ts";
+import { type Method, view } from "./context.ts";
+import type { GcItem, GcReport, KeepReason } from "./replies.ts";
 
 /** What the ledger says of something on disk. Without a reason, it has no more use for it. */
 interface Standing {
@@ -28,8 +29,7 @@ interface Standing {
   isVerified?: boolean;
 }
 
-/** Removes logs, kept commits, checkouts, caches and landed branches, and says what it keeps. */
-export async function gc(context: QueueContext, options: GcOptions = {}): Promise<GcReport> {
+export const gc: Method<"gc"> = async (context, options = {}) => {
   const { dryRun = false, force = false } = options;
   const { project } = context;
   const history = historyDir(project);
@@ -76,7 +76,7 @@ export async function gc(context: QueueContext, options: GcOptions = {}): Promis
     await tidyShelf({ shelf: openShelf(project), ledger: context.ledger, emit(): void {} });
   }
   return report;
-}
+};
 
 function standingOf(state: State, { kind, path, claim_id, dispatch_id }: Found): Standing {
   const live = tables.liveDispatches.values(state);
@@ -152,4 +152,67 @@ async function collectBranches(
       else report.kept.push({ ...item, reason: "not_removable", detail });
     }
   }
+}
+
+/** Something on disk, not yet measured. */
+export interface Found extends Pick<GcItem, "kind" | "path" | "claim_id"> {
+  /** The dispatch whose record names this checkout. */
+  dispatch_id?: string;
+}
+
+/** The caches that serve Work. The others hold the ledger, which every command needs. */
+const CACHES_OF_WORK = /^(setup|lfs|changes|old-history|diff\.git|verify-.+\.git(\.shallow)?)$/;
+
+/** Lists the logs, kept commits, checkouts and caches of a project. */
+export function findFiles(project: Project): Found[] {
+  const cacheDir = join(project.stateDir, "cache");
+  const caches = listNames(cacheDir).filter((name) => CACHES_OF_WORK.test(name));
+  return [
+    ...ofClaims("log", (claim) => logPath(project, claim)),
+    ...ofClaims("commits", (claim) => claimDir(project, claim)),
+    ...findCheckouts(project),
+    ...caches.sort().map((name): Found => ({ kind: "cache", path: join(cacheDir, name) })),
+  ];
+}
+
+/** The directories in which agents and checks work, and the checkouts that were set aside whole. */
+export function findCheckouts(project: Project): Found[] {
+  // A record is written before its directory, so in this order none is missed.
+  const names = listNames(project.workspaceDir).sort();
+  const workspaces = openWorkspaces(project);
+  const records = workspaces.list().flatMap((dispatch) => workspaces.find(dispatch) ?? []);
+  return names.map((name) => {
+    const path = join(project.workspaceDir, name);
+    const record = records.find(({ dir }) => path.startsWith(dir));
+    const claim_id = /^kept-(c\d+)-/.exec(name)?.[1];
+    return { kind: "checkout", path, claim_id, dispatch_id: record?.dispatch_id };
+  });
+}
+
+/** The bytes of the files under a path. No link is followed, and what cannot be read counts as none. */
+export function sizeOf(path: string): number {
+  try {
+    const { isDirectory, size } = Deno.lstatSync(path);
+    if (!isDirectory) return size;
+    return listNames(path).reduce((sum, name) => sum + sizeOf(join(path, name)), 0);
+  } catch {
+    return 0;
+  }
+}
+
+/** Whether a workspace still has a repository, in which an agent may have committed. */
+export function hasRepository(workspace: string): boolean {
+  try {
+    return ifPresent(() => Deno.lstatSync(join(workspace, "work", ".git", "HEAD"))) !== undefined;
+  } catch {
+    // What cannot be looked into may hold anything.
+    return true;
+  }
+}
+
+function ofClaims(kind: Found["kind"], pathOf: (claim: string) => string): Found[] {
+  const dir = dirname(pathOf("c0"));
+  const claims = new Set(listNames(dir).flatMap((name) => /^c\d+/.exec(name)?.[0] ?? []));
+  return [...claims].sort((a, b) => Number(a.slice(1)) - Number(b.slice(1)))
+    .map((claim_id) => ({ kind, path: pathOf(claim_id), claim_id }));
 }
