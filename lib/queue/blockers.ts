@@ -2,7 +2,7 @@
  * Why a Work is not running, and what would lift that. The scheduler enforces this one table and
  * every view reads it, so they cannot disagree. Work with no blocker waits only for its turn.
  *
- * A kind's `scope` says what its test reads, and so who enforces it:
+ * A kind's scope says what its test reads, and so who enforces it:
  *
  * - `phase`: an operation has put the Work in a phase, and the kind reads that back.
  * - `record`: the Work's record alone. `readyOrParked` gives such Work the kind's `phase`. If the
@@ -18,18 +18,27 @@
 import { MAX_IDLE_YIELDS } from "../protocol/limits.ts";
 import { commandLine, dollars, grouped, shellWord, shortId } from "../protocol/text.ts";
 import type { Digest, ListedEngine, Reason, Timestamp } from "../protocol/types/mod.ts";
-import { isBadLuck, leftToday, leftToWork, nextDay, usedUp } from "./lifecycle/budgets.ts";
+import { DAY_MS, isBadLuck, leftToday, leftToWork, nextDay, usedUp } from "./lifecycle/budgets.ts";
 import { setbackOf } from "./lifecycle/claim.ts";
 import { isLineFull, landingsOn } from "./lifecycle/landing.ts";
 import {
   branchesNeededBy,
+  hasCome,
+  nameOf,
   nextStepOf,
+  pinOf,
+  quote,
   stageOf,
   stateOf,
   type Step,
-  timerOf,
 } from "./lifecycle/phases.ts";
-import { hasRedTarget, openGateOf, subjectName, waitsForTarget } from "./lifecycle/waits.ts";
+import {
+  hasRedTarget,
+  openGateOf,
+  subjectName,
+  waitsFor,
+  waitsForTarget,
+} from "./lifecycle/waits.ts";
 import { stopFor } from "./scheduler/stops.ts";
 import type { State } from "./state/layer.ts";
 import type { Health, Hold, Phase, RedTarget, WorkerRecord, WorkRecord } from "./state/records.ts";
@@ -80,25 +89,33 @@ interface Facts {
 
 type Scope = keyof Facts;
 
-interface KindIn<S extends Scope> {
-  scope: S;
-  /** What people and programs are told. The default is the name of the kind. */
-  code?: string;
-  stops: readonly Step[];
+/** What a kind says. A function runs only for a reader, and can read more than the scope has. */
+type Words = string | ((facts: Situation) => string);
+
+interface Kind<F = Situation> {
+  scope: Scope;
+  code: string;
+  stops: Step[];
   remedy: Remedy;
-  phase?: S extends "record" ? Phase : never;
-  applies(facts: Facts[S]): boolean;
-  says(facts: S extends "lane" | "record" ? Situation : Facts[S]): string;
+  /** Gives words only if the kind applies. */
+  test: (facts: F) => Words | undefined;
+  phase?: Phase;
 }
 
-type CodedKind<S extends Scope> = KindIn<S> & { code: string };
-type Kind = { [S in Scope]: KindIn<S> }[Scope];
+function kind<S extends Scope>(
+  scope: S,
+  code: string,
+  stops: Step[],
+  remedy: Remedy,
+  test: Kind<Facts[S]>["test"],
+  phase?: Phase,
+): Kind {
+  return { scope, code, stops, remedy, test, phase };
+}
 
-const EVERYTHING = ["agent", "landing", "resumption"] as const;
-const NEW_CLAIMS = ["agent", "landing"] as const;
-const AGENTS = ["agent", "resumption"] as const;
-
-const DAY_MS = 86_400_000;
+const EVERYTHING: Step[] = ["agent", "landing", "resumption"];
+const NEW_CLAIMS: Step[] = ["agent", "landing"];
+const AGENTS: Step[] = ["agent", "resumption"];
 
 const AUTOMATIC_PAUSES = {
   engine_failures: "its engine kept failing",
@@ -107,327 +124,154 @@ const AUTOMATIC_PAUSES = {
 };
 
 /** Every kind of blocker. Where several apply, the first is the Work's reason. */
-const KINDS = {
-  gate: {
-    scope: "phase",
-    stops: EVERYTHING,
-    remedy: "answer",
-    applies: ({ state, work }) =>
-      "gate_id" in work.phase && openGateOf(state, work.position) !== undefined,
-    says({ state, work, now }): string {
-      const { id, question, deadline } = openGateOf(state, work.position)!;
-      return hasCome(deadline, now)
-        ? `gate ${id} timed out at ${deadline}; the next run goes on`
-        : `waits for an answer to gate ${id}: ${quote(question.replace(/\s+/g, " "))}`;
-    },
-  },
-  lasting_bad_luck: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "extend",
-    applies: ({ work }) => parkedBy(work) === "bad_luck",
-    says: (facts) =>
-      parked(facts.work, `after a fault that did not pass: ${lastSetback(facts).detail}`),
-  },
-  landing_refused: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "extend",
-    applies: (facts) =>
-      parkedBy(facts.work) === "landing" && lastSetback(facts).cause === "output_refused",
-    says(facts): string {
-      const { land, checkout_ref, replaces } = facts.work;
-      const own = shellWord((checkout_ref ?? replaces?.checkout_ref)!.branch);
-      const propose = typed(`land --into ${shellWord(land!)} --via pull-request`, facts.work);
-      return `parked, not landed on ${land}: ${lastSetback(facts).detail}; if it takes only pull ` +
-        `requests, run ${propose}; or else let Reprise push there or merge ` +
-        `${own} yourself, then run ${typed("extend", facts.work)}`;
-    },
-  },
-  target_moving: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "extend",
-    applies: (facts) =>
-      parkedBy(facts.work) === "landing" && lastSetback(facts).cause === "branch_moved",
-    says: ({ work }) =>
-      `parked, as ${work.land} moved during ${work.setbacks?.branch_moved} landings in a row; ` +
-      `at a quieter time, ${typed("extend", work)} tries again`,
-  },
-  landing_failed: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "extend",
-    applies: (facts) =>
-      parkedBy(facts.work) === "landing" &&
-      ["merge_conflict", "check_failed"].includes(lastSetback(facts).cause),
-    says: ({ state, work }) =>
-      `parked, not landed on ${work.land} after ${work.returns} returns to its agent: ` +
-      `${lastSetback({ state, work }).detail}; ${typed("extend", work)} tries again`,
-  },
-  needs_approval: {
-    scope: "record",
-    stops: ["landing"],
-    remedy: "approve",
-    phase: { kind: "parked", cause: "approval" },
-    applies: ({ work }) => work.lacks === "approval",
-    says: ({ state, work }) =>
-      `needs approval: ${whyUnapproved(state, work)}; ${typed("approve", work)} lets it through`,
-  },
-  needs_review: {
-    scope: "record",
-    stops: ["landing"],
-    remedy: "wait",
-    phase: { kind: "blocked" },
-    applies: ({ work }) => work.lacks === "review",
-    says({ state, work }): string {
-      const review = tables.currentWork(state, work.review!);
-      return `waits for its review, ${quote(review.id)} (${stateOf(review)})`;
-    },
-  },
-  pull_request_stuck: {
-    scope: "record",
-    stops: ["landing"],
-    remedy: "extend",
-    phase: { kind: "parked", cause: "pull_request" },
-    applies: ({ work }) => work.proposal?.stuck === true,
-    says: ({ work }: Facts["record"]) => parked(work, `at ${pullRequestOf(work)}`),
-  },
-  pull_request: {
-    scope: "record",
-    stops: ["landing"],
-    remedy: "wait",
-    phase: { kind: "blocked" },
-    applies: ({ work }) => work.via !== undefined && !work.proposal?.stuck,
-    says: ({ work }: Facts["record"]) => `waits for ${pullRequestOf(work)}`,
-  },
-  work_paused: {
-    scope: "record",
-    stops: EVERYTHING,
-    remedy: "resume_work",
-    applies: ({ work }) => work.paused === true,
-    says: ({ work }: Facts["record"]) => `paused; \`${resumeWork(work)}\` lifts that`,
-  },
+const KINDS: Kind[] = [
+  kind("phase", "gate", EVERYTHING, "answer", ({ state, work, now }) => {
+    const gate = "gate_id" in work.phase && openGateOf(state, work.position);
+    if (!gate) return;
+    const { id, question, deadline } = gate;
+    if (hasCome(deadline, now)) return `gate ${id} timed out at ${deadline}; the next run goes on`;
+    return `waits for an answer to gate ${id}: ${quote(question.replace(/\s+/g, " "))}`;
+  }),
+  kind("phase", "lasting_bad_luck", NEW_CLAIMS, "extend", ({ state, work }) => {
+    if (parkedBy(work) !== "bad_luck") return;
+    return parked(work, `after a fault that did not pass: ${lastSetback(state, work).detail}`);
+  }),
+  kind("phase", "landing_refused", NEW_CLAIMS, "extend", ({ state, work }) => {
+    if (!isNotLanded(state, work, "output_refused")) return;
+    const propose = typed(`land --into ${shellWord(work.land!)} --via pull-request`, work);
+    return `parked, not landed on ${work.land}: ${lastSetback(state, work).detail}; if it takes ` +
+      `only pull requests, run ${propose}; or else let Reprise push there or merge ` +
+      `${shellWord(pinOf(work)!.branch)} yourself, then run ${typed("extend", work)}`;
+  }),
+  kind("phase", "target_moving", NEW_CLAIMS, "extend", ({ state, work }) => {
+    if (!isNotLanded(state, work, "branch_moved")) return;
+    return `parked, as ${work.land} moved during ${work.setbacks?.branch_moved} landings in a row; ` +
+      `at a quieter time, ${typed("extend", work)} tries again`;
+  }),
+  kind("phase", "landing_failed", NEW_CLAIMS, "extend", ({ state, work }) => {
+    if (!isNotLanded(state, work, "merge_conflict", "check_failed")) return;
+    return `parked, not landed on ${work.land} after ${work.returns} returns to its agent: ` +
+      `${lastSetback(state, work).detail}; ${typed("extend", work)} tries again`;
+  }),
 
-  signal: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "signal",
-    applies: ({ work: { phase }, now }) =>
-      phase.kind === "waiting" && phase.signal !== undefined && !hasCome(phase.until, now),
-    says: ({ work }) =>
-      `waits for the signal ${work.awaited}${timerOf(work) ? ` until ${timerOf(work)}` : ""}`,
-  },
-  timer: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "wait",
-    applies: ({ work: { phase }, now }) =>
-      phase.kind === "waiting" && !phase.signal && phase.until !== undefined && now < phase.until,
-    says: ({ work }) => `waits until ${timerOf(work)}`,
-  },
-  bad_luck: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "wait",
-    applies: (facts) => isBadLuck(backsOffAfter(facts) ?? ""),
-    says: (facts) =>
-      `tries again at ${timerOf(facts.work)}, with no attempt spent: ${lastSetback(facts).detail}`,
-  },
-  backoff: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "wait",
-    applies: (facts) => backsOffAfter(facts) !== undefined && !isBadLuck(backsOffAfter(facts)!),
-    says: (facts) => `tries again at ${timerOf(facts.work)}, after ${backsOffAfter(facts)}`,
-  },
+  kind("record", "needs_approval", ["landing"], "approve", ({ work }) => {
+    if (work.lacks !== "approval") return;
+    return ({ state }) =>
+      `needs approval: ${whyUnapproved(state, work)}; ${typed("approve", work)} lets it through`;
+  }, { kind: "parked", cause: "approval" }),
+  kind("record", "needs_review", ["landing"], "wait", ({ work }) => {
+    if (work.lacks !== "review") return;
+    return ({ state }) =>
+      `waits for its review, ${withState(tables.currentWork(state, work.review!))}`;
+  }, { kind: "blocked" }),
+  kind("record", "pull_request_stuck", ["landing"], "extend", ({ work }) => {
+    if (work.proposal?.stuck) return parked(work, `at ${pullRequestOf(work)}`);
+  }, { kind: "parked", cause: "pull_request" }),
+  kind("record", "pull_request", ["landing"], "wait", ({ work }) => {
+    if (work.via && !work.proposal?.stuck) return `waits for ${pullRequestOf(work)}`;
+  }, { kind: "blocked" }),
+  kind("record", "work_paused", EVERYTHING, "resume_work", ({ work }) => {
+    if (work.paused) return whyWorkIsPaused(work).message;
+  }),
 
-  target_red: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "mend_target",
+  kind("phase", "signal", NEW_CLAIMS, "signal", ({ work: { phase, awaited }, now }) => {
+    if (phase.kind !== "waiting" || !phase.signal || hasCome(phase.until, now)) return;
+    return `waits for the signal ${awaited}${phase.until ? ` until ${phase.until}` : ""}`;
+  }),
+  kind("phase", "timer", NEW_CLAIMS, "wait", ({ work: { phase }, now }) => {
+    if (phase.kind !== "waiting" || phase.signal) return;
+    if (phase.until && now < phase.until) return `waits until ${phase.until}`;
+  }),
+  kind("phase", "bad_luck", NEW_CLAIMS, "wait", ({ state, work, now }) => {
+    const { phase } = work;
+    if (phase.kind !== "backoff" || phase.until <= now || !isBadLuck(phase.cause)) return;
+    const { detail } = lastSetback(state, work);
+    return `tries again at ${phase.until}, with no attempt spent: ${detail}`;
+  }),
+  kind("phase", "backoff", NEW_CLAIMS, "wait", ({ work: { phase }, now }) => {
+    if (phase.kind !== "backoff" || phase.until <= now || isBadLuck(phase.cause)) return;
+    return `tries again at ${phase.until}, after ${phase.cause}`;
+  }),
+  kind("phase", "target_red", NEW_CLAIMS, "mend_target", ({ state, work }) => {
     // Work whose timer has just come is set to wait only by the next grant.
-    applies: ({ state, work }) =>
-      waitsForTarget(state, work) || nextStepOf(work) === "agent" && hasRedTarget(state, work),
-    says: ({ state, work }) => whyTargetIsRed(tables.redTargets.get(state, work.land!)!).message,
-  },
-  target_checked_out: {
-    scope: "phase",
-    code: "branch_checked_out",
-    stops: NEW_CLAIMS,
-    remedy: "switch_branch",
-    applies: (facts) => waitsForBranch(facts, facts.work.land),
-    says: ({ work }) =>
-      `cannot land while ${work.land} is checked out; switch to another branch there, ` +
-      "or run `git switch --detach`, and the next `reprise run` lands it",
-  },
-  branch_checked_out: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "switch_branch",
-    applies: (facts) => waitsForBranch(facts, facts.work.target),
-    says: ({ work }) => `the branch ${work.target} is checked out; switch away from it to go on`,
-  },
-  edge_failed: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "mend_edge",
-    applies: (facts) => unmetEdges(facts).some(({ hasFailed }) => hasFailed),
-    says: listUnmetEdges,
-  },
-  edge_pending: {
-    scope: "phase",
-    stops: NEW_CLAIMS,
-    remedy: "wait",
-    applies(facts): boolean {
-      const edges = unmetEdges(facts);
-      return edges.length > 0 && !edges.some(({ hasFailed }) => hasFailed);
-    },
-    says: listUnmetEdges,
-  },
+    if (waitsForTarget(state, work) || nextStepOf(work) === "agent" && hasRedTarget(state, work)) {
+      return whyTargetIsRed(tables.redTargets.get(state, work.land!)!).message;
+    }
+  }),
+  kind("phase", "branch_checked_out", NEW_CLAIMS, "switch_branch", ({ state, work }) => {
+    if (!waitsForBranch(state, work, work.land)) return;
+    return `cannot land while ${work.land} is checked out; switch to another branch there, ` +
+      "or run `git switch --detach`, and the next `reprise run` lands it";
+  }),
+  kind("phase", "branch_checked_out", NEW_CLAIMS, "switch_branch", ({ state, work }) => {
+    if (!waitsForBranch(state, work, work.target)) return;
+    return `the branch ${work.target} is checked out; switch away from it to go on`;
+  }),
+  kind("phase", "edge_failed", NEW_CLAIMS, "mend_edge", (facts) => unmetEdges(facts).failed),
+  kind("phase", "edge_pending", NEW_CLAIMS, "wait", (facts) => unmetEdges(facts).pending),
 
   // A waiting agent whose budget runs out is replaced, and only then is its Work parked.
-  activations_spent: {
-    scope: "record",
-    code: "budget_spent",
-    stops: ["agent"],
-    remedy: "extend",
-    phase: { kind: "parked", cause: "budget" },
-    applies: ({ work }) => work.activations >= work.budget,
-    says: ({ work }) => spent(work, `${work.budget} activation${work.budget === 1 ? "" : "s"}`),
-  },
-  no_progress: {
-    scope: "record",
-    stops: ["agent"],
-    remedy: "extend",
-    phase: { kind: "parked", cause: "no_progress" },
-    applies: ({ work }) => work.idle_yields >= (work.max_idle_yields ?? MAX_IDLE_YIELDS),
-    says: ({ work }) => parked(work, `after ${work.idle_yields} yields that changed nothing`),
-  },
-  tokens_spent: {
-    scope: "record",
-    code: "budget_spent",
-    stops: ["agent"],
-    remedy: "extend",
-    phase: { kind: "parked", cause: "tokens" },
-    applies: ({ work }) => leftToWork(work).tokens === 0,
-    says: ({ work }) => spent(work, `${grouped(work.max_tokens!)} tokens`),
-  },
-  dollars_spent: {
-    scope: "record",
-    code: "budget_spent",
-    stops: ["agent"],
-    remedy: "extend",
-    phase: { kind: "parked", cause: "cost" },
-    applies: ({ work }) => leftToWork(work).cost_usd === 0,
-    says: ({ work }) => spent(work, dollars(work.max_cost!)),
-  },
+  kind("record", "budget_spent", ["agent"], "extend", ({ work }) => {
+    if (work.activations < work.budget) return;
+    return spent(work, `${work.budget} activation${work.budget === 1 ? "" : "s"}`);
+  }, { kind: "parked", cause: "budget" }),
+  kind("record", "no_progress", ["agent"], "extend", ({ work }) => {
+    if (work.idle_yields < (work.max_idle_yields ?? MAX_IDLE_YIELDS)) return;
+    return parked(work, `after ${work.idle_yields} yields that changed nothing`);
+  }, { kind: "parked", cause: "no_progress" }),
+  kind("record", "budget_spent", ["agent"], "extend", ({ work }) => {
+    if (leftToWork(work).tokens === 0) return spent(work, `${grouped(work.max_tokens!)} tokens`);
+  }, { kind: "parked", cause: "tokens" }),
+  kind("record", "budget_spent", ["agent"], "extend", ({ work }) => {
+    if (leftToWork(work).cost_usd === 0) return spent(work, dollars(work.max_cost!));
+  }, { kind: "parked", cause: "cost" }),
 
-  worker_incompatible: {
-    scope: "lane",
-    stops: NEW_CLAIMS,
-    remedy: "retry",
-    applies: ({ worker, contract }) => worker.contract !== contract,
-    says: ({ work }) =>
-      `worker ${work.worker} has another contract now; ${typed("retry", work)} adopts it`,
-  },
-  worker_paused: {
-    scope: "worker",
-    stops: EVERYTHING,
-    remedy: "resume_worker",
-    applies: ({ worker }) => worker.paused === "operator",
-    says: ({ worker }) => pausedWorker(worker, ""),
-  },
-  engine_unusable: {
-    scope: "worker",
-    code: "worker_paused",
-    stops: AGENTS,
-    remedy: "resume_worker",
-    applies: ({ worker: { paused } }) => paused !== undefined && paused !== "operator",
-    says: ({ worker }) =>
-      pausedWorker(
-        worker,
-        ` because ${AUTOMATIC_PAUSES[worker.paused as keyof typeof AUTOMATIC_PAUSES]}`,
-      ),
-  },
-  outage: {
-    scope: "worker",
-    code: "worker_paused",
-    stops: AGENTS,
-    remedy: "resume_worker",
-    applies: ({ worker }) => isHeld(worker) && worker.hold!.cause === "outage",
-    says: ({ worker }) => heldWorker(worker, `paused because ${AUTOMATIC_PAUSES.engine_failures}`),
-  },
-  usage_limit: {
-    scope: "worker",
-    code: "worker_held",
-    stops: AGENTS,
-    remedy: "resume_worker",
-    applies: ({ worker }) => isHeld(worker) && worker.hold!.cause === "usage_limit",
-    says({ worker }): string {
-      const since = isLasting(worker.hold!) ? ` for a day or more from ${worker.hold!.since}` : "";
-      return heldWorker(worker, `held${since} by a usage limit or a busy provider`);
-    },
-  },
-  branch_busy: {
-    scope: "lane",
-    stops: NEW_CLAIMS,
-    remedy: "wait",
-    applies: (facts) => busyBranch(facts) !== undefined,
-    says(facts): string {
-      const branch = busyBranch(facts)!;
-      const { id } = tables.workAt(facts.state, tables.branchLocks.get(facts.state, branch)!);
-      return `Work ${quote(id)} holds ${branch}`;
-    },
-  },
-  branch_landed_on: {
-    scope: "lane",
-    code: "branch_busy",
-    stops: ["agent"],
-    remedy: "wait",
-    applies: ({ state, branches }) => branches.some((name) => landingsOn(state, name).length > 0),
-    says: ({ state, branches }) =>
-      `other Work is landing on ${branches.find((name) => landingsOn(state, name).length > 0)}`,
-  },
-  line_full: {
-    scope: "lane",
-    code: "branch_busy",
-    stops: ["landing"],
-    remedy: "wait",
-    applies: ({ state, branches: [target] }) => isLineFull(state, target),
-    says: ({ state, work: { land } }) =>
-      `after a failed check, the line for ${land} is full with ${
-        landingsOn(state, land).join(", ")
-      }`,
-  },
+  kind("lane", "worker_incompatible", NEW_CLAIMS, "retry", ({ worker, contract }) => {
+    if (worker.contract === contract) return;
+    return ({ work }) =>
+      `worker ${work.worker} has another contract now; ${typed("retry", work)} adopts it`;
+  }),
+  kind("worker", "worker_paused", EVERYTHING, "resume_worker", ({ worker }) => {
+    if (worker.paused === "operator") return pausedWorker(worker, "");
+  }),
+  kind("worker", "worker_paused", AGENTS, "resume_worker", ({ worker }) => {
+    if (worker.paused === undefined || worker.paused === "operator") return;
+    return pausedWorker(worker, ` because ${AUTOMATIC_PAUSES[worker.paused]}`);
+  }),
+  kind("worker", "worker_paused", AGENTS, "resume_worker", ({ worker }) => {
+    if (!isHeld(worker) || worker.hold!.cause !== "outage") return;
+    return heldWorker(worker, `paused because ${AUTOMATIC_PAUSES.engine_failures}`);
+  }),
+  kind("worker", "worker_held", AGENTS, "resume_worker", ({ worker }) => {
+    if (!isHeld(worker) || worker.hold!.cause !== "usage_limit") return;
+    const since = isLasting(worker.hold!) ? ` for a day or more from ${worker.hold!.since}` : "";
+    return heldWorker(worker, `held${since} by a usage limit or a busy provider`);
+  }),
+  kind("lane", "branch_busy", NEW_CLAIMS, "wait", ({ state, branches }) => {
+    for (const branch of branches) {
+      const holder = branch && tables.branchLocks.get(state, branch);
+      if (holder) return () => `${nameOf(tables.workAt(state, holder))} holds ${branch}`;
+    }
+  }),
+  kind("lane", "branch_busy", ["agent"], "wait", ({ state, branches }) => {
+    const target = branches.find((name) => landingsOn(state, name).length > 0);
+    if (target) return `other Work is landing on ${target}`;
+  }),
+  kind("lane", "branch_busy", ["landing"], "wait", ({ state, branches: [target] }) => {
+    if (!isLineFull(state, target)) return;
+    const landings = landingsOn(state, target).join(", ");
+    return `after a failed check, the line for ${target} is full with ${landings}`;
+  }),
 
-  grants_paused: {
-    scope: "queue",
-    stops: EVERYTHING,
-    remedy: "resume",
-    applies: ({ state }) => tables.queueOf(state).paused.grants,
-    says: () => stopFor("grants_paused").message,
-  },
-  daily_limit: {
-    scope: "queue",
-    stops: AGENTS,
-    remedy: "raise_limit",
-    applies: ({ state, now }) => usedUp(leftToday(state, now)) !== undefined,
-    says({ state, now }): string {
-      const { tokens_per_day, cost_per_day } = tables.queueOf(state).policy.limits;
-      const limit = usedUp(leftToday(state, now)) === "tokens"
-        ? `${grouped(tokens_per_day!)} tokens`
-        : dollars(cost_per_day!);
-      return `the daily limit of ${limit} is reached, so no agent starts until ${nextDay(now)}; ` +
-        "to go on now, raise policy.limits and run `reprise policy --apply`";
-    },
-  },
-} satisfies Record<string, Kind>;
+  kind("queue", "grants_paused", EVERYTHING, "resume", ({ state }) => {
+    if (tables.queueOf(state).paused.grants) return stopFor("grants_paused").message;
+  }),
+  kind("queue", "daily_limit", AGENTS, "raise_limit", ({ state, now }) => {
+    return whyDayIsSpent(state, now)?.message;
+  }),
+];
 
-const ALL_KINDS = Object.entries<Kind>(KINDS).map(([code, kind]) => ({ code, ...kind }));
-const BY_SCOPE = Object.groupBy(ALL_KINDS, ({ scope }) => scope) as {
-  [S in Scope]: CodedKind<S>[];
-};
+const BY_SCOPE = Object.groupBy(KINDS, ({ scope }) => scope) as { [S in Scope]: Kind<Facts[S]>[] };
 
 const COMMANDS: Partial<Record<Remedy, (facts: Situation) => string>> = {
   answer({ state, work }): string {
@@ -459,66 +303,64 @@ export function blockers(
   const worker = tables.workerByName(state, work.worker);
   const { contract } = work;
   const facts = { state, now, work, worker, contract, branches: branchesNeededBy(work) };
-  const hasParkedIt = ({ phase }: Kind): number =>
-    Number(phase?.kind === "parked" && phase.cause === parkedBy(work));
-  return ALL_KINDS
-    .filter(({ stops, remedy }) => stops.includes(step) && isAsked(remedy))
-    .filter((kind) => kind.applies(facts))
-    .sort((a, b) => hasParkedIt(b) - hasParkedIt(a))
-    .map(({ code, says, remedy }) => (
-      { code, message: says(facts), remedy, command: COMMANDS[remedy]?.(facts) }
-    ));
+  const found: Blocker[] = [];
+  for (const { code, stops, remedy, test, phase } of KINDS) {
+    const words = stops.includes(step) && isAsked(remedy) && test(facts);
+    if (!words) continue;
+    const message = typeof words === "string" ? words : words(facts);
+    const blocker = { code, message, remedy, command: COMMANDS[remedy]?.(facts) };
+    if (phase?.kind === "parked" && phase.cause === parkedBy(work)) found.unshift(blocker);
+    else found.push(blocker);
+  }
+  return found;
 }
 
 /** The phase of Work whose own record keeps it from being ready. */
 export function blockedPhase(work: WorkRecord): Phase | undefined {
   const step = nextStepOf({ ...work, phase: { kind: "ready" } });
-  return BY_SCOPE.record.find(({ phase, stops, applies }) =>
-    phase !== undefined && stops.includes(step) && applies({ work })
-  )?.phase;
+  return BY_SCOPE.record.find((kind) => kind.phase && applies(kind, { work }, step))?.phase;
 }
 
 /** Whether the Work belongs in its lane. */
 export function isInLine(work: WorkRecord): boolean {
   return work.phase.kind === "ready" &&
-    !BY_SCOPE.record.some(({ phase, stops, applies }) =>
-      phase === undefined && stops.includes(nextStepOf(work)) && applies({ work })
-    );
+    !BY_SCOPE.record.some((kind) => !kind.phase && applies(kind, { work }, nextStepOf(work)));
 }
 
 /** Whether the Work in a lane may be granted. */
 export function isLaneOpen(facts: Facts["lane"], step: Step): boolean {
-  return !firstKind("worker", facts, step) && !firstKind("lane", facts, step);
+  const closes = (kind: Kind<Facts["lane"]>): boolean => applies(kind, facts, step);
+  return !BY_SCOPE.worker.some(closes) && !BY_SCOPE.lane.some(closes);
 }
 
 /** Why a worker starts no agents, if it is paused or held. */
 export function whyWorkerIsStopped(worker: WorkerRecord): Reason | undefined {
-  const kind = firstKind("worker", { worker }, "agent");
-  return kind && { code: kind.code, message: kind.says({ worker }) };
+  return firstReason(BY_SCOPE.worker, { worker }, "agent");
 }
 
 /** The same of one of a worker's several engines. */
 export function whyEngineIsStopped(
   worker: WorkerRecord,
-  engine: Health & ListedEngine,
+  { paused, pause_detail, hold, name }: Health & ListedEngine,
 ): Reason | undefined {
-  const { paused, pause_detail, hold, name } = engine;
   const reason = whyWorkerIsStopped({ ...worker, paused, pause_detail, hold });
   return reason && { ...reason, message: `engine ${name} of ${reason.message}` };
 }
 
 /** Why the whole queue allows no such step now, if that is so. */
 export function whyQueueIsStopped(state: State, now: Timestamp, step: Step): Reason | undefined {
-  const kind = firstKind("queue", { state, now }, step);
-  return kind && { code: kind.code, message: kind.says({ state, now }) };
+  return firstReason(BY_SCOPE.queue, { state, now }, step);
 }
 
 /** Why no agent starts for the rest of the day, whether or not grants are paused too. */
 export function whyDayIsSpent(state: State, now: Timestamp): Reason | undefined {
-  const { applies, says } = KINDS.daily_limit;
-  return applies({ state, now })
-    ? { code: "daily_limit", message: says({ state, now }) }
-    : undefined;
+  const part = usedUp(leftToday(state, now));
+  if (part === undefined) return undefined;
+  const { tokens_per_day, cost_per_day } = tables.queueOf(state).policy.limits;
+  const limit = part === "tokens" ? `${grouped(tokens_per_day!)} tokens` : dollars(cost_per_day!);
+  const message = `the daily limit of ${limit} is reached, so no agent starts until ` +
+    `${nextDay(now)}; to go on now, raise policy.limits and run \`reprise policy --apply\``;
+  return { code: "daily_limit", message };
 }
 
 /** Why Work waits for a target. */
@@ -530,7 +372,7 @@ export function whyTargetIsRed({ branch, commit, check, detail }: RedTarget): Re
 
 /** The reason that a pause gives, even while the Work's last Claim still runs. */
 export function whyWorkIsPaused(work: WorkRecord): Reason {
-  return { code: "work_paused", message: KINDS.work_paused.says({ work }) };
+  return { code: "work_paused", message: `paused; \`${resumeWork(work)}\` lifts that` };
 }
 
 /** Whether a hold keeps a worker, or one of its engines, from starting an agent now. */
@@ -543,60 +385,54 @@ export function isLasting({ since, until }: Hold): boolean {
   return Date.parse(until) - Date.parse(since) >= DAY_MS;
 }
 
-function firstKind<S extends Scope>(
-  scope: S,
-  facts: Facts[S],
-  step: Step,
-): CodedKind<S> | undefined {
-  return BY_SCOPE[scope].find(({ stops, applies }) => stops.includes(step) && applies(facts));
+function applies<F>({ stops, test }: Kind<F>, facts: F, step: Step): boolean {
+  return stops.includes(step) && test(facts) !== undefined;
 }
 
-function hasCome(time: Timestamp | undefined, now: Timestamp): boolean {
-  return time !== undefined && time <= now;
+/** The kinds of a worker and of the queue read only their scope, so they give plain text. */
+function firstReason<F>(kinds: Kind<F>[], facts: F, step: Step): Reason | undefined {
+  const kind = kinds.find((kind) => applies(kind, facts, step));
+  return kind && { code: kind.code, message: kind.test(facts) as string };
 }
 
 function parkedBy({ phase }: WorkRecord): string | undefined {
   return phase.kind === "parked" ? phase.cause : undefined;
 }
 
-function backsOffAfter({ work: { phase }, now }: Situation): string | undefined {
-  return phase.kind === "backoff" && now < phase.until ? phase.cause : undefined;
+function isNotLanded(state: State, work: WorkRecord, ...causes: string[]): boolean {
+  return parkedBy(work) === "landing" && causes.includes(lastSetback(state, work).cause);
 }
 
-function lastSetback(
-  { state, work }: Pick<Situation, "state" | "work">,
-): { cause: string; detail: string } {
+function lastSetback(state: State, work: WorkRecord): { cause: string; detail: string } {
   const { cause, detail = cause } = setbackOf(tables.claimById(state, work.last_claim!))!;
   return { cause, detail };
 }
 
-function busyBranch({ state, branches }: Facts["lane"]): string | undefined {
-  return branches.find((branch) => branch && tables.branchLocks.get(state, branch) !== undefined);
+function waitsForBranch(state: State, work: WorkRecord, name: string | undefined): boolean {
+  return name !== undefined && waitsFor(state, work, subjectName({ kind: "branch", name }));
 }
 
-function waitsForBranch({ state, work }: Situation, name: string | undefined): boolean {
-  if (work.unmet === 0 || name === undefined) return false;
-  const subject = subjectName({ kind: "branch", name });
-  return tables.dependents.get(state, subject, work.position) !== undefined;
-}
-
-function unmetEdges({ state, work }: Situation): { text: string; hasFailed: boolean }[] {
-  if (work.unmet === 0) return [];
-  return tables.definitionOf(state, work).work.after.flatMap((edge) => {
+/** The edges that a Work waits for, in words. They count as `failed` if one of them has. */
+function unmetEdges({ state, work }: Situation): { failed?: string; pending?: string } {
+  if (work.unmet === 0) return {};
+  const edges = tables.definitionOf(state, work).work.after.flatMap((edge) => {
     if (typeof edge === "string") {
       const other = tables.currentWork(state, edge);
-      const text = `${quote(other.id)} (${stateOf(other)})`;
-      return other.phase.kind === "done" ? [] : { text, hasFailed: stageOf(other) === "ended" };
+      if (other.phase.kind === "done") return [];
+      return { text: withState(other), hasFailed: stageOf(other) === "ended" };
     }
     const name = subjectName(edge);
-    if (tables.dependents.get(state, name, work.position) === undefined) return [];
+    if (!waitsFor(state, work, name)) return [];
     const reading = tables.watches.get(state, name)!.state;
     return { text: `${name} (${reading})`, hasFailed: reading === "failed" };
   });
+  if (edges.length === 0) return {};
+  const words = `waits for ${edges.map(({ text }) => text).join(", ")}`;
+  return edges.some(({ hasFailed }) => hasFailed) ? { failed: words } : { pending: words };
 }
 
-function listUnmetEdges(facts: Situation): string {
-  return `waits for ${unmetEdges(facts).map(({ text }) => text).join(", ")}`;
+function withState(work: WorkRecord): string {
+  return `${quote(work.id)} (${stateOf(work)})`;
 }
 
 function pullRequestOf({ proposal }: WorkRecord): string {
@@ -640,8 +476,4 @@ function typed(command: string, { id }: WorkRecord): string {
 
 function aside(detail: string | undefined): string {
   return detail ? ` (${quote(detail)})` : "";
-}
-
-function quote(text: string): string {
-  return JSON.stringify(text);
 }

@@ -4,7 +4,7 @@ import { NEWEST_FORMAT, upgradeRequired } from "../protocol/formats.ts";
 import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
 import type { QueueCommit, Timestamp } from "../protocol/types/mod.ts";
 import { type Chain, commitId, extend } from "./chain.ts";
-import { assertHeader, encodeCommit, type Encoded } from "./line.ts";
+import { assertHeader, encodeCommit, type StoredCommit } from "./line.ts";
 import { planRelease } from "./operations/dispatch.ts";
 import { planFinish } from "./operations/finish.ts";
 import { planAsk } from "./operations/gate.ts";
@@ -42,8 +42,7 @@ const PLANNERS: { [Kind in keyof RequestParameters]: Planner<Kind> } = {
 /** What became of a request that was not refused. */
 export type Decision =
   /** It is a new queue commit, which the state now includes. */
-  | { status: "committed"; receipt: Receipt; stops: Stop[]; commit: QueueCommit; chain: Chain }
-    & Encoded
+  | StoredCommit & { status: "committed"; receipt: Receipt; stops: Stop[]; chain: Chain }
   /** It had been accepted before. */
   | { status: "recovered"; receipt: Receipt; stops: Stop[] }
   /** It would change nothing. */

@@ -13,6 +13,9 @@ export interface Encoded {
   parts: Map<Digest, string>;
 }
 
+/** A queue commit, with the text that stores it. */
+export type StoredCommit = Encoded & { commit: QueueCommit };
+
 /** A request with this many operations is unlikely to fit a line, so that is not tried. */
 const MAX_INLINE_OPERATIONS = 1_024;
 

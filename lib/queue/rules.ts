@@ -1,9 +1,10 @@
 /** The one rule set, by which a writer checks a line and every reader replays it. @module */
 import { RepriseError } from "../protocol/errors.ts";
 import { assertOperation } from "../protocol/line_shapes.ts";
-import type { Digest, Operation, QueueCommit, Role } from "../protocol/types/mod.ts";
+import type { Operation, QueueCommit, Role } from "../protocol/types/mod.ts";
 import { type Chain, commitId, extend } from "./chain.ts";
-import { operationsOf } from "./line.ts";
+import { quote } from "./lifecycle/phases.ts";
+import { operationsOf, type StoredCommit } from "./line.ts";
 import { applyControl, applyDeployment, applyPolicy } from "./operations/control.ts";
 import { applyDispatch, applyRelease } from "./operations/dispatch.ts";
 import { applyCheck, applyClaimResult, applyCompletion } from "./operations/finish.ts";
@@ -88,14 +89,7 @@ export function applyOperation(context: Context, op: Operation): "unchanged" | v
   );
   const [apply, roles] = RULES[op.type] as [Rule<typeof op.type>, Role[]];
   assertRole(context.actor, roles, op.type);
-  return state.filtered(WRITE_FILTERS[format], () => apply(context, op));
-}
-
-/** The checks that span the operations of a queue commit. */
-export function assertWhole({ state, dispatches }: Context): void {
-  for (const id of dispatches) {
-    ensure(tables.dispatchById(state, id).claims.length > 0, `Dispatch ${id} has no Claim`);
-  }
+  return apply(context, op);
 }
 
 /**
@@ -105,9 +99,8 @@ export function assertWhole({ state, dispatches }: Context): void {
 export function replayCommit(
   state: Layer,
   chain: Chain,
-  stored: { commit: QueueCommit; line: string; parts: ReadonlyMap<Digest, string> },
+  { commit, line, parts }: StoredCommit,
 ): Chain {
-  const { commit, line, parts } = stored;
   const { version: format, id, at, actor, request } = commit;
   if (commit.previous !== chain.last || id !== commitId(chain.commits + 1, request, at)) {
     throw new RepriseError(
@@ -116,23 +109,29 @@ export function replayCommit(
     );
   }
   if (tables.receipts.get(state, request.id) !== undefined) {
-    throw new RepriseError("request_reused", `Request ${JSON.stringify(request.id)} appears twice`);
+    throw new RepriseError("request_reused", `Request ${quote(request.id)} appears twice`);
   }
   ensure(commit.operations.length > 0 || Boolean(commit.parts?.length), `${id} has no operation`);
   const context: Context = { state, actor, format, stamp: { commit_id: id, at }, dispatches: [] };
-  for (const op of operationsOf(commit, parts)) {
-    ensure(applyOperation(context, op) !== "unchanged", `A ${op.type} changes nothing`);
-  }
-  seal(context, request);
+  state.filtered(WRITE_FILTERS[format], () => {
+    for (const op of operationsOf(commit, parts)) {
+      ensure(applyOperation(context, op) !== "unchanged", `A ${op.type} changes nothing`);
+    }
+    seal(context, request);
+  });
   return extend(chain, id, line);
 }
 
 /** Ends a queue commit whose operations have been applied, and stores its receipt. */
-export function seal(context: Context, request: QueueCommit["request"]): Receipt {
-  assertWhole(context);
-  const { state, format, stamp, dispatches } = context;
+export function seal(
+  { state, stamp, dispatches }: Context,
+  request: QueueCommit["request"],
+): Receipt {
+  for (const id of dispatches) {
+    ensure(tables.dispatchById(state, id).claims.length > 0, `Dispatch ${id} has no Claim`);
+  }
   const receipt: Receipt = { ...stamp, fingerprint: request.fingerprint };
   if (dispatches.length > 0) receipt.dispatches = dispatches;
-  state.filtered(WRITE_FILTERS[format], () => tables.receipts.set(state, [request.id], receipt));
+  tables.receipts.set(state, [request.id], receipt);
   return receipt;
 }

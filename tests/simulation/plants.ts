@@ -28,8 +28,8 @@ export const PLANTS = [{
   name: "the first engine stays held while the next one works",
   invariant: "right_engine",
   file: "lib/queue/operations/grant.ts",
-  from: "enginesOf(record).some(({ hold }) => isDue(hold, stamp.at))",
-  to: "isDue(record.hold, stamp.at)",
+  from: "enginesOf(record).some(({ hold }) => isDue(hold, at))",
+  to: "isDue(record.hold, at)",
 }, {
   name: "tokens that are used up do not stop a Work",
   invariant: "budget",

@@ -87,7 +87,7 @@ export function fits(
   // The limits on names, edges and descriptors keep any one Claim within an assignment.
   if (leader === undefined) return true;
   if (dispatch.landing) return false;
-  if (tables.workAt(state, tables.claimById(state, leader).position).key !== work.key) return false;
+  if (tables.workOfClaim(state, leader).key !== work.key) return false;
   const assignment = assignmentOf(state, dispatch);
   assignment.claims.push(assignedClaim(dispatch.claims.length, claim.claim_id, work.id, claim));
   return canonicalBytes(assignment) <= MAX_ASSIGNMENT_BYTES;

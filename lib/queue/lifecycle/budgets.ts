@@ -25,9 +25,11 @@ export interface Cost {
   attempt: "spent" | "spent_unless_outage" | "kept";
   /** Whether the Claim counts against the Work's budget of activations. */
   budget: "spent" | "refunded";
-  /** A pause that doubles each time, and the number of times after which the Work is parked. */
-  patience?: Backoff & { maxTimes: number };
+  patience?: Patience;
 }
+
+/** A pause that doubles each time, and the number of times after which the Work is parked. */
+export type Patience = Backoff & { maxTimes: number };
 
 const WORKS_FAULT: Cost = { attempt: "spent", budget: "spent" };
 const ENGINES_FAULT: Cost = { attempt: "spent_unless_outage", budget: "spent" };
@@ -85,7 +87,8 @@ export function isModelRefusal(cause: CancellationCause): cause is ModelRefusal 
   return COSTS[cause] === NO_MODEL;
 }
 
-const DAY_MS = 86_400_000;
+/** The length of a UTC day. */
+export const DAY_MS = 86_400_000;
 const DATE_CHARS = "2027-01-01".length;
 
 /** The spending of one run. */
@@ -163,12 +166,19 @@ export function assertFunded(state: State, bytes: number, what: string): void {
   throw full(`${what} needs ${bytes} bytes of live state, and ${Math.max(0, free)} are free`);
 }
 
-/** Refuses one more Work when the queue has as many unfinished as it may. */
-export function assertRoomForWork(state: State): void {
+/** Refuses one more unfinished Work, unless there is room for its bytes and for one activation. */
+export function assertRoomForWork(
+  state: State,
+  contract: string,
+  bytes: number,
+  what: string,
+): void {
   const { queued, blocked, waiting, running, verifying } = tables.totalsOf(state).states;
   const limit = tables.queueOf(state).policy.limits.unfinished_work;
-  if (queued + blocked + waiting + running + verifying < limit) return;
-  throw full(`The queue may hold at most ${limit} unfinished Work`);
+  if (queued + blocked + waiting + running + verifying >= limit) {
+    throw full(`The queue may hold at most ${limit} unfinished Work`);
+  }
+  assertFunded(state, bytes + activationBytes(state, contract), what);
 }
 
 function full(message: string): RepriseError {

@@ -57,6 +57,13 @@ export function assertHolder(dispatch: DispatchRecord, actor: Actor): void {
   throw new RepriseError("claim_authority", `${actor.id} does not hold dispatch ${dispatch.id}`);
 }
 
+/** The dispatch of a Claim, which the actor must hold. */
+export function heldDispatch(state: State, claim: ClaimRecord, actor: Actor): DispatchRecord {
+  const dispatch = tables.dispatchById(state, claim.dispatch_id);
+  assertHolder(dispatch, actor);
+  return dispatch;
+}
+
 /**
  * Stores a Claim that was open and has been cancelled, and frees what it held. Returns its Work
  * without the reserve, for the caller to give its next phase.

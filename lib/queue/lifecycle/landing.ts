@@ -79,7 +79,7 @@ export function isLineFull(state: State, target: protocol.RefName | undefined): 
 export function landingsAhead(state: State, claim_id: protocol.ClaimId): protocol.ClaimId[] {
   const line = landingsOn(
     state,
-    tables.workAt(state, tables.claimById(state, claim_id).position).land,
+    tables.workOfClaim(state, claim_id).land,
   );
   return line.slice(0, Math.max(0, line.indexOf(claim_id)));
 }

@@ -10,11 +10,10 @@ import { MAX_NAME_BYTES } from "../../protocol/limits.ts";
 import { commandLine } from "../../protocol/text.ts";
 import type { Descriptor, InlineRef, Provenance, Replaces } from "../../protocol/types/mod.ts";
 import type { Layer, State } from "../state/layer.ts";
-import type { ClaimRecord, Stamp, WorkRecord } from "../state/records.ts";
+import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import type { CompletedClaim } from "./claim.ts";
-import { returnOf, stageOf } from "./phases.ts";
-import { openGate } from "./waits.ts";
+import { nameOf, quote, returnOf, stageOf } from "./phases.ts";
 import { readyOrParked, saveWork } from "./work.ts";
 
 /** A Claim whose delivery has been verified. */
@@ -44,12 +43,18 @@ export function replacementId(state: State, old: string): string {
   }
 }
 
+/** An id as it is, or else the next free one like it. */
+export function freeId(state: State, id: string): string {
+  const isFree = canonicalBytes(id) <= MAX_NAME_BYTES && !tables.positions.get(state, id);
+  return isFree ? id : replacementId(state, id);
+}
+
 /** A verified Claim of the Work's lineage, which is a point that the job can go on from. */
 export function verifiedClaimOf(state: State, work: WorkRecord, id: string): VerifiedClaim {
   const claim = tables.claimById(state, id);
   const hint = `\`${commandLine("show", work.id)}\` lists its Claims`;
   if (!lineageOf(state, work).some(({ position }) => position === claim.position)) {
-    const message = `Claim ${id} is not a Claim of Work ${JSON.stringify(work.id)}`;
+    const message = `Claim ${id} is not a Claim of ${nameOf(work)}`;
     throw new RepriseError("claim_unknown", message, hint);
   }
   if (claim.inputs.landing !== undefined) {
@@ -77,17 +82,19 @@ export function lastVerifiedState(
 }
 
 /** The result and pin as they stood once a Claim of the Work's lineage was verified. */
-export function stateAfter(state: Layer, work: WorkRecord, claim: VerifiedClaim): Replaces {
+export function stateAfter(state: State, work: WorkRecord, claim_id: string): Replaces {
+  const claim = verifiedClaimOf(state, work, claim_id);
   return { ...lastVerifiedState(recordAfter(state, claim)), work_id: work.id };
 }
 
 /** The record of a Claim's Work, with the result and pin that it would have if the Claim had yielded. */
-export function recordAfter(state: Layer, claim: VerifiedClaim): WorkRecord {
+export function recordAfter(state: State, claim: VerifiedClaim): WorkRecord {
   const { resume_ref, checkout_ref } = claim.inputs;
-  const atGrant = { ...tables.workAt(state, claim.position), resume_ref, checkout_ref };
-  // Without its wait, the Claim is a plain yield, and working out what follows changes nothing.
-  const plain = { ...claim, completion: { ...claim.completion, wait: undefined } };
-  return afterYield(state, atGrant, plain, claim.settlement.descriptor, claim.settlement);
+  return withYield(
+    state,
+    { ...tables.workAt(state, claim.position), resume_ref, checkout_ref },
+    claim,
+  );
 }
 
 /** The Work that had a Claim, which must be the one with this id, or one that it replaces or is replaced by. */
@@ -95,23 +102,18 @@ export function ownerOfClaim(state: State, id: string, claim: ClaimRecord): Work
   const owner = lineageOf(state, tables.currentWork(state, id))
     .find(({ position }) => position === claim.position);
   if (owner !== undefined) return owner;
-  const message = `Claim ${claim.id} is not one of Work ${JSON.stringify(id)}`;
+  const message = `Claim ${claim.id} is not one of Work ${quote(id)}`;
   throw new RepriseError("claim_unknown", message, commandLine("show", id));
 }
 
 /**
- * The Work after a verified yield. The yield's descriptor replaces the last one, while the inline
+ * The Work with what a yield delivered. Its descriptor replaces the last one, while the inline
  * result and the pin each stay, with their own provenance, unless this yield delivered a new one.
  */
-export function afterYield(
-  state: Layer,
-  before: WorkRecord,
-  claim: CompletedClaim,
-  descriptor: Descriptor,
-  stamp: Stamp,
-): WorkRecord {
+export function withYield(state: State, before: WorkRecord, claim: VerifiedClaim): WorkRecord {
   const { wait, commit_id: completion_id } = claim.completion;
-  const source: Provenance = { claim_id: claim.id, completion_id, result_id: stamp.commit_id };
+  const { descriptor, commit_id: result_id } = claim.settlement;
+  const source: Provenance = { claim_id: claim.id, completion_id, result_id };
   const carried = before.resume_ref?.result;
   const result: InlineRef | undefined = claim.result === undefined ? carried : {
     ...source,
@@ -128,7 +130,7 @@ export function afterYield(
   const resultBytes = claim.result?.bytes ??
     before.bytes.resume - descriptorBytes(before.resume_ref?.yield_result.descriptor);
 
-  const work: WorkRecord = {
+  return {
     ...before,
     attempts: 0,
     setbacks: undefined,
@@ -144,16 +146,6 @@ export function afterYield(
     awaited: wait?.kind === "signal" ? wait.name : undefined,
     bytes: { ...before.bytes, resume: resultBytes + descriptorBytes(descriptor) },
   };
-  // A reviewer waits for its predecessor by the edge between them.
-  const isOver = wait === undefined || wait.kind === "revision";
-  if (isOver || work.signals?.some(({ name }) => name === work.awaited)) {
-    return readyOrParked(work);
-  }
-  if (wait.kind !== "gate") {
-    return { ...work, phase: { kind: "waiting", until: wait.until, signal: work.awaited } };
-  }
-  const gate_id = openGate(state, claim, wait.gate, stamp.at);
-  return { ...work, phase: { kind: "waiting", gate_id } };
 }
 
 function descriptorBytes(descriptor: Descriptor | undefined): number {
@@ -210,14 +202,6 @@ export function sawReplacedReturn(state: State, { inputs }: ClaimRecord): boolea
   return inputs.result_refs.some(({ work_id, claim_id }) =>
     returnOf(tables.currentWork(state, work_id)) !== claim_id
   );
-}
-
-/** Makes the Work that waits for one predecessor wait for its replacement. */
-export function redirectEdges(state: Layer, from: number, to: number): void {
-  for (const position of tables.dependents.values(state, from)) {
-    tables.dependents.set(state, [from, position], undefined);
-    tables.dependents.set(state, [to, position], position);
-  }
 }
 
 /** Whether Work failed, ran out of attempts or no longer matches its worker, and has no successor. */

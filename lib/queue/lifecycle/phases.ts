@@ -59,14 +59,16 @@ export function nextStepOf({ phase, landing, messages }: WorkRecord): Step {
 
 /** What the Work's return waits for before it may land. */
 export function awaitedBy(work: WorkRecord): WorkRecord["lacks"] {
-  return stageOf(work) === "idle" && nextStepOf(work) === "landing" ? work.lacks : undefined;
+  return waitsToLand(work) ? work.lacks : undefined;
 }
 
 /** Whether the Work has returned, and waits to land through a pull request. */
 export function isProposed(work: WorkRecord): boolean {
-  const hasPin = (work.checkout_ref ?? work.replaces?.checkout_ref) !== undefined;
-  return work.via !== undefined && hasPin && stageOf(work) === "idle" &&
-    nextStepOf(work) === "landing";
+  return work.via !== undefined && pinOf(work) !== undefined && waitsToLand(work);
+}
+
+function waitsToLand(work: WorkRecord): boolean {
+  return stageOf(work) === "idle" && nextStepOf(work) === "landing";
 }
 
 /** The Work's pull request, unless that is known to have ended. */
@@ -116,7 +118,17 @@ export function branchesNeededBy(work: WorkRecord): (string | undefined)[] {
   return [work.target, reservedBy({ ...work, landing: undefined })];
 }
 
-/** Whether the Work's expiry has come. */
-export function hasExpired(work: WorkRecord, at: string): boolean {
-  return work.expires_at !== undefined && work.expires_at <= at;
+/** Whether there is such a time, and it has come. */
+export function hasCome(time: Timestamp | undefined, now: Timestamp): boolean {
+  return time !== undefined && time <= now;
+}
+
+/** Text in quotes, as a message shows it. */
+export function quote(text: string): string {
+  return JSON.stringify(text);
+}
+
+/** A Work as a message names it. */
+export function nameOf({ id }: { id: string }): string {
+  return `Work ${quote(id)}`;
 }

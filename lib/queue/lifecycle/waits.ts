@@ -6,7 +6,7 @@
  */
 import { RepriseError } from "../../protocol/errors.ts";
 import { later } from "../../protocol/time.ts";
-import type { Question, Subject, Timestamp, WorkDefinition } from "../../protocol/types/mod.ts";
+import type { Question, Subject, Timestamp } from "../../protocol/types/mod.ts";
 import type { Layer, State } from "../state/layer.ts";
 import type { ClaimRecord, GateRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -66,31 +66,24 @@ export function subjectName(subject: Subject): string {
   return `${subject.kind}:${subject.repository ?? ""}#${subject.number}`;
 }
 
-/** Makes Work wait for an Observation that the subject is ready. */
-export function watchSubject(state: Layer, subject: Subject, position: number): string {
+/** Has Observations of a subject taken from now on, and returns its name. */
+export function watch(state: Layer, subject: Subject): string {
   const name = subjectName(subject);
   tables.watches.set(
     state,
     [name],
     tables.watches.get(state, name) ?? { subject, state: "unknown" },
   );
-  tables.dependents.set(state, [name, position], position);
   return name;
 }
 
-/** Everything outside the ledger that the Work can be waiting for. */
-function subjectsOf({ after, branch, land }: WorkDefinition): Subject[] {
-  const branches = [branch, land].filter((name) => name !== undefined);
-  return [
-    ...after.filter((edge) => typeof edge !== "string"),
-    ...branches.map((name): Subject => ({ kind: "branch", name })),
-  ];
-}
-
 /** Stops watching subjects for Work that has been cancelled. */
-export function unwatchEdges(state: Layer, work: WorkDefinition, position: number): void {
-  for (const name of subjectsOf(work).map(subjectName)) {
-    tables.dependents.set(state, [name, position], undefined);
+export function unwatch(state: Layer, work: WorkRecord): void {
+  const { after, branch } = tables.definitionOf(state, work).work;
+  const subjects: Subject[] = after.filter((edge) => typeof edge !== "string");
+  for (const name of [branch, work.land]) if (name) subjects.push({ kind: "branch", name });
+  for (const name of subjects.map(subjectName)) {
+    tables.dependents.set(state, [name, work.position], undefined);
     if (tables.dependents.first(state, name) === undefined) {
       tables.watches.set(state, [name], undefined);
     }
@@ -111,13 +104,17 @@ export function hasRedTarget(state: State, work: WorkRecord): boolean {
 }
 
 /** Whether the Work has been set to wait for its target. */
-export function waitsForTarget(state: State, { land, unmet, position }: WorkRecord): boolean {
-  return unmet > 0 && land !== undefined &&
-    tables.dependents.get(state, targetEdge(land), position) !== undefined;
+export function waitsForTarget(state: State, work: WorkRecord): boolean {
+  return work.land !== undefined && waitsFor(state, work, targetEdge(work.land));
 }
 
-/** The Work once it waits for its target. */
-export function waitingForTarget(state: Layer, work: WorkRecord): WorkRecord {
-  tables.dependents.set(state, [targetEdge(work.land!), work.position], work.position);
+/** Whether the Work waits for the subject or target with this name. */
+export function waitsFor(state: State, { unmet, position }: WorkRecord, name: string): boolean {
+  return unmet > 0 && tables.dependents.get(state, name, position) !== undefined;
+}
+
+/** The Work once it waits for the subject or target with this name. */
+export function waitingFor(state: Layer, work: WorkRecord, name: string): WorkRecord {
+  tables.dependents.set(state, [name, work.position], work.position);
   return { ...work, unmet: work.unmet + 1, phase: { kind: "blocked" } };
 }

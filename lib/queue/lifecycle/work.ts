@@ -15,7 +15,7 @@ import {
   stateOf,
   timerOf,
 } from "./phases.ts";
-import { hasRedTarget, waitingForTarget } from "./waits.ts";
+import { hasRedTarget, targetEdge, waitingFor } from "./waits.ts";
 
 /** The Work once its wait is over: ready, unless an edge or its own record blocks it. */
 export function readyOrParked(work: WorkRecord): WorkRecord {
@@ -41,7 +41,7 @@ export function unreadBytes({ signals = [], messages = [] }: Partial<WorkRecord>
 export function saveWork(state: Layer, work: WorkRecord): void {
   const { position, phase } = work;
   if (phase.kind === "ready" && !work.landing && hasRedTarget(state, work)) {
-    return saveWork(state, waitingForTarget(state, work));
+    return saveWork(state, waitingFor(state, work, targetEdge(work.land!)));
   }
   // An agent that waits for a person or for its model must not keep other Work from landing.
   const isAtWork = phase.kind === "claimed" || phase.kind === "delivering";

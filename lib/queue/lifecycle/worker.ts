@@ -22,10 +22,10 @@ import { hasQueuedWork, refreshWorker } from "../scheduler/lanes.ts";
 import type { Layer, State } from "../state/layer.ts";
 import type { DispatchRecord, Health, Hold, WorkerRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
+import { DAY_MS } from "./budgets.ts";
 import { saveWork } from "./work.ts";
 
 const MINUTE_MS = 60_000;
-const DAY_MS = 86_400_000;
 const PAUSES: Backoff = { firstMs: MINUTE_MS, maxMs: 30 * MINUTE_MS };
 /** A weekly limit fits, and a wrong date holds nobody for longer. */
 const LONGEST_STATED_MS = 8 * DAY_MS;

@@ -5,7 +5,6 @@ import { assertResultSchema } from "../../protocol/result.ts";
 import type { Allowance, Budgets, Control, PauseTarget, Policy } from "../../protocol/types/mod.ts";
 import { amount, countedTokens } from "../../protocol/usage.ts";
 import { isHeld } from "../blockers.ts";
-import { stageOf } from "../lifecycle/phases.ts";
 import { waitsForTarget } from "../lifecycle/waits.ts";
 import { readyOrParked, saveWork } from "../lifecycle/work.ts";
 import { enginesOf, holdOfPreset, liftHolds, saveWorker } from "../lifecycle/worker.ts";
@@ -14,7 +13,7 @@ import type { Layer } from "../state/layer.ts";
 import type { QueueRecord, WorkerRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { sendProbe } from "./observation.ts";
-import { assertRole, type Context, ensure, type Rule, wrongState } from "./rule.ts";
+import { assertRole, type Context, ensure, type Rule, unfinishedWork } from "./rule.ts";
 
 /** The first submission brings the policy and so creates the queue. Later changes are explicit. */
 export const applyPolicy: Rule<"Policy"> = ({ state, actor, stamp, format }, { policy }) => {
@@ -24,14 +23,10 @@ export const applyPolicy: Rule<"Policy"> = ({ state, actor, stamp, format }, { p
     return tables.queue.set(state, [], { id: stamp.commit_id, format, policy, paused });
   }
   assertRole(actor, ["administrator"], "Changing the policy");
-  if (sameJson(before.policy, policy)) return "unchanged";
-  tables.queue.set(state, [], { ...before, policy });
-  if (!sameJson(weightsOf(before.policy), weightsOf(policy))) resetClocks(state);
+  if (changeQueue(state, { policy }) === "unchanged") return "unchanged";
+  const weights = (of: Policy): unknown => [of.class_weights, of.key_weights];
+  if (!sameJson(weights(before.policy), weights(policy))) resetClocks(state);
 };
-
-function weightsOf({ class_weights, key_weights }: Policy): unknown {
-  return [class_weights, key_weights];
-}
 
 /** What a deployment leaves out is not kept from the one before. */
 const UNSET = {
@@ -87,8 +82,6 @@ export const applyDeployment: Rule<"Deployment"> = (
   saveWorker(state, worker);
 };
 
-type QueueScope = keyof QueueRecord["paused"];
-
 /** An operator's orders. None of them can stop a settlement. */
 export const applyControl: Rule<"Control"> = (context, { control }) => {
   const { state } = context;
@@ -100,19 +93,22 @@ export const applyControl: Rule<"Control"> = (context, { control }) => {
     case "extend":
       return extend(state, control);
     case "move":
-      return setMoved(state, control.to);
+      return changeQueue(state, { moved_to: control.to });
     case "arrive":
-      return setMoved(state, undefined);
+      return changeQueue(state, { moved_to: undefined });
   }
 };
 
 function pause(state: Layer, target: PauseTarget): "unchanged" | void {
   if (target.scope === "work") {
-    const work = tables.workById(state, target.work_id);
-    if (stageOf(work) === "ended") throw wrongState("pause", work);
+    const work = unfinishedWork(state, target.work_id, "pause");
     return work.paused ? "unchanged" : saveWork(state, { ...work, paused: true });
   }
-  if (target.scope !== "worker") return setQueuePaused(state, target.scope, true);
+  if (target.scope !== "worker") {
+    return changeQueue(state, {
+      paused: { ...tables.queueOf(state).paused, [target.scope]: true },
+    });
+  }
   // It takes the place of a pause that the engine caused, which would let landings go on.
   const worker = tables.workerByName(state, target.worker);
   if (worker.paused === "operator") return "unchanged";
@@ -136,16 +132,18 @@ function resume(context: Context, target: PauseTarget): "unchanged" | void {
     saveWorker(state, { ...worker, ...fresh, engines, freed_at: at });
     return liftHolds(state, target.worker, at);
   }
-  if (target.scope === "admission") return setQueuePaused(state, "admission", false);
+  const before = tables.queueOf(state);
+  const paused = { ...before.paused, [target.scope]: false };
+  if (target.scope === "admission") return changeQueue(state, { paused });
   // Whoever resumes all grants wants no worker to wait any longer either.
   const held = tables.workers.values(state).filter((worker) => enginesOf(worker).some(isHeld))
     .toArray();
   for (const { worker } of held) liftHolds(state, worker, at);
-  if (!tables.queueOf(state).paused.grants && held.length === 0) return "unchanged";
+  if (!before.paused.grants && held.length === 0) return "unchanged";
   for (const id of tables.answeredDispatches.values(state)) {
     noteFreed(context, tables.dispatchById(state, id).worker);
   }
-  tables.queue.set(state, [], withPause(state, "grants", false));
+  tables.queue.set(state, [], { ...before, paused });
 }
 
 /** The machine that has a waiting agent's workspace gets its time to resume it from now on. */
@@ -153,21 +151,9 @@ function noteFreed({ state, stamp, format }: Context, name: string): void {
   if (format >= 6) saveWorker(state, { ...tables.workerByName(state, name), freed_at: stamp.at });
 }
 
-function setQueuePaused(state: Layer, scope: QueueScope, paused: boolean): "unchanged" | void {
-  if (tables.queueOf(state).paused[scope] === paused) return "unchanged";
-  tables.queue.set(state, [], withPause(state, scope, paused));
-}
-
-function withPause(state: Layer, scope: QueueScope, paused: boolean): QueueRecord {
-  const before = tables.queueOf(state);
-  return { ...before, paused: { ...before.paused, [scope]: paused } };
-}
-
 function extend(state: Layer, order: Control & { action: "extend" }): void {
-  const { work_id, activations } = order;
-  const before = tables.workById(state, work_id);
-  if (stageOf(before) === "ended") throw wrongState("extend", before);
-  const budget = Math.min(before.budget + activations, Number.MAX_SAFE_INTEGER);
+  const before = unfinishedWork(state, order.work_id, "extend");
+  const budget = Math.min(before.budget + order.activations, Number.MAX_SAFE_INTEGER);
   const work = {
     ...before,
     ...extended(before, order),
@@ -193,8 +179,8 @@ function extended({ max_tokens, max_cost, spent }: WorkRecord, more: Allowance):
   };
 }
 
-function setMoved(state: Layer, moved_to: string | undefined): "unchanged" | void {
+function changeQueue(state: Layer, change: Partial<QueueRecord>): "unchanged" | void {
   const before = tables.queueOf(state);
-  if (before.moved_to === moved_to) return "unchanged";
-  tables.queue.set(state, [], { ...before, moved_to });
+  const after = { ...before, ...change };
+  return sameJson(before, after) ? "unchanged" : tables.queue.set(state, [], after);
 }

@@ -9,10 +9,20 @@ import { type ErrorCode, isRepriseError, RepriseError } from "../../protocol/err
 import { assertOutputCounts } from "../../protocol/outputs.ts";
 import { assertResult } from "../../protocol/result.ts";
 import { toDetail } from "../../protocol/text.ts";
-import type * as protocol from "../../protocol/types/mod.ts";
+import type {
+  CancellationCause,
+  CheckVerdict,
+  CompletionOp,
+  FlakyCheck,
+  FrozenInputs,
+  InlineRef,
+  InventoryItem,
+  PushReceipt,
+  Timestamp,
+} from "../../protocol/types/mod.ts";
 import { inEdgeOrder } from "../../protocol/work.ts";
 import {
-  assertHolder,
+  heldDispatch,
   openClaim,
   pendingClaim,
   saveClaim,
@@ -25,14 +35,14 @@ import { assertQuestion, openGateOf } from "../lifecycle/waits.ts";
 import { saveWork } from "../lifecycle/work.ts";
 import { recordEngineSuccess } from "../lifecycle/worker.ts";
 import type { Layer, State } from "../state/layer.ts";
-import type { ClaimRecord, WorkRecord } from "../state/records.ts";
+import type { ClaimRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { noteTargetFailure } from "./observation.ts";
 import { sendBack } from "./replace.ts";
 import { ensure, type Planner, type Rule } from "./rule.ts";
 
 /** The refusals that depend on the queue as it is at the finish, which the agent's tools cannot see. */
-const UNFORESEEN: Partial<Record<ErrorCode, protocol.CancellationCause>> = {
+const UNFORESEEN: Partial<Record<ErrorCode, CancellationCause>> = {
   queue_full: "late_bad_luck",
   work_conflict: "output_refused",
   edge_missing: "output_refused",
@@ -53,7 +63,7 @@ export const planFinish: Planner<"finish"> = ({ state, emit, attempt }, paramete
       emit({ type: "Completion", ...completion });
       if (result !== undefined) emit({ type: "ClaimResult", claim_id, result });
       for (const definition of inEdgeOrder(work)) {
-        const { pool } = tables.workAt(state, tables.claimById(state, claim_id).position);
+        const { pool } = tables.workOfClaim(state, claim_id);
         const { contract } = tables.workerByName(state, definition.worker);
         emit({ type: "Work", work: definition, pool, contract, claim_id });
       }
@@ -75,8 +85,7 @@ export const planFinish: Planner<"finish"> = ({ state, emit, attempt }, paramete
 /** Records what the checks found. The run that holds the Claim writes it, before the Claim ends. */
 export const applyCheck: Rule<"Check"> = ({ state, actor, stamp }, { claim_id, verdicts }) => {
   const claim = openClaim(state, claim_id);
-  const dispatch = tables.dispatchById(state, claim.dispatch_id);
-  assertHolder(dispatch, actor);
+  const dispatch = heldDispatch(state, claim, actor);
   const { land } = tables.workAt(state, claim.position);
   const before = claim.verdicts ?? 0;
   for (const [index, verdict] of verdicts.entries()) {
@@ -96,8 +105,7 @@ export const applyCompletion: Rule<"Completion"> = (
 ) => {
   const { state, actor, stamp } = context;
   const claim = openClaim(state, claim_id);
-  const dispatch = tables.dispatchById(state, claim.dispatch_id);
-  assertHolder(dispatch, actor);
+  const dispatch = heldDispatch(state, claim, actor);
   const work = tables.workAt(state, claim.position);
   const { inventory, wait } = finish;
   ensure(wait === undefined || finish.outcome === "yielded", "Only a yield can wait");
@@ -137,8 +145,7 @@ export const applyClaimResult: Rule<"ClaimResult"> = (
   { claim_id, result },
 ) => {
   const claim = pendingClaim(state, claim_id);
-  const dispatch = tables.dispatchById(state, claim.dispatch_id);
-  assertHolder(dispatch, actor);
+  const dispatch = heldDispatch(state, claim, actor);
   if (claim.result !== undefined) {
     throw new RepriseError("result_exists", `Claim ${claim_id} already has a result`);
   }
@@ -171,9 +178,9 @@ export const applyClaimResult: Rule<"ClaimResult"> = (
  * Whether an inventory is a landing's: one push to the target, of a commit on top of the head that
  * it replaces. A target that has the Work's changes already stays where it is.
  */
-export function isLandingPush(
-  inputs: protocol.FrozenInputs,
-  [push, ...others]: protocol.InventoryItem[],
+function isLandingPush(
+  inputs: FrozenInputs,
+  [push, ...others]: InventoryItem[],
 ): boolean {
   if (push?.type !== "push_to_pull_request_branch" || others.length > 0) return false;
   if (push.branch !== inputs.landing || push.repository !== undefined) return false;
@@ -183,9 +190,9 @@ export function isLandingPush(
 }
 
 /** The inline result of the return that a landing lands, if that return had one. */
-export function returnedResult(
-  { resume_ref }: protocol.FrozenInputs,
-): protocol.InlineRef | undefined {
+function returnedResult(
+  { resume_ref }: FrozenInputs,
+): InlineRef | undefined {
   const { result, yield_result } = resume_ref!;
   return result?.claim_id === yield_result.claim_id ? result : undefined;
 }
@@ -194,12 +201,12 @@ export function returnedResult(
 const MAX_SEARCHED_CLAIMS = 1_000;
 
 /** Counts a pass of a check that has ever been flaky. */
-export function countFlakes(
+function countFlakes(
   state: Layer,
   { id: claim_id }: ClaimRecord,
   worker: string,
-  { name, passed, reused, flaky }: protocol.CheckVerdict,
-  at: protocol.Timestamp,
+  { name, passed, reused, flaky }: CheckVerdict,
+  at: Timestamp,
 ): void {
   const known = tables.flakyChecks.get(state, worker, name);
   if (!passed || reused || known === undefined && !flaky) return;
@@ -209,19 +216,14 @@ export function countFlakes(
   tables.flakyChecks.set(state, [worker, name], { ...before, ...counts });
 }
 
-function lastLanding(state: State): protocol.FlakyCheck["since"] {
+function lastLanding(state: State): FlakyCheck["since"] {
   const { claims } = tables.totalsOf(state);
   for (let number = claims; number > Math.max(0, claims - MAX_SEARCHED_CLAIMS); number--) {
     const { inputs, settlement, position } = tables.claims.get(state, number)!;
     if (inputs.landing === undefined || settlement?.kind !== "verified") continue;
-    const { commit } = settlement.descriptor.outputs[0] as protocol.PushReceipt;
+    const { commit } = settlement.descriptor.outputs[0] as PushReceipt;
     return { work_id: tables.workAt(state, position).id, commit };
   }
-}
-
-/** The tree that a Work's next checkout starts with, if the ledger fixes it. */
-export function pinnedTree({ checkout_ref, replaces }: WorkRecord): string | undefined {
-  return (checkout_ref ?? replaces?.checkout_ref)?.tree;
 }
 
 /**
@@ -232,10 +234,10 @@ export function pinnedTree({ checkout_ref, replaces }: WorkRecord): string | und
  * An agent whose target fails a check too may deliver to its own branch all the same, since its
  * landing must still pass.
  */
-export function assertChecked(
+function assertChecked(
   state: State,
   claim: ClaimRecord,
-  { outcome, inventory }: Pick<protocol.CompletionOp, "outcome" | "inventory">,
+  { outcome, inventory }: Pick<CompletionOp, "outcome" | "inventory">,
 ): void {
   const { checks = [] } = tables.dispatchById(state, claim.dispatch_id);
   const needed = checksFor(checks, outcome, inventory);
@@ -244,7 +246,7 @@ export function assertChecked(
   const isLanding = claim.inputs.landing !== undefined;
   if (isLanding && push !== undefined && movesNothing(push)) return;
   const work = tables.workAt(state, claim.position);
-  const tree = push?.tree ?? pinnedTree(work);
+  const tree = push?.tree ?? pinOf(work)?.tree;
   const result = isLanding
     ? returnedResult(claim.inputs)?.digest
     : inventory.find((item) => item.type === "result")?.digest;

@@ -13,12 +13,13 @@ import { leftToWork, usedUp } from "../lifecycle/budgets.ts";
 import {
   assertDispatchState,
   assertHolder,
+  heldDispatch,
   openClaim,
   saveClaim,
   saveDispatch,
   useClaimSlot,
 } from "../lifecycle/claim.ts";
-import { hasExpired } from "../lifecycle/phases.ts";
+import { hasCome, quote } from "../lifecycle/phases.ts";
 import { assertQuestion, closeGate, isAnswer, openGate, openGateOf } from "../lifecycle/waits.ts";
 import { readyOrParked, saveWork } from "../lifecycle/work.ts";
 import { endProbe, recordEngineSuccess, recordRefusal, startProbe } from "../lifecycle/worker.ts";
@@ -44,7 +45,7 @@ export const planAsk: Planner<"ask"> = ({ state, emit }, parameters) => {
 /** Asks a question from an open Claim. The same question asked again is a new gate. */
 export const applyGate: Rule<"Gate"> = ({ state, actor, stamp }, op) => {
   const claim = openClaim(state, op.claim_id);
-  assertHolder(tables.dispatchById(state, claim.dispatch_id), actor);
+  heldDispatch(state, claim, actor);
   ensure(openGateOf(state, claim.position) === undefined, "The Work already has an open gate");
   assertQuestion(op.gate);
   const gate_id = openGate(state, claim, op.gate, stamp.at);
@@ -71,7 +72,7 @@ export const applyGateAnswer: Rule<"GateAnswer"> = (context, op) => {
 
 function checkTimeout({ stamp }: Context, gate: GateRecord, option?: string): "unchanged" | void {
   if (gate.closed !== undefined) return "unchanged";
-  ensure(gate.deadline !== undefined && gate.deadline <= stamp.at, "The gate has not timed out");
+  ensure(hasCome(gate.deadline, stamp.at), "The gate has not timed out");
   ensure(option === gate.default, "A timeout takes the gate's default");
 }
 
@@ -90,12 +91,12 @@ function checkAnswer(context: Context, gate: GateRecord, option?: string): "unch
   }
   if (closed?.source === "person") {
     if (closed.option === option) return "unchanged";
-    const cause = `${closed.by} answered ${JSON.stringify(closed.option)} at ${closed.at}`;
+    const cause = `${closed.by} answered ${quote(closed.option!)} at ${closed.at}`;
     throw refuse("gate_answered", cause);
   }
   if (closed?.source === "cancellation") throw refuse("gate_closed", "its Work was cancelled");
-  if (closed !== undefined || deadline !== undefined && deadline <= context.stamp.at) {
-    const taken = gate.default === undefined ? "" : `, which takes ${JSON.stringify(gate.default)}`;
+  if (closed !== undefined || hasCome(deadline, context.stamp.at)) {
+    const taken = gate.default === undefined ? "" : `, which takes ${quote(gate.default)}`;
     throw refuse("gate_closed", `it timed out at ${deadline}${taken}`);
   }
 }
@@ -153,7 +154,7 @@ export const applyResume: Rule<"Resume"> = (
   }
   const work = workAfterResume(state, dispatch);
   ensure(isFunded(work), "The Work's budget is spent");
-  ensure(!hasExpired(work, stamp.at), "The Work has expired");
+  ensure(!hasCome(work.expires_at, stamp.at), "The Work has expired");
   ensure(!launch || dispatch.handover !== undefined, "Its workspace was not handed over");
 
   const deadline = later(stamp.at, dispatch.timeout_ms);
@@ -172,7 +173,7 @@ export function blockersOfResume(
   { claims }: DispatchRecord,
   at: Timestamp,
 ): Blocker[] {
-  return blockers(state, tables.workAt(state, tables.claimById(state, claims[0]!).position), at);
+  return blockers(state, tables.workOfClaim(state, claims[0]!), at);
 }
 
 /** Whether the budgets of a Work, as it would be after a Resume, allow that. */

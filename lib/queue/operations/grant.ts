@@ -13,7 +13,7 @@ import {
   useClaimSlot,
 } from "../lifecycle/claim.ts";
 import { landingsOn } from "../lifecycle/landing.ts";
-import { hasExpired, nextStepOf, reservedBy, timerOf } from "../lifecycle/phases.ts";
+import { hasCome, nameOf, nextStepOf, quote, reservedBy, timerOf } from "../lifecycle/phases.ts";
 import { readyOrParked, saveWork } from "../lifecycle/work.ts";
 import { enginesOf, isDue, startProbe, wakeHolds } from "../lifecycle/worker.ts";
 import type { RequestParameters } from "../request.ts";
@@ -101,7 +101,7 @@ function grantFrom(
   if (work === undefined || nextStepOf(work) !== line) return stopFor("nothing_eligible");
   if (workers !== undefined && workers[work.worker] !== work.contract) {
     const { id, worker, landing } = work;
-    const message = `the next Work, ${JSON.stringify(id)}, needs worker ${worker}, ` +
+    const message = `the next Work, ${quote(id)}, needs worker ${worker}, ` +
       `which cannot run here; \`reprise pause --worker ${worker}\` lets the rest pass`;
     return { code: "worker_unavailable", worker, ...landing && { landing }, message };
   }
@@ -138,24 +138,25 @@ function grantFrom(
 }
 
 /** Acts on the deadlines that have passed by this commit's clock. */
-export const planSweep: Planner<"sweep"> = ({ state, stamp, emit }) => {
-  for (const { at, id } of tables.expiries.values(state)) {
-    if (at > stamp.at) break;
-    emit({ type: "WorkCancellation", work_id: tables.workAt(state, id).id, cause: "expired" });
+export const planSweep: Planner<"sweep"> = ({ state, stamp: { at }, emit }) => {
+  for (const position of tables.dueBy(tables.expiries.values(state), at)) {
+    emit({
+      type: "WorkCancellation",
+      work_id: tables.workAt(state, position).id,
+      cause: "expired",
+    });
   }
-  for (const { at, id } of tables.gateDeadlines.values(state)) {
-    if (at > stamp.at) break;
-    const option = tables.gateById(state, id).default;
-    emit({ type: "GateAnswer", gate_id: id, source: "timeout", option });
+  for (const gate_id of tables.dueBy(tables.gateDeadlines.values(state), at)) {
+    const option = tables.gateById(state, gate_id).default;
+    emit({ type: "GateAnswer", gate_id, source: "timeout", option });
   }
   for (const record of tables.workers.values(state)) {
-    const wakes = enginesOf(record).some(({ hold }) => isDue(hold, stamp.at));
+    const wakes = enginesOf(record).some(({ hold }) => isDue(hold, at));
     if (wakes) emit({ type: "Wake", sleeper: { worker: record.worker } });
   }
   // A timer fires as part of a grant, and none comes for Work that must park.
-  for (const { at, id } of tables.timers.values(state)) {
-    if (at > stamp.at) break;
-    const work = tables.workAt(state, id);
+  for (const position of tables.dueBy(tables.timers.values(state), at)) {
+    const work = tables.workAt(state, position);
     if (blockedPhase(work) !== undefined) emit({ type: "Wake", sleeper: { work_id: work.id } });
   }
 };
@@ -178,16 +179,16 @@ export const applyClaim: Rule<"Claim"> = ({ state, stamp, format }, op) => {
   const work = pick(state, dispatch.pool, format < 6 ? "both" : line, stamp.at);
   if (work?.id !== op.work_id) {
     const winner = work === undefined ? "nothing" : JSON.stringify(work.id);
-    throw unfair(`The scheduler picks ${winner}, not ${JSON.stringify(op.work_id)}`);
+    throw unfair(`The scheduler picks ${winner}, not ${quote(op.work_id)}`);
   }
-  if (hasExpired(work, stamp.at)) throw unfair(`Work ${JSON.stringify(work.id)} has expired`);
+  if (hasCome(work.expires_at, stamp.at)) throw unfair(`${nameOf(work)} has expired`);
   const inputs = freezeInputs(state, work);
   if (!sameJson(inputs, inputsOf(op))) {
     const message = `The references of Claim ${op.claim_id} are not those that the ledger gives`;
     throw new RepriseError("reference_forged", message);
   }
   if (!fits(state, dispatch, work, op)) {
-    throw unfair(`Work ${JSON.stringify(work.id)} does not fit dispatch ${dispatch.id}`);
+    throw unfair(`${nameOf(work)} does not fit dispatch ${dispatch.id}`);
   }
   const reserved = activationBytes(state, work.contract);
   assertFunded(state, reserved, "A grant");
@@ -227,8 +228,7 @@ function unfair(message: string): RepriseError {
 export const applyWake: Rule<"Wake"> = ({ state, stamp }, { sleeper }) => {
   if ("work_id" in sleeper) {
     const work = tables.workById(state, sleeper.work_id);
-    const until = timerOf(work);
-    ensure(until !== undefined && until <= stamp.at, "The Work's time has not come");
+    ensure(hasCome(timerOf(work), stamp.at), "The Work's time has not come");
     return saveWork(state, readyOrParked(work));
   }
   const worker = tables.workerByName(state, sleeper.worker);

@@ -12,11 +12,10 @@
  */
 import { canonicalBytes } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
-import { MAX_NAME_BYTES } from "../../protocol/limits.ts";
 import { commandLine } from "../../protocol/text.ts";
 import type { WorkInput } from "../../protocol/types/mod.ts";
 import { assertLandable, defineWork } from "../../protocol/work.ts";
-import { activationBytes, assertFunded, assertRoomForWork } from "../lifecycle/budgets.ts";
+import { assertRoomForWork } from "../lifecycle/budgets.ts";
 import { saveClaim } from "../lifecycle/claim.ts";
 import {
   dueReviewer,
@@ -27,13 +26,21 @@ import {
   revertOf,
 } from "../lifecycle/landing.ts";
 import {
+  freeId,
   lineageOf,
   recordAfter,
-  replacementId,
   verifiedClaimOf,
   waitAgain,
 } from "../lifecycle/lineage.ts";
-import { awaitedBy, pinOf, proposalLeftBy, returnOf, stageOf } from "../lifecycle/phases.ts";
+import {
+  awaitedBy,
+  nameOf,
+  pinOf,
+  proposalLeftBy,
+  quote,
+  returnOf,
+  stageOf,
+} from "../lifecycle/phases.ts";
 import {
   awaitingLanding,
   finishWork,
@@ -41,7 +48,7 @@ import {
   readyOrParked,
   saveWork,
 } from "../lifecycle/work.ts";
-import type { Layer, State } from "../state/layer.ts";
+import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { type Context, type Rule, wrongState } from "./rule.ts";
@@ -56,7 +63,7 @@ export const applyApprove: Rule<"Approve"> = (context, { work_id, claim_id }) =>
   if (awaited !== undefined && claim_id !== work.returned) {
     throw new RepriseError(
       "work_state",
-      `Cannot approve Work ${JSON.stringify(work_id)} as Claim ${claim_id} left it: ` +
+      `Cannot approve ${nameOf(work)} as Claim ${claim_id} left it: ` +
         `what waits now is the return of Claim ${work.returned}`,
       commandLine("show", work_id),
     );
@@ -93,9 +100,7 @@ function withReview(context: Context, work: WorkRecord, worker: string): WorkRec
   const { state } = context;
   const reviewer = tables.workers.get(state, worker);
   if (reviewer === undefined || openReviewOf(state, work)) return work;
-  const usual = `${work.id}/review`;
-  const isFree = canonicalBytes(usual) <= MAX_NAME_BYTES && !tables.positions.get(state, usual);
-  const id = isFree ? usual : replacementId(state, usual);
+  const id = freeId(state, `${work.id}/review`);
   const { payload, base } = tables.definitionOf(state, work).work;
   const { priority, key } = work;
   const definition = { id, worker, payload, priority, key, after: [work.id], base };
@@ -107,16 +112,10 @@ function withReview(context: Context, work: WorkRecord, worker: string): WorkRec
 export const applyLand: Rule<"Land"> = (context, { work_id, branch, via }) => {
   const { state, format } = context;
   const before = tables.workById(state, work_id);
-  if (before.superseded_by !== undefined) {
-    throw wrongState(
-      "land",
-      before,
-      `it was replaced by ${JSON.stringify(before.superseded_by)}`,
-    );
-  }
+  if (before.superseded_by !== undefined) throw wrongState("land", before);
   const isDone = before.phase.kind === "done";
   if (isReverted(state, before)) {
-    const message = `Cannot land Work ${JSON.stringify(work_id)}: it was reverted`;
+    const message = `Cannot land ${nameOf(before)}: it was reverted`;
     throw new RepriseError(
       "work_state",
       message,
@@ -148,9 +147,7 @@ export const applyLand: Rule<"Land"> = (context, { work_id, branch, via }) => {
   };
   const work = awaitingLanding({ ...returned, ...fresh }, returnOf(before)!);
   if (stageOf(before) === "ended") {
-    assertRoomForWork(state);
-    const bytes = liveBytes(work) + activationBytes(state, work.contract);
-    assertFunded(state, bytes, "A landing");
+    assertRoomForWork(state, work.contract, liveBytes(work), "A landing");
   }
   saveWork(state, work);
   if (isDone) waitAgain(state, work);
@@ -158,11 +155,11 @@ export const applyLand: Rule<"Land"> = (context, { work_id, branch, via }) => {
 };
 
 /** Done Work with the result and pin of its return, from which an agent could go on. */
-function withItsReturn(state: Layer, done: WorkRecord): WorkRecord {
+function withItsReturn(state: State, done: WorkRecord): WorkRecord {
   const claim = verifiedClaimOf(state, done, returnOf(done)!);
   const work = done.returned === undefined ? recordAfter(state, claim) : done;
   if (pinOf(work) !== undefined) return work;
-  const message = `Work ${JSON.stringify(done.id)} delivered no commit, so it has nothing to land`;
+  const message = `${nameOf(done)} delivered no commit, so it has nothing to land`;
   throw new RepriseError("input_invalid", message, commandLine("show", done.id));
 }
 
@@ -176,7 +173,7 @@ function assertNoChildLeftOut(state: State, parent: WorkRecord): void {
   if (child === undefined) return;
   throw new RepriseError(
     "work_state",
-    `Cannot land Work ${JSON.stringify(parent.id)}: it submitted ${JSON.stringify(child.id)} to ` +
+    `Cannot land ${nameOf(parent)}: it submitted ${quote(child.id)} to ` +
       `land on ${parent.target}, and its last commit does not include that`,
     `once that Work is done, have the agent merge it: ${
       commandLine("reopen", parent.id)
@@ -237,14 +234,14 @@ export function revertInput(state: State, original: WorkRecord): WorkInput | und
   const earlier = revertOf(state, original);
   if (earlier && stageOf(earlier) !== "ended" || isReverted(state, original)) return undefined;
   if (!via && hasMovedNothing(state, original)) {
-    const message = `Work ${JSON.stringify(id)} added no commit to "${landed.branch}"`;
+    const message = `Work ${quote(id)} added no commit to "${landed.branch}"`;
     throw new RepriseError("work_state", message, commandLine("show", id));
   }
   const name = `revert-${[...id].slice(0, MAX_REVERTED_ID_CHARS).join("").trimEnd()}`;
   return {
-    id: tables.positions.get(state, name) === undefined ? name : replacementId(state, name),
+    id: freeId(state, name),
     worker,
-    task: `Revert ${JSON.stringify(id)}\n\nThis undoes ${landed.commit}, and nothing else that ` +
+    task: `Revert ${quote(id)}\n\nThis undoes ${landed.commit}, and nothing else that ` +
       `${landed.branch} has.`,
     priority,
     key,

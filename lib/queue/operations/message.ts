@@ -13,22 +13,19 @@ import {
 } from "../../protocol/limits.ts";
 import { commandLine } from "../../protocol/text.ts";
 import { assertFunded } from "../lifecycle/budgets.ts";
-import { awaitedBy, isProposed, stageOf } from "../lifecycle/phases.ts";
+import { awaitedBy, isProposed, nameOf } from "../lifecycle/phases.ts";
 import { readyOrParked, saveWork } from "../lifecycle/work.ts";
 import type { ClaimRecord, MessageRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
-import { type Context, type Rule, wrongState } from "./rule.ts";
+import { type Context, type Rule, unfinishedWork } from "./rule.ts";
 
 /** Leaves a message for the next Claim of unfinished Work. It ends no wait. */
 export const applyMessage: Rule<"Message"> = (context, { work_id, text }) => {
-  const work = tables.workById(context.state, work_id);
-  if (stageOf(work) === "ended") {
-    const hint = `\`${commandLine("reopen", work_id)}\` with --note sends it back with a message`;
-    throw wrongState("tell", work, hint);
-  }
+  const hint = `\`${commandLine("reopen", work_id)}\` with --note sends it back with a message`;
+  const work = unfinishedWork(context.state, work_id, "tell", hint);
   const waiting = work.messages?.length ?? 0;
   if (waiting >= MAX_WAITING_MESSAGES) {
-    const cause = `Work ${JSON.stringify(work_id)} already has ${waiting} unread messages`;
+    const cause = `${nameOf(work)} already has ${waiting} unread messages`;
     throw new RepriseError("message_limit", cause, "`reprise run` lets it read them");
   }
   leaveMessage(context, work, text);
@@ -62,8 +59,7 @@ export function unseenMessages(work: WorkRecord, claim: ClaimRecord): WorkRecord
 
 /** Buffers a signal, and wakes the Work if that is what it waits for. */
 export const applySignal: Rule<"Signal"> = ({ state }, { work_id, name, data }) => {
-  const before = tables.workById(state, work_id);
-  if (stageOf(before) === "ended") throw wrongState("signal", before);
+  const before = unfinishedWork(state, work_id, "signal");
   assertStrictJson(data, "data");
   const bytes = canonicalBytes(data);
   if (bytes > MAX_SIGNAL_BYTES) {
@@ -74,7 +70,7 @@ export const applySignal: Rule<"Signal"> = ({ state }, { work_id, name, data }) 
   // The signal that the Work waits for always has room, or others could shut it out for ever.
   const wakes = before.phase.kind === "waiting" && before.phase.signal === name;
   if (!wakes && buffered.length >= MAX_BUFFERED_SIGNALS) {
-    const message = `Work ${JSON.stringify(work_id)} already has ${buffered.length} unread signals`;
+    const message = `${nameOf(before)} already has ${buffered.length} unread signals`;
     throw new RepriseError("signal_limit", message);
   }
   assertFunded(state, bytes, "The signal");

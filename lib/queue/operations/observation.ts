@@ -37,7 +37,8 @@ export const applyTargetRetry: Rule<"TargetRetry"> = (
 ) => {
   const red = tables.redTargets.get(state, branch);
   if (red === undefined || !isRetryDue(state, red, tip, at)) return "unchanged";
-  retryTarget(state, red, tip, at);
+  const retries = tip === red.tip ? red.retries + 1 : 0;
+  sendProbe(state, { ...red, tip, retries, retry_at: pauseAfter(retries, at) });
 };
 
 /** A target can recover without moving, as when a service that its tests need comes back. */
@@ -78,17 +79,6 @@ export function isRetryDue(
   if (tip !== red.tip) return true;
   // With no landing to try, only a paid agent could tell whether the same commit passes now.
   return now >= red.retry_at && (red.probe !== undefined || nextProbe(state, red) !== undefined);
-}
-
-/** Tries a red target again, now that its branch is at `tip`. */
-export function retryTarget(
-  state: Layer,
-  red: RedTarget,
-  tip: GitOid | undefined,
-  at: Timestamp,
-): void {
-  const retries = tip === red.tip ? red.retries + 1 : 0;
-  sendProbe(state, { ...red, tip, retries, retry_at: pauseAfter(retries, at) });
 }
 
 /** Lets one landing go. With none to try, the agents go on, and their checks will tell. */

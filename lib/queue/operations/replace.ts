@@ -6,33 +6,39 @@
 import { sameJson } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { commandLine } from "../../protocol/text.ts";
-import type {
-  ClaimId,
-  ForkOp,
-  Replaces,
-  SendBack,
-  SupersedeOp,
-  WorkDefinition,
-} from "../../protocol/types/mod.ts";
+import type { ClaimId, ForkOp, Replaces, SendBack, SupersedeOp } from "../../protocol/types/mod.ts";
 import {
   isReplaceable,
   lastVerifiedState,
   recallLandings,
-  redirectEdges,
   replacementId,
   stateAfter,
-  verifiedClaimOf,
   waitAgain,
 } from "../lifecycle/lineage.ts";
-import { awaitedBy, hasExpired, proposalLeftBy, returnOf, stageOf } from "../lifecycle/phases.ts";
+import {
+  awaitedBy,
+  hasCome,
+  nameOf,
+  proposalLeftBy,
+  quote,
+  returnOf,
+  stageOf,
+} from "../lifecycle/phases.ts";
 import { waitsForTarget } from "../lifecycle/waits.ts";
 import { saveWork } from "../lifecycle/work.ts";
-import type { Layer, State } from "../state/layer.ts";
+import type { State } from "../state/layer.ts";
 import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { retreatTo } from "../views/retreat.ts";
 import { leaveMessage } from "./message.ts";
-import { type Context, ensure, type Planner, type Rule, wrongState } from "./rule.ts";
+import {
+  assertNotDelivering,
+  type Context,
+  ensure,
+  type Planner,
+  type Rule,
+  wrongState,
+} from "./rule.ts";
 import { admit, cancelWork, dropReview } from "./work.ts";
 
 /**
@@ -66,7 +72,7 @@ export const planRestart: Planner<"restart"> = (
   const work = tables.currentWork(state, work_id);
   const { id } = work;
   if (from !== "end" && !sameJson(retreat, retreatTo(state, work, from))) {
-    const message = `Work ${JSON.stringify(id)} has pushed again meanwhile`;
+    const message = `${nameOf(work)} has pushed again meanwhile`;
     throw new RepriseError("work_state", message, "run the command again");
   }
   emit({ type: "Supersede", work_id: id, replacement_id: replacementId(state, id), from, note });
@@ -98,22 +104,15 @@ function startOf(context: Context, old: WorkRecord, from: SupersedeOp["from"]): 
     const hint = `it has not ended; \`${commandLine("tell", old.id)}\` leaves it a message`;
     throw wrongState(action, old, hint);
   }
-  if (old.phase.kind === "delivering") {
-    throw new RepriseError(
-      "delivery_pending",
-      `Cannot rewind Work ${JSON.stringify(old.id)} while its delivery is being verified`,
-      "try again once it has settled; `reprise run` settles it",
-    );
-  }
-  const start = stateAfter(state, old, verifiedClaimOf(state, old, from));
+  assertNotDelivering(action, old);
+  const start = stateAfter(state, old, from);
   return { ...start, kind: "rewind", claim_id: from };
 }
 
 /** Where reopened Work starts: at its return, or else at its last verified yield. */
-function startAtEnd(state: Layer, old: WorkRecord): Replaces {
-  const start = old.phase.kind === "done"
-    ? stateAfter(state, old, verifiedClaimOf(state, old, returnOf(old)!))
-    : lastVerifiedState(old);
+function startAtEnd(state: State, old: WorkRecord): Replaces {
+  const isDone = old.phase.kind === "done";
+  const start = isDone ? stateAfter(state, old, returnOf(old)!) : lastVerifiedState(old);
   return { ...start, kind: "reopen" };
 }
 
@@ -121,7 +120,7 @@ function startAtEnd(state: Layer, old: WorkRecord): Replaces {
  * Admits a copy of the Work in its place, with its pause and all that it has not read, and returns
  * that. A reviewer's Claim is named if it sent the Work back.
  */
-export function replace(
+function replace(
   context: Context,
   old: WorkRecord,
   id: string,
@@ -151,7 +150,12 @@ export function replace(
   const replacement = admit(context, definition, { ...inherited, ...origin }, reviewer);
   saveWork(state, { ...tables.workById(state, old.id), superseded_by: id, messages: undefined });
   if (old.phase.kind === "done") waitAgain(state, replacement);
-  else redirectEdges(state, old.position, replacement.position);
+  else {
+    for (const position of tables.dependents.values(state, old.position)) {
+      tables.dependents.set(state, [old.position, position], undefined);
+      tables.dependents.set(state, [replacement.position, position], position);
+    }
+  }
   recallLandings(state, replacement);
   return tables.workById(state, id);
 }
@@ -169,7 +173,7 @@ function awaitedAt(
 
 /** Format 4 hands a passed expiry on, so there the replacement could never run. */
 function dropsExpiry({ format, stamp }: Context, old: WorkRecord): boolean {
-  return format >= 5 && hasExpired(old, stamp.at);
+  return format >= 5 && hasCome(old.expires_at, stamp.at);
 }
 
 function endedByExpiry(context: Context, old: WorkRecord): boolean {
@@ -212,22 +216,16 @@ export const applyFork: Rule<"Fork"> = (context, op) => {
   const { state, stamp } = context;
   const { work_id, claim_id, fork_id, branch, note } = op;
   const original = tables.workById(state, work_id);
-  const claim = verifiedClaimOf(state, original, claim_id);
+  const replaces: Replaces = { ...stateAfter(state, original, claim_id), kind: "fork", claim_id };
   if (tables.positions.get(state, fork_id) !== undefined) return assertRepeat(state, op);
-  const replaces: Replaces = { ...stateAfter(state, original, claim), kind: "fork", claim_id };
   assertApart(op, original.target, replaces);
 
   // A pull request and an Issue belong to the original. Which of the two lands is a person's choice.
-  const {
-    pull_request: _pull,
-    issue: _issue,
-    land: _land,
-    via: _via,
-    reverts: _reverts,
-    ...shared
-  } = tables.definitionOf(state, original).work;
-  const definition: WorkDefinition = { ...shared, id: fork_id, branch };
-  if (hasExpired(original, stamp.at)) delete definition.expires_at;
+  const definition = { ...tables.definitionOf(state, original).work, id: fork_id, branch };
+  for (const own of ["pull_request", "issue", "land", "via", "reverts"] as const) {
+    delete definition[own];
+  }
+  if (hasCome(original.expires_at, stamp.at)) delete definition.expires_at;
   const { pool, priority, parent_terms } = original;
   const copy = admit(context, definition, { pool, priority, replaces, parent_terms });
   if (note !== undefined) leaveMessage(context, copy, note);
@@ -238,7 +236,7 @@ function assertRepeat(state: State, { fork_id, claim_id, branch }: ForkOp): "unc
   if (replaces?.kind === "fork" && replaces.claim_id === claim_id && target === branch) {
     return "unchanged";
   }
-  const message = `Work ${JSON.stringify(fork_id)} exists, and is not this fork`;
+  const message = `Work ${quote(fork_id)} exists, and is not this fork`;
   throw new RepriseError("work_conflict", message, "give the fork another id");
 }
 

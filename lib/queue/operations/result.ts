@@ -5,24 +5,35 @@ import { assertDescriptorFits, assertOutputCounts } from "../../protocol/outputs
 import { later } from "../../protocol/time.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import { type CompletedClaim, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
-import { afterYield, sawReplacedReturn } from "../lifecycle/lineage.ts";
+import { sawReplacedReturn, type VerifiedClaim, withYield } from "../lifecycle/lineage.ts";
 import { pinOf } from "../lifecycle/phases.ts";
+import { openGate } from "../lifecycle/waits.ts";
 import { awaitingLanding, finishWork, readyOrParked, saveWork } from "../lifecycle/work.ts";
-import type { State } from "../state/layer.ts";
+import type { Layer, State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { setOutToLand } from "./land.ts";
 import { unseenMessages } from "./message.ts";
 import { noteLanded } from "./observation.ts";
 import { ensure, type Rule } from "./rule.ts";
-import { assertCauseFits, chargeSetback } from "./setback.ts";
+import { chargeSetback } from "./setback.ts";
+
+/** What a Work forgets once it has landed. */
+const NO_LANDING = {
+  landing: undefined,
+  not_landed: undefined,
+  returns: undefined,
+  setbacks: undefined,
+  revert: undefined,
+};
 
 /** Settles a delivery as verified. Advancing the Work and lowering its barrier are one step. */
 export const applyResult: Rule<"Result"> = (context, op) => {
   const { state, stamp } = context;
   const settling = claimToSettle(state, op);
-  const claim = { ...settling, outdated_by: outdatedBy(state, settling) };
   const { descriptor } = op;
+  const settlement = { ...stamp, kind: "verified", descriptor } as const;
+  const claim = { ...settling, outdated_by: outdatedBy(state, settling), settlement };
   const { inventory, refused, outcome } = claim.completion;
   const covered = refused === undefined && descriptor.outputs.length === inventory.length &&
     inventory.every((item, index) => proves(descriptor.outputs[index]!, item, claim));
@@ -39,7 +50,7 @@ export const applyResult: Rule<"Result"> = (context, op) => {
   }
   assertDescriptorFits(descriptor.outputs);
 
-  saveClaim(state, { ...claim, settlement: { ...stamp, kind: "verified", descriptor } });
+  saveClaim(state, claim);
   const signals = before.signals?.filter(({ number }) => number !== claim.inputs.signal);
   const work = {
     ...before,
@@ -49,15 +60,16 @@ export const applyResult: Rule<"Result"> = (context, op) => {
   };
   if (work.landing) {
     noteLanded(state, work);
-    const landed = afterLanding(work, descriptor);
+    const { branch, commit } = descriptor.outputs[0] as protocol.PushReceipt;
+    const landed = { ...work, ...NO_LANDING, landed: { branch, commit } };
     if (claim.outdated_by === undefined) return finishWork(state, stamp.at, landed);
     return saveWork(state, readyOrParked(landed));
   }
   if (outcome === "yielded" || claim.outdated_by !== undefined) {
     tables.increment(state, "yields");
-    return saveWork(state, afterYield(state, work, claim, descriptor, stamp));
+    return saveWork(state, afterYield(state, work, claim));
   }
-  const returned = work.land && afterYield(state, work, claim, descriptor, stamp);
+  const returned = work.land && withYield(state, work, claim);
   if (returned && (pinOf(returned) || claim.completion.flags)) {
     return setOutToLand(context, awaitingLanding(returned, claim.id));
   }
@@ -67,6 +79,20 @@ export const applyResult: Rule<"Result"> = (context, op) => {
   }
   finishWork(state, stamp.at, { ...work, returned: undefined });
 };
+
+/** The Work after a yield, in the wait that it asked for. */
+function afterYield(state: Layer, before: WorkRecord, claim: VerifiedClaim): WorkRecord {
+  const work = withYield(state, before, claim);
+  const { wait } = claim.completion;
+  // A reviewer waits for its predecessor by the edge between them.
+  const isOver = wait === undefined || wait.kind === "revision";
+  if (isOver || work.signals?.some(({ name }) => name === work.awaited)) return readyOrParked(work);
+  if (wait.kind !== "gate") {
+    return { ...work, phase: { kind: "waiting", until: wait.until, signal: work.awaited } };
+  }
+  const gate_id = openGate(state, claim, wait.gate, claim.settlement.at);
+  return { ...work, phase: { kind: "waiting", gate_id } };
+}
 
 /** A return does not end its Work if something came too late for the Claim. It counts as a yield. */
 function outdatedBy(state: State, claim: CompletedClaim): CompletedClaim["outdated_by"] {
@@ -138,22 +164,8 @@ export const applyDeliveryFailure: Rule<"DeliveryFailure"> = ({ state, stamp }, 
       cause === "refuted",
       "Work goes on only after a delivery that provably did not happen",
     );
-    assertCauseFits(state, work, counts_as);
     return chargeSetback(state, work, counts_as, stamp.at);
   }
   saveWork(state, { ...work, phase: { kind: "failed" } });
   tables.increment(state, "failures");
 };
-
-/** Work whose landing has been verified. */
-export function afterLanding(work: WorkRecord, { outputs }: protocol.Descriptor): WorkRecord {
-  const { branch, commit } = outputs[0] as protocol.PushReceipt;
-  const settled = { landing: undefined, not_landed: undefined, returns: undefined };
-  return {
-    ...work,
-    ...settled,
-    setbacks: undefined,
-    revert: undefined,
-    landed: { branch, commit },
-  };
-}

@@ -1,11 +1,12 @@
 /** What every rule and planner is given, and the refusals that they share. @module */
 import { RepriseError } from "../../protocol/errors.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
-import { stateOf } from "../lifecycle/phases.ts";
+import { nameOf, quote, stageOf, stateOf } from "../lifecycle/phases.ts";
 import type { RequestParameters } from "../request.ts";
 import type { Stop } from "../scheduler/stops.ts";
-import type { Layer } from "../state/layer.ts";
+import type { Layer, State } from "../state/layer.ts";
 import type { Stamp, WorkRecord } from "../state/records.ts";
+import * as tables from "../state/tables.ts";
 
 /** The queue commit that is being applied. */
 export interface Context {
@@ -41,9 +42,9 @@ export function ensure(condition: boolean, message: string): asserts condition {
 
 /** The refusal of an action that the Work's state does not allow. */
 export function wrongState(action: string, work: WorkRecord, hint?: string): RepriseError {
-  const message = `Cannot ${action} Work ${JSON.stringify(work.id)}: it is ${stateOf(work)}`;
+  const message = `Cannot ${action} ${nameOf(work)}: it is ${stateOf(work)}`;
   const replaced = work.superseded_by &&
-    `it was already replaced by ${JSON.stringify(work.superseded_by)}`;
+    `it was already replaced by ${quote(work.superseded_by)}`;
   return new RepriseError("work_state", message, replaced ?? hint);
 }
 
@@ -70,5 +71,27 @@ export function assertNotMoved(moved_to: string | undefined): void {
     "queue_moved",
     `The queue has moved to ${moved_to}`,
     'name it as "remote" in .reprise/config.jsonc, or run `reprise move` again if that was interrupted',
+  );
+}
+
+/** The Work with an id, which must not have ended. */
+export function unfinishedWork(
+  state: State,
+  id: string,
+  action: string,
+  hint?: string,
+): WorkRecord {
+  const work = tables.workById(state, id);
+  if (stageOf(work) === "ended") throw wrongState(action, work, hint);
+  return work;
+}
+
+/** Refuses an action on Work whose delivery has raised its barrier. */
+export function assertNotDelivering(action: string, work: WorkRecord): void {
+  if (work.phase.kind !== "delivering") return;
+  throw new RepriseError(
+    "delivery_pending",
+    `Cannot ${action} ${nameOf(work)} while its delivery is being verified`,
+    "try again once it has settled; `reprise run` settles it",
   );
 }

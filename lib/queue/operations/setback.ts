@@ -8,7 +8,13 @@ import { MAX_LANDING_RETURNS, MAX_OVERTAKEN_LANDINGS } from "../../protocol/limi
 import { backoffMs, later } from "../../protocol/time.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import { addSpending } from "../../protocol/usage.ts";
-import { COSTS, dayOf, isModelRefusal, spendingOfRun } from "../lifecycle/budgets.ts";
+import {
+  COSTS,
+  dayOf,
+  isModelRefusal,
+  type Patience,
+  spendingOfRun,
+} from "../lifecycle/budgets.ts";
 import {
   abandonClaim,
   assertHolder,
@@ -21,8 +27,9 @@ import {
   closeGate,
   hasRedTarget,
   openGateOf,
-  waitingForTarget,
-  watchSubject,
+  targetEdge,
+  waitingFor,
+  watch,
 } from "../lifecycle/waits.ts";
 import { readyOrParked, saveWork } from "../lifecycle/work.ts";
 import {
@@ -31,18 +38,16 @@ import {
   recordEngineSuccess,
   recordRefusal,
 } from "../lifecycle/worker.ts";
-import type { Layer, State } from "../state/layer.ts";
+import type { Layer } from "../state/layer.ts";
 import type { ClaimRecord, DispatchRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { noteNotLanded } from "./observation.ts";
 import { type Context, ensure, type Rule } from "./rule.ts";
 
 /** Ends a Claim with nothing delivered. The Work's last verified state stays as it was. */
-export const applyClaimCancellation: Rule<"ClaimCancellation"> = (
-  context,
-  { claim_id, cause, detail, retry_at, silent },
-) => {
-  const { state, actor, stamp } = context;
+export const applyClaimCancellation: Rule<"ClaimCancellation"> = (context, op) => {
+  const { state, actor, stamp, format } = context;
+  const { claim_id, cause, detail, retry_at } = op;
   const dispatch = tables.dispatchById(state, openClaim(state, claim_id).dispatch_id);
   if (actor.role === "worker") assertHolder(dispatch, actor);
   if (cause === "run_lost") countLostRun(context, claim_id, dispatch);
@@ -58,35 +63,12 @@ export const applyClaimCancellation: Rule<"ClaimCancellation"> = (
   if (isModelRefusal(cause)) {
     recordRefusal(state, dispatch, work, stamp.at, { cause, detail, retry_at });
   }
-  assertCauseFits(state, work, cause);
   // An agent that waited for its model and cannot go on costs no more than one that cannot wait.
   const refused = cause === "replaced" ? dispatch.refused?.cause : undefined;
   // Setup runs before the agent, so its failure is the network's, the machine's or the worker file's.
-  const charged = refused ??
-    (cause === "setup_failed" && context.format >= 6 ? "bad_luck" : cause);
-  chargeSetback(state, work, charged, stamp.at, { detail, silent });
+  const charged = refused ?? (cause === "setup_failed" && format >= 6 ? "bad_luck" : cause);
+  chargeSetback(state, work, charged, stamp.at, op);
 };
-
-/** Work can wait for its branch to be free only if it has one. An open gate is waited for first. */
-export function assertCauseFits(
-  state: State,
-  work: WorkRecord,
-  cause: protocol.CancellationCause,
-): void {
-  if (cause !== "branch_checked_out" || openGateOf(state, work.position) !== undefined) return;
-  ensure(
-    tables.definitionOf(state, work).work.branch !== undefined,
-    "The Work has no branch of its own",
-  );
-}
-
-/** A run that vanished with its machine used something, and the totals must show that they lack it. */
-function countLostRun({ state, stamp }: Context, id: string, dispatch: DispatchRecord): void {
-  const claim = openClaim(state, id);
-  if (claim.inputs.landing !== undefined) return;
-  if (dispatch.state !== "bound" || claim.counted_epoch === dispatch.epoch) return;
-  countRun(state, { ...claim, lost_epoch: dispatch.epoch }, spendingOfRun({}, 0), stamp.at);
-}
 
 /** Charges a Work what the cause costs, and stores it in the phase that follows. */
 export function chargeSetback(
@@ -105,12 +87,10 @@ export function chargeSetback(
   const spent = attempt === "spent" ||
     attempt === "spent_unless_outage" &&
       recordEngineFailure(state, before, at, failure) === "isolated";
-  const times = (before.setbacks?.[cause] ?? 0) + 1;
   const work = readyOrParked({
-    ...before,
+    ...patience ? counting(before, cause) : before,
     attempts: before.attempts + (spent ? 1 : 0),
     activations: before.activations - (budget === "refunded" ? 1 : 0),
-    ...patience && { setbacks: { ...before.setbacks, [cause]: times } },
   });
 
   const { max_attempts, backoff_ms } = tables.queueOf(state).policy.retry;
@@ -118,30 +98,23 @@ export function chargeSetback(
   if (spent && work.attempts >= max_attempts) {
     if (gate !== undefined) closeGate(state, gate, { at, source: "cancellation" });
     tables.increment(state, "failures");
-    return saveWork(state, { ...work, phase: { kind: "cancelled", cause: "attempts_exhausted" } });
-  }
-  if (gate !== undefined) {
-    return saveWork(state, { ...work, phase: { kind: "waiting", gate_id: gate.id } });
-  }
-  if (cause === "branch_checked_out") {
+    saveWork(state, { ...work, phase: { kind: "cancelled", cause: "attempts_exhausted" } });
+  } else if (gate !== undefined) {
+    saveWork(state, { ...work, phase: { kind: "waiting", gate_id: gate.id } });
+  } else if (cause === "branch_checked_out") {
     // A review can take days, and each new try would pay for an agent that cannot deliver.
-    const name = tables.definitionOf(state, work).work.branch!;
-    watchSubject(state, { kind: "branch", name }, work.position);
-    return saveWork(state, { ...work, unmet: work.unmet + 1, phase: { kind: "blocked" } });
-  }
-  if (patience !== undefined && times >= patience.maxTimes) {
-    return saveWork(state, { ...work, phase: { kind: "parked", cause: "bad_luck" } });
-  }
-  const pauseMs = spent ? backoff_ms : patience ? backoffMs(patience, times) : 0;
-  if (pauseMs === 0 || work.phase.kind === "parked") return saveWork(state, work);
-  saveWork(state, { ...work, phase: { kind: "backoff", until: later(at, pauseMs), cause } });
+    const name = tables.definitionOf(state, work).work.branch;
+    ensure(name !== undefined, "The Work has no branch of its own");
+    saveWork(state, waitingFor(state, work, watch(state, { kind: "branch", name })));
+  } else if (patience) saveWork(state, afterBadLuck(work, cause, at, patience));
+  else saveWork(state, backingOff(work, cause, at, spent ? backoff_ms : 0));
 }
 
 /**
  * Work whose landing has delivered nothing. No agent ran, so it costs no attempt. Only a conflict or
  * a failed check is something that an agent can mend.
  */
-export function afterFailedLanding(
+function afterFailedLanding(
   state: Layer,
   before: WorkRecord,
   cause: protocol.CancellationCause,
@@ -157,43 +130,61 @@ export function afterFailedLanding(
       return readyOrParked({ ...work, landing: undefined, returns: returns + 1 });
     }
     case "target_red":
-      return hasRedTarget(state, before) ? waitingForTarget(state, before) : readyOrParked(before);
+      if (!hasRedTarget(state, before)) return readyOrParked(before);
+      return waitingFor(state, before, targetEdge(before.land!));
     case "output_refused":
       return { ...before, phase: parked };
     case "branch_checked_out":
-      watchSubject(state, { kind: "branch", name: before.land! }, before.position);
-      return { ...before, unmet: before.unmet + 1, phase: { kind: "blocked" } };
-    case "branch_moved":
-      return afterTargetMoved(state, before);
+      return waitingFor(state, before, watch(state, { kind: "branch", name: before.land! }));
+    case "branch_moved": {
+      const wasFirst = before.in_line && landingsAhead(state, before.last_claim!).length === 0;
+      if (!wasFirst) return readyOrParked(before);
+      // A target that moves during every check would have its landings tried for ever.
+      const work = counting(before, cause);
+      const mayGoOn = work.setbacks!.branch_moved! < MAX_OVERTAKEN_LANDINGS;
+      return mayGoOn ? readyOrParked(work) : { ...work, phase: parked };
+    }
     case "interrupted":
     case "run_lost":
       return readyOrParked(before);
-    default:
-      return afterBadLuck(before, cause, at);
+    default: {
+      const { patience = COSTS.late_bad_luck.patience! } = COSTS[cause];
+      return afterBadLuck(counting(before, cause), cause, at, patience);
+    }
   }
 }
 
-/** A target that moves during every check would have its landings tried for ever, so a person is asked. */
-function afterTargetMoved(state: Layer, before: WorkRecord): WorkRecord {
-  const wasFirst = before.in_line && landingsAhead(state, before.last_claim!).length === 0;
-  if (!wasFirst) return readyOrParked(before);
-  const times = (before.setbacks?.branch_moved ?? 0) + 1;
-  const work = { ...before, setbacks: { ...before.setbacks, branch_moved: times } };
-  if (times < MAX_OVERTAKEN_LANDINGS) return readyOrParked(work);
-  return { ...work, phase: { kind: "parked", cause: "landing" } };
+function counting(work: WorkRecord, cause: protocol.CancellationCause): WorkRecord {
+  return { ...work, setbacks: { ...work.setbacks, [cause]: (work.setbacks?.[cause] ?? 0) + 1 } };
 }
 
 function afterBadLuck(
-  before: WorkRecord,
+  work: WorkRecord,
   cause: protocol.CancellationCause,
   at: protocol.Timestamp,
+  patience: Patience,
 ): WorkRecord {
-  const patience = COSTS[cause].patience ?? COSTS.late_bad_luck.patience!;
-  const times = (before.setbacks?.[cause] ?? 0) + 1;
-  const work = { ...before, setbacks: { ...before.setbacks, [cause]: times } };
+  const times = work.setbacks![cause]!;
   if (times >= patience.maxTimes) return { ...work, phase: { kind: "parked", cause: "bad_luck" } };
-  const until = later(at, backoffMs(patience, times));
-  return { ...work, phase: { kind: "backoff", until, cause } };
+  return backingOff(work, cause, at, backoffMs(patience, times));
+}
+
+function backingOff(
+  work: WorkRecord,
+  cause: protocol.CancellationCause,
+  at: protocol.Timestamp,
+  ms: number,
+): WorkRecord {
+  if (ms === 0 || work.phase.kind === "parked") return work;
+  return { ...work, phase: { kind: "backoff", until: later(at, ms), cause } };
+}
+
+/** A run that vanished with its machine used something, and the totals must show that they lack it. */
+function countLostRun({ state, stamp }: Context, id: string, dispatch: DispatchRecord): void {
+  const claim = openClaim(state, id);
+  if (claim.inputs.landing !== undefined) return;
+  if (dispatch.state !== "bound" || claim.counted_epoch === dispatch.epoch) return;
+  countRun(state, { ...claim, lost_epoch: dispatch.epoch }, spendingOfRun({}, 0), stamp.at);
 }
 
 /** Counts a run, once. A reconciler can report one whose Claim has ended, as it was paid for. */
@@ -222,7 +213,7 @@ export const applyUsage: Rule<"Usage"> = (
 };
 
 /** Adds a run to its Claim, its Work, its worker, its key and the day, and parks Work that is spent. */
-export function countRun(
+function countRun(
   state: Layer,
   claim: ClaimRecord,
   run: protocol.Spending,

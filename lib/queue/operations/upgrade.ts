@@ -30,12 +30,10 @@ export function previewUpgrade(stored: State): State {
 
 /** Builds what each format adds to the state. Once a format is released, its step is frozen too. */
 function raise(state: Layer, format: Format): void {
-  const before = tables.formatOf(state);
-  const reaches = (step: Format): boolean => before < step && step <= format;
-  tables.queue.set(state, [], { ...tables.queueOf(state), format });
-  if (reaches(5)) {
+  if (tables.formatOf(state) < 5) {
     for (const { position } of tables.work.values(state)) {
       recordSuccessor(state, tables.definitions.get(state, position)!.work, position);
     }
   }
+  tables.queue.set(state, [], { ...tables.queueOf(state), format });
 }

@@ -5,21 +5,25 @@ import { declaredMax } from "../../protocol/outputs.ts";
 import { definePolicy } from "../../protocol/policy.ts";
 import type { Contract, WorkDefinition, WorkerTerms, WorkOp } from "../../protocol/types/mod.ts";
 import { assertWorkBounds, inEdgeOrder, withOwnBranch } from "../../protocol/work.ts";
-import {
-  activationBytes,
-  assertFunded,
-  assertRoomForWork,
-  WORK_OVERHEAD_BYTES,
-} from "../lifecycle/budgets.ts";
-import { abandonClaim, assertHolder, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
+import { assertRoomForWork, WORK_OVERHEAD_BYTES } from "../lifecycle/budgets.ts";
+import { abandonClaim, heldDispatch, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
 import { openReviewOf, termsOf } from "../lifecycle/landing.ts";
-import { hasExpired, stageOf } from "../lifecycle/phases.ts";
-import { closeGate, openGateOf, unwatchEdges, watchSubject } from "../lifecycle/waits.ts";
+import { isReplaceable } from "../lifecycle/lineage.ts";
+import { hasCome, nameOf, quote, stageOf } from "../lifecycle/phases.ts";
+import { closeGate, openGateOf, unwatch, watch } from "../lifecycle/waits.ts";
 import { saveWork, unreadBytes } from "../lifecycle/work.ts";
 import type { Layer } from "../state/layer.ts";
 import type { Phase, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
-import { assertRole, type Context, ensure, type Planner, type Rule, wrongState } from "./rule.ts";
+import {
+  assertNotDelivering,
+  assertRole,
+  type Context,
+  ensure,
+  type Planner,
+  type Rule,
+  wrongState,
+} from "./rule.ts";
 
 /** Creates the queue if need be, deploys the workers, and admits each Work after its edges. */
 export const planSubmit: Planner<"submit"> = ({ state, emit }, parameters) => {
@@ -51,7 +55,7 @@ export const applyWork: Rule<"Work"> = (context, op) => {
   ensure(op.contract === worker.contract, "Work must take its worker's current contract");
   ensure(fromClaim || op.pool === worker.pool, "Work must join its worker's pool");
   const parent = op.claim_id &&
-    tables.workAt(state, tables.claimById(state, op.claim_id).position);
+    tables.workOfClaim(state, op.claim_id);
   // Work that an agent submits lands in the way that was chosen for its own.
   const route = parent ? { via: op.work.land === undefined ? undefined : parent.via } : {};
   admit(context, op.work, { pool: op.pool, parent_terms, ...route }, op.claim_id);
@@ -61,24 +65,7 @@ export const applyWork: Rule<"Work"> = (context, op) => {
 export function admit(
   { state, stamp }: Context,
   definition: WorkDefinition,
-  inherited:
-    & Pick<WorkRecord, "pool">
-    & Partial<
-      Pick<
-        WorkRecord,
-        | "replaces"
-        | "priority"
-        | "messages"
-        | "signals"
-        | "awaited"
-        | "paused"
-        | "via"
-        | "proposal"
-        | "parent_terms"
-        | "reviews"
-        | "has_submitted"
-      >
-    >,
+  inherited: Pick<WorkRecord, "pool"> & Partial<WorkRecord>,
   claim_id?: string,
 ): WorkRecord {
   // A Claim's outputs are part of its finish, which a pause must not turn into a failure.
@@ -93,9 +80,7 @@ export function admit(
   const bytes = canonicalBytes(definition) + WORK_OVERHEAD_BYTES;
   // A review is admitted as a return is settled, which a full queue must not refuse.
   if (inherited.reviews === undefined) {
-    assertRoomForWork(state);
-    const needed = bytes + unreadBytes(inherited) + activationBytes(state, contract);
-    assertFunded(state, needed, "New Work");
+    assertRoomForWork(state, contract, bytes + unreadBytes(inherited), "New Work");
   }
 
   const position = tables.increment(state, "work");
@@ -136,7 +121,7 @@ export function admit(
 function recordOutput({ state, actor, format }: Context, op: WorkOp): WorkerTerms {
   ensure(op.claim_id !== undefined, "A worker submits Work only as an output of its Claim");
   const claim = pendingClaim(state, op.claim_id);
-  assertHolder(tables.dispatchById(state, claim.dispatch_id), actor);
+  heldDispatch(state, claim, actor);
   const { id, priority, key } = op.work;
   const parent = tables.workAt(state, claim.position);
   ensure(
@@ -157,7 +142,7 @@ function recordOutput({ state, actor, format }: Context, op: WorkOp): WorkerTerm
   const item = { type: "work", work_id: id, digest: digestOf(op.work) };
   const submitted = claim.submitted ?? [];
   if (submitted.includes(id) || !claim.completion.inventory.some((i) => sameJson(i, item))) {
-    const message = `Claim ${claim.id} has no Work ${JSON.stringify(id)} left to deliver`;
+    const message = `Claim ${claim.id} has no Work ${quote(id)} left to deliver`;
     throw new RepriseError("inventory_mismatch", message);
   }
   saveClaim(state, { ...claim, submitted: [...submitted, id] });
@@ -173,7 +158,7 @@ function assertSameDefinition(existing: WorkDefinition, offered: WorkDefinition)
   if (differing.length === 0) return;
   throw new RepriseError(
     "work_conflict",
-    `Work ${JSON.stringify(existing.id)} exists with a different ${differing.join(" and ")}`,
+    `${nameOf(existing)} exists with a different ${differing.join(" and ")}`,
     "Work never changes; submit this under another id",
   );
 }
@@ -188,9 +173,7 @@ function assertSatisfiable(work: WorkDefinition, contract: Contract): void {
     if (min <= possible) continue;
     throw new RepriseError(
       "output_contract",
-      `Work ${
-        JSON.stringify(work.id)
-      } requires ${min} ${type}, and at most ${possible} can be delivered`,
+      `${nameOf(work)} requires ${min} ${type}, and at most ${possible} can be delivered`,
       "declare the output in the worker file; a push also needs a branch",
     );
   }
@@ -198,25 +181,21 @@ function assertSatisfiable(work: WorkDefinition, contract: Contract): void {
 
 /** Records what new Work waits for, and returns how many such things there are. */
 export function linkEdges(state: Layer, work: WorkDefinition, position: number): number {
-  const unmet = new Set<number | string>();
-  for (const edge of work.after) {
-    if (typeof edge !== "string") {
-      unmet.add(watchSubject(state, edge, position));
-      continue;
-    }
+  const unmet = new Set(work.after.flatMap((edge): (number | string)[] => {
+    if (typeof edge !== "string") return [watch(state, edge)];
     // An edge can only point back in ledger order, so no ledger can hold a cycle.
     if (tables.positions.get(state, edge) === undefined) {
+      const message = `${nameOf(work)} waits for ${quote(edge)}, which does not exist`;
       throw new RepriseError(
         "edge_missing",
-        `Work ${JSON.stringify(work.id)} waits for ${JSON.stringify(edge)}, which does not exist`,
+        message,
         "submit that Work first, or in the same file",
       );
     }
     const predecessor = tables.currentWork(state, edge);
-    if (predecessor.phase.kind === "done") continue;
-    tables.dependents.set(state, [predecessor.position, position], position);
-    unmet.add(predecessor.position);
-  }
+    return predecessor.phase.kind === "done" ? [] : [predecessor.position];
+  }));
+  for (const awaited of unmet) tables.dependents.set(state, [awaited, position], position);
   recordSuccessor(state, work, position);
   return unmet.size;
 }
@@ -243,7 +222,7 @@ export const applyIssueLink: Rule<"IssueLink"> = ({ state }, { work_id, reposito
   const work = tables.workById(state, work_id);
   const issue = { repository, number };
   if (sameJson(work.issue, issue)) return "unchanged";
-  ensure(work.issue === undefined, `Work ${JSON.stringify(work_id)} already has an Issue`);
+  ensure(work.issue === undefined, `${nameOf(work)} already has an Issue`);
   saveWork(state, { ...work, issue });
 };
 
@@ -255,25 +234,14 @@ export const applyWorkCancellation: Rule<"WorkCancellation"> = (
   const work = tables.workById(context.state, work_id);
   if (cause === "operator") {
     assertRole(context.actor, ["producer", "administrator"], "Cancelling");
-  } else ensure(hasExpired(work, context.stamp.at), "The Work has not expired");
-  const givesUp = cause === "operator" && awaitsRetry(work);
+  } else ensure(hasCome(work.expires_at, context.stamp.at), "The Work has not expired");
+  // Work that ran out of attempts asks for a person until it is retried, or given up by a cancel.
+  const givesUp = cause === "operator" && isReplaceable(context.state, work);
   if (work.phase.kind === "cancelled" && !givesUp) return "unchanged";
   if (work.phase.kind === "done") throw wrongState("cancel", work);
-  if (work.phase.kind === "delivering") {
-    throw new RepriseError(
-      "delivery_pending",
-      `Cannot cancel Work ${JSON.stringify(work_id)} while its delivery is being verified`,
-      "try again once it has settled; `reprise run` settles it",
-    );
-  }
+  assertNotDelivering("cancel", work);
   cancelWork(context, work, { cause, detail });
 };
-
-/** Work that ran out of attempts asks for a person until it is retried, or given up by a cancel. */
-function awaitsRetry({ phase, superseded_by }: WorkRecord): boolean {
-  return phase.kind === "cancelled" && phase.cause === "attempts_exhausted" &&
-    superseded_by === undefined;
-}
 
 /** Cancels Work, with its open Claim and its open gate. */
 export function cancelWork(
@@ -288,8 +256,7 @@ export function cancelWork(
     const claim = tables.claimById(state, work.last_claim!);
     work = abandonClaim(state, { ...claim, cancellation: { ...stamp, cause: "work_cancelled" } });
   }
-  const definition = { ...tables.definitionOf(state, work).work, land: work.land };
-  if (work.unmet > 0) unwatchEdges(state, definition, work.position);
+  if (work.unmet > 0) unwatch(state, work);
   saveWork(state, { ...work, phase: { kind: "cancelled", ...why } });
   dropReview(context, work);
 }
@@ -298,6 +265,6 @@ export function cancelWork(
 export function dropReview(context: Context, reviewed: WorkRecord): void {
   const review = openReviewOf(context.state, reviewed);
   if (review === undefined || review.phase.kind === "delivering") return;
-  const detail = `Work ${JSON.stringify(reviewed.id)} no longer needs this review`;
+  const detail = `${nameOf(reviewed)} no longer needs this review`;
   cancelWork(context, review, { cause: "operator", detail });
 }

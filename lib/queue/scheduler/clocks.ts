@@ -7,7 +7,7 @@
  */
 import { Buffer } from "node:buffer";
 import { keyWeight } from "../../protocol/policy.ts";
-import type { ClassClock, Flow, Member, Offer } from "../../protocol/stored/scheduler.ts";
+import type { Flow, Member } from "../../protocol/stored/scheduler.ts";
 import type { Policy } from "../../protocol/types/mod.ts";
 import type { Layer } from "../state/layer.ts";
 import { table } from "../state/table.ts";
@@ -16,16 +16,16 @@ import * as tables from "../state/tables.ts";
 type ClassKey = [pool: string, priority: string];
 type FlowKey = [...ClassKey, key: string];
 
-const offers = table<[...FlowKey, position: number], Offer>("offer");
-const classClocks = table<[pool: string], ClassClock>("$class_clock");
-const keyTimes = table<ClassKey, string>("$key_time");
-const keyMembers = table<FlowKey, Member>("key_member");
-const keysByPass = table<[...ClassKey, pass: string, key: string], Flow>("key_order");
+const offers = table("offer").by<[...FlowKey, position: number]>();
+const classClocks = table("$class_clock").by<[pool: string]>();
+const keyTimes = table("$key_time").by<ClassKey>();
+const keyMembers = table("key_member").by<FlowKey>();
+const keysByPass = table("key_order").by<[...ClassKey, pass: string, key: string]>();
 /**
  * The flows that have ceased to be eligible since the last pick of their class. One that is back by
  * the next keeps its pass. In format 4, those that have become eligible wait here too.
  */
-const changedFlows = table<FlowKey, Flow>("key_stirred");
+const changedFlows = table("key_stirred").by<FlowKey>();
 
 const PRIORITIES = [1, 2, 3, 4, 5];
 const IDLE: Member = { pass: "0", active: false };

@@ -20,8 +20,8 @@ import { flowKey, setOffered } from "./clocks.ts";
 
 type LaneKey = [target: string, rest: string];
 
-const lanes = table<LaneKey, Lane>("lane");
-const members = table<[...LaneKey, position: number], number>("lane_member");
+const lanes = table("lane").by<LaneKey>();
+const members = table("lane_member").by<[...LaneKey, position: number]>();
 
 /** No branch name begins with a dash. */
 const NO_TARGET = "-";

@@ -22,9 +22,8 @@ export function pick(
   line: Line | "both",
   at: Timestamp,
 ): WorkRecord | undefined {
-  for (const timer of tables.timers.values(state)) {
-    if (timer.at > at) break;
-    saveWork(state, readyOrParked(tables.workAt(state, timer.id)));
+  for (const position of tables.dueBy(tables.timers.values(state), at)) {
+    saveWork(state, readyOrParked(tables.workAt(state, position)));
   }
   const [lastLandings, landings, agents] = ranksOf(pool);
   const rest = { landing: [landings], agent: [agents], both: [landings, agents] }[line];

@@ -107,6 +107,13 @@ export function childrenOf(shard: Shard): ShardRef[] {
   return shard.height === 0 ? [] : shard.keys.map((_, index) => childAt(shard, index));
 }
 
+/** Every shard of the tree under a root. Only those above the leaves are loaded. */
+export function shardsUnder(root: ShardRef, load: LoadShard): ShardRef[] {
+  const shard = load(root);
+  const below = childrenOf(shard);
+  return [root, ...shard.height > 1 ? below.flatMap((child) => shardsUnder(child, load)) : below];
+}
+
 /** Part of the format: replay must split shards exactly as the writer did. */
 const TARGET_SHARD_BYTES = 32_768;
 
@@ -143,12 +150,6 @@ export function shardedState(root: ShardRef, load: LoadShard): State {
       if (found !== undefined) return found;
     }
   };
-  const find = (ref: ShardRef, key: string): unknown => {
-    const shard = load(ref);
-    const index = childIndex(shard.keys, key);
-    if (shard.height > 0) return find(childAt(shard, index), key);
-    return shard.keys[index] === key ? valueAt(shard, index) : undefined;
-  };
   const found = new Map<string, unknown>();
   /** By the start of a range: how far it has been searched, and what was found. */
   const searched = new Map<string, { to: string; entry: Entry | undefined }>();
@@ -156,7 +157,7 @@ export function shardedState(root: ShardRef, load: LoadShard): State {
     get(key): unknown {
       if (found.has(key)) return found.get(key);
       if (found.size === MAX_REMEMBERED_KEYS) found.clear();
-      const value = find(root, key);
+      const value = first(root, key, `${key}\0`)?.[1];
       found.set(key, value);
       return value;
     },

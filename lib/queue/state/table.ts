@@ -4,26 +4,18 @@ import { type Layer, scan, type State } from "./layer.ts";
 /** A number in a key is padded, so that key order is numeric order. */
 type Part = string | number;
 
-/** The leading parts of a key. */
-type Prefix<K extends Part[]> = Partial<K>;
-
 /** The entries of the state whose keys begin with one name, with their types. */
 export interface Table<K extends Part[], V> {
   get(state: State, ...key: K): V | undefined;
   /** Undefined deletes the entry. */
   set(state: Layer, key: K, value: V | undefined): void;
-  first(state: State, ...prefix: Prefix<K>): V | undefined;
+  first(state: State, ...prefix: Partial<K>): V | undefined;
   /** The values under a prefix, in key order. */
-  values(state: State, ...prefix: Prefix<K>): Generator<V>;
+  values(state: State, ...prefix: Partial<K>): Generator<V>;
   /** The values that a layer holds in place of its base's, in no order. */
   written(state: Layer): V[];
   clear(state: Layer): void;
 }
-
-/** The tables that the newest format declares with values of this type. */
-type NameFor<V> = {
-  [Name in keyof StoredTables]: [V] extends [StoredTables[Name]] ? Name : never;
-}[keyof StoredTables];
 
 const NUMBER_DIGITS = 12;
 
@@ -43,8 +35,17 @@ class Place {
   }
 }
 
-/** Declares a table. Only the last part of a key may contain a space, which is the separator. */
-export function table<K extends Part[], V>(name: NameFor<V>): Table<K, V> {
+/**
+ * Declares a table: the name under which the newest format has its values, and then its key. Only the
+ * last part of a key may contain a space, which is the separator.
+ */
+export function table<Name extends keyof StoredTables>(
+  name: Name,
+): { by<K extends Part[]>(): Table<K, StoredTables[Name]> } {
+  return { by: () => tableNamed(name) };
+}
+
+function tableNamed<K extends Part[], V>(name: string): Table<K, V> {
   let root = new Place(name);
   let places = 0;
   const placeOf = (parts: readonly (Part | undefined)[]): Place => {
@@ -62,18 +63,16 @@ export function table<K extends Part[], V>(name: NameFor<V>): Table<K, V> {
     }
     return place;
   };
-  const keyOf = (parts: K): string => placeOf(parts).key;
-  const range = (prefix: readonly (Part | undefined)[]): [string, string] => placeOf(prefix).range;
   return {
-    get: (state, ...key) => state.get(keyOf(key)) as V | undefined,
+    get: (state, ...key) => state.get(placeOf(key).key) as V | undefined,
     set: (state, key, value) =>
-      value === undefined ? state.delete(keyOf(key)) : state.set(keyOf(key), value),
-    first: (state, ...prefix) => state.first(...range(prefix))?.[1] as V | undefined,
+      value === undefined ? state.delete(placeOf(key).key) : state.set(placeOf(key).key, value),
+    first: (state, ...prefix) => state.first(...placeOf(prefix).range)?.[1] as V | undefined,
     *values(state, ...prefix) {
-      for (const [, value] of scan(state, ...range(prefix))) yield value as V;
+      for (const [, value] of scan(state, ...placeOf(prefix).range)) yield value as V;
     },
     written(state) {
-      const [start] = range([]);
+      const [start] = placeOf([]).range;
       const values: V[] = [];
       for (const [key, value] of state.changes()) {
         if (value !== null && key.startsWith(start)) values.push(value as V);
@@ -81,7 +80,7 @@ export function table<K extends Part[], V>(name: NameFor<V>): Table<K, V> {
       return values;
     },
     clear(state): void {
-      for (const [key] of scan(state, ...range([]))) state.delete(key);
+      for (const [key] of scan(state, ...placeOf([]).range)) state.delete(key);
     },
   };
 }

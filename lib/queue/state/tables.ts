@@ -7,66 +7,64 @@
 import { RepriseError } from "../../protocol/errors.ts";
 import { NEWEST_FORMAT } from "../../protocol/formats.ts";
 import type { Due } from "../../protocol/stored/tables.ts";
-import type {
-  CheckVerdict,
-  Contract,
-  FlakyCheck,
-  Format,
-  Json,
-  JsonObject,
-  Timestamp,
-} from "../../protocol/types/mod.ts";
+import type { Format, Timestamp } from "../../protocol/types/mod.ts";
 import type { Layer, State } from "./layer.ts";
-import type * as records from "./records.ts";
+import type {
+  ClaimRecord,
+  DefinitionRecord,
+  DispatchRecord,
+  GateRecord,
+  QueueRecord,
+  Totals,
+  WorkerRecord,
+  WorkRecord,
+} from "./records.ts";
 import { table } from "./table.ts";
 
-export const queue = table<[], records.QueueRecord>("$queue");
-export const totals = table<[], records.Totals>("$totals");
-export const pools = table<[name: string], records.PoolRecord>("$pool");
-export const workers = table<[name: string], records.WorkerRecord>("$worker");
-export const schedules = table<[name: string], records.ScheduleRecord>("$schedule");
-export const spending = table<
-  [kind: "worker" | "key" | "day", name: string],
-  records.SpendingRecord
->("$spent");
-export const flakyChecks = table<[worker: string, name: string], FlakyCheck>("$flaky");
-export const redTargets = table<[branch: string], records.RedTarget>("$red");
-export const contracts = table<[digest: string], Contract>("contract");
-export const receipts = table<[requestId: string], records.Receipt>("receipt");
+export const queue = table("$queue").by<[]>();
+export const totals = table("$totals").by<[]>();
+export const pools = table("$pool").by<[name: string]>();
+export const workers = table("$worker").by<[name: string]>();
+export const schedules = table("$schedule").by<[name: string]>();
+export const spending = table("$spent").by<[kind: "worker" | "key" | "day", name: string]>();
+export const flakyChecks = table("$flaky").by<[worker: string, name: string]>();
+export const redTargets = table("$red").by<[branch: string]>();
+export const contracts = table("contract").by<[digest: string]>();
+export const receipts = table("receipt").by<[requestId: string]>();
 
-export const positions = table<[workId: string], number>("id");
-export const definitions = table<[position: number], records.DefinitionRecord>("definition");
-export const work = table<[position: number], records.WorkRecord>("work");
-export const claims = table<[number: number], records.ClaimRecord>("claim");
-export const results = table<[claimNumber: number], JsonObject>("result");
-export const verdicts = table<[claimNumber: number, index: number], CheckVerdict>("verdict");
-export const dispatches = table<[number: number], records.DispatchRecord>("dispatch");
-export const gates = table<[number: number], records.GateRecord>("gate");
-export const messages = table<[number: number], records.MessageRecord>("message");
-export const signals = table<[number: number], { name: string; data: Json }>("signal");
+export const positions = table("id").by<[workId: string]>();
+export const definitions = table("definition").by<[position: number]>();
+export const work = table("work").by<[position: number]>();
+export const claims = table("claim").by<[number: number]>();
+export const results = table("result").by<[claimNumber: number]>();
+export const verdicts = table("verdict").by<[claimNumber: number, index: number]>();
+export const dispatches = table("dispatch").by<[number: number]>();
+export const gates = table("gate").by<[number: number]>();
+export const messages = table("message").by<[number: number]>();
+export const signals = table("signal").by<[number: number]>();
 
 /** The gates of each Work, newest first. */
-export const asked = table<[position: number, countdown: number], string>("asked");
+export const asked = table("asked").by<[position: number, countdown: number]>();
 /** The Work that waits for a predecessor, which is a position or a forge subject. */
-export const dependents = table<[predecessor: number | string, position: number], number>("edge");
+export const dependents = table("edge").by<[predecessor: number | string, position: number]>();
 /** Every edge to Work, met or not, under the position of the Work that the edge names. */
-export const successors = table<[predecessor: number, position: number], number>("successor");
-export const watches = table<[subject: string], records.WatchRecord>("watch");
+export const successors = table("successor").by<[predecessor: number, position: number]>();
+export const watches = table("watch").by<[subject: string]>();
 /** The Work that waits to land through a pull request. */
-export const proposed = table<[position: number], number>("$proposed");
+export const proposed = table("$proposed").by<[position: number]>();
 
-export const timers = table<[at: Timestamp, position: number], Due<number>>("$timer");
-export const expiries = table<[at: Timestamp, position: number], Due<number>>("expiry");
-export const gateDeadlines = table<[at: Timestamp, gate: number], Due<string>>("$gate_deadline");
-export const openGates = table<[gate: number], string>("$open_gate");
+export const timers = table("$timer").by<[at: Timestamp, position: number]>();
+export const expiries = table("expiry").by<[at: Timestamp, position: number]>();
+export const gateDeadlines = table("$gate_deadline").by<[at: Timestamp, gate: number]>();
+export const openGates = table("$open_gate").by<[gate: number]>();
 /** The dispatches that hold a native slot. */
-export const liveDispatches = table<[dispatch: number], string>("$live");
+export const liveDispatches = table("$live").by<[dispatch: number]>();
 /** The suspended dispatches whose gate has closed, or that stopped for their model. */
-export const answeredDispatches = table<[dispatch: number], string>("$answered");
-export const pendingClaims = table<[claim: number], string>("$pending");
+export const answeredDispatches = table("$answered").by<[dispatch: number]>();
+export const pendingClaims = table("$pending").by<[claim: number]>();
 /** The Work that has locked each branch. */
-export const branchLocks = table<[target: string], number>("$holder");
-export const landingLines = table<[target: string], records.LandingLine>("$landings");
+export const branchLocks = table("$holder").by<[target: string]>();
+export const landingLines = table("$landings").by<[target: string]>();
 
 /** The number in an id such as c12. */
 export function numberOf(id: string): number {
@@ -74,12 +72,12 @@ export function numberOf(id: string): number {
 }
 
 /** The queue's own record. */
-export function queueOf(state: State): records.QueueRecord {
+export function queueOf(state: State): QueueRecord {
   return queue.get(state) ??
     missing("queue_missing", "There is no queue yet", "reprise submit WORKER");
 }
 
-const NO_TOTALS: records.Totals = {
+const NO_TOTALS: Totals = {
   work: 0,
   claims: 0,
   dispatches: 0,
@@ -101,12 +99,12 @@ const NO_TOTALS: records.Totals = {
 };
 
 /** The running counts, which are all zero before the first commit. */
-export function totalsOf(state: State): records.Totals {
+export function totalsOf(state: State): Totals {
   return totals.get(state) ?? NO_TOTALS;
 }
 
 /** Adds one to a count and returns it. */
-export function increment(state: Layer, count: Exclude<keyof records.Totals, "states">): number {
+export function increment(state: Layer, count: Exclude<keyof Totals, "states">): number {
   const before = totalsOf(state);
   const after = (before[count] ?? 0) + 1;
   totals.set(state, [], { ...before, [count]: after });
@@ -114,37 +112,42 @@ export function increment(state: Layer, count: Exclude<keyof records.Totals, "st
 }
 
 /** The Work at a position that the state itself gave. */
-export function workAt(state: State, position: number): records.WorkRecord {
+export function workAt(state: State, position: number): WorkRecord {
   return work.get(state, position)!;
 }
 
 /** The definition of a Work. */
-export function definitionOf(state: State, of: records.WorkRecord): records.DefinitionRecord {
+export function definitionOf(state: State, of: WorkRecord): DefinitionRecord {
   return definitions.get(state, of.position)!;
 }
 
+/** The Work that has a Claim. */
+export function workOfClaim(state: State, id: string): WorkRecord {
+  return workAt(state, claimById(state, id).position);
+}
+
 /** The Work with an id. */
-export function workById(state: State, id: string): records.WorkRecord {
+export function workById(state: State, id: string): WorkRecord {
   const position = positions.get(state, id) ??
     missing("work_unknown", `There is no Work ${JSON.stringify(id)}`, "reprise status");
   return workAt(state, position);
 }
 
 /** The Work that stands in for an id now, after any number of Supersedes. */
-export function currentWork(state: State, id: string): records.WorkRecord {
+export function currentWork(state: State, id: string): WorkRecord {
   let found = workById(state, id);
   while (found.superseded_by !== undefined) found = workById(state, found.superseded_by);
   return found;
 }
 
 /** The deployed worker with a name. */
-export function workerByName(state: State, name: string): records.WorkerRecord {
+export function workerByName(state: State, name: string): WorkerRecord {
   return workers.get(state, name) ??
     missing("worker_unknown", `No worker ${JSON.stringify(name)} is deployed`, "reprise deploy");
 }
 
 /** The Claim with an id. */
-export function claimById(state: State, id: string): records.ClaimRecord {
+export function claimById(state: State, id: string): ClaimRecord {
   const found = claims.get(state, numberOf(id));
   return found?.id === id ? found : missing(
     "claim_unknown",
@@ -154,13 +157,13 @@ export function claimById(state: State, id: string): records.ClaimRecord {
 }
 
 /** The dispatch with an id. */
-export function dispatchById(state: State, id: string): records.DispatchRecord {
+export function dispatchById(state: State, id: string): DispatchRecord {
   const found = dispatches.get(state, numberOf(id));
   return found?.id === id ? found : missing("dispatch_unknown", `There is no dispatch ${id}`);
 }
 
 /** The gate with an id. */
-export function gateById(state: State, id: string): records.GateRecord {
+export function gateById(state: State, id: string): GateRecord {
   const found = gates.get(state, numberOf(id));
   if (found?.id === id) return found;
   return missing("gate_unknown", `There is no gate ${JSON.stringify(id)}`, "reprise gates");
@@ -174,4 +177,12 @@ function missing(code: RepriseError["code"], message: string, hint?: string): ne
 export function formatOf(state: State): Format {
   const record = queue.get(state);
   return record === undefined ? NEWEST_FORMAT : record.format ?? 4;
+}
+
+/** What an index has that is due by a time, the earliest first. */
+export function* dueBy<T>(entries: Iterable<Due<T>>, now: Timestamp): Generator<T> {
+  for (const { at, id } of entries) {
+    if (at > now) return;
+    yield id;
+  }
 }
