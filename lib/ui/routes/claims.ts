@@ -4,14 +4,15 @@ import { stringify } from "yaml";
 import type { QueueContext } from "../../api/context.ts";
 import type { ShownClaim } from "../../api/replies.ts";
 import { withLocalFacts } from "../../api/show.ts";
-import type { CommitId, JsonObject, LastAttempt } from "../../protocol/types/mod.ts";
+import type { CommitId, JsonObject, LastAttempt, Timestamp } from "../../protocol/types/mod.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { ClaimRecord } from "../../queue/state/records.ts";
-import * as tables from "../../queue/state/tables.ts";
 import { lastAttemptOf } from "../../queue/views/attempts.ts";
 import { resultOf } from "../../queue/views/inputs.ts";
 import { claimStory } from "../../queue/views/story.ts";
-import { invalid } from "./http.ts";
+import { idIn, invalid, type Query } from "./http.ts";
+import type { Source } from "./source.ts";
+import * as tables from "../../queue/state/tables.ts";
 
 /** A Claim in a timeline. */
 export interface TimelineClaim extends ShownClaim {
@@ -27,21 +28,16 @@ export interface TimelineClaim extends ShownClaim {
   diff?: { from?: string; lines: DiffLine[] };
 }
 
-/** Claims of one Work, newest first. */
-export interface ClaimsPage {
-  claims: TimelineClaim[];
-  next?: number;
-}
-
 const PAGE_CLAIMS = 20;
 
 /** A Work's Claims, from the one with the number `cursor` back. */
 export function claimsPage(
-  context: QueueContext,
   state: State,
-  id: string,
-  cursor?: number,
-): ClaimsPage {
+  query: Query,
+  _now: Timestamp,
+  { context }: Source,
+): { claims: TimelineClaim[]; next?: number } {
+  const [id, cursor] = [idIn(query), query.cursor];
   const work = tables.workById(state, id);
   if (cursor !== undefined && tables.claims.get(state, cursor)?.position !== work.position) {
     invalid(`The cursor is not that of a Claim of ${JSON.stringify(id)}`);
@@ -93,13 +89,9 @@ function diffResults(before: JsonObject | undefined, after: JsonObject): DiffLin
 
 /** The fewest removals and additions that turn one list of lines into another. */
 export function diffLines(before: string[], after: string[]): DiffLine[] {
-  const changes = diffArrays(before, after, { maxEditLength: MAX_CHANGED_LINES });
-  if (changes === undefined) return [...marked("removed", before), ...marked("added", after)];
+  const changes = diffArrays(before, after, { maxEditLength: MAX_CHANGED_LINES }) ??
+    [{ added: false, removed: true, value: before }, { added: true, removed: false, value: after }];
   return changes.flatMap(({ added, removed, value }) =>
-    marked(added ? "added" : removed ? "removed" : "same", value)
+    value.map((text) => ({ kind: added ? "added" : removed ? "removed" : "same", text }))
   );
-}
-
-function marked(kind: DiffLine["kind"], lines: string[]): DiffLine[] {
-  return lines.map((text) => ({ kind, text }));
 }

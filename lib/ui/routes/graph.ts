@@ -2,35 +2,25 @@ import type { ForgeSubject, WorkState } from "../../protocol/types/mod.ts";
 import { stateOf } from "../../queue/lifecycle/phases.ts";
 import type { State } from "../../queue/state/layer.ts";
 import * as tables from "../../queue/state/tables.ts";
+import type { Query } from "./http.ts";
 
-/** A Work in the graph. */
-export interface GraphNode {
+/** A Work, with the Issues and pull requests among its edges. */
+interface GraphNode {
   id: string;
   state: WorkState;
   worker: string;
-  /** The Issues and pull requests among its edges. */
   subjects: ForgeSubject[];
 }
 
-/** `to` waits for `from`, was submitted by a Claim of it, replaces it, or is a fork of it. */
-export interface GraphEdge {
-  from: string;
-  to: string;
-  kind: "after" | "submitted" | "replaces" | "fork";
-}
+/** The later Work waits for the earlier, was submitted by a Claim of it, replaces it, or is its fork. */
+type EdgeKind = "after" | "submitted" | "replaces" | "fork";
 
 /** Part of the graph, with its nodes in ledger order. */
 export interface Graph {
   nodes: GraphNode[];
-  edges: GraphEdge[];
+  edges: { from: string; to: string; kind: EdgeKind }[];
   /** Whether a bound was reached, so that related Work may be missing. */
   partial: boolean;
-}
-
-interface Link {
-  from: number;
-  to: number;
-  kind: GraphEdge["kind"];
 }
 
 const MAX_NODES = 80;
@@ -38,21 +28,22 @@ const MAX_NODES = 80;
 const MAX_SCANNED_WORK = 1_000;
 
 /** What leads to a Work and follows from it, nearest first. With no id, the newest Work with edges. */
-export function graphOf(state: State, id: string | undefined): Graph {
+export function graphOf(state: State, { id }: Query): Graph {
   const total = tables.totalsOf(state).work;
   const centre = id === undefined ? undefined : tables.workById(state, id).position;
-  const first = (centre ?? Math.max(0, total - MAX_SCANNED_WORK)) + 1;
-  const scanned = Math.min(MAX_SCANNED_WORK, total - first + 1);
-  const window = Array.from({ length: scanned }, (_, index) => first + index);
+  const before = centre ?? Math.max(0, total - MAX_SCANNED_WORK);
+  const scanned = Math.min(MAX_SCANNED_WORK, total - before);
+  const window = Array.from({ length: scanned }, (_, index) => before + 1 + index);
   const found = centre === undefined ? newest(state, window) : lineage(state, centre, window);
 
-  const shown = new Set([...found].slice(0, MAX_NODES).sort((a, b) => a - b));
+  const shown = [...found].slice(0, MAX_NODES).sort((a, b) => a - b);
   const idAt = (position: number): string => tables.workAt(state, position).id;
   return {
-    nodes: Array.from(shown, (position) => nodeAt(state, position)),
-    edges: [...shown].flatMap((position) => linksTo(state, position))
-      .filter(({ from }) => shown.has(from))
-      .map(({ from, to, kind }) => ({ from: idAt(from), to: idAt(to), kind })),
+    nodes: shown.map((position) => nodeAt(state, position)),
+    edges: shown.flatMap((to) =>
+      [...sourcesOf(state, to)].filter(([from]) => shown.includes(from))
+        .map(([from, kind]) => ({ from: idAt(from), to: idAt(to), kind }))
+    ),
     partial: found.size > MAX_NODES || scanned < total - (centre ?? 0),
   };
 }
@@ -60,19 +51,19 @@ export function graphOf(state: State, id: string | undefined): Graph {
 function newest(state: State, window: number[]): Set<number> {
   const found = new Set<number>();
   for (const position of window.toReversed()) {
-    const links = linksTo(state, position);
-    if (links.length > 0 || nodeAt(state, position).subjects.length > 0) found.add(position);
-    for (const { from } of links) found.add(from);
+    const sources = sourcesOf(state, position);
+    if (sources.size > 0 || nodeAt(state, position).subjects.length > 0) found.add(position);
+    for (const from of sources.keys()) found.add(from);
     if (found.size > MAX_NODES) break;
   }
   return found;
 }
 
 function lineage(state: State, centre: number, window: number[]): Set<number> {
-  const linksFrom = Map.groupBy(window.flatMap((to) => linksTo(state, to)), ({ from }) => from);
-  const earlier = (position: number): number[] => linksTo(state, position).map(({ from }) => from);
+  const earlier = (position: number): number[] => [...sourcesOf(state, position).keys()];
+  const sources = window.map(earlier);
   const later = (position: number): number[] => [
-    ...linksFrom.get(position)?.map(({ to }) => to) ?? [],
+    ...window.filter((_, index) => sources[index]!.includes(position)),
     ...tables.dependents.values(state, position).take(MAX_NODES),
   ];
   const found = new Set([centre]);
@@ -86,10 +77,11 @@ function lineage(state: State, centre: number, window: number[]): Set<number> {
   return found;
 }
 
-function linksTo(state: State, to: number): Link[] {
+/** The edges that lead to a Work, by the position of the Work that each comes from. */
+function sourcesOf(state: State, to: number): Map<number, EdgeKind> {
   const work = tables.workAt(state, to);
   const { work: { after }, claim_id } = tables.definitionOf(state, work);
-  const kinds = new Map<number, Link["kind"]>();
+  const kinds = new Map<number, EdgeKind>();
   if (claim_id !== undefined) kinds.set(tables.claimById(state, claim_id).position, "submitted");
   if (work.replaces) {
     const { position } = tables.workById(state, work.replaces.work_id);
@@ -98,13 +90,12 @@ function linksTo(state: State, to: number): Link[] {
   for (const edge of after) {
     if (typeof edge === "string") kinds.set(tables.currentWork(state, edge).position, "after");
   }
-  return Array.from(kinds, ([from, kind]) => ({ from, to, kind }));
+  return kinds;
 }
 
 function nodeAt(state: State, position: number): GraphNode {
   const work = tables.workAt(state, position);
-  const subjects = tables.definitionOf(state, work).work.after.filter((edge) =>
-    typeof edge !== "string"
-  );
+  const { after } = tables.definitionOf(state, work).work;
+  const subjects = after.filter((edge) => typeof edge !== "string");
   return { id: work.id, state: stateOf(work), worker: work.worker, subjects };
 }

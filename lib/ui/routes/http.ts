@@ -1,6 +1,6 @@
 /** Reads what a request says, and answers one that fails. @module */
 import { Buffer } from "node:buffer";
-import { type ErrorCode, isRepriseError, messageOf, RepriseError } from "../../protocol/errors.ts";
+import { isRepriseError, messageOf, RepriseError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/parse.ts";
 import type { JsonObject } from "../../protocol/types/mod.ts";
 import { assertSchema } from "../../protocol/validate.ts";
@@ -8,30 +8,45 @@ import { assertSchema } from "../../protocol/validate.ts";
 /** The longest task fits, with every character escaped. */
 const MAX_BODY_BYTES = 2 ** 21;
 
-/** A parameter. An empty one counts as absent, as it does in a form. */
-export function optional(query: URLSearchParams, name: string): string | undefined {
-  return query.get(name) || undefined;
+const TEXTS = [
+  "at",
+  "id",
+  "claim",
+  "path",
+  "state",
+  "lot",
+  "worker",
+  "pool",
+  "key",
+  "search",
+] as const;
+
+/** The parameters of a request. One that is left out does not narrow the reply. */
+export interface Query extends Partial<Record<typeof TEXTS[number], string>> {
+  cursor?: number;
+  offset?: number;
 }
 
-/** A parameter that must be there. */
-export function required(query: URLSearchParams, name: string): string {
-  return optional(query, name) ?? invalid(`The parameter ${name} is required`);
+/** Reads the parameters. An empty one counts as absent, as it does in a form. */
+export function readQuery({ url }: Request): Query {
+  const given = new URL(url).searchParams;
+  const whole = (name: string, form: RegExp, bound = ""): number | undefined => {
+    const text = given.get(name);
+    if (!text) return undefined;
+    return form.test(text)
+      ? +text
+      : invalid(`The parameter ${name} must be a whole number${bound}`);
+  };
+  return {
+    ...Object.fromEntries(TEXTS.map((name) => [name, given.get(name) || undefined])),
+    cursor: whole("cursor", /^[1-9]\d{0,11}$/, ", 1 or more"),
+    offset: whole("offset", /^-?\d{1,12}$/),
+  };
 }
 
-/** A parameter that is a whole number from 1. */
-export function positive(query: URLSearchParams, name: string): number | undefined {
-  const text = optional(query, name);
-  if (text === undefined) return undefined;
-  if (/^[1-9]\d{0,11}$/.test(text)) return Number(text);
-  return invalid(`The parameter ${name} must be a whole number, 1 or more`);
-}
-
-/** A parameter that is a whole number, of either sign. */
-export function integer(query: URLSearchParams, name: string): number | undefined {
-  const text = optional(query, name);
-  if (text === undefined) return undefined;
-  if (/^-?\d{1,12}$/.test(text)) return Number(text);
-  return invalid(`The parameter ${name} must be a whole number`);
+/** The parameter `id`, for a route that must have it. */
+export function idIn({ id }: Query): string {
+  return id ?? invalid("The parameter id is required");
 }
 
 /** Refuses the request. */
@@ -61,36 +76,8 @@ export interface Problem {
   hint?: string;
 }
 
-/** Any other error is a fault of the request. */
-const STATUSES: [RegExp, number][] = [
-  [/^input_too_large$/, 413],
-  [/^gate_option$/, 400],
-  [/^(remote|forge)_|^publication_timeout$/, 502],
-  [/_unknown$|^queue_missing$/, 404],
-  [/^(gate|work|queue|format)_|_(state|pending|paused|refused|limit)$/, 409],
-  [/^(ledger|checkpoint|git|storage|machine|clock|version)_|^internal$/, 500],
-];
-
 /** What to tell a person about anything that was thrown. */
 export function problemOf(error: unknown): Problem {
   if (isRepriseError(error)) return { code: error.code, message: error.message, hint: error.hint };
-  const code: ErrorCode = "internal";
-  return { code, message: messageOf(error), hint: "this is a bug in Reprise" };
-}
-
-/** The response for anything that was thrown. */
-export function failure(thrown: unknown): Response {
-  const error = problemOf(thrown);
-  const status = STATUSES.find(([codes]) => codes.test(error.code))?.[1] ?? 400;
-  return Response.json({ error }, { status });
-}
-
-/** The response for a request that reaches no route. */
-export function refusal(
-  status: number,
-  code: string,
-  message: string,
-  headers?: HeadersInit,
-): Response {
-  return Response.json({ error: { code, message } }, { status, headers });
+  return { code: "internal", message: messageOf(error), hint: "this is a bug in Reprise" };
 }

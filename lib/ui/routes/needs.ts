@@ -1,9 +1,8 @@
 /** The cards of the Work that needs a person, and what a person can do to a Work. @module */
 import { outputOfFailures, standingFailures } from "../../protocol/checks.ts";
-import type { Edge, Pull, Timestamp, WorkState, WorkSummary } from "../../protocol/types/mod.ts";
+import type { Edge, Timestamp, WorkState } from "../../protocol/types/mod.ts";
 import { type Blocker, type Remedy, whyWorkIsPaused } from "../../queue/blockers.ts";
 import { verdictsOf } from "../../queue/lifecycle/claim.ts";
-import { landingsOn } from "../../queue/lifecycle/landing.ts";
 import { awaitedBy, stageOf, stateOf } from "../../queue/lifecycle/phases.ts";
 import { subjectName } from "../../queue/lifecycle/waits.ts";
 import { isReplaceable } from "../../queue/lifecycle/lineage.ts";
@@ -12,7 +11,8 @@ import type { WatchRecord, WorkRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
 import { needFinder, waitersOf } from "../../queue/views/needs.ts";
 import { reasonOf } from "../../queue/views/reason.ts";
-import { summaryOf, titleIn } from "../../queue/views/summary.ts";
+import { titleIn } from "../../queue/views/summary.ts";
+import { idIn, type Query } from "./http.ts";
 
 /** What a person can do to a Work as a whole. */
 export type WorkAction = keyof typeof APPLIES;
@@ -63,12 +63,10 @@ const APPLIES = {
   retry: (state, work) => isReplaceable(state, work) || endedBy(work, "expired"),
   /** It is `retry` too, which for this Work only ends the backoff. */
   hasten: (_state, { phase }) => phase.kind === "backoff",
-  land: (
-    _state,
-    work,
-  ) => (work.phase.kind === "done"
-    ? work.target !== undefined && work.landed === undefined
-    : work.phase.kind === "parked" && work.landing === true && !awaitedBy(work)),
+  land: (_state, work) =>
+    work.phase.kind === "done"
+      ? work.target !== undefined && work.landed === undefined
+      : work.phase.kind === "parked" && work.landing === true && !awaitedBy(work),
   tell: (_state, work) => !hasEnded(work),
   reopen: (_state, work) => hasEnded(work) || awaitedBy(work) !== undefined,
   pause: (_state, work) => !hasEnded(work) && !work.paused,
@@ -116,9 +114,9 @@ const WHILE_LANDING: Partial<Record<NeedKind, NeedKind>> = {
   obstructed: "target_in_use",
 };
 
-/** Where the Work with this id stands. */
-export function standingOf(state: State, id: string, now: Timestamp): Standing {
-  const work = tables.workById(state, id);
+/** Where one Work stands. */
+export function standingOf(state: State, query: Query, now: Timestamp): Standing {
+  const work = tables.workById(state, idIn(query));
   return {
     need: cardFinder(state, now)(work)?.(),
     actions: actionsOn(state, work),
@@ -168,7 +166,7 @@ function kindOf(work: WorkRecord, { remedy }: Blocker): NeedKind {
   return work.landing && WHILE_LANDING[kind] || kind;
 }
 
-function hasEnded(work: WorkRecord): boolean {
+export function hasEnded(work: WorkRecord): boolean {
   return stageOf(work) === "ended";
 }
 
@@ -193,76 +191,4 @@ function edgeOf(state: State, work: WorkRecord, edge: Edge): EdgeStanding {
   }
   // Cancelled Work stops watching, so the ledger no longer says what became of its edges.
   return { edge, state: work.unmet > 0 && hasEnded(work) ? "unknown" : "satisfied" };
-}
-
-/** A Work's state, except that Work which needs a person, or has been replaced, stands apart. */
-export type Lot = WorkState | "stuck" | "replaced";
-
-/** Work on its way to a target. */
-export interface PendingLanding extends WorkSummary {
-  target: string;
-  /** Its place in the target's line, from 1, while its merge is being checked. */
-  place?: number;
-  pull?: Pull;
-}
-
-/** The Work in one stretch of the queue that needs a person. */
-export interface NeedsPage {
-  /** The newest of it. */
-  needs: Need[];
-  /** All the Work of the stretch, counted. */
-  lots: Partial<Record<Lot, number>>;
-  /** The newest of its Work that has only its landing left, if there is any. */
-  landings?: PendingLanding[];
-  next?: number;
-}
-
-const PAGE_NEEDS = 50;
-
-/** Looks through the Work from the position `cursor` back. */
-export function needsPage(state: State, now: Timestamp, cursor?: number): NeedsPage {
-  const { work, next } = stretchFrom(state, cursor);
-  const page: NeedsPage = { needs: [], lots: {}, next };
-  const findCard = cardFinder(state, now);
-  for (const one of work) {
-    const card = findCard(one);
-    const lot = lotOf(one, card !== undefined);
-    page.lots[lot] = (page.lots[lot] ?? 0) + 1;
-    if (card && page.needs.length < PAGE_NEEDS) page.needs.push(card());
-    if (card || !one.landing || hasEnded(one)) continue;
-    page.landings ??= [];
-    const place = landingsOn(state, one.land).indexOf(one.last_claim!) + 1 || undefined;
-    if (place === undefined && page.landings.length >= PAGE_NEEDS) continue;
-    page.landings.push({
-      ...summaryOf(state, one, now),
-      target: one.land!,
-      place,
-      pull: one.proposal?.pull,
-    });
-  }
-  return page;
-}
-
-/** The name under which the first screen counts a Work. */
-export function lotOf(work: WorkRecord, hasCard: boolean): Lot {
-  return hasCard ? "stuck" : work.superseded_by ? "replaced" : stateOf(work);
-}
-
-/** A stretch of the queue's Work, newest first, and the position at which the next one starts. */
-interface Stretch {
-  work: WorkRecord[];
-  next?: number;
-}
-
-/** No index serves a filter, so a large queue takes several requests, and none of them is long. */
-export const MAX_SCANNED_WORK = 5_000;
-
-/** The Work from the position `cursor` back, as far as one request may read. */
-export function stretchFrom(state: State, cursor: number = Infinity): Stretch {
-  const first = Math.min(cursor, tables.totalsOf(state).work);
-  const length = Math.min(first, MAX_SCANNED_WORK);
-  return {
-    work: Array.from({ length }, (_, index) => tables.workAt(state, first - index)),
-    next: first - length || undefined,
-  };
 }

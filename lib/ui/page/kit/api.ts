@@ -1,49 +1,12 @@
 /** Calls the server's routes. @module */
-import type { Diff, Planned, TranscriptPage } from "../../../api/replies.ts";
-import type { Explanation } from "../../../queue/views/explain.ts";
-import type { WorkStory } from "../../../queue/views/story.ts";
-import type { ScheduleView } from "../../../schedules/standing.ts";
-import type { ACTIONS } from "../../routes/actions.ts";
-import type { Activity, ReviewPage } from "../../routes/activity.ts";
-import type { ClaimsPage } from "../../routes/claims.ts";
-import type { Graph } from "../../routes/graph.ts";
+import type { ActionName, Body, Reply } from "../../routes/actions.ts";
 import type { Problem } from "../../routes/http.ts";
-import type { CommitPage, LogPage } from "../../routes/log.ts";
-import type { NeedsPage, Standing } from "../../routes/needs.ts";
-import type { GatesPage, Overview } from "../../routes/overview.ts";
-import type { Shares } from "../../routes/shares.ts";
-import type { CountsPage, StatusPage } from "../../routes/status.ts";
+import type { Replies } from "../../routes/routes.ts";
 import { currentRoute, type Query, queryString } from "./route.ts";
 
-/** What each route that reads replies. */
-export interface Replies {
-  queue: Overview;
-  needs: NeedsPage;
-  activity: Activity;
-  review: ReviewPage;
-  schedules: { schedules: ScheduleView[] };
-  status: StatusPage;
-  counts: CountsPage;
-  show: Omit<WorkStory, "claims">;
-  explain: Explanation;
-  standing: Standing;
-  claims: ClaimsPage;
-  transcript: TranscriptPage;
-  diff: Diff;
-  workers: { workers: string[] };
-  draft: Pick<Planned, "plan">;
-  graph: Graph;
-  shares: Shares;
-  gates: GatesPage;
-  log: LogPage;
-  commit: CommitPage;
-}
+export type { ActionName, Body, Replies, Reply };
 
 export type Get = <Name extends keyof Replies>(name: Name, query?: Query) => Promise<Replies[Name]>;
-
-export type ActionName = keyof typeof ACTIONS;
-export type Body<Name extends ActionName> = Parameters<typeof ACTIONS[Name]["perform"]>[1];
-export type Reply<Name extends ActionName> = Awaited<ReturnType<typeof ACTIONS[Name]["perform"]>>;
 
 const SECRET_ITEM = "reprise-secret";
 const SEEKING = 202;

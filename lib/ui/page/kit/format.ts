@@ -1,7 +1,7 @@
 /** Numbers, times, names and what agents wrote, as text. @module */
 import { type ComponentChildren, options } from "preact";
 import type { ForgeSubject } from "../../../protocol/types/mod.ts";
-import type { ActiveWork } from "../../routes/activity.ts";
+import type { ActiveWork } from "../../routes/overview.ts";
 
 const NUMBER = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });

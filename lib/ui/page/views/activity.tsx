@@ -2,8 +2,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Reason } from "../../../protocol/types/mod.ts";
 import type { ScheduleView } from "../../../schedules/standing.ts";
-import type { ActiveWork, Activity } from "../../routes/activity.ts";
-import type { PendingLanding } from "../../routes/needs.ts";
+import type { ActiveWork, Activity } from "../../routes/overview.ts";
+import type { PendingLanding } from "../../routes/lists.ts";
 import { PauseButton } from "../kit/actions.tsx";
 import { count, duration, whereabouts } from "../kit/format.ts";
 import { Ago, Badge, type Parent, Prose, PullLink, Section, WorkLink } from "../kit/parts.tsx";

@@ -1,7 +1,7 @@
 /** The first screen: what needs a person, then what is running, and what it all cost. @module */
 import type { VNode } from "preact";
-import type { Lot, NeedsPage, PendingLanding } from "../../routes/needs.ts";
-import type { GatesPage } from "../../routes/overview.ts";
+import type { Lot, PendingLanding } from "../../routes/lists.ts";
+import type { Replies } from "../../routes/routes.ts";
 import { PauseButton } from "../kit/actions.tsx";
 import { allPages, type Get } from "../kit/api.ts";
 import { count, plural, sumOf } from "../kit/format.ts";
@@ -13,9 +13,9 @@ import { GateForms, hasTimedOut } from "./gates.tsx";
 import { DeadRunCard, NeedCard, PauseCard, pausesOf, RedTargetCard } from "./needs.tsx";
 import { Cost } from "./spending.tsx";
 
-interface Survey extends Pick<GatesPage, "gates"> {
-  needs: NeedsPage["needs"];
-  lots: NeedsPage["lots"][];
+interface Survey extends Pick<Replies["gates"], "gates"> {
+  needs: Replies["needs"]["needs"];
+  lots: Replies["needs"]["lots"][];
   landings: PendingLanding[];
   /** Whether older Work is still to be looked through. */
   partial: boolean;
@@ -76,7 +76,7 @@ export function OverviewView(): VNode {
 
 async function loadSurvey(get: Get, preview: (survey: Survey) => void): Promise<Survey> {
   const { gates } = await get("gates");
-  const surveyOf = (pages: NeedsPage[]): Survey => ({
+  const surveyOf = (pages: Replies["needs"][]): Survey => ({
     gates,
     needs: pages.flatMap((page) => page.needs).slice(0, MAX_SHOWN_NEEDS),
     landings: pages.flatMap((page) => page.landings ?? []),

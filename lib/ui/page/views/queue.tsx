@@ -1,7 +1,7 @@
 /** The Work that matches the filters, and how much of it is in each state. @module */
 import type { VNode } from "preact";
 import type { WorkState } from "../../../protocol/types/mod.ts";
-import type { CountsPage, StatusPage } from "../../routes/status.ts";
+import type { Replies } from "../../routes/routes.ts";
 import { PauseButton } from "../kit/actions.tsx";
 import { allPages, type Get, reader } from "../kit/api.ts";
 import { count, plural, sumOf } from "../kit/format.ts";
@@ -56,7 +56,7 @@ export function QueueView(): VNode {
 }
 
 /** One request scans only part of a large queue, so this asks until it has a page. */
-async function findWork(get: Get, query: Query): Promise<StatusPage> {
+async function findWork(get: Get, query: Query): Promise<Replies["status"]> {
   let { work, next } = await get("status", query);
   while (next !== undefined && work.length < PAGE_ROWS) {
     const page = await get("status", { ...query, cursor: next });
@@ -65,7 +65,7 @@ async function findWork(get: Get, query: Query): Promise<StatusPage> {
   return { work: work.slice(0, PAGE_ROWS), next: work[PAGE_ROWS]?.position ?? next };
 }
 
-function Tiles({ pages }: { pages?: CountsPage[] }): VNode {
+function Tiles({ pages }: { pages?: Replies["counts"][] }): VNode {
   const { params, overview: { stats } } = useScene();
   const states = Object.keys(stats.states) as WorkState[];
   const total = (among: WorkState[]): number | undefined =>
@@ -166,7 +166,7 @@ function Picker({ name, choices }: { name: "worker" | "pool"; choices: string[] 
   );
 }
 
-function Row({ work }: { work: StatusPage["work"][number] }): VNode {
+function Row({ work }: { work: Replies["status"]["work"][number] }): VNode {
   const { id, task, state, worker, key, priority, activations, reason } = work;
   return (
     <tr data-row>

@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import type { NamedWork } from "../../../protocol/types/mod.ts";
-import type { ReviewPage } from "../../routes/activity.ts";
+
 import { VerdictButtons } from "../kit/actions.tsx";
 import { allPages, type Get, type Replies } from "../kit/api.ts";
 import { whereabouts, withoutCommand } from "../kit/format.ts";
@@ -30,7 +30,7 @@ export function ReviewView(): VNode {
   return <Await loaded={loaded}>{(pages) => <Night pages={pages} />}</Await>;
 }
 
-function Night({ pages }: { pages: ReviewPage[] }): VNode {
+function Night({ pages }: { pages: Replies["review"][] }): VNode {
   const entries = useEntries(pages);
   const { work: id = entries[0]?.id } = useScene().params;
   if (id === undefined) {
@@ -76,7 +76,7 @@ function Night({ pages }: { pages: ReviewPage[] }): VNode {
 }
 
 /** A verdict takes its Work off the server's list. Here it keeps its place, so that no step is lost. */
-function useEntries(pages: ReviewPage[]): Entry[] {
+function useEntries(pages: Replies["review"][]): Entry[] {
   const entries = useRef(new Map<string, Entry>()).current;
   for (const entry of entries.values()) {
     Object.assign(entry, { state: "queued", standing: "dealt with" });

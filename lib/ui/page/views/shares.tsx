@@ -1,6 +1,6 @@
 /** What each priority and each key was granted, against what its weight entitles it to. @module */
 import type { VNode } from "preact";
-import type { Share, Shares } from "../../routes/shares.ts";
+import type { Share, Shares } from "../../routes/overview.ts";
 import { count, plural } from "../kit/format.ts";
 import { Await, Empty, type Parent, Section, Table } from "../kit/parts.tsx";
 import { to } from "../kit/route.ts";
