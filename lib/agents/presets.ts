@@ -11,6 +11,8 @@ export const PRESETS: Record<string, Preset> = {
 };
 
 /** The preset of a name that a worker file's schema has accepted. */
-export function presetOf(name: string): Preset {
-  return PRESETS[name]!;
+export function presetOf(name: string): Preset;
+export function presetOf(name: string | undefined): Preset | undefined;
+export function presetOf(name = ""): Preset | undefined {
+  return PRESETS[name];
 }

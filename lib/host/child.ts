@@ -4,31 +4,28 @@ import { errnoOf } from "../git/files.ts";
 import { systemClock } from "../protocol/clock.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { findProgram } from "./environment.ts";
-import type { OutputLog } from "./logs.ts";
+import type { Sink } from "./logs.ts";
 import { identify, type ProcessIdentity, signalGroup } from "./processes.ts";
 
-/** Both ends of a protocol that is spoken over a program's standard input and output. */
-export interface Dialogue {
-  /** Its end closes the program's input. */
-  input: ReadableStream<Uint8Array>;
-  onOutput(chunk: Uint8Array): void;
+/** What to run, and where. */
+export interface Start {
+  command: string[];
+  dir: string;
+  env: Record<string, string>;
 }
 
-/** A program to run for an agent. */
-export interface ChildOptions {
-  command: string[];
-  cwd: string;
-  env: Record<string, string>;
+/** One run of a program. */
+export interface Child extends Start {
   /** Written to its standard input, which is then closed. */
-  input: string;
-  /** With this, the input stays open, and only standard error goes to the log. */
-  dialogue?: Dialogue;
-  log: OutputLog;
+  input?: string;
+  /** A protocol on its standard input and output. With one, only standard error goes to the log. */
+  dialogue?: { input: ReadableStream<Uint8Array>; onOutput: Sink };
+  log: Sink;
   signal: AbortSignal;
   /** If the program succeeds, what it started goes on running, and its output is thrown away. */
   leavesServices?: boolean;
   /** Called before the program starts, so that it can be found and killed after a crash. */
-  onSpawn(process: ProcessIdentity): void;
+  onSpawn?(process: ProcessIdentity): void;
 }
 
 /** Why a program did not succeed. */
@@ -40,6 +37,11 @@ export interface ProgramFailure {
   status?: number;
   /** It could not start, or something outside it killed it, so this says nothing of its input. */
   isBadLuck: boolean;
+}
+
+/** The failure of a command that ended in this way. */
+export function failureOf([name]: string[], ending: string, isBadLuck = false): ProgramFailure {
+  return { ending, detail: `${name} ${ending}`, isBadLuck };
 }
 
 /** A program does not bring these on itself, as it does a SIGSEGV or a SIGABRT. */
@@ -61,79 +63,65 @@ const MAX_OUTPUT_BYTES = 2 ** 30;
  * The shell only holds the program back until it is on record: if the supervisor dies first, the
  * line never comes. The command reaches `exec` as arguments, so no shell reads it.
  */
-function holdBack(joinsOutputs: boolean): string[] {
-  if (Deno.build.os === "windows") return [];
-  return ["/bin/sh", "-c", `read -r _ && exec "$@"${joinsOutputs ? " 2>&1" : ""}`, "reprise"];
-}
+const HOLD_BACK = 'read -r _ && exec "$@"';
+const HAS_SHELL = Deno.build.os !== "windows";
 
 /** Runs a program in a process group of its own, and says what went wrong if anything did. */
-export async function runChild(options: ChildOptions): Promise<ProgramFailure | undefined> {
-  const { command: [name = "", ...rest], cwd, env, log, signal, dialogue } = options;
-  const failed = (ending: string, isBadLuck: boolean, status?: number): ProgramFailure => (
-    { ending, detail: `${name} ${ending}`, status, isBadLuck }
-  );
-  if (signal.aborted) return failed("was not started", true);
-  const program = findProgram(name, env);
-  if (program === undefined) return failed("is not on the PATH", true);
-  const shell = holdBack(dialogue === undefined);
-  const [file, ...args] = [...shell, program, ...rest];
+export async function runChild(options: Child): Promise<ProgramFailure | undefined> {
+  const { command, dir: cwd, env, input = "", log, signal, dialogue } = options;
+  if (signal.aborted) return failureOf(command, "was not started", true);
+  const program = findProgram(command[0] ?? "", env);
+  if (program === undefined) return failureOf(command, "is not on the PATH", true);
+  const shell = ["/bin/sh", "-c", dialogue ? HOLD_BACK : `${HOLD_BACK} 2>&1`, "reprise"];
+  const [file, ...args] = [...HAS_SHELL ? shell : [], program, ...command.slice(1)];
+  const how = { args, cwd, env, clearEnv: true, detached: HAS_SHELL };
   let child: Deno.ChildProcess;
   try {
-    const streams = { stdin: "piped", stdout: "piped", stderr: "piped" } as const;
-    const detached = shell.length > 0;
-    child = new Deno.Command(file!, { args, cwd, env, clearEnv: true, detached, ...streams })
+    child = new Deno.Command(file!, { ...how, stdin: "piped", stdout: "piped", stderr: "piped" })
       .spawn();
   } catch (error) {
     if (EXHAUSTED.includes(errnoOf(error))) throw nameSystemError(error);
-    return failed(`could not start: ${messageOf(error)}`, true);
+    return failureOf(command, `could not start: ${messageOf(error)}`, true);
   }
   const leader = identify(child.pid);
-  options.onSpawn(leader);
+  options.onSpawn?.(leader);
 
-  const ended = new AbortController();
+  const [ended, done] = [new AbortController(), new AbortController()];
   const terminate = async (): Promise<void> => {
     signalGroup(leader, "SIGTERM");
     await systemClock.sleep(TERMINATION_GRACE_MS, ended.signal);
     signalGroup(leader, "SIGKILL");
   };
   signal.addEventListener("abort", terminate, { signal: ended.signal });
-  const input = Buffer.from(`${shell.length > 0 ? "\n" : ""}${options.input}`);
-  const feeding = { signal: ended.signal, preventClose: dialogue !== undefined };
-  const fed = ReadableStream.from([input]).pipeTo(child.stdin, feeding)
+  const fed = ReadableStream.from([Buffer.from(HAS_SHELL ? `\n${input}` : input)])
+    .pipeTo(child.stdin, { signal: ended.signal, preventClose: dialogue !== undefined })
     .then(() => dialogue?.input.pipeTo(child.stdin, { signal: ended.signal }));
 
   let bytes = 0;
-  let isOver = false;
-  const readers = [child.stdout, child.stderr].map((stream) => stream.getReader());
+  const [stdout, stderr] = [child.stdout.getReader(), child.stderr.getReader()];
+  const drain = async (reader: typeof stdout, sink: Sink): Promise<void> => {
+    for (let next = await reader.read(); !next.done; next = await reader.read()) {
+      if (done.signal.aborted) continue;
+      sink(next.value);
+      if ((bytes += next.value.length) > MAX_OUTPUT_BYTES) signalGroup(leader, "SIGKILL");
+    }
+  };
+  const outputs = [drain(stdout, dialogue?.onOutput ?? log), drain(stderr, log)];
   // An agent need not read its input, and one that is killed leaves its output cut short.
-  const drained = Promise.allSettled([
-    fed,
-    ...readers.map(async (reader) => {
-      for (let next = await reader.read(); !next.done; next = await reader.read()) {
-        if (isOver) continue;
-        if (dialogue && reader === readers[0]) dialogue.onOutput(next.value);
-        else log.write(next.value);
-        if ((bytes += next.value.length) > MAX_OUTPUT_BYTES) signalGroup(leader, "SIGKILL");
-      }
-    }),
-  ]);
+  const drained = Promise.allSettled([fed, ...outputs]);
 
-  const status = await child.status;
+  const { success, code, signal: killer } = await child.status;
   ended.abort();
-  const isSpared = options.leavesServices && status.success;
+  const isSpared = options.leavesServices && success;
   if (!isSpared) signalGroup(leader, "SIGKILL");
-  const done = new AbortController();
   await Promise.race([drained, systemClock.sleep(DRAIN_GRACE_MS, done.signal)]);
   done.abort();
-  isOver = true;
   // A service dies if it prints to a pipe that nobody reads.
   if (isSpared) child.unref();
-  else await Promise.allSettled(readers.map((reader) => reader.cancel()));
-  if (bytes > MAX_OUTPUT_BYTES) return failed(`printed over ${MAX_OUTPUT_BYTES} bytes`, false);
-  if (status.signal !== null) {
-    return failed(`was killed by ${status.signal}`, OUTSIDE_SIGNALS.includes(status.signal));
+  else await Promise.allSettled([stdout.cancel(), stderr.cancel()]);
+  if (bytes > MAX_OUTPUT_BYTES) return failureOf(command, `printed over ${MAX_OUTPUT_BYTES} bytes`);
+  if (killer) {
+    return failureOf(command, `was killed by ${killer}`, OUTSIDE_SIGNALS.includes(killer));
   }
-  return status.success
-    ? undefined
-    : failed(`exited with status ${status.code}`, false, status.code);
+  if (!success) return { ...failureOf(command, `exited with status ${code}`), status: code };
 }

@@ -4,6 +4,7 @@ import { statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import type { Variables } from "../agents/preset.ts";
 import { presetOf } from "../agents/presets.ts";
+import { orNothing } from "../protocol/errors.ts";
 import type { Engine } from "../workers/engine.ts";
 
 /** These name the certificates that a company's proxy signs with. A sandbox shows their files. */
@@ -12,8 +13,8 @@ export const CERTIFICATE_VARIABLES = [
   ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "AWS_CA_BUNDLE"],
 ].flat();
 
-/** A sandbox keeps these to itself, since a proxy's URL can hold a password. */
-const PROXY = /^(HTTPS?|ALL|NO)_PROXY$/i;
+/** These name the user's own proxy. */
+export const PROXY_VARIABLE = /^(HTTPS?|ALL|NO)_PROXY$/i;
 
 /** What programs need in order to run at all. */
 const BASELINE = new RegExp(
@@ -26,14 +27,9 @@ const BASELINE = new RegExp(
 /** The variables that an agent gets: the baseline, the proxy, and those that its worker file names. */
 export function scrubbed(env: Variables, named: string[] = []): Record<string, string> {
   const kept = ([name, value]: [string, string | undefined]): boolean =>
-    value !== undefined && (BASELINE.test(name) || PROXY.test(name) || named.includes(name));
+    value !== undefined &&
+    (BASELINE.test(name) || PROXY_VARIABLE.test(name) || named.includes(name));
   return Object.fromEntries(Object.entries(env).filter(kept)) as Record<string, string>;
-}
-
-/** The variables that name the user's own proxy. */
-export function proxyVariables(env: Variables): Record<string, string> {
-  const named = Object.entries(env).filter(([name, value]) => value && PROXY.test(name));
-  return Object.fromEntries(named) as Record<string, string>;
 }
 
 /** The variables of an engine. A preset also gets its program's settings. */
@@ -54,11 +50,7 @@ export function findProgram(program: string, env: Variables): string | undefined
   const endings = windows ? [...(env.PATHEXT ?? ".EXE").split(";"), ""] : [""];
   return directories.flatMap((dir) => endings.map((ending) => join(dir, program + ending)))
     .find((path) => {
-      try {
-        const stat = statSync(path);
-        return stat.isFile() && (windows || (stat.mode & 0o111) !== 0);
-      } catch {
-        return false;
-      }
+      const stat = orNothing(() => statSync(path));
+      return stat?.isFile() && (windows || (stat.mode & 0o111) !== 0);
     });
 }

@@ -7,6 +7,7 @@ import { StringDecoder } from "node:string_decoder";
 import { ifPresent } from "../git/files.ts";
 import type { Project } from "../project/project.ts";
 import { nextBoundary } from "../protocol/cut.ts";
+import { orNothing } from "../protocol/errors.ts";
 import type { ClaimId } from "../protocol/types/mod.ts";
 import { type GivenSecrets, redacted } from "../safeguards/secrets.ts";
 
@@ -16,9 +17,12 @@ const TAIL_BYTES = 2 ** 20;
 /** A preset's events hold all that its tools returned, and an hour of them is no flood. */
 export const EVENTS_HEAD_BYTES = 64 * 2 ** 20;
 
+/** Takes a program's output as it comes. */
+export type Sink = (chunk: Uint8Array) => void;
+
 /** What an agent prints. It is for people, and is never a way to return anything. */
 export interface OutputLog {
-  write(chunk: Uint8Array): void;
+  write: Sink;
   close(): void;
 }
 
@@ -29,11 +33,12 @@ export function logPath({ stateDir }: Pick<Project, "stateDir">, claim: ClaimId)
 
 /** Opens one log under each of the paths, for the Claims of one run. A full disk only loses output. */
 export function openLog([path, ...aliases]: string[], headBytes: number = HEAD_BYTES): OutputLog {
-  const quietly = (io: () => unknown): void => void Promise.try(io).catch(() => {});
-  const append = (data: Uint8Array | string): void => quietly(() => appendFileSync(path!, data));
-  quietly(() => mkdirSync(dirname(path!), { recursive: true }));
+  // A dry run has no Claim, and so no log.
+  if (path === undefined) return { write(): void {}, close(): void {} };
+  const append = (data: Uint8Array | string): void => orNothing(() => appendFileSync(path, data));
+  orNothing(() => mkdirSync(dirname(path), { recursive: true }));
   append("");
-  for (const alias of aliases) quietly(() => linkSync(path!, alias));
+  for (const alias of aliases) orNothing(() => linkSync(path, alias));
 
   const tail: Uint8Array[] = [];
   let [written, held, omitted] = [0, 0, 0];
@@ -129,28 +134,26 @@ export function readPage(path: string, from: number, growing: boolean): LogPage 
     file.seekSync(start, Deno.SeekMode.Start);
     return bytes.subarray(0, file.readSync(bytes) ?? 0);
   };
-  /** The bytes from `start` to the last line feed of a page, or of the one long line. */
-  const lines = (start: number): Buffer => {
-    for (const length of [PAGE_BYTES, MAX_EVENT_BYTES]) {
-      const bytes = read(start, length);
-      const isLast = start + bytes.length === size;
-      if (isLast && !growing && length === PAGE_BYTES) return bytes;
-      const end = length === PAGE_BYTES ? bytes.lastIndexOf(LINE_FEED) : bytes.indexOf(LINE_FEED);
-      if (end >= 0) return bytes.subarray(0, end + 1);
-      if (isLast) return growing ? bytes.subarray(0, 0) : bytes;
-    }
-    const bytes = read(start, 2 * PAGE_BYTES);
-    return bytes.subarray(0, nextBoundary(bytes, PAGE_BYTES));
+  /** A page of whole lines, or else one long line, or else a piece of that. */
+  const linesAt = (start: number): Buffer => {
+    const page = read(start, PAGE_BYTES);
+    if (start + page.length === size && !growing) return page;
+    if (page.includes(LINE_FEED)) return page.subarray(0, page.lastIndexOf(LINE_FEED) + 1);
+    const long = read(start, MAX_EVENT_BYTES);
+    if (long.includes(LINE_FEED)) return long.subarray(0, long.indexOf(LINE_FEED) + 1);
+    if (start + long.length < size) return long.subarray(0, nextBoundary(long, PAGE_BYTES));
+    return growing ? Buffer.alloc(0) : long;
   };
-  let offset = Math.min(size, from < 0 ? Math.max(0, size + from) : from);
-  if (from < 0 && offset > 0) {
-    // Half an event is unreadable, so the page starts with the line that the offset falls in.
-    const start = Math.max(0, offset - MAX_EVENT_BYTES);
-    const lineStart = (at: number): number => read(at, offset - at).lastIndexOf(LINE_FEED) + 1;
-    const near = Math.max(start, offset - PAGE_BYTES);
-    offset = lineStart(near) > 0 ? near + lineStart(near) : start + lineStart(start);
-  }
-  const bytes = lines(offset);
+  /** Half an event is unreadable, so a page starts with the line that its offset falls in. */
+  const lineStart = (offset: number, reach: number): number => {
+    const start = Math.max(0, offset - reach);
+    const found = read(start, offset - start).lastIndexOf(LINE_FEED) + 1;
+    return found > 0 || reach === MAX_EVENT_BYTES
+      ? start + found
+      : lineStart(offset, MAX_EVENT_BYTES);
+  };
+  const offset = from < 0 ? lineStart(Math.max(0, size + from), PAGE_BYTES) : Math.min(size, from);
+  const bytes = linesAt(offset);
   return { bytes, offset, next_offset: offset + bytes.length, size };
 }
 

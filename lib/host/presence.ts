@@ -2,13 +2,13 @@ import { join } from "node:path";
 import { ifPresent, listNames, onDiskNow } from "../git/files.ts";
 import { remove } from "../git/remove.ts";
 import type { LocalRun } from "../protocol/types/mod.ts";
-import { identify, livenessOf } from "./processes.ts";
+import { identify, type Liveness, livenessOf } from "./processes.ts";
 
 /** A supervisor's place on its machine. */
 export interface Presence {
   run: LocalRun;
   /** Whether another run's process still exists. */
-  liveness(run: LocalRun): "alive" | "dead" | "unknown";
+  liveness(run: LocalRun): Liveness;
   /** Runs `step` unless another supervisor of this clone is at the same task. */
   exclusively(task: string, step: () => Promise<void>): Promise<void>;
   /** Forgets the supervisors that are dead, apart from those that the ledger still names. */
@@ -35,7 +35,7 @@ export function enter(stateDir: string, nonce: string): Presence {
   };
   return {
     run: { kind: "local", ...identify(Deno.pid), nonce },
-    liveness(run): "alive" | "dead" | "unknown" {
+    liveness(run): Liveness {
       const held = /^\w+$/.test(run.nonce) ? isHeld(run.nonce) : undefined;
       return held === undefined ? livenessOf(run) : held ? "alive" : "dead";
     },
@@ -58,7 +58,8 @@ export function enter(stateDir: string, nonce: string): Presence {
 
 const MIN_MEMORY_MS = 600_000;
 
-function tryLock(path: string): Deno.FsFile | undefined {
+/** Locks a file until it is closed, unless another holds it. */
+export function tryLock(path: string): Deno.FsFile | undefined {
   const file = Deno.openSync(path, { create: true, write: true });
   if (file.tryLockSync(true)) return file;
   file.close();

@@ -5,14 +5,14 @@ import { dirname, join } from "node:path";
 import type { Project } from "../project/project.ts";
 import type { GitOid, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import type { GivenSecrets } from "../safeguards/secrets.ts";
+import type { Setup } from "../workers/checks.ts";
 import { expandCommand, type Placeholders } from "../workers/engine.ts";
 import type { FileWorker } from "../workers/file.ts";
-import type { Setup } from "../workers/setup.ts";
 import type { Worker } from "../workers/worker.ts";
-import { type Dialogue, type ProgramFailure, runChild } from "./child.ts";
+import { type Child, type ProgramFailure, runChild, type Start } from "./child.ts";
 import { scrubbed } from "./environment.ts";
-import { logPath, maskedLog, openLog, type OutputLog } from "./logs.ts";
-import { findMarked, MARK_VARIABLE, type ProcessIdentity } from "./processes.ts";
+import { logPath, maskedLog, openLog, type Sink } from "./logs.ts";
+import { findProcesses, MARK_VARIABLE } from "./processes.ts";
 import { confine } from "./sandbox/confine.ts";
 import { markOf, type Role, type Workspace, type Workspaces } from "./workspace.ts";
 
@@ -26,15 +26,11 @@ export interface ProgramRun {
 }
 
 /** One program to run. */
-export interface Program {
-  command: string[];
-  dir: string;
+export interface Program extends Pick<Child, "command" | "dir" | "input" | "dialogue"> {
   /** Variables beyond those that every program needs. None of those is a credential. */
   env?: Record<string, string>;
-  input?: string;
-  dialogue?: Dialogue;
   /** Sees the output on its way to the Claim's log. */
-  watch?(log: OutputLog): OutputLog;
+  watch?(log: Sink): Sink;
   /** How much of the start of its output is kept, if not the usual. */
   headBytes?: number;
 }
@@ -66,55 +62,52 @@ export interface Programs {
 
 /** The programs of a project. */
 export function openPrograms(project: Project, workspaces: Workspaces): Programs {
-  const logOf = ({ snapshot }: ProgramRun, headBytes?: number): OutputLog =>
-    openLog(snapshot.claims.map(({ claim_id }) => logPath(project, claim_id)), headBytes);
-
-  const note = (of: ProgramRun, text: string): void => {
-    const log = logOf(of);
-    log.write(Buffer.from(`[${text}]\n`));
-    log.close();
-  };
+  const logsOf = ({ snapshot }: ProgramRun): string[] =>
+    snapshot.claims.map(({ claim_id }) => logPath(project, claim_id));
+  const note = (of: ProgramRun, text: string): void =>
+    openLog(logsOf(of)).write(Buffer.from(`[${text}]\n`));
 
   async function run(
     of: ProgramRun,
-    { command, dir, env, input = "", dialogue, watch, headBytes }: Program,
+    program: Program,
     role: Role = "agent",
     isSetup = false,
   ): Promise<ProgramFailure | undefined> {
+    const { launcher: { worker: { sandbox, dir: workerDir, engine }, secrets }, signal } = of;
     const workspace = of.workspace();
     const mark = markOf(workspace, role);
-    const start = {
-      command,
-      cwd: dir,
-      env: { ...scrubbed(project.env), ...env, [MARK_VARIABLE]: mark },
-    };
-    const { sandbox, dir: workerDir, engine } = of.launcher.worker;
-    const occupant = { workerDir, engine: role === "agent" ? engine : undefined, isSetup };
-    await using confined = sandbox && confine(project, { ...occupant, sandbox }, start);
     // No process outlasts its sandbox.
-    const leavesServices = isSetup && confined === undefined;
-    const log = maskedLog(logOf(of, headBytes), of.launcher.secrets);
-    let leader: ProcessIdentity | undefined;
-    try {
-      const failure = await runChild({
-        ...confined?.start ?? start,
-        input,
-        dialogue,
-        log: watch?.(log) ?? log,
-        signal: of.signal,
-        leavesServices,
-        onSpawn: (agent) => workspaces.save({ ...workspace, agent: leader = agent }),
-      });
-      if (!leavesServices || failure !== undefined) workspaces.stopAgent(workspace, role);
-      else if (findMarked(mark, leader!.pid).length > 0) {
-        workspace.services = { ...workspace.services, [role]: leader };
-        workspace.needsServices ||= role === "setup";
+    const leavesServices = isSetup && sandbox === undefined;
+
+    async function follow(start: Start): Promise<ProgramFailure | undefined> {
+      const log = maskedLog(openLog(logsOf(of), program.headBytes), secrets);
+      let leader: Workspace["agent"];
+      try {
+        const failure = await runChild({
+          ...program,
+          ...start,
+          log: program.watch?.(log.write) ?? log.write,
+          signal,
+          leavesServices,
+          onSpawn: (agent) => workspaces.save({ ...workspace, agent: leader = agent }),
+        });
+        if (!leavesServices || failure !== undefined) workspaces.stopAgent(workspace, role);
+        else if (findProcesses({ mark, group: leader!.pid }).length > 0) {
+          workspace.services = { ...workspace.services, [role]: leader };
+          workspace.needsServices ||= role === "setup";
+        }
+        return failure;
+      } finally {
+        log.close();
+        workspaces.save(workspace);
       }
-      return failure && (confined?.explain(failure, of.signal) ?? failure);
-    } finally {
-      log.close();
-      workspaces.save(workspace);
     }
+
+    const env = { ...scrubbed(project.env), ...program.env, [MARK_VARIABLE]: mark };
+    if (sandbox === undefined) return await follow({ ...program, env });
+    const preset = role === "agent" ? engine?.preset : undefined;
+    const occupant = { ...program, env, sandbox, workerDir, preset, isSetup };
+    return await confine(project, occupant, follow, signal);
   }
 
   const setUp: Programs["setUp"] = async (of, { setup, dir, purpose, values, watch }) => {

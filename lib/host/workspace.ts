@@ -1,15 +1,15 @@
 import { existsSync, statfsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { exists, ifPresent, storageError } from "../git/files.ts";
+import { exists, ifPresent, onDiskNow } from "../git/files.ts";
 import { removeLarge } from "../git/remove.ts";
 import { appendIntent, readIntents } from "../outputs/intents_file.ts";
 import type { StagedOutput } from "../outputs/staged.ts";
 import type { Project } from "../project/project.ts";
 import { sha256 } from "../protocol/canonical.ts";
+import { INTENTS_FILE, SNAPSHOT_FILE } from "../protocol/names.ts";
 import type { CheckoutView, ClaimId, DispatchId, Intent, Usage } from "../protocol/types/mod.ts";
 import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
-import { engineFiles } from "../workers/engine_paths.ts";
 import { readLocalFiles, supplyLocalFiles } from "./local_files.ts";
 import { killMarked, type ProcessIdentity, signalGroup } from "./processes.ts";
 
@@ -72,9 +72,18 @@ export interface Workspaces {
   remove(workspace: Workspace): Promise<void>;
 }
 
-/** The files of a workspace. The agent starts in `work`. */
-export function pathsOf({ dir }: Workspace): ReturnType<typeof engineFiles> & { work: string } {
-  return { work: join(dir, "work"), ...engineFiles(dir) };
+type WorkspacePath = "work" | "snapshot" | "intents" | "mcpConfig" | "report" | "bin";
+
+/** The agent starts in `work`. Through the other files an engine and Reprise talk. */
+export function pathsOf({ dir }: Pick<Workspace, "dir">): Record<WorkspacePath, string> {
+  return {
+    work: join(dir, "work"),
+    snapshot: join(dir, SNAPSHOT_FILE),
+    intents: join(dir, INTENTS_FILE),
+    mcpConfig: join(dir, "mcp.json"),
+    report: join(dir, "report.json"),
+    bin: join(dir, "bin"),
+  };
 }
 
 /** The mark of a workspace's processes in one role. Without a role, it is what all its marks start with. */
@@ -99,13 +108,11 @@ export function openWorkspaces(project: Project): Workspaces {
       // The record comes first, so that no crash leaves a directory that nothing points to.
       const workspace = { dispatch_id, dir: join(workspaceDir, agentId) };
       save(workspace);
-      try {
+      onDiskNow(workspaceDir, () => {
         Deno.mkdirSync(pathsOf(workspace).work, { recursive: true, mode: 0o700 });
         // An agent can have to wait before its first call, and its workspace is intact all the same.
         Deno.writeTextFileSync(pathsOf(workspace).intents, "", { append: true, mode: 0o600 });
-      } catch (error) {
-        throw storageError(error, workspaceDir);
-      }
+      });
       return workspace;
     },
     list: () => records.list("workspaces").filter((name) => /^d\d+$/.test(name)),

@@ -2,8 +2,9 @@
 
 import { Buffer, isUtf8 } from "node:buffer";
 import { createReadStream, readFileSync } from "node:fs";
-import { dirname, isAbsolute, join, relative, sep } from "node:path";
+import { dirname, isAbsolute, join, relative } from "node:path";
 import { create, extract } from "tar";
+import { isWithin } from "./sandbox/visible.ts";
 
 /** The most that the files of a workspace may hold. */
 export const MAX_WORKSPACE_BYTES = 2 ** 31;
@@ -101,7 +102,7 @@ function settleIn({ files, links }: Unpacked, { origin, dir }: Move): void {
   if (!isAbsolute(origin)) throw new RangeError("it does not say where it was made");
   for (const path of files) relocate(placeOf(path, dir), origin, dir);
   for (const { path, target } of links) {
-    const isOwn = isAbsolute(target) && isInside(target, origin);
+    const isOwn = isAbsolute(target) && isWithin(target, origin);
     Deno.symlinkSync(isOwn ? join(dir, relative(origin, target)) : target, placeOf(path, dir));
   }
 }
@@ -111,12 +112,8 @@ function placeOf(member: string, dir: string): string {
   const root = Deno.realPathSync(dir);
   const path = join(root, member);
   const parent = dirname(path);
-  if (isInside(parent, root) && Deno.realPathSync(parent) === parent) return path;
+  if (isWithin(parent, root) && Deno.realPathSync(parent) === parent) return path;
   throw new RangeError(`${JSON.stringify(member)} lies outside the workspace`);
-}
-
-function isInside(path: string, dir: string): boolean {
-  return join(path, sep).startsWith(join(dir, sep));
 }
 
 /** Admits no more files once they are too large or the signal has fired, and says so afterwards. */

@@ -32,3 +32,12 @@ export function isRepriseError<Code extends ErrorCode = ErrorCode>(
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** What a call returns, or undefined if it throws. It is for a failure whose cause changes nothing. */
+export function orNothing<T>(call: () => T): T | undefined {
+  try {
+    return call();
+  } catch {
+    return undefined;
+  }
+}

@@ -17,6 +17,8 @@ export function partPath(digest: string): string {
   return `parts/${digest}.jsonl`;
 }
 
+/** What an agent's tools read. It lies in the workspace, with the intents that they append to. */
+export const SNAPSHOT_FILE = "snapshot.json";
 /** The file beside a snapshot that holds the worker's prompt, so that it can be sent again. */
 export const PROMPT_FILE = "prompt.md";
 

@@ -89,12 +89,11 @@ async function runCommand(
   };
   const failure = await runChild({
     command: [name, ...args],
-    cwd: project.root,
+    dir: project.root,
     env: environmentOf(project),
     input: `${JSON.stringify(notice)}\n`,
-    log: { write: keep, close: () => {} },
+    log: keep,
     signal,
-    onSpawn: () => {},
   });
   const said = output.toString().trim().split("\n").at(-1)!;
   return failure && said

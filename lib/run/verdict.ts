@@ -8,7 +8,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import type { ProgramFailure } from "../host/child.ts";
-import type { OutputLog } from "../host/logs.ts";
+import type { Sink } from "../host/logs.ts";
 import { digestOf, sha256 } from "../protocol/canonical.ts";
 import { endOf, nextBoundary } from "../protocol/cut.ts";
 import { MAX_CHECK_OUTPUT_CHARS } from "../protocol/limits.ts";
@@ -230,16 +230,13 @@ function isVerdict({ isBadLuck, status }: ProgramFailure): boolean {
 }
 
 /** Collects the end of what programs print, on its way to a log. */
-function outputEnd({ launcher }: Host): { watch(log: OutputLog): OutputLog; text(): string } {
+function outputEnd({ launcher }: Host): { watch(log: Sink): Sink; text(): string } {
   let held = Buffer.alloc(0);
   return {
-    watch: (log) => ({
-      close: log.close,
-      write(chunk): void {
-        log.write(chunk);
-        held = Buffer.concat([held, chunk]).subarray(-HELD_OUTPUT_BYTES);
-      },
-    }),
+    watch: (log) => (chunk) => {
+      log(chunk);
+      held = Buffer.concat([held, chunk]).subarray(-HELD_OUTPUT_BYTES);
+    },
     text(): string {
       const printed = stripVTControlCharacters(held.subarray(nextBoundary(held, 0)).toString());
       const plain = printed.replace(/\r\n?/g, "\n").replace(/[^\P{Cc}\n\t]/gu, "");

@@ -1,8 +1,15 @@
+/** The commands that a worker runs beside its agent: its `setup` and its `checks`. @module */
+
 import { NAME } from "../outputs/schema.ts";
 import { digestOf } from "../protocol/canonical.ts";
 import type { CheckSettings, Digest, RequiredCheck, WorkerFile } from "../protocol/types/mod.ts";
 import { assertSchema } from "../protocol/validate.ts";
-import type { Setup } from "./setup.ts";
+
+/** What prepares a checkout. The command still holds its placeholders. */
+export interface Setup {
+  command: string[];
+  timeoutMs: number;
+}
 
 /** A command that judges what a Claim would deliver. It still holds its placeholders. */
 export interface Check extends RequiredCheck {
@@ -14,18 +21,28 @@ export interface Check extends RequiredCheck {
   definition: Digest;
 }
 
-const MINUTE_MS = 60_000;
-const DEFAULT_CHECK_MINUTES = 10;
+const DEFAULT_CHECK_MS = 600_000;
+
+/** The time that a key `timeout-minutes` gives, or else the usual one. */
+export function timeoutOf(settings: { "timeout-minutes"?: number }, usualMs: number): number {
+  const minutes = settings["timeout-minutes"];
+  return minutes === undefined ? usualMs : Math.ceil(minutes * 60_000);
+}
+
+/** A worker's `setup`. Unless it says otherwise, it may take as long as the agent may. */
+export function defineSetup(given: WorkerFile["setup"], agentTimeoutMs: number): Setup | undefined {
+  if (Array.isArray(given)) return { command: given, timeoutMs: agentTimeoutMs };
+  return given && { command: given.command, timeoutMs: timeoutOf(given, agentTimeoutMs) };
+}
 
 /** A worker's `checks`, in the order in which they run. */
 export function defineChecks(checks: WorkerFile["checks"], setup: Setup | undefined): Check[] {
   return Object.entries(checks ?? {}).map(([name, given]) => {
     assertSchema(NAME, name, `checks.${name}: the name`, "worker_invalid");
     const settings: CheckSettings = Array.isArray(given) ? { command: given } : given;
-    const { command, when = "always", "timeout-minutes": minutes = DEFAULT_CHECK_MINUTES } =
-      settings;
+    const { command, when = "always" } = settings;
     const definition = digestOf([command, setup?.command ?? null]);
-    const timeoutMs = Math.ceil(minutes * MINUTE_MS);
+    const timeoutMs = timeoutOf(settings, DEFAULT_CHECK_MS);
     // A directory stands for all that it holds.
     const protect = settings.protect?.map((glob) => glob.replace(/^\.?\/|\/$/g, ""))
       .flatMap((glob) => [glob, `${glob}/`]);

@@ -9,8 +9,6 @@ import { findScheduleFault } from "../schedules/schedule.ts";
 import { readConfigText } from "./config_text.ts";
 import { lineAt } from "./place.ts";
 
-export { CONFIG_FILE };
-
 /** Reads the config of the work tree at `root`. Every key is optional, and so is the file. */
 export function loadConfig(root: string): Config {
   return parseConfig(readConfigText(root) ?? "");

@@ -47,15 +47,28 @@ export function expandCommand(command: string[], values: Partial<Placeholders>):
   );
 }
 
-/** A worker's engines, in order. Presets and ACP agents get a sandbox unless the worker declines it. */
+/** A worker's engines, in order. Coding agents get a sandbox unless the worker declines it. */
 export function defineEngines(
-  { engine, sandbox }: WorkerFile,
-): { engines: Engine[]; sandbox: WorkerFile["sandbox"] } {
-  const given = [engine].flat();
-  sandbox ??= given.some((one) => typeof one === "string" || one.preset || one.protocol === "acp");
+  front: WorkerFile,
+): Pick<WorkerFile, "sandbox"> & { engines: Engine[] } {
+  const given = [front.engine].flat();
+  const sandbox = front.sandbox ??
+    given.some((one) => typeof one === "string" || isCodingAgent(one));
   const engines = given.map((one, index) =>
-    defineEngine(one, Boolean(sandbox), Array.isArray(engine) ? `engine[${index}]` : "engine")
+    defineEngine(one, Boolean(sandbox), Array.isArray(front.engine) ? `engine[${index}]` : "engine")
   );
+  for (const engine of engines) {
+    const { preset, protocol } = engine;
+    // A wrapper may report a cost of its own.
+    if (front["max-cost"] !== undefined && !isWrapped(engine) && !presetOf(preset)?.costCap) {
+      throw invalidWorker(`max-cost cannot bind, as ${preset} reports no cost`, "use max-tokens");
+    }
+    if (protocol !== undefined && (front["max-claims"] ?? 1) > 1) {
+      const message =
+        `max-claims is above 1, but the protocol ${protocol} takes one Claim at a time`;
+      throw invalidWorker(message, "remove max-claims");
+    }
+  }
   return { engines, sandbox };
 }
 
@@ -114,30 +127,14 @@ export function isResumable({ resume, protocol }: Engine): boolean {
   return resume !== undefined || protocol === "acp";
 }
 
-/** Whether the program runs its agent's commands in a sandbox of its own, if it is in none. */
-export function hasOwnSandbox({ preset }: Engine): boolean {
-  return preset !== undefined && presetOf(preset).hasOwnSandbox === true;
+/** Whether the engine is a model's agent that prints events, and not just any command. */
+export function isCodingAgent({ preset, protocol }: EngineSettings): boolean {
+  return preset !== undefined || protocol === "acp";
 }
 
-/** Whether a preset's program is started by a command of the user's own. */
+/** Whether the command is the user's own, with or without a preset behind it. */
 export function isWrapped({ preset, command }: Engine): boolean {
   return command[0] !== preset;
-}
-
-/** Refuses a budget in dollars that could never bind. A wrapper may report a cost of its own. */
-export function assertReportsCost(engine: Engine): void {
-  const { preset } = engine;
-  if (preset === undefined || isWrapped(engine) || presetOf(preset).costCap !== undefined) {
-    return;
-  }
-  throw invalidWorker(`max-cost cannot bind, as ${preset} reports no cost`, "use max-tokens");
-}
-
-/** The arguments that hand a preset what is left to spend, unless the worker sets a cap of its own. */
-export function costCapArguments({ preset }: Engine, command: string[], left?: number): string[] {
-  const flag = preset ? presetOf(preset).costCap : undefined;
-  if (flag === undefined || left === undefined) return [];
-  return command.some((word) => word.startsWith(flag)) ? [] : [flag, String(left)];
 }
 
 function assertPassable(name: string, key: string): void {

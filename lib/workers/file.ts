@@ -1,13 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
-import {
-  assertReportsCost,
-  defineEngines,
-  type Engine,
-  isResumable,
-  listEngines,
-} from "./engine.ts";
+import { defineEngines, type Engine, isResumable, listEngines } from "./engine.ts";
 import { atPlace, lineAt } from "./place.ts";
 import { readText, withLineFeeds } from "./text.ts";
 import { assertWorkerFile, describeWorker, invalidWorker, type Worker } from "./worker.ts";
@@ -41,15 +35,29 @@ export function workerNames(root: string): string[] {
   }
 }
 
+/** The path of a worker's file, from the root of the work tree. */
+export function workerPath(name: string): string {
+  return `${WORKERS_DIR}/${name}.md`;
+}
+
+/** Reads every worker file, in order of name. */
+export function loadWorkers(root: string): FileWorker[] {
+  return workerNames(root).map((name, _, names) => loadWorker(root, name, names));
+}
+
 /** Reads one worker file from the work tree at `root`. */
-export function loadWorker(root: string, name: string): FileWorker {
-  const names = workerNames(root);
-  if (names.includes(name)) return readWorker(root, name);
-  throw new RepriseError(
-    "worker_unknown",
-    `There is no worker ${JSON.stringify(name)} in ${WORKERS_DIR}`,
-    names.length === 0 ? "reprise init writes a first one" : `the workers are ${names.join(", ")}`,
-  );
+export function loadWorker(root: string, name: string, names = workerNames(root)): FileWorker {
+  if (!names.includes(name)) {
+    const message = `There is no worker ${JSON.stringify(name)} in ${WORKERS_DIR}`;
+    const hint = names.length === 0
+      ? "reprise init writes a first one"
+      : `the workers are ${names.join(", ")}`;
+    throw new RepriseError("worker_unknown", message, hint);
+  }
+  const source = workerPath(name);
+  const file = resolve(root, source);
+  const text = readText(file, source, MAX_WORKER_FILE_BYTES);
+  return { ...parseWorker(name, text, source), file, dir: dirname(file) };
 }
 
 /** The worker with the engine that a dispatch names. A file that no longer lists it runs its first. */
@@ -61,18 +69,6 @@ export function withEngine(worker: FileWorker, name: string | undefined): FileWo
 /** The name of the engine that is to run, if the worker has several. */
 export function engineName({ deployment, engines, engine }: FileWorker): string | undefined {
   return deployment.engines?.[engines.indexOf(engine)]?.name;
-}
-
-/** Reads every worker file, in order of name. */
-export function loadWorkers(root: string): FileWorker[] {
-  return workerNames(root).map((name) => readWorker(root, name));
-}
-
-function readWorker(root: string, name: string): FileWorker {
-  const source = `${WORKERS_DIR}/${name}.md`;
-  const file = resolve(root, source);
-  const text = readText(file, source, MAX_WORKER_FILE_BYTES);
-  return { ...parseWorker(name, text, source), file, dir: dirname(file) };
 }
 
 /** Reads the text of a worker file, which errors call `source`. */
@@ -100,14 +96,6 @@ export function parseWorker(
     }
     assertWorkerFile(front);
     const { engines, sandbox } = defineEngines(front);
-    for (const engine of engines) {
-      if (front["max-cost"] !== undefined) assertReportsCost(engine);
-      if (engine.protocol === undefined || (front["max-claims"] ?? 1) === 1) continue;
-      throw invalidWorker(
-        `max-claims is above 1, but the protocol ${engine.protocol} takes one Claim at a time`,
-        "remove max-claims",
-      );
-    }
     const engine = engines[0]!;
     const known = engines.length > 1
       ? { engine: engines, engines: listEngines(engines) }

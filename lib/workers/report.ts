@@ -1,4 +1,5 @@
 /** What an engine or a function says of its own run, as in the file `$REPRISE_REPORT_FILE`. @module */
+import { isObject } from "../protocol/canonical.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { parseTime } from "../protocol/time.ts";
 import type { Timestamp, Usage } from "../protocol/types/mod.ts";
@@ -14,42 +15,37 @@ export interface EngineReport {
 /** Reads a report. One slip does not throw away the other figures, which were paid for. */
 export function readEngineReport(value: unknown): EngineReport {
   const report: EngineReport = { usage: {}, problems: [] };
-  const { usage, retry_at } = membersOf(value, "the report", ["usage", "retry_at"], report);
-  const given = membersOf(usage ?? {}, "usage", USAGE_FIELDS, report);
+  const { problems } = report;
+  const members = (
+    of: unknown,
+    name: string,
+    known: readonly string[],
+  ): Record<string, unknown> => {
+    if (!isObject(of)) problems.push(`${name} must be an object`);
+    const all = isObject(of) ? Object.entries(of) : [];
+    const [stray] = all.find(([key]) => !known.includes(key)) ?? [];
+    if (stray !== undefined) {
+      problems.push(
+        `${name} has no key ${JSON.stringify(stray)}; its keys are ${known.join(", ")}`,
+      );
+    }
+    return Object.fromEntries(all.filter(([, member]) => member !== null));
+  };
+  const { usage = {}, retry_at } = members(value, "the report", ["usage", "retry_at"]);
+  const figures = members(usage, "usage", USAGE_FIELDS);
   for (const field of USAGE_FIELDS) {
-    const figure = given[field] ?? undefined;
+    const figure = figures[field];
     if (figure === undefined) continue;
-    const isCost = field === "cost_usd";
+    const kind = field === "cost_usd" ? "number" : "whole number";
     const fits = typeof figure === "number" && figure >= 0 && figure <= Number.MAX_SAFE_INTEGER &&
-      (isCost || Number.isInteger(figure));
+      (kind === "number" || Number.isInteger(figure));
     if (fits) report.usage[field] = figure;
-    else {report.problems.push(
-        `usage.${field} must be a ${isCost ? "" : "whole "}number, 0 or more`,
-      );}
+    else problems.push(`usage.${field} must be a ${kind}, 0 or more`);
   }
   try {
-    if (retry_at !== undefined && retry_at !== null) {
-      report.retry_at = parseTime(retry_at as string, "retry_at");
-    }
+    if (retry_at !== undefined) report.retry_at = parseTime(retry_at as string, "retry_at");
   } catch (error) {
-    report.problems.push(messageOf(error));
+    problems.push(messageOf(error));
   }
   return report;
-}
-
-function membersOf(
-  value: unknown,
-  name: string,
-  known: readonly string[],
-  { problems }: EngineReport,
-): Record<string, unknown> {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) {
-    problems.push(`${name} must be an object`);
-    return {};
-  }
-  const stray = Object.keys(value).find((key) => !known.includes(key));
-  if (stray !== undefined) {
-    problems.push(`${name} has no key ${JSON.stringify(stray)}; its keys are ${known.join(", ")}`);
-  }
-  return value as Record<string, unknown>;
 }

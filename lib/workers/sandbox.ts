@@ -1,16 +1,14 @@
 import { RepriseError } from "../protocol/errors.ts";
-import type { SandboxSettings, WorkerFile } from "../protocol/types/mod.ts";
+import type { SandboxSettings } from "../protocol/types/mod.ts";
 
 /** What a worker's programs may use beyond their workspace. A path may start with `~/`. */
 export type Sandbox = Required<SandboxSettings>;
 
 const HOST = /^(localhost|(?:\*\.)?[a-z\d_-]+(?:\.[a-z\d_-]+)+)(?::([1-9]\d{0,4}))?$/;
-const LOOPBACK = /^(localhost|127\.0\.0\.1)$/;
 const MAX_PORT = 65_535;
 
-/** A worker's `sandbox`, unless it has none. */
-export function defineSandbox(given: WorkerFile["sandbox"]): Sandbox | undefined {
-  if (given === undefined || given === false) return undefined;
+/** Checks a worker's `sandbox`. */
+export function defineSandbox(given: SandboxSettings | true): Sandbox {
   const { network = [], read = [], write = [] } = given === true ? {} : given;
   return {
     network: network.map((host, index) => checkedHost(host, `sandbox.network[${index}]`)),
@@ -19,34 +17,31 @@ export function defineSandbox(given: WorkerFile["sandbox"]): Sandbox | undefined
   };
 }
 
-/** Whether an entry of `network` names a server of this machine. */
+/** Whether an entry of `sandbox.network` names a server of this machine. */
 export function isLoopback(entry: string): boolean {
-  return LOOPBACK.test(entry.split(":")[0]!);
+  return /^(localhost|127\.0\.0\.1)(:|$)/.test(entry);
 }
 
-function checkedHost(given: string, place: string): string {
+function checkedHost(given: string, key: string): string {
   const entry = given.trim().toLowerCase();
   const [, host, port] = HOST.exec(entry) ?? [];
   if (host === undefined || Number(port) > MAX_PORT) {
     const hint = 'write example.com, "*.example.com" or example.com:443, with no scheme or path';
-    throw new RepriseError("worker_invalid", `${place} must be the name of a host`, hint);
+    throw invalid(key, "must be the name of a host", hint);
   }
-  if (port === undefined && isLoopback(host)) {
-    const message = `${place} names this machine, so it needs a port`;
-    throw new RepriseError("worker_invalid", message, `write it as in ${host}:5432`);
-  }
-  return entry;
+  if (port !== undefined || !isLoopback(host)) return entry;
+  throw invalid(key, "names this machine, so it needs a port", `write it as in ${host}:5432`);
 }
 
-function checkedPath(path: string, place: string): string {
-  const refuse = (cause: string, hint: string): never => {
-    throw new RepriseError("worker_invalid", `${place} ${cause}`, hint);
-  };
+function checkedPath(path: string, key: string): string {
   if (!/^~?\//.test(path)) {
-    refuse("must start with / or ~/", "name a place outside the checkout, as in ~/.rustup");
+    const hint = "name a place outside the checkout, as in ~/.rustup";
+    throw invalid(key, "must start with / or ~/", hint);
   }
-  if (/[*?\0]/.test(path)) {
-    refuse("is a pattern", "name a directory, which covers all that it holds");
-  }
-  return path;
+  if (!/[*?\0]/.test(path)) return path;
+  throw invalid(key, "is a pattern", "name a directory, which covers all that it holds");
+}
+
+function invalid(key: string, cause: string, hint: string): RepriseError {
+  return new RepriseError("worker_invalid", `${key} ${cause}`, hint);
 }

@@ -1,3 +1,6 @@
+/** Checks the settings of a worker, and fills in their defaults. @module */
+
+import { PLAN_SCHEMA } from "../outputs/plan.ts";
 import { NAME } from "../outputs/schema.ts";
 import { TOOLS } from "../outputs/tools/mod.ts";
 import { assertStrictJson, digestOf } from "../protocol/canonical.ts";
@@ -7,16 +10,23 @@ import {
   DEFAULT_POOL,
   DEFAULT_TIMEOUT_MS,
   MAX_RECORD_DEPTH_LEVELS,
+  MAX_RESULT_BYTES,
 } from "../protocol/limits.ts";
 import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
+import { assertResultSchema } from "../protocol/result.ts";
 import { SCHEMAS } from "../protocol/shapes.ts";
-import type { Deployment, Digest, Json, WorkerFile } from "../protocol/types/mod.ts";
+import type { Contract, Deployment, Digest, Json, WorkerFile } from "../protocol/types/mod.ts";
 import { assertSchema, findViolation, formatViolation } from "../protocol/validate.ts";
 import { plainTerms } from "../protocol/work.ts";
-import { type Check, defineChecks, roundOfChecksMs } from "./checks.ts";
-import { defineContract } from "./contract.ts";
+import {
+  type Check,
+  defineChecks,
+  defineSetup,
+  roundOfChecksMs,
+  type Setup,
+  timeoutOf,
+} from "./checks.ts";
 import { defineSandbox, type Sandbox } from "./sandbox.ts";
-import { defineSetup, type Setup } from "./setup.ts";
 import { withLineFeeds } from "./text.ts";
 
 /** A worker's front matter, apart from how its agent starts. */
@@ -47,8 +57,6 @@ export interface Worker {
   description?: string;
 }
 
-const MINUTE_MS = 60_000;
-
 /** Validates a worker and fills in its defaults. An error starts with the path of its key. */
 export function describeWorker(
   name: string,
@@ -59,11 +67,12 @@ export function describeWorker(
   assertSchema(NAME, name, "the worker's name", "worker_invalid");
   // The schema is that of a whole file, so any valid engine stands in for the real one.
   assertWorkerFile({ ...settings, engine: { command: [name] } });
-  const { checkout = true, "timeout-minutes": minutes } = settings;
+  const { resumable, engine, preset, engines } = extra;
+  const { checkout = true } = settings;
   const contract = defineContract(settings);
   const resultTool = settings.tools?.["work-queue"]?.result?.name ?? DEFAULT_RESULT_TOOL;
-  assertCoherent(settings, resultTool, extra.resumable);
-  if (settings.sandbox && extra.engine === undefined) {
+  assertCoherent(settings, resultTool, resumable);
+  if (settings.sandbox && engine === undefined) {
     throw invalidWorker(
       "sandbox cannot hold a function, which runs in your own process",
       "make it a worker file with engine.command",
@@ -78,14 +87,12 @@ export function describeWorker(
     localFiles: settings["local-files"]?.map((path) => localFile(path, checkout !== false)),
     setup: settings.setup,
     checks: settings.checks ?? undefined,
-    sandbox: defineSandbox(settings.sandbox),
+    sandbox: settings.sandbox ? defineSandbox(settings.sandbox) : undefined,
     runsOn: settings["runs-on"],
     resumesOnRunners: settings["resume-on-runners"] || undefined,
     description: settings.description,
   };
-  const agentTimeoutMs = minutes === undefined
-    ? DEFAULT_TIMEOUT_MS
-    : Math.ceil(minutes * MINUTE_MS);
+  const agentTimeoutMs = timeoutOf(settings, DEFAULT_TIMEOUT_MS);
   const setup = defineSetup(settings.setup, agentTimeoutMs);
   const checks = defineChecks(settings.checks, setup);
   // A failed check is followed by another round. Further ones get what the earlier steps left unused.
@@ -105,20 +112,71 @@ export function describeWorker(
     timeout_ms: (setup?.timeoutMs ?? 0) + agentTimeoutMs + checksMs,
     ...checks.length > 0 && { checks: checks.map(({ name, when }) => ({ name, when })) },
   };
-  const revision = digestOf([local, deployed, extra.engine ?? null]);
+  const revision = digestOf([local, deployed, engine ?? null]);
   return {
     ...local,
     setup,
     checks,
     agentTimeoutMs,
-    deployment: {
-      ...deployed,
-      revision,
-      ...extra.preset && { preset: extra.preset },
-      ...extra.engines && { engines: extra.engines },
-    },
+    deployment: { ...deployed, revision, ...preset && { preset }, ...engines && { engines } },
     contract: digestOf(contract),
   };
+}
+
+/** Nothing of a plan starts until a person submits it. */
+const PLANNER: Partial<Contract> = {
+  result: { schema: PLAN_SCHEMA, max_bytes: MAX_RESULT_BYTES, plan: true },
+  without: ["work_queue_dispatch_next", "work_queue_submit", "work_queue_wait"],
+};
+
+/** What a worker may deliver, in the ledger's spelling. */
+function defineContract(settings: WorkerSettings): Contract {
+  const { result, without = [] } = settings.tools?.["work-queue"] ?? {};
+  if (result !== undefined) assertResultSchema(result.schema, "tools.work-queue.result.schema");
+  const outputs = settings["safe-outputs"] ?? {};
+  // In YAML, an output with no settings is null.
+  const declared = <S, D>(given: S | null | undefined, define: (given: Partial<S>) => D) =>
+    given === undefined ? undefined : define(given ?? {});
+  const contract: Contract = {
+    result: result && { schema: result.schema, max_bytes: result["max-bytes"] ?? MAX_RESULT_BYTES },
+    outputs: {
+      push_to_pull_request_branch: declared(outputs["push-to-pull-request-branch"], (push) => ({
+        paths: push.paths?.map(checkedGlob),
+        squash: push.squash || undefined,
+        sign: push.sign,
+        default_branch: push["default-branch"],
+      })),
+      add_comment: declared(outputs["add-comment"], (comment) => ({
+        max: comment.max ?? 1,
+        target: comment.target ?? "work",
+        repository: comment["target-repo"],
+      })),
+      create_issue: declared(outputs["create-issue"], (issue) => ({
+        max: issue.max ?? 1,
+        repository: issue["target-repo"],
+        title_prefix: issue["title-prefix"],
+        labels: issue.labels,
+      })),
+      create_pull_request: declared(outputs["create-pull-request"], (pull) => ({
+        base: pull["base-branch"],
+        title_prefix: pull["title-prefix"],
+        draft: pull.draft ?? true,
+      })),
+    },
+    max_send_backs: settings["max-send-backs"],
+    without: without.length === 0 ? undefined : [...new Set(without)].sort(),
+    permissions: settings.permissions,
+    ...settings.planner && PLANNER,
+  };
+  // The copy drops absent keys, and a caller who changes its settings later cannot reach it.
+  return JSON.parse(JSON.stringify(contract));
+}
+
+function checkedGlob(glob: string, index: number): string {
+  if (!/^$|^!|^\.{0,2}\/|\\/.test(glob.replace(/^!/, ""))) return glob;
+  const fault = "must be relative to the root, with forward slashes and at most one ! before it";
+  const hint = "write a glob from the repository's root, such as src/**";
+  throw invalidWorker(`safe-outputs.push-to-pull-request-branch.paths[${index}] ${fault}`, hint);
 }
 
 function localFile(typed: string, hasCheckout: boolean): string {

@@ -19,6 +19,7 @@ async function started(
 
 async function diagnose(p) {
   const { checks } = JSON.parse((await p.reprise("doctor", "--json")).stdout);
+  assert.ok(!existsSync(join(p.outside, "undefined")), "a dry run has no log to write");
   return checks.filter(({ name }) => name === "worker w");
 }
 

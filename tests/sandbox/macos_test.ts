@@ -3,8 +3,9 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import process from "node:process";
 import { SandboxManager } from "@anthropic-ai/sandbox-runtime";
-import { confine, scratchPaths } from "../../lib/host/sandbox/confine.ts";
+import { confine, PLAN_FILE } from "../../lib/host/sandbox/confine.ts";
 import { wrap } from "../../lib/host/sandbox/hold.ts";
+import { SYSTEMS } from "../../lib/host/sandbox/systems.ts";
 import { defineEngine } from "../../lib/workers/engine.ts";
 import { tempDir } from "../support/git.ts";
 
@@ -15,21 +16,25 @@ Deno.test("on macOS an agent has its temporary files, loopback and certificates,
   for (const dir of [root, join(workspace, "work")]) Deno.mkdirSync(dir, { recursive: true });
   const env = { HOME, PATH: "/usr/bin:/bin" };
   const project = { root, gitDir: root, workspaceDir: join(HOME, "workspaces/one"), env };
-  const engine = defineEngine("claude", true);
-  await using confined = confine(
-    project,
-    { sandbox: { network: [], read: [], write: [] }, engine, isSetup: false },
-    { command: engine.command, cwd: join(workspace, "work"), env },
-    "darwin",
-  );
-  const paths = scratchPaths(confined.start.cwd);
-  const plan = JSON.parse(Deno.readTextFileSync(paths.plan));
-  const { TMPDIR, CLAUDE_CODE_TMPDIR, TMPPREFIX } = plan.env;
-  assert.deepEqual([TMPDIR, CLAUDE_CODE_TMPDIR], [paths.temp, paths.temp]);
-  assert.equal(TMPPREFIX, join(paths.temp, "zsh"));
+  const occupant = {
+    ...defineEngine("claude", true),
+    sandbox: { network: [], read: [], write: [] },
+    dir: join(workspace, "work"),
+    env,
+  };
+  const paths = {};
+  let command;
+  const hold = async ({ dir }) => {
+    const plan = JSON.parse(Deno.readTextFileSync(join(dir, PLAN_FILE)));
+    paths.temp = join(dir, "tmp");
+    const set = (name) => new RegExp(`^export ${name}='(.*)'$`, "m").exec(plan.script)[1];
+    assert.deepEqual([set("TMPDIR"), set("CLAUDE_CODE_TMPDIR")], [paths.temp, paths.temp]);
+    assert.equal(set("TMPPREFIX"), join(paths.temp, "zsh"));
 
-  Object.defineProperty(process, "platform", { value: "darwin" });
-  const command = await wrap(plan, paths.started, () => {}).finally(() => SandboxManager.reset());
+    Object.defineProperty(process, "platform", { value: "darwin" });
+    command = await wrap(plan, new Set()).finally(() => SandboxManager.reset());
+  };
+  await confine(project, occupant, hold, new AbortController().signal, SYSTEMS.darwin);
   const has = (rule: string) => command.replace(/\s+/g, " ").includes(rule);
   const section = (start: string) => command.split(start)[1].split(/\n\((?:allow|deny) /)[0];
   for (

@@ -4,7 +4,7 @@ import { presetOf } from "../../agents/presets.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import type { OutputDeclarations } from "../../protocol/types/mod.ts";
 import { roundOfChecksMs } from "../../workers/checks.ts";
-import { type Engine, hasOwnSandbox } from "../../workers/engine.ts";
+import type { Engine } from "../../workers/engine.ts";
 import { engineName, type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
 import {
   ASSIGNMENT_INPUT,
@@ -324,6 +324,10 @@ const INSTALL_PACKAGES = `hash bwrap socat rg 2>/dev/null ||
 /** The steps that let a sandbox start in a job. Ubuntu 24.04 and later forbid it by default. */
 function prepareSandbox({ engines, sandbox }: FileWorker, job: "agent" | "checks"): Node[] {
   const allow = { name: "Allow user namespaces", if: IS_DISPOSABLE, run: ALLOW_NAMESPACES };
-  if (sandbox === undefined) return job === "agent" && engines.some(hasOwnSandbox) ? [allow] : [];
+  if (sandbox === undefined) {
+    return job === "agent" && engines.some(({ preset }) => presetOf(preset)?.hasOwnSandbox)
+      ? [allow]
+      : [];
+  }
   return [{ name: "Install the sandbox", if: IS_DISPOSABLE, run: INSTALL_PACKAGES }, allow];
 }

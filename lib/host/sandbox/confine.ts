@@ -1,206 +1,208 @@
-/** Turns a worker's program into one that runs it in a sandbox. @module */
+/** Decides all that one program of a worker may use, and runs it in a sandbox with those rules. @module */
 
 import { Buffer } from "node:buffer";
 import { tmpdir } from "node:os";
-import { basename, delimiter, dirname, join, relative, resolve } from "node:path";
-import { presetOf } from "../../agents/presets.ts";
-import { exists, storageError } from "../../git/files.ts";
+import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from "node:path";
+import type { SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
+import { presetOf, PRESETS } from "../../agents/presets.ts";
+import { exists, onDiskNow } from "../../git/files.ts";
 import { removeLarge } from "../../git/remove.ts";
 import type { Project } from "../../project/project.ts";
 import { RepriseError } from "../../protocol/errors.ts";
-import type { Engine } from "../../workers/engine.ts";
-import type { Sandbox } from "../../workers/sandbox.ts";
-import { KILLED_BY, type ProgramFailure } from "../child.ts";
+import { isLoopback, type Sandbox } from "../../workers/sandbox.ts";
+import { failureOf, KILLED_BY, type ProgramFailure, type Start } from "../child.ts";
 import { selfCommand } from "../self.ts";
-import { SYSTEMS } from "./systems.ts";
-import {
-  hiddenPaths,
-  homeOf,
-  isWithin,
-  realPath,
-  realPaths,
-  secretPaths,
-  toolPaths,
-  trustedPath,
-} from "./visible.ts";
+import { type System, SYSTEMS } from "./systems.ts";
+import { homeOf, isWithin, realPath, realPaths, toolPaths, trustedPath } from "./visible.ts";
+
+/** A program, and whose it is. The directory above its own is its home. */
+export interface Occupant extends Start {
+  sandbox: Sandbox;
+  workerDir?: string;
+  /** Present for the agent alone: `setup` and the checks get no provider and no login. */
+  preset?: string;
+  /** Whether to say so if the program leaves processes, which end with the sandbox. */
+  isSetup: boolean;
+}
+
+/** What the process that holds a sandbox is told. */
+export interface Plan {
+  rules: SandboxRuntimeConfig;
+  /** The servers of this machine that must be carried to the sandbox's own loopback. */
+  relayed: string[];
+  /** Runs inside, and starts the program. */
+  script: string;
+}
+
+/** In a sandbox's scratch directory, the program can write `tmp`, and read `given`. */
+export const PLAN_FILE = "plan.json";
+const STARTED_FILE = "tmp/.sandbox-started";
 
 /** A socket's path has about 104 bytes, and the scratch directory and the runtime's name take 60. */
 const MAX_TEMP_PATH_BYTES = 40;
 
-const PROVIDER_URL = /(?:base|endpoint)_url\w*\s*=\s*["']?(https?:[^\s"']+)/i;
-
-/** How a process is started. */
-export interface Start {
-  command: string[];
-  cwd: string;
-  env: Record<string, string>;
-}
-
-/** Whose program it is. */
-export interface Occupant {
-  sandbox: Sandbox;
-  workerDir?: string;
-  /** Present for the agent alone: `setup` and the checks get no provider and no login. */
-  engine?: Engine;
-  isSetup: boolean;
-}
-
-/** What the process that holds a sandbox is told: one program, and all that it may use. */
-export interface Plan {
-  os: typeof Deno.build.os;
-  command: string[];
-  dir: string;
-  /** Variables to set once inside, because they would mislead the programs that build the sandbox. */
-  env: Record<string, string>;
-  hosts: string[];
-  hidden: string[];
-  /** These are hidden even from a worker that lists them. */
-  secrets: string[];
-  read: string[];
-  write: string[];
-  /** What to put in the home directory before the program starts. */
-  home: HomeEntry[];
-  /** Whether to say so if the program leaves processes, which end with the sandbox. */
-  reportsServices: boolean;
-}
-
-/** A link that shows a file under the program's own home directory. */
-export interface HomeEntry {
-  from: string;
-  to: string;
-}
-
-/** The files of a sandbox's scratch directory. The program can write `temp`, and read `given`. */
-export function scratchPaths(dir: string): Record<"plan" | "temp" | "given" | "started", string> {
-  const temp = join(dir, "tmp");
-  return {
-    plan: join(dir, "plan.json"),
-    temp,
-    given: join(dir, "given"),
-    started: join(temp, ".sandbox-started"),
-  };
-}
-
-/** A sandbox for one program. Dispose of it once no process of the program is left. */
-export interface Confined extends AsyncDisposable {
-  start: Start;
-  /** The failure of the program, given that of the process that held its sandbox. Throws if it never started. */
-  explain(failure: ProgramFailure, signal: AbortSignal): ProgramFailure;
-}
-
-/** Prepares a sandbox. The directory above the program's is its home, and all that it can write. */
-export function confine(
+/** Runs a program in a sandbox. `run` starts the holder, and resolves once no process of it is left. */
+export async function confine(
   project: Project,
   occupant: Occupant,
-  start: Start,
-  os = Deno.build.os,
-): Confined {
-  const home = Deno.realPathSync(dirname(start.cwd));
-  const scratch = makeScratch();
-  const paths = scratchPaths(scratch);
-  let plan: Plan;
-  try {
-    for (const dir of [paths.temp, paths.given]) Deno.mkdirSync(dir);
-    plan = planFor(project, occupant, start, { home, ...paths }, os);
-    Deno.writeTextFileSync(paths.plan, JSON.stringify(plan));
-  } catch (error) {
-    Deno.removeSync(scratch, { recursive: true });
-    throw storageError(error, scratch);
-  }
-  const { env } = project;
-  const path = trustedPath(env.PATH, plan.write).join(delimiter);
-  return {
-    start: {
-      command: [...selfCommand(env), "sandbox", scratch],
-      // The runtime puts empty files in its working directory, which must not be the checkout.
-      cwd: scratch,
-      env: { ...start.env, PATH: path, TMPDIR: scratch },
-    },
-    explain(failure, signal): ProgramFailure {
-      const [name] = start.command;
-      // One that was stopped or killed has not failed to start.
-      if (failure.status !== undefined && !signal.aborted && !exists(paths.started)) {
-        const message = `${name} could not start in its sandbox`;
-        throw new RepriseError("machine_fault", message, "what it printed says why");
-      }
-      const killer = KILLED_BY[failure.status ?? 0];
-      const ending = killer === undefined ? failure.ending : `was killed by ${killer}`;
-      const detail = `${name} ${ending}`;
-      return killer === undefined ? { ...failure, detail } : { ending, detail, isBadLuck: true };
-    },
-    async [Symbol.asyncDispose](): Promise<void> {
-      // What the program made impossible to remove must not fail its run.
-      await removeLarge(scratch).catch(() => {});
-    },
-  };
-}
-
-/** It holds sockets, whose paths have a short limit. So it cannot be in the workspace. */
-function makeScratch(): string {
+  run: (holder: Start) => Promise<ProgramFailure | undefined>,
+  signal: AbortSignal,
+  system: System = SYSTEMS[Deno.build.os]!,
+): Promise<ProgramFailure | undefined> {
+  // It holds sockets, whose paths have a short limit. So it cannot be in the workspace.
   const usual = realPath(tmpdir());
   const dir = usual && Buffer.byteLength(usual) <= MAX_TEMP_PATH_BYTES ? usual : "/tmp";
-  return Deno.realPathSync(Deno.makeTempDirSync({ dir, prefix: "reprise-" }));
+  const scratch = Deno.realPathSync(Deno.makeTempDirSync({ dir, prefix: "reprise-" }));
+  try {
+    const writable = onDiskNow(scratch, () => writePlan(project, occupant, scratch, system));
+    const PATH = trustedPath(project.env.PATH, writable).join(delimiter);
+    const failure = await run({
+      command: [...selfCommand(project.env), "sandbox", scratch],
+      // The runtime puts empty files in its working directory, which must not be the checkout.
+      dir: scratch,
+      env: { ...occupant.env, PATH, TMPDIR: scratch },
+    });
+    if (failure === undefined) return undefined;
+    const { command } = occupant;
+    // One that was stopped or killed has not failed to start.
+    if (failure.status !== undefined && !signal.aborted && !exists(join(scratch, STARTED_FILE))) {
+      const message = `${command[0]} could not start in its sandbox`;
+      throw new RepriseError("machine_fault", message, "what it printed says why");
+    }
+    const killer = KILLED_BY[failure.status ?? 0];
+    if (killer !== undefined) return failureOf(command, `was killed by ${killer}`, true);
+    return { ...failure, ...failureOf(command, failure.ending, failure.isBadLuck) };
+  } finally {
+    // What the program made impossible to remove must not fail its run.
+    await removeLarge(scratch).catch(() => {});
+  }
 }
 
-function planFor(
+/** The runtime shares these with every sandbox on the machine, unless they are denied. */
+const RUNTIME_SHARED = ["/tmp/claude", "/private/tmp/claude"];
+const TOKEN_FILE_VARIABLE = /^REPRISE_\w+_TOKEN_FILE$/;
+const OWN_HOSTS = "localhost,127.0.0.1,::1";
+
+/** Fills the scratch directory, and returns the directories that the program can write. */
+function writePlan(
   project: Project,
-  { sandbox, workerDir, engine, isSetup }: Occupant,
-  { command, cwd, env }: Start,
-  { home, temp, given }: Record<"home" | "temp" | "given", string>,
-  os: Plan["os"],
-): Plan {
-  const system = SYSTEMS[os]!;
-  const usersHome = homeOf(project);
+  occupant: Occupant,
+  scratch: string,
+  system: System,
+): string[] {
+  const { command, dir, env, sandbox } = occupant;
+  const [temp, given] = [join(scratch, "tmp"), join(scratch, "given")];
+  for (const made of [temp, given]) Deno.mkdirSync(made);
+  const [home, usersHome] = [Deno.realPathSync(dirname(dir)), homeOf(project)];
+  const work = join(home, basename(dir));
   const expand = (path: string): string => resolve(path.replace(/^~/, () => usersHome));
   const [read, write] = [sandbox.read.map(expand), sandbox.write.map(expand)];
   // A link that a program has left in a place that it can write must not open another place.
-  const outermost = write.filter((dir) => !write.some((other) => isWithin(dirname(dir), other)));
-  for (const dir of outermost) if (!exists(dir)) Deno.mkdirSync(dir, { recursive: true });
+  const outermost = write.filter((one) => !write.some((other) => isWithin(dirname(one), other)));
+  for (const one of outermost) if (!exists(one)) Deno.mkdirSync(one, { recursive: true });
   const writable = realPaths([home, temp, ...outermost]);
-  const open = [dirname(cwd), ...write, ...writable];
-  const isOpen = (path: string): boolean => open.some((dir) => isWithin(path, dir));
-  const path = trustedPath(env.PATH, open);
-  const inHome = [...read, ...write].flatMap((listed): HomeEntry[] => {
-    const from = realPath(listed);
-    const to = join(home, relative(usersHome, listed));
-    return from && isWithin(listed, usersHome) && to !== home ? [{ from, to }] : [];
+  const open = [dirname(dir), ...write, ...writable];
+  const isOpen = (path: string): boolean => open.some((one) => isWithin(path, one));
+
+  const links = [...read, ...write].flatMap((listed) => {
+    const [from, to] = [realPath(listed), join(home, relative(usersHome, listed))];
+    return from && isWithin(listed, usersHome) && to !== home ? link(from, to) : [];
   });
-  const [program = ""] = command;
-  const named = isOpen(resolve(cwd, program)) ? basename(program) : program;
-  const realPathVariable = (env.PATH ?? "").split(delimiter)
-    .map((dir) => path.includes(dir) && realPath(dir) || dir);
-  const work = join(home, basename(cwd));
-  const preset = engine?.preset ? presetOf(engine.preset) : undefined;
+  const preset = presetOf(occupant.preset);
   const needs = preset?.inSandbox(env, { work, temp });
   // They lie outside the workspace, which may be kept or travel, because one may hold a token.
-  const files = Object.entries(needs?.files ?? {}).map(([name, text]): HomeEntry => {
+  for (const [name, text] of Object.entries(needs?.files ?? {})) {
     Deno.writeTextFileSync(join(given, name), text);
-    return { from: join(given, name), to: join(home, preset!.home.dir, name) };
-  });
-  return {
-    os,
-    command,
-    dir: work,
+    links.push(link(join(given, name), join(home, preset!.home.dir, name)));
+  }
+
+  const path = trustedPath(env.PATH, open);
+  // These are set only inside, because they would mislead the programs that build the sandbox.
+  const variables = {
+    ...needs?.env,
+    HOME: home,
+    TMPDIR: temp,
     // For its here-documents, zsh ignores TMPDIR.
-    env: {
-      ...needs?.env,
-      HOME: home,
-      TMPDIR: temp,
-      TMPPREFIX: join(temp, "zsh"),
-      PATH: realPathVariable.join(delimiter),
-    },
-    hosts: [...sandbox.network, ...needs ? [...needs.hosts, ...chosenHosts(command, env)] : []],
-    hidden: hiddenPaths(project, system),
-    secrets: secretPaths(project),
-    read: [
-      ...toolPaths(project, system, path, named, isOpen),
-      ...realPaths([workerDir, ...needs?.read ?? [], ...read.filter((one) => !isOpen(one)), given]),
-    ],
-    write: writable,
-    home: [...inHome, ...files],
-    reportsServices: isSetup,
+    TMPPREFIX: join(temp, "zsh"),
+    PATH: (env.PATH ?? "").split(delimiter)
+      .map((one) => path.includes(one) && realPath(one) || one).join(delimiter),
+    // The runtime would keep private addresses from its proxy, and there is no other way to them.
+    NO_PROXY: OWN_HOSTS,
+    no_proxy: OWN_HOSTS,
   };
+  const script = [
+    ...links,
+    `unset ${HOME_VARIABLES.join(" ")}`,
+    ...Object.entries(variables).map(([name, value]) => `export ${name}=${quote(value)}`),
+    `cd ${quote(work)} || exit`,
+    ...starting(command, join(scratch, STARTED_FILE), occupant.isSetup && system.hasNamespaces),
+  ].join("\n");
+
+  const [program = ""] = command;
+  const named = isOpen(resolve(dir, program)) ? basename(program) : program;
+  const listed = [occupant.workerDir, ...needs?.read ?? [], ...read.filter((one) => !isOpen(one))];
+  const shown = [
+    ...toolPaths(project, system, path, named, isOpen),
+    ...realPaths([...listed, given]),
+  ];
+  // The user's own places are named, as they may lie in a system directory.
+  const own = [usersHome, project.root, project.gitDir, dirname(project.workspaceDir)];
+  const tokenFiles = Object.keys(project.env).filter((name) => TOKEN_FILE_VARIABLE.test(name));
+  const secrets = realPaths([...tokenFiles.map((name) => project.env[name]), ...RUNTIME_SHARED]);
+  const hosts = [
+    ...sandbox.network,
+    ...needs ? [...needs.hosts, ...chosenHosts(command, env)] : [],
+  ];
+  const rules: Plan["rules"] = {
+    network: { allowedDomains: hosts, deniedDomains: [], ...system.network(writable) },
+    filesystem: {
+      denyRead: literally(realPaths([...system.hidden(), ...own])),
+      allowRead: literally(shown),
+      allowWrite: literally(writable),
+      denyWrite: [],
+    },
+    // These are hidden even from a worker that lists them.
+    credentials: { files: secrets.map((path) => ({ path, mode: "deny" })) },
+  };
+  const relayed = system.hasNamespaces ? [...new Set(hosts)].filter(isLoopback) : [];
+  Deno.writeTextFileSync(join(scratch, PLAN_FILE), JSON.stringify({ rules, relayed, script }));
+  return writable;
 }
+
+/** These would point a program at directories that it cannot see. */
+const HOME_VARIABLES = [
+  ...["CACHE", "CONFIG", "DATA", "STATE"].map((kind) => `XDG_${kind}_HOME`),
+  ...Object.values(PRESETS).map(({ home }) => home.variable),
+  "DENO_DIR",
+];
+
+const HAS_SERVICES = "grep -qsvxE 'bwrap|bash|socat|grep' /proc/[0-9]*/comm";
+const SERVICES_NOTE = "[sandbox: what setup left running ends now. Start a server in the " +
+  "command that uses it, or run it outside and list its port under sandbox.network]";
+
+/** The end of the script. It makes the file `started` once nothing but the program itself can go wrong. */
+function starting(command: string[], started: string, reportsServices: boolean): string[] {
+  const [program = ""] = command;
+  const unseen = `[sandbox: ${program} is hidden. List its directory under sandbox.read]`;
+  const exec = `exec -- ${command.map(quote).join(" ")}`;
+  return [
+    ...isAbsolute(program) || !program.includes("/")
+      ? [`type -P -- ${quote(program)} >/dev/null || { echo ${quote(unseen)} >&2; exit 1; }`]
+      : [],
+    `: >${quote(started)}`,
+    reportsServices
+      ? `(${exec}) || exit\nif ${HAS_SERVICES}; then echo ${quote(SERVICES_NOTE)}; fi`
+      : exec,
+  ];
+}
+
+/** A link in the program's home is made inside, where none that an earlier program left can mislead. */
+function link(from: string, to: string): string {
+  const make = `mkdir -p ${quote(dirname(to))} && ln -sfn ${quote(from)} ${quote(to)}`;
+  return `[ -e ${quote(to)} ] || { ${make}; }`;
+}
+
+const PROVIDER_URL = /(?:base|endpoint)_url\w*\s*=\s*["']?(https?:[^\s"']+)/i;
 
 /** The hosts of the providers that a preset's variables or arguments put in place of its own. */
 export function chosenHosts(command: string[], env: Record<string, string>): string[] {
@@ -209,4 +211,14 @@ export function chosenHosts(command: string[], env: Record<string, string>): str
     const url = URL.parse(PROVIDER_URL.exec(setting)?.[1] ?? "");
     return url ? [`${url.hostname}:${url.port || (url.protocol === "https:" ? 443 : 80)}`] : [];
   });
+}
+
+/** Paths that the runtime must not take for patterns. */
+export function literally(paths: string[]): { path: string; literal: true }[] {
+  return [...new Set(paths)].map((path) => ({ path, literal: true }));
+}
+
+/** A word for Bash. It always has quotes, since Bash expands a `~` in an assignment too. */
+export function quote(word: string): string {
+  return `'${word.replaceAll("'", "'\\''")}'`;
 }

@@ -1,22 +1,20 @@
 /** Decides which of the machine's files a sandbox shows. @module */
 
-import { existsSync, readdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve, sep } from "node:path";
 import type { Project } from "../../project/project.ts";
+import { orNothing } from "../../protocol/errors.ts";
 import { CERTIFICATE_VARIABLES, findProgram } from "../environment.ts";
 import { selfFiles } from "../self.ts";
 import type { System } from "./systems.ts";
 
-type Machine = Pick<Project, "root" | "gitDir" | "workspaceDir" | "env">;
+type Machine = Pick<Project, "root" | "env">;
 
 /** What a program in `bin` finds beside that directory. */
 const BESIDE_BIN = ["lib", "lib64", "libexec", "include"];
 /** Beside `bin`, these mark a directory that its programs need whole: Go's, and a Python environment. */
 const INSTALLATION_MARKS = ["pkg/tool", "pyvenv.cfg"];
-const EXECUTABLE = 0o111;
-/** The runtime shares these with every sandbox on the machine, unless they are denied. */
-const RUNTIME_SHARED = ["/tmp/claude", "/private/tmp/claude"];
 
 /** The user's home directory. */
 export function homeOf({ env }: Pick<Machine, "env">): string {
@@ -30,28 +28,12 @@ export function isWithin(path: string, dir: string): boolean {
 
 /** Where a path leads, if anything is there. */
 export function realPath(path: string): string | undefined {
-  try {
-    return realpathSync(path);
-  } catch {
-    return undefined;
-  }
+  return orNothing(() => realpathSync(path));
 }
 
 /** Where the paths lead, without those at which nothing is. */
 export function realPaths(paths: (string | undefined)[]): string[] {
   return [...new Set(paths.flatMap((path) => path && realPath(path) || []))];
-}
-
-/** What is hidden. The user's own places are named, as they may lie in a system directory. */
-export function hiddenPaths(machine: Machine, system: System): string[] {
-  const { root, gitDir, workspaceDir } = machine;
-  return realPaths([...system.hidden(), homeOf(machine), root, gitDir, dirname(workspaceDir)]);
-}
-
-/** The token files that the environment names. */
-export function secretPaths({ env }: Machine): string[] {
-  const files = Object.keys(env).filter((name) => /^REPRISE_\w+_TOKEN_FILE$/.test(name));
-  return realPaths([...files.map((name) => env[name]), ...RUNTIME_SHARED]);
 }
 
 /** The directories of a PATH that no sandboxed program can have changed. */
@@ -111,34 +93,20 @@ function withItsPackages(path: string): string {
  */
 function linkedPrograms(dirs: string[], mayFollow: (file: string) => boolean): string[] {
   const programs = new Set<string>();
-  const links = new Set(dirs.flatMap(linksIn));
+  const entries = dirs.flatMap((dir) =>
+    orNothing(() => readdirSync(dir, { withFileTypes: true })) ?? []
+  );
+  const links = new Set(
+    entries.filter((one) => one.isSymbolicLink()).map((one) => join(one.parentPath, one.name)),
+  );
   for (const link of links) {
-    const program = programOf(link);
-    if (program === undefined || ![program, realpathSync(program)].every(mayFollow)) continue;
+    const target = orNothing(() => readlinkSync(link));
+    const program = target && findProgram(resolve(dirname(link), target), {});
+    if (!program || ![program, realpathSync(program)].every(mayFollow)) continue;
     programs.add(program);
     const dir = realpathSync(dirname(program));
     links.add(join(dir, basename(program)));
     if (existsSync(join(dir, "../pyvenv.cfg"))) links.add(join(dir, "python"));
   }
   return [...programs];
-}
-
-function linksIn(dir: string): string[] {
-  try {
-    return readdirSync(dir, { withFileTypes: true }).filter((entry) => entry.isSymbolicLink())
-      .map(({ name }) => join(dir, name));
-  } catch {
-    return [];
-  }
-}
-
-/** What a link names, if it is a link and that is a program. */
-function programOf(link: string): string | undefined {
-  try {
-    const target = resolve(dirname(link), readlinkSync(link));
-    const stat = statSync(target);
-    return stat.isFile() && stat.mode & EXECUTABLE ? target : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -2,7 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import type { SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
-import type { OutputLog } from "../../host/logs.ts";
+import type { OutputLog, Sink } from "../../host/logs.ts";
 
 /** Text arrives a word at a time, and is gathered up to this much. */
 const MAX_GATHERED_CHARS = 8_192;
@@ -15,28 +15,27 @@ export interface Recorder extends OutputLog {
   event(event: object): void;
 }
 
-/** Records into `log`. Closing the recorder leaves that open. */
-export function openRecorder(log: OutputLog): Recorder {
+/** Records into `log`. */
+export function openRecorder(log: Sink): Recorder {
   let isMidLine = false;
   let gathered: { sessionUpdate: string; text: string } | undefined;
   /** The calls that have not ended. Their title and input can come in several updates. */
   const calls = new Map<string, Call>();
 
-  function writeLine(event: object): void {
-    log.write(Buffer.from(`${isMidLine ? "\n" : ""}${JSON.stringify(event)}\n`));
-    isMidLine = false;
-  }
-
-  function flush(): void {
-    if (gathered === undefined) return;
-    const { sessionUpdate, text } = gathered;
-    gathered = undefined;
-    writeLine({ sessionUpdate, content: { type: "text", text } });
+  function write(chunk: Uint8Array): void {
+    log(chunk);
+    isMidLine = chunk.at(-1) !== "\n".charCodeAt(0);
   }
 
   function event(event: object): void {
     flush();
-    writeLine(event);
+    write(Buffer.from(`${isMidLine ? "\n" : ""}${JSON.stringify(event)}\n`));
+  }
+
+  function flush(): void {
+    const { sessionUpdate, text } = gathered ?? {};
+    gathered = undefined;
+    if (sessionUpdate) event({ sessionUpdate, content: { type: "text", text } });
   }
 
   function gather(sessionUpdate: string, text: string): void {
@@ -67,14 +66,11 @@ export function openRecorder(log: OutputLog): Recorder {
   }
 
   return {
+    write,
     event,
     close(): void {
       calls.forEach(recordCall);
       flush();
-    },
-    write(chunk): void {
-      log.write(chunk);
-      isMidLine = Buffer.from(chunk.subarray(-1)).toString() !== "\n";
     },
     update(update): void {
       switch (update.sessionUpdate) {

@@ -2,53 +2,46 @@
 
 import { delimiter } from "node:path";
 import type { Refusal } from "../../agents/events.ts";
-import { KILLED_BY, type ProgramFailure } from "../../host/child.ts";
+import { presetOf } from "../../agents/presets.ts";
+import { failureOf, KILLED_BY, type ProgramFailure } from "../../host/child.ts";
 import { engineEnvironment } from "../../host/environment.ts";
-import { EVENTS_HEAD_BYTES, type OutputLog } from "../../host/logs.ts";
-import type { Program, ProgramRun } from "../../host/programs.ts";
+import { EVENTS_HEAD_BYTES } from "../../host/logs.ts";
+import type { Programs } from "../../host/programs.ts";
 import { pathsOf } from "../../host/workspace.ts";
-import { foldIntents, reopening } from "../../outputs/staged.ts";
+import { reopening } from "../../outputs/staged.ts";
 import type { Cancellation } from "../../ports/delivery.ts";
-import type { Project } from "../../project/project.ts";
 import { isRepriseError } from "../../protocol/errors.ts";
 import { timestamp } from "../../protocol/time.ts";
 import type { CancellationCause } from "../../protocol/types/mod.ts";
-import { costCapArguments, expandCommand } from "../../workers/engine.ts";
-import type { FileWorker } from "../../workers/file.ts";
+import { expandCommand, isCodingAgent } from "../../workers/engine.ts";
 import { writeInputs } from "./engine_files.ts";
 import { type EngineAccount, watchEngine } from "./engine_watch.ts";
-import { failedRun, type Launch, type RunEnd } from "./port.ts";
+import { type EngineLaunch, failedRun, type RunEnd } from "./port.ts";
 
 /** What a protocol decides of one launch. */
 export interface EngineTurn {
-  /** It still holds its placeholders. */
-  command: string[];
+  /** In place of the engine's own. It still holds its placeholders. */
+  command?: string[];
   input?: string;
   /** The variables of a login that is lent to it. */
   lent?: Record<string, string>;
-  /** How long the engine may be silent once it has finished or asked. */
-  graceMs: number;
   /** Runs the program, if that takes more than to wait for its exit. */
-  drive?(of: ProgramRun, program: Program): Promise<ProgramFailure | undefined>;
+  drive?: Programs["run"];
 }
 
 /** Runs a worker's engine once, and reports what it staged and how it ended. */
-export async function runEngine(
-  project: Project,
-  worker: FileWorker,
-  launch: Launch,
-  turn: EngineTurn,
-): Promise<RunEnd> {
-  const { runtime, snapshot, continuation } = launch;
-  const { engine } = worker;
+export async function runEngine(launch: EngineLaunch, turn: EngineTurn): Promise<RunEnd> {
+  const { runtime: { workspaces, programs }, project, worker: { engine }, snapshot } = launch;
   const workspace = launch.workspace();
-  const values = writeInputs(project, worker, launch);
-  if (continuation) runtime.workspaces.appendIntents(workspace, [reopening(snapshot)]);
-  const command = expandCommand(turn.command, values);
+  const values = writeInputs(launch);
+  if (launch.continuation) workspaces.appendIntents(workspace, [reopening(snapshot)]);
+  const command = expandCommand(turn.command ?? engine.command, values);
   // Each Claim of a batch has budgets of its own, which work_queue_read gives.
-  const left = snapshot.claims.length === 1 ? launch.meter.left(0) : {};
-  const cap = costCapArguments(engine, command, left.cost_usd);
-  const { bin } = pathsOf(workspace);
+  const { tokens, cost_usd } = snapshot.claims.length === 1 ? launch.meter.left(0) : {};
+  // A preset is handed what is left to spend, unless the worker sets a cap of its own.
+  const flag = cost_usd !== undefined && presetOf(engine.preset)?.costCap;
+  const cap = flag && !command.some((word) => word.startsWith(flag)) ? [flag, `${cost_usd}`] : [];
+  const { work, bin, report } = pathsOf(workspace);
   const { PATH, Path, ...inherited } = engineEnvironment(project.env, engine);
   const env = {
     ...inherited,
@@ -57,102 +50,31 @@ export async function runEngine(
     REPRISE_BIN_DIR: bin,
     REPRISE_MCP_CONFIG: values.mcp_config,
     REPRISE_WORKER_AGENT_ID: values.worker_agent_id,
-    REPRISE_REPORT_FILE: pathsOf(workspace).report,
-    ...left.tokens !== undefined && { REPRISE_TOKENS_LEFT: String(left.tokens) },
-    ...left.cost_usd !== undefined && { REPRISE_COST_LEFT: String(left.cost_usd) },
+    REPRISE_REPORT_FILE: report,
+    ...tokens !== undefined && { REPRISE_TOKENS_LEFT: String(tokens) },
+    ...cost_usd !== undefined && { REPRISE_COST_LEFT: String(cost_usd) },
   };
-  const watch = watchEngine(launch, engine, env);
-  using grace = startGrace(launch, turn.graceMs);
-  const drive = turn.drive ?? runtime.programs.run;
-  const ended = await drive({ ...launch, signal: AbortSignal.any([grace.signal, watch.signal]) }, {
-    dir: pathsOf(workspace).work,
+  using watch = watchEngine(launch, env);
+  const ended = await (turn.drive ?? programs.run)({ ...launch, signal: watch.signal }, {
+    dir: work,
     command: [...command, ...cap],
     env,
     input: turn.input,
-    watch: (log) => grace.watch(watch.around(log)),
-    headBytes: engine.preset || engine.protocol === "acp" ? EVENTS_HEAD_BYTES : undefined,
+    watch: watch.around,
+    headBytes: isCodingAgent(engine) ? EVENTS_HEAD_BYTES : undefined,
   });
   const account = watch.end();
   // A program that is told to stop may exit with status 0.
-  const failure = ended ?? (watch.signal.aborted ? { detail: "", isBadLuck: false } : undefined);
+  const failure = ended ?? (account.refusal?.goesOn && failureOf(command, "was stopped"));
   try {
-    const intents = runtime.workspaces.readIntents(workspace);
-    const end = { intents, last_words: account.last_words };
-    if (failure === undefined || grace.isOver()) return end;
-    const exit = { ...failure, called: intents.length > 0, capped: cap.length > 0 };
+    const end = { intents: workspaces.readIntents(workspace), last_words: account.last_words };
+    if (failure === undefined || account.lingered) return end;
+    const exit = { ...failure, called: end.intents.length > 0, capped: cap.length > 0 };
     return { ...end, failure: engineFailure(exit, account) };
   } catch (error) {
     if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
     return failedRun({ cause: "missing_finish", detail: error.message });
   }
-}
-
-/** How long a finished agent may be silent. It is ended after twice that, whatever it prints. */
-export const GRACE_MS = {
-  command: 10_000,
-  /** A coding agent asks its model once more after the finish, and only then prints its usage. */
-  preset: 30_000,
-};
-
-const POLL_MS = 1_000;
-
-/** The watch over one run of an engine. Disposing of it ends the watch. */
-interface Grace extends Disposable {
-  /** Aborts when the launch's own signal does, or when the grace is over. */
-  signal: AbortSignal;
-  /** Whether the agent was ended only because it lingered. */
-  isOver(): boolean;
-  /** Notes when the agent prints. */
-  watch(log: OutputLog): OutputLog;
-}
-
-/** Ends an agent that does not exit once each Claim of its launch has finished or asked. */
-function startGrace(launch: Launch, silenceMs: number): Grace {
-  const { runtime: { clock, workspaces }, snapshot } = launch;
-  const [over, ended] = [new AbortController(), new AbortController()];
-  let printedMs = -Infinity;
-  let known = { calls: 0, hasEnded: false };
-
-  function hasEnded(): boolean {
-    try {
-      const intents = workspaces.readIntents(launch.workspace());
-      if (intents.length === known.calls) return known.hasEnded;
-      const { claims } = foldIntents(snapshot, intents);
-      const hasEnded = claims.every(({ outcome, wait }) => outcome || wait?.kind === "gate");
-      known = { calls: intents.length, hasEnded };
-      return hasEnded;
-    } catch {
-      // Whoever reads the calls when the agent has ended says what is wrong with them.
-      return false;
-    }
-  }
-
-  async function poll(): Promise<void> {
-    let finishedMs: number | undefined;
-    while (true) {
-      await clock.sleep(POLL_MS, ended.signal);
-      if (ended.signal.aborted) return;
-      const nowMs = clock.elapsed();
-      finishedMs = hasEnded() ? finishedMs ?? nowMs : undefined;
-      if (finishedMs === undefined) continue;
-      const isSilent = nowMs - Math.max(finishedMs, printedMs) >= silenceMs;
-      if (isSilent || nowMs - finishedMs >= 2 * silenceMs) return over.abort();
-    }
-  }
-
-  poll();
-  return {
-    signal: AbortSignal.any([launch.signal, over.signal]),
-    isOver: () => over.signal.aborted,
-    watch: (log) => ({
-      close: log.close,
-      write(chunk): void {
-        printedMs = clock.elapsed();
-        log.write(chunk);
-      },
-    }),
-    [Symbol.dispose]: () => ended.abort(),
-  };
 }
 
 /** The exit status with which any engine says "try later": `EX_TEMPFAIL` of sysexits.h. */
@@ -167,10 +89,7 @@ const CAUSES: Record<Refusal["kind"], CancellationCause> = {
 };
 
 /** How an engine's process failed. */
-export interface FailedExit {
-  detail: string;
-  status?: number;
-  isBadLuck: boolean;
+interface FailedExit extends ProgramFailure {
   /** Whether its agent called any of the queue's tools. */
   called: boolean;
   /** Whether Reprise gave it a cap. One from the worker's own arguments is no budget of the Work. */

@@ -4,6 +4,7 @@ import { Buffer } from "node:buffer";
 import { join } from "node:path";
 import { exists, ifPresent } from "../../git/files.ts";
 import type { ProgramFailure } from "../../host/child.ts";
+import type { Program } from "../../host/programs.ts";
 import { pathsOf } from "../../host/workspace.ts";
 import { openIntents } from "../../outputs/intents_file.ts";
 import { readHead } from "../../outputs/push/head.ts";
@@ -11,39 +12,38 @@ import { mustDeliver, sample } from "../../outputs/push/undelivered.ts";
 import { openSession } from "../../outputs/session.ts";
 import { foldIntents, reopening, type StagedClaim } from "../../outputs/staged.ts";
 import type { Cancellation } from "../../ports/delivery.ts";
-import type { Project } from "../../project/project.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
-import type { FileWorker } from "../../workers/file.ts";
 import { composeExitPrompt } from "../../workers/prompt/exit.ts";
 import { cancellationFor } from "../luck.ts";
 import { runEngine } from "./engine.ts";
-import type { Launch, RunEnd } from "./port.ts";
+import type { EngineLaunch, Launch, RunEnd } from "./port.ts";
 
 /** `--no-verify` would still run some of them, such as one that asks for a message. */
 const NO_HOOKS = "core.hooksPath=/dev/null";
 const UNMERGED = ["diff", "--cached", "--name-only", "-z", "--diff-filter=U"];
 const DIRTY = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"];
+const RESTORE = ["--literal-pathspecs", "restore", "--source=HEAD", "--staged", "--worktree"];
+const PATHS_ON_INPUT = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+
+/** Files by path, each with a text that changes when the file is written. */
+type Files = Map<string, string>;
 
 /** Exit status 0 delivers what the program changed, and finishes its Claim. */
-export async function launchUntilExit(
-  project: Project,
-  worker: FileWorker,
-  launch: Launch,
-): Promise<RunEnd> {
-  const { runtime: { clock, workspaces }, snapshot } = launch;
-  const delivers = mustDeliver(snapshot, snapshot.claims[0]!, false);
-  if (delivers) await mergeWhatIsDue(launch);
-  const situation = { delivers, hasConflicts: delivers && isMerging(launch), nowMs: clock.now() };
-  const conflicts: Files = situation.hasConflicts ? await filesIn(launch, UNMERGED) : new Map();
+export async function launchUntilExit(launch: EngineLaunch): Promise<RunEnd> {
+  const { runtime: { clock, workspaces }, worker, snapshot } = launch;
+  const { checkout, claims: [claim] } = snapshot;
+  const delivers = mustDeliver(snapshot, claim!, false);
+  // These are the merges that an agent would be asked for. Conflicts are left to the program.
+  for (const ref of delivers ? [checkout!.merge, claim!.not_landed && checkout!.base?.ref] : []) {
+    if (ref && !isMerging(launch)) await git(launch, ["merge", "--no-edit", ref]);
+  }
+  const hasConflicts = delivers && isMerging(launch);
+  const conflicts: Files = hasConflicts ? await filesIn(launch, UNMERGED) : new Map();
   // Setup's leavings, or files that a checkout's filters write another way, are not the job's work.
   const dirty: Files = delivers ? await filesIn(launch, DIRTY) : new Map();
   for (const path of conflicts.keys()) dirty.delete(path);
-  const end = await runEngine(project, worker, launch, {
-    command: worker.engine.command,
-    input: composeExitPrompt(worker, snapshot, situation),
-    // A script may go on working after it has asked its question.
-    graceMs: Infinity,
-  });
+  const input = composeExitPrompt(worker, snapshot, { delivers, hasConflicts, nowMs: clock.now() });
+  const end = await runEngine(launch, { input });
   const staged = foldIntents(snapshot, end.intents).claims[0]!;
   const standsAsItIs = staged.outcome === "cancelled" || staged.discard || staged.refused;
   if (standsAsItIs || end.failure && !staged.outcome) return end;
@@ -51,37 +51,31 @@ export async function launchUntilExit(
   // A finish of the script's own is made again after the push, and not at all if it then failed.
   if (staged.outcome) workspaces.appendIntents(launch.workspace(), [reopening(snapshot)]);
   const failure = end.failure ??
-    (delivers ? await commitChanges(worker, launch, conflicts, dirty) : undefined) ??
+    (delivers ? await commitChanges(launch, conflicts, dirty) : undefined) ??
     await finish(launch, staged, delivers);
   return { ...end, intents: workspaces.readIntents(launch.workspace()), failure };
 }
 
 /** The checkout's configuration is the program's, so Git runs there only as the program does. */
-function git(launch: Launch, ...args: string[]): Promise<ProgramFailure | undefined> {
-  const dir = pathsOf(launch.workspace()).work;
+function git(
+  launch: Launch,
+  args: string[],
+  more?: Partial<Program>,
+): Promise<ProgramFailure | undefined> {
   const command = ["git", "-c", NO_HOOKS, ...args];
-  return launch.runtime.programs.run(launch, { command, dir });
+  return launch.runtime.programs.run(launch, { command, dir: inCheckout(launch), ...more });
 }
 
-function gitDirOf(launch: Launch): string {
-  return join(pathsOf(launch.workspace()).work, ".git");
+function inCheckout(launch: Launch, path = ""): string {
+  return join(pathsOf(launch.workspace()).work, path);
 }
 
 function isMerging(launch: Launch): boolean {
-  return exists(join(gitDirOf(launch), "MERGE_HEAD"));
-}
-
-/** Makes the merges that an agent would be asked for. Conflicts are left to the program. */
-async function mergeWhatIsDue(launch: Launch): Promise<void> {
-  const { checkout, claims } = launch.snapshot;
-  for (const ref of [checkout!.merge, claims[0]!.not_landed && checkout!.base?.ref]) {
-    if (ref && !isMerging(launch)) await git(launch, "merge", "--no-edit", ref);
-  }
+  return exists(inCheckout(launch, ".git/MERGE_HEAD"));
 }
 
 async function commitChanges(
-  { checkout }: FileWorker,
-  launch: Launch,
+  launch: EngineLaunch,
   conflicts: Files,
   dirty: Files,
 ): Promise<Cancellation | undefined> {
@@ -93,19 +87,26 @@ async function commitChanges(
       "Edit or delete each file, or keep it as it is with `git add`";
     return { cause: "output_refused", detail };
   }
-  const failed = ({ detail, isBadLuck }: ProgramFailure): Cancellation => ({
-    cause: isBadLuck ? "late_bad_luck" : "engine_failed",
-    detail: `its changes could not be committed: ${detail}`,
-  });
+  const failure = await commit(launch, await untouched(launch, DIRTY, dirty));
+  return failure && {
+    cause: failure.isBadLuck ? "late_bad_luck" : "engine_failed",
+    detail: `its changes could not be committed: ${failure.detail}`,
+  };
+}
+
+/** Commits all that has changed, but makes the `others` what HEAD has, or removes them if it has none. */
+async function commit(launch: EngineLaunch, others: string[]): Promise<ProgramFailure | undefined> {
+  const { worker: { checkout }, snapshot: { claims: [claim] } } = launch;
+  const input = others.map((path) => `${path.replace(/\/$/, "")}\0`).join("");
   const sparse = checkout && checkout.sparse ? ["--sparse"] : [];
-  const others = await untouched(launch, DIRTY, dirty);
-  const notAdded = await git(launch, "add", "--all", ...sparse) ?? await restore(launch, others);
-  if (notAdded) return failed(notAdded);
-  if (!isMerging(launch) && !await git(launch, "diff", "--cached", "--quiet")) return undefined;
-  const { work_id, activation } = launch.snapshot.claims[0]!;
-  const message = `--message=Work on ${work_id}, activation ${activation}`;
-  const notCommitted = await git(launch, "commit", "--quiet", message);
-  return notCommitted && failed(notCommitted);
+  let failure = await git(launch, ["add", "--all", ...sparse]);
+  if (others.length > 0) {
+    failure ??= await git(launch, [...RESTORE, ...PATHS_ON_INPUT], { input });
+  }
+  if (failure) return failure;
+  if (!isMerging(launch) && !await git(launch, ["diff", "--cached", "--quiet"])) return undefined;
+  const message = `Work on ${claim!.work_id}, activation ${claim!.activation}`;
+  return await git(launch, ["commit", "--quiet", `--message=${message}`]);
 }
 
 /** Returns, unless the script has asked for a yield or a wait. The checks may still make it a yield. */
@@ -118,7 +119,7 @@ async function finish(
   const log = openIntents(pathsOf(launch.workspace()).intents);
   try {
     const session = openSession(snapshot, log, { resumable: false, now: clock.now });
-    if (delivers && readHead(gitDirOf(launch)) !== snapshot.checkout!.commit) {
+    if (delivers && readHead(inCheckout(launch, ".git")) !== snapshot.checkout!.commit) {
       const { message } = foldIntents(snapshot, log.read()).claims[0]!.outputs
         .find((output) => output.type === "push_to_pull_request_branch") ?? {};
       await session.call("push_to_pull_request_branch", { message });
@@ -134,39 +135,14 @@ async function finish(
   }
 }
 
-/** Makes files what HEAD has, or removes them if it has none. */
-async function restore(launch: Launch, paths: string[]): Promise<ProgramFailure | undefined> {
-  if (paths.length === 0) return undefined;
-  const options = [
-    "--source=HEAD",
-    "--staged",
-    "--worktree",
-    "--pathspec-from-file=-",
-    "--pathspec-file-nul",
-  ];
-  return await launch.runtime.programs.run(launch, {
-    command: ["git", "-c", NO_HOOKS, "--literal-pathspecs", "restore", ...options],
-    dir: pathsOf(launch.workspace()).work,
-    input: paths.map((path) => `${path.replace(/\/$/, "")}\0`).join(""),
-  });
-}
-
-/** Files by path, each with a text that changes when the file is written. */
-type Files = Map<string, string>;
-
 /** The files that a `git` command lists now. */
 async function filesIn(launch: Launch, listing: string[]): Promise<Files> {
-  const dir = pathsOf(launch.workspace()).work;
   const output: Uint8Array[] = [];
-  const failure = await launch.runtime.programs.run(launch, {
-    command: ["git", ...listing],
-    dir,
-    watch: ({ close }) => ({ close, write: (chunk) => void output.push(chunk) }),
-  });
+  const failure = await git(launch, listing, { watch: () => (chunk) => output.push(chunk) });
   if (failure) throw new RepriseError("machine_fault", `Cannot list files: ${failure.detail}`);
   const files: Files = new Map();
   for (const path of Buffer.concat(output).toString().split("\0").slice(0, -1)) {
-    const stat = ifPresent(() => Deno.lstatSync(join(dir, path)));
+    const stat = ifPresent(() => Deno.lstatSync(inCheckout(launch, path)));
     if (stat) files.set(path, `${stat.ino} ${stat.size} ${stat.mode} ${stat.mtime?.getTime()}`);
     else if (listing === DIRTY) files.set(path, "deleted");
   }

@@ -8,7 +8,7 @@ import { readEngineReport } from "../../workers/report.ts";
 import { describeWorker, type WorkerSettings } from "../../workers/worker.ts";
 import { warn } from "../events.ts";
 import { withQueue } from "../plan.ts";
-import type { Launch, Launcher, RunEnd } from "./port.ts";
+import { isResumed, type Launch, type Launcher, type RunEnd } from "./port.ts";
 import { TryLater } from "./try_later.ts";
 
 /** One activation, as a function sees it. It is what `work_queue_read` tells an agent. */
@@ -89,9 +89,8 @@ export function functionLauncher(definition: FunctionWorker<unknown, unknown>): 
 
 async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch): Promise<RunEnd> {
   const { runtime, snapshot, signal, continuation } = launch;
-  const { epoch } = snapshot;
   const isBatch = snapshot.claims.length > 1;
-  const continues = epoch > 0 || continuation !== undefined;
+  const continues = isResumed(launch);
   const saved = continues ? runtime.workspaces.readIntents(launch.workspace()) : [];
   const intents = continuation ? [...continuation.intents, reopening(snapshot)] : [...saved];
   const log = {
@@ -100,9 +99,15 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
   };
   const open = (seen: protocol.Snapshot): Session =>
     openSession(seen, log, { resumable: false, now: runtime.clock.now });
+  const list = async (): Promise<protocol.QueueView> => {
+    const seen = await withQueue(runtime, snapshot);
+    session = open(seen);
+    return seen.queue;
+  };
+  let session: Session;
   // The calls of an earlier turn are checked against the listing again.
-  let listed = continues ? withQueue(runtime, snapshot) : undefined;
-  let session = open(await listed ?? snapshot);
+  let listed = continues ? list() : undefined;
+  if (await listed === undefined) session = open(snapshot);
   let asked = false;
   let over = false;
 
@@ -126,9 +131,7 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
       },
       async call(tool, args): Promise<JsonObject> {
         asked ||= tool === "work_queue_ask";
-        await (listed ??= withQueue(runtime, snapshot).then((
-          seen,
-        ) => (session = open(seen), seen)));
+        await (listed ??= list());
         return call(tool, args);
       },
     };
@@ -147,7 +150,7 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
   // The signal outlives the run, and would keep all of its data in memory.
   signal.removeEventListener("abort", abandon);
   over = true;
-  const calls = { intents, queue: (await listed)?.queue };
+  const calls = { intents, queue: await listed };
   const later = whenToTryAgain(results);
   const store = (): void =>
     runtime.workspaces.appendIntents(
@@ -169,6 +172,7 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
     return { ...calls, failure: { cause: "usage_limit", detail: errors.join("; "), ...later } };
   }
   // A resumed agent that made no call is replaced for free, but a function was handed its read.
+  const { epoch } = snapshot;
   log.append({ version: PROTOCOL_VERSION, epoch, tool: "work_queue_read", arguments: {} });
   return { ...calls, failure: { cause: "engine_failed", detail: errors.join("; ") } };
 }

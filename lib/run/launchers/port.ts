@@ -1,8 +1,10 @@
 import type { Workspace } from "../../host/workspace.ts";
 import type { Cancellation } from "../../ports/delivery.ts";
+import type { Project } from "../../project/project.ts";
 import type { RepriseError } from "../../protocol/errors.ts";
 import type { QueueView, Snapshot } from "../../protocol/types/mod.ts";
 import type { Placeholders } from "../../workers/engine.ts";
+import type { FileWorker } from "../../workers/file.ts";
 import type { ContinuationReason } from "../../workers/prompt/feedback.ts";
 import type { Worker } from "../../workers/worker.ts";
 import type { Meter } from "../meter.ts";
@@ -21,6 +23,14 @@ export interface Launch {
   meter: Meter;
   /** Present if the agent has already had a turn in this run, which left these intents. */
   continuation?: { reason: ContinuationReason; intents: unknown[] };
+}
+
+/** A launch of a worker file's engine. */
+export type EngineLaunch = Launch & { project: Project; worker: FileWorker };
+
+/** Whether the agent goes on from an earlier turn, of this run or from before a gate. */
+export function isResumed({ snapshot, continuation }: Launch): boolean {
+  return snapshot.epoch > 0 || continuation !== undefined;
 }
 
 /** Runs the agents of one worker. */

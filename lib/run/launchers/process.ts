@@ -8,30 +8,27 @@ import type { Project } from "../../project/project.ts";
 import { sameJson } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { secretsAmong } from "../../safeguards/secrets.ts";
-import { type Engine, isResumable } from "../../workers/engine.ts";
+import { isCodingAgent, isResumable } from "../../workers/engine.ts";
 import { type FileWorker, withEngine } from "../../workers/file.ts";
 import type { ContinuationReason } from "../../workers/prompt/feedback.ts";
 import { composePrompt } from "../../workers/prompt/with_tools.ts";
-import { dryRun, hasDryRun } from "./dry_run.ts";
-import { type EngineTurn, GRACE_MS, runEngine } from "./engine.ts";
+import { type EngineTurn, runEngine } from "./engine.ts";
 import { hasServerDied, writeInputs } from "./engine_files.ts";
 import { launchUntilExit } from "./exit.ts";
-import type { Launch, Launcher, RunEnd } from "./port.ts";
-import { workerProblems } from "./readiness.ts";
+import { type EngineLaunch, isResumed, type Launch, type Launcher, type RunEnd } from "./port.ts";
+import { dryRun, hasDryRun, workerProblems } from "./readiness.ts";
 
-type Protocol = (project: Project, worker: FileWorker, launch: Launch) => Promise<RunEnd>;
-
-const PROTOCOLS: Record<Engine["protocol"] & string | "mcp", Protocol> = {
+const PROTOCOLS = {
   mcp: launchWithTools,
   exit: launchUntilExit,
-  acp: async (...args) => (await import("./acp.ts")).launchOverAcp(...args),
+  acp: async (launch: EngineLaunch) => (await import("./acp.ts")).launchOverAcp(launch),
 };
 
 const RENEWED = "Your login had expired, and has been renewed. Go on from where you stopped.";
 
 /** The launcher of a worker file. */
 export function processLauncher(project: Project, worker: FileWorker): Launcher {
-  const { preset, protocol } = worker.engine;
+  const { protocol = "mcp" } = worker.engine;
   const variables = worker.engines.map((engine) => engineEnvironment(project.env, engine));
   const secrets = secretsAmong(Object.assign({}, ...variables));
   return {
@@ -44,10 +41,10 @@ export function processLauncher(project: Project, worker: FileWorker): Launcher 
       ? async (signal) => beforeAnyClaim(await dryRun(project, worker, signal))
       : undefined,
     withEngine: (name) => ({ ...processLauncher(project, withEngine(worker, name)), secrets }),
-    placeholders: (launch) => writeInputs(project, worker, launch),
-    reminder: preset || protocol === "acp" ? leftUndone : undefined,
+    placeholders: (launch) => writeInputs({ ...launch, project, worker }),
+    reminder: isCodingAgent(worker.engine) ? leftUndone : undefined,
     hasLostTools: (launch) => hasServerDied(launch.workspace()),
-    launch: (launch) => PROTOCOLS[protocol ?? "mcp"](project, worker, launch),
+    launch: (launch) => PROTOCOLS[protocol]({ ...launch, project, worker }),
   };
 }
 
@@ -56,40 +53,27 @@ function beforeAnyClaim(problem: RepriseError | undefined): RepriseError | undef
   return problem && new RepriseError(problem.code, problem.message, hint);
 }
 
-async function launchWithTools(
-  project: Project,
-  worker: FileWorker,
-  launch: Launch,
-): Promise<RunEnd> {
-  const { runtime, snapshot, continuation } = launch;
-  const { command, resume, preset } = worker.engine;
-  const continues = snapshot.epoch > 0 || continuation !== undefined;
-  const turn = {
-    command: continues ? resume! : command,
-    input: composePrompt(worker, snapshot, continuation?.reason, runtime.clock.now()),
-    graceMs: GRACE_MS[preset ? "preset" : "command"],
-  };
-  const launches = preset && worker.sandbox ? launchWithLogin : runEngine;
-  return await launches(project, worker, launch, turn);
+async function launchWithTools(launch: EngineLaunch): Promise<RunEnd> {
+  const { runtime, worker, snapshot, continuation } = launch;
+  const command = isResumed(launch) ? worker.engine.resume : undefined;
+  const input = composePrompt(worker, snapshot, continuation?.reason, runtime.clock.now());
+  const launches = worker.engine.preset && worker.sandbox ? launchWithLogin : runEngine;
+  return await launches(launch, { command, input });
 }
 
 /**
  * Runs a preset on a login that is lent to its sandbox. If the login expires or is renewed under the
  * agent, the same conversation goes on with the new one, so the ledger never hears of it.
  */
-async function launchWithLogin(
-  project: Project,
-  worker: FileWorker,
-  launch: Launch,
-  first: EngineTurn,
-): Promise<RunEnd> {
-  const [name, resume] = [worker.engine.preset!, worker.engine.resume!];
+async function launchWithLogin(launch: EngineLaunch, first: EngineTurn): Promise<RunEnd> {
+  const { project, worker: { engine } } = launch;
+  const name = engine.preset!;
   const written = (): number => launch.meter.read()?.claims[0]?.output_tokens ?? 0;
   let [turn, loan] = [first, await borrowLogin(project, name)];
   while (!expiresWithin(loan, 0)) {
     const writtenBefore = written();
     for (const lent of secretsAmong(loan?.env ?? {})) launch.launcher.secrets?.set(...lent);
-    const end = await runEngine(project, worker, launch, { ...turn, lent: loan?.env });
+    const end = await runEngine(launch, { ...turn, lent: loan?.env });
     const isRefused = end.failure?.cause === "bad_key" || end.failure && expiresWithin(loan, 0);
     if (!isRefused || launch.signal.aborted) return end;
 
@@ -98,7 +82,7 @@ async function launchWithLogin(
     const hasWorked = written() > writtenBefore;
     const isHopeless = sameJson(next?.env ?? {}, loan?.env ?? {}) || turn !== first && !hasWorked;
     if (next === undefined || isHopeless && !expiresWithin(next, 0)) return end;
-    turn = { ...turn, command: resume, input: hasWorked ? RENEWED : turn.input };
+    turn = { command: engine.resume, input: hasWorked ? RENEWED : turn.input };
     // What the agent has staged since its turn began must not be reopened a second time.
     launch = { ...launch, continuation: undefined };
     loan = next;

@@ -1,17 +1,26 @@
 /** Says why a worker's programs cannot start on this machine, before a Claim is spent on them. @module */
 
+import { Buffer } from "node:buffer";
 import { existsSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import { presetOf } from "../../agents/presets.ts";
 import { runGit } from "../../git/program.ts";
+import type { ProgramFailure } from "../../host/child.ts";
 import { engineEnvironment, findProgram } from "../../host/environment.ts";
-import { findLogin } from "../../host/sandbox/login.ts";
-import { sandboxProblem } from "../../host/sandbox/systems.ts";
+import { openPrograms, type Program } from "../../host/programs.ts";
+import { borrowLogin, expiresWithin, findLogin, notRenewed } from "../../host/sandbox/login.ts";
+import { namespaceProblem, sandboxProblem } from "../../host/sandbox/systems.ts";
+import { selfCommand } from "../../host/self.ts";
+import { openWorkspaces, pathsOf } from "../../host/workspace.ts";
 import type { Project } from "../../project/project.ts";
-import { RepriseError } from "../../protocol/errors.ts";
+import { systemClock } from "../../protocol/clock.ts";
+import { shortenedAtWord } from "../../protocol/cut.ts";
+import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { shellWord } from "../../protocol/text.ts";
-import { type Engine, expandCommand, isWrapped } from "../../workers/engine.ts";
-import { type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
+import { redacted, secretsAmong } from "../../safeguards/secrets.ts";
+import { type Engine, expandCommand, isCodingAgent, isWrapped } from "../../workers/engine.ts";
+import { type FileWorker, workerPath } from "../../workers/file.ts";
+import { writeMcpConfig } from "./engine_files.ts";
 
 type Machine = Pick<Project, "root" | "env">;
 
@@ -37,9 +46,11 @@ export async function workerProblems(
     noSandbox &&
     new RepriseError(noSandbox.code, noSandbox.message, `${noSandbox.hint}; ${WITHOUT_SANDBOX}`),
   ];
-  return problems.filter((problem) => problem instanceof RepriseError).map((
-    { code, message, hint },
-  ) => new RepriseError(code, `${WORKERS_DIR}/${worker.name}.md: ${message}`, hint));
+  return problems.flatMap((problem) => problem ? inFile(worker, problem) : []);
+}
+
+function inFile({ name }: FileWorker, { code, message, hint }: RepriseError): RepriseError {
+  return new RepriseError(code, `${workerPath(name)}: ${message}`, hint);
 }
 
 let isGitNewEnough = false;
@@ -81,10 +92,8 @@ function missingPrograms(
     }
     const runs = `${key} runs ${JSON.stringify(program)}`;
     if (!isAbsolute(program) || !existsSync(program)) {
-      return unavailable(
-        `${runs}, and there is no such program`,
-        "install it or put it on the PATH",
-      );
+      const hint = "install it or put it on the PATH";
+      return unavailable(`${runs}, and there is no such program`, hint);
     }
     const hint = `run \`chmod +x ${shellWord(program)}\`, or name its interpreter first`;
     return unavailable(`${runs}, which is not executable`, hint);
@@ -96,10 +105,9 @@ async function missingLogin(
   { sandbox }: FileWorker,
   engine: Engine,
 ): Promise<RepriseError | undefined> {
-  const name = engine.preset;
-  if (name === undefined) return undefined;
-  const { keys, login } = presetOf(name);
   if (await hasLogin(machine, engine)) return undefined;
+  const name = engine.preset!;
+  const { keys, login } = presetOf(name);
   if (!hasSignOfLogin(machine, engine)) {
     const hint = `set ${keys[0]}, run \`${login.command}\`, or name another key in engine.env`;
     return unavailable(`${name} has no key and no login`, hint);
@@ -133,6 +141,97 @@ function hasSignOfLogin({ root, env }: Machine, engine: Engine): boolean {
   });
 }
 
-function unavailable(message: string, hint: string): RepriseError {
+function unavailable(message: string, hint?: string): RepriseError {
   return new RepriseError("engine_unavailable", message, hint);
+}
+
+const DRY_RUN_TIMEOUT_MS = 120_000;
+const MAX_QUOTED_CHARS = 400;
+/** It stands for the queue's MCP server, which has no Claim to serve. */
+const NO_SERVER = ["/usr/bin/true"];
+
+/** Whether there is anything to try. A command of the user's own is not run, as it might do its job. */
+export function hasDryRun({ sandbox, engines }: FileWorker): boolean {
+  return sandbox !== undefined || engines.some(isCodingAgent);
+}
+
+/**
+ * Starts a worker's engines as a Claim would, in their sandbox, and says why one would not start.
+ * They get no prompt, so no tokens are spent.
+ */
+export async function dryRun(
+  project: Project,
+  worker: FileWorker,
+  interrupt?: AbortSignal,
+): Promise<RepriseError | undefined> {
+  try {
+    for (const engine of hasDryRun(worker) ? worker.engines : []) {
+      const timeout = AbortSignal.timeout(DRY_RUN_TIMEOUT_MS);
+      await start(project, { ...worker, engine }, AbortSignal.any([timeout, interrupt ?? timeout]));
+    }
+  } catch (error) {
+    if (!isRepriseError(error)) throw error;
+    return inFile(worker, error);
+  }
+}
+
+async function start(project: Project, worker: FileWorker, signal: AbortSignal): Promise<void> {
+  const { engine, engines, sandbox } = worker;
+  const preset = presetOf(engine.preset);
+  // Such a program would start all the same, and every command of its agent would fail.
+  const noNamespaces = !sandbox && preset?.hasOwnSandbox && namespaceProblem(project.env);
+  if (noNamespaces) {
+    const { code, message, hint } = noNamespaces;
+    throw new RepriseError(code, `${engine.preset} cannot run commands, as ${message}`, hint);
+  }
+  const loan = sandbox && preset && await borrowLogin(project, engine.preset!);
+  if (expiresWithin(loan, 0)) {
+    // Its provider may only be down, which is what the other engines are for.
+    if (engines.length > 1) return;
+    throw unavailable(notRenewed(project, engine.preset!));
+  }
+
+  const workspaces = openWorkspaces(project);
+  const programs = openPrograms(project, workspaces);
+  const id = `doctor-${systemClock.nonce()}`;
+  const workspace = workspaces.ensure(id, id);
+  const of = { launcher: { worker }, snapshot: { claims: [] }, workspace: () => workspace, signal };
+  const env = { ...engineEnvironment(project.env, engine), ...loan?.env };
+  const output: Uint8Array[] = [];
+  const said = (): string => redacted(Buffer.concat(output).toString().trim(), secretsAmong(env));
+  const watch: Program["watch"] = () => (chunk) => output.push(chunk);
+  const dir = pathsOf(workspace).work;
+  const program = (...command: string[]): Program => ({ command, dir, env, watch });
+  const refuse = (failure?: ProgramFailure): void => {
+    if (failure !== undefined) throw unavailable(failure.detail);
+    output.length = 0;
+  };
+
+  try {
+    // The agent's tools are served by Reprise itself, from inside the sandbox.
+    if (sandbox && engine === engines[0]) {
+      refuse(await programs.run(of, program(...selfCommand(project.env), "--version")));
+    }
+    const command = expandCommand(engine.command, {
+      ...writeMcpConfig(workspace, NO_SERVER),
+      worker_dir: worker.dir,
+      worker_agent_id: "doctor",
+      session_id: crypto.randomUUID(),
+    });
+    if (engine.protocol === "acp") {
+      const { converse } = await import("./acp.ts");
+      const runtime = { programs, clock: systemClock };
+      refuse(await converse(runtime, of, program(...command), { server: NO_SERVER }));
+    } else if (preset !== undefined && !isWrapped(engine)) {
+      const { args = [], complaint } = preset.withoutPrompt;
+      const failure = await programs.run(of, program(...command, ...args));
+      if (!complaint?.test(said())) refuse(failure);
+    }
+  } catch (error) {
+    if (!isRepriseError(error)) throw error;
+    const words = shortenedAtWord(said().replace(/\s+/g, " "), MAX_QUOTED_CHARS);
+    throw new RepriseError(error.code, `${error.message}${words && `: ${words}`}`, error.hint);
+  } finally {
+    await workspaces.remove(workspace);
+  }
 }

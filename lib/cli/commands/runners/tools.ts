@@ -2,6 +2,7 @@
 
 import { dirname, resolve } from "node:path";
 import { isRepriseError } from "../../../protocol/errors.ts";
+import { INTENTS_FILE, SNAPSHOT_FILE } from "../../../protocol/names.ts";
 import { type CommandSpec, integer, option, usageError } from "../../command.ts";
 
 interface Options {
@@ -63,15 +64,14 @@ export const call: CommandSpec<unknown, [string, string | undefined]> = {
         "put it in the script that engine.command runs",
       );
     }
-    const [{ openActivation }, { parseJson }, { readStream }, { engineFiles }] = await Promise.all([
+    const [{ openActivation }, { parseJson }, { readStream }] = await Promise.all([
       import("../../../../mcp/activation.ts"),
       import("../../../protocol/parse.ts"),
       import("../../../workers/text.ts"),
-      import("../../../workers/engine_paths.ts"),
     ]);
     const text = json === "-" ? await readStream(Deno.stdin.readable, "standard input") : json;
-    const { snapshot, intents } = engineFiles(dirname(resolve(config)));
-    const { session, close } = openActivation(snapshot, intents);
+    const beside = (name: string): string => resolve(dirname(config), name);
+    const { session, close } = openActivation(beside(SNAPSHOT_FILE), beside(INTENTS_FILE));
     try {
       cli.stdout.json(await session.call(tool, parseJson(text, "the arguments")));
     } catch (error) {
