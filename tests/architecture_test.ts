@@ -17,7 +17,7 @@ const MAY_IMPORT: Record<string, string> = {
   "lib/protocol": `schemas deno.json ajv canonicalize jsonc-parser
     node:buffer node:crypto node:timers`,
   "lib/queue": "lib/protocol schemas/format4 schemas/format5 node:buffer node:crypto",
-  "lib/git": `lib/protocol/errors.ts lib/protocol/cut.ts isomorphic-git rimraf
+  "lib/git": `lib/protocol/errors.ts lib/protocol/cut.ts lib/protocol/text.ts isomorphic-git rimraf
     node:buffer node:crypto node:fs node:path node:timers node:url node:zlib`,
   "lib/store": "lib/protocol lib/queue lib/git node:buffer node:path",
   "lib/schedules": "lib/protocol lib/queue lib/store croner",

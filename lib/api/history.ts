@@ -1,8 +1,7 @@
 import { join } from "node:path";
 import { openIndependentReader } from "../../verify/git/reader.ts";
 import type { GitReader } from "../git/port.ts";
-import { download, openReader } from "../git/reader.ts";
-import { resetCommand } from "../git/reset_command.ts";
+import { download, openReader, resetCommand } from "../git/reader.ts";
 import { authorityOf } from "../project/project.ts";
 import type { QueueCommit } from "../protocol/types/mod.ts";
 import { searchFor } from "../queue/views/mentions.ts";

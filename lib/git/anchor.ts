@@ -7,16 +7,15 @@
 
 import { join } from "node:path";
 import { onDisk } from "./files.ts";
-import { openHttpTransport } from "./http/fetch.ts";
-import { pushOverHttp } from "./http/push.ts";
-import { httpClient } from "./http/client.ts";
 import { buildCommit } from "./objects/build.ts";
-import { openHistory } from "./objects/history.ts";
+import type { GitObject } from "./objects/format.ts";
+import { wholeEntry } from "./packs/entries.ts";
 import type { Oid, RemoteAuthority } from "./port.ts";
 import { openReader } from "./reader.ts";
 import { BOUNDARY_FILE } from "./remote/cache.ts";
+import { pushOverHttp, type RefMove } from "./remote/push.ts";
+import { httpTransport } from "./remote/transport.ts";
 import { refused, unreachable } from "./remote/url.ts";
-import type { Push } from "./remote/transport.ts";
 
 /** A line of text on the remote, for readers that have no disk. It is a lone commit's message. */
 export interface Memo {
@@ -32,7 +31,7 @@ export function anchorRef(branch: string): string {
 
 /** Asks an HTTP(S) remote for the anchor. Undefined means that a listing succeeded without it. */
 export function readAnchor(remote: RemoteAuthority, branch: string): Promise<Oid | undefined> {
-  return listRef(remote, anchorRef(branch));
+  return httpTransport(remote).list(anchorRef(branch));
 }
 
 /** From now on the cache downloads what follows the commit, and the rest only as it is read. */
@@ -50,48 +49,35 @@ export function moveAnchor(
   expected: Oid | undefined,
   oid: Oid,
 ): Promise<void> {
-  return moveRef(remote, anchorRef(branch), { expected, oid, objects: [] });
+  return moveRef(remote, { ref: anchorRef(branch), expected, oid }, []);
 }
 
 /** Reads the text that is kept beside a branch's anchor. */
 export async function readMemo(remote: RemoteAuthority, branch: string): Promise<Memo> {
   const ref = `refs/reprise/memos/${branch}`;
-  const expected = await listRef(remote, ref);
-  let text: string | undefined;
-  if (expected !== undefined) {
-    await setBoundary(remote, expected);
-    const reader = await openReader(remote);
-    text = (await reader.commit(expected).finally(reader.close))?.message.trim();
-  }
+  const expected = await httpTransport(remote).list(ref);
+  if (expected !== undefined) await setBoundary(remote, expected);
+  const reader = await openReader(remote);
+  const text = expected && (await reader.commit(expected).finally(reader.close))?.message.trim();
   return {
     text,
     async replace(message): Promise<void> {
       if (message === text) return;
-      const proposal = {
-        branch,
-        expected: undefined,
-        changes: new Map(),
-        message,
-        timeMs: Date.now(),
-      };
-      const nothing = openHistory(() => Promise.resolve(undefined));
-      const { commit, objects } = await buildCommit(nothing, proposal, "sha1");
-      await moveRef(remote, ref, { expected, oid: commit.oid, objects });
+      const lone = { expected: undefined, changes: new Map(), message, timeMs: Date.now() };
+      const { oid, objects } = await buildCommit(reader, lone, "sha1");
+      await moveRef(remote, { ref, expected, oid }, objects);
     },
   };
 }
 
-function listRef(remote: RemoteAuthority, ref: string): Promise<Oid | undefined> {
-  return openHttpTransport(remote, {}).list(ref);
-}
-
 async function moveRef(
   remote: RemoteAuthority,
-  ref: string,
-  push: Omit<Push, "branch">,
+  move: RefMove,
+  objects: GitObject[],
 ): Promise<void> {
-  const outcome = await pushOverHttp(httpClient(remote, {}), ref, push, () => undefined);
-  if (outcome.kind === "published" || await listRef(remote, ref) !== push.expected) return;
+  const { client, list } = httpTransport(remote);
+  const outcome = await pushOverHttp(client, move, objects.map((object) => wholeEntry(object)));
+  if (outcome.kind === "published" || await list(move.ref) !== move.expected) return;
   if (outcome.kind === "rejected") throw refused(remote.url, outcome.reason);
   if (outcome.kind === "unknown") throw unreachable(remote.url, outcome.cause);
 }

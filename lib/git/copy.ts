@@ -1,15 +1,16 @@
 /** Hands a local branch, with its history, to a remote. @module */
 
-import { Buffer } from "node:buffer";
-import { promises } from "node:fs";
-import type { HttpClient as Plugin } from "isomorphic-git";
-import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
+import type { Buffer } from "node:buffer";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { branchRef } from "./branch_name.ts";
-import { httpClient } from "./http/client.ts";
-import type { GitReader, LocalAuthority, Oid, OpenOptions, RemoteAuthority } from "./port.ts";
-import { openReader } from "./reader.ts";
-import { openTransport } from "./remote/cache.ts";
-import type { PushOutcome } from "./remote/transport.ts";
+import { openLocalSource, readLayout } from "./local/repository.ts";
+import { formatOf, parseCommit, parseTree, SUBMODULE_MODE } from "./objects/format.ts";
+import { readerOf, type Source } from "./objects/history.ts";
+import { wholeEntry } from "./packs/entries.ts";
+import type { GitReader, Oid, OpenOptions, RemoteAuthority } from "./port.ts";
+import { httpClient } from "./remote/http.ts";
+import { pushOverHttp } from "./remote/push.ts";
+import { openTransport } from "./remote/transport.ts";
 import { isHttpUrl, refused, unreachable } from "./remote/url.ts";
 import { systemClient } from "./system/client.ts";
 import { gitPush } from "./system/push.ts";
@@ -19,29 +20,36 @@ import { gitPush } from "./system/push.ts";
  * remote was then seen to have. Copying the same head again changes nothing.
  */
 export async function copyBranch(
-  from: LocalAuthority,
+  { gitDir }: { kind: "local"; gitDir: string },
   to: RemoteAuthority,
   branch: string,
   options: OpenOptions = {},
 ): Promise<Oid> {
   const ref = branchRef(branch);
-  const remote = { gitDir: from.gitDir, ...to };
-  const transport = await openTransport(remote, options);
-  const local = await openReader(from, { ...options, adapter: undefined });
+  const { list } = await openTransport({ gitDir, ...to }, options);
+  const local = await openLocalSource(readLayout(gitDir), options);
   try {
-    const head = await local.head(branch);
-    if (head === undefined) {
+    const oid = await local.head(branch);
+    if (oid === undefined) {
       throw new RepriseError("git_failed", `The repository has no branch "${branch}"`);
     }
-    const there = await transport.list(ref);
-    if (there === head) return head;
-    if (there !== undefined && !await reaches(local, head, there)) {
+    const expected = await list(ref);
+    if (expected === oid) return oid;
+    if (expected !== undefined && !await reaches(readerOf(local), oid, expected)) {
       const message = `The branch "${branch}" at ${to.url} has commits that are not here`;
       const hint = "merge them into the local branch, or delete that if the remote's has all of it";
       throw new RepriseError("remote_refused", message, hint);
     }
-    const outcome = await send(from.gitDir, remote, { ref, head, there }, options);
-    if (outcome.kind === "published" || await transport.list(ref) === head) return head;
+    // `git` sends a long history as deltas and in bounded memory. It runs in the repository itself,
+    // so its settings need no copying.
+    const client = await systemClient({ ...to, gitDir: undefined }, options);
+    const lease = `--force-with-lease=${ref}:${expected ?? ""}`;
+    const outcome = await gitPush(client, gitDir, oid, ref, [lease]).catch(async (error) => {
+      if (!isRepriseError(error, "git_missing") || !isHttpUrl(to.url)) throw error;
+      const entries = await entriesSince(local, oid, expected);
+      return await pushOverHttp(httpClient(to, options), { ref, expected, oid }, entries);
+    });
+    if (outcome.kind === "published" || await list(ref) === oid) return oid;
     if (outcome.kind === "unknown") throw unreachable(to.url, outcome.cause);
     throw refused(to.url, outcome.kind === "lost" ? "the branch moved" : outcome.reason);
   } finally {
@@ -58,74 +66,22 @@ async function reaches(reader: GitReader, head: Oid, ancestor: Oid): Promise<boo
   return false;
 }
 
-/** The ref to move, from `there` to `head`. */
-interface Move {
-  ref: string;
-  head: Oid;
-  there: Oid | undefined;
-}
-
-/** Prefers `git`, which sends a long history as deltas and in bounded memory. */
-async function send(
-  gitDir: string,
-  to: RemoteAuthority,
-  move: Move,
-  options: OpenOptions,
-): Promise<PushOutcome> {
-  try {
-    if (options.adapter !== "embedded") {
-      // The push runs in the repository itself, so its settings need no copying.
-      const client = await systemClient({ ...to, gitDir: undefined }, options);
-      const lease = `--force-with-lease=${move.ref}:${move.there ?? ""}`;
-      return await gitPush(client, gitDir, move.head, move.ref, [lease]);
+/** All that `head` reaches other than through `known`. The remote says if a shallow history will not do. */
+async function entriesSince({ read }: Source, head: Oid, known?: Oid): Promise<Buffer[]> {
+  const entries: Buffer[] = [];
+  const reached = new Set([head]);
+  for (const oid of reached) {
+    const object = oid === known ? undefined : await read(oid, "commit");
+    if (object === undefined) continue;
+    entries.push(wholeEntry(object, "lasting"));
+    if (object.type === "commit") {
+      const { tree, parents } = parseCommit(oid, object.body);
+      for (const next of [tree, ...parents]) reached.add(next);
+    } else if (object.type === "tree") {
+      for (const entry of parseTree(object.body, formatOf(oid)).values()) {
+        if (entry.mode !== SUBMODULE_MODE) reached.add(entry.oid);
+      }
     }
-  } catch (error) {
-    if (!isRepriseError(error, "git_missing") || !isHttpUrl(to.url)) throw error;
   }
-  return await sendEmbedded(gitDir, to, move, options);
-}
-
-async function sendEmbedded(
-  gitdir: string,
-  to: RemoteAuthority,
-  { ref, head, there }: Move,
-  options: OpenOptions,
-): Promise<PushOutcome> {
-  const { push } = await import("isomorphic-git");
-  const client = httpClient(to, options);
-  const service = "git-receive-pack";
-  const http: Plugin = {
-    async request(request): ReturnType<Plugin["request"]> {
-      const body = request.body && Buffer.concat(await Array.fromAsync(request.body));
-      const path = body ? service : `info/refs?service=${service}`;
-      const chunks = await Array.fromAsync(client.send({ path, body, once: true }));
-      const type = `application/x-${service}-${body ? "result" : "advertisement"}`;
-      const ok = { url: request.url, statusCode: 200, statusMessage: "OK" };
-      return {
-        ...ok,
-        headers: { "content-type": type },
-        body: ReadableStream.from(chunks).values(),
-      };
-    },
-  };
-  // isomorphic-git would record a tracking ref in the user's repository.
-  const ignore = (): Promise<void> => Promise.resolve();
-  const fs = { promises: { ...promises, writeFile: ignore, mkdir: ignore } };
-  try {
-    await push({
-      ...{ fs, http, gitdir, url: to.url, ref: head, remoteRef: ref },
-      // Without a name, isomorphic-git leaves out whatever `origin` is known to have.
-      remote: crypto.randomUUID(),
-      // Ancestry is proved already, for exactly the value that the next line insists on.
-      force: true,
-      onPrePush: ({ remoteRef }) => remoteRef.oid === (there ?? "0".repeat(head.length)),
-    });
-    return { kind: "published", oid: head };
-  } catch (error) {
-    if (isRepriseError(error, "remote_unreachable")) {
-      return { kind: "unknown", cause: error.message };
-    }
-    if (isRepriseError(error)) throw error;
-    return { kind: "rejected", reason: client.excerpt(messageOf(error)) };
-  }
+  return entries;
 }

@@ -75,9 +75,10 @@ export function writeNew(disk: Disk, path: string, bytes: Uint8Array): Deno.FsFi
   }
 }
 
-/** Writes and flushes a file that must not exist yet. */
-export async function writeNewDurably(disk: Disk, path: string, bytes: Uint8Array): Promise<void> {
-  await flushAndClose(writeNew(disk, path, bytes));
+/** Writes a file that must not exist yet, and flushes it if it is for a repository. */
+export async function writeStaged(disk: Disk, path: string, bytes: Uint8Array): Promise<void> {
+  using file = writeNew(disk, path, bytes);
+  if (disk.isRepository) await file.sync();
 }
 
 /** Waits for all of `tasks`, so that none still runs when a failure is thrown. */
@@ -87,19 +88,14 @@ export async function finishAll(tasks: Promise<unknown>[]): Promise<void> {
   }
 }
 
-/** Flushes an open file, and closes it. */
-export function flushAndClose(file: Deno.FsFile): Promise<void> {
-  return file.sync().finally(() => file.close());
-}
-
 /** Flushes files and directories side by side, which lets the disk serve them together. */
 export function flush(paths: Iterable<string>, os = Deno.build.os): Promise<void> {
   // Windows flushes only what is open for writing, and cannot open a directory that way.
   const write = os === "windows";
   return finishAll(Array.from(new Set(paths), async (path) => {
     if (write && !isWritableFile(path)) return;
-    const file = ifPresent(() => Deno.openSync(path, { read: true, write }));
-    if (file !== undefined) await flushAndClose(file);
+    using file = ifPresent(() => Deno.openSync(path, { read: true, write }));
+    await file?.sync();
   }));
 }
 
@@ -116,11 +112,8 @@ export function tryGuard(disk: Disk, path: string): Deno.FsFile | undefined {
     createAt(disk, path, () => file = Deno.openSync(path, { write: true, create: true }));
     share(disk, path);
   }
-  let held = false;
-  try {
-    held = file!.tryLockSync(true);
-    return held ? file : undefined;
-  } finally {
-    if (!held) file!.close();
-  }
+  using undo = new DisposableStack();
+  if (!undo.use(file!).tryLockSync(true)) return undefined;
+  undo.move();
+  return file;
 }

@@ -24,33 +24,25 @@ export type TreeEntries = ReadonlyMap<string, { mode: string; oid: Oid }>;
 /** The mode of a tree entry that is itself a tree. */
 export const TREE_MODE = "40000";
 
-/** The repository whose refs count: a local one, or a remote seen through a private cache. */
-export type Authority =
-  | { kind: "local"; gitDir: string }
-  | {
-    kind: "remote";
-    url: string;
-    cacheDir: string;
-    token?: string;
-    /** Where the user puts the token, for messages. */
-    tokenName?: string;
-    /** A local repository whose own SSH, HTTP and credential settings apply to the remote. */
-    gitDir?: string;
-  };
+/** The repository whose refs count: a local one, or a remote. */
+export type Authority = { kind: "local"; gitDir: string } | RemoteAuthority;
 
-/** An authority on this machine. */
-export type LocalAuthority = Extract<Authority, { kind: "local" }>;
-
-/** An authority behind a URL. */
-export type RemoteAuthority = Extract<Authority, { kind: "remote" }>;
-
-/** The embedded adapter needs no `git` program; the system adapter runs one. */
-export type Adapter = "embedded" | "system";
+/** An authority behind a URL, which is seen through a private cache. */
+export interface RemoteAuthority {
+  kind: "remote";
+  url: string;
+  cacheDir: string;
+  token?: string;
+  /** Where the user puts the token, for messages. */
+  tokenName?: string;
+  /** A local repository whose own SSH, HTTP and credential settings apply to the remote. */
+  gitDir?: string;
+}
 
 /** How to open an authority. */
 export interface OpenOptions {
-  /** Overrides the rule that chooses the adapter. */
-  adapter?: Adapter;
+  /** Chooses the system adapter, which runs `git`, even where the embedded one would do. */
+  usesGit?: boolean;
   /** How long a remote may stay silent, or another process may hold the branch's lock. */
   timeoutMs?: number;
   /** Told once of each process, lock or silent remote that holds things up for some seconds. */
@@ -108,6 +100,9 @@ export type Publication =
   | { kind: "lost" }
   /** The push may have landed: only a fresh read can tell. */
   | { kind: "unknown"; cause: string };
+
+/** How a push ended. A rejection may be a lost race or a refusal. */
+export type PushOutcome = Publication | { kind: "rejected"; reason: string };
 
 /** Reads and writes an authority. */
 export interface GitWriter extends GitReader {

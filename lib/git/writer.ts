@@ -1,99 +1,105 @@
-/**
- * Publishes to an authority. On a remote, the remote's own ref update is the compare-and-swap.
- *
- * @module
- */
+/** Opens an authority for reading and writing. @module */
 
-import { RepriseError } from "../protocol/errors.ts";
-import { branchRef } from "./branch_name.ts";
-import { onDisk } from "./files.ts";
-import { pushOverHttp } from "./http/push.ts";
-import { checkedOutError } from "./local/repository.ts";
-import { openLocalWriter } from "./local/writer.ts";
+import type { Disk } from "./disk.ts";
+import { exists, isLiveLock, onDisk } from "./files.ts";
+import { checkedOutError, openLocalSource, readLayout } from "./local/repository.ts";
+import { type NewCommit, openSwap } from "./local/swap.ts";
+import { writerDirsOf } from "./local/writer_dirs.ts";
 import { buildCommit } from "./objects/build.ts";
-import { formatOf, type ObjectFormat } from "./objects/format.ts";
-import { openHistory } from "./objects/history.ts";
-import type {
-  Authority,
-  GitWriter,
-  Oid,
-  OpenOptions,
-  Proposal,
-  Publication,
-  RemoteAuthority,
-} from "./port.ts";
-import { openCache, openTransport } from "./remote/cache.ts";
-import type { Push, PushOutcome, Transport } from "./remote/transport.ts";
+import { loosePath } from "./objects/database.ts";
+import { formatOf, type NamedObject, type ObjectFormat } from "./objects/format.ts";
+import { readerOf } from "./objects/history.ts";
+import { makesPack, storeObjects, storePacked } from "./objects/store.ts";
+import { tidy } from "./packs/tidy.ts";
+import type { Authority, GitWriter, OpenOptions } from "./port.ts";
+import type { Proposal, Publication, RemoteAuthority } from "./port.ts";
+import { resetCommand } from "./reader.ts";
+import { openCache } from "./remote/cache.ts";
+import { pushCommit } from "./remote/push.ts";
 import { refused, unreachable } from "./remote/url.ts";
-import { resetCommand } from "./reset_command.ts";
-import { pushWithGit } from "./system/push.ts";
 
-/** Opens an authority for reading and writing. */
-export function openWriter(
-  authority: Authority,
-  options: OpenOptions = {},
-): Promise<GitWriter> {
-  if (authority.kind === "remote") return openRemoteWriter(authority, options);
-  return openLocalWriter(authority.gitDir, options);
-}
+/**
+ * A writer whose commits follow each other this closely leaves its loose objects uncompressed. Each
+ * holds the whole log again, and is about to be packed as a few bytes.
+ */
+const BUSY_GAP_MS = 100;
+const MAX_UNCOMPRESSED_BYTES = 2 * 1024 * 1024;
 
 /** How Git's versions say that the ref did not have the expected value. */
 const MOVED = /but expected|reference already exists|incorrect old value|stale info/;
 const LOCKED = /\.lock': File exists/;
 const OTHER_HASH = /does not support this repository's hash algorithm/;
 
-const NOTABLE_SILENCE_MS = 5_000;
+/** Opens an authority for reading and writing. */
+export async function openWriter(
+  authority: Authority,
+  options: OpenOptions = {},
+): Promise<GitWriter> {
+  const writer = authority.kind === "local"
+    ? await openLocalWriter(authority.gitDir, options)
+    : await openRemoteWriter(authority, options);
+  return { ...writer, resetCommand: (branch, commit) => resetCommand(authority, branch, commit) };
+}
 
-/** Every read begins with a listing, which is small, so a slow one means a remote that is silent. */
-function tellingOfSilence(
-  transport: Transport,
-  { url }: RemoteAuthority,
-  { onWait }: OpenOptions,
-): Transport {
-  let isTold = false;
-  const tell = (): void => {
-    const message = `Waiting for ${url}, which has not answered for ${NOTABLE_SILENCE_MS / 1000} s`;
-    if (!isTold) onWait?.(new RepriseError("remote_unreachable", message));
-    isTold = true;
-  };
+async function openLocalWriter(gitDir: string, options: OpenOptions): Promise<GitWriter> {
+  const layout = readLayout(gitDir);
+  const reader = readerOf(await openLocalSource(layout, options));
+  const swap = openSwap(layout, options);
+  let lastPublishedMs = -Infinity;
+  let uncompressedBytes = 0;
+
+  /**
+   * A pack is safe from Git's housekeeping, because it is kept. Loose objects are cheaper to write,
+   * but they can be lost in two ways. `git gc --prune=now` deletes those that no ref reached when it
+   * looked. And `git maintenance` or `git gc --cruft` moves them into a pack, which a later repack drops.
+   */
+  async function prepare(disk: Disk, proposal: Proposal): Promise<NewCommit> {
+    const { oid, objects } = await buildCommit(reader, proposal, layout.format);
+    const isBusy = performance.now() - lastPublishedMs < BUSY_GAP_MS;
+    if (isBusy) uncompressedBytes += objects.reduce((sum, { body }) => sum + body.length, 0);
+    const isLoose = ({ oid }: NamedObject): boolean => exists(loosePath(disk.objectsDir, oid));
+    let isPacked = makesPack(disk, objects.length);
+    return {
+      oid,
+      store: () => storeObjects(disk, objects, isBusy ? "seconds" : "until packed"),
+      async secure(): Promise<void> {
+        // In this order, a gc that ends between the two looks has already done its harm.
+        if (isPacked || !isLiveLock(`${gitDir}/gc.pid`) && objects.every(isLoose)) return;
+        await storePacked(disk, objects);
+        isPacked = true;
+      },
+    };
+  }
+
   return {
-    ...transport,
-    async list(ref): Promise<Oid | undefined> {
-      const timer = setTimeout(tell, NOTABLE_SILENCE_MS);
-      const head = await transport.list(ref).finally(() => clearTimeout(timer));
-      isTold = false;
-      return head;
+    ...reader,
+    async publish(proposal): Promise<Publication> {
+      const outcome = await swap(proposal, (disk) => prepare(disk, proposal));
+      if (outcome.kind !== "lost") lastPublishedMs = performance.now();
+      return outcome;
     },
+    async maintain(branch): Promise<void> {
+      const isBulky = uncompressedBytes > MAX_UNCOMPRESSED_BYTES;
+      if (isBulky) uncompressedBytes = 0;
+      const disk = writerDirsOf(layout)[0]!;
+      await onDisk(gitDir, () => tidy(disk, branch, () => reader.head(branch), isBulky));
+    },
+    clockSkewMs: () => undefined,
   };
 }
 
-/** Opens a remote for writing. */
-async function openRemoteWriter(
-  authority: RemoteAuthority,
-  options: OpenOptions,
-): Promise<GitWriter> {
-  const transport = tellingOfSilence(await openTransport(authority, options), authority, options);
-  const { client } = transport;
-  const cache = openCache(authority, transport);
-  const history = openHistory(cache.read);
-  const send = (push: Push): Promise<PushOutcome> =>
-    client.kind === "http"
-      ? pushOverHttp(client, branchRef(push.branch), push, cache.cached)
-      : pushWithGit(client, push, cache);
+/** On a remote, the remote's own ref update is the compare-and-swap. */
+async function openRemoteWriter(remote: RemoteAuthority, options: OpenOptions): Promise<GitWriter> {
+  const cache = await openCache(remote, options);
+  const { client, list } = cache;
+  const reader = readerOf(cache);
 
   async function publish(proposal: Proposal, format: ObjectFormat): Promise<Publication> {
     const { branch, expected } = proposal;
-    const ref = branchRef(branch);
-    if (expected !== undefined && cache.cached(expected) === undefined) {
-      if (await cache.head(branch) !== expected) return { kind: "lost" };
-    }
-    cache.follow(branch);
-    const { commit, objects, trees } = await buildCommit(history, proposal, format);
-    const outcome = await send({ branch, expected, oid: commit.oid, objects });
-    if (outcome.kind === "published") {
-      await cache.pushed(branch, commit.oid, objects);
-      history.remember(commit, trees);
-    }
+    if (!await cache.startFrom(branch, expected)) return { kind: "lost" };
+    const commit = await buildCommit(reader, proposal, format);
+    const outcome = await pushCommit(cache, proposal, commit);
+    if (outcome.kind === "published") await cache.pushed(branch, commit.oid, commit.objects);
     if (outcome.kind !== "rejected") return outcome;
 
     const { reason } = outcome;
@@ -101,24 +107,18 @@ async function openRemoteWriter(
     if (OTHER_HASH.test(reason) && expected === undefined && format === "sha1") {
       return await publish(proposal, "sha256");
     }
-    if (MOVED.test(reason) || await transport.list(ref) !== expected) return { kind: "lost" };
+    if (MOVED.test(reason) || await list(branch) !== expected) return { kind: "lost" };
     if (/currently checked out/.test(reason)) throw checkedOutError(branch);
-    throw (LOCKED.test(reason) ? unreachable : refused)(authority.url, reason);
+    throw (LOCKED.test(reason) ? unreachable : refused)(remote.url, reason);
   }
 
   return {
-    head: cache.head,
-    commit: history.commit,
-    tree: history.tree,
-    file: history.file,
-    resetCommand: (branch, commit) => resetCommand(authority, branch, commit),
-    close: cache.close,
+    ...reader,
+    publish(proposal): Promise<Publication> {
+      const format = proposal.expected ? formatOf(proposal.expected) : "sha1";
+      return onDisk(remote.cacheDir, () => publish(proposal, format));
+    },
     maintain: cache.tidy,
-    publish: (proposal) =>
-      onDisk(
-        authority.cacheDir,
-        () => publish(proposal, proposal.expected ? formatOf(proposal.expected) : "sha1"),
-      ),
     clockSkewMs: () => client.kind === "http" ? client.clockSkewMs() : undefined,
   };
 }

@@ -10,7 +10,6 @@ import type { Oid } from "../git/port.ts";
 import { runGit, tryGit } from "../git/program.ts";
 import { checkRemoteUrl, isPath, placeOf } from "../git/remote/url.ts";
 import { askRemote, remoteHead, type SystemClient, systemClient } from "../git/system/client.ts";
-import { reftableRefs } from "../git/system/reftable.ts";
 import type { BranchForge } from "../ports/branch_forge.ts";
 import { isOwnHost, type Project, readingCredential, tokenOf } from "../project/project.ts";
 import { RepriseError } from "../protocol/errors.ts";
@@ -240,8 +239,7 @@ export async function isInUse({ project, client }: Destination, branch: string):
   const path = client.url.startsWith("file:") ? fileURLToPath(client.url) : client.url;
   if (!isPath(path)) return false;
   const layout = readLayout(locateRepository(path).gitDir);
-  if (!layout.reftable) return isCheckedOut(layout, branch);
-  return await reftableRefs(layout.gitDir, { env: gitEnv(project) }).isCheckedOut(branch);
+  return await isCheckedOut(layout, branch, { env: gitEnv(project) });
 }
 
 /** Fetches commits by id. It writes no ref, so nothing of the remote is left in the repository. */

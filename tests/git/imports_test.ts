@@ -27,6 +27,6 @@ Deno.test("the reader can reach no code that publishes", async () => {
 Deno.test("a local repository is used without loading any package", async () => {
   assert.doesNotMatch(await reachable("locate.ts", false), /npm:|node:(zlib|crypto)/);
   // Only the removal of a checkout loads rimraf.
-  assert.doesNotMatch(await reachable("local/writer.ts", false), /npm:(?!rimraf)/);
+  assert.doesNotMatch(await reachable("writer.ts", false), /npm:(?!rimraf)/);
   assert.doesNotMatch(await reachable("reader.ts", true), /npm:/);
 });

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { exists, listNames, storageError } from "../../lib/git/files.ts";
+import { readLayout } from "../../lib/git/local/repository.ts";
 import { loosePath } from "../../lib/git/objects/database.ts";
 import { runGit } from "../../lib/git/program.ts";
 import { git, GIT_ENV, tempDir, tempRepository } from "../support/git.ts";
@@ -160,7 +161,6 @@ Deno.test("partial clones and alternates go to the system adapter", async () => 
   await using origin = await tempRepository({ bare: true });
   await using temp = await tempDir();
   await using open = handles();
-  await using embedded = handles({ adapter: "embedded" });
   const [first] = await grow(await open.writer(origin.authority), [], 1);
   await origin.git("config", "uploadpack.allowFilter", "true");
   const clones = {
@@ -170,7 +170,7 @@ Deno.test("partial clones and alternates go to the system adapter", async () => 
   for (const [name, args] of Object.entries(clones)) {
     await git(temp.dir, "clone", "--bare", ...args, name);
     const authority = { kind: "local" as const, gitDir: `${temp.dir}/${name}` };
-    await assert.rejects(embedded.reader(authority), /only the system adapter/);
+    assert.ok(readLayout(authority.gitDir).needsGit);
     const writer = await open.writer(authority);
     assert.equal(text(await writer.file(first!, "log")), logOf(1));
     await assertGrown(writer, await grow(writer, [first!], 3));

@@ -11,7 +11,7 @@ const TOKEN = "s3cret-token";
 for (const adapter of ["embedded", "system"] as const) {
   Deno.test(`${adapter}: outages, refusals and lost replies are told apart`, async () => {
     await using remote = await httpRemote({ token: TOKEN });
-    await using open = handles({ adapter });
+    await using open = handles({ usesGit: adapter === "system" });
     const writer = await open.writer(remote.authority());
     const first = await put(writer, undefined, { log: "1" });
     const publish = () => writer.publish(proposal(first, { log: "2" }));
@@ -47,7 +47,7 @@ for (const adapter of ["embedded", "system"] as const) {
   Deno.test(`${adapter}: a wrong token is refused, and no token follows a redirect`, async () => {
     await using remote = await httpRemote({ token: TOKEN });
     await using elsewhere = await httpRemote();
-    await using open = handles({ adapter });
+    await using open = handles({ usesGit: adapter === "system" });
     const stranger = await open.reader({ ...remote.authority(), token: "wrong" });
     await assert.rejects(stranger.head(BRANCH), { code: "remote_refused" });
     remote.faults.redirectTo = elsewhere.url;
@@ -61,14 +61,14 @@ for (const adapter of ["embedded", "system"] as const) {
 
   Deno.test(`${adapter}: a silent remote times out`, async () => {
     await using remote = await httpRemote({ token: TOKEN, delayMs: 500 });
-    await using open = handles({ adapter, timeoutMs: 100 });
+    await using open = handles({ usesGit: adapter === "system", timeoutMs: 100 });
     const reader = await open.reader(remote.authority());
     await assert.rejects(reader.head(BRANCH), { code: "remote_unreachable" });
   });
 
   Deno.test(`${adapter}: a deleted or damaged cache costs only a fetch`, async () => {
     await using remote = await httpRemote({ token: TOKEN });
-    await using open = handles({ adapter });
+    await using open = handles({ usesGit: adapter === "system" });
     const direct = await open.writer({ kind: "local", gitDir: remote.gitDir });
     const oids = await grow(direct, [], 40);
     const authority = remote.authority();

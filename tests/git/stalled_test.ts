@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { exists } from "../../lib/git/files.ts";
 import { readLayout } from "../../lib/git/local/repository.ts";
-import { stagedRef, takeWriterDir, writerDirsOf } from "../../lib/git/local/swap.ts";
+import { stagedRef, takeWriterDir, writerDirsOf } from "../../lib/git/local/writer_dirs.ts";
 import { luckOf } from "../../lib/run/luck.ts";
 import { tempRepository } from "../support/git.ts";
 import { counter, testQueue } from "../support/library.ts";

@@ -35,7 +35,7 @@ const remote = (adapter) => async (): Promise<Backend> => {
   const server = await httpRemote({ token: "secret" });
   return {
     ...server,
-    open: () => openWriter(server.authority(), { adapter }),
+    open: () => openWriter(server.authority(), { usesGit: adapter === "system" }),
     force: force(server.git),
   };
 };

@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { branchRef } from "../../lib/git/branch_name.ts";
 import { buildCommit } from "../../lib/git/objects/build.ts";
 import type { GitObject } from "../../lib/git/objects/format.ts";
-import { openHistory } from "../../lib/git/objects/history.ts";
+import { readerOf } from "../../lib/git/objects/history.ts";
 import type { GitWriter, Oid, Publication } from "../../lib/git/port.ts";
 import type { Files } from "../../lib/store/files.ts";
 
@@ -20,29 +20,28 @@ export interface MemoryRepository extends GitWriter {
 export function memoryRepository(): MemoryRepository {
   const objects = new Map<Oid, GitObject>();
   const refs = new Map<string, Oid | undefined>();
-  const history = openHistory((oid) => objects.get(oid));
+  const reader = readerOf({
+    head: (branch) => Promise.try(() => refs.get(branchRef(branch))),
+    read: (oid) => Promise.resolve(objects.get(oid)),
+    close: () => Promise.resolve(),
+  });
   const open = (): MemoryRepository => ({
     open,
     setHead: (branch, oid) => void refs.set(branchRef(branch), oid),
-    head: (branch) => Promise.try(() => refs.get(branchRef(branch))),
-    commit: history.commit,
-    tree: history.tree,
-    file: history.file,
+    ...reader,
     async publish(proposal): Promise<Publication> {
       const ref = branchRef(proposal.branch);
       if (refs.get(ref) !== proposal.expected) return { kind: "lost" };
-      const built = await buildCommit(history, proposal, "sha1");
+      const built = await buildCommit(reader, proposal, "sha1");
       if (refs.get(ref) !== proposal.expected) return { kind: "lost" };
       for (const { oid, type, body } of built.objects) {
         objects.set(oid, { type, body: Buffer.from(body) });
       }
-      history.remember(built.commit, built.trees);
-      refs.set(ref, built.commit.oid);
-      return { kind: "published", oid: built.commit.oid };
+      refs.set(ref, built.oid);
+      return { kind: "published", oid: built.oid };
     },
     clockSkewMs: () => undefined,
     maintain: () => Promise.resolve(),
-    close: () => Promise.resolve(),
   });
   return open();
 }

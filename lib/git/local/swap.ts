@@ -1,316 +1,195 @@
-/**
- * Compare-and-swap of a branch, by Git's own protocol: create `<ref>.lock`, compare, rename.
- *
- * @module
- */
+/** Compare-and-swap of a local branch. @module */
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { RepriseError } from "../../protocol/errors.ts";
-import { branchRef, isBranchName } from "../branch_name.ts";
-import { createAt, type Disk, finishAll, flush, tryGuard, writeNewDurably } from "../disk.ts";
-import { errnoOf, exists, ifPresent, isLiveLock, listNames, readText } from "../files.ts";
+import { branchRef } from "../branch_name.ts";
+import { createAt, type Disk, finishAll, flush, writeStaged } from "../disk.ts";
+import { errnoOf, ifPresent, listNames, onDisk, readText, storageError } from "../files.ts";
 import { localHead } from "../locate.ts";
-import { loosePath } from "../objects/database.ts";
-import type { Lifetime, NamedObject } from "../objects/format.ts";
-import { releasePacks, storeLoose, storePacked } from "../objects/store.ts";
-import {
-  GIT_TIMEOUT_MS,
-  type Oid,
-  type OpenOptions,
-  type Proposal,
-  type Publication,
-} from "../port.ts";
+import { GIT_TIMEOUT_MS, type Oid, type OpenOptions, type Publication } from "../port.ts";
+import { complaint, type Setting, tryGit } from "../program.ts";
 import { remove } from "../remove.ts";
-import type { Layout } from "./repository.ts";
-
-// Where Reprise's writers of one repository keep their temporary files. Each such directory has a
-// guard, which is a lock that the kernel frees when its holder dies. Writers queue for the first
-// directory, so that the loser of a race writes nothing. If its holder stalls, as a suspended process
-// does, they use another. That is safe, because only Git's lock on the ref decides who wins.
-//
-// Git's lock does not say who holds it, so a writer creates it as a hard link to a file in its
-// directory. Whoever gets that directory's guard and finds such a link knows that its owner is dead.
-// Any other lock is Git's, and is never removed.
-
-/** So many writers, less one, can stall before the others must wait for them. */
-const WRITER_DIRS = 4;
-const STAGED_REF_PREFIX = "ref-";
-const PID_CHARS = 10;
-
-/** How often the holder of a directory touches its guard. */
-const SIGN_OF_LIFE_MS = 300;
-
-/** A place for one writer at a time. */
-export interface WriterDir extends Disk {
-  gitDir: string;
-}
-
-/** The writer directories of a repository, in the order in which they are tried. */
-export function writerDirsOf({ gitDir, format, sharedMode }: Layout): WriterDir[] {
-  return Array.from({ length: WRITER_DIRS }, (_, index) => ({
-    gitDir,
-    objectsDir: `${gitDir}/objects`,
-    stagingDir: `${gitDir}/reprise-writer/publish${index === 0 ? "" : `-${index}`}`,
-    format,
-    sharedMode,
-    isRepository: true,
-  }));
-}
-
-/** Takes a directory and clears it, and clears it again on disposal. Undefined means that it is taken. */
-export function takeWriterDir(writerDir: WriterDir): Disposable | undefined {
-  using undo = new DisposableStack();
-  const guard = undo.use(tryGuard(writerDir, guardPath(writerDir)));
-  if (guard === undefined) return undefined;
-  const sign = (): void => {
-    try {
-      guard.seekSync(0, Deno.SeekMode.Start);
-      guard.writeSync(new TextEncoder().encode(String(Deno.pid).padEnd(PID_CHARS)));
-    } catch {
-      // A full disk is named by the write that matters.
-    }
-  };
-  sign();
-  undo.adopt(setInterval(sign, SIGN_OF_LIFE_MS), clearInterval);
-  clear(writerDir);
-  undo.defer(() => {
-    try {
-      clear(writerDir);
-    } catch {
-      // The writer's outcome stands whatever is left behind, and the next one clears that.
-    }
-  });
-  return undo.move();
-}
-
-/** A value that changes for as long as the holder of a directory runs. */
-function lastSignOfLife(writerDir: WriterDir): string {
-  return String(ifPresent(() => Deno.statSync(guardPath(writerDir)))?.mtime?.getTime());
-}
-
-/** The process that has a directory, as a message names it. */
-function holderOf(writerDir: WriterDir): string {
-  // Windows lets nobody read a locked file.
-  const pid = Deno.build.os === "windows" ? 0 : Number(readText(guardPath(writerDir)));
-  return pid ? `Reprise process ${pid}` : "another Reprise process";
-}
-
-/** The file in a directory of which the branch's lock is a hard link. */
-export function stagedRef({ stagingDir }: WriterDir, branch: string): string {
-  return `${stagingDir}/${STAGED_REF_PREFIX}${encodeURIComponent(branch)}`;
-}
-
-/** The lock by which Git guards a branch. */
-function lockPath({ gitDir }: WriterDir, branch: string): string {
-  return `${gitDir}/${branchRef(branch)}.lock`;
-}
-
-/** Whether the branch is locked, and from this directory. */
-function holdsLock(writerDir: WriterDir, branch: string): boolean {
-  const [held, ours] = [lockPath(writerDir, branch), stagedRef(writerDir, branch)]
-    .map((path) => ifPresent(() => Deno.statSync(path)));
-  return Boolean(held?.ino) && held?.ino === ours?.ino && held?.dev === ours?.dev;
-}
-
-function guardPath({ stagingDir }: WriterDir): string {
-  return `${stagingDir}.guard`;
-}
-
-/** Removes what the last writer left, its lock first, since the rest is the proof. */
-function clear(writerDir: WriterDir): void {
-  const names = listNames(writerDir.stagingDir);
-  for (const name of names.filter((name) => name.startsWith(STAGED_REF_PREFIX))) {
-    const branch = decodeURIComponent(name.slice(STAGED_REF_PREFIX.length));
-    if (isBranchName(branch) && holdsLock(writerDir, branch)) remove(lockPath(writerDir, branch));
-  }
-  if (names.length > 0) releasePacks(writerDir);
-}
+import { branchHead, checkedOutError, isCheckedOut, type Layout } from "./repository.ts";
+import {
+  holderOf,
+  holdsLock,
+  lockPath,
+  SIGN_OF_LIFE_MS,
+  stagedRef,
+  takeWriterDir,
+  type WriterDir,
+  writerDirsOf,
+} from "./writer_dirs.ts";
 
 const MAX_POLL_MS = 20;
 /** A writer that gives no sign of life for this long has stalled, and a wait this long is reported. */
 const STALL_MS = 10 * SIGN_OF_LIFE_MS;
 const RESUME_HINT = "if it is suspended, continue it with `fg` or `kill -CONT`, or end it";
 
-/** A repository whose branches are being moved. */
-export interface SwapTarget {
-  writerDirs: WriterDir[];
-  timeoutMs: number;
-  onWait(problem: RepriseError): void;
-  /** For each directory that was found taken: its holder's last sign of life, and when that was first seen. */
-  watched: Map<WriterDir, { sign: string; sinceMs: number; isReported?: true }>;
+/** A branch, and the exact head to replace. Undefined creates the branch. */
+interface Move {
+  branch: string;
+  expected: Oid | undefined;
 }
 
-/** One writer's turn at a repository. */
-export interface Turn extends SwapTarget {
-  writerDir: WriterDir;
-}
-
-/** Prepares to move the branches of a repository. */
-export function swapTarget(layout: Layout, options: OpenOptions = {}): SwapTarget {
-  const { timeoutMs = GIT_TIMEOUT_MS, onWait = () => {} } = options;
-  return { writerDirs: writerDirsOf(layout), timeoutMs, onWait, watched: new Map() };
-}
-
-/**
- * Makes a function that sleeps a little longer each time. It says once what is waited for, and throws
- * when time is up.
- */
-function patience(
-  { timeoutMs, onWait }: SwapTarget,
-  obstacle: () => { what: string; hint: string },
-): () => Promise<void> {
-  const start = performance.now();
-  let isReported = false;
-  return async () => {
-    const waitedMs = performance.now() - start;
-    if (waitedMs > timeoutMs) {
-      const { what, hint } = obstacle();
-      // The cause makes this a fault that passes, which a run outlasts.
-      const cause = new RepriseError("machine_fault", what);
-      throw new RepriseError("git_failed", `Gave up after ${timeoutMs} ms, because ${what}`, hint, {
-        cause,
-      });
-    }
-    if (waitedMs > STALL_MS && !isReported) {
-      isReported = true;
-      const { what, hint } = obstacle();
-      onWait(new RepriseError("git_failed", `Waiting, because ${what}`, hint));
-    }
-    await sleep(Math.min(MAX_POLL_MS, 1 + waitedMs / 10));
-  };
-}
-
-/** Runs `publish` in a writer directory, unless `moved` says that the race is lost. A loser writes nothing. */
-export async function inTurn(
-  target: SwapTarget,
-  moved: () => Promise<boolean>,
-  publish: (turn: Turn) => Promise<Publication>,
-): Promise<Publication> {
-  let awaited = target.writerDirs[0]!;
-  const wait = patience(target, () => ({
-    what: `${holderOf(awaited)} is writing to ${awaited.gitDir}`,
-    hint: RESUME_HINT,
-  }));
-  while (true) {
-    for (const writerDir of target.writerDirs) {
-      using taken = takeWriterDir(writerDir);
-      if (taken) return await moved() ? { kind: "lost" } : await publish({ ...target, writerDir });
-      awaited = writerDir;
-      if (!hasStalled(target, writerDir)) break;
-    }
-    if (await moved()) return { kind: "lost" };
-    await wait();
-  }
-}
-
-/** A slow writer is waited for, or a quick one could beat it every time. */
-function hasStalled({ watched, onWait }: SwapTarget, writerDir: WriterDir): boolean {
-  const sign = lastSignOfLife(writerDir);
-  if (watched.get(writerDir)?.sign !== sign) {
-    watched.set(writerDir, { sign, sinceMs: performance.now() });
-  }
-  const watch = watched.get(writerDir)!;
-  if (performance.now() - watch.sinceMs < STALL_MS) return false;
-  if (!watch.isReported) {
-    const message = `Going on without ${holderOf(writerDir)}, which has stalled in a write`;
-    onWait(new RepriseError("git_failed", message, RESUME_HINT));
-  }
-  return watch.isReported = true;
-}
-
-/** Moves the branch to `oid` once its objects are durable. */
-export async function swapRef(
-  turn: Turn,
-  { branch, expected }: Pick<Proposal, "branch" | "expected">,
-  oid: Oid,
-  objects: NewObjects,
-): Promise<Publication> {
-  const { writerDir } = turn;
-  const { gitDir } = writerDir;
-  if (expected === undefined) clearRefPath(gitDir, branch);
-  const path = `${gitDir}/${branchRef(branch)}`;
-  const content = new TextEncoder().encode(`${oid}\n`);
-  await finishAll([
-    writeNewDurably(writerDir, stagedRef(writerDir, branch), content),
-    objects.store(),
-  ]);
-
-  const changed = await takeLock(turn, branch);
-  if (localHead(gitDir, branch) !== expected) {
-    remove(lockPath(writerDir, branch));
-    return { kind: "lost" };
-  }
-  await objects.secure();
-  Deno.renameSync(lockPath(writerDir, branch), path);
-  try {
-    await objects.secure();
-    await flush(changed);
-    return { kind: "published", oid };
-  } catch (error) {
-    // Readers already see the commit, so this is neither a success nor a refusal.
-    return { kind: "unknown", cause: `Cannot flush ${path}: ${error}` };
-  }
-}
-
-/** Returns the directories to flush. A lock whose holder lives cannot be taken from it. */
-async function takeLock(turn: Turn, branch: string): Promise<string[]> {
-  const { writerDir, writerDirs } = turn;
-  const lock = lockPath(writerDir, branch);
-  const holder = (): WriterDir | undefined => writerDirs.find((other) => holdsLock(other, branch));
-  const wait = patience(turn, () => {
-    const other = holder();
-    if (other) return { what: `${holderOf(other)} holds ${lock}`, hint: RESUME_HINT };
-    const hint = "If no git process is running, remove that file";
-    return { what: `${lock} is held, and not by Reprise`, hint };
-  });
-  while (true) {
-    try {
-      return createAt(writerDir, lock, () => Deno.linkSync(stagedRef(writerDir, branch), lock));
-    } catch (error) {
-      if (errnoOf(error) !== "EEXIST") throw error;
-    }
-    // If the holder has died, its directory is free, and taking that removes the lock.
-    const other = holder();
-    if (other) takeWriterDir(other)?.[Symbol.dispose]();
-    await wait();
-  }
-}
-
-// Keeps the objects of a commit safe from Git's housekeeping until a ref reaches them.
-//
-// A pack is safe because it is kept. Loose objects are cheaper to write, but they can be lost in
-// two ways. `git gc --prune=now` deletes those that no ref reached when it looked. And
-// `git maintenance` or `git gc --cruft` moves them into a pack, which a later repack drops.
-
-/** From this many objects on, one pack costs less than flushing a file for each. */
-const MIN_PACKED_OBJECTS = 12;
-
-/** The objects that a ref is about to reach. */
-export interface NewObjects {
-  /** Makes them durable. */
+/** The commit that a branch is about to reach. */
+export interface NewCommit {
+  oid: Oid;
+  /** Makes its objects durable. */
   store(): Promise<void>;
-  /** Stores them again if Git may have taken them. Call it just before and after the ref moves. */
-  secure(): Promise<void>;
+  /** Stores them again if Git may have taken them. It is called just before and after the ref moves. */
+  secure?(): Promise<void>;
 }
 
-/** Prepares to store objects. The caller releases the packs once the ref has moved. */
-export function newObjects(
-  gitDir: string,
-  disk: Disk,
-  objects: NamedObject[],
-  lifetime: Lifetime,
-): NewObjects {
-  let isPacked = objects.length >= MIN_PACKED_OBJECTS;
-  const isLoose = ({ oid }: NamedObject): boolean => exists(loosePath(disk.objectsDir, oid));
-  return {
-    store: () => isPacked ? storePacked(disk, objects) : storeLoose(disk, objects, lifetime),
-    async secure(): Promise<void> {
-      // In this order, a gc that ends between the two looks has already done its harm.
-      if (isPacked || !isLiveLock(`${gitDir}/gc.pid`) && objects.every(isLoose)) return;
-      await storePacked(disk, objects);
-      isPacked = true;
-    },
+/** Moves a branch. `prepare` is called in this writer's turn, and not if the race is lost by then. */
+export type Swap = (
+  move: Move,
+  prepare: (disk: Disk) => NewCommit | Promise<NewCommit>,
+) => Promise<Publication>;
+
+/** Prepares to move the branches of a repository. One that is checked out is refused. */
+export function openSwap(layout: Layout, options: OpenOptions): Swap {
+  const { gitDir } = layout;
+  const { env, timeoutMs = GIT_TIMEOUT_MS, onWait } = options;
+  const dirs = writerDirsOf(layout);
+  /** For each directory that was found taken: its holder's last sign of life, and when that was first seen. */
+  const watched = new Map<WriterDir, { sign: string; sinceMs: number; isReported?: true }>();
+
+  const swap: Swap = async (move, prepare) => {
+    const hasMoved = async (): Promise<boolean> =>
+      await branchHead(gitDir, move.branch, options) !== move.expected;
+    let awaited: WriterDir;
+    const wait = patience(() => [`${holderOf(awaited)} is writing to ${gitDir}`, RESUME_HINT]);
+    while (true) {
+      for (awaited of dirs) {
+        using turn = takeWriterDir(awaited);
+        if (turn) return await hasMoved() ? { kind: "lost" } : await write(awaited, move, prepare);
+        if (!hasStalled(awaited)) break;
+      }
+      if (await hasMoved()) return { kind: "lost" };
+      await wait();
+    }
   };
+
+  /** A slow writer is waited for, or a quick one could beat it every time. */
+  function hasStalled(dir: WriterDir): boolean {
+    const sign = String(ifPresent(() => Deno.statSync(dir.guard))?.mtime?.getTime());
+    if (watched.get(dir)?.sign !== sign) watched.set(dir, { sign, sinceMs: performance.now() });
+    const watch = watched.get(dir)!;
+    if (performance.now() - watch.sinceMs < STALL_MS) return false;
+    if (!watch.isReported) {
+      const message = `Going on without ${holderOf(dir)}, which has stalled in a write`;
+      onWait?.(new RepriseError("git_failed", message, RESUME_HINT));
+    }
+    return watch.isReported = true;
+  }
+
+  /**
+   * Makes a function that sleeps a little longer each time. It says once what is waited for, and
+   * throws when time is up.
+   */
+  function patience(obstacle: () => [what: string, hint: string]): () => Promise<void> {
+    const start = performance.now();
+    let isReported = false;
+    return async () => {
+      const waitedMs = performance.now() - start;
+      if (waitedMs > timeoutMs) {
+        const [what, hint] = obstacle();
+        const message = `Gave up after ${timeoutMs} ms, because ${what}`;
+        // The cause makes this a fault that passes, which a run outlasts.
+        const cause = new RepriseError("machine_fault", what);
+        throw new RepriseError("git_failed", message, hint, { cause });
+      }
+      if (waitedMs > STALL_MS && !isReported) {
+        isReported = true;
+        const [what, hint] = obstacle();
+        onWait?.(new RepriseError("git_failed", `Waiting, because ${what}`, hint));
+      }
+      await sleep(Math.min(MAX_POLL_MS, 1 + waitedMs / 10));
+    };
+  }
+
+  async function write(dir: WriterDir, ...[move, prepare]: Parameters<Swap>): Promise<Publication> {
+    if (await isCheckedOut(layout, move.branch, options)) throw checkedOutError(move.branch);
+    const commit = await prepare(dir);
+    return await (layout.reftable ? moveInReftable(move, commit) : moveFile(dir, move, commit));
+  }
+
+  /** Follows Git's own protocol: create `<ref>.lock`, compare, rename. */
+  async function moveFile(dir: WriterDir, move: Move, commit: NewCommit): Promise<Publication> {
+    const { branch, expected } = move;
+    const path = `${gitDir}/${branchRef(branch)}`;
+    if (expected === undefined) clearRefPath(gitDir, branch);
+    const content = new TextEncoder().encode(`${commit.oid}\n`);
+    await finishAll([writeStaged(dir, stagedRef(dir, branch), content), commit.store()]);
+
+    const changed = await takeLock(dir, branch);
+    if (localHead(gitDir, branch) !== expected) {
+      remove(lockPath(dir, branch));
+      return { kind: "lost" };
+    }
+    await commit.secure?.();
+    Deno.renameSync(lockPath(dir, branch), path);
+    return await makeDurable(commit, changed, `Cannot flush ${path}`);
+  }
+
+  /** Returns the directories to flush. A lock whose holder lives cannot be taken from it. */
+  async function takeLock(dir: WriterDir, branch: string): Promise<string[]> {
+    const lock = lockPath(dir, branch);
+    const holder = (): WriterDir | undefined => dirs.find((other) => holdsLock(other, branch));
+    const wait = patience(() => {
+      const other = holder();
+      if (other) return [`${holderOf(other)} holds ${lock}`, RESUME_HINT];
+      const hint = "If no git process is running, remove that file";
+      return [`${lock} is held, and not by Reprise`, hint];
+    });
+    while (true) {
+      try {
+        return createAt(dir, lock, () => Deno.linkSync(stagedRef(dir, branch), lock));
+      } catch (error) {
+        if (errnoOf(error) !== "EEXIST") throw error;
+      }
+      // If the holder has died, its directory is free, and taking that removes the lock.
+      const other = holder();
+      if (other) takeWriterDir(other)?.[Symbol.dispose]();
+      await wait();
+    }
+  }
+
+  /** Only Git can write a reftable. `git update-ref` compares and swaps under Git's own lock. */
+  async function moveInReftable(
+    { branch, expected }: Move,
+    commit: NewCommit,
+  ): Promise<Publication> {
+    await commit.store();
+    await commit.secure?.();
+    const config: Setting[] = [
+      ["core.fsync", "reference"],
+      ["reftable.lockTimeout", String(timeoutMs)],
+    ];
+    const args = ["update-ref", "--no-deref", branchRef(branch), commit.oid, expected ?? ""];
+    const { code, stderr } = await tryGit(args, { gitDir, env, config });
+    if (code === 0) {
+      return await makeDurable(commit, [], `Cannot store the objects of ${commit.oid}`);
+    }
+    if (/but expected|already exists|unable to resolve reference/.test(stderr)) {
+      return { kind: "lost" };
+    }
+    throw storageError(complaint(stderr), gitDir);
+  }
+
+  return (move, prepare) => onDisk(gitDir, () => swap(move, prepare));
+}
+
+/** Readers already see the commit, so a failure here is neither a success nor a refusal. */
+async function makeDurable(commit: NewCommit, dirs: string[], fault: string): Promise<Publication> {
+  try {
+    await commit.secure?.();
+    await flush(dirs);
+    return { kind: "published", oid: commit.oid };
+  } catch (error) {
+    return { kind: "unknown", cause: `${fault}: ${error}` };
+  }
 }
 
 /** Makes room for a branch that does not exist yet, or throws `branch_invalid`. */

@@ -1,44 +1,35 @@
 /** Reads an `objects` directory while other processes repack it. @module */
 
-import { Buffer } from "node:buffer";
 import { inflateSync } from "node:zlib";
 import { messageOf, RepriseError } from "../../protocol/errors.ts";
 import { ifPresent, listNames } from "../files.ts";
-import { openPack, type Pack, packCache } from "../packs/read.ts";
+import { packCache, type PackSource, rebuild } from "../packs/entries.ts";
+import { readIndex } from "../packs/index_file.ts";
 import type { Oid } from "../port.ts";
-import {
-  deflate,
-  formatOf,
-  type GitObject,
-  hashObject,
-  type Lifetime,
-  objectHeader,
-} from "./format.ts";
+import { formatOf, type GitObject, hashObject, type ReadObject } from "./format.ts";
 
 /** An object can move from a file to a pack, and on to another pack, during one search. */
 const SEARCHES = 4;
 
-/** The objects of one repository. */
+/** Objects, and the files that are held open to read them. */
 export interface Database {
-  /** Reads an object and checks its hash. Undefined means that it is not there. */
-  read(oid: Oid): GitObject | undefined;
+  read: ReadObject;
   close(): void;
 }
 
 /**
- * Opens an `objects` directory. A damaged file is an error unless another copy is whole, or unless
- * `discard` is given: then that is told the file's path, and the object counts as absent.
+ * Opens an `objects` directory, and checks the hash of all that is read. A damaged file is an error
+ * unless another copy is whole, or unless `discard` is given: then that is told the file's path, and
+ * the object counts as absent.
  */
 export function openDatabase(objectsDir: string, discard?: (path: string) => void): Database {
-  const packs = new Map<string, Pack>();
+  const packs = new Map<string, Database>();
   const cache = packCache();
   let listing = "";
 
   /** Follows the pack directory, and says whether it changed. */
   function rescan(): boolean {
-    const paths = listNames(`${objectsDir}/pack`)
-      .filter((name) => name.endsWith(".idx") && !name.startsWith("."))
-      .map((name) => `${objectsDir}/pack/${name.slice(0, -".idx".length)}`);
+    const paths = packPaths(objectsDir);
     for (const path of packs.keys()) if (!paths.includes(path)) forget(path);
     for (const path of paths) {
       const pack = packs.get(path) ?? ifPresent(() => openPack(path, cache));
@@ -71,13 +62,14 @@ export function openDatabase(objectsDir: string, discard?: (path: string) => voi
         }
       }
     }
+    const file = loosePath(objectsDir, oid);
     for (let search = 0; search < SEARCHES; search++) {
       // A miss in an open pack is cheaper than a miss in the file system.
       for (const [path, pack] of packs) {
         const packed = attempt(path, () => pack.read(oid));
         if (packed !== undefined) return packed;
       }
-      const loose = attempt(loosePath(objectsDir, oid), () => readLoose(objectsDir, oid));
+      const loose = attempt(file, () => ifPresent(() => readLoose(file)));
       if (loose !== undefined) return loose;
       if (!rescan() && search > 0) break;
     }
@@ -93,16 +85,33 @@ export function loosePath(objectsDir: string, oid: Oid): string {
   return `${objectsDir}/${oid.slice(0, 2)}/${oid.slice(2)}`;
 }
 
-/** The content of a loose object's file. */
-export function encodeLoose(object: GitObject, lifetime?: Lifetime): Buffer {
-  return deflate(Buffer.concat([objectHeader(object), object.body]), lifetime);
+/** The paths of the packs that have an index, less extension. */
+export function packPaths(objectsDir: string): string[] {
+  return listNames(`${objectsDir}/pack`)
+    .filter((name) => name.endsWith(".idx") && !name.startsWith("."))
+    .map((name) => `${objectsDir}/pack/${name.slice(0, -".idx".length)}`);
 }
 
-/** Reads a loose object, if it is there. The caller checks its hash. */
-export function readLoose(objectsDir: string, oid: Oid): GitObject | undefined {
-  const stored = ifPresent(() => Deno.readFileSync(loosePath(objectsDir, oid)));
-  if (stored === undefined) return undefined;
-  const bytes = inflateSync(stored);
+function readLoose(path: string): GitObject {
+  const bytes = inflateSync(Deno.readFileSync(path));
   const type = bytes.toString("latin1", 0, bytes.indexOf(0x20)) as GitObject["type"];
   return { type, body: bytes.subarray(bytes.indexOf(0) + 1) };
+}
+
+/** An open pack stays readable after `git gc` has removed its files. */
+function openPack(path: string, cache: PackSource["cache"]): Database {
+  using undo = new DisposableStack();
+  const file = undo.use(Deno.openSync(`${path}.pack`));
+  const { find } = readIndex(undo.use(Deno.openSync(`${path}.idx`)));
+  const files = undo.move();
+  return {
+    read(oid): GitObject | undefined {
+      const offset = find(oid);
+      if (offset === undefined) return undefined;
+      const object = rebuild({ path, file, cache, base: find }, offset, formatOf(oid));
+      if (object === undefined) throw new Error("a delta has no base");
+      return object;
+    },
+    close: () => files.dispose(),
+  };
 }

@@ -26,11 +26,8 @@ export interface NamedObject extends GitObject {
   replaces?: Oid;
 }
 
-/** Reads an object. Undefined means that it is not there. `type` is what the caller expects. */
-export type ReadObject = (
-  oid: Oid,
-  type: GitObject["type"],
-) => GitObject | undefined | Promise<GitObject | undefined>;
+/** Reads an object that is on this machine. Undefined means that it is not there. */
+export type ReadObject = (oid: Oid) => GitObject | undefined;
 
 /** A tree's entries by name. Names are Latin-1, so that any bytes survive and sort as in Git. */
 export type Tree = TreeEntries;

@@ -1,38 +1,27 @@
-/** A cache that forgets what was used longest ago. */
-export interface Recent<K, V> {
-  get(key: K): V | undefined;
-  set(key: K, value: V, weight: number): void;
-  delete(key: K): void;
-}
+/** A cache that forgets what was used longest ago, so that its weights add up to at most `capacity`. */
+export class Recent<K, V> {
+  readonly #entries = new Map<K, { value: V; weight: number }>();
+  #total = 0;
 
-/** Makes a cache whose weights add up to at most `capacity`. */
-export function recent<K, V>(capacity: number): Recent<K, V> {
-  const entries = new Map<K, { value: V; weight: number }>();
-  let total = 0;
-  const forget = (key: K): void => {
-    const entry = entries.get(key);
-    if (entry === undefined) return;
-    total -= entry.weight;
-    entries.delete(key);
-  };
-  return {
-    delete: forget,
-    get(key): V | undefined {
-      const entry = entries.get(key);
-      if (entry === undefined) return undefined;
-      entries.delete(key);
-      entries.set(key, entry);
-      return entry.value;
-    },
-    set(key, value, weight): void {
-      forget(key);
-      if (weight > capacity) return;
-      entries.set(key, { value, weight });
-      total += weight;
-      for (const oldest of entries.keys()) {
-        if (total <= capacity) break;
-        forget(oldest);
-      }
-    },
-  };
+  constructor(readonly capacity: number) {}
+
+  get(key: K): V | undefined {
+    const entry = this.#entries.get(key);
+    if (entry !== undefined) this.set(key, entry.value, entry.weight);
+    return entry?.value;
+  }
+
+  set(key: K, value: V, weight: number): V {
+    this.delete(key);
+    if (weight > this.capacity) return value;
+    this.#entries.set(key, { value, weight });
+    this.#total += weight;
+    while (this.#total > this.capacity) this.delete(this.#entries.keys().next().value!);
+    return value;
+  }
+
+  delete(key: K): void {
+    this.#total -= this.#entries.get(key)?.weight ?? 0;
+    this.#entries.delete(key);
+  }
 }

@@ -1,42 +1,12 @@
 /** Pushes with the `git` program. @module */
 
-import { isRepriseError } from "../../protocol/errors.ts";
-import { branchRef } from "../branch_name.ts";
-import { formatOf } from "../objects/format.ts";
-import { storeDisposably } from "../objects/store.ts";
-import type { Oid } from "../port.ts";
+import type { Oid, PushOutcome } from "../port.ts";
 import { complaint, tryGit } from "../program.ts";
-import type { RemoteCache } from "../remote/cache.ts";
-import type { Push, PushOutcome } from "../remote/transport.ts";
 import { isPath, printable } from "../remote/url.ts";
 import type { SystemClient } from "./client.ts";
-import { initRepository } from "./fetch.ts";
 
 /** A remote on this machine is ours to make durable, and Git does not flush by default. */
 const FLUSHING_RECEIVER = "--receive-pack=git -c core.fsync=objects,reference receive-pack";
-
-/** Sends a commit, under a lease on the exact old head. */
-export async function pushWithGit(
-  client: SystemClient,
-  { branch, expected, oid, objects }: Push,
-  cache: RemoteCache,
-): Promise<PushOutcome> {
-  const ref = branchRef(branch);
-  const attempt = (): Promise<PushOutcome> =>
-    cache.withScratch(async (dir) => {
-      const format = formatOf(oid);
-      initRepository(dir, format, expected === undefined ? undefined : client.cacheDir);
-      await storeDisposably({ objectsDir: `${dir}/objects`, stagingDir: dir, format }, objects);
-      return await gitPush(client, dir, oid, ref, [`--force-with-lease=${ref}:${expected ?? ""}`]);
-    });
-  try {
-    return await attempt();
-  } catch (error) {
-    if (!isRepriseError(error, "git_failed")) throw error;
-    await cache.refetch(branch);
-    return await attempt();
-  }
-}
 
 /** Runs `git push` for one ref, and reads its verdict. A ref that was up to date counts as lost. */
 export async function gitPush(

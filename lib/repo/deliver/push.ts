@@ -4,15 +4,13 @@ import { join } from "node:path";
 import { branchRef } from "../../git/branch_name.ts";
 import { finishAll } from "../../git/disk.ts";
 import { onDisk, readText } from "../../git/files.ts";
-import { checkedOutError, readLayout } from "../../git/local/repository.ts";
-import { inTurn, swapRef, swapTarget } from "../../git/local/swap.ts";
+import { readLayout } from "../../git/local/repository.ts";
+import { openSwap } from "../../git/local/swap.ts";
 import { installPack } from "../../git/objects/store.ts";
-import type { Oid, Publication } from "../../git/port.ts";
-import type { PushOutcome } from "../../git/remote/transport.ts";
+import type { Oid, Publication, PushOutcome } from "../../git/port.ts";
 import { isDeclined, isPath } from "../../git/remote/url.ts";
 import { remove } from "../../git/remove.ts";
 import { gitPush } from "../../git/system/push.ts";
-import { reftableRefs } from "../../git/system/reftable.ts";
 import type { EffectOutcome } from "../../ports/delivery.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { toDetail } from "../../protocol/text.ts";
@@ -23,7 +21,6 @@ import {
   type Destination,
   forgeOf,
   headOf,
-  isInUse,
   openDestination,
   remoteBranchOf,
 } from "../destination.ts";
@@ -168,22 +165,16 @@ async function sendLocally(
 ): Promise<Publication> {
   const own = ownRepository(destination.project);
   const { gitDir } = own;
-  const layout = readLayout(gitDir);
-  const target = swapTarget(layout);
-  const swap = layout.reftable ? reftableRefs(gitDir, own).swapRef : swapRef;
-  const moved = async (): Promise<boolean> => await headOf(destination, branch) !== expected;
+  const swap = openSwap(readLayout(gitDir), { env: own.env });
   const scratch = join(claimRepo.gitDir, `outgoing-${crypto.randomUUID()}`);
   try {
     return await onDisk(gitDir, async () => {
       // Packing can take long, so it is done before other writers are shut out.
       const packs = await packNewObjects(claimRepo, own, commit, scratch);
-      return await inTurn(target, moved, async (turn) => {
-        if (await isInUse(destination, branch)) throw checkedOutError(branch);
-        return await swap(turn, { branch, expected }, commit, {
-          store: () => finishAll(packs.map((pack) => installPack(turn.writerDir, pack))),
-          secure: () => Promise.resolve(),
-        });
-      });
+      return await swap({ branch, expected }, (disk) => ({
+        oid: commit,
+        store: () => finishAll(packs.map((pack) => installPack(disk, pack))),
+      }));
     });
   } finally {
     remove(scratch);

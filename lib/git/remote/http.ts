@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { startOf } from "../../protocol/cut.ts";
 import { messageOf, RepriseError } from "../../protocol/errors.ts";
 import { GIT_TIMEOUT_MS, type OpenOptions, type RemoteAuthority } from "../port.ts";
-import { authorization, printable, refused, remedy, unreachable } from "../remote/url.ts";
+import { authorization, printable, refused, remedy, unreachable } from "./url.ts";
 
 const UPLOAD_CHUNK_BYTES = 64 * 1024;
 const MAX_EXCERPT_CHARS = 400;
@@ -15,9 +15,10 @@ const DATE_ROUNDING_MS = 500;
 /** Ends a section of packet lines. */
 export const FLUSH = "0000";
 
-/** One request, to a path under the remote's URL. */
-export interface HttpRequest {
-  path: string;
+/** The first byte of a packet that shares its connection with others. */
+export const BAND = { data: 1, progress: 2, error: 3 } as const;
+
+interface HttpRequest {
   headers?: Record<string, string>;
   /** Makes the request a POST. */
   body?: Buffer;
@@ -29,15 +30,15 @@ export interface HttpRequest {
 export interface HttpClient {
   kind: "http";
   url: string;
-  /** Sends a request and gives the body of a successful answer, which must be read. */
-  send(request: HttpRequest): AsyncGenerator<Uint8Array>;
+  /** Sends a request to a path under the URL, and gives the packets of a successful answer. */
+  send(path: string, request: HttpRequest): AsyncGenerator<Buffer>;
   /** The remote's words, fit for an error message. */
   excerpt(text: string): string;
   clockSkewMs(): number | undefined;
 }
 
 /** What is known of a request that failed. It is the `cause` of the error. */
-export interface HttpFailure {
+interface HttpFailure {
   /** False if the remote certainly did not act on the request. */
   mayHaveActed: boolean;
   status?: number;
@@ -65,7 +66,8 @@ export function httpClient(authority: RemoteAuthority, options: OpenOptions): Ht
     return failure(error, { status, mayHaveActed: status >= 500 });
   }
 
-  async function* send({ path, headers, body, once }: HttpRequest): AsyncGenerator<Uint8Array> {
+  async function* chunks(path: string, request: HttpRequest): AsyncGenerator<Uint8Array> {
+    const { headers, body, once } = request;
     const abort = new AbortController();
     let timer: ReturnType<typeof setTimeout> | undefined;
     function restartTimer(): void {
@@ -119,6 +121,7 @@ export function httpClient(authority: RemoteAuthority, options: OpenOptions): Ht
     }
   }
 
+  const send: HttpClient["send"] = (...request) => packets({ url, excerpt }, chunks(...request));
   return { kind: "http", url, send, excerpt, clockSkewMs: () => skewMs };
 }
 
@@ -134,7 +137,7 @@ export function packet(line: string): string {
 
 /** The packets of an answer. One that does not end in a flush was cut short, and is an error. */
 export async function* packets(
-  { url, excerpt }: HttpClient,
+  { url, excerpt }: Pick<HttpClient, "url" | "excerpt">,
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
 ): AsyncGenerator<Buffer> {
   let pending = Buffer.alloc(0);
@@ -156,6 +159,3 @@ export async function* packets(
   }
   if (!flushed || pending.length > 0) throw unreachable(url, "its answer was cut short");
 }
-
-/** The first byte of a packet that shares its connection with others. */
-export const BAND = { data: 1, progress: 2, error: 3 } as const;
