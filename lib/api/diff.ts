@@ -10,8 +10,13 @@ import type { GitOid, Reason } from "../protocol/types/mod.ts";
 import { ownerOfClaim } from "../queue/lifecycle/lineage.ts";
 import type { State } from "../queue/state/layer.ts";
 import { claimById, currentWork } from "../queue/state/tables.ts";
-import { basesOf, earlierLandings } from "../queue/views/landing.ts";
-import { pushesOf, pushOf, type VerifiedPush } from "../queue/views/pushes.ts";
+import {
+  basesOf,
+  earlierLandings,
+  pushesOf,
+  pushOf,
+  type VerifiedPush,
+} from "../queue/views/pushes.ts";
 import { continuingBase, namedBase } from "../repo/checkout/start.ts";
 import { type Destination, list, openDestination } from "../repo/destination.ts";
 import { type Landing, withLandingChanges } from "../repo/diff/landing.ts";

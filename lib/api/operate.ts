@@ -11,7 +11,7 @@ import { leftToWork } from "../queue/lifecycle/budgets.ts";
 import { stageOf } from "../queue/lifecycle/phases.ts";
 import type { State } from "../queue/state/layer.ts";
 import * as tables from "../queue/state/tables.ts";
-import { blockersField } from "../queue/views/reason.ts";
+import { blockersField } from "../queue/views/summary.ts";
 import { unwantedPull, unwantedRuns } from "../queue/views/unwanted.ts";
 import { apply, control, type Method, newest, type QueueContext, send, view } from "./context.ts";
 import type { Change, Retried } from "./replies.ts";

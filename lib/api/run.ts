@@ -2,7 +2,7 @@ import { enter } from "../host/presence.ts";
 import { isRepriseError, type RepriseError } from "../protocol/errors.ts";
 import { assertSchema } from "../protocol/validate.ts";
 import * as tables from "../queue/state/tables.ts";
-import { poolNames } from "../queue/views/pools.ts";
+import { poolNames } from "../queue/views/inputs.ts";
 import { openRuntime } from "../run/assemble.ts";
 import { type RunEvent, warn } from "../run/events.ts";
 import { retryPauseMs } from "../run/luck.ts";

@@ -54,14 +54,3 @@ export function whyUnapproved(state: State, work: WorkRecord): string {
   if (said === undefined) return causes;
   return `${causes}; its agent said ${JSON.stringify(shortened(said, MAX_QUOTED_CHARS))}`;
 }
-
-/** What a Claim is to judge, if its Work is a review. */
-export function reviewView(
-  state: State,
-  { position, inputs: { result_refs: [ref] } }: ClaimRecord,
-): protocol.ReviewView | undefined {
-  if (tables.workAt(state, position).reviews === undefined) return undefined;
-  const returned = tables.claimById(state, ref!.claim_id);
-  const { id, land } = tables.workAt(state, returned.position);
-  return { work_id: id, land, ...doubtsOf(state, returned) };
-}

@@ -10,8 +10,7 @@ import { stopFor } from "../scheduler/stops.ts";
 import { Layer, type State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import { workById } from "../state/tables.ts";
-import { blockersField } from "./reason.ts";
-import { summaryOf } from "./summary.ts";
+import { blockersField, summaryOf } from "./summary.ts";
 
 /** Why a Work is or is not next. */
 export interface Explanation {

@@ -1,8 +1,7 @@
-import { MAX_SHOWN_ANSWERS } from "../../protocol/limits.ts";
-import type { AnswerView, Timestamp } from "../../protocol/types/mod.ts";
+import type { Timestamp } from "../../protocol/types/mod.ts";
 import type { State } from "../state/layer.ts";
 import type { GateRecord } from "../state/records.ts";
-import { asked, gateById, openGates, workAt } from "../state/tables.ts";
+import { gateById, openGates, workAt } from "../state/tables.ts";
 
 /** A question, and its answer once it has one. */
 export interface GateView {
@@ -21,27 +20,13 @@ export interface GateView {
 
 /** One gate. */
 export function gateView(state: State, id: string): GateView {
-  const { position, claim_id, question, options, opened_at, deadline, closed, ...gate } = gateById(
-    state,
-    id,
-  );
+  const gate = gateById(state, id);
+  const { claim_id, question, options, opened_at, deadline, closed } = gate;
   const asked = { question, options, default: gate.default, opened_at, deadline, closed };
-  return { gate_id: id, work_id: workAt(state, position).id, claim_id, ...asked };
+  return { gate_id: id, work_id: workAt(state, gate.position).id, claim_id, ...asked };
 }
 
 /** The gates that wait for an answer, oldest first. */
 export function listOpenGates(state: State): GateView[] {
   return Array.from(openGates.values(state), (id) => gateView(state, id));
-}
-
-/** The newest answers that a Work has had, oldest first. */
-export function answersOf(state: State, position: number): AnswerView[] {
-  const answers: AnswerView[] = [];
-  for (const gate_id of asked.values(state, position).take(MAX_SHOWN_ANSWERS)) {
-    const { question, closed } = gateById(state, gate_id);
-    if (closed === undefined || closed.source === "cancellation") continue;
-    const { source, option, note, by } = closed;
-    answers.unshift({ gate_id, question, source, option, note, by });
-  }
-  return answers;
 }

@@ -1,27 +1,35 @@
 /**
- * Turns the references that a grant froze into the data that a worker reads. It follows only those
- * references, never the Work's present state, so an old assignment always reads the same.
+ * What a Claim is told. Its inputs follow only the references that its grant froze, never the Work's
+ * present state, so an old assignment always reads the same.
  *
  * @module
  */
-import { digestOf } from "../../protocol/canonical.ts";
-import { RepriseError } from "../../protocol/errors.ts";
+import { standingFailures } from "../../protocol/checks.ts";
+import { MAX_SHOWN_ANSWERS } from "../../protocol/limits.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import { findViolation } from "../../protocol/validate.ts";
+import { verdictsOf } from "../lifecycle/claim.ts";
 import { termsOf } from "../lifecycle/landing.ts";
+import { pinOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
-import type { WorkRecord } from "../state/records.ts";
+import type { ClaimRecord, DispatchRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
-import { reviewView } from "./approval.ts";
-import { lastAttemptOf } from "./attempts.ts";
-import { answersOf } from "./gates.ts";
-import { earlierLandings, failedLanding, landingView } from "./landing.ts";
-import { messageViews } from "./messages.ts";
-import { poolNames } from "./pools.ts";
-import { bareSummaryOf } from "./summary.ts";
+import { doubtsOf } from "./approval.ts";
+import {
+  claimsBefore,
+  failedLanding,
+  lastAttemptOf,
+  messageViews,
+  resultOf,
+  unreadable,
+} from "./claims.ts";
+import { barePin, basesOf, earlierLandings, pushIn } from "./pushes.ts";
+import { bareSummaryOf, namedWork } from "./summary.ts";
 
-/** A snapshot is written for every activation, so it cannot list a large queue whole. */
+/** A snapshot is written for every activation, so its cost must not grow with the queue. */
 const MAX_SNAPSHOT_WORK = 500;
+const MAX_SEARCHED_CLAIMS = 200;
+const MAX_NEIGHBOURS = 5;
 
 /** All that the worker of a Claim may know about it. */
 export function claimView(state: State, assigned: protocol.AssignedClaim): protocol.ClaimView {
@@ -75,6 +83,116 @@ export function claimView(state: State, assigned: protocol.AssignedClaim): proto
   };
 }
 
+/** The result that the Work started from, if its own worker's schema accepts that. */
+export function inheritedResult(
+  state: State,
+  { replaces, contract }: WorkRecord,
+): protocol.ResolvedResult | undefined {
+  const ref = replaces?.resume_ref?.result;
+  const schema = ref && tables.contracts.get(state, contract)!.result?.schema;
+  if (ref === undefined || schema === undefined) return undefined;
+  const value = resultOf(state, ref.claim_id, ref.digest);
+  if (findViolation(schema, value) !== undefined) return undefined;
+  const work_id = tables.workAt(state, tables.claimById(state, ref.claim_id).position).id;
+  return { ...ref, value, work_id };
+}
+
+/** The target of the nearest Work that has one, among those that this Work goes on from. */
+function originalTarget(state: State, { replaces }: WorkRecord): protocol.RefName | undefined {
+  const work = replaces && tables.workById(state, replaces.work_id);
+  return work && (tables.definitionOf(state, work).work.land ?? originalTarget(state, work));
+}
+
+function resumeView(state: State, ref: protocol.ResumeRef | undefined): protocol.ResumeView {
+  if (ref === undefined) return { kind: "fresh" };
+  const { yield_result, result } = ref;
+  if (result === undefined) return { kind: "branch_only", yield_result };
+  return {
+    kind: result.claim_id === yield_result.claim_id ? "inline" : "carried_forward",
+    yield_result,
+    result: { ...result, value: resultOf(state, result.claim_id, result.digest) },
+  };
+}
+
+function predecessorView(state: State, ref: protocol.ResultRef): protocol.PredecessorView {
+  const claim = tables.claimById(state, ref.claim_id);
+  const { settlement, result } = claim;
+  if (settlement?.kind !== "verified") return unreadable(ref.claim_id);
+  const value = result && resultOf(state, ref.claim_id, result.digest);
+  const pin = pushIn(claim).receipt ?? pinOf(claim.inputs);
+  const { landed } = tables.workAt(state, claim.position);
+  const { descriptor } = settlement;
+  return { ...ref, descriptor, ...pin && { pin: barePin(pin) }, ...landed && { landed }, value };
+}
+
+/** What the Claim is to land, if it is a landing. */
+function landingView(state: State, claim: ClaimRecord): protocol.LandingView | undefined {
+  const { landing: branch } = claim.inputs;
+  if (branch === undefined) return undefined;
+  const { contract, granted } = tables.dispatchById(state, claim.dispatch_id);
+  const declared = tables.contracts.get(state, contract)!.outputs.push_to_pull_request_branch;
+  // A forge cannot make a merge.
+  const squash = declared?.squash === true || declared?.sign === "forge";
+  const bases = basesOf(state, tables.workAt(state, claim.position).id, branch);
+  const { commit } = pinOf(claim.inputs)!;
+  return { branch, commit, squash, bases, ...claim.behind && { behind: true }, at: granted.at };
+}
+
+/** What a Claim is to judge, if its Work is a review. */
+function reviewView(
+  state: State,
+  { position, inputs: { result_refs: [ref] } }: ClaimRecord,
+): protocol.ReviewView | undefined {
+  if (tables.workAt(state, position).reviews === undefined) return undefined;
+  const returned = tables.claimById(state, ref!.claim_id);
+  const { id, land } = tables.workAt(state, returned.position);
+  return { work_id: id, land, ...doubtsOf(state, returned) };
+}
+
+/** The newest answers that a Work has had, oldest first. */
+function answersOf(state: State, position: number): protocol.AnswerView[] {
+  const answers: protocol.AnswerView[] = [];
+  for (const gate_id of tables.asked.values(state, position).take(MAX_SHOWN_ANSWERS)) {
+    const { question, closed } = tables.gateById(state, gate_id);
+    if (closed === undefined || closed.source === "cancellation") continue;
+    const { source, option, note, by } = closed;
+    answers.unshift({ gate_id, question, source, option, note, by });
+  }
+  return answers;
+}
+
+/** The checks that a dispatch must pass, and the passes that it can build on. */
+export function checksView(
+  state: State,
+  dispatch: DispatchRecord,
+): protocol.ChecksView | undefined {
+  if (dispatch.checks === undefined) return undefined;
+  const claim = tables.claimById(state, dispatch.claims[0]!);
+  const pin = pinOf(claim.inputs);
+  const passed: protocol.CheckVerdict[] = [];
+  for (const earlier of claimsBefore(state, claim)) {
+    // A check is told the commit that its Claim started from. The Claim that made the pin started
+    // from another, so only its passes of the pin itself still hold.
+    const madePin = earlier.id === pin?.claim_id;
+    const holds = (verdict: protocol.CheckVerdict): boolean =>
+      !madePin || verdict.tree === pin.tree;
+    passed.push(...verdictsOf(state, earlier).filter((one) => one.passed && holds(one)));
+    if (madePin) break;
+  }
+  const flaky = tables.flakyChecks.values(state, dispatch.worker).toArray();
+  const work = tables.workAt(state, claim.position);
+  const target = termsOf(state, work).allow?.includes("red_target") ? undefined : work.land;
+  const unproven = claim.inputs.landing !== undefined &&
+    standingFailures(verdictsOf(state, tables.claimById(state, work.returned!))).length > 0;
+  return {
+    required: dispatch.checks,
+    passed,
+    ...flaky.length > 0 && { flaky },
+    ...target && { target },
+    ...unproven && { unproven },
+  };
+}
+
 /** The newest Work, and the workers that more can be submitted to. */
 export function queueView(state: State, now: protocol.Timestamp): protocol.QueueView {
   const total = tables.totalsOf(state).work;
@@ -95,60 +213,39 @@ export function queueView(state: State, now: protocol.Timestamp): protocol.Queue
   };
 }
 
-/** The inline result of a Claim, which must still be the one with the given digest. */
-export function resultOf(state: State, claim_id: string, digest: string): protocol.JsonObject {
-  const value = tables.results.get(state, tables.numberOf(claim_id));
-  return value !== undefined && digestOf(value) === digest ? value : unreadable(claim_id);
+/** The pools that hold Work or that a deployed worker names. Any other name is probably mistyped. */
+export function poolNames(state: State): string[] {
+  const used = tables.pools.values(state).map(({ name }) => name);
+  return [...new Set([...used, ...tables.workers.values(state).map(({ pool }) => pool)])];
 }
 
-/** The result that the Work started from, if its own worker's schema accepts that. */
-export function inheritedResult(
+/** The Work with the same target that is under way, and the newest that has landed since `work` started. */
+export function neighboursOf(
   state: State,
-  { replaces, contract }: WorkRecord,
-): protocol.ResolvedResult | undefined {
-  const ref = replaces?.resume_ref?.result;
-  const schema = ref && tables.contracts.get(state, contract)!.result?.schema;
-  if (ref === undefined || schema === undefined) return undefined;
-  const value = resultOf(state, ref.claim_id, ref.digest);
-  if (findViolation(schema, value) !== undefined) return undefined;
-  const work_id = tables.workAt(state, tables.claimById(state, ref.claim_id).position).id;
-  return { ...ref, value, work_id };
-}
+  work: WorkRecord,
+): Pick<protocol.QueueView, "running" | "landed"> {
+  if (work.land === undefined) return {};
+  const listed = (positions: number[]): protocol.NamedWork[] =>
+    new Set(positions).values().map((position) => tables.workAt(state, position))
+      .filter(({ id, land }) => id !== work.id && land === work.land).take(MAX_NEIGHBOURS)
+      .map((other) => namedWork(state, other)).toArray();
 
-/** The target of the nearest Work that has one, among those that this Work goes on from. */
-function originalTarget(state: State, work: WorkRecord): protocol.RefName | undefined {
-  let land: protocol.RefName | undefined;
-  while (land === undefined && work.replaces !== undefined) {
-    work = tables.workById(state, work.replaces.work_id);
-    land = tables.definitionOf(state, work).work.land;
-  }
-  return land;
-}
+  const live = tables.liveDispatches.values(state).take(MAX_SEARCHED_CLAIMS)
+    .flatMap((id) => tables.dispatchById(state, id).claims)
+    .map((id) => tables.claimById(state, id)).filter(({ settlement }) => settlement === undefined);
 
-function resumeView(state: State, ref: protocol.ResumeRef | undefined): protocol.ResumeView {
-  if (ref === undefined) return { kind: "fresh" };
-  const { yield_result, result } = ref;
-  if (result === undefined) return { kind: "branch_only", yield_result };
+  const total = tables.totalsOf(state).claims;
+  const recent = Array.from(
+    { length: Math.min(total, MAX_SEARCHED_CLAIMS) },
+    (_, index) => tables.claims.get(state, total - index)!,
+  );
+  const first = recent.find(({ position, previous }) => position === work.position && !previous);
+  const started = first ? tables.dispatchById(state, first.dispatch_id).granted.at : "";
+  const landings = recent.filter(({ inputs, settlement }) =>
+    inputs.landing !== undefined && settlement?.kind === "verified" && settlement.at > started
+  );
   return {
-    kind: result.claim_id === yield_result.claim_id ? "inline" : "carried_forward",
-    yield_result,
-    result: { ...result, value: resultOf(state, result.claim_id, result.digest) },
+    running: listed(live.map(({ position }) => position).toArray()),
+    landed: listed(landings.map(({ position }) => position)),
   };
-}
-
-function predecessorView(state: State, ref: protocol.ResultRef): protocol.PredecessorView {
-  const { settlement, result, inputs, position } = tables.claimById(state, ref.claim_id);
-  if (settlement?.kind !== "verified") return unreadable(ref.claim_id);
-  const value = result && resultOf(state, ref.claim_id, result.digest);
-  const { descriptor } = settlement;
-  const last = descriptor.outputs.find((output) => output.type === "push_to_pull_request_branch") ??
-    inputs.checkout_ref ?? inputs.replaces?.checkout_ref;
-  const pin = last && { repository: last.repository, branch: last.branch, commit: last.commit };
-  const { landed } = tables.workAt(state, position);
-  return { ...ref, descriptor, ...pin && { pin }, ...landed && { landed }, value };
-}
-
-function unreadable(claim_id: string): never {
-  const message = `The stored data of Claim ${claim_id} is missing or altered`;
-  throw new RepriseError("input_resolution", message, "reprise replay");
 }

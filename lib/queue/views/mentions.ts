@@ -3,6 +3,7 @@
 import type { Operation } from "../../protocol/types/mod.ts";
 import type { State } from "../state/layer.ts";
 import * as tables from "../state/tables.ts";
+import { claimsFrom } from "./claims.ts";
 
 /** What to look for in the ledger. */
 export interface Search {
@@ -39,11 +40,7 @@ function nestedWork(op: Operation): string | undefined {
 export function searchFor(state: State, id: string): Search {
   const work = tables.workById(state, id);
   const names = [nameOfWork(id), ...tables.asked.values(state, work.position)];
-  for (let next = work.last_claim; next !== undefined;) {
-    const claim = tables.claimById(state, next);
-    names.push(claim.id, claim.dispatch_id);
-    next = claim.previous;
-  }
+  for (const claim of claimsFrom(state, work.last_claim)) names.push(claim.id, claim.dispatch_id);
   const { commit_id } = tables.definitionOf(state, work).admitted;
   return { names, since: parseInt(commit_id.slice(1)) };
 }

@@ -7,7 +7,7 @@ import { stageOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
-import { reasonOf } from "./reason.ts";
+import { reasonOf } from "./summary.ts";
 
 /** Returns a function that lists what a person must do for a Work, apart from the `ignored` remedies. */
 export function needFinder(

@@ -25,7 +25,7 @@ import type {
   WorkRecord,
 } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
-import { reasonOf } from "./reason.ts";
+import { reasonOf } from "./summary.ts";
 
 /** One step of the ledger. `after` is a layer on `before`. */
 export interface Step {

@@ -7,9 +7,8 @@ import { verdictsOf } from "../lifecycle/claim.ts";
 import { pinOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
 import * as tables from "../state/tables.ts";
-import { resultOf } from "./inputs.ts";
-import { earlierLandings } from "./landing.ts";
-import { pushesOf } from "./pushes.ts";
+import { resultOf } from "./claims.ts";
+import { earlierLandings, pushesOf } from "./pushes.ts";
 
 /** One return on its way through a pull request. */
 export interface ProposalView extends protocol.Proposal {

@@ -6,15 +6,16 @@ import type * as protocol from "../../protocol/types/mod.ts";
 import { addSpending, NOTHING_SPENT } from "../../protocol/usage.ts";
 import { verdictsOf } from "../lifecycle/claim.ts";
 import { openGateOf } from "../lifecycle/waits.ts";
-import { movesNothing } from "../lifecycle/landing.ts";
 import { stageOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
-import type { ClaimRecord, WorkRecord } from "../state/records.ts";
+import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
+import { claimsFrom } from "./claims.ts";
 import { needFinder } from "./needs.ts";
+import { landedBy } from "./pushes.ts";
 import { statsOf } from "./stats.ts";
 import { storyOf } from "./story.ts";
-import { titleIn } from "./summary.ts";
+import { namedWork } from "./summary.ts";
 
 /** One thing that only a person can lift, and the Work that it holds up. */
 export interface Need extends protocol.Reason {
@@ -88,7 +89,7 @@ export function reportOf(
       // A paused worker gives all its Work the same words, and is one need.
       const key = `${blocker.message}\n${blocker.command}`;
       const need = needs.get(key) ?? { ...blocker, options, work: [], total_work: 0 };
-      if (need.total_work++ < MAX_NAMED_WORK) need.work.push(named(state, work));
+      if (need.total_work++ < MAX_NAMED_WORK) need.work.push(namedWork(state, work));
       needs.set(key, need);
     }
     const { id, land: branch } = work;
@@ -98,15 +99,18 @@ export function reportOf(
     }
     const { merged_at, onto, pull, detail, stuck } = work.proposal ?? {};
     if (pull !== undefined && !stuck && work.landing && stageOf(work) !== "ended") {
-      pull_requests.push({ ...named(state, work), url: pull.url, detail });
+      pull_requests.push({ ...namedWork(state, work), url: pull.url, detail });
     }
     if (merged_at !== undefined && merged_at >= since) {
       done.push({ work, at: merged_at });
       targets.get(branch!)!.landings.push({ commit: work.landed!.commit, id, onto });
     }
-    for (const claim of claimsSince(state, work, since)) {
+    // Most Work of an old queue ends here, and its Claims are not read.
+    if (work.phase.kind === "done" && (work.phase.at ?? since) < since) continue;
+    for (const claim of claimsFrom(state, work.last_claim)) {
+      if (((claim.settlement ?? claim.cancellation)?.at ?? since) < since) break;
       if (claim.spent) spent = addSpending(spent, claim.spent);
-      const commit = landingCommitOf(claim);
+      const commit = landedBy(claim)?.commit;
       if (commit) targets.get(claim.inputs.landing!)?.landings.push({ commit, id });
       const isReturn = claim.id === work.last_claim && work.phase.kind === "done";
       if (isReturn && !merged_at) done.push({ work, at: claim.settlement!.at });
@@ -134,33 +138,6 @@ function lastActiveDay(state: State, now: protocol.Timestamp): protocol.Timestam
   return later(newest ? tables.dispatchById(state, newest.dispatch_id).granted.at : now, -DAY_MS);
 }
 
-function named(state: State, work: WorkRecord): protocol.NamedWork {
-  return { id: work.id, task: titleIn(state, work) };
-}
-
-/** The Claims of a Work that are open or have ended since a time, newest first. */
-function* claimsSince(
-  state: State,
-  work: WorkRecord,
-  since: protocol.Timestamp,
-): Generator<ClaimRecord> {
-  // Most Work of an old queue ends here, and its Claims are not read.
-  if (work.phase.kind === "done" && (work.phase.at ?? since) < since) return;
-  for (let id = work.last_claim; id !== undefined;) {
-    const claim = tables.claimById(state, id);
-    if (((claim.settlement ?? claim.cancellation)?.at ?? since) < since) return;
-    yield claim;
-    id = claim.previous;
-  }
-}
-
-/** The commit that a verified landing made. One that found its change on the target made none. */
-function landingCommitOf({ inputs, settlement, completion }: ClaimRecord): string | undefined {
-  if (inputs.landing === undefined || settlement?.kind !== "verified") return undefined;
-  if (movesNothing(completion!.inventory[0] as protocol.PushOutput)) return undefined;
-  return (settlement.descriptor.outputs[0] as protocol.PushReceipt).commit;
-}
-
 function finishedOf(
   state: State,
   work: WorkRecord,
@@ -174,7 +151,7 @@ function finishedOf(
   const [paragraph] = words?.trim().split(/\n\s*\n/) ?? [];
   const verdicts = [returned, last].flatMap((claim) => verdictsOf(state, claim));
   return {
-    ...named(state, work),
+    ...namedWork(state, work),
     at,
     landed,
     branch: landed ? undefined : pin?.branch,

@@ -7,26 +7,24 @@
  */
 import { RepriseError } from "../../protocol/errors.ts";
 import { commandLine } from "../../protocol/text.ts";
-import type { GitOid, RefName, RepositoryName } from "../../protocol/types/mod.ts";
+import type { GitOid, RepositoryName } from "../../protocol/types/mod.ts";
 import { setbackOf } from "../lifecycle/claim.ts";
 import { lineageOf, type VerifiedClaim, verifiedClaimOf } from "../lifecycle/lineage.ts";
+import { pinOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
+import { claimsFrom } from "./claims.ts";
+import { type Pin, pushIn } from "./pushes.ts";
 
 /** One push of a Claim. */
-interface Push {
-  repository?: RepositoryName;
-  branch: RefName;
+interface Push extends Pin {
   /** The head that it replaced. Absent if it created the branch. */
   before?: GitOid;
-  commit: GitOid;
 }
 
 /** Where a rewind takes a branch, and the Work's own pushes that it may undo on the way. */
-export interface Retreat {
-  repository?: RepositoryName;
-  branch: RefName;
+export interface Retreat extends Omit<Pin, "commit"> {
   /** Absent if the branch did not exist yet. */
   to?: GitOid;
   /** Newest first. */
@@ -36,7 +34,7 @@ export interface Retreat {
 /** The retreat of a rewind to a Claim, unless the Work has never delivered to a branch. */
 export function retreatTo(state: State, work: WorkRecord, claim_id: string): Retreat | undefined {
   const claim = verifiedClaimOf(state, work, claim_id);
-  const since = [...claimsAfter(state, work, claim)];
+  const since = claimsAfter(state, work, claim);
   // A landing whose outcome is unknown may have happened too.
   const landing = since.find((later) =>
     later.inputs.landing && later.completion && !setbackOf(later)
@@ -63,9 +61,8 @@ export function unpinnedAt(
   claim_id: string,
 ): { next?: Push } | undefined {
   const claim = verifiedClaimOf(state, work, claim_id);
-  const { checkout_ref, replaces } = claim.inputs;
-  if (attemptedPush(claim) ?? checkout_ref ?? replaces?.checkout_ref) return undefined;
-  return { next: pushesOf([...claimsAfter(state, work, claim)]).at(-1) };
+  if (attemptedPush(claim) ?? pinOf(claim.inputs)) return undefined;
+  return { next: pushesOf(claimsAfter(state, work, claim)).at(-1) };
 }
 
 /**
@@ -105,15 +102,14 @@ export function rewindRefused(
 }
 
 /** The Claims of the Work's lineage that came after one, newest first. */
-function* claimsAfter(state: State, work: WorkRecord, first: ClaimRecord): Generator<ClaimRecord> {
-  for (const { last_claim } of lineageOf(state, work)) {
-    for (let id = last_claim; id !== undefined;) {
-      if (id === first.id) return;
-      const claim = tables.claimById(state, id);
-      yield claim;
-      id = claim.previous;
-    }
+function claimsAfter(state: State, work: WorkRecord, first: ClaimRecord): ClaimRecord[] {
+  const newestFirst = lineageOf(state, work).flatMap((one) => claimsFrom(state, one.last_claim));
+  const later: ClaimRecord[] = [];
+  for (const claim of newestFirst) {
+    if (claim.id === first.id) break;
+    later.push(claim);
   }
+  return later;
 }
 
 function pushesOf(claims: ClaimRecord[]): Push[] {
@@ -121,10 +117,8 @@ function pushesOf(claims: ClaimRecord[]): Push[] {
 }
 
 /** A push counts even if its delivery failed, since it may have happened all the same. */
-function attemptedPush({ completion, settlement }: ClaimRecord): Push | undefined {
-  const item = completion?.inventory.find((item) => item.type === "push_to_pull_request_branch");
-  const receipts = settlement?.kind === "verified" ? settlement.descriptor.outputs : [];
-  const receipt = receipts.find((output) => output.type === "push_to_pull_request_branch");
+function attemptedPush(claim: ClaimRecord): Push | undefined {
+  const { item, receipt } = pushIn(claim);
   const commit = receipt?.commit ?? item?.commit;
   if (item === undefined || commit === undefined) return undefined;
   return { repository: item.repository, branch: item.branch, before: item.expected, commit };
@@ -132,7 +126,7 @@ function attemptedPush({ completion, settlement }: ClaimRecord): Push | undefine
 
 /** The pin that a Claim started from, unless a fork took that from the branch of its original. */
 function ownPin(state: State, work: WorkRecord, { inputs }: VerifiedClaim): Push | undefined {
-  const pin = inputs.checkout_ref ?? inputs.replaces?.checkout_ref;
+  const pin = pinOf(inputs);
   const pinnedBy = pin && tables.claimById(state, pin.claim_id).position;
   return lineageOf(state, work).some(({ position }) => position === pinnedBy) ? pin : undefined;
 }

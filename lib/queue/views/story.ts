@@ -1,20 +1,21 @@
+/** The whole story of a Work and of each of its Claims, as `show` tells it. @module */
+
 import type * as protocol from "../../protocol/types/mod.ts";
+import { NOTHING_SPENT } from "../../protocol/usage.ts";
 import type { Blocker } from "../blockers.ts";
-import { setbackOf, verdictsOf } from "../lifecycle/claim.ts";
-import { stageOf } from "../lifecycle/phases.ts";
+import { verdictsOf } from "../lifecycle/claim.ts";
 import { isReverted, revertOf, termsOf } from "../lifecycle/landing.ts";
 import { replacedBy } from "../lifecycle/lineage.ts";
-import { NOTHING_SPENT } from "../../protocol/usage.ts";
+import { pinOf, stageOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
-import type { ClaimRecord } from "../state/records.ts";
+import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { type ReturnStanding, returnStanding } from "./approval.ts";
+import { claimsFrom, failedLanding, messageViews, resultOf, troubleOf } from "./claims.ts";
 import { type GateView, gateView } from "./gates.ts";
-import { inheritedResult, resultOf } from "./inputs.ts";
-import { failedLanding } from "./landing.ts";
-import { messageViews } from "./messages.ts";
-import { blockersField } from "./reason.ts";
-import { summaryOf } from "./summary.ts";
+import { inheritedResult } from "./inputs.ts";
+import { barePin, type Pin } from "./pushes.ts";
+import { blockersField, summaryOf } from "./summary.ts";
 
 /** What happened in one Claim. */
 export interface ClaimStory<Result = protocol.JsonObject>
@@ -56,46 +57,36 @@ export interface WorkStory<Result = protocol.JsonObject>
     protocol.Spending,
     protocol.Budgets,
     protocol.Terms,
+    Pick<
+      protocol.WorkDefinition,
+      "payload" | "after" | "branch" | "base" | "pull_request" | "reverts"
+    >,
+    Pick<
+      WorkRecord,
+      "land" | "via" | "review" | "reviews" | "expires_at" | "issue" | "attempts" | "superseded_by"
+    >,
     ReturnStanding {
   /** All that keeps it from running, if anything does. The first is its `reason`. */
   blockers?: Blocker[];
-  payload: protocol.Json;
-  after: protocol.Edge[];
-  branch?: string;
-  base?: string;
-  /** The branch that it is to land on. */
-  land?: string;
   /** Whether its return is accepted, and only the landing remains. */
   landing?: true;
   /** The landing that refused its last return. */
   not_landed?: protocol.LastAttempt;
   /** Its last verified landing, unless that has been reverted. */
   landed?: protocol.Landed;
-  /** How it lands if not by a push, and the pull request that was opened for that. */
-  via?: protocol.Via;
+  /** The pull request that was opened for its landing. */
   pull?: protocol.Pull;
   /** The newest Work that is to undo its landing, and that Work's landing once it has. */
   revert?: string;
   reverted?: protocol.Landed & { by: string };
-  /** The Work whose landing it undoes. */
-  reverts?: string;
-  /** The id of its newest review. A review, in turn, has the id of the Work that it `reviews`. */
-  review?: string;
-  reviews?: string;
-  pull_request?: number;
-  expires_at?: protocol.Timestamp;
-  issue?: { repository: string; number: number };
   submitted_at: protocol.Timestamp;
   /** The Claim that submitted it, if a worker did. */
   submitted_by?: string;
   max_activations: number;
-  /** Failed attempts since the last verified yield. */
-  attempts: number;
   replaces?: string;
   forked_from?: { work_id: string; claim_id: string };
   /** The Claim that a rewind took it back to. */
   rewound_to?: string;
-  superseded_by?: string;
   /** Whether it is unfinished, and a person has paused it. */
   paused: boolean;
   /** The messages that no verified delivery has seen, oldest first. */
@@ -103,7 +94,7 @@ export interface WorkStory<Result = protocol.JsonObject>
   /** The last verified inline value. */
   result?: Result;
   /** The last verified commit. */
-  pin?: { repository?: string; branch: string; commit: string };
+  pin?: Pin;
   /** The checks of its worker that are known to be flaky, if there are any. */
   flaky_checks?: protocol.FlakyCheck[];
   /** The names of the signals that have not been consumed. */
@@ -123,12 +114,9 @@ export function storyOf(
   const work = tables.workById(state, id);
   const definition = tables.definitionOf(state, work);
   const { payload, after, branch, base, pull_request, expires_at } = definition.work;
-  const claims: ClaimStory[] = [];
-  for (let next = work.last_claim; next !== undefined && claims.length < maxClaims;) {
-    const claim = tables.claimById(state, next);
-    claims.push(claimStory(state, claim));
-    next = claim.previous;
-  }
+  const claims = claimsFrom(state, work.last_claim).take(maxClaims).map((claim) =>
+    claimStory(state, claim)
+  ).toArray();
   const last = claims[0]?.landing === undefined ? claims[0] : undefined;
   const start = work.replaces;
   const revert = revertOf(state, work);
@@ -136,7 +124,7 @@ export function storyOf(
   const flaky_checks = tables.flakyChecks.values(state, work.worker).toArray();
   const carried = work.resume_ref?.result;
   const pin = last?.outputs?.find((output) => output.type === "push_to_pull_request_branch") ??
-    work.checkout_ref ?? start?.checkout_ref;
+    pinOf(work);
   return {
     ...summaryOf(state, work, now),
     ...blockersField(state, work, now),
@@ -178,7 +166,7 @@ export function storyOf(
     superseded_by: work.superseded_by,
     result: last?.result ?? (carried && resultOf(state, carried.claim_id, carried.digest)) ??
       inheritedResult(state, work)?.value,
-    pin: pin && { repository: pin.repository, branch: pin.branch, commit: pin.commit },
+    pin: pin && barePin(pin),
     ...flaky_checks.length > 0 && { flaky_checks },
     signals: work.signals?.map(({ name }) => name) ?? [],
     gates: Array.from(tables.asked.values(state, work.position), (gate) => gateView(state, gate))
@@ -191,7 +179,7 @@ export function storyOf(
 export function claimStory(state: State, claim: ClaimRecord): ClaimStory {
   const { id, dispatch_id, completion, cancellation, settlement, result } = claim;
   const dispatch = tables.dispatchById(state, dispatch_id);
-  const trouble = setbackOf(claim) ?? (settlement?.kind === "failed" ? settlement : undefined);
+  const trouble = troubleOf(claim);
   return {
     claim_id: id,
     dispatch_id,

@@ -3,16 +3,15 @@ import { outputOfFailures, standingFailures } from "../../protocol/checks.ts";
 import type { Edge, Timestamp, WorkState } from "../../protocol/types/mod.ts";
 import { type Blocker, type Remedy, whyWorkIsPaused } from "../../queue/blockers.ts";
 import { verdictsOf } from "../../queue/lifecycle/claim.ts";
+import { isReplaceable } from "../../queue/lifecycle/lineage.ts";
 import { awaitedBy, stageOf, stateOf } from "../../queue/lifecycle/phases.ts";
 import { subjectName } from "../../queue/lifecycle/waits.ts";
-import { isReplaceable } from "../../queue/lifecycle/lineage.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { WatchRecord, WorkRecord } from "../../queue/state/records.ts";
-import * as tables from "../../queue/state/tables.ts";
 import { needFinder, waitersOf } from "../../queue/views/needs.ts";
-import { reasonOf } from "../../queue/views/reason.ts";
-import { titleIn } from "../../queue/views/summary.ts";
+import { reasonOf, titleIn } from "../../queue/views/summary.ts";
 import { idIn, type Query } from "./http.ts";
+import * as tables from "../../queue/state/tables.ts";
 
 /** What a person can do to a Work as a whole. */
 export type WorkAction = keyof typeof APPLIES;

@@ -16,16 +16,15 @@ import { isReverted } from "../../queue/lifecycle/landing.ts";
 import { stateOf } from "../../queue/lifecycle/phases.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { ClaimRecord, RedTarget, WorkRecord } from "../../queue/state/records.ts";
-import * as tables from "../../queue/state/tables.ts";
 import { type GateView, gateView } from "../../queue/views/gates.ts";
-import { reasonOf } from "../../queue/views/reason.ts";
 import { type Stats, statsOf } from "../../queue/views/stats.ts";
-import { titleIn } from "../../queue/views/summary.ts";
+import { reasonOf, titleIn } from "../../queue/views/summary.ts";
 import { abandonedDispatches } from "../../run/supervisor/survey.ts";
 import type { CommitHeader } from "./history.ts";
 import type { Query } from "./http.ts";
 import { cardFinder } from "./needs.ts";
 import type { Check, Source } from "./source.ts";
+import * as tables from "../../queue/state/tables.ts";
 
 const PAGE_GATES = 50;
 const MAX_COUNTED_GATES = 1_000;
