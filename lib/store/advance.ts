@@ -8,106 +8,69 @@
  */
 import { Buffer } from "node:buffer";
 import { type GitReader, type Oid, TREE_MODE } from "../git/port.ts";
-import { sha256, utf8Bytes } from "../protocol/canonical.ts";
+import { sha256 } from "../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { LEDGER_FILE, partPath } from "../protocol/names.ts";
 import type { Digest, QueueCommit } from "../protocol/types/mod.ts";
 import { assertCheckpoint } from "../queue/chain.ts";
-import { asCheckpoint, decodeLine } from "../queue/line.ts";
+import { asCheckpoint } from "../queue/line.ts";
 import { replayCommit } from "../queue/rules.ts";
 import { Layer } from "../queue/state/layer.ts";
-import {
-  childrenOf,
-  type Fold,
-  fold,
-  type LoadShard,
-  shardPath,
-  type ShardRef,
-} from "../queue/state/shards.ts";
-import { isReadFailure, linesOf, readLive, readParts } from "./live_file.ts";
-import { layerOn, type Replica } from "./replica.ts";
-import type { ShardCache } from "./shard_cache.ts";
-
-/** Where a replica reads from. */
-export interface Sources {
-  git: GitReader;
-  shards: ShardCache;
-}
+import { type Fold, fold, shardPath, shardsUnder } from "../queue/state/shards.ts";
+import { firstCommit, firstLine, isReadFailure, readCommits, readLive } from "./live_file.ts";
+import { emptyReplica, type Replica, restartedAt, type Sources, withLines } from "./replica.ts";
 
 /**
- * The replica at the next Git commit. If that is refused, the given one is as it was. `later` gives
- * the commits that follow it, and is asked only if this one has touched a file that it should not.
+ * The replica at the next Git commit. If that is refused, the given one is as it was. `onward` gives
+ * that commit and those that follow, and is asked only if it has touched a file that it should not.
  */
 export async function advance(
   sources: Sources,
   replica: Replica,
   oid: Oid,
-  later: () => Oid[],
+  onward: () => Oid[],
 ): Promise<Replica> {
-  const { git } = sources;
+  const { git, shards } = sources;
   const before = replica.live ??= await readLive(git, replica.head!);
   const live = await readLive(git, oid);
-  const touched = replica.head === undefined ? [] : await touchedFiles(git, replica.head, oid);
-
-  async function assertSpared(paths: string[]): Promise<void> {
-    if (paths.length === 0) return;
-    const { shards } = sources;
-    const needed = await shards.withShards(() => replica, () => neededFiles(replica, shards.load));
-    for (const path of paths.filter((path) => needed.has(path))) {
-      await assertRestored(git, [oid, ...later()], path, needed.get(path)!);
-    }
-  }
-
-  try {
-    if (Buffer.compare(live.subarray(0, before.length), before) === 0) {
-      await assertSpared(touched);
-      return await append(sources, replica, oid, live, before.length);
-    }
-    const { checkpoint, bytes } = firstLine(live);
-    const folded = await verifyCheckpoint(sources, replica, oid, checkpoint);
-    const spent = new Set([...folded.dropped.map(shardPath), ...replica.parts.map(partPath)]);
-    await assertSpared(touched.filter((path) => !spent.has(path)));
-    sources.shards.adopt(folded);
-    return await append(sources, restart(sources, oid, checkpoint, bytes), oid, live, bytes);
-  } catch (error) {
-    throw inCommit(error, oid);
-  }
+  const touched = new Set(replica.head && await touchedFiles(git, replica.head, oid));
+  return inCommit(oid, async () => {
+    const appends = Buffer.compare(live.subarray(0, before.length), before) === 0;
+    const folded = appends ? undefined : await verifyFold(sources, replica, oid, firstCommit(live));
+    const spent = folded ? spentFiles(replica, folded) : [];
+    await assertSpared(sources, replica, touched.difference(new Set(spent)), onward);
+    if (folded === undefined) return append(sources, replica, oid, live);
+    shards.adopt(folded);
+    return append(sources, startOf(sources, oid, live), oid, live);
+  });
 }
 
 /** The replica at a commit that trusted code has verified before, with no look at its history. */
-export async function fromAnchor(sources: Sources, anchor: Oid, empty: Replica): Promise<Replica> {
+export async function fromAnchor(sources: Sources, anchor: Oid): Promise<Replica> {
   const live = await readLive(sources.git, anchor);
-  const { checkpoint, bytes } = firstLine(live);
-  if (asCheckpoint(checkpoint) === undefined) return append(sources, empty, anchor, live, 0);
-  return append(sources, restart(sources, anchor, checkpoint, bytes), anchor, live, bytes);
+  return append(sources, startOf(sources, anchor, live), anchor, live);
 }
 
 /** Refuses another program's ledger by its newest file, before a long history is walked. */
 export async function assertOwnFormat(git: GitReader, head: Oid): Promise<void> {
   const live = await readLive(git, head);
-  try {
-    firstLine(live);
-  } catch (error) {
-    throw inCommit(error, head);
-  }
+  await inCommit(head, () => firstCommit(live));
 }
 
-function firstLine(live: Uint8Array): { checkpoint: QueueCommit; bytes: number } {
-  const bytes = live.indexOf(0x0a) + 1 || live.length;
-  return {
-    checkpoint: decodeLine(new TextDecoder().decode(live.subarray(0, bytes)).trimEnd()),
-    bytes,
-  };
+/** The files that a checkpoint leaves no need for. */
+export function spentFiles({ parts }: Replica, { dropped }: Fold): string[] {
+  return [...dropped.map(shardPath), ...parts.map(partPath)];
 }
 
-function restart({ shards }: Sources, head: Oid, checkpoint: QueueCommit, bytes: number): Replica {
-  const { commits, history, state: root } = asCheckpoint(checkpoint)!;
-  const chain = { commits, history, last: checkpoint.id };
-  const state = layerOn(root, shards.load);
-  return { head, chain, format: checkpoint.version, root, state, liveBytes: bytes, parts: [] };
+/** The replica before the queue commits of a live file. */
+function startOf({ shards }: Sources, head: Oid, live: Uint8Array): Replica {
+  const first = firstCommit(live);
+  const start = asCheckpoint(first) && restartedAt(first, firstLine(live), shards.load);
+  return { ...start ?? emptyReplica(), head };
 }
 
-async function verifyCheckpoint(
+/** Folds the state, and refuses a checkpoint or a shard that differs from the outcome. */
+async function verifyFold(
   { git, shards }: Sources,
   replica: Replica,
   oid: Oid,
@@ -116,109 +79,95 @@ async function verifyCheckpoint(
   if (asCheckpoint(checkpoint) === undefined) {
     throw new RepriseError("ledger_forked", "it changes or removes lines that its parent had");
   }
-  const { head, chain, format, root, state } = replica;
-  const folded = await shards.withShards(
-    () => replica,
-    () => fold(root, state.changes(), shards.load),
-  );
+  const { head, chain, format } = replica;
+  const folded = await foldOf(shards, replica);
   assertCheckpoint(checkpoint, { parent: head!, chain, root: folded.root, format });
   for (const { ref } of folded.written) {
-    if (sha256(await git.file(oid, shardPath(ref)) ?? "") === ref.digest) continue;
+    if (await hasFile(git, oid, shardPath(ref), ref.digest)) continue;
     throw new RepriseError("checkpoint_invalid", `${shardPath(ref)} is missing or altered`);
   }
   return folded;
 }
 
+/** The shards of a checkpoint that would follow the replica. */
+export function foldOf(shards: Sources["shards"], replica: Replica): Promise<Fold> {
+  const { root, state } = replica;
+  return shards.withShards(() => replica, () => fold(root, state.changes(), shards.load));
+}
+
+/** Replays the lines of a commit's live file that a replica lacks. */
 async function append(
   { git, shards }: Sources,
   replica: Replica,
   head: Oid,
   live: Uint8Array,
-  from: number,
 ): Promise<Replica> {
-  const stored: Parameters<typeof replayCommit>[2][] = [];
-  for (const line of linesOf(live.subarray(from))) {
-    const commit = decodeLine(line);
-    stored.push({ commit, line, parts: await readParts(git, head, commit) });
-  }
-  const chain = await shards.withShards(() => replica, () => {
+  const added = live.subarray(replica.live!.length);
+  const lines = await Array.fromAsync(readCommits(git, head, added));
+  return shards.withShards(() => replica, () => {
     const layer = new Layer(replica.state);
-    const end = stored.reduce((chain, next) => replayCommit(layer, chain, next), replica.chain);
+    const chain = lines.reduce((chain, next) => replayCommit(layer, chain, next), replica.chain);
     replica.state.absorb(layer);
-    return end;
+    return withLines({ ...replica, head, chain }, lines, live);
   });
-  const parts = stored.flatMap((next) => [...next.parts]);
-  const partBytes = parts.reduce((sum, [, text]) => sum + utf8Bytes(text), 0);
-  return {
-    ...replica,
-    head,
-    chain,
-    format: stored.at(-1)?.commit.version ?? replica.format,
-    live,
-    liveBytes: replica.liveBytes + live.length - from + partBytes,
-    parts: [...replica.parts, ...parts.map(([digest]) => digest)],
-  };
 }
 
 /** A broken rule means something else in a stored line than in a request, so it gets another code. */
-function inCommit(error: unknown, oid: Oid): unknown {
-  if (!isRepriseError(error) || isReadFailure(error)) return error;
-  const named = /^(ledger|checkpoint|version)_/.test(error.code);
-  return new RepriseError(
-    named ? error.code : "ledger_malformed",
-    `${LEDGER_FILE} in commit ${oid}: ${named ? "" : `${error.code}: `}${error.message}`,
-    named && error.hint || "nothing was changed; point the branch at its last sound commit",
-    { cause: error },
-  );
+async function inCommit<T>(oid: Oid, verify: () => T | Promise<T>): Promise<T> {
+  try {
+    return await verify();
+  } catch (error) {
+    if (!isRepriseError(error) || isReadFailure(error)) throw error;
+    const named = /^(ledger|checkpoint|version)_/.test(error.code);
+    throw new RepriseError(
+      named ? error.code : "ledger_malformed",
+      `${LEDGER_FILE} in commit ${oid}: ${named ? "" : `${error.code}: `}${error.message}`,
+      named && error.hint || "nothing was changed; point the branch at its last sound commit",
+      { cause: error },
+    );
+  }
 }
 
 /** The files of a parent, other than the live file, that a commit changes or removes. */
 async function touchedFiles(git: GitReader, parent: Oid, commit: Oid): Promise<string[]> {
-  async function under(prefix: string, before: Oid, after: Oid | undefined): Promise<string[]> {
+  async function* under(prefix: string, before: Oid, after?: Oid): AsyncGenerator<string> {
     const now = after === undefined ? undefined : await git.tree(after);
-    const paths: string[][] = [];
     for (const [name, old] of await git.tree(before)) {
       const entry = now?.get(name);
-      if (entry?.oid === old.oid) continue;
-      const subtree = entry?.mode === TREE_MODE ? entry.oid : undefined;
       const path = prefix + name;
-      paths.push(old.mode === TREE_MODE ? await under(`${path}/`, old.oid, subtree) : [path]);
+      if (entry?.oid === old.oid || path === LEDGER_FILE) continue;
+      if (old.mode !== TREE_MODE) yield path;
+      else yield* under(`${path}/`, old.oid, entry?.mode === TREE_MODE ? entry.oid : undefined);
     }
-    return paths.flat();
   }
   const [before, after] = [(await git.commit(parent))!.tree, (await git.commit(commit))!.tree];
-  return (await under("", before, after)).filter((path) => path !== LEDGER_FILE);
-}
-
-/** The digest of each file that a state needs, by path. Only the inner shards are loaded. */
-function neededFiles(
-  { root, parts }: { root?: ShardRef; parts: Digest[] },
-  load: LoadShard,
-): Map<string, Digest> {
-  const needed = new Map(parts.map((digest) => [partPath(digest), digest]));
-  function visit(ref: ShardRef, isLeaf: boolean): void {
-    needed.set(shardPath(ref), ref.digest);
-    if (isLeaf) return;
-    const shard = load(ref);
-    for (const child of childrenOf(shard)) visit(child, shard.height === 1);
-  }
-  if (root !== undefined) visit(root, false);
-  return needed;
+  return Array.fromAsync(under("", before, after));
 }
 
 /**
- * Throws unless one of `commits` has the file as it must be. They start with the commit that touched
- * it. A later one counts, so that a person can mend a slip without dropping what was written since.
+ * Refuses a commit that has touched a file which the state needs, unless it or a later one has the
+ * file as it must be. So a person can mend a slip without dropping what was written since.
  */
-async function assertRestored(
-  git: GitReader,
-  commits: Iterable<Oid>,
-  path: string,
-  digest: Digest,
+async function assertSpared(
+  { git, shards }: Sources,
+  replica: Replica,
+  touched: Set<string>,
+  onward: () => Oid[],
 ): Promise<void> {
-  for (const oid of commits) {
-    if (sha256(await git.file(oid, path) ?? "") === digest) return;
+  if (touched.size === 0) return;
+  const { root, parts } = replica;
+  const tree = root && await shards.withShards(() => replica, () => shardsUnder(root, shards.load));
+  const needed = new Map(parts.map((digest) => [partPath(digest), digest]));
+  for (const ref of tree ?? []) needed.set(shardPath(ref), ref.digest);
+  for (const path of touched.intersection(needed)) {
+    let isThere = false;
+    for (const oid of onward()) isThere ||= await hasFile(git, oid, path, needed.get(path)!);
+    if (isThere) continue;
+    const message = `it removes or alters ${path}, and no later commit puts that file back`;
+    throw new RepriseError("checkpoint_invalid", message);
   }
-  const message = `it removes or alters ${path}, and no later commit puts that file back`;
-  throw new RepriseError("checkpoint_invalid", message);
+}
+
+async function hasFile(git: GitReader, oid: Oid, path: string, digest: Digest): Promise<boolean> {
+  return sha256(await git.file(oid, path) ?? "") === digest;
 }

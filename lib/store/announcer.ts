@@ -1,8 +1,8 @@
 import type { Oid } from "../git/port.ts";
 import type { Notice } from "../protocol/notice.ts";
-import type { CommitId } from "../protocol/types/mod.ts";
-import type { State } from "../queue/state/layer.ts";
+import type { QueueCommit } from "../protocol/types/mod.ts";
 import { receipts } from "../queue/state/tables.ts";
+import type { Follower } from "./follower.ts";
 
 /** Hears of what this process has written. It must neither throw nor reject. */
 export type NoticeListener = (notice: Notice) => void | Promise<void>;
@@ -10,14 +10,7 @@ export type NoticeListener = (notice: Notice) => void | Promise<void>;
 /** The notices of a Git commit, and its last queue commit, by which it is known once it has landed. */
 export interface News {
   notices: Notice[];
-  requestId: string;
-  commit_id: CommitId;
-}
-
-/** The branch as this process last read or wrote it. */
-interface Branch {
-  head: Oid | undefined;
-  read<T>(view: (state: State) => T): Promise<T>;
+  last: QueueCommit;
 }
 
 /**
@@ -27,18 +20,13 @@ interface Branch {
 export class Announcer {
   readonly #listeners = new Set<NoticeListener>();
   readonly #telling = new Set<Promise<void>>();
-  readonly #branch: Branch;
+  readonly #follower: Follower;
   /** Newest first. All were proposed on top of `#parent`, so at most one can land. */
   #proposed: News[] = [];
   #parent: Oid | undefined;
 
-  constructor(branch: Branch) {
-    this.#branch = branch;
-  }
-
-  /** Whether notices are worth working out. */
-  get hasListeners(): boolean {
-    return this.#listeners.size > 0;
+  constructor(follower: Follower) {
+    this.#follower = follower;
   }
 
   /** Adds a listener, until the result is disposed of. */
@@ -47,20 +35,19 @@ export class Announcer {
     return { [Symbol.dispose]: () => void this.#listeners.delete(listener) };
   }
 
-  /** Notes the news of a Git commit that is about to be pushed. */
-  propose(news: News | undefined): void {
+  /** Notes the news of a Git commit that is about to be pushed, if anyone would hear it. */
+  async propose(workOut: () => Promise<News | undefined>): Promise<void> {
+    const news = this.#listeners.size > 0 ? await workOut() : undefined;
     if (news === undefined || news.notices.length === 0) return;
-    this.#parent = this.#branch.head;
+    this.#parent = this.#follower.replica.head;
     this.#proposed.unshift(news);
   }
 
   /** Once the head has moved, tells the news that landed and forgets what no longer can. */
   async announce(): Promise<void> {
-    if (this.#proposed.length === 0 || this.#branch.head === this.#parent) return;
-    const landed = await this.#branch.read((state) =>
-      this.#proposed.find((news) =>
-        receipts.get(state, news.requestId)?.commit_id === news.commit_id
-      )
+    if (this.#proposed.length === 0 || this.#follower.replica.head === this.#parent) return;
+    const landed = await this.#follower.read((state) =>
+      this.#proposed.find(({ last }) => receipts.get(state, last.request.id)?.commit_id === last.id)
     );
     this.#proposed = [];
     for (const notice of landed?.notices ?? []) {

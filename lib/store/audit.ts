@@ -27,16 +27,10 @@ export interface Replay {
  * be abbreviated, or a queue commit. The options must name an empty cache.
  */
 export async function audit(options: FollowerOptions, at?: string): Promise<Replay> {
-  const { git, branch } = options;
-  let follower = new Follower(options);
-  if (at === undefined) {
-    await follower.refresh().catch((error) => withRecovery(error, options, follower));
-  } else {
-    const head = await git.head(branch);
-    const point = head === undefined ? undefined : await locate(git, head, at);
-    follower = new Follower({ ...options, git: point?.git ?? git });
-    await follower.moveTo(point?.commit);
-  }
+  const point = at === undefined ? undefined : await locate(options, at);
+  const follower = new Follower({ ...options, git: point?.git ?? options.git });
+  if (point !== undefined) await follower.moveTo(point.commit);
+  else await follower.refresh().catch((error) => withRecovery(error, options, follower));
   const { head, chain } = follower.replica;
   if (head === undefined) {
     throw new RepriseError("queue_missing", "There is no queue yet", "reprise submit WORKER");
@@ -66,11 +60,12 @@ async function withRecovery(
 }
 
 /** The Git commit that `at` names, and a reader for which that commit ends there. */
-export async function locate(
-  git: GitReader,
-  head: Oid,
+async function locate(
+  { git, branch }: FollowerOptions,
   at: string,
-): Promise<{ commit: Oid; git: GitReader }> {
+): Promise<{ commit?: Oid; git: GitReader }> {
+  const head = await git.head(branch);
+  if (head === undefined) return { git };
   const { commits } = await pathTo(git, head, undefined);
   const [commit, ...others] = at.length < 4 ? [] : commits.filter((oid) => oid.startsWith(at));
   if (commit !== undefined && others.length === 0) return { commit, git };
@@ -86,9 +81,6 @@ export async function locate(
     return { commit, git: { ...git, file } };
   }
   const cause = others.length > 0 ? "several commits" : "no commit";
-  throw new RepriseError(
-    "input_invalid",
-    `${JSON.stringify(at)} names ${cause} of the queue`,
-    "reprise log",
-  );
+  const message = `${JSON.stringify(at)} names ${cause} of the queue`;
+  throw new RepriseError("input_invalid", message, "reprise log");
 }

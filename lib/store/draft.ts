@@ -1,3 +1,4 @@
+/** Prepares the next Git commit of a ledger, with no change to what is known of it. @module */
 import { Buffer } from "node:buffer";
 import type { Oid } from "../git/port.ts";
 import { canonical, utf8Bytes } from "../protocol/canonical.ts";
@@ -7,14 +8,15 @@ import { LEDGER_FILE, partPath } from "../protocol/names.ts";
 import type { Timestamp } from "../protocol/types/mod.ts";
 import { checkpointOf } from "../queue/chain.ts";
 import { contentOf, decide, type Decision } from "../queue/decide.ts";
+import type { StoredCommit } from "../queue/line.ts";
 import type { Request } from "../queue/request.ts";
 import { Layer } from "../queue/state/layer.ts";
-import { type Fold, fold, shardPath } from "../queue/state/shards.ts";
+import { shardPath } from "../queue/state/shards.ts";
 import { noticesOf } from "../queue/views/notices.ts";
+import { foldOf, spentFiles } from "./advance.ts";
 import type { News } from "./announcer.ts";
-import { isReadFailure } from "./live_file.ts";
-import { layerOn, type Replica } from "./replica.ts";
-import type { ShardCache } from "./shard_cache.ts";
+import { firstLine, isReadFailure, readLive } from "./live_file.ts";
+import { type Replica, restartedAt, type Sources, withLines } from "./replica.ts";
 
 /** A request on its way to the branch. */
 export interface Pending {
@@ -23,11 +25,8 @@ export interface Pending {
   content?: string;
 }
 
-/** Most services build no commit that says "[skip ci]". Vercel goes only by this file of the branch. */
-const NO_DEPLOYMENTS = [
-  "vercel.json",
-  Buffer.from('{"git":{"deploymentEnabled":false}}\n'),
-] as const;
+/** Most services build no commit that says "[skip ci]". Vercel goes only by its file on the branch. */
+const NO_DEPLOYMENTS = Buffer.from('{"git":{"deploymentEnabled":false}}\n');
 
 /** What becomes of a request if the draft is published. */
 export type Verdict = { decision: Decision } | { refusal: unknown };
@@ -45,123 +44,86 @@ export interface Draft {
   landed(oid: Oid): Promise<Replica>;
 }
 
-/** Decides requests on top of a replica, which stays as it is until the draft has landed. */
+/**
+ * Decides requests on top of a replica, which stays as it is until the draft has landed. A checkpoint
+ * comes first if the live file has reached a size. `"now"` asks for one even if no line follows it.
+ */
 export async function draft(
-  replica: Replica & { live: Uint8Array },
-  shards: ShardCache,
+  { git, shards }: Sources,
+  replica: Replica,
   batch: Pending[],
   at: Timestamp,
-  compaction: Compaction,
+  compactAt: number | "now",
 ): Promise<Draft> {
   const withShards = <T>(step: () => T): Promise<T> => shards.withShards(() => replica, step);
+  const { head: parent, root, format, liveBytes } = replica;
+  const before = replica.live ??= await readLive(git, parent!);
   const changes: Draft["changes"] = new Map();
-  let { chain, format, live, liveBytes, parts } = replica;
-  let folded: Fold | undefined;
-  if (compaction !== "never") {
-    folded = await withShards(() => fold(replica.root, replica.state.changes(), shards.load));
-    const checkpoint = checkpointOf(
-      { parent: replica.head!, chain, root: folded.root, format },
-      at,
-    );
-    for (const ref of folded.dropped) changes.set(shardPath(ref), null);
-    for (const digest of parts) changes.set(partPath(digest), null);
+  const hasLines = before.length > (root === undefined ? 0 : firstLine(before).length);
+  const compacts = hasLines && (compactAt === "now" || liveBytes >= compactAt);
+  const folded = compacts ? await foldOf(shards, replica) : undefined;
+  let start = replica;
+  if (folded !== undefined) {
+    const history = { parent: parent!, chain: replica.chain, root: folded.root, format };
+    const checkpoint = checkpointOf(history, at);
+    start = restartedAt(checkpoint, Buffer.from(`${canonical(checkpoint)}\n`), shards.load);
+    for (const path of spentFiles(replica, folded)) changes.set(path, null);
     // The copies are Git's, since the cache frees its own.
     for (const { ref, shard } of folded.written) {
       changes.set(shardPath(ref), Buffer.copyBytesFrom(shard.file));
     }
-    chain = { ...chain, last: checkpoint.id };
-    live = Buffer.from(`${canonical(checkpoint)}\n`);
-    [liveBytes, parts] = [live.length, []];
   }
 
   const layer = new Layer(replica.state);
   const verdicts: Verdict[] = [];
-  const kinds: string[] = [];
-  let text = "";
-  let last: Omit<News, "notices"> | undefined;
-  let fileBytes = live.length;
+  const lines: StoredCommit[] = [];
+  let { chain } = start;
+  let fileBytes = start.live!.length;
   for (const pending of batch) {
     if (fileBytes + MAX_LINE_BYTES >= MAX_BLOB_BYTES) break;
-    const { request } = pending;
     try {
-      const content = pending.content ??= contentOf(request);
-      const decision = await withShards(() => decide(layer, chain, request, at, content));
+      const content = pending.content ??= contentOf(pending.request);
+      const decision = await withShards(() => decide(layer, chain, pending.request, at, content));
       verdicts.push({ decision });
       if (decision.status !== "committed") continue;
+      lines.push(decision);
       chain = decision.chain;
-      last = { requestId: request.id, commit_id: decision.commit.id };
-      format = decision.commit.version;
-      const { operations } = decision.commit;
-      if (request.kind !== "apply") kinds.push(request.kind);
-      else for (const { type } of operations) kinds.push(type);
-      text += `${decision.line}\n`;
       fileBytes += utf8Bytes(decision.line) + 1;
-      for (const [digest, part] of decision.parts) {
-        changes.set(partPath(digest), Buffer.from(part));
-        [liveBytes, parts] = [liveBytes + utf8Bytes(part), [...parts, digest]];
-      }
+      for (const [digest, part] of decision.parts) changes.set(partPath(digest), Buffer.from(part));
     } catch (refusal) {
       // A shard that could not be read says nothing about the request, which must be tried again.
       if (isReadFailure(refusal) || isRepriseError(refusal, "checkpoint_invalid")) throw refusal;
       verdicts.push({ refusal });
     }
   }
-  if (text === "" && compaction !== "always") changes.clear();
-  else {
-    liveBytes += fileBytes - live.length;
-    changes.set(LEDGER_FILE, live = Buffer.concat([live, Buffer.from(text)]));
-    changes.set(...NO_DEPLOYMENTS);
-  }
+  const text = lines.map(({ line }) => `${line}\n`).join("");
+  const live = Buffer.concat([start.live!, Buffer.from(text)]);
+  const last = lines.at(-1)?.commit;
+  if (last === undefined && !(compacts && compactAt === "now")) changes.clear();
+  else changes.set(LEDGER_FILE, live).set("vercel.json", NO_DEPLOYMENTS);
 
   return {
     verdicts,
     changes,
-    message: `[skip ci] ${describe(folded ? ["checkpoint", ...kinds] : kinds)}`,
+    message: messageOf(compacts, lines),
     news: () =>
       withShards(() =>
-        last && { ...last, notices: noticesOf({ before: replica.state, after: layer, at }) }
+        last && { last, notices: noticesOf({ before: replica.state, after: layer, at }) }
       ),
     async landed(head): Promise<Replica> {
-      const next = { ...replica, head, chain, format, live, liveBytes, parts };
-      if (folded === undefined) return await withShards(() => (next.state.absorb(layer), next));
-      shards.adopt(folded);
-      const { root } = folded;
-      return { ...next, root, state: layerOn(root, shards.load, layer.changes()) };
+      const next = withLines({ ...start, head, chain }, lines, live);
+      if (folded !== undefined) shards.adopt(folded);
+      await shards.withShards(() => next, () => next.state.absorb(layer));
+      return next;
     },
   };
 }
 
-function describe(kinds: string[]): string {
-  return [...Map.groupBy(kinds, (kind) => kind)]
-    .map(([kind, { length }]) => length === 1 ? kind : `${length} ${kind}`).join(", ");
-}
-
-/** Whether the next Git commit starts the live file afresh: in any case, only if it has lines, or not. */
-export type Compaction = "always" | "with_lines" | "never";
-
-const MIN_THRESHOLD_BYTES = 196_608;
-const MAX_THRESHOLD_BYTES = 524_288;
-const COMMITS_PER_CHECKPOINT = 6;
-
-/**
- * The size at which to compact. Every commit rewrites the live file, which argues for a small one,
- * but a checkpoint costs as much as several commits, so a busy writer lets the file grow further.
- */
-export function compactionThreshold(appendedBytes: number): number {
-  return Math.min(
-    MAX_THRESHOLD_BYTES,
-    Math.max(MIN_THRESHOLD_BYTES, COMMITS_PER_CHECKPOINT * appendedBytes),
+function messageOf(compacts: boolean, lines: StoredCommit[]): string {
+  const kinds = lines.flatMap(({ commit: { request, operations } }) =>
+    request.kind === "apply" ? operations.map(({ type }) => type) : request.kind
   );
-}
-
-/** Decides about a checkpoint. There is never one directly after another. */
-export function compactionOf(
-  { head, root, live, liveBytes }: Replica & { live: Uint8Array },
-  requested: boolean,
-  thresholdBytes: number,
-): Compaction {
-  const onlyCheckpoint = root !== undefined && live.indexOf(0x0a) + 1 === live.length;
-  if (head === undefined || onlyCheckpoint) return "never";
-  if (requested) return "always";
-  return liveBytes >= thresholdBytes ? "with_lines" : "never";
+  const counts = [...Map.groupBy(compacts ? ["checkpoint", ...kinds] : kinds, (kind) => kind)]
+    .map(([kind, { length }]) => length === 1 ? kind : `${length} ${kind}`);
+  return `[skip ci] ${counts.join(", ")}`;
 }

@@ -30,9 +30,13 @@ export interface FollowerOptions {
 const SAVE_INTERVAL_MS = 1_000;
 const SWEEP_INTERVAL_CHECKPOINTS = 64;
 
+/** Replay needs the schema compiler, which a reader whose cache is current never loads. */
+const verifier = (): Promise<typeof import("./advance.ts")> => import("./advance.ts");
+const DAMAGE = ["ledger_malformed", "ledger_forked", "checkpoint_invalid"] as const;
+
 /** Keeps a verified replica of the ledger in step with its branch. */
 export class Follower {
-  readonly shards: ShardCache;
+  readonly sources: replicas.Sources;
   readonly #options: FollowerOptions;
   #replica: replicas.Replica;
   /** False for a replica from the cache, until the branch has been found to contain it. */
@@ -41,9 +45,10 @@ export class Follower {
 
   constructor(options: FollowerOptions) {
     this.#options = options;
-    this.shards = new ShardCache(options.cache, options.git, options.anchor !== undefined);
-    this.#replica = replicas.loadReplica(options.cache, this.shards.load) ??
-      replicas.emptyReplica();
+    const { git, cache, anchor } = options;
+    const shards = new ShardCache(cache, git, anchor !== undefined);
+    this.sources = { git, shards };
+    this.#replica = replicas.loadReplica(cache, shards.load) ?? replicas.emptyReplica();
     this.#saved = { head: this.#replica.head, atMs: options.clock.elapsed() };
   }
 
@@ -54,7 +59,7 @@ export class Follower {
 
   /** Computes something from the state. The view may be run more than once. */
   read<T>(view: (state: State) => T): Promise<T> {
-    return this.shards.withShards(() => this.#replica, () => view(this.#replica.state));
+    return this.sources.shards.withShards(() => this.#replica, () => view(this.#replica.state));
   }
 
   /** Asks the authority for the head, and verifies whatever is new. Calls must not overlap. */
@@ -67,22 +72,22 @@ export class Follower {
 
   /** Verifies up to a commit, which must contain what this clone and this process have seen. */
   async moveTo(head: Oid | undefined, recorded?: replicas.Seen): Promise<void> {
-    const { git, branch, anchor, memoryPath = "the clone's record" } = this.#options;
-    const lost = (seen: Oid): Promise<Error> =>
-      lostHistory(git, branch, head, seen, `${memoryPath}/${replicas.SEEN_FILE}`);
+    const { git, anchor } = this.#options;
+    const lost = (seen: Oid): Promise<Error> => lostHistory(this.#options, head, seen);
     let start = this.#replica;
-    let path = head === undefined
-      ? { commits: [], found: start.head === undefined }
-      : await this.#pathTo(head, start.head ?? anchor);
+    const base = start.head ?? anchor;
+    if (head !== undefined && base === undefined) {
+      await (await verifier()).assertOwnFormat(git, head);
+    }
+    let path = await pathTo(git, head, base);
     if (!path.found) {
       if (this.#confirmed && start.head !== undefined) throw await lost(start.head);
       start = replicas.emptyReplica();
-      if (head !== undefined && anchor !== undefined) path = await pathTo(git, head, anchor);
+      if (anchor !== undefined) path = await pathTo(git, head, anchor);
     }
     if (start.head === undefined && anchor !== undefined) {
-      if (head === undefined || !path.found) throw await lost(anchor);
-      const { fromAnchor } = await import("./advance.ts");
-      start = await fromAnchor({ git, shards: this.shards }, anchor, start);
+      if (!path.found) throw await lost(anchor);
+      start = await (await verifier()).fromAnchor(this.sources, anchor);
     }
     if (recorded !== undefined && recorded.commits > start.chain.commits) {
       if (!path.commits.includes(recorded.head)) throw await lost(recorded.head);
@@ -104,34 +109,25 @@ export class Follower {
     const due = clock.elapsed() - this.#saved.atMs > SAVE_INTERVAL_MS;
     if (due && replica.liveBytes <= MAX_BLOB_BYTES) this.save();
     if (!checkpointed || clock.random() * SWEEP_INTERVAL_CHECKPOINTS >= 1) return;
-    await this.read(() => this.shards.sweep(this.#replica.root!)).catch(() => {});
+    await this.read(() => this.sources.shards.sweep(this.#replica.root!)).catch(() => {});
   }
 
   /** Writes the replica to the cache, unless it is there already. */
   save(): void {
     const { head } = this.#replica;
-    this.shards.flush();
+    this.sources.shards.flush();
     if (!this.#confirmed || head === undefined || head === this.#saved.head) return;
     replicas.saveReplica(this.#options.cache, this.#replica);
     this.#saved = { head, atMs: this.#options.clock.elapsed() };
   }
 
-  async #pathTo(head: Oid, base: Oid | undefined): ReturnType<typeof pathTo> {
-    const { git } = this.#options;
-    if (base === undefined) await (await import("./advance.ts")).assertOwnFormat(git, head);
-    return pathTo(git, head, base);
-  }
-
   async #verify(commits: Oid[]): Promise<void> {
-    const { git, onProgress } = this.#options;
-    // Replay needs the schema compiler, which a reader whose cache is current never loads.
-    const { advance } = await import("./advance.ts");
+    const { advance } = await verifier();
     for (const [index, oid] of commits.entries()) {
-      const later = (): Oid[] => commits.slice(index + 1);
-      const next = await advance({ git, shards: this.shards }, this.#replica, oid, later)
+      const next = await advance(this.sources, this.#replica, oid, () => commits.slice(index))
         .catch((error) => this.#refuse(error));
       await this.#stepTo(next);
-      onProgress?.(index + 1, commits.length);
+      this.#options.onProgress?.(index + 1, commits.length);
     }
   }
 
@@ -150,13 +146,7 @@ export class Follower {
   async #refuse(error: unknown): Promise<never> {
     const { git, branch } = this.#options;
     const { head } = this.#replica;
-    const damaged = isRepriseError(
-      error,
-      "ledger_malformed",
-      "ledger_forked",
-      "checkpoint_invalid",
-    );
-    if (!damaged || head === undefined) throw error;
+    if (!isRepriseError(error, ...DAMAGE) || head === undefined) throw error;
     const hint = `nothing was changed; to drop all after the last sound commit, ` +
       await wayBack(git, branch, head);
     throw new RepriseError(error.code, error.message, hint, { cause: error });
@@ -172,11 +162,11 @@ export class HistoryGap extends RepriseError {}
  */
 export async function pathTo(
   git: GitReader,
-  head: Oid,
+  head: Oid | undefined,
   base: Oid | undefined,
 ): Promise<{ commits: Oid[]; found: boolean }> {
   const commits: Oid[] = [];
-  let oid: Oid | undefined = head;
+  let oid = head;
   while (oid !== undefined && oid !== base) {
     const commit = await git.commit(oid);
     if (commit === undefined) {
@@ -186,12 +176,9 @@ export async function pathTo(
       throw new HistoryGap("ledger_malformed", message, hint);
     }
     if (commit.parents.length > 1) {
+      const message = `Commit ${oid} of the queue's branch is a merge`;
       const hint = "reset the branch to the parent that holds the queue's own history";
-      throw new RepriseError(
-        "ledger_forked",
-        `Commit ${oid} of the queue's branch is a merge`,
-        hint,
-      );
+      throw new RepriseError("ledger_forked", message, hint);
     }
     commits.push(oid);
     oid = commit.parents[0];
@@ -218,15 +205,13 @@ export async function wayBack(git: GitReader, branch: string, commit: Oid): Prom
 }
 
 /** The error for a branch that lacks a head that it once had. */
-export async function lostHistory(
-  git: GitReader,
-  branch: string,
+async function lostHistory(
+  { git, branch, memoryPath = "the clone's record" }: FollowerOptions,
   head: Oid | undefined,
   seen: Oid,
-  seenFile: string,
 ): Promise<RepriseError> {
   const hint = `nothing was changed; ${await wayBack(git, branch, seen)}, or accept the loss by ` +
-    `deleting ${seenFile}`;
+    `deleting ${memoryPath}/${replicas.SEEN_FILE}`;
   if (head === undefined) {
     const message = `The branch ${branch} is gone, though this clone saw it at ${seen}`;
     return new RepriseError("ledger_deleted", message, hint);

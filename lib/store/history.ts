@@ -7,10 +7,10 @@
  */
 import type { GitReader, Oid } from "../git/port.ts";
 import type { Digest, Operation, QueueCommit } from "../protocol/types/mod.ts";
-import { asCheckpoint, decodeLine, operationsOf } from "../queue/line.ts";
+import { asCheckpoint, operationsOf } from "../queue/line.ts";
 import { mentionsOf, type Search } from "../queue/views/mentions.ts";
 import { type Files, readSealed, writeSealed } from "./files.ts";
-import { linesOf, readLive, readPart, readParts } from "./live_file.ts";
+import { firstCommit, linesOf, readCommits, readLive, readPart } from "./live_file.ts";
 
 /** With more names than this, it is cheaper to split a list than to look for each name in it. */
 const MAX_SINGLE_SEARCHES = 16;
@@ -23,14 +23,11 @@ export async function* queueCommits(git: GitReader, head: Oid): AsyncGenerator<Q
   const ends: Oid[] = [];
   for (let end: Oid | undefined = head; end !== undefined;) {
     ends.push(end);
-    const live = await readLive(git, end);
-    const [first] = linesOf(live.subarray(0, live.indexOf(0x0a) + 1));
-    end = asCheckpoint(decodeLine(first!))?.parent;
+    end = asCheckpoint(firstCommit(await readLive(git, end)))?.parent;
   }
   for (const end of ends.reverse()) {
-    for (const line of linesOf(await readLive(git, end))) {
-      const commit = decodeLine(line);
-      yield { ...commit, operations: [...operationsOf(commit, await readParts(git, end, commit))] };
+    for await (const { commit, parts } of readCommits(git, end, await readLive(git, end))) {
+      yield { ...commit, operations: [...operationsOf(commit, parts)] };
     }
   }
 }
@@ -127,7 +124,5 @@ async function readStretch(git: GitReader, end: Oid, live?: Uint8Array): Promise
 }
 
 function namesIn(operations: Operation[]): string {
-  const names = new Set<string>();
-  for (const op of operations) for (const name of mentionsOf(op)) names.add(name);
-  return `\n${[...names].join("\n")}\n`;
+  return `\n${[...new Set(operations.flatMap(mentionsOf))].join("\n")}\n`;
 }

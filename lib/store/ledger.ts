@@ -11,7 +11,6 @@ import type { Receipt } from "../queue/state/records.ts";
 import { Announcer } from "./announcer.ts";
 import type { Draft, Pending } from "./draft.ts";
 import { Follower, type FollowerOptions } from "./follower.ts";
-import { readLive } from "./live_file.ts";
 import { Pacing } from "./pacing.ts";
 
 /** How to read and write a ledger. */
@@ -42,6 +41,9 @@ const PUBLICATION_DEADLINE_MS = 900_000;
 const DEFAULT_OUTAGE_MS = 5_000;
 const NOTABLE_OUTAGE_MS = 1_000;
 const MAINTENANCE_INTERVAL_COMMITS = 256;
+const MIN_THRESHOLD_BYTES = 196_608;
+const MAX_THRESHOLD_BYTES = 524_288;
+const COMMITS_PER_CHECKPOINT = 6;
 
 /** The ledger on its branch. Requests that are made together are published in one Git commit. */
 export class Ledger {
@@ -50,7 +52,7 @@ export class Ledger {
   /** Told once of an outage that is being waited out, unless it is brief. */
   onOutage: ((error: RepriseError) => void) | undefined;
   /** Tells of what the requests that are made here bring about. */
-  readonly notices: Announcer = new Announcer(this);
+  readonly notices: Announcer;
   readonly #options: LedgerOptions;
   readonly #follower: Follower;
   readonly #pacing: Pacing;
@@ -73,6 +75,7 @@ export class Ledger {
   constructor(options: LedgerOptions) {
     this.#options = options;
     this.#follower = new Follower(options);
+    this.notices = new Announcer(this.#follower);
     this.#pacing = new Pacing(options.clock, options.maxPushesPerMinute ?? 0);
   }
 
@@ -220,13 +223,13 @@ export class Ledger {
     }
     if (draft.changes.size > 0) {
       assertClock(git.clockSkewMs());
-      if (this.notices.hasListeners) this.notices.propose(await draft.news());
+      await this.notices.propose(draft.news);
       const { changes, message } = draft;
       const start = clock.elapsed();
       const proposal = { branch, expected: this.head, changes, message, timeMs: clock.now() };
       const publication = await git.publish(proposal);
       this.#pacing.pushed(start, publication.kind === "published");
-      if (publication.kind === "unknown") throw new Unanswered(publication.cause);
+      if (publication.kind === "unknown") throw unanswered(publication.cause);
       if (publication.kind === "lost") return;
       await this.#landed(await draft.landed(publication.oid));
     }
@@ -242,13 +245,11 @@ export class Ledger {
   }
 
   async #draft(batch: Pending[], compactNow: boolean): Promise<Draft> {
-    const { git, clock } = this.#options;
-    const { compactionOf, compactionThreshold, draft } = await import("./draft.ts");
-    const { replica, shards } = this.#follower;
-    const live = replica.live ??= await readLive(git, replica.head!);
-    const compactAtBytes = this.#options.compactAtBytes ?? compactionThreshold(this.#appendedBytes);
-    const compaction = compactionOf({ ...replica, live }, compactNow, compactAtBytes);
-    return draft({ ...replica, live }, shards, batch, timestamp(clock.now()), compaction);
+    const { draft } = await import("./draft.ts");
+    const { clock, compactAtBytes = compactionThreshold(this.#appendedBytes) } = this.#options;
+    const { sources, replica } = this.#follower;
+    const at = timestamp(clock.now());
+    return draft(sources, replica, batch, at, compactNow ? "now" : compactAtBytes);
   }
 
   async #landed(replica: Follower["replica"]): Promise<void> {
@@ -326,12 +327,19 @@ export class Ledger {
   }
 }
 
+/**
+ * The size at which to compact. Every commit rewrites the live file, which argues for a small one,
+ * but a checkpoint costs as much as several commits, so a busy writer lets the file grow further.
+ */
+function compactionThreshold(appendedBytes: number): number {
+  const wanted = COMMITS_PER_CHECKPOINT * appendedBytes;
+  return Math.min(MAX_THRESHOLD_BYTES, Math.max(MIN_THRESHOLD_BYTES, wanted));
+}
+
 /** A push with no reply. The next try reads the branch first, and finds the requests if it landed. */
-class Unanswered extends RepriseError {
-  constructor(cause: string) {
-    const hint = "run the same command again; a request that did land is not written twice";
-    super("remote_unreachable", `A push got no clear answer: ${cause}`, hint);
-  }
+function unanswered(cause: string): RepriseError {
+  const hint = "run the same command again; a request that did land is not written twice";
+  return new RepriseError("remote_unreachable", `A push got no clear answer: ${cause}`, hint);
 }
 
 /** Refuses to go on with a clock that is far from the remote's. */

@@ -1,8 +1,10 @@
+/** Reads the live file, which has the lines since the last checkpoint, and its parts. @module */
 import type { GitReader, Oid } from "../git/port.ts";
 import { sha256 } from "../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { LEDGER_FILE, partPath } from "../protocol/names.ts";
 import type { Digest, QueueCommit } from "../protocol/types/mod.ts";
+import { decodeLine, type StoredCommit } from "../queue/line.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
@@ -22,6 +24,28 @@ export function linesOf(bytes: Uint8Array): string[] {
   const lines = decode(bytes).split("\n");
   if (lines.pop() === "") return lines;
   throw new RepriseError("ledger_malformed", "the last line is cut short");
+}
+
+/** The first line of a live file, with its line end. */
+export function firstLine(live: Uint8Array): Uint8Array {
+  return live.subarray(0, live.indexOf(0x0a) + 1 || live.length);
+}
+
+/** The first queue commit of a live file. In every file but the first, it is a checkpoint. */
+export function firstCommit(live: Uint8Array): QueueCommit {
+  return decodeLine(new TextDecoder().decode(firstLine(live)).trimEnd());
+}
+
+/** The queue commits in part of a Git commit's live file, each with its parts. */
+export async function* readCommits(
+  git: GitReader,
+  from: Oid,
+  bytes: Uint8Array,
+): AsyncGenerator<StoredCommit> {
+  for (const line of linesOf(bytes)) {
+    const commit = decodeLine(line);
+    yield { commit, line, parts: await readParts(git, from, commit) };
+  }
 }
 
 /** The parts that a queue commit names, from a Git commit that has its line. */

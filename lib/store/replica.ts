@@ -1,10 +1,20 @@
-import type { Oid } from "../git/port.ts";
-import { FORMATS, NEWEST_FORMAT } from "../protocol/formats.ts";
-import type { Digest, Format } from "../protocol/types/mod.ts";
+/** What a process knows of the ledger, and what it leaves on disk for the next one. @module */
+import type { GitReader, Oid } from "../git/port.ts";
+import { utf8Bytes } from "../protocol/canonical.ts";
+import { NEWEST_FORMAT } from "../protocol/formats.ts";
+import type { CheckpointOp, Digest, Format, QueueCommit } from "../protocol/types/mod.ts";
 import { type Chain, EMPTY_CHAIN } from "../queue/chain.ts";
+import type { StoredCommit } from "../queue/line.ts";
 import { EMPTY_STATE, type Entry, Layer } from "../queue/state/layer.ts";
 import { type LoadShard, shardedState, type ShardRef } from "../queue/state/shards.ts";
 import { type Files, readSealed, sealed, writeSealed } from "./files.ts";
+import type { ShardCache } from "./shard_cache.ts";
+
+/** Where a replica reads from. */
+export interface Sources {
+  git: GitReader;
+  shards: ShardCache;
+}
 
 /** The verified state of the ledger at one Git commit. */
 export interface Replica {
@@ -30,17 +40,10 @@ export interface Seen {
   commits: number;
 }
 
-type Saved = Omit<Replica, "format" | "state" | "live"> & { changes: Entry[] };
+type Saved = Omit<Replica, "state" | "live"> & { changes: Entry[] };
 
-/**
- * A release believes its cache without replaying the lines behind it. Each format therefore has a
- * file of its own, and a release that shares this clone never finds a state that is too new for it.
- */
-const VERIFIED_FILES: Record<Format, string> = {
-  4: "verified.json",
-  5: "verified-5.json",
-  6: "verified-6.json",
-};
+/** A release believes its cache without a replay, so none reads that of a newer one. */
+const VERIFIED_FILE = `replica-${NEWEST_FORMAT}.json`;
 /** The file that holds {@link Seen}. */
 export const SEEN_FILE = "seen";
 
@@ -49,6 +52,35 @@ export function emptyReplica(): Replica {
   const live = new Uint8Array();
   const state = new Layer(EMPTY_STATE);
   return { chain: EMPTY_CHAIN, format: NEWEST_FORMAT, state, liveBytes: 0, parts: [], live };
+}
+
+/** The replica whose live file has only the line of a checkpoint. It has no head yet. */
+export function restartedAt(checkpoint: QueueCommit, live: Uint8Array, load: LoadShard): Replica {
+  const { id: last, version: format, operations } = checkpoint;
+  const { commits, history, state: root } = operations[0] as CheckpointOp;
+  const chain = { commits, history, last };
+  return {
+    chain,
+    format,
+    root,
+    state: layerOn(root, load),
+    liveBytes: live.length,
+    parts: [],
+    live,
+  };
+}
+
+/** The replica with a live file that has grown by some lines. The caller applies them. */
+export function withLines(replica: Replica, lines: StoredCommit[], live: Uint8Array): Replica {
+  const parts = lines.flatMap(({ parts }) => [...parts]);
+  const partBytes = parts.reduce((sum, [, text]) => sum + utf8Bytes(text), 0);
+  return {
+    ...replica,
+    format: lines.at(-1)?.commit.version ?? replica.format,
+    live,
+    liveBytes: replica.liveBytes + live.length - replica.live!.length + partBytes,
+    parts: [...replica.parts, ...parts.map(([digest]) => digest)],
+  };
 }
 
 /** Changes on top of a checkpoint, or of nothing. */
@@ -62,22 +94,15 @@ export function layerOn(
 
 /** The replica that this clone last saved, if the cache still has it. */
 export function loadReplica(cache: Files, load: LoadShard): Replica | undefined {
-  for (const format of FORMATS.toReversed()) {
-    const saved = readSealed<Saved>(cache, VERIFIED_FILES[format]);
-    if (saved === undefined) continue;
-    const { changes, ...rest } = saved;
-    return { ...rest, format, state: layerOn(rest.root, load, changes) };
-  }
+  const saved = readSealed<Saved>(cache, VERIFIED_FILE);
+  if (saved === undefined) return undefined;
+  const { changes, ...rest } = saved;
+  return { ...rest, state: layerOn(rest.root, load, changes) };
 }
 
 /** Saves a replica, so that the next process replays only what comes after it. */
-export function saveReplica(cache: Files, { format, state, live: _live, ...rest }: Replica): void {
-  const saved: Saved = { ...rest, changes: [...state.changes()] };
-  writeSealed(cache, VERIFIED_FILES[format], saved);
-  // After a branch was reset to before its upgrade, the newer file would hide this one for ever.
-  for (const newer of FORMATS.filter((other) => other > format)) {
-    cache.remove(VERIFIED_FILES[newer]);
-  }
+export function saveReplica(cache: Files, { state, live: _live, ...rest }: Replica): void {
+  writeSealed(cache, VERIFIED_FILE, { ...rest, changes: [...state.changes()] } satisfies Saved);
 }
 
 /** What this clone has seen, if anything. */

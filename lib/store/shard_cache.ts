@@ -8,6 +8,7 @@ import {
   type Shard,
   shardPath,
   type ShardRef,
+  shardsUnder,
   shardText,
 } from "../queue/state/shards.ts";
 import type { Files } from "./files.ts";
@@ -95,14 +96,7 @@ export class ShardCache {
 
   /** Deletes the files that the root does not need, which crashes and slow readers leave. */
   sweep(root: ShardRef): void {
-    const needed = new Set([root.digest]);
-    const visit = (shard: Shard): void => {
-      for (const child of childrenOf(shard)) {
-        needed.add(child.digest);
-        if (shard.height > 1) visit(this.load(child));
-      }
-    };
-    visit(this.load(root));
+    const needed = new Set(shardsUnder(root, this.load).map(({ digest }) => digest));
     for (const name of this.#files.list("shards")) {
       if (!needed.has(name)) this.#files.remove(`shards/${name}`);
     }

@@ -220,7 +220,7 @@ export const PLANTS = [{
   name: "a push that lost its race is announced",
   invariant: "told_once",
   file: "lib/store/announcer.ts",
-  from: "receipts.get(state, news.requestId)?.commit_id === news.commit_id",
+  from: "receipts.get(state, last.request.id)?.commit_id === last.id",
   to: "true",
 }, {
   name: "a push that landed with no reply is not announced",

@@ -161,7 +161,7 @@ Deno.test("the cache is disposable, bounded, and spares a new process the histor
   for (const name of cache.list("shards")) files.set(`shards/${name}`, "damaged");
   assert.ok(await reopen() <= 4);
   assert.ok(await reopen({ cache: memoryFiles(), anchor: writer.head }) <= 10);
-  files.set("verified-6.json", files.get("verified-6.json")!.replace('"work":600', '"work":1'));
+  files.set("replica-6.json", files.get("replica-6.json")!.replace('"work":600', '"work":1'));
   assert.ok(await reopen() >= 30);
   await reopen({ cache: { ...memoryFiles(), write: () => false } });
 });
