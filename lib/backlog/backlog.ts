@@ -13,10 +13,10 @@ import type { WorkInput } from "../protocol/types/mod.ts";
 import { defineWork } from "../protocol/work.ts";
 import { atPlace } from "../workers/place.ts";
 import { withLineFeeds } from "../workers/text.ts";
-import { type BacklogFile, type Entry, invalid } from "./file.ts";
-import { type Jobs, type LeftOut, workOfJobs } from "./jobs.ts";
+import { type BacklogFile, type Entry, invalid, noWorker, type Parsed } from "./file.ts";
+import { type LeftOut, workOfJobs } from "./jobs.ts";
 import { jsonDocument, jsonLines, yamlList } from "./lists.ts";
-import { type Cells, JSON_TRACKERS, objects, TABLE_TRACKERS } from "./trackers.ts";
+import { jobsOfJson } from "./trackers.ts";
 
 /** The name of the format in which an entry has the fields of Work. */
 export const OWN_FORMAT = "Reprise";
@@ -39,19 +39,17 @@ export interface BacklogOptions {
   maxEntries?: number;
 }
 
-/** A file that is parsed: entries with the fields of Work, or another tool's jobs. */
-type Parsed = ({ entries: Entry[] } | Jobs & { name: string }) & { warning?: string };
-type Parser = (file: BacklogFile, needsWorker: boolean) => Parsed | Promise<Parsed>;
+type Kind = "json" | "lines" | "yaml" | "table" | "markdown";
 
-const PARSERS = new Map<string, Parser>([
-  [".json", json],
-  [".jsonc", json],
-  [".yaml", yaml],
-  [".yml", yaml],
-  [".csv", table],
-  [".tsv", table],
-  [".md", markdown],
-  [".markdown", markdown],
+const KINDS = new Map<string, Kind>([
+  [".json", "json"],
+  [".jsonc", "json"],
+  [".yaml", "yaml"],
+  [".yml", "yaml"],
+  [".csv", "table"],
+  [".tsv", "table"],
+  [".md", "markdown"],
+  [".markdown", "markdown"],
 ]);
 
 /** Reads and checks the Work of a file. The path `-` stands for standard input. */
@@ -62,24 +60,24 @@ export async function readBacklog(
 ): Promise<Backlog> {
   const source = path === "-" ? "<stdin>" : path;
   const { origin = source, maxEntries = definePolicy().limits.unfinished_work } = options;
-  const file = { text: withLineFeeds(saved), source, maxEntries };
   const defaults = Object.fromEntries(
     Object.entries(options.defaults ?? {}).filter(([, value]) => value !== undefined),
   );
   const needsWorker = defaults.worker === undefined;
-  const parsed = await (PARSERS.get(extname(path).toLowerCase()) ?? unnamed)(file, needsWorker);
+  const parsed = await parse({ text: withLineFeeds(saved), source, maxEntries, needsWorker });
   const warnings = parsed.warning === undefined ? [] : [parsed.warning];
   if ("entries" in parsed) {
-    const work = parsed.entries.map(({ value, line }) =>
-      atPlace(() => `${source}:${line()}`, () => checked(value, defaults))
+    const work = parsed.entries.map(({ value, place }) =>
+      atPlace(place, () => checked(value, defaults))
     );
     return { format: OWN_FORMAT, work, left_out: [], warnings };
   }
-  if (needsWorker) throw noWorker(`${source}: a file in the format ${parsed.name} names no worker`);
+  const { format } = parsed;
+  if (needsWorker) throw noWorker(`${source}: a file in the format ${format} names no worker`);
   return atPlace(() => source, () => {
     const { work, left_out } = workOfJobs(parsed, origin);
     const inputs = work.map((value) => checked(value, defaults, `${value.id}`));
-    return { format: parsed.name, work: inputs, left_out, warnings };
+    return { format, work: inputs, left_out, warnings };
   });
 }
 
@@ -90,68 +88,25 @@ function checked(value: unknown, defaults: object, name = "work"): WorkInput {
   return input;
 }
 
-function noWorker(message: string): Error {
-  return invalid(message, "name the worker of every entry: reprise submit WORKER --file FILE");
-}
-
-/** Standard input, and a file whose name says nothing, is told by how it starts. */
-function unnamed(file: BacklogFile): Parsed | Promise<Parsed> {
-  const start = file.text.trimStart();
-  if (/^(\[|\{[ \t]*\n)/.test(start)) return json(file);
-  if (!start.startsWith("{") && /^[ \t]*[-*+] \[[ xX]\] /m.test(start)) return markdown(file);
-  const entries = jsonLines(file);
-  return trackerJobs(entries, file) ?? { entries };
-}
-
-function json(file: BacklogFile): Parsed {
-  const document = jsonDocument(file);
-  if (Array.isArray(document)) return trackerJobs(document, file) ?? { entries: document };
-  const jobs = trackerJobs([document], file);
-  if (jobs !== undefined) return jobs;
+/** The libraries behind the readers are slow to load, so each is loaded only for a file of its own. */
+async function parse(file: BacklogFile): Promise<Parsed> {
+  const extension = extname(file.source).toLowerCase();
+  const kind = KINDS.get(extension) ?? kindByStart(file.text.trimStart());
+  if (kind === "yaml") return { entries: await yamlList(file) };
+  if (kind === "table") return (await import("./table.ts")).readTable(file);
+  if (kind === "markdown") return (await import("./checklist.ts")).readChecklist(file);
+  const read = kind === "json" ? jsonDocument(file) : jsonLines(file);
+  const entries: Entry[] = [read].flat();
+  const jobs = atPlace(() => file.source, () => jobsOfJson(entries.map(({ value }) => value)));
+  if (jobs !== undefined || Array.isArray(read)) return jobs ?? { entries };
   throw invalid(
-    `${file.source}:${document.line()}: the file must hold a list of Work`,
+    `${read.place()}: the file must hold a list of Work`,
     "Ralph's prd.json and Task Master's tasks.json are read too, and this is neither",
   );
 }
 
-function trackerJobs(entries: Entry[], { source }: BacklogFile): Parsed | undefined {
-  const first = entries[0]?.value;
-  if (!isObject(first) || ["worker", "payload", "task"].some((key) => key in first)) return;
-  return atPlace(() => source, () => {
-    const tracker = JSON_TRACKERS.find(({ matches }) => matches(first));
-    const values = entries.map(({ value }) => value);
-    return tracker && { name: tracker.name, ...tracker.read(objects(values)) };
-  });
-}
-
-async function yaml(file: BacklogFile): Promise<Parsed> {
-  return { entries: await yamlList(file) };
-}
-
-async function markdown(file: BacklogFile): Promise<Parsed> {
-  return (await import("./checklist.ts")).readChecklist(file);
-}
-
-async function table(file: BacklogFile, needsWorker: boolean): Promise<Parsed> {
-  const { plainName, readTable, workOfRow } = await import("./table.ts");
-  const { source } = file;
-  const { columns, rows, belowTitle } = readTable(file, needsWorker);
-  const warning = belowTitle === undefined
-    ? undefined
-    : `${source}:${belowTitle}: this is the header, and the lines above it are left out`;
-  const names = new Map(columns.map((name) => [plainName(name), name]));
-  const tracker = TABLE_TRACKERS.find(({ matches }) => matches([...names.keys()]));
-  if (tracker !== undefined && !names.has("worker")) {
-    const cells = rows.map(({ value }): Cells => (column) =>
-      value.get(names.get(column) ?? "")?.filter(Boolean) ?? []
-    );
-    return { name: tracker.name, ...tracker.read(cells), warning };
-  }
-  if (needsWorker && columns.length > 0 && !names.has("worker")) {
-    throw noWorker(`${source}:${belowTitle ?? 1}: no column is named "worker"`);
-  }
-  const entries = rows.map(({ value, line }) => (
-    { value: atPlace(() => `${source}:${line()}`, () => workOfRow(value)), line }
-  ));
-  return { entries, warning };
+/** Standard input, and a file whose name says nothing, is told by how it starts. */
+function kindByStart(start: string): Kind {
+  if (/^(\[|\{[ \t]*\n)/.test(start)) return "json";
+  return !start.startsWith("{") && /^[ \t]*[-*+] \[[ xX]\] /m.test(start) ? "markdown" : "lines";
 }

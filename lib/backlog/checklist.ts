@@ -7,8 +7,7 @@
  */
 import MarkdownIt from "markdown-it";
 import { RepriseError } from "../protocol/errors.ts";
-import { type BacklogFile, invalid } from "./file.ts";
-import type { Job, Jobs } from "./jobs.ts";
+import { type BacklogFile, invalid, type Job, type Jobs } from "./file.ts";
 
 const MAX_MARKDOWN_CHARS = 4 * 2 ** 20;
 const BOX = /^\[([ xX/~-]?)\]\*?(?:\s+|$)/;
@@ -28,8 +27,8 @@ interface Span {
 type Box = Span & Pick<Job, "skip">;
 type Heading = Span & { depth: number };
 
-/** The jobs of a Markdown file, and the name of its format. */
-export function readChecklist({ text, source }: BacklogFile): Jobs & { name: string } {
+/** The jobs of a Markdown file. */
+export function readChecklist({ text, source }: BacklogFile): Jobs {
   if (text.length > MAX_MARKDOWN_CHARS) {
     throw new RepriseError("input_too_large", `${source} passes ${MAX_MARKDOWN_CHARS} characters`);
   }
@@ -60,14 +59,9 @@ export function readChecklist({ text, source }: BacklogFile): Jobs & { name: str
         skip: skip ?? (first && "under no numbered heading"),
       }));
     }
-    return [{
-      title: section.title,
-      body: [
-        between(section.body, section.end),
-        background ? `For background, the plan starts:\n\n${background}` : "",
-      ],
-      skip: boxes.every(({ skip }) => skip) ? "finished" : undefined,
-    }];
+    const preface = background ? `For background, the plan starts:\n\n${background}` : "";
+    const skip = boxes.every(({ skip }) => skip) ? "finished" : undefined;
+    return [{ title: section.title, body: [between(section.body, section.end), preface], skip }];
   });
 
   // A job is known by its title, which stays the same when others are ticked, added or moved.
@@ -77,8 +71,8 @@ export function readChecklist({ text, source }: BacklogFile): Jobs & { name: str
     return { ...entry, ref: `${entry.title} ${seen.get(entry.title)}` };
   });
   const isSpecKit = first !== undefined && boxes.some(({ title }) => /^T\d{3}\b/.test(title));
-  const name = isSpecKit ? "spec-kit" : first ? "Markdown plan" : "Markdown checklist";
-  return { name, jobs, ordered: true, series: "" };
+  const format = isSpecKit ? "spec-kit" : first ? "Markdown plan" : "Markdown checklist";
+  return { format, jobs, ordered: true, series: "" };
 }
 
 /** The outermost boxes and the headings. Code holds neither. */

@@ -7,39 +7,10 @@
  * @module
  */
 import { titleOf } from "../protocol/task.ts";
-import type { Priority, WorkInput } from "../protocol/types/mod.ts";
+import type { WorkInput } from "../protocol/types/mod.ts";
 import { readableId } from "../protocol/work.ts";
 import { quoted } from "../workers/place.ts";
-import { invalid } from "./file.ts";
-
-/** One entry of another tool's file. */
-export interface Job {
-  /** What other entries call it. */
-  ref: string;
-  title: string;
-  /** The paragraphs below the title. */
-  body: string[];
-  /** Why it is no work, if it is none. An edge to it is then satisfied, unless it is deferred. */
-  skip?: "finished" | "cancelled" | "deferred" | "epic" | "pinned" | "under no numbered heading";
-  after?: string[];
-  /** The `ref` of its epic. */
-  parent?: string;
-  priority?: Priority;
-}
-
-/** What a format's mapping makes of a file. */
-export interface Jobs {
-  jobs: Job[];
-  /** Whether each job waits for the one before it. */
-  ordered?: boolean;
-  /**
-   * Absent if each `ref` is unique to a tracker, and so serves as an id. Otherwise the next file
-   * will use it again, and an id is made of the title, the file's path and this.
-   */
-  series?: string;
-  /** Whether people other than the user may have written the entries. */
-  public?: boolean;
-}
+import { invalid, type Job, type Jobs } from "./file.ts";
 
 /** An entry that is not submitted. */
 export interface LeftOut {
@@ -47,16 +18,6 @@ export interface LeftOut {
   task: string;
   reason: string;
 }
-
-/** The priorities that trackers and spreadsheets write as words. */
-export const PRIORITY_WORDS: ReadonlyMap<string, Priority | undefined> = new Map([
-  ...["urgent", "highest", "critical", "blocker"].map((word) => [word, 1] as const),
-  ...["high", "major"].map((word) => [word, 2] as const),
-  ...["medium", "normal"].map((word) => [word, 3] as const),
-  ...["low", "minor"].map((word) => [word, 4] as const),
-  ...["lowest", "trivial"].map((word) => [word, 5] as const),
-  ...["none", "no priority"].map((word) => [word, undefined] as const),
-]);
 
 /** The Work of a file at `path`. An edge to an entry that the file lacks is left for the caller. */
 export function workOfJobs(
@@ -79,16 +40,16 @@ export function workOfJobs(
   const edges = edgesOf(jobs, byRef);
   const reasons = reasonsOf(jobs, edges);
   const open = jobs.filter((job) => !reasons.has(job.ref));
-  const work = open.map((job, index): Partial<WorkInput> => {
+  const work = open.map(({ ref, title, body, priority }, index): Partial<WorkInput> => {
     const waits = ordered
       ? open.slice(Math.max(0, index - 1), index).map(({ ref }) => ref)
-      : edges.get(job.ref)!.filter((ref) => !reasons.has(ref));
+      : edges.get(ref)!.filter((edge) => !reasons.has(edge));
     return {
-      id: idOf(job.ref),
-      task: [job.title, ...job.body].filter(Boolean).join("\n\n"),
+      id: idOf(ref),
+      task: [title, ...body].filter(Boolean).join("\n\n"),
       payload: { origin: originOf(path, isPublic) },
       ...waits.length > 0 && { after: waits.map(idOf) },
-      ...job.priority && { priority: job.priority },
+      ...priority && { priority },
     };
   });
   const left_out = jobs.flatMap(({ ref, title }) =>

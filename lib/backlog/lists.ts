@@ -3,8 +3,7 @@
 import { visit } from "jsonc-parser";
 import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/parse.ts";
-import { lineAt } from "../workers/place.ts";
-import { assertCount, type BacklogFile, type Entry, invalid } from "./file.ts";
+import { assertCount, type BacklogFile, type Entry, invalid, placeAt } from "./file.ts";
 
 /** A YAML list is parsed in parts, as its syntax tree is hundreds of times the size of its text. */
 const YAML_PART_CHARS = 32_768;
@@ -26,7 +25,8 @@ export function jsonLines(file: BacklogFile): Entry[] {
     start = end + 1;
     if (json.trim() === "") continue;
     try {
-      entries.push({ value: parseJson(json, source, { firstLine: line }), line: () => line });
+      const value = parseJson(json, source, { firstLine: line });
+      entries.push({ value, place: () => `${source}:${line}` });
     } catch (error) {
       if (!isRepriseError(error, "json_invalid") || json.includes("{")) throw error;
       const hint = "a file is read as JSON unless it ends in .md, .yaml, .csv or .tsv";
@@ -43,19 +43,19 @@ export function jsonDocument(file: BacklogFile): Entry[] | Entry {
   if (text.trim() === "") return [];
   try {
     const value = parseJson(text, source, { jsonc: source.toLowerCase().endsWith(".jsonc") });
-    if (!Array.isArray(value)) return { value, line: () => lineAt(text, text.search(/\S/)) };
+    if (!Array.isArray(value)) return { value, place: () => placeAt(file, text.search(/\S/)) };
     assertCount(file, value.length);
-    return value.map((value, index) => ({ value, line: () => lineOfItem(text, index) }));
+    return value.map((value, index) => ({ value, place: () => placeOfItem(file, index) }));
   } catch (error) {
     // A value with no canonical form is reported by its path, and people look for a line.
     const [, index, rest] = /^: value\[(\d+)\](.*)/s.exec(messageOf(error).slice(source.length)) ??
       [];
     if (index === undefined) throw error;
-    throw new RepriseError("json_invalid", `${source}:${lineOfItem(text, +index)}: work${rest}`);
+    throw new RepriseError("json_invalid", `${placeOfItem(file, +index)}: work${rest}`);
   }
 }
 
-function lineOfItem(text: string, index: number): number {
+function placeOfItem({ text, source }: BacklogFile, index: number): string {
   const lines: number[] = [];
   let depth = 0;
   const begin = (_offset: number, _length: number, line: number): void => {
@@ -69,7 +69,7 @@ function lineOfItem(text: string, index: number): number {
     onArrayEnd: end,
     onLiteralValue: (_value, _offset, _length, line) => void (depth === 1 && lines.push(line)),
   });
-  return lines[index]! + 1;
+  return `${source}:${lines[index]! + 1}`;
 }
 
 /** One entry for each item of a list. Work cannot be edited, so none may lose what was typed. */
@@ -79,7 +79,7 @@ export async function yamlList(file: BacklogFile): Promise<Entry[]> {
   const read = yamlReader(text, source, "input_invalid", { text: TEXT_PATH, exact: FREE_PATH });
   const entries: Entry[] = [];
   for (const [start, end] of listParts(file)) {
-    const place = (): string => `${source}:${lineAt(text, start)}`;
+    const place = (): string => placeAt(file, start);
     if (end - start > MAX_YAML_PART_CHARS) {
       throw new RepriseError(
         "input_too_large",
@@ -91,7 +91,7 @@ export async function yamlList(file: BacklogFile): Promise<Entry[]> {
     const list = read(start, end, (path, offset) => /^\[\d+\]$/.test(path) && offsets.push(offset));
     if (list === null) continue;
     if (!Array.isArray(list)) throw invalid(`${place()}: the file must hold a list of Work`);
-    list.forEach((value, i) => entries.push({ value, line: () => lineAt(text, offsets[i]!) }));
+    list.forEach((value, i) => entries.push({ value, place: () => placeAt(file, offsets[i]!) }));
     assertCount(file, entries.length);
   }
   return entries;

@@ -10,20 +10,12 @@ import { isObject } from "../protocol/canonical.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/parse.ts";
 import { atPlace, lineAt, quoted } from "../workers/place.ts";
-import { assertCount, type BacklogFile, type Entry, invalid } from "./file.ts";
-import { PRIORITY_WORDS } from "./jobs.ts";
+import { assertCount, invalid, noWorker, placeAt, PRIORITY_WORDS } from "./file.ts";
+import type { BacklogFile, Entry, Parsed } from "./file.ts";
+import { type Cells, jobsOfTable } from "./trackers.ts";
 
 /** The cells of a row under each name of the header. Some exports repeat a name for each value. */
-export type Row = Map<string, string[]>;
-
-/** A table's rows, without the empty ones. */
-export interface Table {
-  /** The names of its columns, each once. */
-  columns: string[];
-  rows: Entry<Row>[];
-  /** The line of the header, if a title above it was left out. */
-  belowTitle?: number;
-}
+type Row = Map<string, string[]>;
 
 const SEPARATORS = [",", ";", "\t", "|"];
 const FILLED = /[^\s,;|"]/g;
@@ -34,25 +26,48 @@ const MAX_ROW_CHARS = 2 ** 20;
 /** 1.000 and 1,000 mean different numbers in different countries, so neither is read. */
 const PLAIN_NUMBER = /^(\d+(\.\d\d?)?|0\.\d+)$/;
 
-interface FieldSchema {
-  type?: string;
-  $ref?: string;
-}
+type Schemas = Record<string, { type?: string; $ref?: string }>;
+const { task: _task, ...properties } = work.properties as Schemas;
 
-/** A task goes into the payload like any other column, where it may be empty. */
-const FIELDS = new Map<string, FieldSchema>(
-  Object.entries(work.properties).filter(([name]) => name !== "task"),
+/** The type of each field. A task goes into the payload like any other column, where it may be empty. */
+const FIELDS = new Map(
+  Object.entries(properties).map(([name, { type, $ref }]) => [
+    name,
+    $ref === undefined ? type : (work.definitions as Schemas)[$ref.split("/")[2]!]!.type,
+  ]),
 );
-const DEFINITIONS = new Map<string, object>(Object.entries(work.definitions));
 /** A row with one of these in a cell may be the header. */
 const HEADINGS = new Set([...FIELDS.keys(), "task", "title", "summary", "description"]);
 
-/** The rows of a CSV or TSV file. With `needsWorker`, the header is the row that has that column. */
-export function readTable(file: BacklogFile, needsWorker: boolean): Table {
-  const { text, source } = file;
+/** Reads a CSV or TSV file, which is a tracker's export or else has Work in each row. */
+export function readTable(file: BacklogFile): Parsed {
   const top = topRows(file);
-  if (top.length === 0) return { columns: [], rows: [] };
-  const header = headerAmong(top, needsWorker);
+  if (top.length === 0) return { entries: [] };
+  const header = headerAmong(top, file.needsWorker);
+  const { columns, rows } = rowsFrom(file, header);
+  const belowTitle = header === top[0] ? undefined : placeAt(file, header.start);
+  const warning = belowTitle &&
+    `${belowTitle}: this is the header, and the lines above it are left out`;
+  const names = new Map(columns.map((name) => [plainName(name), name]));
+  if (!names.has("worker")) {
+    const cells = rows.map(({ value }): Cells => (column) =>
+      value.get(names.get(column) ?? "")?.filter(Boolean) ?? []
+    );
+    const jobs = jobsOfTable([...names.keys()], cells);
+    if (jobs !== undefined) return { ...jobs, warning };
+    if (file.needsWorker && columns.length > 0) {
+      throw noWorker(`${belowTitle ?? `${file.source}:1`}: no column is named "worker"`);
+    }
+  }
+  const entries = rows.map(({ value, place }) => (
+    { value: atPlace(place, () => workOfRow(value)), place }
+  ));
+  return { entries, warning };
+}
+
+/** The names of the header's columns, each once, and the rows below it that are not empty. */
+function rowsFrom(file: BacklogFile, header: TopRow): { columns: string[]; rows: Entry<Row>[] } {
+  const { text, source } = file;
   const headerLine = lineAt(text, header.start);
   const rows: Entry<Row>[] = [];
   let names: string[] | undefined;
@@ -62,9 +77,10 @@ export function readTable(file: BacklogFile, needsWorker: boolean): Table {
     const line = nextLine(seen.empty_lines);
     [lastLine, lastBlanks] = [headerLine - 1 + seen.lines, seen.empty_lines];
     assertCount(file, count++);
-    atPlace(() => `${source}:${line}`, () => {
+    const place = (): string => `${source}:${line}`;
+    atPlace(place, () => {
       if (names === undefined) names = columnNames(cells);
-      else if (cells.some(Boolean)) rows.push({ value: rowOf(names, cells), line: () => line });
+      else if (cells.some(Boolean)) rows.push({ value: rowOf(names, cells), place });
     });
     return null;
   };
@@ -89,8 +105,7 @@ export function readTable(file: BacklogFile, needsWorker: boolean): Table {
       'put the whole cell in quotes, and write each quote inside it as ""',
     );
   }
-  const columns = [...new Set(names)].filter(Boolean);
-  return { columns, rows, belowTitle: header === top[0] ? undefined : headerLine };
+  return { columns: [...new Set(names)].filter(Boolean), rows };
 }
 
 /** A line near the top of the file, roughly cut into its cells that are not empty. */
@@ -100,22 +115,17 @@ interface TopRow {
   cells: string[];
 }
 
-function topRows({ text, source }: BacklogFile): TopRow[] {
+function topRows(file: BacklogFile): TopRow[] {
   const rows: TopRow[] = [];
-  for (let start = 0, end; start < text.length; start = end + 1) {
-    end = text.indexOf("\n", start);
-    if (end === -1) end = text.length;
-    if (end - start > MAX_ROW_CHARS) throw rowTooLong(`${source}:${lineAt(text, start)}`);
+  for (const { 0: line, index: start } of file.text.matchAll(/[^\n]+/g)) {
+    if (line.length > MAX_ROW_CHARS) throw rowTooLong(placeAt(file, start));
     if (rows.length > MAX_TITLE_ROWS) continue;
-    const line = text.slice(start, end);
     if (rows.length === 0 && line.startsWith("```")) {
-      throw invalid(
-        `${source}:${lineAt(text, start)}: remove the lines of \`\`\` around the table`,
-      );
+      throw invalid(`${placeAt(file, start)}: remove the lines of \`\`\` around the table`);
     }
     // Excel puts a note of the separator first.
     if (line.search(FILLED) === -1 || /^sep=.$/.test(line)) continue;
-    const separator = separatorOf(line, source);
+    const separator = separatorOf(line, file.source);
     const cells = line.replace(/"[^"]*"/g, (cell) => cell.replaceAll(separator, " "))
       .split(separator).map((cell) => plainName(cell.replaceAll('"', ""))).filter(Boolean);
     rows.push({ start, separator, cells });
@@ -156,7 +166,7 @@ function rowTooLong(place: string): RepriseError {
 }
 
 /** A column's name, however its case and spaces were typed. */
-export function plainName(name: string): string {
+function plainName(name: string): string {
   return name.normalize("NFKC").trim().toLowerCase().replace(/[\s-]+/g, "_");
 }
 
@@ -164,7 +174,7 @@ function columnNames(cells: string[]): string[] {
   const seen = new Set<string>();
   for (const name of cells) {
     const field = plainName(name);
-    if (seen.has(field) && FIELDS.has(field) && typeOf(field) !== "array") {
+    if (seen.has(field) && FIELDS.has(field) && FIELDS.get(field) !== "array") {
       throw invalid(`two columns are named ${quoted(name)}`);
     }
     seen.add(field);
@@ -189,7 +199,7 @@ function rowOf(names: string[], cells: string[]): Row {
 }
 
 /** The Work that a row of Reprise's own table describes. */
-export function workOfRow(row: Row): Record<string, unknown> {
+function workOfRow(row: Row): Record<string, unknown> {
   const fields: Record<string, unknown> = {};
   const others: [string, string | string[]][] = [];
   for (const [name, cells] of row) {
@@ -207,14 +217,8 @@ export function workOfRow(row: Row): Record<string, unknown> {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
 }
 
-function typeOf(field: string): string | undefined {
-  const { $ref, ...own } = FIELDS.get(field)!;
-  const { type }: FieldSchema = $ref === undefined ? own : DEFINITIONS.get($ref.split("/")[2]!)!;
-  return type;
-}
-
 function valueOf(field: string, cell: string): unknown {
-  const type = typeOf(field);
+  const type = FIELDS.get(field);
   if (type === "string") return cell;
   if (field === "priority" && PRIORITY_WORDS.has(cell.toLowerCase())) {
     return PRIORITY_WORDS.get(cell.toLowerCase());
