@@ -8,8 +8,10 @@ import { posix } from "node:path";
 import { parse as parseJson } from "jsonc-parser";
 import { parse as parseToml, stringify as stringifyToml } from "smol-toml";
 import { matches } from "../outputs/push/paths.ts";
+import { isObject } from "../protocol/canonical.ts";
 import { howDisarmed, NARROWING, type Reach, reachOf, type Read } from "./commands.ts";
-import { ECOSYSTEMS, LANGUAGES, type Manifest, splitInline } from "./ecosystems.ts";
+import * as known from "./ecosystems.ts";
+import type { Manifest } from "./ecosystems.ts";
 import { linesBeyond, quoted, type TestFile, weakenings } from "./weaker_tests.ts";
 
 /** The files that differ between the target and a commit, and a way to read any file of either. */
@@ -40,9 +42,6 @@ type Entries = Record<string, unknown>;
 
 const MAX_SETTING_CHARS = 2_000;
 
-const ALL = Object.values(ECOSYSTEMS);
-const MANIFESTS = ALL.flatMap(({ manifests }) => manifests);
-
 /** The keys by which a runner's settings choose tests, or put something in the runner's place. */
 const SELECTING =
   /\b(\w{0,30}(ignore|exclude|include)\w{0,30}|spec|files|test_?(match|regex|paths|NamePattern|Sequencer)|roots|projects|f?grep|python_\w+|norecursedirs|passWithNoTests|dry-?run|\w*runner|\w*shell|node-options|rustflags|default-(members|filter)|required-features|pytest11)["']?\s*[:=]|\b(autotests|harness|test|doctest)["']?\s*[:=]\s*false/i;
@@ -59,11 +58,9 @@ export async function examineChange(change: ChangedFiles, checks: Defined[]): Pr
     // A script beside the worker file is not read, and most likely runs the usual ones.
     const isOpaque = command.some((word) => word.includes("{worker_dir}"));
     const words = isOpaque ? [...command, "; npm test; make test"] : command;
-    const [before, after] = await Promise.all(
-      [change.before, change.after].map(async (read) =>
-        await reachOf(words, await rootScripts(read), read)
-      ),
-    ) as [Reach, Reach];
+    const follow = async (read: Read): Promise<Reach> =>
+      reachOf(words, await rootScripts(read), read);
+    const [before, after] = await Promise.all([follow(change.before), follow(change.after)]);
     reaches.push(before);
     const how = howDisarmed(before, after);
     if (how !== undefined) found.weakenings.push(`the check ${name}: ${how}`);
@@ -97,37 +94,33 @@ type Role = "tests" | "settings" | "stand-in" | "script" | "boundary" | "source"
 
 function rolesFor(checks: Defined[], reaches: Reach[]): (path: string) => Role | undefined {
   const words = new Set(reaches.flatMap(({ lines }) => lines.join(" ").split(/[\s/]+/)));
-  const tools = ALL.flatMap(({ tools = {} }) => Object.entries(tools))
+  const tools = Object.entries(known.TOOL_SETTINGS)
     .flatMap(([tool, globs]) => words.has(tool) ? globs : []);
   const protectedGlobs = checks.flatMap(({ protect = [] }) => protect);
   return (path) => {
-    const isAny = (globs: string[] = []): boolean =>
-      globs.some((glob) => matches(`**/${glob}`, path));
-    if (ALL.some(({ standIns }) => isAny(standIns))) return "stand-in";
-    if (isAny(tools) || ALL.some(({ settings }) => isAny(settings))) return "settings";
-    const isTest = ALL.some(({ tests }) => isAny(tests));
+    const is = (glob: string): boolean => matches(`**/${glob}`, path);
+    if (known.STAND_INS.some(is)) return "stand-in";
+    if (tools.some(is) || known.SETTINGS.some(is)) return "settings";
     if (protectedGlobs.some((glob) => matches(glob, path))) return "tests";
     // A package in a directory of tests may have dependencies of its own.
-    const manifest = MANIFESTS.find(({ file }) => isAny([file]));
+    const manifest = known.MANIFESTS.find(({ file }) => is(file));
     if (manifest !== undefined) return manifest;
-    if (isTest && !path.endsWith(".sh")) return "tests";
-    if (isTest || reaches.some(({ files }) => files.has(path))) return "script";
-    if (ALL.some(({ boundaries }) => isAny(boundaries))) return "boundary";
-    if (LANGUAGES.some(({ files, inline }) => inline && files.test(path))) return "source";
+    if (known.TESTS.some(is)) return path.endsWith(".sh") ? "script" : "tests";
+    if (reaches.some(({ files }) => files.has(path))) return "script";
+    if (known.BOUNDARIES.some(is)) return "boundary";
+    if (known.languageOf(path)?.inline) return "source";
   };
 }
 
 /** Puts the target's test code after the change's other code. Examples in doc comments are tests too. */
 function examineSource({ path, before, after }: TestFile, found: Examination): TestFile[] {
-  const language = LANGUAGES.find(({ files }) => files.test(path))!;
-  const [old, now] = [before, after].map((text = "") => splitInline(language, text));
-  if (before !== undefined && after !== undefined && old!.tests !== now!.tests) {
-    found.rewritten.set(
-      path,
-      `${[now!.code.trimEnd(), old!.tests.trimEnd()].filter(Boolean).join("\n\n")}\n`,
-    );
+  const old = known.splitInline(path, before);
+  const now = known.splitInline(path, after);
+  if (before !== undefined && after !== undefined && old.tests !== now.tests) {
+    const parts = [now.code.trimEnd(), old.tests.trimEnd()].filter(Boolean);
+    found.rewritten.set(path, `${parts.join("\n\n")}\n`);
   }
-  const [was, is] = [old!, now!].map(({ tests, code }) =>
+  const [was, is] = [old, now].map(({ tests, code }) =>
     tests + (code.match(/(?<=^[ \t]*\/\/[/!]).*\bassert.*\n/gm) ?? []).join("")
   );
   return was === is ? [] : [{ path, before: was || undefined, after: is || undefined }];
@@ -139,15 +132,14 @@ function weakerSettings(file: TestFile, role: Role, changed: string[]): string[]
   if (role === "stand-in") return after === "" ? [] : [`${path}: it can take the runner's place`];
   if (role === "boundary") {
     // A module that is new as a whole hides no test that ran before.
-    const isNew = changed.some((other) =>
-      other !== path && other.startsWith(`${posix.dirname(path)}/`)
-    );
+    const directory = `${posix.dirname(path)}/`;
+    const isNew = changed.some((other) => other !== path && other.startsWith(directory));
     return isNew ? [] : [`${path}: it takes its directory out of the tests`];
   }
   const isWeak = (line: string): boolean =>
     !/^\s*(#|\/\/)/.test(line) && (SUCCEEDING.test(line) ||
       role === "settings" && (SELECTING.test(line) || line.match(NARROWING) !== null));
-  const line = linesBeyond([unfolded(after)], [unfolded(before)]).find(isWeak);
+  const line = linesBeyond(unfolded(after), unfolded(before)).find(isWeak);
   return line === undefined ? [] : [`${path}: it now says ${quoted(line.trim())}`];
 }
 
@@ -200,7 +192,7 @@ function withEntry(entries: Entries, [key, ...inner]: string[], value: unknown):
 }
 
 async function rootScripts(read: Read): Promise<Entries> {
-  const files = MANIFESTS.filter(({ scripts }) => scripts !== undefined).flatMap((manifest) =>
+  const files = known.MANIFESTS.filter(({ scripts }) => scripts).flatMap((manifest) =>
     ["", "c"].map(async (end) => {
       const text = await read(manifest.file.replace("{,c}", end));
       return entriesOf(manifest, text)[manifest.scripts!];
@@ -220,21 +212,15 @@ async function examineManifest(
   if (after === undefined) return;
   const [old, now] = [entriesOf(manifest, before), entriesOf(manifest, after)];
   const weaker = (how: string): number => found.weakenings.push(`${path}: ${how}`);
-  const valuesAt = (
-    entry: string,
-  ): [unknown, unknown] => [entryAt(old, entry.split(".")), entryAt(now, entry.split("."))];
+  const valuesAt = (entry: string): unknown[] =>
+    [old, now].map((entries) => entryAt(entries, entry.split(".")));
   const keys = manifest.settings.map((entry) => entry.split("."));
 
   if (manifest.scripts !== undefined && before !== undefined) {
-    const [was, is] = await Promise.all(
-      valuesAt(manifest.scripts).map((scripts) =>
-        reachOf(
-          commandLines.map((line) => `${line};`),
-          Object(scripts),
-          () => Promise.resolve(undefined),
-        )
-      ),
-    ) as [Reach, Reach];
+    const command = commandLines.map((line) => `${line};`);
+    const follow = (entries: Entries): Promise<Reach> =>
+      reachOf(command, Object(entries[manifest.scripts!]), () => Promise.resolve(undefined));
+    const [was, is] = [await follow(old), await follow(now)];
     keys.push(...Array.from(was.scripts.union(is.scripts), (name) => [manifest.scripts!, name]));
     // The scripts at the root have been judged with the command.
     const how = path.includes("/") ? howDisarmed(was, is) : undefined;
@@ -260,13 +246,11 @@ async function examineManifest(
   const used = (name: string): boolean =>
     commandLines.some((line) => line.split(/\s+/).includes(name)) ||
     manifest.sources!.some((entry) => Object.hasOwn(Object(valuesAt(entry)[0]), name));
+  const schemeOf = (value: unknown): string | undefined => REDIRECTED.exec(String(value))?.[0];
   for (const [was, is] of manifest.sources?.map(valuesAt) ?? []) {
     for (const [name, source] of Object.entries(Object(is))) {
-      const schemeOf = (value: unknown): string | undefined => REDIRECTED.exec(String(value))?.[0];
-      const isRedirected = schemeOf(source) && schemeOf(source) !== schemeOf(Object(was)[name]);
-      if (isRedirected && used(name)) {
-        weaker(`${quoted(name)} now comes from ${quoted(String(source))}`);
-      }
+      if (!schemeOf(source) || schemeOf(source) === schemeOf(Object(was)[name])) continue;
+      if (used(name)) weaker(`${quoted(name)} now comes from ${quoted(String(source))}`);
     }
   }
 }
@@ -278,16 +262,10 @@ function printed(value: unknown): string | undefined {
 /** An entry as the lines of a settings file, with each list on the line of its key. */
 function asLines(key: string, value: unknown): string[] {
   if (value === undefined) return [];
-  const isTable = (one: unknown): boolean =>
-    typeof one === "object" && one !== null && !Array.isArray(one);
-  const tables = [value].flat().filter(isTable);
+  const tables = [value].flat().filter(isObject);
   if (tables.length === 0) {
     return [`${key} = ${typeof value === "string" ? value : printed(value)}`];
   }
-  return [
-    `${key}:`,
-    ...tables.flatMap((table) =>
-      Object.entries(table!).flatMap(([name, one]) => asLines(name, one))
-    ),
-  ];
+  const entries = tables.flatMap((table) => Object.entries(table));
+  return [`${key}:`, ...entries.flatMap(([name, one]) => asLines(name, one))];
 }

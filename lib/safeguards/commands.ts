@@ -1,6 +1,7 @@
 /** Follows a check's command into the scripts that it runs, and sees whether it has been disarmed. @module */
 
 import { posix } from "node:path";
+import { beyond } from "./weaker_tests.ts";
 
 /** Reads a file of one commit. Undefined if it is not there. */
 export type Read = (path: string) => Promise<string | undefined>;
@@ -36,8 +37,7 @@ export async function reachOf(
   const followScript = (word: string): void => {
     const prefix = word.endsWith("*") ? word.replace(/\*+$/, "") : undefined;
     for (const [name, script] of Object.entries(scripts)) {
-      const isNamed = [word, `pre${word}`, `post${word}`].includes(name) ||
-        prefix && name.startsWith(prefix);
+      const isNamed = withHooks(word).includes(name) || prefix && name.startsWith(prefix);
       if (!isNamed || reach.scripts.has(name)) continue;
       reach.scripts.add(name);
       reach.lines.push(typeof script === "string" ? script : String(Object(script).command ?? ""));
@@ -68,10 +68,12 @@ export async function reachOf(
       }
     }
   }
-  for (const name of INSTALL_SCRIPTS.flatMap((name) => [name, `pre${name}`, `post${name}`])) {
-    reach.scripts.add(name);
-  }
+  for (const name of INSTALL_SCRIPTS.flatMap(withHooks)) reach.scripts.add(name);
   return reach;
+}
+
+function withHooks(script: string): string[] {
+  return [script, `pre${script}`, `post${script}`];
 }
 
 function linesOf(text: string): string[] {
@@ -136,16 +138,12 @@ export function howDisarmed(before: Reach, after: Reach): string | undefined {
   const removed = [...new Set(before.lines).difference(new Set(after.lines))];
   if (added.some(({ length }) => length > MAX_LINE_CHARS)) return "it is now too long to follow";
   for (const pattern of [ESCAPES, NARROWING]) {
-    const spare = Map.groupBy(removed.flatMap((line) => line.match(pattern) ?? []), String);
-    const isNew = (found: string): boolean => spare.get(found)?.pop() === undefined;
-    for (const line of added) {
-      if (line.match(pattern)?.some(isNew)) return `it now runs \`${line.trim()}\``;
-    }
+    const isNew = beyond(matchesIn(removed, pattern), String);
+    const line = added.find((line) => line.match(pattern)?.some(isNew));
+    if (line !== undefined) return `it now runs \`${line.trim()}\``;
   }
-  const kept = new Set(after.lines.flatMap((line) => line.match(DEMANDING) ?? []));
-  const dropped = removed.flatMap((line) => line.match(DEMANDING) ?? []).find((one) =>
-    !kept.has(one)
-  );
+  const kept = new Set(matchesIn(after.lines, DEMANDING));
+  const dropped = matchesIn(removed, DEMANDING).find((option) => !kept.has(option));
   if (dropped !== undefined) return `it no longer has \`${dropped}\``;
   const steps = after.lines.flatMap(stepsOf).map(subjectsOf);
   const lost = removed.flatMap(stepsOf).find((step) => {
@@ -159,6 +157,10 @@ export function howDisarmed(before: Reach, after: Reach): string | undefined {
       );
   });
   return lost && `it no longer runs \`${lost.join(" ")}\``;
+}
+
+function matchesIn(lines: string[], pattern: RegExp): string[] {
+  return lines.flatMap((line) => line.match(pattern) ?? []);
 }
 
 /** A step's program and what it is run on. */

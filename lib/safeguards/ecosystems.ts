@@ -1,24 +1,9 @@
 /**
  * What Reprise knows of how each ecosystem keeps its tests. All of it applies to every repository,
- * since many hold several.
+ * since many hold several. Globs match at any depth.
  *
  * @module
  */
-
-/** The files of one ecosystem that define a check. Globs match at any depth. */
-export interface Ecosystem {
-  /** Tests, with their helpers, data and snapshots. */
-  tests: string[];
-  /** The settings of test runners and package managers. */
-  settings: string[];
-  /** Files that would be loaded before a runner, or in its place. */
-  standIns?: string[];
-  /** The settings of other tools, which count only if the check's command runs that tool. */
-  tools?: Record<string, string[]>;
-  /** Files that hide the tests beside them by being there. An edit of one may be a new dependency. */
-  boundaries?: string[];
-  manifests: Manifest[];
-}
 
 /** A file that lists dependencies, and so counts only in part. Entries are dotted paths. */
 export interface Manifest {
@@ -60,93 +45,87 @@ export interface Language {
 
 const JS = "{js,cjs,mjs,jsx,ts,cts,mts,tsx}";
 
-/** The ecosystems that `init` knows, after the conventions that they share. */
-export const ECOSYSTEMS: Record<string, Ecosystem> = {
-  any: {
-    tests: [
-      "{test,tests,spec,e2e,testdata,test-data,test_data,fixtures,snapshots}{,/**}",
-      "test{,-,_}{helper,helpers,util,utils,support}{.*,/**}",
-      "*.{snap,snapshot,golden}",
-    ],
-    settings: [],
-    manifests: [],
-  },
-  node: {
-    tests: [
-      "__{tests,mocks,fixtures,snapshots}__/**",
-      "tap-snapshots/**",
-      `{*[._-]test,*[._-]spec,*.test-d,test,tests,test-*,setupTests}.${JS}`,
-      `{jest,vitest,test}[.-]setup.${JS}`,
-    ],
-    settings: [
-      "{.npmrc,.yarnrc,.yarnrc.yml,.pnpmfile.cjs,bunfig.toml,node.config.json}",
-      "{.mocharc,.taprc,.c8rc,.nycrc}{,.*}",
-      "{jest,vitest,ava,playwright,cypress,nyc}.{config,workspace}.*",
-      "{karma.conf.*,mocha.opts,jasmine.json}",
-    ],
-    standIns: ["node_modules/.bin/*"],
-    tools: {
-      vitest: ["vite.config.*"],
-      eslint: ["eslint.config.*", ".eslintrc{,.*}", ".eslintignore"],
-      biome: ["biome.json{,c}"],
-      turbo: ["turbo.json"],
-    },
-    manifests: [{
-      file: "package.json",
-      format: "json",
-      scripts: "scripts",
-      settings: ["jest", "mocha", "ava", "tap", "c8", "nyc", "config"],
-      members: ["workspaces"],
-      sources: ["dependencies", "devDependencies", "overrides", "resolutions", "pnpm.overrides"],
-    }],
-  },
-  deno: {
-    tests: [],
-    settings: [],
-    manifests: [{
-      file: "deno.json{,c}",
-      format: "json",
-      scripts: "tasks",
-      settings: ["test", "exclude"],
-      members: ["workspace"],
-      sources: ["imports"],
-    }],
-  },
-  python: {
-    tests: ["{test_*,*_test,test,tests,conftest}.py"],
-    settings: [
-      "{,.}pytest.{ini,toml}",
-      "{tox.ini,.coveragerc,noxfile.py}",
-    ],
-    standIns: ["{site,user}customize.py", "{pytest,unittest}{.py,/__main__.py}", ".venv/**"],
-    tools: { mypy: ["{,.}mypy.ini"], ruff: ["{,.}ruff.toml"], flake8: [".flake8"] },
-    manifests: [{
-      file: "pyproject.toml",
-      format: "toml",
-      settings: ["tool.pytest", "tool.coverage", "tool.tox", "project.entry-points.pytest11"],
-    }, { file: "setup.cfg", format: "ini", settings: ["tool:pytest"] }],
-  },
-  go: {
-    tests: ["*_test.go"],
-    settings: [],
-    tools: { "golangci-lint": [".golangci.*"] },
-    boundaries: ["*/go.mod", "go.work"],
-    manifests: [],
-  },
-  cargo: {
-    tests: ["{test,tests,*_test,*_tests}.rs"],
-    settings: [".cargo/config{,.toml}", ".config/nextest.toml"],
-    manifests: [{
-      file: "Cargo.toml",
-      format: "toml",
-      settings: [
-        ...["test", "package.autotests", "lib.test", "lib.doctest", "lib.harness"],
-        ...["profile.test", "workspace.default-members"],
-      ],
-      members: ["workspace.members", "features.default"],
-    }],
-  },
+/** Tests, with their helpers, data and snapshots. */
+export const TESTS: string[] = [
+  "{test,tests,spec,e2e,testdata,test-data,test_data,fixtures,snapshots}{,/**}",
+  "test{,-,_}{helper,helpers,util,utils,support}{.*,/**}",
+  "*.{snap,snapshot,golden}",
+  "__{tests,mocks,fixtures,snapshots}__/**",
+  "tap-snapshots/**",
+  `{*[._-]test,*[._-]spec,*.test-d,test,tests,test-*,setupTests}.${JS}`,
+  `{jest,vitest,test}[.-]setup.${JS}`,
+  "{test_*,*_test,test,tests,conftest}.py",
+  "*_test.go",
+  "{test,tests,*_test,*_tests}.rs",
+];
+
+/** The settings of test runners and package managers. */
+export const SETTINGS: string[] = [
+  "{.npmrc,.yarnrc,.yarnrc.yml,.pnpmfile.cjs,bunfig.toml,node.config.json}",
+  "{.mocharc,.taprc,.c8rc,.nycrc}{,.*}",
+  "{jest,vitest,ava,playwright,cypress,nyc}.{config,workspace}.*",
+  "{karma.conf.*,mocha.opts,jasmine.json}",
+  "{,.}pytest.{ini,toml}",
+  "{tox.ini,.coveragerc,noxfile.py}",
+  ".cargo/config{,.toml}",
+  ".config/nextest.toml",
+];
+
+/** The settings of other tools, which count only if the check's command runs that tool. */
+export const TOOL_SETTINGS: Record<string, string[]> = {
+  vitest: ["vite.config.*"],
+  eslint: ["eslint.config.*", ".eslintrc{,.*}", ".eslintignore"],
+  biome: ["biome.json{,c}"],
+  turbo: ["turbo.json"],
+  mypy: ["{,.}mypy.ini"],
+  ruff: ["{,.}ruff.toml"],
+  flake8: [".flake8"],
+  "golangci-lint": [".golangci.*"],
 };
+
+/** Files that would be loaded before a runner, or in its place. */
+export const STAND_INS: string[] = [
+  "node_modules/.bin/*",
+  "{site,user}customize.py",
+  "{pytest,unittest}{.py,/__main__.py}",
+  ".venv/**",
+];
+
+/** Files that hide the tests beside them by being there. An edit of one may be a new dependency. */
+export const BOUNDARIES: string[] = ["*/go.mod", "go.work"];
+
+/** The manifests of the ecosystems that `init` knows. */
+export const MANIFESTS: Manifest[] = [{
+  file: "package.json",
+  format: "json",
+  scripts: "scripts",
+  settings: ["jest", "mocha", "ava", "tap", "c8", "nyc", "config"],
+  members: ["workspaces"],
+  sources: ["dependencies", "devDependencies", "overrides", "resolutions", "pnpm.overrides"],
+}, {
+  file: "deno.json{,c}",
+  format: "json",
+  scripts: "tasks",
+  settings: ["test", "exclude"],
+  members: ["workspace"],
+  sources: ["imports"],
+}, {
+  file: "pyproject.toml",
+  format: "toml",
+  settings: ["tool.pytest", "tool.coverage", "tool.tox", "project.entry-points.pytest11"],
+}, {
+  file: "setup.cfg",
+  format: "ini",
+  settings: ["tool:pytest"],
+}, {
+  file: "Cargo.toml",
+  format: "toml",
+  settings: [
+    ...["test", "package.autotests", "lib.test", "lib.doctest", "lib.harness"],
+    ...["profile.test", "workspace.default-members"],
+  ],
+  members: ["workspace.members", "features.default"],
+}];
 
 // A string need not be closed, or a file of opening quotes would be searched to its end from each.
 const QUOTED = String.raw`"(?:\\.|[^"\\\n])*"?`;
@@ -160,7 +139,7 @@ function anyOf(flags: string, ...patterns: (RegExp | string)[]): RegExp {
 }
 
 /** The languages of those ecosystems. */
-export const LANGUAGES: Language[] = [{
+const LANGUAGES: Language[] = [{
   files: /\.[cm]?[jt]sx?$/,
   lexer: anyOf(
     "g",
@@ -242,6 +221,11 @@ export const LANGUAGES: Language[] = [{
   inline: /^#\[(cfg\(test\)|test)\]/gm,
 }];
 
+/** The language of a file, if it is one of these. */
+export function languageOf(path: string): Language | undefined {
+  return LANGUAGES.find(({ files }) => files.test(path));
+}
+
 /** Code with each comment blanked, and with each string if `strings` says so. Offsets stay. */
 export function withoutComments({ lexer }: Language, text: string, strings?: "too"): string {
   return text.replace(
@@ -251,7 +235,8 @@ export function withoutComments({ lexer }: Language, text: string, strings?: "to
 }
 
 /** Splits a source file into its items of test code and the rest, in a language that mixes them. */
-export function splitInline(language: Language, text: string): { tests: string; code: string } {
+export function splitInline(path: string, text = ""): { tests: string; code: string } {
+  const language = languageOf(path)!;
   const bare = withoutComments(language, text, "too");
   const parts = { tests: "", code: "" };
   let done = 0;

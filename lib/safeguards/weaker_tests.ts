@@ -5,7 +5,7 @@
  * @module
  */
 import { shortened } from "../protocol/cut.ts";
-import { type Language, LANGUAGES, withoutComments } from "./ecosystems.ts";
+import { type Language, languageOf, withoutComments } from "./ecosystems.ts";
 
 /** A file of tests, helpers or test data. A side is absent if the file is not there. */
 export interface TestFile {
@@ -42,9 +42,8 @@ const CASE = /^\s*[[{(].*[\]})],?\s*$|^\s*(\} else )?if\b.*[!=]=/;
 
 /** Each way in which the files are weaker than they were, as a path and a sentence. */
 export function weakenings(files: TestFile[]): string[] {
-  const [before, after] = (["before", "after"] as const).map((side) =>
-    files.flatMap((file) => piecesOf(file.path, file[side]))
-  ) as [Piece[], Piece[]];
+  const before = files.flatMap(({ path, before }) => piecesOf(path, before));
+  const after = files.flatMap(({ path, after }) => piecesOf(path, after));
   const pairs = follow(before, after);
   const added = addedLines(before, after);
   const found = before.flatMap((old) => {
@@ -143,10 +142,6 @@ function unreadEdits(files: TestFile[]): string[] {
   });
 }
 
-function languageOf(path: string): Language | undefined {
-  return LANGUAGES.find(({ files }) => files.test(path));
-}
-
 /** What the edit has written, wherever it put it. */
 interface Added {
   lines: Set<string>;
@@ -154,16 +149,20 @@ interface Added {
 }
 
 function addedLines(before: Piece[], after: Piece[]): Added {
-  const lines = linesBeyond(after.map(({ code }) => code), before.map(({ code }) => code));
+  const codeOf = (pieces: Piece[]): string => pieces.map(({ code }) => code).join("\n");
+  const lines = linesBeyond(codeOf(after), codeOf(before));
   return { lines: new Set(lines.map(squeezed)), literals: new Set(lines.flatMap(literalsOf)) };
 }
 
-/** The lines that some texts have more often than others do. */
-export function linesBeyond(texts: string[], others: string[]): string[] {
-  const spare = Map.groupBy(others.join("\n").split("\n"), squeezed);
-  return texts.join("\n").split("\n").filter((line) =>
-    spare.get(squeezed(line))?.pop() === undefined
-  );
+/** A test for texts that are new, which each of the `old` ones makes false for one text like it. */
+export function beyond(old: string[], keyOf: (text: string) => string): (text: string) => boolean {
+  const spare = Map.groupBy(old, keyOf);
+  return (text) => spare.get(keyOf(text))?.pop() === undefined;
+}
+
+/** The lines that a text has more often than another does. */
+export function linesBeyond(text: string, other: string): string[] {
+  return text.split("\n").filter(beyond(other.split("\n"), squeezed));
 }
 
 /** A line without what a formatter would change. */
@@ -199,12 +198,10 @@ function howWeaker(old: Piece, now: Piece | undefined, added: Added): string | u
   }
 
   const asserts = (line: string): boolean => count(language.assertion, line) > 0;
-  const written = linesBeyond([now?.code ?? ""], [code]);
+  const written = linesBeyond(now?.code ?? "", code);
   const own = new Set(written.flatMap(literalsOf));
   const isLost = (literal: string): boolean => !own.has(literal) && !added.literals.has(literal);
-  const lost = linesBeyond([code], [now?.code ?? ""]).filter((line) =>
-    !added.lines.has(squeezed(line))
-  );
+  const lost = linesBeyond(code, now?.code ?? "").filter((one) => !added.lines.has(squeezed(one)));
   const isChecked = (line: string): boolean =>
     CASE.test(line) || asserts(line) && !/\b[tbf]\.(Error|Fatal)/.test(line);
   const gone = gained(language.assertion) < 0 && lost.find(asserts) ||
@@ -214,9 +211,7 @@ function howWeaker(old: Piece, now: Piece | undefined, added: Added): string | u
 
 /** A runner may make a test of each file of data, and Python needs its empty `__init__.py`. */
 function goneData(files: TestFile[]): string[] {
-  const created = new Set(
-    files.flatMap(({ before, after }) => before === undefined ? [after] : []),
-  );
+  const created = new Set(files.filter((one) => one.before === undefined).map((one) => one.after));
   return files.filter(({ path, before, after }) =>
     after === undefined && !created.has(before) &&
     (languageOf(path) === undefined || before === "") && !/\.md$|(^|\/)\./.test(path)
@@ -226,9 +221,9 @@ function goneData(files: TestFile[]): string[] {
 /** What is new, even in a new test, and can keep other tests from failing. */
 function disarming(before: Piece[], after: Piece[]): string[] {
   const foundIn = ({ language, code }: Piece): string[] => code.match(language.disarm) ?? [];
-  const spare = Map.groupBy(before.flatMap(foundIn), squeezed);
+  const isNew = beyond(before.flatMap(foundIn), squeezed);
   return after.flatMap((piece) =>
-    foundIn(piece).filter((found) => spare.get(squeezed(found))?.pop() === undefined)
+    foundIn(piece).filter(isNew)
       .map((found) => `${piece.path}: ${quoted(found)} can keep other tests from failing`)
   );
 }
