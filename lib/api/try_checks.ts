@@ -9,11 +9,12 @@ import { shortId } from "../protocol/text.ts";
 import { timestamp } from "../protocol/time.ts";
 import type { ClaimView, Snapshot } from "../protocol/types/mod.ts";
 import { openRuntime } from "../run/assemble.ts";
-import { checkStart, judgesTargets, NOT_FOUND_STATUS } from "../run/judge.ts";
+import { judgesTargets, NOT_FOUND_STATUS } from "../run/judge.ts";
 import { processLauncher } from "../run/launchers/process.ts";
 import { Cancelled } from "../run/luck.ts";
 import type { Plan } from "../run/plan.ts";
-import { openHost } from "../run/steps.ts";
+import { openHost } from "../run/job.ts";
+import { openTrial, verdictOn } from "../run/verdict.ts";
 import { type Check, defineChecks } from "../workers/checks.ts";
 import type { Placeholders } from "../workers/engine.ts";
 import type { FileWorker } from "../workers/file.ts";
@@ -60,7 +61,8 @@ export async function tryCheck(
   };
   const plan: Plan = { kind: "agent", snapshot, started: { claim, start, contract } };
   using host = openHost({ runtime, launcher, signal: new AbortController().signal }, plan);
-  const { verdict, status, isSetupBroken } = await checkStart(host, plan, check)
+  using trial = openTrial(host, []);
+  const { verdict, status, isSetupBroken } = await verdictOn(trial, { commit: start.commit }, check)
     .catch((error) => {
       throw error instanceof Cancelled ? new RepriseError("setup_broken", error.message) : error;
     })

@@ -1,10 +1,10 @@
+import { verifyDelivery } from "../../verify/delivery.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { isLive } from "../queue/lifecycle/claim.ts";
 import type { State } from "../queue/state/layer.ts";
 import * as tables from "../queue/state/tables.ts";
 import { openRuntime } from "../run/assemble.ts";
-import { readOnce } from "../run/readback.ts";
-import { decideSettlement, settle } from "../run/settle.ts";
+import { decideSettlement, deliveryOf, settle } from "../run/settle.ts";
 import { type Method, view } from "./context.ts";
 import type { Verification } from "./replies.ts";
 
@@ -35,7 +35,8 @@ export const verify: Method<"verify"> = async (context, ids) => {
 
   return await Promise.all(claims.map(async (claim_id): Promise<Verification> => {
     const { delivery: before, running } = await standing(claim_id);
-    let { verdict } = await readOnce(runtime, claim_id);
+    const owed = await ledger.read((state) => deliveryOf(state, claim_id));
+    let verdict = await verifyDelivery(owed, runtime.destinations);
     if (before === "pending" && (verdict.kind === "verified" || !running)) {
       const settlement = await decideSettlement(runtime, claim_id);
       if (settlement?.type === "Result") {

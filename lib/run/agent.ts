@@ -7,7 +7,7 @@
 import { mustDeliver, sampleOfCommits, stagedCommit } from "../outputs/push/undelivered.ts";
 import type { StagedClaim } from "../outputs/staged.ts";
 import { reasonIn } from "../outputs/tools/finish.ts";
-import type { Cancellation, Screening, Settled, TakenCommits } from "../ports/delivery.ts";
+import type { Cancellation, Screening, Settled, Started, TakenCommits } from "../ports/delivery.ts";
 import { shortened } from "../protocol/cut.ts";
 import { MAX_AGENT_REASON_CHARS, MAX_RETURN_FLAGS } from "../protocol/limits.ts";
 import { toDetail } from "../protocol/text.ts";
@@ -17,33 +17,28 @@ import type {
   Intent,
   JsonObject,
   Snapshot,
-  UsageOp,
 } from "../protocol/types/mod.ts";
 import { isBadLuck, isModelRefusal } from "../queue/lifecycle/budgets.ts";
-import type { Command } from "../queue/request.ts";
 import { type Effect, prepare } from "./effects.ts";
 import { warn } from "./events.ts";
-import { noChangeFlag } from "./flags.ts";
+import {
+  type Candidate,
+  type Checked,
+  type Job,
+  type Outcome,
+  together,
+  type Verdicts,
+} from "./job.ts";
 import type { Launcher } from "./launchers/port.ts";
 import { keepCommits } from "./leftovers.ts";
 import { asCancel, patiently } from "./luck.ts";
 import type { AgentPlan } from "./plan.ts";
-import { cancelled, finished } from "./publish.ts";
-import {
-  type Candidate,
-  type Ending,
-  type EndingClaim,
-  type Evaluation,
-  type Intake,
-  type Job,
-  type Outcome,
-  type Steps,
-  together,
-} from "./steps.ts";
-import { mend, runAgent, stagedIn } from "./turns.ts";
+import { cancelled, type Ending, finished } from "./publish.ts";
+import { applying, type Runtime } from "./runtime.ts";
+import { stagedIn } from "./turns.ts";
 
 /** What an agent's calls add up to, and what became of its commits. */
-interface AgentIntake extends Intake {
+interface Intake {
   claims: StagedClaim[];
   delivered: DeliveryRecord;
   /** Absent if there was no checkout, or the agent waits in it. */
@@ -52,46 +47,47 @@ interface AgentIntake extends Intake {
   failure?: Cancellation;
 }
 
+/** What was found in a checkout's Claim without running a check. It is added to the verdicts. */
+type Finding = Omit<Checked, "verdicts">;
+
+/** An agent's last outcome, and what trusted code and the checks made of it. */
+export interface AgentWork extends AgentPlan, Intake {
+  outcome: Outcome;
+  verdicts: Verdicts;
+}
+
 /** A dispatch either runs an agent or delivers finished work, so such a Claim waits for the next. */
 const AMONG_FINISHED: Cancellation = {
   cause: "bad_luck",
   detail: "it was granted in one batch with finished work, which needed no agent",
 };
 
-/** The steps of an agent's plan. */
-export const AGENT_STEPS: Steps<AgentPlan, AgentIntake> = {
-  run: runAgent,
-  takeIn,
-  mend,
-  decide: (job, plan, evaluation) =>
-    together(plan.snapshot.claims.map((_, index) => decideClaim(job, plan, evaluation, index))),
-  leaveForNext,
-  keep,
-};
-
-async function takeIn(job: Job, plan: AgentPlan, outcome: Outcome): Promise<AgentIntake> {
-  const { snapshot } = plan;
+/** Checks an outcome with trusted code, and finds what the checks are to judge. */
+export async function takeIn(
+  job: Job,
+  plan: AgentPlan,
+  outcome: Outcome,
+): Promise<Intake & { candidates: Candidate[]; finding?: Finding }> {
+  const { snapshot, started } = plan;
   const { claims, delivered } = stagedIn(snapshot, outcome);
   const { commits, failure } = await takeCommits(job, plan, outcome, claims[0]!);
-  const push = commits?.push;
-  const isFit = failure === undefined && (push === undefined || push.kind === "admitted");
+  const intake = { claims, delivered, commits, failure, candidates: [] };
+  const change = commits?.push;
+  if (change?.kind === "unfit" && hasFinished(claims[0]!)) {
+    return {
+      ...intake,
+      finding: { rejection: { cause: "output_refused", detail: change.detail } },
+    };
+  }
+  if (failure !== undefined || change !== undefined && change.kind !== "admitted") return intake;
   const candidates = claims.flatMap((staged, index): Candidate[] => {
-    if (!isFit || !hasFinished(staged) || staged.refused !== undefined) return [];
+    if (!hasFinished(staged) || staged.refused !== undefined) return [];
     const { outcome, outputs } = staged;
-    const change = push?.kind === "admitted" ? push : undefined;
     return [{ claim: snapshot.claims[index]!, outcome, outputs, change, result: resultOf(staged) }];
   });
-  const findings: Intake["findings"] = {};
-  if (push?.kind === "unfit" && hasFinished(claims[0]!)) {
-    const rejection = { cause: "output_refused", detail: push.detail } as const;
-    findings[snapshot.claims[0]!.claim_id] = { rejection };
-  }
-  if (plan.started !== undefined && candidates.length > 0) {
-    const flagged = await noChangeFlag(job, plan.started, candidates[0]!, claims[0]!)
-      .then((flag) => flag && { flags: [flag] }, (error) => ({ rejection: asCancel(error) }));
-    if (flagged !== undefined) findings[plan.started.claim.claim_id] = flagged;
-  }
-  return { candidates, findings, claims, delivered, commits, failure };
+  const finding = started && candidates[0] && await flagIfEmpty(job, started, candidates[0])
+    .catch((error) => ({ rejection: asCancel(error) }));
+  return { ...intake, candidates, finding };
 }
 
 async function takeCommits(
@@ -99,7 +95,7 @@ async function takeCommits(
   { started, snapshot }: AgentPlan,
   outcome: Outcome,
   staged: StagedClaim,
-): Promise<Pick<AgentIntake, "commits" | "failure">> {
+): Promise<Pick<Intake, "commits" | "failure">> {
   const { source } = outcome;
   if (started === undefined || source === undefined) return {};
   if (source.kind === "checkout" && stopsToWait(snapshot, staged, outcome)) return {};
@@ -110,6 +106,24 @@ async function takeCommits(
   if (!hasFinished(staged)) return await take().then((commits) => ({ commits }), () => ({}));
   return await patiently(job, "ran", take)
     .then((commits) => ({ commits }), (error) => ({ failure: asCancel(error) }));
+}
+
+/** Flags Work that was to land, if it has nothing to land and has asked for no other Work. */
+async function flagIfEmpty(
+  job: Job,
+  started: Started,
+  { claim, outcome, outputs, change }: Candidate,
+): Promise<Finding | undefined> {
+  const head = change?.commit ?? started.start.commit;
+  if (outcome !== "completed" || claim.land === undefined || head === undefined) return undefined;
+  const hasSubmitted = claim.has_submitted || outputs.some(({ type }) => type === "work");
+  // Work that has landed before may have only that to land again.
+  if (hasSubmitted || claim.landed_before !== undefined) return undefined;
+  const { branches } = job.runtime;
+  const { isEmpty } = await patiently(job, "ran", () => branches.examine(started, head, []));
+  if (isEmpty) {
+    return { flags: [{ kind: "no_change", detail: "it completed, and changed no file" }] };
+  }
 }
 
 /** Which credentials a Claim's commits must not hold. Only the machine that ran its agent knows the given ones. */
@@ -125,53 +139,57 @@ export function screeningOf(
   };
 }
 
-async function decideClaim(
-  job: Job,
-  { snapshot, started, finishedIn }: AgentPlan,
-  { outcome, intake, verdicts }: Evaluation<AgentIntake>,
-  index: number,
-): Promise<Ending> {
+/** Decides how each Claim ends. It writes nothing to the ledger, and has no effect outside. */
+export function decideClaims(job: Job, work: AgentWork): Promise<Ending[]> {
+  const { snapshot: { claims, epoch }, outcome: { used } } = work;
+  return together(claims.map(async ({ claim_id }, index): Promise<Ending> => {
+    const ending = await decideClaim(job, work, index);
+    if (used === undefined) return ending;
+    const usage = used.claims[index] ?? {};
+    return { ...ending, usage: { type: "Usage", claim_id, epoch, usage, run_ms: used.run_ms } };
+  }));
+}
+
+async function decideClaim(job: Job, work: AgentWork, index: number): Promise<Ending> {
+  const { snapshot, started, finishedIn, outcome, commits, verdicts } = work;
   const claim = snapshot.claims[index]!;
-  const staged = intake.claims[index]!;
-  const subject = { claim, usage: usageOf(snapshot, outcome, index) };
+  const staged = work.claims[index]!;
   const said = reasonIn(staged) ?? outcome.last_words;
-  if (staged.outcome === "cancelled") {
-    return cancelled(subject, { cause: "cancelled", detail: said });
-  }
-  const { rejection = intake.failure, yields, flags = [] } = verdicts[claim.claim_id] ?? {};
+  if (staged.outcome === "cancelled") return cancelled(claim, { cause: "cancelled", detail: said });
+  const { rejection = work.failure, yields, flags = [] } = verdicts[claim.claim_id] ?? {};
   // Bad luck is late, and so gets few tries, only if an agent has been paid in this Claim.
   const isUnpaid = finishedIn !== undefined && outcome.used === undefined;
   const cancel = (why: Cancellation): Ending =>
-    cancelled(subject, isUnpaid && isBadLuck(why.cause) ? { ...why, cause: "bad_luck" } : why);
+    cancelled(claim, isUnpaid && isBadLuck(why.cause) ? { ...why, cause: "bad_luck" } : why);
   if (rejection !== undefined) return cancel(rejection);
   if (isUnpaid && !hasFinished(staged) && staged.refused === undefined) {
     return cancel(outcome.failure ?? AMONG_FINISHED);
   }
-  if (!hasFinished(staged)) return unfinished(subject, snapshot, staged, outcome, intake);
+  if (!hasFinished(staged)) return unfinished(work, claim, staged);
 
   const finish = { outcome: yields ? "yielded" : staged.outcome } as const;
   const next = staged.dispatch_next;
   // A refused Claim still finishes, with nothing to deliver, so that its delivery fails in the open.
   const refuse = (why: string): Ending =>
-    finished(subject, { ...finish, refused: toDetail(why) }, [], next);
+    finished(claim, { ...finish, refused: toDetail(why) }, [], next);
   if (staged.refused !== undefined) return refuse(staged.refused);
   const effects: Effect[] = [];
   for (const [index, output] of staged.outputs.entries()) {
-    const of = { snapshot, claim, index, started, push: intake.commits?.push };
+    const of = { snapshot, claim, index, started, push: commits?.push };
     const prepared = await prepare(job, output, of);
     if (prepared.kind === "cancel") return cancel(prepared);
     if (prepared.kind === "refused") return refuse(prepared.detail);
     effects.push({ ...prepared, output });
   }
   // A finish that the tool would have refused for its commits counts as none, and they are kept.
-  const left = intake.commits?.unstaged?.commits ?? [];
+  const left = commits?.unstaged?.commits ?? [];
   if (left.length > 0 && mustDeliver(snapshot, claim, staged.discard)) {
     const detail = `its finish leaves commits undelivered: ${sampleOfCommits(left)}. ` +
       'Push them before finishing, or finish with "discard": true';
-    return cancelled(subject, orRefusal({ cause: "missing_finish", detail }, intake));
+    return cancelled(claim, orRefusal({ cause: "missing_finish", detail }, work));
   }
-  const work = staged.outputs.flatMap((output) => output.type === "work" ? [output.work] : []);
-  const contents = { wait: staged.wait, result: resultOf(staged), work };
+  const submitted = staged.outputs.flatMap((output) => output.type === "work" ? [output.work] : []);
+  const contents = { wait: staged.wait, result: resultOf(staged), work: submitted };
   const isFlagged = finish.outcome === "completed" && flags.length > 0;
   // Only a person who is to judge the return needs more than the reason that the agent chose to give.
   const reason = isFlagged || claim.approval ? said : staged.reason;
@@ -179,59 +197,41 @@ async function decideClaim(
     ...isFlagged && { flags: flags.slice(0, MAX_RETURN_FLAGS) },
     ...reason && { agent_reason: shortened(reason, MAX_AGENT_REASON_CHARS) },
   };
-  return finished(subject, { ...finish, ...contents, ...doubts }, effects, next);
+  return finished(claim, { ...finish, ...contents, ...doubts }, effects, next);
 }
 
 /** An agent that has asked a question, or could not use its model, waits and keeps its Claim. */
-function unfinished(
-  subject: EndingClaim,
-  snapshot: Snapshot,
-  staged: StagedClaim,
-  outcome: Outcome,
-  intake: AgentIntake,
-): Ending {
-  const { assignment: { dispatch_id }, epoch } = snapshot;
+function unfinished(work: AgentWork, claim: ClaimView, staged: StagedClaim): Ending {
+  const { snapshot, snapshot: { assignment: { dispatch_id }, epoch }, outcome, delivered } = work;
   const { wait, refused } = staged;
   const detail = refused ?? "the agent ended without calling work_queue_claim_finish";
-  const { failure = { cause: "missing_finish", detail }, handover } = outcome;
-  const kept = { delivered: intake.delivered, ...handover && { handover } };
-  const waiting = { ...subject, effects: [], next: [] };
+  const { failure = { cause: "missing_finish", detail }, handover, last_words } = outcome;
+  const kept = { delivered, ...handover && { handover } };
   if (wait?.kind === "gate" && refused === undefined) {
-    const parameters = { claim_id: subject.claim.claim_id, gate: wait.gate, ...kept };
-    return { ...waiting, kind: "asked", command: { kind: "ask", parameters } };
+    const parameters = { claim_id: claim.claim_id, gate: wait.gate, ...kept };
+    return { claim, kind: "waiting", command: { kind: "ask", parameters } };
   }
   const { cause, retry_at } = failure;
   if (!waitsForModel(snapshot, outcome) || !isModelRefusal(cause)) {
-    return cancelled(subject, withReason(orRefusal(failure, intake), staged, outcome));
+    return cancelled(claim, withReason(orRefusal(failure, work), last_words ?? reasonIn(staged)));
   }
   const refusal = { cause, detail: failure.detail && toDetail(failure.detail), retry_at };
   const op = { type: "Suspend", dispatch_id, epoch: epoch + 1, ...kept, refusal } as const;
-  const command: Command = { kind: "apply", parameters: { operations: [op] } };
-  return { ...waiting, kind: "suspended", command };
+  return { claim, kind: "waiting", command: applying([op]) };
 }
 
 /** An agent that could not finish, because its commits cannot be pushed, did not merely forget to. */
-function orRefusal(failure: Cancellation, { commits }: AgentIntake): Cancellation {
-  const detail = commits?.unstaged?.refusal;
-  return failure.cause === "missing_finish" && detail
-    ? { cause: "output_refused", detail }
-    : failure;
+function orRefusal(failure: Cancellation, { commits }: Intake): Cancellation {
+  const detail = failure.cause === "missing_finish" && commits?.unstaged?.refusal;
+  return detail ? { cause: "output_refused", detail } : failure;
 }
 
 /** An agent that stopped by itself may have said why, which the person and the next attempt are told. */
-function withReason(
-  failure: Cancellation,
-  staged: StagedClaim,
-  { last_words }: Outcome,
-): Cancellation {
-  const said = last_words ?? reasonIn(staged);
-  if (said === undefined || !["missing_finish", "engine_failed"].includes(failure.cause)) {
-    return failure;
-  }
-  return {
-    ...failure,
-    detail: [failure.detail, `it last said ${JSON.stringify(said)}`].filter(Boolean).join("; "),
-  };
+function withReason(failure: Cancellation, said: string | undefined): Cancellation {
+  const isOwnStop = failure.cause === "missing_finish" || failure.cause === "engine_failed";
+  if (said === undefined || !isOwnStop) return failure;
+  const parts = [failure.detail, `it last said ${JSON.stringify(said)}`];
+  return { ...failure, detail: parts.filter(Boolean).join("; ") };
 }
 
 /** Whether the agent has left its Claim open, to go on after an answer or once its model is back. */
@@ -247,22 +247,20 @@ function waitsForModel({ engine }: Snapshot, { failure, resumable }: Outcome): b
     isModelRefusal(failure.cause);
 }
 
-/** Only what has been screened for secrets leaves this machine. A failure here must not cost a Claim. */
-async function leaveForNext(
-  { runtime }: Job,
-  { snapshot, started, finishedIn }: AgentPlan,
-  { outcome: { intents, used }, intake: { claims, commits } }: Evaluation<AgentIntake>,
-): Promise<void> {
+/**
+ * After a mishap, puts what was finished where the Work's next Claim will find it. Only what has been
+ * screened for secrets leaves this machine. A failure here must not cost a Claim.
+ */
+export async function leaveForNext(runtime: Runtime, work: AgentWork): Promise<void> {
+  const { snapshot, started, finishedIn, outcome: { intents, used }, claims, commits } = work;
   const { workspaces, shelf } = runtime;
   const { assignment: { dispatch_id }, worker_agent_id } = snapshot;
   if (!claims.some(hasFinished)) return;
   try {
     // A function with nothing to check has had no need of a workspace until now.
     if (started === undefined && used !== undefined && !workspaces.find(dispatch_id)) {
-      workspaces.appendIntents(
-        workspaces.ensure(dispatch_id, worker_agent_id),
-        intents as Intent[],
-      );
+      const workspace = workspaces.ensure(dispatch_id, worker_agent_id);
+      workspaces.appendIntents(workspace, intents as Intent[]);
     }
     const { push, unstaged } = commits ?? {};
     if (shelf === undefined || started && commits === undefined) return;
@@ -275,16 +273,16 @@ async function leaveForNext(
   }
 }
 
-/** A checkout that is still in use keeps its own commits. A bundle's machine is about to go. */
-async function keep(
-  { runtime }: Job,
-  { started }: AgentPlan,
-  { outcome: { source, handover }, intake }: Evaluation<AgentIntake>,
+/** Saves what was not delivered. With `later`, the Claim or its delivery is still open. */
+export async function keepWork(
+  runtime: Runtime,
+  { started, outcome: { source, handover }, claims, commits }: AgentWork,
   settled: Settled | "later",
 ): Promise<void> {
   if (started === undefined || source === undefined) return;
+  // A checkout that is still in use keeps its own commits. A bundle's machine is about to go.
   if (settled === "later" && source.kind === "checkout") return;
-  const known = { staged: stagedCommit(intake.claims[0]!), taken: intake.commits };
+  const known = { staged: stagedCommit(claims[0]!), taken: commits };
   // A worker that was handed over may yet deliver these commits, so nobody is warned.
   const teller = settled === "later" && handover ? { ...runtime, emit(): void {} } : runtime;
   await keepCommits(teller, started, source, settled === "later" ? "unverified" : settled, known);
@@ -298,14 +296,4 @@ function hasFinished(
 
 function resultOf({ outputs }: StagedClaim): JsonObject | undefined {
   return outputs.find((output) => output.type === "result")?.value;
-}
-
-function usageOf(
-  { claims, epoch }: Snapshot,
-  { used }: Outcome,
-  index: number,
-): UsageOp | undefined {
-  if (used === undefined) return undefined;
-  const { claim_id } = claims[index]!;
-  return { type: "Usage", claim_id, epoch, usage: used.claims[index] ?? {}, run_ms: used.run_ms };
 }

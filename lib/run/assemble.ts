@@ -61,7 +61,7 @@ export async function openRuntime(
   const reader = await openIndependentReader(authorityOf(project, "verify", "QUEUE"), download);
   let readForge: Destinations["forge"] | undefined;
   const workspaces = openWorkspaces(project);
-  return {
+  const runtime: ProjectRuntime = {
     ledger,
     clock,
     emit,
@@ -74,12 +74,7 @@ export async function openRuntime(
     shelf: project.url === undefined ? undefined : openShelf(project),
     async followPullRequests(): Promise<void> {
       if (await ledger.read((state) => proposed.first(state)) === undefined) return;
-      await (await import("./pull_requests/follow.ts")).followPullRequests(project, {
-        ledger,
-        clock,
-        name,
-        emit,
-      });
+      await (await import("./pull_requests/follow.ts")).followPullRequests(project, runtime);
     },
     workspaces,
     programs: openPrograms(project, workspaces),
@@ -98,6 +93,7 @@ export async function openRuntime(
     },
     [Symbol.asyncDispose]: () => reader.close(),
   };
+  return runtime;
 }
 
 /** Readback only reads, so it takes the checkout's token where there is one. */

@@ -16,7 +16,7 @@ import type { Workspace } from "../host/workspace.ts";
 import { readIntents } from "../outputs/intents_file.ts";
 import { REOPEN } from "../outputs/staged.ts";
 import { isQuery } from "../outputs/tools/mod.ts";
-import type { CommitSource, Started } from "../ports/delivery.ts";
+import type { CommitSource } from "../ports/delivery.ts";
 import { sameJson } from "../protocol/canonical.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import { COMMITS_DIR, INTENTS_FILE } from "../protocol/names.ts";
@@ -44,12 +44,22 @@ const MISHAPS = ["bad_luck", "late_bad_luck", "interrupted", "run_lost", "branch
 
 const FINISH = "work_queue_claim_finish";
 
-/** What the agents of earlier Claims finished, for some or all of a dispatch's Claims. */
-export interface FinishedWork {
-  /** The earlier Claim of each, and its dispatch. */
-  earlier: Map<ClaimId, { claim_id: ClaimId; dispatch_id: DispatchId }>;
+/** A Claim that ended in a mishap, with its dispatch and what that was assigned. */
+interface Earlier {
+  claim_id: ClaimId;
+  dispatch: DispatchRecord;
+  assignment: Assignment;
+}
+
+/** What a dispatch has left. */
+interface Left {
   start?: CheckoutView;
   outcome: { intents: unknown[]; source?: CommitSource };
+}
+
+/** What the agents of earlier Claims finished, for some or all of a dispatch's Claims. */
+export interface FinishedWork extends Left {
+  earlier: Map<ClaimId, Earlier>;
 }
 
 /** The files of an outcome that this process was handed, and whose they say they are. */
@@ -59,13 +69,11 @@ export interface HandedOutcome {
 }
 
 /** How to look beyond this machine. */
-export interface Search {
+interface Search {
   /** Where the Claim would start if its agent had to run. */
   findStart(): Promise<CheckoutView | undefined>;
   handed?: HandedOutcome;
 }
-
-type Left = Pick<FinishedWork, "start" | "outcome">;
 
 /** Whether a Claim that ends for this cause leaves its agent's work fit for the next. */
 export function isMishap(cause: string | undefined): boolean {
@@ -81,33 +89,32 @@ export async function findFinishedWork(
   const { assignment, claims, epoch } = snapshot;
   if (epoch > 0) return undefined;
   const wanted = await runtime.ledger.read((state) =>
-    earlierClaims(state, assignment).map((earlier) =>
-      earlier.map(({ id, dispatch_id }) => {
-        const dispatch = dispatchById(state, dispatch_id);
-        return { claim_id: id, dispatch, theirs: assignmentOf(state, dispatch) };
-      })
-    )
+    earlierClaims(state, assignment).map((ones) => ones.map(({ id }) => earlierOf(state, id)))
   );
   const leftBy = finder(runtime, snapshot, search);
-  const found: FinishedWork = { earlier: new Map(), outcome: { intents: [] } };
-  for (const [index, own] of claims.entries()) {
-    for (const { claim_id, dispatch, theirs } of wanted[index]!) {
-      const left = await leftBy(dispatch);
-      const calls = left && finishedCalls(left.outcome.intents, dispatch, theirs, claim_id);
+  const earlier = new Map<ClaimId, Earlier>();
+  const intents: Intent[] = [];
+  let last: Left | undefined;
+  for (const [index, { claim_id, claim_handle }] of claims.entries()) {
+    for (const one of wanted[index]!) {
+      const left = await leftBy(one.dispatch);
+      const calls = left && finishedCalls(left, one);
       if (calls === undefined) continue;
-      const isBatch = claims.length > 1 || theirs.claims.length > 1;
-      const readdressed = (call: Intent): Intent =>
-        isBatch
-          ? { ...call, arguments: { ...call.arguments, claim_handle: own.claim_handle } }
-          : call;
-      found.earlier.set(own.claim_id, { claim_id, dispatch_id: dispatch.id });
-      found.start = left!.start;
-      const intents = [...found.outcome.intents, ...calls.map(readdressed)];
-      found.outcome = { ...left!.outcome, intents };
+      const isBatch = claims.length > 1 || one.assignment.claims.length > 1;
+      for (const call of calls) {
+        intents.push(isBatch ? { ...call, arguments: { ...call.arguments, claim_handle } } : call);
+      }
+      earlier.set(claim_id, one);
+      last = left;
       break;
     }
   }
-  return found.earlier.size > 0 ? found : undefined;
+  return last && { earlier, start: last.start, outcome: { ...last.outcome, intents } };
+}
+
+function earlierOf(state: State, claim_id: ClaimId): Earlier {
+  const dispatch = dispatchById(state, claimById(state, claim_id).dispatch_id);
+  return { claim_id, dispatch, assignment: assignmentOf(state, dispatch) };
 }
 
 /** Looks for what a dispatch left, once however many of its Claims are asked about. */
@@ -123,8 +130,7 @@ function finder(
     const intents = readIntents(join(dir, INTENTS_FILE));
     const now = await findStart();
     if (now === undefined) return { outcome: { intents } };
-    const started: Started = { claim: claims[0]!, start: now, contract };
-    const start = await shelf!.startOf(started, dir);
+    const start = await shelf!.startOf({ claim: claims[0]!, start: now, contract }, dir);
     const source = { kind: "bundle", dir: join(dir, COMMITS_DIR) } as const;
     return start && { start, outcome: { intents, source } };
   };
@@ -184,14 +190,12 @@ export function runWithFinishedWork(state: State, assignment: Assignment): numbe
 
 /** Whether the workspace of a released dispatch holds finished work that a later Claim may deliver. */
 export async function holdsFinishedWork(runtime: Runtime, workspace: Workspace): Promise<boolean> {
-  const { dispatch, assignment, waiting } = await runtime.ledger.read((state) => {
-    const dispatch = dispatchById(state, workspace.dispatch_id);
-    const waiting = dispatch.claims.filter((id) => awaitsDelivery(state, id));
-    const assignment = waiting.length > 0 ? assignmentOf(state, dispatch) : undefined;
-    return { dispatch, waiting, assignment };
-  });
-  const intents = assignment && inWorkspace(runtime, workspace)?.outcome.intents || [];
-  return waiting.some((id) => finishedCalls(intents, dispatch, assignment!, id) !== undefined);
+  const waiting = await runtime.ledger.read((state) =>
+    dispatchById(state, workspace.dispatch_id).claims.filter((id) => awaitsDelivery(state, id))
+      .map((id) => earlierOf(state, id))
+  );
+  const left = waiting.length > 0 && inWorkspace(runtime, workspace);
+  return waiting.some((one) => left && finishedCalls(left, one));
 }
 
 /** Takes off the shelf what no Claim will deliver. If that fails, a later call does it. */
@@ -238,13 +242,9 @@ function mishapsOf(state: State, position: number): ClaimRecord[] {
  * The calls of a dispatch that staged something for one of its Claims, if they end in a finish. A
  * question that has been answered since is left out, and so is a finish that was taken back.
  */
-function finishedCalls(
-  stored: unknown[],
-  dispatch: DispatchRecord,
-  { claims }: Assignment,
-  claim: ClaimId,
-): Intent[] | undefined {
-  const all = stored.map((intent): Partial<Intent> => ({ ...intent as object }))
+function finishedCalls({ outcome }: Left, earlier: Earlier): Intent[] | undefined {
+  const { claim_id, dispatch, assignment: { claims } } = earlier;
+  const all = outcome.intents.map((intent): Partial<Intent> => ({ ...intent as object }))
     .filter(({ tool }) => !isQuery(tool));
   const ownerOf = (intent: Partial<Intent>): ClaimId | undefined =>
     claims.find(({ claim_handle }) =>
@@ -252,7 +252,7 @@ function finishedCalls(
     )?.claim_id;
   // A call that is for no Claim, or from an epoch that never came, spoils them all.
   if (all.some((call) => ownerOf(call) === undefined || call.epoch! > dispatch.epoch)) return;
-  const intents = all.filter((intent) => ownerOf(intent) === claim);
+  const intents = all.filter((intent) => ownerOf(intent) === claim_id);
   const endings = intents.filter(({ tool }) => tool === FINISH || tool === REOPEN);
   const last = endings.pop();
   if (last?.tool !== FINISH || last.arguments?.outcome === "cancelled") return undefined;

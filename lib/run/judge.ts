@@ -4,23 +4,24 @@
  * A failure is put down to the change only once two other causes are ruled out: chance, by running
  * the check again, and the Work's target, by running it there.
  *
+ * A pass is doubted too. A check believes whatever the commit's own tests say, so a change that
+ * weakens them is flagged.
+ *
  * @module
  */
 import { readText } from "../git/files.ts";
 import { digestOf } from "../protocol/canonical.ts";
 import { checksFor, describeFailures } from "../protocol/checks.ts";
+import { MAX_RETURN_FLAGS } from "../protocol/limits.ts";
 import { toDetail } from "../protocol/text.ts";
-import type { CancellationCause, CheckVerdict, GitOid } from "../protocol/types/mod.ts";
+import type { CancellationCause, CheckVerdict, Flag } from "../protocol/types/mod.ts";
 import type { Check } from "../workers/checks.ts";
 import type { Worker } from "../workers/worker.ts";
-import { testFlags } from "./flags.ts";
+import type { Candidate, Checked, Host, Verdicts } from "./job.ts";
 import { cancellationFor, checkNotRun, patiently } from "./luck.ts";
-import type { Plan } from "./plan.ts";
-import type { Candidate, Checked, Host, Verdicts } from "./steps.ts";
 import {
-  checkSlot,
   type Judged,
-  progressOf,
+  openTrial,
   type Subject,
   type Trial,
   verdictOn,
@@ -34,98 +35,55 @@ const CLAIM_VARIABLE = /REPRISE_(RESULT_FILE|PREVIOUS_COMMIT)/;
 /** Judges the candidates of one round. The verdicts of `earlier` rounds stay on record. */
 export async function judge(
   host: Host,
-  plan: Plan,
   candidates: Candidate[],
   earlier: Verdicts,
 ): Promise<Verdicts> {
+  const { runtime, launcher, plan, signal } = host;
   const checked: Verdicts = Object.fromEntries(
     Object.entries(earlier).map(([claim, { verdicts }]) => [claim, { verdicts }]),
   );
   for (const candidate of candidates) {
-    const { claim, outcome, outputs } = candidate;
-    const checks = checksFor(host.launcher?.worker.checks ?? [], outcome, outputs);
-    if (checks.length === 0) continue;
-    const before = checked[claim.claim_id]?.verdicts ?? [];
-    const known = [...plan.snapshot.checks?.passed ?? [], ...before];
-    using slot = checkSlot(host);
-    const trial = { host, plan, claim, known, slot };
-    const found = await judgeCandidate(trial, candidate, checks)
-      .then((found) => withFlags(trial, candidate, checks, found, earlier[claim.claim_id]))
+    const { claim: { claim_id }, outcome, outputs } = candidate;
+    const declared = checksFor(launcher?.worker.checks ?? [], outcome, outputs);
+    if (declared.length === 0) continue;
+    const checks = withScripts(launcher.worker, declared, () => runtime.clock.nonce());
+    const before = checked[claim_id]?.verdicts ?? [];
+    using trial = openTrial(host, [...plan.snapshot.checks?.passed ?? [], ...before]);
+    const found = await runChecks(trial, candidate, checks)
+      .then((found) => withFlags(trial, candidate, checks, found, earlier[claim_id]))
       .catch((error): Checked => {
-        if (host.signal.aborted) return { verdicts: [], rejection: host.signal.reason };
-        const { cause, detail = "" } = cancellationFor(error, progressOf(plan));
-        return { verdicts: [], rejection: { cause, detail: toDetail(detail) } };
+        if (signal.aborted) return { verdicts: [], rejection: signal.reason };
+        const { cause, detail = "" } = cancellationFor(error, trial.progress);
+        return rejected([], cause, detail);
       });
     // A landing that passed while it waited would seem to have been checked twice.
     const isRepeat = ({ reused, definition, commit }: CheckVerdict): boolean =>
       plan.kind === "landing" && reused === true &&
       before.some((one) => one.passed && one.definition === definition && one.commit === commit);
     const added = found.verdicts.filter((verdict) => !isRepeat(verdict));
-    checked[claim.claim_id] = { ...found, verdicts: [...before, ...added] };
+    checked[claim_id] = { ...found, verdicts: [...before, ...added] };
   }
   return checked;
 }
 
-/**
- * Adds the flags of an agent's return that its checks have not turned down. A check that a red
- * target fails can show nothing about the target's own tests, so the landing makes up for that.
- */
-async function withFlags(
-  trial: Trial,
-  { outcome, result }: Candidate,
-  checks: Check[],
-  found: Checked,
-  earlier: Checked | undefined,
-): Promise<Checked> {
-  const { host, plan } = trial;
-  const { commit, tree } = found.verdicts.at(-1)!;
-  const isDue = plan.kind === "agent"
-    ? outcome === "completed" && !found.yields
-    : plan.snapshot.checks?.unproven;
-  if (!isDue || found.rejection !== undefined || commit === undefined) return found;
-  const failures: CheckVerdict[] = [];
-  const run = async (subject: Subject, check: Check): Promise<CheckVerdict> => {
-    const isUnproven = found.verdicts.some((one) =>
-      one.target_fails && one.definition === check.definition
-    );
-    if (isUnproven) return { name: check.name, definition: check.definition, passed: true };
-    const { verdict } = await verdictOn(trial, { ...subject, result }, check);
-    if (!verdict.passed) failures.push(verdict);
-    return verdict;
-  };
-  // An agent that stands by its change does not cost the extra run again.
-  const flags = earlier?.flags && earlier.verdicts.at(-1)?.tree === tree
-    ? earlier.flags
-    : await testFlags(host, plan.started!, commit, checks, run);
-  if (plan.kind === "agent") return flags.length > 0 ? { ...found, flags } : found;
-  if (failures.length === 0) return found;
-  return {
-    ...found,
-    rejection: { cause: "check_failed", detail: toDetail(describeFailures(failures)) },
-  };
-}
-
-/** Runs one check on the commit that a plan starts from. Throws if it could not be run. */
-export async function checkStart(host: Host, plan: Plan, check: Check): Promise<Judged> {
-  const { claim, start } = plan.started!;
-  using slot = checkSlot(host);
-  return await verdictOn({ host, plan, claim, known: [], slot }, { commit: start.commit }, check);
+function rejected(verdicts: CheckVerdict[], cause: CancellationCause, detail: string): Checked {
+  return { verdicts, rejection: { cause, detail: toDetail(detail) } };
 }
 
 /** Throws if a check could not be run, which is no verdict. */
-async function judgeCandidate(
+async function runChecks(
   trial: Trial,
   { change, result }: Candidate,
-  declared: Check[],
+  checks: Check[],
 ): Promise<Checked> {
-  const { host: { launcher, runtime, signal }, plan } = trial;
+  const { launcher, signal, plan } = trial;
   signal.throwIfAborted();
   const { commit, tree } = change ?? await startOf(trial);
   const mayYield = launcher.yieldsUntilDone === true && plan.kind === "agent";
   const isNew = plan.kind === "agent" && change !== undefined;
   const verdicts: CheckVerdict[] = [];
   let isRejected = false;
-  for (const check of withScripts(launcher.worker, declared, () => runtime.clock.nonce())) {
+  for (const check of checks) {
     const judged = await verdictOn(trial, { commit, tree, result, isNew }, check);
     const { verdict, isSetupBroken, status } = judged;
     const isNotDone = mayYield && check.when === "complete" && !isSetupBroken;
@@ -138,21 +96,18 @@ async function judgeCandidate(
   const failures = verdicts.filter(({ passed }) => !passed);
   const own = failures.filter(({ target_fails }) => !target_fails);
   const start = plan.kind === "landing" ? `"${plan.started.start.branch}" alone` : undefined;
-  const reject = (cause: CancellationCause, named: CheckVerdict[]): Checked => (
-    { verdicts, rejection: { cause, detail: toDetail(describeFailures(named, start)) } }
-  );
-  if (isRejected) return reject("check_failed", own);
+  if (isRejected) return rejected(verdicts, "check_failed", describeFailures(own, start));
   if (own.length > 0) return { verdicts, yields: true };
-  if (failures.length > 0 && plan.kind === "landing") return reject("target_red", failures);
-  return { verdicts };
+  if (failures.length === 0 || plan.kind === "agent") return { verdicts };
+  return rejected(verdicts, "target_red", describeFailures(failures, start));
 }
 
 /** The commit that the Claim started from, if it has one. */
-async function startOf({ host, plan }: Trial): Promise<Subject> {
-  const { started } = plan;
+async function startOf(trial: Trial): Promise<Subject> {
+  const { runtime: { branches }, plan: { started }, progress } = trial;
   if (started?.start.commit === undefined) return {};
-  const read = (): Promise<GitOid> => host.runtime.branches.treeOfStart(started);
-  return { commit: started.start.commit, tree: await patiently(host, progressOf(plan), read) };
+  const tree = await patiently(trial, progress, () => branches.treeOfStart(started));
+  return { commit: started.start.commit, tree };
 }
 
 /** How a check that failed fares without the change: on the Work's target, or else at the Claim's start. */
@@ -161,7 +116,7 @@ async function compare(
   check: Check,
   judged: Judged,
 ): Promise<Pick<CheckVerdict, "target_fails" | "start_passes" | "start_commit">> {
-  const { host, plan, claim, known } = trial;
+  const { runtime: { branches }, launcher, plan, known, progress } = trial;
   const { commit: start_commit, base } = plan.started?.start ?? {};
   if (start_commit === undefined) return {};
   const { verdict, isSetupBroken } = judged;
@@ -181,17 +136,18 @@ async function compare(
     if (isSetupBroken) throw checkNotRun(check, verdict.detail);
   };
   const branch = plan.snapshot.checks?.target;
-  if (branch !== undefined && base?.name === branch && judgesTargets(host.launcher.worker, check)) {
+  if (branch !== undefined && base?.name === branch && judgesTargets(launcher.worker, check)) {
     const { commit } = base;
     const { passed, detail, output } = await without({ commit }) ?? {};
     if (passed === false) {
-      const look = (): Promise<GitOid | undefined> => host.runtime.branches.tipOf(branch);
-      const outdated = await patiently(host, progressOf(plan), look) !== commit || undefined;
+      const tip = await patiently(trial, progress, () => branches.tipOf(branch));
+      const outdated = tip !== commit || undefined;
       return { target_fails: { branch, commit, detail: detail!, output, outdated } };
     }
     if (commit === start_commit) return { start_commit, start_passes: passed };
   }
-  const onStart = await without({ ...await startOf(trial), result: claim.resume.result?.value });
+  const result = plan.started!.claim.resume.result?.value;
+  const onStart = await without({ ...await startOf(trial), result });
   return { start_commit, start_passes: onStart?.passed };
 }
 
@@ -203,4 +159,52 @@ export function judgesTargets({ dir }: Worker, { when, command }: Check): boolea
   const scripts = command.filter((word) => word.startsWith("{worker_dir}/"))
     .map((word) => readText(word.replace("{worker_dir}", () => dir ?? ".")) ?? "");
   return when === "always" && ![...command, ...scripts].some((text) => CLAIM_VARIABLE.test(text));
+}
+
+/**
+ * Flags a return that leaves the tests weaker, or fails the checks once they are as the target has
+ * them. A check that a red target fails can show nothing of that, so the landing makes up for it.
+ */
+async function withFlags(
+  trial: Trial,
+  { claim, outcome, result }: Candidate,
+  checks: Check[],
+  found: Checked,
+  earlier: Checked | undefined,
+): Promise<Checked> {
+  const { runtime: { branches }, plan } = trial;
+  const { verdicts, rejection, yields } = found;
+  const { commit, tree } = verdicts.at(-1)!;
+  const isAgents = plan.kind === "agent";
+  const isDue = isAgents ? outcome === "completed" && !yields : plan.snapshot.checks?.unproven;
+  if (!isDue || rejection !== undefined || commit === undefined) return found;
+  // An agent that stands by its change does not cost the extra run again.
+  if (earlier?.flags && earlier.verdicts.at(-1)?.tree === tree) {
+    return { verdicts, flags: earlier.flags };
+  }
+  if (claim.allow?.includes("tests_changed")) return found;
+
+  const { weakenings, withTargetsChecks } = await patiently(
+    trial,
+    "ran",
+    () => branches.examine(plan.started!, commit, checks),
+  );
+  // One place is kept for a count of the rest, and one for a failure.
+  const listed = weakenings.slice(0, MAX_RETURN_FLAGS - 2);
+  const unlisted = weakenings.length - listed.length;
+  if (unlisted > 0) listed.push(`the tests are weaker in ${unlisted} more ways`);
+  const flags = listed.map((detail): Flag => ({ kind: "tests_changed", detail: toDetail(detail) }));
+  const subject = { ...withTargetsChecks, result, isFlagged: flags.length > 0 };
+  for (const check of withTargetsChecks ? checks : []) {
+    if (verdicts.some((one) => one.target_fails && one.definition === check.definition)) continue;
+    const name = `${check.name}, with the target's files`;
+    const { verdict } = await verdictOn(trial, subject, { ...check, name });
+    if (verdict.passed) continue;
+    if (!isAgents) return rejected(verdicts, "check_failed", describeFailures([verdict]));
+    const detail =
+      `the check ${check.name} fails with its files as the target has them: ${verdict.detail}`;
+    flags.push({ kind: "tests_changed", detail: toDetail(detail), output: verdict.output });
+    break;
+  }
+  return isAgents && flags.length > 0 ? { verdicts, flags } : found;
 }

@@ -1,35 +1,39 @@
 /** What a run leaves on its machine: a workspace, and commits that it did not deliver. @module */
 
+import type { Workspace } from "../host/workspace.ts";
 import { sample, sampleOfCommits } from "../outputs/push/undelivered.ts";
 import type { Branches, Kept, Settled } from "../ports/delivery.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { shellWord } from "../protocol/text.ts";
 import type { ClaimView, Descriptor, DispatchId, OutputReceipt } from "../protocol/types/mod.ts";
-import { dispatchById } from "../queue/state/tables.ts";
-import { hasOutputsToSend } from "./effects.ts";
+import { claimById, dispatchById } from "../queue/state/tables.ts";
 import { warn } from "./events.ts";
 import { holdsFinishedWork } from "./finished_work.ts";
 import { luckOf } from "./luck.ts";
 import type { Runtime } from "./runtime.ts";
 
-/** A release changes nothing once the worker has reached a gate or gone on, and then it is in use. */
-export async function removeIfReleased(runtime: Runtime, id: DispatchId): Promise<void> {
-  const { ledger, workspaces } = runtime;
-  const workspace = workspaces.find(id);
-  if (workspace === undefined) return;
-  const isInUse = await ledger.read((state) =>
-    dispatchById(state, id).state !== "released" || hasOutputsToSend(state, workspace)
-  );
-  if (isInUse || await holdsFinishedWork(runtime, workspace)) return;
-  workspaces.stopAgent(workspace);
-  await workspaces.remove(workspace);
+/** Removes a dispatch's workspace, unless something still needs it. */
+export async function removeIfSpent(runtime: Runtime, id: DispatchId): Promise<void> {
+  const workspace = runtime.workspaces.find(id);
+  if (workspace === undefined || !await isSpent(runtime, workspace)) return;
+  runtime.workspaces.stopAgent(workspace);
+  await runtime.workspaces.remove(workspace);
 }
 
-/** What the proof of a Claim's delivery, if there is one, means for its checkout. */
-export function provedBy(descriptor: Descriptor | undefined): Settled {
-  if (descriptor === undefined) return "unverified";
+/** Whether a workspace holds neither a worker that may go on, nor outputs to send, nor finished work. */
+export async function isSpent(runtime: Runtime, workspace: Workspace): Promise<boolean> {
+  const isInUse = await runtime.ledger.read((state) =>
+    dispatchById(state, workspace.dispatch_id).state !== "released" ||
+    workspace.postponed?.some((claim) => claimById(state, claim).settlement === undefined)
+  );
+  return !isInUse && !await holdsFinishedWork(runtime, workspace);
+}
+
+/** What a Claim's settlement, if it has one, means for its checkout. Only a success has a descriptor. */
+export function provedBy(settlement: object | { descriptor: Descriptor } = {}): Settled {
+  if (!("descriptor" in settlement)) return "unverified";
   const isPush = ({ type }: OutputReceipt): boolean => type === "push_to_pull_request_branch";
-  return descriptor.outputs.some(isPush) ? "pushed" : "verified";
+  return settlement.descriptor.outputs.some(isPush) ? "pushed" : "verified";
 }
 
 /**

@@ -1,6 +1,6 @@
 /** The first value of the pipeline: what a run may know, and where its work starts. @module */
 
-import type { Cancellation, Started } from "../ports/delivery.ts";
+import type { Started } from "../ports/delivery.ts";
 import { sameJson } from "../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { PROTOCOL_VERSION } from "../protocol/limits.ts";
@@ -24,12 +24,12 @@ import * as tables from "../queue/state/tables.ts";
 import { assertNoEarlierRival } from "../queue/views/branches.ts";
 import { checksView, claimView, neighboursOf, queueView } from "../queue/views/inputs.ts";
 import type { Worker } from "../workers/worker.ts";
+import { recordStep, release } from "./dispatches.ts";
 import { reportClaim } from "./events.ts";
 import { findFinishedWork, type FinishedWork, type HandedOutcome } from "./finished_work.ts";
 import type { Launcher } from "./launchers/port.ts";
 import { cancellationFor, Cancelled, checkNotRun } from "./luck.ts";
-import { actorOf, type Runtime } from "./runtime.ts";
-import { release } from "./settle.ts";
+import type { Runtime } from "./runtime.ts";
 
 /** What one activation is to do. */
 export type Plan = AgentPlan | LandingPlan;
@@ -48,19 +48,16 @@ export interface LandingPlan {
   kind: "landing";
   snapshot: Snapshot;
   started: Started;
-  /** Why it gave up its place in the target's line before its turn came. */
-  failure?: Cancellation;
 }
 
-/** A dispatch that could not be planned, and has been given up. */
-export interface Released {
-  kind: "released";
-  error: unknown;
-}
+/** A new plan, or a dispatch that could not be planned and has been given up. */
+type Planned =
+  | Plan & { finishedIn?: DispatchId[]; finished?: FinishedWork["outcome"] }
+  | { kind: "released"; error: unknown };
 
-/** What a plan is made from. */
-export interface Planning {
-  assignment: Assignment;
+/** The process that makes a plan. */
+interface Planner {
+  runtime: Runtime;
   run: Run;
   launcher: Launcher;
   /** The outcome of an earlier run, which may hold finished work. */
@@ -73,27 +70,23 @@ export interface Planning {
  * Binds the run to its dispatch, takes the snapshot, and fixes the start. If an earlier Claim has
  * finished the work, the plan has that Claim's start, and comes with its outcome.
  */
-export async function makePlan(
-  runtime: Runtime,
-  planning: Planning,
-): Promise<Plan & { finished?: FinishedWork["outcome"] } | Released> {
-  const { assignment, run, handed, launcher: { worker, listsQueueOnDemand } } = planning;
+export async function makePlan(planner: Planner, assignment: Assignment): Promise<Planned> {
+  const { runtime, run, handed, launcher: { worker, listsQueueOnDemand } } = planner;
   let held: Snapshot | undefined;
   try {
     held = await bind(runtime, assignment, run, worker.resultTool);
     const findStart = (): Promise<CheckoutView | undefined> => startOf(runtime, held!, worker);
     const finished = await findFinishedWork(runtime, held, { findStart, handed });
     announce(runtime, held, finished);
-    await planning.assertFit?.(held);
+    await planner.assertFit?.(held);
     assertHasChecks(worker, held);
     if (finished !== undefined) {
-      const plan = planOf(await withQueue(runtime, held), finished.start) as AgentPlan;
-      const earlier = new Set(finished.earlier.values().map(({ dispatch_id }) => dispatch_id));
+      const plan = planOf(await withQueue(runtime, held), finished.start);
+      const earlier = new Set(finished.earlier.values().map(({ dispatch }) => dispatch.id));
       return { ...plan, finishedIn: [...earlier], finished: finished.outcome };
     }
     const start = await findStart();
-    const snapshot = listsQueueOnDemand ? held : await withQueue(runtime, held);
-    return planOf(snapshot, start);
+    return planOf(listsQueueOnDemand ? held : await withQueue(runtime, held), start);
   } catch (error) {
     // Whoever has not proved to hold the dispatch must not be able to end it.
     if (held === undefined && !isRepriseError(error, "input_resolution")) throw error;
@@ -115,8 +108,7 @@ export async function remakePlan(
   run: Run,
   start: CheckoutView | undefined,
 ): Promise<Plan> {
-  const snapshot = await bind(runtime, assignment, run, DEFAULT_RESULT_TOOL);
-  return planOf(await withQueue(runtime, snapshot), start);
+  return planOf(await withQueue(runtime, await bind(runtime, assignment, run)), start);
 }
 
 /** The plan that a snapshot describes. A landing must be given its start. */
@@ -134,9 +126,9 @@ async function bind(
   runtime: Runtime,
   assignment: Assignment,
   run: Run,
-  resultTool: string,
+  resultTool?: string,
 ): Promise<Snapshot> {
-  const { ledger, clock } = runtime;
+  const { ledger } = runtime;
   const { dispatch_id } = assignment;
   const worker_agent_id = await ledger.read((state) => {
     const dispatch = granted(state, assignment);
@@ -144,12 +136,7 @@ async function bind(
   });
   if (worker_agent_id !== undefined) {
     const step = { state: "bound", run, worker_agent_id } as const;
-    await ledger.request({
-      id: `${dispatch_id}/bind/${clock.nonce()}`,
-      actor: actorOf(runtime, "dispatcher"),
-      kind: "apply",
-      parameters: { operations: [{ type: "Dispatch", dispatch_id, step }] },
-    });
+    await recordStep(runtime, dispatch_id, step, `${dispatch_id}/bind`);
   }
   return ledger.read((state) => {
     const dispatch = tables.dispatchById(state, dispatch_id);
@@ -168,20 +155,26 @@ export function holderOf(
 }
 
 function granted(state: State, assignment: Assignment): DispatchRecord {
-  const { queue_id, grant_id, dispatch_id } = assignment;
+  const { queue_id, dispatch_id } = assignment;
   const { id } = tables.queueOf(state);
   if (id !== queue_id) {
     const message = `The assignment is for queue ${queue_id}, and the branch holds ${id}`;
     throw new RepriseError("assignment_invalid", message);
   }
-  const dispatch = tables.dispatches.get(state, tables.numberOf(dispatch_id));
-  if (dispatch?.granted.commit_id !== grant_id) {
-    const message =
-      `The ledger lacks grant ${grant_id}: it was rewound, or the assignment is forged`;
-    throw new RepriseError("assignment_invalid", message);
-  }
+  const dispatch = dispatchOfGrant(state, assignment);
   if (sameJson(assignmentOf(state, dispatch), assignment)) return dispatch;
   const message = `The assignment differs from what the ledger granted to ${dispatch_id}`;
+  throw new RepriseError("assignment_invalid", message);
+}
+
+/** The dispatch that an assignment names, if the ledger has its grant. */
+export function dispatchOfGrant(
+  state: State,
+  { dispatch_id, grant_id }: Assignment,
+): DispatchRecord {
+  const dispatch = tables.dispatches.get(state, tables.numberOf(dispatch_id));
+  if (dispatch?.granted.commit_id === grant_id) return dispatch;
+  const message = `The ledger lacks grant ${grant_id}: it was rewound, or the assignment is forged`;
   throw new RepriseError("assignment_invalid", message);
 }
 
@@ -190,7 +183,7 @@ export function snapshotOf(
   { forge, clock }: Runtime,
   state: State,
   assignment: Assignment,
-  resultTool: string,
+  resultTool: string = DEFAULT_RESULT_TOOL,
 ): Snapshot {
   const dispatch = tables.dispatchById(state, assignment.dispatch_id);
   const { epoch, deadline, delivered = {} } = dispatch;

@@ -1,152 +1,113 @@
-/**
- * What other runs left behind, and what to do about it. Nothing here acts on a suspicion: a run is
- * given up only when its machine says that it has ended, or its deadline and grace have passed.
- *
- * @module
- */
+/** Finishes what a dead run has left. `supervisor/reconciler.ts` decides which runs are dead. @module */
+
 import type { Workspace } from "../host/workspace.ts";
-import type { Cancellation } from "../ports/delivery.ts";
 import { isRepriseError } from "../protocol/errors.ts";
-import { DISPATCH_GRACE_MS } from "../protocol/limits.ts";
-import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
-import type { Assignment, ClaimId, DispatchId, ReleaseOp, Run } from "../protocol/types/mod.ts";
+import type { Assignment, ClaimId } from "../protocol/types/mod.ts";
 import { shareUsage } from "../protocol/usage.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
 import { isOpen } from "../queue/lifecycle/claim.ts";
-import type { DispatchRecord } from "../queue/state/records.ts";
+import type { RequestParameters } from "../queue/request.ts";
 import { claimById, dispatchById } from "../queue/state/tables.ts";
 import { claimView } from "../queue/views/inputs.ts";
+import { release } from "./dispatches.ts";
 import { sendUnsent } from "./effects.ts";
 import { reportClaim } from "./events.ts";
+import type { HeldJob, Job, Outcome } from "./job.ts";
 import { usageLeftIn } from "./launchers/engine_watch.ts";
-import type { Launcher } from "./launchers/port.ts";
-import { keepCommits, provedBy, removeIfReleased } from "./leftovers.ts";
+import { keepCommits, provedBy, removeIfSpent } from "./leftovers.ts";
 import { drive } from "./pipeline.ts";
 import { remakePlan, snapshotOf } from "./plan.ts";
-import type { Trouble } from "./readback.ts";
 import type { Runtime } from "./runtime.ts";
-import { decideSettlement, release, settle } from "./settle.ts";
-import type { Outcome } from "./steps.ts";
+import { decideSettlement, settle, type Trouble } from "./settle.ts";
 
-/** Why a dispatch can be released. */
-export type Evidence = ReleaseOp["evidence"];
-
-const UNUSABLE = [
-  "claim_authority",
-  "dispatch_state",
-  "file_unreadable",
-  "input_too_large",
-  "input_resolution",
-] as const;
-
-/** Whether the dispatch's deadline and grace have passed. */
-export function isOverdue(dispatch: DispatchRecord, nowMs: number): boolean {
-  return nowMs > Date.parse(dispatch.deadline) + DISPATCH_GRACE_MS;
-}
+/** Which epoch of a dispatch is over, how that is known, and why its open Claims end. */
+export type Loss = RequestParameters["release"];
 
 /**
  * Ends a dispatch whose run is gone. If its agent had already finished or asked, that is published
  * on the dead run's behalf, so that a crash or an outage does not throw away paid work.
  */
-export async function recoverDispatch(
-  runtime: Runtime,
-  id: DispatchId,
-  epoch: number,
-  evidence: Evidence,
-  why: Cancellation,
-  { launcher, signal }: Pick<DeadRun, "launcher" | "signal"> = {},
-): Promise<void> {
-  const { ledger, workspaces } = runtime;
+export async function recoverDispatch(job: Job, loss: Loss): Promise<void> {
+  const { runtime, runtime: { ledger, workspaces } } = job;
+  const { dispatch_id, epoch, evidence, cause, detail } = loss;
   const { dispatch, assignment, claims } = await ledger.read((state) => {
-    const dispatch = dispatchById(state, id);
+    const dispatch = dispatchById(state, dispatch_id);
     const claims = dispatch.claims.map((claim) => claimById(state, claim));
     return { dispatch, assignment: assignmentOf(state, dispatch), claims };
   });
   if (dispatch.epoch !== epoch || dispatch.state === "released") return;
-  const workspace = workspaces.find(id);
+  const workspace = workspaces.find(dispatch_id);
   // With the workspace at hand, the run is known to be dead, and not merely late or elsewhere.
   if (workspace !== undefined && dispatch.state === "bound" && evidence === "run_ended") {
     workspaces.stopAgent(workspace);
     for (const { id, completion, settlement } of claims) {
       if (completion === undefined || settlement !== undefined) continue;
       const hasUnsent = workspace.unsent?.some(({ claim_id }) => claim_id === id);
-      await (hasUnsent ? completeDelivery : recoverDelivery)(runtime, id, false, signal);
+      await recoverDelivery(job, id, { hasUnsent });
     }
-    const end = { assignment, run: dispatch.run, workspace, why, launcher, signal };
-    if (claims.some(isOpen) && await driveFor(runtime, end)) return;
+    const isDriven = claims.some(isOpen) &&
+      await driveFor({ ...job, run: dispatch.run }, assignment, workspace, { cause, detail })
+        .catch(unlessUnusable);
+    if (isDriven) return;
   }
   if (workspace !== undefined) await keepUndelivered(runtime, workspace);
-  const released = await release(runtime, { dispatch_id: id, epoch, evidence, ...why });
+  const released = await release(runtime, loss);
   for (const claim of released ? claims.filter(isOpen) : []) await reportClaim(runtime, claim.id);
-  if (workspace !== undefined) await removeIfReleased(runtime, id);
-}
-
-interface DeadRun {
-  assignment: Assignment;
-  run: Run;
-  workspace: Workspace;
-  why: Cancellation;
-  /** Its worker, if this machine has it. That is where the checks are. */
-  launcher?: Launcher;
-  signal?: AbortSignal;
+  await removeIfSpent(runtime, dispatch_id);
 }
 
 /** Takes what a dead run's agent left through the rest of the pipeline. False means that it cannot be used. */
 async function driveFor(
-  runtime: Runtime,
-  { assignment, run, workspace, why, launcher, signal = new AbortController().signal }: DeadRun,
+  job: HeldJob,
+  assignment: Assignment,
+  workspace: Workspace,
+  failure: Outcome["failure"],
 ): Promise<boolean> {
-  try {
-    // A landing has no paid work to save, so the queue grants it anew.
-    if (assignment.claims[0]!.landing !== undefined) return false;
-    const { checkout } = workspace;
-    const plan = await remakePlan(runtime, assignment, run, checkout);
-    const { checks, epoch, claims } = plan.snapshot;
-    if (launcher === undefined && checks !== undefined) return false;
-    const outcome: Outcome = {
-      intents: runtime.workspaces.readIntents(workspace),
-      failure: why,
-      source: checkout && { kind: "checkout", checkout },
-      used: { claims: shareUsage(usageLeftIn(workspace, epoch), claims.length) },
-    };
-    await drive({ runtime, run, launcher, signal }, plan, { outcome });
-    return true;
-  } catch (error) {
-    if (isRepriseError(error, ...UNUSABLE)) return false;
-    throw error;
-  }
+  // A landing has no paid work to save, so the queue grants it anew.
+  if (assignment.claims[0]!.landing !== undefined) return false;
+  const { checkout } = workspace;
+  const plan = await remakePlan(job.runtime, assignment, job.run, checkout);
+  const { checks, epoch, claims } = plan.snapshot;
+  // The checks are in the worker's file, which this machine may lack.
+  if (job.launcher === undefined && checks !== undefined) return false;
+  const outcome: Outcome = {
+    intents: job.runtime.workspaces.readIntents(workspace),
+    failure,
+    source: checkout && { kind: "checkout", checkout },
+    used: { claims: shareUsage(usageLeftIn(workspace, epoch), claims.length) },
+  };
+  await drive(job, plan, { outcome });
+  return true;
 }
 
-/** Sends what a run has left unsent, and no longer sends itself. Readback then judges it all. */
-export async function completeDelivery(
-  runtime: Runtime,
-  claim: ClaimId,
-  patient: boolean,
-  signal?: AbortSignal,
-): Promise<void> {
-  let trouble: Trouble | undefined;
-  try {
-    const snapshot = await runtime.ledger.read((state) => {
-      const dispatch = dispatchById(state, claimById(state, claim).dispatch_id);
-      return snapshotOf(runtime, state, assignmentOf(state, dispatch), DEFAULT_RESULT_TOOL);
-    });
-    trouble = await sendUnsent(runtime, snapshot, claim, signal);
-  } catch (error) {
-    if (!isRepriseError(error, ...UNUSABLE)) throw error;
-  }
-  await recoverDelivery(runtime, claim, patient, signal, trouble?.canWait ? trouble : undefined);
-}
-
-/** Verifies and settles a delivery whose own run will not. */
+/** Verifies and settles a delivery whose own run will not, after sending what that run left unsent. */
 export async function recoverDelivery(
-  runtime: Runtime,
-  claim: ClaimId,
-  patient: boolean,
-  signal?: AbortSignal,
-  trouble?: Trouble,
+  { runtime, signal }: Job,
+  claim_id: ClaimId,
+  { patient, hasUnsent }: { patient?: boolean; hasUnsent?: boolean },
 ): Promise<void> {
-  const settlement = await decideSettlement(runtime, claim, { patient, signal, trouble });
+  const send = async (): Promise<Trouble | undefined> => {
+    const snapshot = await runtime.ledger.read((state) => {
+      const dispatch = dispatchById(state, claimById(state, claim_id).dispatch_id);
+      return snapshotOf(runtime, state, assignmentOf(state, dispatch));
+    });
+    const trouble = await sendUnsent({ runtime, snapshot, claim_id }, signal);
+    return trouble?.canWait ? trouble : undefined;
+  };
+  const trouble = hasUnsent ? await send().catch(unlessUnusable) : undefined;
+  const settlement = await decideSettlement(runtime, claim_id, { patient, signal, trouble });
   if (settlement !== undefined) await settle(runtime, settlement);
+}
+
+/** Recovery does without what it cannot read, or may no longer publish. */
+function unlessUnusable(error: unknown): undefined {
+  const isUnreadable = isRepriseError(
+    error,
+    "file_unreadable",
+    "input_too_large",
+    "input_resolution",
+  );
+  if (!isUnreadable && !isRepriseError(error, "claim_authority", "dispatch_state")) throw error;
 }
 
 /** Removes a workspace that no run uses any more, and keeps the commits that it did not deliver. */
@@ -163,8 +124,7 @@ async function keepUndelivered(
   if (checkout === undefined) return;
   const { claim, settled } = await runtime.ledger.read((state) => {
     const assigned = assignmentOf(state, dispatchById(state, dispatch_id)).claims[0]!;
-    const { settlement } = claimById(state, assigned.claim_id);
-    const settled = provedBy(settlement?.kind === "verified" ? settlement.descriptor : undefined);
+    const settled = provedBy(claimById(state, assigned.claim_id).settlement);
     return { claim: claimView(state, assigned), settled };
   });
   await keepCommits(runtime, { claim, start: checkout }, { kind: "checkout", checkout }, settled);

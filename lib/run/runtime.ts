@@ -3,9 +3,10 @@ import type { Programs } from "../host/programs.ts";
 import type { Workspaces } from "../host/workspace.ts";
 import type { Branches, ForgeOutputs, Shelf } from "../ports/delivery.ts";
 import type { Clock } from "../protocol/clock.ts";
-import type { Actor, ForgeSubject, RefName, Role } from "../protocol/types/mod.ts";
+import type { ForgeSubject, Operation, RefName, Role, WorkerActor } from "../protocol/types/mod.ts";
+import type { Command, Request } from "../queue/request.ts";
 import type { FireSchedules } from "../schedules/fire.ts";
-import type { Ledger } from "../store/ledger.ts";
+import type { Ledger, Outcome } from "../store/ledger.ts";
 import type { RunEvent } from "./events.ts";
 import type { LineWatch } from "./line_watch.ts";
 import type { Activity } from "./meter.ts";
@@ -48,7 +49,27 @@ export interface Runtime {
   onActivity?(activity: Activity): void;
 }
 
-/** This process, in one of the trusted roles. */
-export function actorOf({ name }: Pick<Runtime, "name">, role: Exclude<Role, "worker">): Actor {
-  return { role, id: name };
+/** Who makes a request: this process in one of the trusted roles, or the worker that it runs. */
+type Author = Exclude<Role, "worker"> | WorkerActor;
+
+/** A request that no other process makes. Its id starts with what it is `about`. */
+export function requestOf(runtime: Runtime, by: Author, command: Command, about?: string): Request {
+  const nonce = runtime.clock.nonce();
+  const actor = typeof by === "string" ? { role: by, id: runtime.name } : by;
+  return { id: about === undefined ? nonce : `${about}/${nonce}`, actor, ...command };
+}
+
+/** The command that applies operations, all or none. */
+export function applying(operations: Operation[]): Command {
+  return { kind: "apply", parameters: { operations } };
+}
+
+/** Writes one operation to the ledger. A refusal rejects. */
+export function apply(
+  runtime: Runtime,
+  by: Author,
+  op: Operation,
+  about?: string,
+): Promise<Outcome> {
+  return runtime.ledger.request(requestOf(runtime, by, applying([op]), about));
 }

@@ -24,91 +24,78 @@ import type {
 import { isModelRefusal, usedUp } from "../queue/lifecycle/budgets.ts";
 import type { ContinuationReason } from "../workers/prompt/feedback.ts";
 import { reviewedRange } from "../workers/prompt/review.ts";
-import { failedRun, type Launch, type RunEnd } from "./launchers/port.ts";
+import { type Checked, type Host, type Outcome, runSetup, withinTime } from "./job.ts";
+import { failedRun, type RunEnd } from "./launchers/port.ts";
 import { badLuck, cancellationFor, Cancelled, type Progress } from "./luck.ts";
-import type { AgentPlan } from "./plan.ts";
-import { runSetup } from "./run_setup.ts";
-import type { Runtime } from "./runtime.ts";
-import { type Host, type Outcome, type TimeLimit, type Verdicts, withinTime } from "./steps.ts";
 
 /** A reviewer reads the rest of a longer patch in its checkout. */
 const MAX_REVIEW_DIFF_CHARS = 60_000;
 
 /** Prepares the workspace, and gives the agent its first turn. */
-export async function runAgent(host: Host, plan: AgentPlan): Promise<Outcome> {
-  const { runtime, launcher, signal } = host;
+export async function runAgent(host: Host): Promise<Outcome> {
+  const { launcher, signal } = host;
   let source: CommitSource | undefined;
   let reviewing: ReviewView | undefined;
   try {
-    const checkout = await checkOut(host, plan);
+    const checkout = await checkOut(host);
     source = checkout && { kind: "checkout", checkout };
     signal.throwIfAborted();
     reviewing = await withDiff(seenFrom(host, source));
-    const failure = await setUp(seenFrom(host, source));
-    if (failure !== undefined) throw new Cancelled(failure);
+    await setUp(seenFrom(host, source));
   } catch (error) {
     const failure = signal.aborted ? signal.reason : cancellationFor(error, "not_started");
-    return { ...unlessDiskIsFull(runtime, failedRun(failure), "not_started"), source };
+    return { ...unlessDiskIsFull(host, failedRun(failure), "not_started"), source };
   }
   const briefed = reviewing ? telling(host, { reviewing }) : host;
-  const first = await takeTurn(seenFrom(briefed, source), launcher.worker.agentTimeoutMs);
-  return await remind(host, { ...first, source });
+  const turn = await takeTurn(seenFrom(briefed, source), launcher.worker.agentTimeoutMs);
+  const first = { ...turn, source };
+  // Coding agents often end their turn a step too soon, and one reminder is enough to mend that.
+  const reason = launcher.reminder?.(seenFrom(host, source), first);
+  const next = reason && await continueAgent(host, first, reason);
+  return next === undefined ? first : unlessIdle(host, first, next);
 }
 
-async function checkOut(
-  host: Host,
-  { snapshot, started }: AgentPlan,
-): Promise<CheckoutView | undefined> {
-  const { runtime: { branches, workspaces }, launcher } = host;
+async function checkOut(host: Host): Promise<CheckoutView | undefined> {
+  const { runtime: { branches, workspaces }, launcher: { worker }, plan: { started } } = host;
   if (started === undefined) return undefined;
   const workspace = host.workspace();
-  if (snapshot.epoch > 0) return workspace.checkout;
-  const checkout = await branches.checkOut(started, launcher.worker, pathsOf(workspace).work);
+  if (host.snapshot.epoch > 0) return workspace.checkout;
+  const checkout = await branches.checkOut(started, worker, pathsOf(workspace).work);
   if (checkout === undefined) {
     const detail = `The branch "${started.start.branch}" moved after activation`;
     throw new Cancelled({ cause: "branch_moved", detail });
   }
   workspaces.save(Object.assign(workspace, { checkout }));
-  const { localFiles } = launcher.worker;
-  if (localFiles !== undefined) workspaces.supply(localFiles, checkout.path);
+  if (worker.localFiles !== undefined) workspaces.supply(worker.localFiles, checkout.path);
   return checkout;
 }
 
 /** What a review is to judge, with its patch. A shallow checkout may lack the history to make one. */
-async function withDiff(launch: Launch): Promise<ReviewView | undefined> {
-  const { claims: [claim], checkout, epoch } = launch.snapshot;
+async function withDiff(host: Host): Promise<ReviewView | undefined> {
+  const { claims, checkout, epoch } = host.snapshot;
+  const { reviewing } = claims[0]!;
   const range = reviewedRange(checkout);
-  if (claim!.reviewing === undefined || range === undefined || epoch > 0) return claim!.reviewing;
-  const dir = pathsOf(launch.workspace()).work;
+  if (reviewing === undefined || range === undefined || epoch > 0) return reviewing;
+  const dir = pathsOf(host.workspace()).work;
   const file = join(dir, ".git", "review.diff");
   const command = ["git", "diff", "--no-color", "--no-ext-diff", `--output=${file}`, range];
-  if (await launch.runtime.programs.run(launch, { command, dir })) return claim!.reviewing;
-  return {
-    ...claim!.reviewing,
-    diff: shortened(Deno.readTextFileSync(file), MAX_REVIEW_DIFF_CHARS),
-  };
+  if (await host.runtime.programs.run(host, { command, dir })) return reviewing;
+  return { ...reviewing, diff: shortened(Deno.readTextFileSync(file), MAX_REVIEW_DIFF_CHARS) };
 }
 
 /** No process waits at a gate, so a `setup` that started a server is run again after one. */
-async function setUp(launch: Launch): Promise<Cancellation | undefined> {
-  if (launch.launcher.worker.setup === undefined) return undefined;
-  const workspace = launch.workspace();
-  if (launch.snapshot.epoch > 0 && !workspace.needsServices) return undefined;
-  const purpose = launch.snapshot.epoch === 0 ? "agent" : "resume";
-  return await runSetup(launch, pathsOf(workspace).work, purpose);
+async function setUp(host: Host): Promise<void> {
+  const purpose = host.snapshot.epoch === 0 ? "agent" : "resume";
+  if (host.launcher.worker.setup === undefined) return;
+  if (purpose === "resume" && !host.workspace().needsServices) return;
+  const failure = await runSetup(host, { dir: pathsOf(host.workspace()).work, purpose });
+  if (failure !== undefined) throw new Cancelled(failure);
 }
 
 /** The host, with a snapshot that describes the agent's own checkout. */
 function seenFrom(host: Host, source: CommitSource | undefined): Host {
   if (source?.kind !== "checkout") return host;
   return { ...host, snapshot: { ...host.snapshot, checkout: source.checkout } };
-}
-
-/** Coding agents often end their turn a step too soon, and one reminder is enough to mend that. */
-async function remind(host: Host, outcome: Outcome): Promise<Outcome> {
-  const reason = host.launcher.reminder?.(seenFrom(host, outcome.source), outcome);
-  const next = reason && await continueAgent(host, outcome, reason);
-  return next === undefined ? outcome : unlessIdle(host, outcome, next);
 }
 
 /** If an agent had finished and does nothing more in its next turn, its first finish stands. */
@@ -130,14 +117,10 @@ export function isMendable(
 export async function mend(
   host: Host,
   outcome: Outcome,
-  checked: Verdicts,
+  { verdicts, rejection, flags }: Checked = { verdicts: [] },
 ): Promise<Outcome | undefined> {
-  const claim = host.snapshot.claims[0]!;
-  const { claim_id } = claim;
-  const { verdicts = [], rejection, flags } = checked[claim_id] ?? {};
-  if (rejection === undefined) {
-    return await tellFlags(host, outcome, standingFlags(flags, claim.allow));
-  }
+  const { claim_id, allow } = host.snapshot.claims[0]!;
+  if (rejection === undefined) return await tellFlags(host, outcome, standingFlags(flags, allow));
   if (!isMendable(rejection)) return undefined;
   const { cause: kind } = rejection;
   const failures = standingFailures(verdicts).filter(({ target_fails }) => !target_fails);
@@ -176,33 +159,33 @@ async function continueAgent(
   reason: ContinuationReason,
 ): Promise<Outcome | undefined> {
   const { runtime: { clock }, launcher: { worker, resumable }, signal, meter } = host;
-  const { untilMs = Infinity } = host;
-  const ms = Math.min(worker.agentTimeoutMs - (used?.run_ms ?? 0), untilMs - clock.elapsed());
+  const leftMs = (host.untilMs ?? Infinity) - clock.elapsed();
+  const ms = Math.min(worker.agentTimeoutMs - (used?.run_ms ?? 0), leftMs);
   if (!resumable || signal.aborted || ms <= 0 || usedUp(meter.left(0))) return undefined;
   const launch = { ...seenFrom(host, source), continuation: { reason, intents } };
   return { ...await takeTurn(launch, ms), source };
 }
 
 /** Starts or continues the agent, and waits until it has ended or `ms` have passed. */
-async function takeTurn(given: Launch, ms: number): Promise<Outcome> {
-  const { runtime, launcher, meter, continuation } = given;
+async function takeTurn(host: Host, ms: number): Promise<Outcome> {
+  const { runtime, launcher, snapshot, meter, continuation } = host;
   // The dispatch's deadline covers the other steps too, and the agent must not count on their time.
   const own = timestamp(runtime.clock.now() + ms);
-  const deadline = continuation || own < given.snapshot.deadline ? own : given.snapshot.deadline;
-  const launch = { ...given, snapshot: { ...given.snapshot, deadline } };
+  const deadline = continuation || own < snapshot.deadline ? own : snapshot.deadline;
   const detail = `the agent was still running after ${launcher.worker.agentTimeoutMs / 1000} s`;
-  const limit: TimeLimit = { ms, exceeded: { cause: "timeout", detail } };
-  const end = await withinTime(runtime.clock, launch.signal, limit, async (signal) => {
-    const end = await meter.timed(() => launcher.launch({ ...launch, signal }));
-    if (signal.aborted) return { ...end, failure: signal.reason };
-    return unlessConversationWasLost(launch.snapshot, end);
-  }).catch((error) => failedRun(cancellationFor(error, "ran")));
-  const explained = unlessToolsWereLost(launch, unlessDiskIsFull(runtime, end, "ran"));
+  const told = { ...host, snapshot: { ...snapshot, deadline } };
+  using launch = withinTime(told, ms, { cause: "timeout", detail });
+  const { signal } = launch;
+  const end = await meter.timed(() => launcher.launch(launch)).then(
+    (end) => signal.aborted ? { ...end, failure: signal.reason } : unlessForgotten(snapshot, end),
+    (error) => failedRun(cancellationFor(error, "ran")),
+  );
+  const explained = unlessToolsWereLost(host, unlessDiskIsFull(host, end, "ran"));
   return { ...explained, used: meter.read(), resumable: launcher.resumable };
 }
 
 /** A resumed agent that makes no call has most likely lost its conversation, which is no fault of the Work. */
-function unlessConversationWasLost({ epoch }: Snapshot, end: RunEnd): RunEnd {
+function unlessForgotten({ epoch }: Snapshot, end: RunEnd): RunEnd {
   const { intents, failure } = end;
   const isOwn = (intent: unknown): boolean => (intent as Partial<Intent> | null)?.epoch === epoch;
   if (epoch === 0 || intents.some(isOwn)) return end;
@@ -212,24 +195,19 @@ function unlessConversationWasLost({ epoch }: Snapshot, end: RunEnd): RunEnd {
 }
 
 /** On a full disk a program fails, and an agent cannot even record its finish, whatever they do. */
-function unlessDiskIsFull({ workspaces }: Runtime, end: RunEnd, agent: Progress): RunEnd {
+function unlessDiskIsFull({ runtime }: Host, end: RunEnd, agent: Progress): RunEnd {
   const { cause = "missing_finish", detail = "the agent did not finish" } = end.failure ?? {};
   const mayExplain = ["setup_failed", "engine_failed", "missing_finish"].includes(cause);
-  if (!mayExplain || !workspaces.isFull()) return end;
-  return {
-    ...end,
-    failure: badLuck(
-      `the disk of the workspaces or of temporary files is full, and ${detail}`,
-      agent,
-    ),
-  };
+  if (!mayExplain || !runtime.workspaces.isFull()) return end;
+  const fault = "the disk of the workspaces or of temporary files is full";
+  return { ...end, failure: badLuck(`${fault}, and ${detail}`, agent) };
 }
 
 /** An agent whose server has died cannot finish. It gives up, crashes or waits for a reply. */
-function unlessToolsWereLost(launch: Launch, end: RunEnd): RunEnd {
+function unlessToolsWereLost(host: Host, end: RunEnd): RunEnd {
   const { cause = "missing_finish", detail = "the agent did not finish" } = end.failure ?? {};
   const mayExplain = ["engine_failed", "missing_finish", "timeout"].includes(cause);
-  if (!mayExplain || !launch.launcher.hasLostTools?.(launch)) return end;
+  if (!mayExplain || !host.launcher.hasLostTools?.(host)) return end;
   return { ...end, failure: badLuck(`Reprise's MCP server died, and ${detail}`, "ran") };
 }
 

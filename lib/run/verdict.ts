@@ -7,27 +7,18 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
-import type { ProgramFailure } from "../host/child.ts";
 import type { Sink } from "../host/logs.ts";
 import { digestOf, sha256 } from "../protocol/canonical.ts";
 import { endOf, nextBoundary } from "../protocol/cut.ts";
 import { MAX_CHECK_OUTPUT_CHARS } from "../protocol/limits.ts";
 import { toDetail } from "../protocol/text.ts";
-import type {
-  CheckVerdict,
-  ClaimView,
-  FlakyCheck,
-  GitOid,
-  JsonObject,
-} from "../protocol/types/mod.ts";
+import type { CheckVerdict, FlakyCheck, GitOid, JsonObject } from "../protocol/types/mod.ts";
 import { redacted } from "../safeguards/secrets.ts";
 import type { Check } from "../workers/checks.ts";
 import { expandCommand } from "../workers/engine.ts";
 import type { Worker } from "../workers/worker.ts";
+import { type Host, runSetup, withinTime } from "./job.ts";
 import { checkNotRun, patiently, type Progress } from "./luck.ts";
-import type { Plan } from "./plan.ts";
-import { runSetup } from "./run_setup.ts";
-import { type Host, type TimeLimit, withinTime } from "./steps.ts";
 
 /** The status by which a program says that it should be tried later. */
 const TRY_LATER_STATUS = 75;
@@ -59,30 +50,28 @@ export interface Judged {
   status?: number;
 }
 
-/** What every run of a check for one candidate shares. */
-export interface Trial {
-  host: Host;
-  plan: Plan;
-  claim: ClaimView;
+/** The host, with what every run of a check for one candidate shares. */
+export interface Trial extends Host {
   /** The passes of earlier Claims that still hold, and the verdicts of this one's earlier rounds. */
   known: CheckVerdict[];
-  slot: CheckSlot;
+  /** How far the Claim has come, should a check meet bad luck. */
+  progress: Progress;
+  /** Resolves once the trial has one of the machine's slots for checks, or the signal aborts. */
+  takeSlot(): Promise<void>;
 }
 
-/** One of the machine's slots for checks. It is taken by the first run, and kept until it is disposed of. */
-export interface CheckSlot extends Disposable {
-  /** Resolves once the slot is this one's, or the host's signal aborts. */
-  take(): Promise<void>;
-}
-
-/** A failure takes several runs to judge, and a line may wait for that, so they queue only once. */
-export function checkSlot({ runtime: { inCheckSlot = (run) => run() }, signal }: Host): CheckSlot {
+/** A failure takes several runs to judge, and a line may wait for that, so a trial keeps its slot. */
+export function openTrial(host: Host, known: CheckVerdict[]): Trial {
+  const { runtime: { inCheckSlot = (run) => run() }, signal, plan } = host;
   const [taken, disposed] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
   const wake = (): void => taken.resolve();
   let queued: Promise<void> | undefined;
   signal.addEventListener("abort", wake);
   return {
-    take(): Promise<void> {
+    ...host,
+    known,
+    progress: plan.kind === "agent" ? "ran" : "not_started",
+    takeSlot(): Promise<void> {
       if (signal.aborted) wake();
       queued ??= inCheckSlot(() => {
         wake();
@@ -99,7 +88,8 @@ export function checkSlot({ runtime: { inCheckSlot = (run) => run() }, signal }:
 
 /** Runs a check until its verdict can be trusted, unless it has passed on the same before. */
 export async function verdictOn(trial: Trial, subject: Subject, check: Check): Promise<Judged> {
-  const { host: { snapshot, runtime: { lineOf } }, known } = trial;
+  const { runtime, snapshot, plan, known } = trial;
+  const landing = plan.started?.claim.landing;
   const { name, definition } = check;
   const { commit, tree } = subject;
   const result = subject.result && digestOf(subject.result);
@@ -115,30 +105,34 @@ export async function verdictOn(trial: Trial, subject: Subject, check: Check): P
 
   let failure = earlier.at(-1);
   // An agent that offers the same commit again doubts the failure. A landing has no such reason.
-  if (failure !== undefined && trial.plan.kind === "landing") {
+  if (failure !== undefined && landing) {
     const { detail, output } = failure;
     return { verdict: { ...about, passed: false, detail, output, reused: true } };
   }
   const flakes = snapshot.checks?.flaky?.find((flaky) => flaky.name === name);
-  const isOnlyEvidence = subject.isFlagged && trial.plan.kind === "agent" && flakes === undefined;
+  const isOnlyEvidence = subject.isFlagged && !landing && flakes === undefined;
   const maxRuns = isOnlyEvidence ? 1 : runsToTrust(flakes);
   // The check's time starts only once it has a slot, so that a busy machine fails nothing.
-  await trial.slot.take();
+  await trial.takeSlot();
   for (let runs = 1, spentMs = 0;; runs++) {
-    const judged = await runCheck(trial, subject, check, about);
-    const { landing } = trial.claim;
-    if (landing && flakes === undefined && (!judged.verdict.passed || failure !== undefined)) {
-      lineOf?.(landing.branch).noteRun(commit!, !judged.verdict.passed);
+    const { tookMs, isSetupBroken, status, ...ending } = await runCheck(trial, subject, check);
+    const verdict = { ...about, ...ending };
+    // On a full disk any program fails.
+    if (!verdict.passed && runtime.workspaces.isFull()) {
+      throw checkNotRun(check, "the disk is full");
     }
-    if (judged.verdict.passed) {
-      if (failure === undefined) return judged;
-      const { detail, output } = failure;
-      return { verdict: { ...judged.verdict, flaky: true, detail, output } };
+    if (landing && flakes === undefined && (!verdict.passed || failure !== undefined)) {
+      runtime.lineOf?.(landing.branch).noteRun(commit!, !verdict.passed);
     }
-    if (!judged.isSetupBroken) failure = judged.verdict;
+    if (verdict.passed) {
+      const flake = failure &&
+        { flaky: true as const, detail: failure.detail, output: failure.output };
+      return { verdict: { ...verdict, ...flake } };
+    }
+    if (!isSetupBroken) failure = verdict;
     // The runs share the check's time, so one that hangs is not waited for twice.
-    spentMs += judged.tookMs;
-    if (runs === maxRuns || spentMs >= check.timeoutMs) return judged;
+    spentMs += tookMs;
+    if (runs === maxRuns || spentMs >= check.timeoutMs) return { verdict, isSetupBroken, status };
   }
 }
 
@@ -150,40 +144,33 @@ export function runsToTrust(known: Pick<FlakyCheck, "flaky" | "passes"> | undefi
   return Math.min(Math.max(needed, RUNS.leastIfFlaky), RUNS.mostIfFlaky);
 }
 
+/** How one run of a check ended. */
+type CheckRun = Pick<CheckVerdict, "passed" | "detail" | "output"> & Omit<Judged, "verdict"> & {
+  tookMs: number;
+};
+
 async function runCheck(
   trial: Trial,
-  subject: Subject,
+  { commit, result }: Subject,
   check: Check,
-  about: Omit<CheckVerdict, "passed">,
-): Promise<Judged & { tookMs: number }> {
-  const { host, plan } = trial;
-  const { clock } = host.runtime;
-  host.signal.throwIfAborted();
-  const dir = await patiently(host, progressOf(plan), () => freshCheckout(trial, subject.commit));
-  const setupOutput = outputEnd(host);
+): Promise<CheckRun> {
+  const { runtime: { clock }, signal } = trial;
+  signal.throwIfAborted();
+  const dir = await patiently(trial, trial.progress, () => freshCheckout(trial, commit));
+  const { watch, text } = outputEnd(trial);
   const startMs = clock.elapsed();
-  const broken = await runSetup(host, dir, "check", setupOutput.watch);
-  host.signal.throwIfAborted();
-  if (broken === undefined) {
-    const { status, tookMs, ...ending } = await runCommand(host, check, dir, subject.result);
-    if (!ending.passed) assertRoom(host, check);
-    return { verdict: { ...about, ...ending }, status, tookMs };
-  }
+  const broken = await runSetup(trial, { dir, purpose: "check", watch });
+  signal.throwIfAborted();
+  if (broken === undefined) return await runCommand(trial, check, dir, result);
   if (broken.cause !== "setup_failed") throw checkNotRun(check, broken.detail);
-  assertRoom(host, check);
   const detail = toDetail(`its setup failed: ${broken.detail}`);
-  const verdict = { ...about, passed: false, detail, output: setupOutput.text() };
-  return { verdict, isSetupBroken: true, tookMs: clock.elapsed() - startMs };
-}
-
-/** On a full disk any program fails. */
-function assertRoom({ runtime }: Host, check: Check): void {
-  if (runtime.workspaces.isFull()) throw checkNotRun(check, "the disk is full");
+  const tookMs = clock.elapsed() - startMs;
+  return { passed: false, detail, output: text(), isSetupBroken: true, tookMs };
 }
 
 /** A workspace has room for one check's checkout at a time. */
-async function freshCheckout({ host, plan }: Trial, commit: GitOid | undefined): Promise<string> {
-  const { runtime: { branches, workspaces }, launcher: { worker } } = host;
+async function freshCheckout(host: Host, commit: GitOid | undefined): Promise<string> {
+  const { runtime: { branches, workspaces }, launcher: { worker }, plan } = host;
   const dir = await workspaces.emptyTrial(host.workspace());
   if (commit === undefined) return dir;
   await branches.checkOutForCheck(plan.started!, worker, dir, commit);
@@ -195,38 +182,39 @@ async function runCommand(
   host: Host,
   check: Check,
   dir: string,
-  result: JsonObject | undefined,
-): Promise<
-  Pick<CheckVerdict, "passed" | "detail" | "output"> & { status?: number; tookMs: number }
-> {
+  result?: JsonObject,
+): Promise<CheckRun> {
   const { runtime: { clock, programs }, launcher, snapshot } = host;
-  const values = { worker_dir: launcher.worker.dir, workspace: dirname(dir) };
-  const output = outputEnd(host);
-  const limit: TimeLimit = { ms: check.timeoutMs, exceeded: { cause: "check_failed" } };
-  const startMs = clock.elapsed();
-  return await withinTime(clock, host.signal, limit, async (signal) => {
-    const failure = await programs.check({ ...host, signal }, {
-      name: check.name,
-      command: expandCommand(check.command, values),
-      dir,
-      previousCommit: snapshot.checkout?.commit,
-      result,
-      watch: output.watch,
-    });
-    host.signal.throwIfAborted();
-    const tookMs = signal.aborted ? limit.ms : clock.elapsed() - startMs;
-    if (failure === undefined && !signal.aborted) return { passed: true, tookMs };
-    if (!signal.aborted && !isVerdict(failure!)) throw checkNotRun(check, failure!.detail);
-    const ending = signal.aborted
-      ? `was still running after ${limit.ms / 1000} s`
-      : failure!.ending;
-    const detail = toDetail(`\`${check.command.join(" ")}\` ${ending}`);
-    return { passed: false, detail, output: output.text(), status: failure?.status, tookMs };
+  const { name, timeoutMs } = check;
+  const command = expandCommand(check.command, {
+    worker_dir: launcher.worker.dir,
+    workspace: dirname(dir),
   });
-}
-
-function isVerdict({ isBadLuck, status }: ProgramFailure): boolean {
-  return !isBadLuck && status !== TRY_LATER_STATUS;
+  const { watch, text } = outputEnd(host);
+  const failed = (ending: string | undefined, tookMs: number, status?: number): CheckRun => {
+    const detail = toDetail(`\`${check.command.join(" ")}\` ${ending}`);
+    return { passed: false, detail, output: text(), status, tookMs };
+  };
+  const startMs = clock.elapsed();
+  using limited = withinTime(host, timeoutMs, { cause: "check_failed" });
+  const previousCommit = snapshot.checkout?.commit;
+  const failure = await programs.check(limited, {
+    name,
+    command,
+    dir,
+    previousCommit,
+    result,
+    watch,
+  });
+  host.signal.throwIfAborted();
+  if (limited.signal.aborted) {
+    return failed(`was still running after ${timeoutMs / 1000} s`, timeoutMs, failure?.status);
+  }
+  const tookMs = clock.elapsed() - startMs;
+  if (failure === undefined) return { passed: true, tookMs };
+  const { isBadLuck, status, detail, ending } = failure;
+  if (isBadLuck || status === TRY_LATER_STATUS) throw checkNotRun(check, detail);
+  return failed(ending, tookMs, status);
 }
 
 /** Collects the end of what programs print, on its way to a log. */
@@ -285,9 +273,4 @@ function digestOfFiles(dir: string): string | undefined {
     return undefined;
   }
   return digestOf(files);
-}
-
-/** How far the Claim has come, should a check meet bad luck. */
-export function progressOf({ kind }: Plan): Progress {
-  return kind === "agent" ? "ran" : "not_started";
 }

@@ -147,3 +147,17 @@ Deno.test("a failure of the target's tests is run again only if it alone would r
   }
   assert.deepEqual(runs, [2, 2 + 3]);
 });
+
+Deno.test("a check's script that a red target fails raises no flag on a change to the tests", async () => {
+  await using s = await engineScene({
+    engine: exit("echo more >>golden"),
+    tools: undefined,
+    checks: { tests: { command: ["sh", "{worker_dir}/check.sh"], protect: ["golden"] } },
+  }, { golden: "fine" });
+  s.p.write(".reprise/workers/check.sh", "false");
+  await s.p.git("switch", "--detach");
+  await s.submit({ land: "main" });
+  const work = await s.run({ maxActivations: 1 });
+  assert.equal(work.claims[0].checks[0].target_fails.branch, "main");
+  assert.deepEqual(details(work), []);
+});

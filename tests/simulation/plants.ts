@@ -15,7 +15,7 @@ export const PLANTS = [{
 }, {
   name: "a run is given the first engine, whichever was granted",
   invariant: "right_engine",
-  file: "lib/run/steps.ts",
+  file: "lib/run/job.ts",
   from: "launcher?.withEngine?.(snapshot.engine)",
   to: "launcher",
 }, {
@@ -40,8 +40,8 @@ export const PLANTS = [{
   name: "an agent is paid for a landing",
   invariant: "lands_once",
   file: "lib/run/landing.ts",
-  from: "run: () => Promise.resolve({ intents: [] }),",
-  to: "run: (host) => host.launcher.launch(host),",
+  from: "using host = openHost(job, plan);",
+  to: "$&\nawait host.launcher.launch(host);",
 }, {
   name: "a return ends Work that is to land",
   invariant: "lands_once",
@@ -57,9 +57,9 @@ export const PLANTS = [{
 }, {
   name: "a landing goes on from its guess, though one ahead of it has not landed",
   invariant: "no_needless_loss",
-  file: "lib/run/landing_line.ts",
-  from: "plan: startingAt(plan, start),",
-  to: "plan: startingAt(plan, { ...start, commit: last.start ?? start.commit }),",
+  file: "lib/run/landing.ts",
+  from: "granted, start, stillOfUse",
+  to: "granted, { ...start, commit: guessed?.started.start.commit ?? start.commit }, stillOfUse",
 }, {
   name: "a revert starts with an agent",
   invariant: "lands_once",
@@ -76,8 +76,8 @@ export const PLANTS = [{
   name: "an agent that failed is started again",
   invariant: "launched_once",
   file: "lib/run/turns.ts",
-  from: "if (signal.aborted) return { ...end,",
-  to: "if (end.failure) await launcher.launch({ ...launch, signal });\n$&",
+  from: "launcher.launch(launch))",
+  to: "launcher.launch(launch).then((end) => end.failure ? launcher.launch(launch) : end))",
 }, {
   name: "a run on another machine is taken for dead",
   invariant: "one_holder",
@@ -100,7 +100,7 @@ export const PLANTS = [{
   name: "effects go out in the order in which they were staged",
   invariant: "effects",
   file: "lib/run/effects.ts",
-  from: "Number(isAnnounced(b)) - Number(isAnnounced(a))",
+  from: "Number(isPush(b)) - Number(isPush(a))",
   to: "0",
 }, {
   name: "an effect with no reply is repeated",
@@ -117,9 +117,9 @@ export const PLANTS = [{
 }, {
   name: "a workspace is tidied away at its gate",
   invariant: "workspace",
-  file: "lib/run/supervisor/reconciler.ts",
-  from: `dispatch?.state !== "released"`,
-  to: `!["released", "suspended"].includes(dispatch?.state)`,
+  file: "lib/run/leftovers.ts",
+  from: `.state !== "released"`,
+  to: `.state.match(/^(?!released|suspended)/)`,
 }, {
   name: "a dead supervisor costs an attempt",
   invariant: "no_needless_loss",
@@ -136,25 +136,25 @@ export const PLANTS = [{
   name: "a push that a person overtook fails its Work",
   invariant: "no_needless_loss",
   file: "lib/run/settle.ts",
-  from: `if (moved) return "branch_moved";`,
+  from: `if (verdict.moved) return "branch_moved";`,
   to: "",
 }, {
   name: "recovery sends a comment that may have been sent",
   invariant: "effects",
   file: "lib/run/effects.ts",
-  from: "updateUnsent(runtime, snapshot, (all) => all.filter(isOther));",
+  from: "updateUnsent(sending, isIt, []);",
   to: "",
 }, {
   name: "a publisher that was fenced out throws",
   invariant: "named_errors",
   file: "lib/run/publish.ts",
-  from: `"claim_closed", "claim_authority")) throw`,
-  to: `"claim_authority")) throw`,
+  from: `"claim_closed", "claim_authority")) throw error;\n    const message`,
+  to: `"claim_authority")) throw error;\n    const message`,
 }, {
   name: "a supervisor stays awake once woken",
   invariant: "no_spin",
   file: "lib/run/supervisor/tasks.ts",
-  from: "this.#woken = false;",
+  from: "this.woken = false;",
   to: "",
 }, {
   name: "a run does not wait for dispatches elsewhere",
@@ -184,7 +184,7 @@ export const PLANTS = [{
   name: "a check that was killed counts as failed",
   invariant: "no_needless_loss",
   file: "lib/run/verdict.ts",
-  from: "!isBadLuck && ",
+  from: "isBadLuck || ",
   to: "",
 }, {
   name: "what a dead run's agent finished is published unchecked",
@@ -195,8 +195,8 @@ export const PLANTS = [{
 }, {
   name: "workspaces are never tidied",
   invariant: "nothing_left",
-  file: "lib/run/supervisor/chores.ts",
-  from: "await this.#reconciler.tidy(survey);",
+  file: "lib/run/supervisor/supervisor.ts",
+  from: "await this.#reconciler.tidy(now);",
   to: "",
 }, {
   name: "a firing that is older than the last one is believed",

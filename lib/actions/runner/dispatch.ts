@@ -5,23 +5,19 @@
  */
 
 import type { Actions, DispatchOutcome } from "../../forge/port.ts";
-import type { Project } from "../../project/project.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { DEFAULT_POOL } from "../../protocol/limits.ts";
-import type { Assignment, Digest, DispatchId, DispatchStep } from "../../protocol/types/mod.ts";
+import type { Assignment, DispatchId } from "../../protocol/types/mod.ts";
 import { agentIdOf } from "../../queue/lifecycle/claim.ts";
 import type { RequestParameters } from "../../queue/request.ts";
-import type { State } from "../../queue/state/layer.ts";
 import { answeredDispatches, dispatchById } from "../../queue/state/tables.ts";
+import { type Grants, recordStep, release, requestGrants } from "../../run/dispatches.ts";
 import { reportClaim, warn } from "../../run/events.ts";
 import { runWithFinishedWork } from "../../run/finished_work.ts";
-import { dispatch, type Grants } from "../../run/grants.ts";
-import type { Launcher } from "../../run/launchers/port.ts";
-import { processLauncher } from "../../run/launchers/process.ts";
-import { actorOf, type Runtime } from "../../run/runtime.ts";
-import { release } from "../../run/settle.ts";
-import { enlist } from "../../run/supervisor/roster.ts";
+import type { Runtime } from "../../run/runtime.ts";
+import { deploy } from "../../run/supervisor/roster.ts";
 import { loadWorkers } from "../../workers/file.ts";
+import type { Worker } from "../../workers/worker.ts";
 import { ASSIGNMENT_INPUT, workflowFile } from "../names.ts";
 import { detachedRun, type Runner } from "./open.ts";
 
@@ -45,38 +41,33 @@ export async function dispatchStage(runner: Runner, wanted: Wanted): Promise<Dis
     const stop = { code: "queue_missing", message: "there is no queue yet" };
     return { assignments: [], stops: [{ pool: wanted.pools?.[0] ?? DEFAULT_POOL, ...stop }] };
   }
-  const launchers = launchersOf(project);
+  const workers = loadWorkers(project.root);
   const site = await siteOf(runner);
-  const { contracts, problems } = await enlist(runtime, launchers);
-  for (const problem of problems.values()) warn(runtime, problem);
+  const refusals = await Promise.all(workers.map((worker) => deploy(runtime, worker)));
+  for (const refusal of refusals) if (refusal !== undefined) warn(runtime, refusal);
   await fireSchedules();
-  return await grant(runner, site, contracts, wanted);
+  return await grant(runner, site, workers.filter((_, index) => !refusals[index]), wanted);
 }
 
 /** Grants with the start marker in the same commit, and launches if there is a site. */
 export async function grant(
   { runtime, job }: Runner,
   site: Site | undefined,
-  workers: Record<string, Digest>,
+  ready: Worker[],
   wanted: Wanted,
 ): Promise<Dispatched> {
-  const nonce = runtime.clock.nonce();
-  const owner = job ?? detachedRun(nonce);
-  const resume = await runtime.ledger.read((state) => handedOver(state, workers));
-  const grants = await dispatch(
-    runtime,
-    `dispatch/${nonce}`,
-    () => ({ ...wanted, owner, launch: "started", workers, resume }),
+  const owner = job ?? detachedRun(runtime.clock.nonce());
+  const workers = Object.fromEntries(ready.map(({ name, contract }) => [name, contract]));
+  // These waited on one runner, and can now go on as themselves on another.
+  const resume = await runtime.ledger.read((state) =>
+    [...answeredDispatches.values(state)].filter((id) => {
+      const { handover, worker, contract } = dispatchById(state, id);
+      return handover !== undefined && workers[worker] === contract;
+    })
   );
+  const parameters = { ...wanted, owner, launch: "started", workers, resume } as const;
+  const grants = await requestGrants(runtime, () => parameters, "dispatch");
   return { ...grants, launches: site && await launch(runtime, site, grants.assignments) };
-}
-
-/** The workers that waited on one runner and can now go on as themselves on another. */
-function handedOver(state: State, workers: Record<string, Digest>): DispatchId[] {
-  return [...answeredDispatches.values(state)].filter((id) => {
-    const { handover, worker, contract } = dispatchById(state, id);
-    return handover !== undefined && workers[worker] === contract;
-  });
 }
 
 /** Only the default branch's workflows run, so a trial on another branch does not perpetuate itself. */
@@ -85,13 +76,6 @@ export async function siteOf({ actions, runtime }: Runner): Promise<Site | undef
   const forge = runtime.forge!;
   const { repository } = forge;
   return { actions: forge.actions, repository, ref: await forge.actions.defaultBranch() };
-}
-
-/** The worker files. Their engines run on other machines, so none need be installed on this one. */
-export function launchersOf(project: Project): Launcher[] {
-  return loadWorkers(project.root).map((worker) => (
-    { ...processLauncher(project, worker), problem: () => undefined }
-  ));
 }
 
 /** Where runs are started. */
@@ -153,15 +137,9 @@ async function record(
   { dispatch_id, claims, resumes }: Assignment,
   outcome: DispatchOutcome,
 ): Promise<void> {
-  const { ledger, clock } = runtime;
-  const mark = async (step: DispatchStep): Promise<void> =>
-    void await ledger.request({
-      id: `${dispatch_id}/${clock.nonce()}`,
-      actor: actorOf(runtime, "dispatcher"),
-      kind: "apply",
-      parameters: { operations: [{ type: "Dispatch", dispatch_id, step }] },
-    });
-  if (outcome.kind === "uncertain") return await mark({ state: "uncertain" });
+  if (outcome.kind === "uncertain") {
+    return await recordStep(runtime, dispatch_id, { state: "uncertain" });
+  }
   if (outcome.kind === "rejected") {
     const { passing, detail } = outcome;
     const cause = passing ? "bad_luck" : "launch_failed";
@@ -172,11 +150,9 @@ async function record(
   }
   // Where the forge does not name the run, its first job binds it.
   if (outcome.run_id === undefined) return;
-  await mark({
-    state: "bound",
-    run: { kind: "actions", repository, run_id: outcome.run_id, attempt: 1 },
-    worker_agent_id: await ledger.read((state) =>
-      agentIdOf(state, dispatchById(state, dispatch_id))
-    ),
-  });
+  const run = { kind: "actions", repository, run_id: outcome.run_id, attempt: 1 } as const;
+  const worker_agent_id = await runtime.ledger.read((state) =>
+    agentIdOf(state, dispatchById(state, dispatch_id))
+  );
+  await recordStep(runtime, dispatch_id, { state: "bound", run, worker_agent_id });
 }

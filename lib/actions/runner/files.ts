@@ -20,7 +20,7 @@ import type {
   Usage,
 } from "../../protocol/types/mod.ts";
 import { assertSchema } from "../../protocol/validate.ts";
-import type { Outcome, Verdicts } from "../../run/steps.ts";
+import type { Outcome, Verdicts } from "../../run/job.ts";
 import { readStream, readText } from "../../workers/text.ts";
 
 /** What activation tells publication. It must not pass through the agent's hands. */

@@ -5,7 +5,6 @@ import { remove } from "../../git/remove.ts";
 import type { DispatchRequest } from "../../outputs/staged.ts";
 import { sameJson } from "../../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
-import { DEFAULT_RESULT_TOOL } from "../../protocol/names.ts";
 import { commandLine } from "../../protocol/text.ts";
 import { timestamp } from "../../protocol/time.ts";
 import type { Assignment, WorkState } from "../../protocol/types/mod.ts";
@@ -142,9 +141,7 @@ async function firstPublication(
     const wasFenced = dispatch.claims.some((id) =>
       claimById(state, id).cancellation?.cause === "run_lost"
     );
-    return isOwn && !wasFenced
-      ? snapshotOf(runtime, state, assignment, DEFAULT_RESULT_TOOL)
-      : undefined;
+    return isOwn && !wasFenced ? snapshotOf(runtime, state, assignment) : undefined;
   });
   if (snapshot === undefined) return undefined;
   const claims = await standings(runner, assignment);
@@ -198,9 +195,7 @@ async function follower(
     const site = await siteOf(runner);
     if (site === undefined) return undefined;
     // These files are as old as the run, so they are not deployed.
-    const workers = Object.fromEntries(
-      loadWorkers(runner.project.root).map(({ name, contract }) => [name, contract]),
-    );
+    const workers = loadWorkers(runner.project.root);
     return (requests) => {
       const others = requests.filter((request) => (pool ?? request.pool) !== request.pool)
         .map(({ pool, ...limits }) => ({ pools: [pool], ...limits }));

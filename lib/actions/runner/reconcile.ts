@@ -8,7 +8,6 @@ import type { WorkflowRun } from "../../forge/port.ts";
 import { readMemo } from "../../git/anchor.ts";
 import type { RemoteAuthority } from "../../git/port.ts";
 import { enter } from "../../host/presence.ts";
-import type { Cancellation } from "../../ports/delivery.ts";
 import { authorityOf, type Project } from "../../project/project.ts";
 import { isRepriseError } from "../../protocol/errors.ts";
 import { MAX_CLOCK_SKEW_MS } from "../../protocol/limits.ts";
@@ -20,17 +19,20 @@ import { assertNotMoved } from "../../queue/operations/rule.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
 import { dispatchById, pendingClaims, queueOf } from "../../queue/state/tables.ts";
 import { unwantedDispatches, unwantedRuns } from "../../queue/views/unwanted.ts";
+import { renew } from "../../run/dispatches.ts";
 import { warn } from "../../run/events.ts";
-import { recoverDispatch } from "../../run/recovery.ts";
-import { renew } from "../../run/renewal.ts";
-import { actorOf, type Runtime } from "../../run/runtime.ts";
+import type { Job } from "../../run/job.ts";
+import { processLauncher } from "../../run/launchers/process.ts";
+import { type Loss, recoverDispatch } from "../../run/recovery.ts";
+import { requestOf, type Runtime } from "../../run/runtime.ts";
 import { mirror, observe } from "../../run/supervisor/chores.ts";
 import { Reconciler } from "../../run/supervisor/reconciler.ts";
 import { type Answered, type Survey, survey } from "../../run/supervisor/survey.ts";
 import { Tasks } from "../../run/supervisor/tasks.ts";
 import { directoryFiles } from "../../store/files.ts";
+import { loadWorkers } from "../../workers/file.ts";
 import { runTitle, workflowFile } from "../names.ts";
-import { launchersOf, type Site } from "./dispatch.ts";
+import type { Site } from "./dispatch.ts";
 import type { Runner } from "./open.ts";
 
 /** What ended during a pass, and what is still in flight after it. */
@@ -48,25 +50,22 @@ export async function reconcileStage(runner: Runner): Promise<Reconciled> {
   const { ledger, clock, forge } = runtime;
   if (ledger.head === undefined) return { released: [], settled: [], live: [] };
   assertNotMoved((await ledger.read(survey)).queue?.moved_to);
-  const launchers = new Map(launchersOf(project).map((one) => [one.worker.name, one]));
-  const actor = actorOf(runtime, "reconciler");
-  await ledger.request({ id: clock.nonce(), actor, kind: "sweep", parameters: {} });
+  const launchers = loadWorkers(project.root).map((worker) => processLauncher(project, worker));
+  const job = { runtime, signal: new AbortController().signal };
+  await ledger.request(requestOf(runtime, "reconciler", { kind: "sweep", parameters: {} }));
   const before = await ledger.read(survey);
   const pending = (): Promise<ClaimId[]> =>
     ledger.read((state) => [...pendingClaims.values(state)]);
   const wasPending = await pending();
   if (forge !== undefined) {
-    await recoverEndedRuns(runtime, forge);
+    await recoverEndedRuns(job, forge);
     const problems = await stopRuns(forge, await ledger.read(unwantedRuns));
     for (const problem of problems) warn(runtime, problem);
   }
 
   const presence = enter(project.stateDir, clock.nonce());
   const tasks = new Tasks(clock);
-  const reconciler = new Reconciler(runtime, presence, tasks, {
-    launchers: () => [...launchers.values()],
-    signal: new AbortController().signal,
-  });
+  const reconciler = new Reconciler({ ...job, presence, tasks, launchers: () => launchers });
   const steps: ((now: Survey) => unknown)[] = [
     (now) => reconciler.recover(now),
     // What can resume on this machine is left for `reprise run`, and the rest is replaced.
@@ -79,7 +78,6 @@ export async function reconcileStage(runner: Runner): Promise<Reconciled> {
     for (const step of steps) {
       await step(await ledger.read(survey));
       await tasks.finish();
-      if (tasks.failure !== undefined) throw tasks.failure.error;
     }
   } finally {
     presence.leave();
@@ -107,10 +105,6 @@ function unhurried(answered: Answered): Answered {
   return answered.dispatch.handover ? { ...answered, closedAtMs: Infinity } : answered;
 }
 
-// Finds the dispatches whose workflow runs are over, so that none waits for its deadline.
-
-type Runs = Omit<Site, "ref">;
-
 /**
  * A run that ends like this may do so again, so it gets only a few tries. An agent's failure is
  * published, so a run that fails with its Claim open has lost a runner or one of its own steps.
@@ -123,8 +117,8 @@ const BROKEN: Record<string, CancellationCause> = {
 };
 
 /** Releases each dispatch whose run has ended, and renews those at work. Silence proves nothing. */
-async function recoverEndedRuns(runtime: Runtime, site: Runs): Promise<void> {
-  const { ledger } = runtime;
+async function recoverEndedRuns(job: Job, site: Omit<Site, "ref">): Promise<void> {
+  const { runtime, runtime: { ledger } } = job;
   const listings = new Map<string, Promise<WorkflowRun[]>>();
 
   async function runsOf(dispatch: DispatchRecord): Promise<WorkflowRun[]> {
@@ -142,12 +136,12 @@ async function recoverEndedRuns(runtime: Runtime, site: Runs): Promise<void> {
     return (await listings.get(worker)!).filter(({ display_title }) => display_title === title);
   }
 
-  const ended: [DispatchRecord, Cancellation][] = [];
+  const ended: Loss[] = [];
   for (const { dispatch } of (await ledger.read(survey)).live) {
     try {
       const runs = await runsOf(dispatch);
       if (runs.length === 0) continue;
-      if (runs.every(isOver)) ended.push([dispatch, cancellationBy(runs[0]!)]);
+      if (runs.every(isOver)) ended.push(lossOf(dispatch, runs[0]!));
       // The job that runs the checks cannot write, and so cannot renew its own dispatch.
       else if (runs[0]!.status === "in_progress") await renew(runtime, dispatch.id, dispatch.run);
     } catch (error) {
@@ -156,9 +150,7 @@ async function recoverEndedRuns(runtime: Runtime, site: Runs): Promise<void> {
       if (error.code !== "forge_missing") warn(runtime, error);
     }
   }
-  await Promise.all(
-    ended.map(([{ id, epoch }, why]) => recoverDispatch(runtime, id, epoch, "run_ended", why)),
-  );
+  await Promise.all(ended.map((loss) => recoverDispatch(job, loss)));
 }
 
 /** Only the first attempt can hold a dispatch, and a later one proves that the first has ended. */
@@ -166,10 +158,11 @@ function isOver({ status, attempt }: WorkflowRun): boolean {
   return status === "completed" || attempt > 1;
 }
 
-function cancellationBy({ id, conclusion = "", attempt }: WorkflowRun): Cancellation {
-  if (attempt > 1) return { cause: "run_lost", detail: `run ${id} ended and was re-run` };
+function lossOf(dispatch: DispatchRecord, { id, conclusion = "", attempt }: WorkflowRun): Loss {
+  const ended = { dispatch_id: dispatch.id, epoch: dispatch.epoch, evidence: "run_ended" } as const;
+  if (attempt > 1) return { ...ended, cause: "run_lost", detail: `run ${id} ended and was re-run` };
   const cause = BROKEN[conclusion] ?? "run_lost";
-  return { cause, detail: `run ${id} ended: ${conclusion || "no conclusion"}` };
+  return { ...ended, cause, detail: `run ${id} ended: ${conclusion || "no conclusion"}` };
 }
 
 // The mirror of backing Issues remembers which Work it has finished with. A job's disk does not last,

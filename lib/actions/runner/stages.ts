@@ -15,13 +15,13 @@ import { toDetail } from "../../protocol/text.ts";
 import type { Assignment, Snapshot } from "../../protocol/types/mod.ts";
 import { isOpen } from "../../queue/lifecycle/claim.ts";
 import { claimById } from "../../queue/state/tables.ts";
-import { stopsToWait } from "../../run/agent.ts";
+import { type AgentWork, stopsToWait } from "../../run/agent.ts";
 import { warn } from "../../run/events.ts";
+import { withinTime } from "../../run/job.ts";
 import { processLauncher } from "../../run/launchers/process.ts";
 import { badLuck } from "../../run/luck.ts";
 import { evaluate } from "../../run/pipeline.ts";
 import { makePlan, type Plan, planOf } from "../../run/plan.ts";
-import { withinTime } from "../../run/steps.ts";
 import { roundOfChecksMs } from "../../workers/checks.ts";
 import { engineName, loadWorker, withEngine } from "../../workers/file.ts";
 import type { Worker } from "../../workers/worker.ts";
@@ -72,13 +72,9 @@ export async function activateStage(
   const run = await runOf(runner, assignment, "started");
   const launcher = processLauncher(project, worker);
   const report = earlier === undefined ? undefined : await readReport(earlier);
-  const plan = await makePlan(runtime, {
-    assignment,
-    run,
-    launcher,
-    handed: report && { worker_agent_id: report.worker_agent_id, dir: earlier! },
-    assertFit: (snapshot) => assertStillWanted(runner, snapshot, worker),
-  });
+  const handed = report && { worker_agent_id: report.worker_agent_id, dir: earlier! };
+  const assertFit = (seen: Snapshot): Promise<void> => assertStillWanted(runner, seen, worker);
+  const plan = await makePlan({ runtime, run, launcher, handed, assertFit }, assignment);
   if (plan.kind === "released") throw plan.error;
   await using _workspace = removingWorkspace(runner, plan);
   if (plan.finished !== undefined) {
@@ -89,7 +85,7 @@ export async function activateStage(
   }
   const mustYield = worker.resumesOnRunners ? {} : { must_yield: true as const };
   writePlan({ ...plan, snapshot: { ...plan.snapshot, ...mustYield } }, out, {
-    finished_in: plan.kind === "agent" ? plan.finishedIn : undefined,
+    finished_in: plan.finishedIn,
     engine: engineName(withEngine(worker, plan.snapshot.engine)),
     earlier_run_id: await runtime.ledger.read((state) =>
       earlierRun(state, assignment.claims[0]!.claim_id)
@@ -172,12 +168,8 @@ export async function agentStage(
   // Nobody believes the checks that run here. They serve only to tell an agent that can still mend.
   const carried = launcher.resumable ? {} : { verdicts: () => ({}) };
   const untilMs = runtime.clock.elapsed() + ms;
-  const { outcome, verdicts } = await withinTime(
-    runtime.clock,
-    stop.signal,
-    { ms, exceeded: LATE },
-    (signal) => evaluate({ runtime, launcher, signal, untilMs }, plan, carried),
-  );
+  using job = withinTime({ runtime, launcher, signal: stop.signal, untilMs }, ms, LATE);
+  const { outcome, verdicts } = await evaluate(job, plan, carried) as AgentWork;
   const staged = await writeOutcome(runner, plan, outcome, out, launcher);
   if (undelivered && !staged.outcome) passBundleOn(undelivered, join(out, COMMITS_DIR));
   const { failure, used, last_words } = outcome;
@@ -233,7 +225,10 @@ export async function judgeStage(
   const worker = loadWorker(project.root, file.assignment.worker);
   if (runner.job && worker.sandbox) await fetchForChildren("sandbox");
   await using _workspace = removingWorkspace(runner, plan);
-  const job = { runtime, launcher: processLauncher(project, worker), signal };
+  // This stage cannot renew the dispatch, so a landing waits for its turn only until the deadline.
+  const untilMs = runtime.clock.elapsed() + Date.parse(plan.snapshot.deadline) -
+    runtime.clock.now();
+  const job = { runtime, launcher: processLauncher(project, worker), signal, untilMs };
   const { verdicts } = await evaluate(job, plan, { outcome });
   if (signal.aborted) throw new RepriseError("machine_fault", "The checks were interrupted");
   return packVerdicts(plan, verdicts);

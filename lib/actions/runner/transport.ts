@@ -16,15 +16,14 @@ import { checksFor, withoutOutput } from "../../protocol/checks.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import type { DispatchRecord } from "../../protocol/stored/records.ts";
 import type { Assignment, Run, Snapshot } from "../../protocol/types/mod.ts";
-import { dispatches, numberOf } from "../../queue/state/tables.ts";
 import { writeBundle } from "../../repo/deliver/bundle.ts";
 import { headOf, openDestination } from "../../repo/destination.ts";
 import { writeStart } from "../../repo/kept/shelf.ts";
 import { screeningOf } from "../../run/agent.ts";
 import { failedRun, type Launcher } from "../../run/launchers/port.ts";
 import { badLuck } from "../../run/luck.ts";
-import { type Plan, remakePlan } from "../../run/plan.ts";
-import type { Candidate, Checked, Outcome, Verdicts } from "../../run/steps.ts";
+import { dispatchOfGrant, type Plan, remakePlan } from "../../run/plan.ts";
+import type { Candidate, Checked, Outcome, Verdicts } from "../../run/job.ts";
 import { isMendable, stagedIn } from "../../run/turns.ts";
 import { loadWorker } from "../../workers/file.ts";
 import { signBundle } from "../handover/undelivered.ts";
@@ -87,28 +86,21 @@ export async function readPlan(
  */
 export async function runOf(
   { runtime, job, actions }: Runner,
-  { dispatch_id, grant_id }: Assignment,
+  assignment: Assignment,
   expected: DispatchRecord["state"],
 ): Promise<Run> {
   if (actions && job === undefined) {
     throw new RepriseError("usage", "This stage takes --actions only in a job of GitHub Actions");
   }
-  const dispatch = await runtime.ledger.read((state) =>
-    dispatches.get(state, numberOf(dispatch_id))
-  );
-  if (dispatch?.granted.commit_id !== grant_id) {
-    const message =
-      `The ledger lacks grant ${grant_id}: it was rewound, or the assignment is forged`;
-    throw new RepriseError("assignment_invalid", message);
-  }
+  const dispatch = await runtime.ledger.read((state) => dispatchOfGrant(state, assignment));
   // A job's dispatch may have been bound by its launcher, or marked as uncertain.
   if (job !== undefined && expected === "started") return job;
   if (dispatch.state !== expected) {
-    const message = `Dispatch ${dispatch_id} is ${dispatch.state}, not ${expected}`;
+    const message = `Dispatch ${dispatch.id} is ${dispatch.state}, not ${expected}`;
     throw new RepriseError("dispatch_state", message, "each stage runs once, in order");
   }
   if (job !== undefined || isDetached(dispatch.run)) return job ?? dispatch.run;
-  throw new RepriseError("claim_authority", `Dispatch ${dispatch_id} belongs to another runner`);
+  throw new RepriseError("claim_authority", `Dispatch ${dispatch.id} belongs to another runner`);
 }
 
 /** Writes the agent's calls, and a bundle of its commits. Returns what those calls add up to. */

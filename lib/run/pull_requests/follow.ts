@@ -39,7 +39,7 @@ import {
 } from "../../repo/land/proposal.ts";
 import { holds } from "../../repo/land/target.ts";
 import { warn } from "../events.ts";
-import { actorOf, type Runtime } from "../runtime.ts";
+import { apply, type Runtime } from "../runtime.ts";
 import { closePullRequest, type ForgeTarget, noForgeFor, targetOnForge } from "./target.ts";
 import { describe, failedChecks, feedback, partialMerge, titleFor, type Trouble } from "./texts.ts";
 
@@ -53,10 +53,7 @@ interface Following extends ForgeTarget {
 }
 
 /** Makes one pass. A forge or a remote that does not answer is asked again in the next. */
-export async function followPullRequests(
-  project: Project,
-  runtime: Pick<Runtime, "ledger" | "clock" | "name" | "emit">,
-): Promise<void> {
+export async function followPullRequests(project: Project, runtime: Runtime): Promise<void> {
   const { ledger, clock } = runtime;
   const passOver = (error: unknown): undefined => {
     if (!isRepriseError(error)) throw error;
@@ -65,12 +62,7 @@ export async function followPullRequests(
   const updated = new Map<string, number>();
   const record = async (op: Omit<PullRequestOp, "type">): Promise<void> => {
     const { work_id, pull, reading } = op;
-    const { status } = await ledger.request({
-      id: clock.nonce(),
-      actor: actorOf(runtime, "reconciler"),
-      kind: "apply",
-      parameters: { operations: [{ type: "PullRequest", ...op }] },
-    });
+    const { status } = await apply(runtime, "reconciler", { type: "PullRequest", ...op });
     if (status === "unchanged" || pull === undefined) return;
     const detail = "detail" in reading ? reading.detail : `it was ${reading.state}`;
     runtime.emit({ type: "pull_request", work_id, url: pull.url, detail });

@@ -1,57 +1,93 @@
-import { isRepriseError, type RepriseError } from "../../protocol/errors.ts";
+/** The workers of a supervisor: it deploys them, and knows what keeps each from starting here. @module */
+
+import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import type { Digest } from "../../protocol/types/mod.ts";
+import type { Line } from "../../queue/scheduler/pick.ts";
+import type { Stop } from "../../queue/scheduler/stops.ts";
 import { workers } from "../../queue/state/tables.ts";
+import type { Worker } from "../../workers/worker.ts";
 import type { Launcher } from "../launchers/port.ts";
-import { actorOf, type Runtime } from "../runtime.ts";
+import { apply, type Runtime } from "../runtime.ts";
+import type { Supervision } from "./tasks.ts";
 
-/** The workers whose agents, or whose landings, can start here. */
-interface Readiness {
-  contracts: Record<string, Digest>;
-  /** Why that is not so for each of the others. */
-  problems: Map<string, RepriseError>;
+/** A worker whose program would not start is tried again after this long. */
+const TRIAL_INTERVAL_MS = 60_000;
+
+/** A worker, and why its agents or its landings cannot start. A landing needs no program or key. */
+type Enlisted = { launcher: Launcher } & Record<Line, RepriseError | undefined>;
+
+/** The workers, as last deployed. */
+export class Roster {
+  /** What they were read as. Undefined until the first {@link enlist}. */
+  launchers: Launcher[] | undefined;
+  #workers = new Map<string | undefined, Enlisted>();
+  /** What came of trying out each revision of a worker. */
+  readonly #trials = new Map<string, RepriseError | "passed">();
+
+  /** Deploys and examines the workers, unless they are as before and all were ready. */
+  async enlist(runtime: Runtime, launchers: Launcher[]): Promise<void> {
+    if (launchers === this.launchers && !this.#workers.values().some(({ agent }) => agent)) return;
+    const enlisted = await Promise.all(launchers.map(async (launcher): Promise<Enlisted> => {
+      const refusal = await deploy(runtime, launcher.worker);
+      const agent = refusal ?? await launcher.problem();
+      return { launcher, agent, landing: refusal ?? await launcher.problem("landing") };
+    }));
+    this.#workers = new Map(enlisted.map((one) => [one.launcher.worker.name, one]));
+    this.launchers = launchers;
+  }
+
+  /** The workers whose agents, or whose landings, can start here. */
+  ready(line: Line): Launcher[] {
+    return [...this.#workers.values()].flatMap((one) => one[line] ? [] : [one.launcher]);
+  }
+
+  /** The contracts of those that may be granted. An agent's program must have been tried out too. */
+  contracts(line: Line): Record<string, Digest> {
+    const proven = this.ready(line).filter((one) => line === "landing" || !this.#needsTrial(one));
+    return Object.fromEntries(proven.map(({ worker }) => [worker.name, worker.contract]));
+  }
+
+  /** Tries out the worker that a grant has stopped at, if that is due. True means that the stop is over. */
+  async tryOut({ tasks, signal }: Supervision, { worker, landing }: Stop): Promise<boolean> {
+    const { launcher, agent } = this.#workers.get(worker) ?? {};
+    if (landing || agent || launcher === undefined || !this.#needsTrial(launcher)) return false;
+    const { revision } = launcher.worker.deployment;
+    if (!tasks.isDue(revision, TRIAL_INTERVAL_MS)) return false;
+    const problem = await launcher.tryOut!(signal);
+    this.#trials.set(revision, problem ?? "passed");
+    return problem === undefined;
+  }
+
+  /** Why this supervisor could not launch the Work at which its pools stopped. */
+  problems(stops: Stop[]): RepriseError[] {
+    return stops.filter(({ worker }) => worker !== undefined).map((stop) => {
+      const enlisted = this.#workers.get(stop.worker);
+      const trial = enlisted && this.#trials.get(enlisted.launcher.worker.deployment.revision);
+      if (trial instanceof RepriseError && !stop.landing) return trial;
+      // A worker that is here and still cannot run was deployed anew since it was enlisted.
+      const code = enlisted ? "contract_changed" : "worker_unknown";
+      return enlisted?.[stop.landing ? "landing" : "agent"] ??
+        new RepriseError(code, `In pool ${stop.pool}, ${stop.message}`);
+    });
+  }
+
+  #needsTrial({ tryOut, worker }: Launcher): boolean {
+    return tryOut !== undefined && this.#trials.get(worker.deployment.revision) !== "passed";
+  }
 }
 
-/** The workers of a supervisor, and how ready they are for agents. */
-export interface Roster extends Readiness {
-  /** Those that are deployed as it has them. */
-  launchers: Map<string, Launcher>;
-  /** A landing needs neither the agent's program nor its key. */
-  landings: Readiness;
-}
-
-/** A roster with no worker on it. */
-export function emptyRoster(): Roster {
-  const nobody = (): Readiness => ({ contracts: {}, problems: new Map() });
-  return { launchers: new Map(), ...nobody(), landings: nobody() };
-}
-
-/** Deploys the workers that have changed. On a shared queue, a new contract is left to a person. */
-export async function enlist(runtime: Runtime, launchers: Launcher[]): Promise<Roster> {
-  const { ledger, clock, shared } = runtime;
-  const roster = emptyRoster();
-  await Promise.all(launchers.map(async (launcher) => {
-    const { name, contract, deployment } = launcher.worker;
-    try {
-      const deployed = await ledger.read((state) => workers.get(state, name));
-      if (deployed?.revision !== deployment.revision || deployed.preset !== deployment.preset) {
-        await ledger.request({
-          id: clock.nonce(),
-          actor: actorOf(runtime, shared ? "dispatcher" : "administrator"),
-          kind: "apply",
-          parameters: { operations: [{ type: "Deployment", ...deployment }] },
-        });
-      }
-    } catch (error) {
-      if (!isRepriseError(error, "contract_changed")) throw error;
-      return [roster, roster.landings].forEach(({ problems }) => problems.set(name, error));
-    }
-    roster.launchers.set(name, launcher);
-    const note = (readiness: Readiness, problem: RepriseError | undefined): void => {
-      if (problem === undefined) readiness.contracts[name] = contract;
-      else readiness.problems.set(name, problem);
-    };
-    note(roster, await launcher.problem());
-    note(roster.landings, await launcher.problem("landing"));
-  }));
-  return roster;
+/** Deploys a worker that has changed. On a shared queue, a new contract is left to a person. */
+export async function deploy(
+  runtime: Runtime,
+  { name, deployment }: Worker,
+): Promise<RepriseError | undefined> {
+  const deployed = await runtime.ledger.read((state) => workers.get(state, name));
+  if (deployed?.revision === deployment.revision && deployed.preset === deployment.preset) return;
+  const role = runtime.shared ? "dispatcher" : "administrator";
+  try {
+    await apply(runtime, role, { type: "Deployment", ...deployment });
+  } catch (error) {
+    if (isRepriseError(error, "contract_changed")) return error;
+    throw error;
+  }
 }

@@ -1,12 +1,12 @@
 import { livenessOf } from "../../host/processes.ts";
-import type { ClaimId } from "../../protocol/types/mod.ts";
+import { DISPATCH_GRACE_MS } from "../../protocol/limits.ts";
+import type { ClaimId, LocalRun } from "../../protocol/types/mod.ts";
 import { leftToday, nextDay, usedUp } from "../../queue/lifecycle/budgets.ts";
 import { blockersOfResume, isFunded, workAfterResume } from "../../queue/operations/gate.ts";
 import { peek } from "../../queue/scheduler/pick.ts";
 import { Layer, type State } from "../../queue/state/layer.ts";
 import type { DispatchRecord, QueueRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
-import { isOverdue } from "../recovery.ts";
 
 /** What is in motion in a queue. Its size is bounded by the slots, not by the Work. */
 export interface Survey {
@@ -38,10 +38,8 @@ export interface Answered {
 export function survey(state: State): Survey {
   const live = Array.from(tables.liveDispatches.values(state), (id) => {
     const dispatch = tables.dispatchById(state, id);
-    return {
-      dispatch,
-      wanted: dispatch.claims.some((claim) => !tables.claimById(state, claim).cancellation),
-    };
+    const wanted = dispatch.claims.some((claim) => !tables.claimById(state, claim).cancellation);
+    return { dispatch, wanted };
   });
   const covered = new Set(live.flatMap(({ dispatch }) => dispatch.claims));
   return {
@@ -64,11 +62,19 @@ export function survey(state: State): Survey {
 export function abandonedDispatches(state: State, nowMs: number): DispatchRecord[] {
   const { live, orphaned } = survey(state);
   return [...live, ...orphaned].map(({ dispatch }) => dispatch).filter((dispatch) => {
-    const { state, run } = dispatch;
-    const launchedElsewhere = state === "started" || state === "uncertain";
-    const dead = !launchedElsewhere && run.kind === "local" && livenessOf(run) === "dead";
-    return dead || isOverdue(dispatch, nowMs);
+    const run = localRunOf(dispatch);
+    return run && livenessOf(run) === "dead" || isOverdue(dispatch, nowMs);
   });
+}
+
+/** The process that runs a dispatch. Once a launch has begun elsewhere, its launcher is not that. */
+export function localRunOf({ state, run }: DispatchRecord): LocalRun | undefined {
+  return run.kind === "local" && state !== "started" && state !== "uncertain" ? run : undefined;
+}
+
+/** Whether the dispatch's deadline and grace have passed. */
+export function isOverdue(dispatch: DispatchRecord, nowMs: number): boolean {
+  return nowMs > Date.parse(dispatch.deadline) + DISPATCH_GRACE_MS;
 }
 
 function freeToResumeAtMs(state: State, dispatch: DispatchRecord): number {

@@ -1,0 +1,81 @@
+/** The life of a dispatch in the ledger: it is granted, renewed while its run lives, and released. @module */
+
+import { isRepriseError } from "../protocol/errors.ts";
+import { RENEWAL_MS } from "../protocol/limits.ts";
+import type { Assignment, DispatchId, DispatchStep, Run } from "../protocol/types/mod.ts";
+import { assignmentOf } from "../queue/lifecycle/assignment.ts";
+import type { RequestParameters } from "../queue/request.ts";
+import type { Stop } from "../queue/scheduler/stops.ts";
+import { dispatchById } from "../queue/state/tables.ts";
+import { warn } from "./events.ts";
+import { apply, requestOf, type Runtime } from "./runtime.ts";
+
+/** What a request for grants came to. */
+export interface Grants {
+  /** Only the process whose request this was may launch them, and only once. */
+  assignments: Assignment[];
+  /** Why each pool granted no more. */
+  stops: Stop[];
+}
+
+/**
+ * Asks for fair grants. The request is made at the last moment, so that it can use the slots that
+ * are freed in the same Git commit.
+ */
+export async function requestGrants(
+  runtime: Runtime,
+  parameters: () => RequestParameters["dispatch"],
+  about?: string,
+): Promise<Grants> {
+  const { receipt, stops } = await runtime.ledger.requestLast(() =>
+    requestOf(runtime, "dispatcher", { kind: "dispatch", parameters: parameters() }, about)
+  );
+  const assignments = await runtime.ledger.read((state) =>
+    (receipt?.dispatches ?? []).map((id) => assignmentOf(state, dispatchById(state, id)))
+  );
+  return { assignments, stops };
+}
+
+/** Records how far a dispatch has come. */
+export async function recordStep(
+  runtime: Runtime,
+  dispatch_id: DispatchId,
+  step: DispatchStep,
+  about: string = dispatch_id,
+): Promise<void> {
+  await apply(runtime, "dispatcher", { type: "Dispatch", dispatch_id, step }, about);
+}
+
+/** Moves the deadline on, unless it is far off or the run no longer holds the dispatch. */
+export function renew(runtime: Runtime, id: DispatchId, run: Run): Promise<void> {
+  return recordStep(runtime, id, { state: "renewed", run }).catch((error) => {
+    // The grace leaves time for the next try.
+    if (!isRepriseError(error, "dispatch_state")) warn(runtime, error);
+  });
+}
+
+/**
+ * Renews a dispatch now and then, until it is disposed of. A deadline is there to find a run that has
+ * died, and checks can take longer than any that is set ahead: they wait for a slot, run again when
+ * they fail, and then run on the target. Each of those steps has a time limit of its own.
+ */
+export function keepRenewed(runtime: Runtime, id: DispatchId, run: Run): Disposable {
+  const ended = new AbortController();
+  const next = async (): Promise<void> => {
+    await runtime.clock.sleep(RENEWAL_MS, ended.signal);
+    if (!ended.signal.aborted) renew(runtime, id, run).then(next);
+  };
+  next();
+  return { [Symbol.dispose]: () => ended.abort(null) };
+}
+
+/** Frees a dispatch's slot, and cancels any Claim that it left open. False means that it came too late. */
+export async function release(
+  runtime: Runtime,
+  parameters: RequestParameters["release"],
+): Promise<boolean> {
+  const { status } = await runtime.ledger.request(
+    requestOf(runtime, "reconciler", { kind: "release", parameters }, parameters.dispatch_id),
+  );
+  return status !== "unchanged";
+}
