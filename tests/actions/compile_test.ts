@@ -66,6 +66,17 @@ Deno.test("each job has the least permissions, and the agent's has no token that
   assert.deepEqual(fetched.map((step) => step.with.name), ["outcome"]);
 });
 
+Deno.test("only the jobs that write the ledger get the secrets of notify", async () => {
+  await using project = await testProject({
+    config: { notify: { command: ["true"], env: ["WEBHOOK"] } },
+  });
+  project.worker("w", "", { checks: { test: ["true"] } });
+  compile(project.dir, {}, "write");
+  const holders = Object.entries(parse(text(project, "w")).jobs)
+    .filter(([, job]) => JSON.stringify(job).includes("secrets.WEBHOOK"));
+  assert.deepEqual(holders.map(([name]) => name), ["activate", "publish"]);
+});
+
 Deno.test("no script holds an expression, and nothing of a worker's text is in a workflow", async () => {
   await using project = await testProject();
   const hostile = "${{ secrets.HOSTILE }} $(hostile)";

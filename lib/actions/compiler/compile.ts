@@ -239,9 +239,13 @@ function withNotify(workflow: Node, notify: NotifyConfig | undefined): Node {
     const paths = [...new Set([sparse, ...directories])].join("\n");
     return { ...step, with: { ...options, "sparse-checkout": paths } };
   };
+  // The checks read the ledger with a token too, but they run the agent's code.
   const jobs = Object.entries(workflow.jobs as Record<string, { steps: Node[] }>).map((
     [name, job],
-  ) => [name, job.steps.some(writes) ? { ...job, steps: job.steps.map(equipped) } : job]);
+  ) => [
+    name,
+    name !== "checks" && job.steps.some(writes) ? { ...job, steps: job.steps.map(equipped) } : job,
+  ]);
   return { ...workflow, jobs: Object.fromEntries(jobs) };
 }
 
