@@ -1,7 +1,8 @@
 /** The compiler's options. They are kept in the dispatcher's workflow, so `--check` needs none. @module */
 
-import { RepriseError } from "../../protocol/errors.ts";
+import { messageOf, RepriseError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/parse.ts";
+import { cronTimes } from "../../schedules/schedule.ts";
 
 /** Where runners get Reprise, and when the dispatcher runs. */
 export interface Settings {
@@ -65,13 +66,12 @@ export function mergeSettings(given: Settings, workflow: string, path: string): 
   if (given.sha256) Object.assign(recorded, { source: "", bundle: "" });
 
   const settings: Settings = {};
-  for (
-    const [key, [form, wanted]] of Object.entries(FORMS) as [keyof Settings, [RegExp, string]][]
-  ) {
+  for (const key of Object.keys(FORMS) as (keyof Settings)[]) {
+    const [form, wanted] = FORMS[key];
     const value = given[key] ?? recorded[key];
     if (!value) continue;
     if (typeof value === "string" && form.test(value)) settings[key] = value;
-    else if (key in given) throw new RepriseError("usage", `--${key} must be ${wanted}`);
+    else if (given[key]) throw new RepriseError("usage", `--${key} must be ${wanted}`);
     else throw new RepriseError("input_invalid", `${path}:${index + 1}: ${key} must be ${wanted}`);
   }
   if (workflow === "" || recorded.schedule) settings.schedule ??= HOURLY;
@@ -79,4 +79,41 @@ export function mergeSettings(given: Settings, workflow: string, path: string): 
     throw new RepriseError("usage", "--binary needs --sha256", "sha256sum prints the checksum");
   }
   return settings;
+}
+
+const MINUTE_MS = 60_000;
+const HOUR_MS = 60 * MINUTE_MS;
+const DAY_MS = 24 * HOUR_MS;
+const SHORTEST_SCHEDULE_MINUTES = 5;
+/** Any year would do. A fixed one gives the same figure at every compilation. */
+const YEAR_START_MS = Date.UTC(2025, 0, 1);
+
+/** How many sweeps a schedule starts in 30 days, and what GitHub will not do as it is written. */
+export function judgeSchedule(settings: Settings): { sweeps: number; warnings: string[] } {
+  const cron = scheduleOf(settings);
+  const [minute, hour, ...date] = cron.split(" ");
+  const minutes = firings(`${minute} * * * *`, HOUR_MS);
+  const hours = firings(`0 ${hour} * * *`, DAY_MS);
+  const days = firings(`0 0 ${date.join(" ")}`, 365 * DAY_MS);
+  const perHour = Math.min(minutes.length, 60 / SHORTEST_SCHEDULE_MINUTES);
+  const sweeps = Math.ceil(perHour * hours.length * days.length * 30 / 365);
+  const day = hours.flatMap((hourMs) => minutes.map((minuteMs) => hourMs + minuteMs));
+  const isTooOften = day.slice(1)
+    .some((ms, index) => ms - day[index]! < SHORTEST_SCHEDULE_MINUTES * MINUTE_MS);
+  const warning =
+    `GitHub starts a schedule at most every ${SHORTEST_SCHEDULE_MINUTES} minutes, and "${cron}" asks for more`;
+  return { sweeps, warnings: isTooOften ? [warning] : [] };
+}
+
+/** The times that an expression names in the first `spanMs` of a year, from its start. */
+function firings(cron: string, spanMs: number): number[] {
+  const found: number[] = [];
+  try {
+    const { next } = cronTimes(cron, "UTC");
+    let ms = next(YEAR_START_MS - 1) ?? Infinity;
+    for (; ms < YEAR_START_MS + spanMs; ms = next(ms) ?? Infinity) found.push(ms - YEAR_START_MS);
+  } catch (error) {
+    throw new RepriseError("usage", `--schedule is not valid cron syntax: ${messageOf(error)}`);
+  }
+  return found;
 }

@@ -5,14 +5,20 @@
  * @module
  */
 
+import { posix } from "node:path";
+import type { Config } from "../../protocol/types/mod.ts";
 import { VERSION } from "../../protocol/version.ts";
-import { BUNDLE_PATH, ENGINE_VARIABLE_PREFIX, UNDELIVERED_ARTIFACT } from "../names.ts";
+import { BUNDLE_PATH, ENGINE_VARIABLE_PREFIX } from "../names.ts";
 import type { Settings } from "./settings.ts";
 
-const KEPT_DAYS = 30;
-
-/** A part of a workflow, as it is written in YAML. */
+/** A part of a workflow, as it is written in YAML. A key whose value is undefined is left out. */
 export type Node = Record<string, unknown>;
+
+/** A step, or nothing when its condition does not hold. */
+export type Step = Node | false | undefined;
+
+/** All that workflows are made from, beside the worker files. */
+export type Sources = Settings & Pick<Config, "notify" | "triggers">;
 
 /** Each action by commit, because a tag can be moved. */
 export const ACTIONS = {
@@ -40,9 +46,19 @@ export function expression(text: string): string {
   return `\${{ ${text} }}`;
 }
 
+/** What every workflow says between its triggers and its jobs. */
+export const DEFAULTS = { permissions: {}, defaults: { run: { shell: "bash" } } };
+
 export const JOB_TOKEN = expression("github.token");
-/** Forks, other repositories and pushes that should start workflows need more than the job's token. */
-export const PUBLISH_TOKEN = expression("secrets.REPRISE_PUBLISH_TOKEN || github.token");
+export const POOL = expression("vars.REPRISE_POOL");
+
+/** The tokens of a step that delivers. */
+export const PUBLISHING_TOKENS = {
+  REPRISE_QUEUE_TOKEN: JOB_TOKEN,
+  REPRISE_CHECKOUT_TOKEN: JOB_TOKEN,
+  // Forks, other repositories and pushes that should start workflows need more than the job's token.
+  REPRISE_PUBLISH_TOKEN: expression("secrets.REPRISE_PUBLISH_TOKEN || github.token"),
+};
 
 /** The variables of a step that hand on the secrets, or else the variables, with these names. */
 export function passedVariables(
@@ -59,27 +75,40 @@ export function passedVariables(
   }));
 }
 
-/** The outline of a job that holds a write token. Of the repository it runs only `notify`. */
+/** A word of a command that may be a file in a directory of the repository. */
+const RELATIVE_PATH = /^(\.\/)?(\.?\w[\w.-]*\/)+[\w.-]+$/;
+
+/**
+ * The outline of a job that holds a write token. Of the repository it runs only `notify`, so it checks
+ * out the directories of that command's files, and gives its stages that command's variables.
+ */
 export function trustedJob(
-  settings: Settings,
+  sources: Sources,
   { minutes, permissions }: { minutes: number; permissions: Node },
-  steps: Node[],
+  steps: Step[],
 ): Node {
+  const { command = [], env = [] } = sources.notify ?? {};
+  const directories = command.filter((word) => RELATIVE_PATH.test(word))
+    .map((path) => posix.dirname(posix.normalize(path)));
+  const notifying = steps.map((step) =>
+    step && step.env ? { ...step, env: { ...step.env, ...passedVariables(env) } } : step
+  );
   return {
     "runs-on": expression("vars.REPRISE_RUNS_ON || 'ubuntu-latest'"),
     "timeout-minutes": minutes,
     permissions,
-    steps: [checkout({ "sparse-checkout": ".reprise" }), install(settings), ...steps],
+    steps: jobSteps(sources, notifying, [...new Set([".reprise", ...directories])].join("\n")),
   };
 }
 
-/** Checks out the commit that the workflow is from, and stores no credential. */
-export function checkout(options: Node = {}): Node {
-  return {
+/** A job first checks out the commit that the workflow is from, with no credential, and installs Reprise. */
+export function jobSteps(settings: Settings, steps: Step[], sparse?: string): Step[] {
+  const checkout = {
     name: "Check out the workers",
     uses: ACTIONS.checkout,
-    with: { "persist-credentials": false, ...options },
+    with: { "persist-credentials": false, "sparse-checkout": sparse },
   };
+  return [checkout, install(settings), ...steps.filter(Boolean)];
 }
 
 /** Runs a stage. What it prints can hold an agent's words, so the runner must not obey any of it. */
@@ -98,33 +127,28 @@ export function upload(artifact: string, path: string): Node {
   };
 }
 
-/** Saves the agent's commits, which publication removes if it has delivered all of them. */
-export function keepUndelivered(): Node {
-  return keep("Keep what was not delivered", UNDELIVERED_ARTIFACT, "outcome/commits");
-}
+const KEPT_DAYS = 30;
 
 /** Saves a path under the runner's temporary directory beyond the run, if there is one. */
 export function keep(name: string, artifact: string, path: string): Node {
-  return {
-    name,
-    if: "always()",
-    uses: ACTIONS.upload,
-    with: {
-      name: artifact,
-      path: temporary(path),
-      "if-no-files-found": "ignore",
-      "retention-days": KEPT_DAYS,
-    },
-  };
+  const how = { "if-no-files-found": "ignore", "retention-days": KEPT_DAYS };
+  const saved = { name: artifact, path: temporary(path), ...how };
+  return { name, if: "always()", uses: ACTIONS.upload, with: saved };
 }
 
 /** Fetches an artifact into a directory of the same name. */
-export function download(artifact: string): Node {
+export function download(artifact: string, from: Node = {}): Node {
   return {
     name: `Fetch the ${artifact}`,
     uses: ACTIONS.download,
-    with: { name: artifact, path: temporary(artifact) },
+    with: { name: artifact, path: temporary(artifact), ...from },
   };
+}
+
+/** Fetches an artifact of an earlier run. The job goes on if it has none, or it has expired. */
+export function downloadFromRun(artifact: string, runId: string): Node {
+  const from = { "run-id": expression(runId), "github-token": JOB_TOKEN };
+  return { if: runId, "continue-on-error": true, ...download(artifact, from) };
 }
 
 function temporary(path: string): string {

@@ -1,11 +1,12 @@
 /** The workflow of one worker. Its jobs are the boundary between the agent and the tokens. @module */
 
 import { presetOf } from "../../agents/presets.ts";
-import { RepriseError } from "../../protocol/errors.ts";
+import { PULL_REQUEST_SETTING } from "../../forge/failure.ts";
 import type { OutputDeclarations } from "../../protocol/types/mod.ts";
 import { roundOfChecksMs } from "../../workers/checks.ts";
 import type { Engine } from "../../workers/engine.ts";
-import { engineName, type FileWorker, WORKERS_DIR } from "../../workers/file.ts";
+import { engineName, type FileWorker, workerPath } from "../../workers/file.ts";
+import { invalidWorker } from "../../workers/worker.ts";
 import {
   ASSIGNMENT_INPUT,
   DISPATCHER,
@@ -13,24 +14,25 @@ import {
   TITLE_FIELDS,
   UNDELIVERED_ARTIFACT,
 } from "../names.ts";
-import type { Settings } from "./settings.ts";
 import {
-  checkout,
+  DEFAULTS,
   download,
+  downloadFromRun,
   expression,
-  install,
   JOB_TOKEN,
+  jobSteps,
   keep,
-  keepUndelivered,
   type Node,
   passedVariables,
-  PUBLISH_TOKEN,
+  POOL,
+  PUBLISHING_TOKENS,
+  type Sources,
   stage,
+  type Step,
   trustedJob,
   upload,
 } from "./steps.ts";
 
-const MINUTE_MS = 60_000;
 const ACTIVATE_MINUTES = 10;
 /** Readback has five minutes, and the remote may have to be waited for. */
 const PUBLISH_MINUTES = 20;
@@ -40,10 +42,13 @@ const SPARE_MINUTES = 10;
 const MAX_CHECK_ROUNDS = 6;
 const DEFAULT_RUNNER = "ubuntu-latest";
 
+const ASSIGNMENT = `fromJSON(inputs.${ASSIGNMENT_INPUT})`;
 /** Is truthy in the run of a landing, which has no agent. */
-const LANDING = `fromJSON(inputs.${ASSIGNMENT_INPUT}).claims[0].landing`;
-
-const ACTIVATION = "fromJSON(needs.activate.outputs.activation)";
+const LANDING = `${ASSIGNMENT}.claims[0].landing`;
+const RESUMES = `${ASSIGNMENT}.resumes`;
+/** The end of a resumed run's title, which tells it from the earlier runs of its dispatch. */
+const TITLE_SUFFIX = expression(`${RESUMES} && format('+{0}', ${RESUMES}.epoch) || ''`);
+const ACTIVATION = "needs.activate.outputs.activation";
 
 /** What a job's token can be allowed to read. */
 const SCOPES = [
@@ -60,31 +65,27 @@ const OUTPUT_PERMISSIONS: Record<keyof OutputDeclarations, Node> = {
 };
 
 /** It has no concurrency group, because GitHub keeps one waiting run of a group and cancels the rest. */
-export function workerWorkflow(worker: FileWorker, settings: Settings): Node {
-  assertCompilable(worker);
-  const field = (name: string): string =>
-    expression(`fromJSON(inputs.${ASSIGNMENT_INPUT}).${name}`);
+export function workerWorkflow(worker: FileWorker, sources: Sources): Node {
+  const fault = faultOf(worker);
+  if (fault !== undefined) throw invalidWorker(`${workerPath(worker.name)}: ${fault}`);
+  const title = TITLE_FIELDS.map((field) => expression(`${ASSIGNMENT}.${field}`)).join(" ");
   const description = "Written by Reprise. It confers nothing unless the ledger granted it.";
+  const inputs = { [ASSIGNMENT_INPUT]: { description, required: true, type: "string" } };
   return {
     name: `Reprise worker ${worker.name}`,
-    "run-name": TITLE_FIELDS.map(field).join(" ") + (worker.resumesOnRunners ? TITLE_SUFFIX : ""),
-    on: {
-      workflow_dispatch: {
-        inputs: { [ASSIGNMENT_INPUT]: { description, required: true, type: "string" } },
-      },
-    },
-    permissions: {},
-    defaults: { run: { shell: "bash" } },
+    "run-name": title + (worker.resumesOnRunners ? TITLE_SUFFIX : ""),
+    on: { workflow_dispatch: { inputs } },
+    ...DEFAULTS,
     jobs: {
-      activate: activateJob(worker, settings),
-      agent: agentJob(worker, settings),
-      ...worker.checks.length > 0 && { checks: checksJob(worker, settings) },
-      publish: publishJob(worker, settings),
+      activate: activateJob(worker, sources),
+      agent: agentJob(worker, sources),
+      ...worker.checks.length > 0 && { checks: checksJob(worker, sources) },
+      publish: publishJob(worker, sources),
     },
   };
 }
 
-function activateJob({ name, checkout }: FileWorker, settings: Settings): Node {
+function activateJob({ name, checkout }: FileWorker, sources: Sources): Node {
   const permissions = {
     actions: "read",
     contents: "write",
@@ -95,34 +96,31 @@ function activateJob({ name, checkout }: FileWorker, settings: Settings): Node {
     REPRISE_QUEUE_TOKEN: JOB_TOKEN,
     ...checkout && { REPRISE_CHECKOUT_TOKEN: JOB_TOKEN, REPRISE_PUBLISH_TOKEN: JOB_TOKEN },
   };
+  const script = [
+    `reprise activate - --actions --worker ${name} --out "$RUNNER_TEMP/activated" \\`,
+    '  --earlier "$RUNNER_TEMP/outcome" <<<"$ASSIGNMENT"',
+    'echo "activation=$(cat "$RUNNER_TEMP/activated/activation.json")" >>"$GITHUB_OUTPUT"',
+  ];
   return {
     // An agent's job can replace any artifact of its run, but not another job's output.
     outputs: { activation: expression("steps.activate.outputs.activation") },
-    ...trustedJob(settings, { minutes: ACTIVATE_MINUTES, permissions }, [
-      fetchFromRun("outcome", `fromJSON(inputs.${ASSIGNMENT_INPUT}).finished_run_id`),
-      {
-        id: "activate",
-        ...stage(
-          "Activate",
-          env,
-          `reprise activate - --actions --worker ${name} --out "$RUNNER_TEMP/activated" \\`,
-          '  --earlier "$RUNNER_TEMP/outcome" <<<"$ASSIGNMENT"',
-          'echo "activation=$(cat "$RUNNER_TEMP/activated/activation.json")" >>"$GITHUB_OUTPUT"',
-        ),
-      },
+    ...trustedJob(sources, { minutes: ACTIVATE_MINUTES, permissions }, [
+      downloadFromRun("outcome", `${ASSIGNMENT}.finished_run_id`),
+      { id: "activate", ...stage("Activate", env, ...script) },
       upload("snapshot", "activated"),
     ]),
   };
 }
 
-function agentJob(worker: FileWorker, settings: Settings): Node {
-  const { engines, deployment: { contract, timeout_ms }, runsOn = DEFAULT_RUNNER } = worker;
-  const { resumesOnRunners } = worker;
+function agentJob(worker: FileWorker, sources: Sources): Node {
+  const { engines, sandbox, resumesOnRunners, deployment: { contract, timeout_ms } } = worker;
   const pushes = contract.outputs.push_to_pull_request_branch !== undefined;
-  const options = [
-    ...resumesOnRunners ? [` --resume "$RUNNER_TEMP/${HANDOVER}"`] : [],
-    ...pushes ? [` --undelivered "$RUNNER_TEMP/${UNDELIVERED_ARTIFACT}"`] : [],
-  ].join("");
+  const command = [
+    // With exec, a cancellation reaches Reprise, which stops the agent.
+    'exec reprise agent "$RUNNER_TEMP/snapshot/snapshot.json" --actions --out "$RUNNER_TEMP/outcome"',
+    resumesOnRunners && `--resume "$RUNNER_TEMP/${HANDOVER}"`,
+    pushes && `--undelivered "$RUNNER_TEMP/${UNDELIVERED_ARTIFACT}"`,
+  ];
   const env = {
     ...worker.checkout && { REPRISE_CHECKOUT_TOKEN: JOB_TOKEN },
     ...passedVariables(
@@ -131,34 +129,36 @@ function agentJob(worker: FileWorker, settings: Settings): Node {
     ),
   };
   const presets = new Set(engines.flatMap(({ preset }) => preset ?? []));
+  const hasOwnSandbox = engines.some(({ preset }) => presetOf(preset)?.hasOwnSandbox);
+  const [handover, leaving] = [`"$RUNNER_TEMP/outcome/${HANDOVER}"`, '"$RUNNER_TEMP/leaving"'];
   return {
     needs: "activate",
     // Publication would refuse a re-run, so no agent is paid for one.
     if: `github.run_attempt == '1' && !${LANDING}`,
-    "runs-on": runsOn,
-    "timeout-minutes": Math.ceil(timeout_ms / MINUTE_MS) + SPARE_MINUTES,
+    "runs-on": worker.runsOn ?? DEFAULT_RUNNER,
+    "timeout-minutes": inMinutes(timeout_ms) + SPARE_MINUTES,
     permissions: {
       ...contract.permissions,
       ...(resumesOnRunners || pushes) && { actions: "read" },
       contents: "read",
     },
-    steps: [
-      checkout(),
-      install(settings),
+    steps: jobSteps(sources, [
       ...Array.from(presets, (preset) => installEngine(worker, preset)),
-      ...prepareSandbox(worker, "agent"),
+      sandbox && INSTALL_SANDBOX,
+      (sandbox || hasOwnSandbox) && ALLOW_NAMESPACES,
       download("snapshot"),
-      ...resumesOnRunners ? [fetchFromRun(HANDOVER, `${RESUMES}.run_id`)] : [],
-      ...pushes ? [fetchFromRun(UNDELIVERED_ARTIFACT, `${ACTIVATION}.earlier_run_id`)] : [],
-      stage(
-        "Run the agent",
-        env,
-        // With exec, a cancellation reaches Reprise, which stops the agent.
-        `exec reprise agent "$RUNNER_TEMP/snapshot/snapshot.json" --actions --out "$RUNNER_TEMP/outcome"${options}`,
-      ),
-      ...resumesOnRunners ? keepHandover() : [],
+      resumesOnRunners && downloadFromRun(HANDOVER, `${RESUMES}.run_id`),
+      pushes && downloadFromRun(UNDELIVERED_ARTIFACT, `fromJSON(${ACTIVATION}).earlier_run_id`),
+      stage("Run the agent", env, command.filter(Boolean).join(" ")),
+      // The handover becomes an artifact of its own, so that no trusted job downloads it.
+      resumesOnRunners && {
+        name: "Set the handover aside",
+        if: "always()",
+        run: `[ ! -d ${handover} ] || mv ${handover} ${leaving}\n`,
+      },
+      resumesOnRunners && keep("Keep the workspace for the next run", HANDOVER, "leaving"),
       { if: "always()", ...upload("outcome", "outcome") },
-    ],
+    ]),
   };
 }
 
@@ -166,7 +166,7 @@ function agentJob(worker: FileWorker, settings: Settings): Node {
 function whenEngine(worker: FileWorker, test: (engine: Engine) => boolean): string | undefined {
   if (worker.engines.every(test)) return undefined;
   const names = worker.engines.filter(test).map((engine) => engineName({ ...worker, engine }));
-  return `contains(fromJSON('${JSON.stringify(names)}'), ${ACTIVATION}.engine)`;
+  return `contains(fromJSON('${JSON.stringify(names)}'), fromJSON(${ACTIVATION}).engine)`;
 }
 
 /** A runner that has the program already keeps its own. */
@@ -180,45 +180,57 @@ function installEngine(worker: FileWorker, preset: string): Node {
   };
 }
 
+/** Only a machine that is discarded after the job is changed. Under act it is someone's own. */
+const IS_DISPOSABLE = "runner.environment == 'github-hosted' && runner.os == 'Linux' && !env.ACT";
+
+const INSTALL_SANDBOX: Step = {
+  name: "Install the sandbox",
+  if: IS_DISPOSABLE,
+  run: `hash bwrap socat rg 2>/dev/null ||
+  { sudo apt-get update --quiet && sudo apt-get install --yes --quiet bubblewrap socat ripgrep; }\n`,
+};
+
+/** A sandbox needs them, and Ubuntu 24.04 and later forbid them by default. */
+const ALLOW_NAMESPACES: Step = {
+  name: "Allow user namespaces",
+  if: IS_DISPOSABLE,
+  run: `setting=kernel.apparmor_restrict_unprivileged_userns
+[ "$(sysctl --values --ignore "$setting")" != 1 ] || sudo sysctl --write "$setting=0"\n`,
+};
+
 /** It runs the agent's code, so it has no secret and no token that writes. */
-function checksJob(worker: FileWorker, settings: Settings): Node {
-  const { runsOn = DEFAULT_RUNNER } = worker;
+function checksJob(worker: FileWorker, sources: Sources): Node {
   const env = {
-    ACTIVATION: expression("needs.activate.outputs.activation"),
+    ACTIVATION: expression(ACTIVATION),
     REPRISE_QUEUE_TOKEN: JOB_TOKEN,
     ...worker.checkout && { REPRISE_CHECKOUT_TOKEN: JOB_TOKEN },
   };
+  const script = [
+    'reprise judge - "$RUNNER_TEMP/outcome" --actions --out "$RUNNER_TEMP/verdicts.json" <<<"$ACTIVATION"',
+    'echo "verdicts=$(cat "$RUNNER_TEMP/verdicts.json")" >>"$GITHUB_OUTPUT"',
+  ];
   return {
     needs: ["activate", "agent"],
     // An agent's job that has failed may still have left an outcome.
     if: "!cancelled() && needs.activate.result == 'success' && " +
       `(needs.agent.result != 'skipped' || ${LANDING})`,
-    "runs-on": runsOn,
-    "timeout-minutes": Math.ceil(MAX_CHECK_ROUNDS * roundOfChecksMs(worker) / MINUTE_MS) +
-      SPARE_MINUTES,
+    "runs-on": worker.runsOn ?? DEFAULT_RUNNER,
+    "timeout-minutes": inMinutes(MAX_CHECK_ROUNDS * roundOfChecksMs(worker)) + SPARE_MINUTES,
     permissions: { contents: "read" },
     // The agent's job cannot write another job's output, as it could an artifact.
     outputs: { verdicts: expression("steps.judge.outputs.verdicts") },
-    steps: [
-      checkout(),
-      install(settings),
-      ...prepareSandbox(worker, "checks"),
+    steps: jobSteps(sources, [
+      ...worker.sandbox ? [INSTALL_SANDBOX, ALLOW_NAMESPACES] : [],
       { if: "needs.agent.result != 'skipped'", ...download("outcome") },
-      {
-        id: "judge",
-        ...stage(
-          "Run the checks",
-          env,
-          'reprise judge - "$RUNNER_TEMP/outcome" --actions --out "$RUNNER_TEMP/verdicts.json" <<<"$ACTIVATION"',
-          'echo "verdicts=$(cat "$RUNNER_TEMP/verdicts.json")" >>"$GITHUB_OUTPUT"',
-        ),
-      },
-    ],
+      { id: "judge", ...stage("Run the checks", env, ...script) },
+    ]),
   };
 }
 
-function publishJob(worker: FileWorker, settings: Settings): Node {
-  const { deployment: { contract }, checks } = worker;
+function publishJob(
+  { deployment: { contract }, checks, checkout }: FileWorker,
+  sources: Sources,
+): Node {
   const hasChecks = checks.length > 0;
   const needed = Object.entries(OUTPUT_PERMISSIONS).filter(([type]) => type in contract.outputs);
   const permissions = Object.assign(
@@ -226,18 +238,16 @@ function publishJob(worker: FileWorker, settings: Settings): Node {
     ...needed.map(([, permissions]) => permissions),
   );
   const env = {
-    ACTIVATION: expression("needs.activate.outputs.activation"),
+    ACTIVATION: expression(ACTIVATION),
     AGENT_RESULT: expression("needs.agent.result"),
     ...hasChecks && { VERDICTS: expression("needs.checks.outputs.verdicts") },
-    POOL: expression("vars.REPRISE_POOL"),
-    REPRISE_QUEUE_TOKEN: JOB_TOKEN,
-    REPRISE_CHECKOUT_TOKEN: JOB_TOKEN,
-    REPRISE_PUBLISH_TOKEN: PUBLISH_TOKEN,
+    POOL,
+    ...PUBLISHING_TOKENS,
   };
   return {
     needs: ["activate", "agent", ...hasChecks ? ["checks"] : []],
     if: "always() && needs.activate.result == 'success'",
-    ...trustedJob(settings, { minutes: PUBLISH_MINUTES, permissions }, [
+    ...trustedJob(sources, { minutes: PUBLISH_MINUTES, permissions }, [
       // Even if Reprise could not be installed, the last step is to keep the agent's commits.
       { if: "always()", "continue-on-error": true, ...download("outcome") },
       stage(
@@ -248,86 +258,49 @@ function publishJob(worker: FileWorker, settings: Settings): Node {
         ...hasChecks ? ['  --verdicts "${VERDICTS:+$RUNNER_TEMP/verdicts.json}" \\'] : [],
         '  --pool "$POOL" <<<"$ACTIVATION"',
       ),
-      ...worker.checkout ? [keepUndelivered()] : [],
+      // Publication removes the agent's commits if it has delivered all of them.
+      checkout && keep("Keep what was not delivered", UNDELIVERED_ARTIFACT, "outcome/commits"),
     ]),
   };
 }
 
-function assertCompilable(
-  { name, runsOn, localFiles = [], deployment: { contract } }: FileWorker,
-): void {
-  const refuse = (cause: string): never => {
-    throw new RepriseError("worker_invalid", `${WORKERS_DIR}/${name}.md: ${cause}`);
-  };
-  if (name.toLowerCase() === DISPATCHER) refuse("the dispatcher's workflow has this name");
-  if (localFiles.length > 0) {
-    refuse(
-      `local-files names ${localFiles.join(", ")}, and a runner's clone has no ignored files; ` +
-        "have `setup` write what the tests need, and give the agent its secrets in engine.env",
-    );
+function inMinutes(ms: number): number {
+  return Math.ceil(ms / 60_000);
+}
+
+/** Why a worker cannot run on runners. */
+function faultOf({ name, runsOn, localFiles, deployment }: FileWorker): string | undefined {
+  const { permissions = {} } = deployment.contract;
+  if (name.toLowerCase() === DISPATCHER) return "the dispatcher's workflow has this name";
+  if (localFiles?.length) {
+    return `local-files names ${
+      localFiles.join(", ")
+    }, and a runner's clone has no ignored files; ` +
+      "have `setup` write what the tests need, and give the agent its secrets in engine.env";
   }
   if (runsOn !== undefined && !/^\w[\w.:/= -]*$/.test(runsOn)) {
-    refuse("runs-on must be one runner label, with no expression");
+    return "runs-on must be one runner label, with no expression";
   }
-  for (const scope of Object.keys(contract.permissions ?? {})) {
-    if (SCOPES.includes(scope)) continue;
-    refuse(`permissions has ${JSON.stringify(scope)}, which is not one of ${SCOPES.join(", ")}`);
+  const stray = Object.keys(permissions).find((scope) => !SCOPES.includes(scope));
+  if (stray !== undefined) {
+    return `permissions has ${JSON.stringify(stray)}, which is not one of ${SCOPES.join(", ")}`;
   }
-  if (contract.permissions?.contents === "none") {
-    refuse("permissions.contents cannot be none, since the agent's job reads the worker file");
+  if (permissions.contents === "none") {
+    return "permissions.contents cannot be none, since the agent's job reads the worker file";
   }
 }
 
-const RESUMES = `fromJSON(inputs.${ASSIGNMENT_INPUT}).resumes`;
+const HOSTED_JOB_MINUTES = 360;
+const HOSTED_LABEL = /^(ubuntu|windows|macos)-/;
 
-/** The end of a resumed run's title, which tells it from the earlier runs of its dispatch. */
-const TITLE_SUFFIX = expression(`${RESUMES} && format('+{0}', ${RESUMES}.epoch) || ''`);
-
-/** Fetches an artifact of an earlier run. The agent's stage goes on if it has none, or it has expired. */
-function fetchFromRun(artifact: string, runId: string): Node {
-  const step = download(artifact);
-  const from = { "run-id": expression(runId), "github-token": JOB_TOKEN };
-  return {
-    if: runId,
-    "continue-on-error": true,
-    ...step,
-    with: { ...step.with as Node, ...from },
-  };
-}
-
-/** Makes this run's handover an artifact of its own, so that no trusted job downloads it. */
-function keepHandover(): Node[] {
-  const [from, to] = [`"$RUNNER_TEMP/outcome/${HANDOVER}"`, '"$RUNNER_TEMP/leaving"'];
+/** What would go wrong with a worker on GitHub as it is set up by default. */
+export function warningsOf({ name, runsOn = DEFAULT_RUNNER, deployment }: FileWorker): string[] {
+  const minutes = inMinutes(deployment.timeout_ms);
   return [
-    {
-      name: "Set the handover aside",
-      if: "always()",
-      run: `[ ! -d ${from} ] || mv ${from} ${to}\n`,
-    },
-    keep("Keep the workspace for the next run", HANDOVER, "leaving"),
-  ];
-}
-
-// Prepares a runner for a sandbox, which needs user namespaces.
-
-/** Only a machine that is discarded after the job is changed. Under act it is someone's own. */
-const IS_DISPOSABLE = "runner.environment == 'github-hosted' && runner.os == 'Linux' && !env.ACT";
-
-const ALLOW_NAMESPACES = `setting=kernel.apparmor_restrict_unprivileged_userns
-[ "$(sysctl --values --ignore "$setting")" != 1 ] || sudo sysctl --write "$setting=0"
-`;
-
-const INSTALL_PACKAGES = `hash bwrap socat rg 2>/dev/null ||
-  { sudo apt-get update --quiet && sudo apt-get install --yes --quiet bubblewrap socat ripgrep; }
-`;
-
-/** The steps that let a sandbox start in a job. Ubuntu 24.04 and later forbid it by default. */
-function prepareSandbox({ engines, sandbox }: FileWorker, job: "agent" | "checks"): Node[] {
-  const allow = { name: "Allow user namespaces", if: IS_DISPOSABLE, run: ALLOW_NAMESPACES };
-  if (sandbox === undefined) {
-    return job === "agent" && engines.some(({ preset }) => presetOf(preset)?.hasOwnSandbox)
-      ? [allow]
-      : [];
-  }
-  return [{ name: "Install the sandbox", if: IS_DISPOSABLE, run: INSTALL_PACKAGES }, allow];
+    HOSTED_LABEL.test(runsOn) && minutes >= HOSTED_JOB_MINUTES &&
+    `it may take ${minutes} minutes, but GitHub ends a hosted job after ${HOSTED_JOB_MINUTES}, ` +
+      "and all that it staged is lost; lower timeout-minutes and have it yield",
+    deployment.contract.outputs.create_pull_request !== undefined &&
+    `it creates pull requests, which a new repository forbids; ${PULL_REQUEST_SETTING}`,
+  ].filter(Boolean).map((warning) => `${workerPath(name)}: ${warning}`);
 }
