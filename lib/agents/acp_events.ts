@@ -2,8 +2,7 @@
 
 import {
   call,
-  countOf,
-  type EventReader,
+  failure,
   type Fields,
   fieldsOf,
   listOf,
@@ -12,6 +11,7 @@ import {
   refusalOfStatus,
   step,
   textOf,
+  usageBesideCache,
 } from "./events.ts";
 
 /** The protocol's error code for an agent that has no login. */
@@ -49,29 +49,20 @@ const UPDATES: Record<string, (update: Fields) => Reading> = {
 };
 
 /** An event is an update, or else `acpResult` or `acpError`, the last word of a turn. */
-export const readAcp: EventReader = (event) => {
+export function readAcp(event: Fields): Reading | undefined {
   const { sessionUpdate: kind, acpResult, acpError } = event;
   if (typeof kind === "string") return Object.hasOwn(UPDATES, kind) ? UPDATES[kind]!(event) : {};
   if (acpResult !== undefined) return ofTokens(fieldsOf(fieldsOf(acpResult).usage));
   if (acpError === undefined) return undefined;
   const { code, message, data } = fieldsOf(acpError);
+  if (code === AUTH_REQUIRED) return failure(textOf(message), "bad_key");
   const words = `${textOf(message)} ${JSON.stringify(data ?? "")}`;
-  const refused = code === AUTH_REQUIRED
-    ? "bad_key"
-    : refusalOfStatus(code) ?? FAILURES.find(([pattern]) => pattern.test(words))?.[1];
-  const refusal = refused && { kind: refused, detail: textOf(message) };
-  return { steps: step("error", message), ...refusal && { refusal } };
-};
+  const named = FAILURES.find(([pattern]) => pattern.test(words))?.[1];
+  return failure(textOf(message), refusalOfStatus(code) ?? named);
+}
 
-function ofTokens(
-  { inputTokens, cachedWriteTokens, cachedReadTokens, outputTokens }: Fields,
-): Reading {
-  const input = countOf(inputTokens);
-  if (input === undefined) return {};
-  const usage = {
-    input_tokens: countOf(input + (countOf(cachedWriteTokens) ?? 0)),
-    cached_tokens: countOf(cachedReadTokens),
-    output_tokens: countOf(outputTokens),
-  };
-  return { reply: { id: "turn", usage } };
+function ofTokens(tokens: Fields): Reading {
+  const { inputTokens, cachedWriteTokens, cachedReadTokens, outputTokens } = tokens;
+  const usage = usageBesideCache(inputTokens, cachedWriteTokens, cachedReadTokens, outputTokens);
+  return usage.input_tokens === undefined ? {} : { reply: { id: "turn", usage } };
 }

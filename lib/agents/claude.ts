@@ -6,14 +6,15 @@ import { addUsage } from "../protocol/usage.ts";
 import {
   call,
   countOf,
-  type Fields,
+  failure,
   fieldsOf,
   listOf,
   parseEvent,
   step,
   textOf,
+  usageBesideCache,
 } from "./events.ts";
-import type { Reading, Refusal, Step } from "./events.ts";
+import type { Fields, Reading, Refusal, Step } from "./events.ts";
 import { given, type Loan, type Preset, type User, type Variables } from "./preset.ts";
 
 /** Without `alwaysLoad`, the model must search for the tools before it can call them. */
@@ -215,27 +216,23 @@ const ERRORS = new Map<unknown, Refusal["kind"]>([
 
 function read(event: Fields): Reading | undefined {
   if (typeof event.session_id !== "string") return undefined;
-  const message = fieldsOf(event.message);
-  switch (event.type) {
-    case "assistant":
-      if (event.error !== undefined) return failure(event, textOf(message.content));
-      return {
-        steps: listOf(message.content).flatMap(blockSteps),
-        reply: { id: textOf(message.id), usage: replyUsage(fieldsOf(message.usage)) },
-      };
-    case "user":
-      return {
-        steps: listOf(message.content).filter(({ type }) => type === "tool_result")
-          .flatMap(({ content }) => step("result", content)),
-      };
-    case "system":
-      if (event.subtype !== "api_retry") return {};
-      return { steps: step("error", `${textOf(event.error)}; the program tries again`) };
-    case "result":
-      return ending(event);
-    default:
-      return {};
+  const { id, content, usage } = fieldsOf(event.message);
+  if (event.type === "assistant" && event.error !== undefined) {
+    const seconds = countOf(fieldsOf(fieldsOf(event.api_error_params).rate_limit_info).resetsAt);
+    return failure(textOf(content), ERRORS.get(event.error), seconds && seconds * 1000);
   }
+  if (event.type === "assistant") {
+    const reply = { id: textOf(id), usage: replyUsage(fieldsOf(usage)) };
+    return { steps: listOf(content).flatMap(blockSteps), reply };
+  }
+  if (event.type === "user") {
+    const results = listOf(content).filter(({ type }) => type === "tool_result");
+    return { steps: results.flatMap((result) => step("result", result.content)) };
+  }
+  if (event.type === "system" && event.subtype === "api_retry") {
+    return failure(`${textOf(event.error)}; the program tries again`);
+  }
+  return event.type === "result" ? ending(event) : {};
 }
 
 function blockSteps(block: Fields): Step[] {
@@ -243,37 +240,19 @@ function blockSteps(block: Fields): Step[] {
   return block.type === "thinking" ? step("thought", block.thinking) : step("said", block.text);
 }
 
-function failure(event: Fields, detail: string): Reading {
-  const kind = ERRORS.get(event.error);
-  const seconds = countOf(fieldsOf(fieldsOf(event.api_error_params).rate_limit_info).resetsAt);
-  const resetsAtMs = seconds && seconds * 1000;
-  return { steps: step("error", detail), refusal: kind && { kind, detail, resetsAtMs } };
-}
-
 /** `usage` covers only the main loop of this launch, and `modelUsage` covers subagents too. */
 function ending({ modelUsage, subtype, errors }: Fields): Reading {
-  const total = addUsage(
-    ...Object.values(fieldsOf(modelUsage)).map(fieldsOf).map((model): Usage => ({
-      input_tokens: uncached(model.inputTokens, model.cacheCreationInputTokens),
-      cached_tokens: countOf(model.cacheReadInputTokens),
-      output_tokens: countOf(model.outputTokens),
-      cost_usd: Number.isFinite(model.costUSD) ? model.costUSD as number : undefined,
-    })),
-  );
+  const usages = Object.values(fieldsOf(modelUsage)).map(fieldsOf).map((model): Usage => {
+    const { cacheCreationInputTokens: written, cacheReadInputTokens: cached, costUSD } = model;
+    const tokens = usageBesideCache(model.inputTokens, written, cached, model.outputTokens);
+    return { ...tokens, cost_usd: Number.isFinite(costUSD) ? costUSD as number : undefined };
+  });
   const detail = Array.isArray(errors) ? errors.map(textOf).join("\n") : "";
-  const refusal = subtype === "error_max_budget_usd" ? { kind: "cap" as const, detail } : undefined;
-  return { total, steps: step("error", detail), refusal };
+  const kind = subtype === "error_max_budget_usd" ? "cap" : undefined;
+  return { total: addUsage(...usages), ...failure(detail, kind) };
 }
 
 function replyUsage(usage: Fields): Usage {
-  return {
-    input_tokens: uncached(usage.input_tokens, usage.cache_creation_input_tokens),
-    cached_tokens: countOf(usage.cache_read_input_tokens),
-    output_tokens: countOf(usage.output_tokens),
-  };
-}
-
-function uncached(input: unknown, written: unknown): number | undefined {
-  const count = countOf(input);
-  return count === undefined ? undefined : count + (countOf(written) ?? 0);
+  const { cache_creation_input_tokens: written, cache_read_input_tokens: cached } = usage;
+  return usageBesideCache(usage.input_tokens, written, cached, usage.output_tokens);
 }

@@ -5,20 +5,15 @@ import type { Usage } from "../protocol/types/usage.ts";
 import {
   call,
   countOf,
-  type Fields,
   fieldsOf,
   listOf,
   parseEvent,
+  refusalOfStatus,
   step,
   textOf,
-} from "./events.ts";
-import {
-  type Reading,
-  type Refusal,
-  refusalOfStatus,
-  type Step,
   usageWithCache,
 } from "./events.ts";
+import type { Fields, Reading, Refusal, Step } from "./events.ts";
 import { given, type Loan, type Preset, type User, type Variables } from "./preset.ts";
 
 const SERVER = [
@@ -63,7 +58,7 @@ export const codex: Preset = {
     command: "codex login",
     provider: /^(--oss$|--profile|-p$|--remote)|model_provider|base_url/,
     signs: ["$HOME/.codex/auth.json", "$HOME/.codex/config.toml", "$CODEX_HOME", "/etc/codex"],
-    lend: (user) => Promise.resolve(lend(user)),
+    lend,
     remedy: () => `run \`codex login --config ${LOGIN_IN_FILE}\`, or set CODEX_API_KEY`,
     renew: ["debug", "models", "--config", LOGIN_IN_FILE],
   },
@@ -106,20 +101,12 @@ function lend({ env, dir, json }: User): Loan | undefined {
 }
 
 /** It takes a subscription's token only from a file. */
-function lentLogin(
-  { LENT_ACCESS_TOKEN, LENT_ID_TOKEN, LENT_ACCOUNT }: Variables,
-): string | undefined {
-  const tokens = {
-    access_token: LENT_ACCESS_TOKEN,
-    id_token: LENT_ID_TOKEN,
-    account_id: LENT_ACCOUNT,
-  };
-  return LENT_ACCESS_TOKEN && JSON.stringify({
-    // In this mode it leaves renewal to whoever gave it the token.
-    auth_mode: "chatgptAuthTokens",
-    tokens: { ...tokens, refresh_token: "" },
-    last_refresh: new Date(),
-  });
+function lentLogin(env: Variables): string | undefined {
+  const { LENT_ACCESS_TOKEN: access_token, LENT_ID_TOKEN: id_token, LENT_ACCOUNT } = env;
+  const tokens = { access_token, id_token, account_id: LENT_ACCOUNT, refresh_token: "" };
+  // In this mode it leaves renewal to whoever gave it the token.
+  const login = { auth_mode: "chatgptAuthTokens", tokens, last_refresh: new Date() };
+  return access_token && JSON.stringify(login);
 }
 
 /**

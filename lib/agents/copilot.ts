@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import type { Usage } from "../protocol/types/usage.ts";
 import { addUsage } from "../protocol/usage.ts";
-import { call, type Fields, fieldsOf, parseEvent, step, textOf } from "./events.ts";
+import { call, failure, type Fields, fieldsOf, parseEvent, step, textOf } from "./events.ts";
 import { type Reading, type Refusal, refusalOfStatus, usageWithCache } from "./events.ts";
 import { given, type Loan, type Preset, type User } from "./preset.ts";
 
@@ -49,7 +49,7 @@ export const copilot: Preset = {
       "$XDG_CONFIG_HOME/gh/hosts.yml",
       "$APPDATA/GitHub CLI/hosts.yml",
     ],
-    lend: (user) => Promise.resolve(lend(user)),
+    lend,
     remedy: () =>
       "its browser login can write to your repositories, so set COPILOT_GITHUB_TOKEN to a " +
       'fine-grained token with only the permission "Copilot Requests"',
@@ -118,9 +118,8 @@ function read(event: Fields): Reading | undefined {
       return { steps: step("error", said), refusal: { kind: "bad_key", detail, goesOn: true } };
     }
     case "session.error": {
-      const detail = textOf(data.message);
       const kind = ERRORS.get(data.errorType) ?? refusalOfStatus(data.statusCode);
-      return { steps: step("error", detail), refusal: kind && { kind, detail } };
+      return failure(textOf(data.message), kind);
     }
     default:
       return {};

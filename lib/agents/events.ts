@@ -4,6 +4,7 @@
  *
  * @module
  */
+import { orNothing } from "../protocol/errors.ts";
 import type { Usage } from "../protocol/types/usage.ts";
 
 /** One thing that an agent said or did. Its text is the agent's, and is not to be trusted. */
@@ -46,12 +47,7 @@ export type EventReader = (event: Fields, nowMs: number) => Reading | undefined;
 
 /** The event that a line of output holds, if it holds one. */
 export function parseEvent(line: string): Fields | undefined {
-  if (!line.startsWith("{")) return undefined;
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
-  }
+  return line.startsWith("{") ? orNothing(() => JSON.parse(line)) : undefined;
 }
 
 /** A value as an object, or an empty one. */
@@ -85,6 +81,13 @@ export function usageWithCache(input: unknown, cached: unknown, output: unknown)
   };
 }
 
+/** Usage from a program that counts its input, cache writes, cache reads and output, each apart. */
+export function usageBesideCache(...counts: unknown[]): Usage {
+  const [input, written = 0, cached_tokens, output_tokens] = counts.map(countOf);
+  const input_tokens = input === undefined ? undefined : input + written;
+  return { input_tokens, cached_tokens, output_tokens };
+}
+
 /** A step, unless it has nothing to say. */
 export function step(kind: Step["kind"], value: unknown): Step[] {
   const text = textOf(value).trimEnd();
@@ -97,6 +100,11 @@ export function call(name: unknown, input: unknown): Step {
   const whole = Object.keys(fieldsOf(input)).length === 0 ? "" : JSON.stringify(input);
   const tool = textOf(name).replace(/^(mcp__work-queue__|work-queue-)/, "");
   return { kind: "call", tool, text: textOf(file_path ?? path ?? command) || whole };
+}
+
+/** An error that the program reports. With a kind, it is a refusal too. */
+export function failure(detail: string, kind?: Refusal["kind"], resetsAtMs?: number): Reading {
+  return { steps: step("error", detail), refusal: kind && { kind, detail, resetsAtMs } };
 }
 
 /** What an HTTP status says of a provider. Any other is about the request. */

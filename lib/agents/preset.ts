@@ -76,7 +76,7 @@ export interface Login {
   /** What a login or a provider's settings leave: a variable, or a file, which may start with one. */
   signs: string[];
   /** The part of the user's login that a sandbox may have. Undefined means that there is none. */
-  lend(user: User): Promise<Loan | undefined>;
+  lend(user: User): Loan | undefined | Promise<Loan | undefined>;
   /** What to do if there is none. */
   remedy(env: Variables): string;
   /** Arguments with which the program renews a login that expires, and spends no tokens. */
