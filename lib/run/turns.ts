@@ -22,8 +22,8 @@ import type {
   Snapshot,
 } from "../protocol/types/mod.ts";
 import { isModelRefusal, usedUp } from "../queue/lifecycle/budgets.ts";
-import type { ContinuationReason } from "../workers/prompt/feedback.ts";
-import { reviewedRange } from "../workers/prompt/review.ts";
+import { reviewedRange } from "../workers/prompt/paragraphs.ts";
+import type { ContinuationReason } from "../workers/prompt/with_tools.ts";
 import { type Checked, type Host, type Outcome, runSetup, withinTime } from "./job.ts";
 import { failedRun, type RunEnd } from "./launchers/port.ts";
 import { badLuck, cancellationFor, Cancelled, type Progress } from "./luck.ts";

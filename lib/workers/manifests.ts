@@ -50,16 +50,31 @@ export const MANIFEST_FILES: string[] = [
   ...["uv.lock", "poetry.lock", "tests", "tests/__init__.py"],
 ];
 
+/** The commands for a manifest. Their program is the first word of the setup, unless they name another. */
+type Commands = Omit<Toolchain, "manifest" | "program"> & { program?: string };
+
+/** Each reader, after the manifests of which it needs one. */
+const READERS: [string[], (files: RootFiles, manifest: string) => Commands | undefined][] = [
+  [["package.json"], node],
+  [DENO_CONFIGS, deno],
+  [["Cargo.toml"], cargo],
+  [["go.mod"], () => ({ setup: ["go", "mod", "download"], check: ["go", "test", "./..."] })],
+  [PYTHON_MANIFESTS, python],
+];
+
 /** The first toolchain of the repository that has tests, or else its first. */
 export function findToolchain(files: RootFiles): Toolchain | undefined {
-  const found = [node, deno, cargo, go, python].flatMap((read) => read(files) ?? []);
+  const found = READERS.flatMap(([manifests, read]) => {
+    const manifest = manifests.find(files.has);
+    const commands = manifest && read(files, manifest);
+    return commands ? { manifest, program: commands.setup[0]!, ...commands } : [];
+  });
   return found.find(({ check }) => check !== undefined) ?? found[0];
 }
 
-function node(files: RootFiles): Toolchain | undefined {
-  const manifest = "package.json";
-  const [lock, locked] = Object.entries(NODE_INSTALLS).find(([name]) => files.has(name)) ?? [];
-  if (!files.has(manifest) || lock === undefined && DENO_CONFIGS.some(files.has)) return undefined;
+function node(files: RootFiles, manifest: string): Commands | undefined {
+  const [, locked] = Object.entries(NODE_INSTALLS).find(([name]) => files.has(name)) ?? [];
+  if (locked === undefined && DENO_CONFIGS.some(files.has)) return undefined;
   const { scripts, packageManager } = readJson(files, manifest);
   const { test }: JsonObject = Object(scripts);
   const isPnpm = files.has("pnpm-workspace.yaml") || String(packageManager).startsWith("pnpm@");
@@ -69,50 +84,30 @@ function node(files: RootFiles): Toolchain | undefined {
   const setup = locked ?? unlocked;
   const program = setup[0]!;
   const hasTests = typeof test === "string" && !/^\s*$|no test specified/.test(test);
-  return {
-    manifest,
-    program,
-    setup,
-    check: hasTests ? [program, ...program === "bun" ? ["run"] : [], "test"] : undefined,
-    makes: ["node_modules/"],
-  };
+  const check = hasTests ? [program, ...program === "bun" ? ["run"] : [], "test"] : undefined;
+  return { setup, check, makes: ["node_modules/"] };
 }
 
-function deno(files: RootFiles): Toolchain | undefined {
-  const manifest = DENO_CONFIGS.find(files.has);
-  if (manifest === undefined) return undefined;
+function deno(files: RootFiles, manifest: string): Commands {
   const { tasks, nodeModulesDir = files.has("package.json") } = readJson(files, manifest);
   const hasTask = "test" in Object(tasks);
   return {
-    manifest,
-    program: "deno",
     setup: ["deno", "install", files.has("deno.lock") ? "--frozen" : "--no-lock"],
     check: hasTask ? ["deno", "task", "test"] : ["deno", "test", "-A", "--permit-no-files"],
     makes: nodeModulesDir && nodeModulesDir !== "none" ? ["node_modules/"] : [],
   };
 }
 
-function cargo(files: RootFiles): Toolchain | undefined {
-  if (!files.has("Cargo.toml")) return undefined;
+function cargo(files: RootFiles): Commands {
   const locked = files.has("Cargo.lock") ? ["--locked"] : [];
   return {
-    manifest: "Cargo.toml",
-    program: "cargo",
     setup: ["cargo", "fetch", ...locked],
     check: ["cargo", "test", ...locked],
     makes: ["target/", ...locked.length === 0 ? ["Cargo.lock"] : []],
   };
 }
 
-function go(files: RootFiles): Toolchain | undefined {
-  if (!files.has("go.mod")) return undefined;
-  const setup = ["go", "mod", "download"];
-  return { manifest: "go.mod", program: "go", setup, check: ["go", "test", "./..."] };
-}
-
-function python(files: RootFiles): Toolchain | undefined {
-  const manifest = PYTHON_MANIFESTS.find(files.has);
-  if (manifest === undefined) return undefined;
+function python(files: RootFiles): Commands {
   const usesPytest = PYTEST_FILES.some(files.has) ||
     [...PYTHON_MANIFESTS, ...PYTHON_REQUIREMENTS].some((name) =>
       /\bpytest\b/.test(files.text(name))
@@ -131,15 +126,13 @@ function python(files: RootFiles): Toolchain | undefined {
   if (files.has("uv.lock")) {
     const setup = ["uv", "sync", "--locked", "--all-extras"];
     const check = checkWith("uv", "run", "--no-sync", "python");
-    return { manifest, program: "uv", setup, check, makes: backend === undefined ? [] : eggInfo };
+    return { setup, check, makes: backend === undefined ? [] : eggInfo };
   }
   if (files.has("poetry.lock")) {
-    const setup = ["poetry", "install"];
-    return { manifest, program: "poetry", setup, check: checkWith("poetry", "run", "python") };
+    return { setup: ["poetry", "install"], check: checkWith("poetry", "run", "python") };
   }
   const requirements = PYTHON_REQUIREMENTS.filter(files.has);
-  const isPackage = files.has("setup.py") ||
-    /^\s*\[(project|build-system)\]/m.test(project);
+  const isPackage = files.has("setup.py") || /^\s*\[(project|build-system)\]/m.test(project);
   const wanted = [
     ...requirements.map((name) => `-r ${name}`),
     ...isPackage ? ["-e ."] : [],
@@ -147,7 +140,6 @@ function python(files: RootFiles): Toolchain | undefined {
   ];
   const install = wanted.length === 0 ? "" : ` && .venv/bin/pip install ${wanted.join(" ")}`;
   return {
-    manifest,
     program: "python3",
     setup: ["sh", "-c", `python3 -m venv .venv${install}`],
     check: checkWith(".venv/bin/python"),
@@ -162,8 +154,6 @@ function readJson(files: RootFiles, name: string): JsonObject {
   const [first] = errors;
   if (first === undefined) return Object(value);
   const place = `${name}:${lineAt(text, first.offset)}`;
-  throw new RepriseError(
-    "json_invalid",
-    `${place} is not JSON (${printParseErrorCode(first.error)})`,
-  );
+  const cause = printParseErrorCode(first.error);
+  throw new RepriseError("json_invalid", `${place} is not JSON (${cause})`);
 }

@@ -5,7 +5,7 @@ import type { RepriseError } from "../../protocol/errors.ts";
 import type { QueueView, Snapshot } from "../../protocol/types/mod.ts";
 import type { Placeholders } from "../../workers/engine.ts";
 import type { FileWorker } from "../../workers/file.ts";
-import type { ContinuationReason } from "../../workers/prompt/feedback.ts";
+import type { ContinuationReason } from "../../workers/prompt/with_tools.ts";
 import type { Worker } from "../../workers/worker.ts";
 import type { Meter } from "../meter.ts";
 import type { Runtime } from "../runtime.ts";
