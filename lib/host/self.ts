@@ -1,8 +1,7 @@
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import type { Variables } from "../agents/preset.ts";
 import { RepriseError } from "../protocol/errors.ts";
-
-type Environment = Readonly<Record<string, string | undefined>>;
 
 const FROM_SOURCE = import.meta.url.endsWith("/self.ts");
 /** Set by `scripts/split.ts`, whose files lie in one directory beside the bundle. */
@@ -39,12 +38,12 @@ function checkoutOptions(): string[] {
 }
 
 /** The command that starts this same program, whether it is a binary, a bundle or source. */
-export function selfCommand(env: Environment): string[] {
+export function selfCommand(env: Variables): string[] {
   return Deno.build.standalone ? [Deno.execPath()] : denoCommand(env, ENTRY);
 }
 
 /** The command that serves an agent's tools. Where it can, it skips loading the command line. */
-export function mcpCommand(env: Environment, snapshot: string, intents: string): string[] {
+export function mcpCommand(env: Variables, snapshot: string, intents: string): string[] {
   if (Deno.build.standalone || !FROM_SOURCE && !IS_SPLIT) {
     return [...selfCommand(env), "mcp", "--snapshot", snapshot, "--intents", intents];
   }
@@ -52,7 +51,7 @@ export function mcpCommand(env: Environment, snapshot: string, intents: string):
   return [...denoCommand(env, server), snapshot, intents];
 }
 
-function denoCommand(env: Environment, entry: URL): string[] {
+function denoCommand(env: Variables, entry: URL): string[] {
   const module = entry.protocol === "file:" ? fileURLToPath(entry) : entry.href;
   const config = FROM_CHECKOUT
     ? [
@@ -70,7 +69,7 @@ function denoCommand(env: Environment, entry: URL): string[] {
 }
 
 /** What those commands read. */
-export function selfFiles(env: Environment): string[] {
+export function selfFiles(env: Variables): string[] {
   if (Deno.build.standalone) return [Deno.execPath()];
   const local = ENTRY.protocol === "file:" ? [fileURLToPath(ENTRY)] : [];
   const code = FROM_SOURCE || IS_SPLIT ? local.map((file) => dirname(file)) : local;
@@ -85,7 +84,7 @@ export function selfBundle(): string | undefined {
 }
 
 /** Where Deno keeps modules. It is always named, because a sandbox has another home directory. */
-function moduleCache({ DENO_DIR, XDG_CACHE_HOME, HOME }: Environment): string | undefined {
+function moduleCache({ DENO_DIR, XDG_CACHE_HOME, HOME }: Variables): string | undefined {
   const usual = HOME && join(HOME, Deno.build.os === "darwin" ? "Library/Caches" : ".cache");
   const caches = XDG_CACHE_HOME || usual;
   return DENO_DIR || caches && join(caches, "deno");

@@ -9,8 +9,8 @@ import { yamlReader } from "./yaml.ts";
 
 /** Where worker files are, from the root of the work tree. */
 export const WORKERS_DIR = ".reprise/workers";
-export const MAX_WORKER_FILE_BYTES = 1_048_576;
-export const MAX_FRONT_MATTER_CHARS = 131_072;
+const MAX_WORKER_FILE_BYTES = 1_048_576;
+const MAX_FRONT_MATTER_CHARS = 131_072;
 
 /** A worker that a Markdown file defines. */
 export interface FileWorker extends Worker {

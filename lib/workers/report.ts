@@ -16,23 +16,8 @@ export interface EngineReport {
 export function readEngineReport(value: unknown): EngineReport {
   const report: EngineReport = { usage: {}, problems: [] };
   const { problems } = report;
-  const members = (
-    of: unknown,
-    name: string,
-    known: readonly string[],
-  ): Record<string, unknown> => {
-    if (!isObject(of)) problems.push(`${name} must be an object`);
-    const all = isObject(of) ? Object.entries(of) : [];
-    const [stray] = all.find(([key]) => !known.includes(key)) ?? [];
-    if (stray !== undefined) {
-      problems.push(
-        `${name} has no key ${JSON.stringify(stray)}; its keys are ${known.join(", ")}`,
-      );
-    }
-    return Object.fromEntries(all.filter(([, member]) => member !== null));
-  };
-  const { usage = {}, retry_at } = members(value, "the report", ["usage", "retry_at"]);
-  const figures = members(usage, "usage", USAGE_FIELDS);
+  const { usage = {}, retry_at } = membersOf(value, "the report", ["usage", "retry_at"], problems);
+  const figures = membersOf(usage, "usage", USAGE_FIELDS, problems);
   for (const field of USAGE_FIELDS) {
     const figure = figures[field];
     if (figure === undefined) continue;
@@ -48,4 +33,20 @@ export function readEngineReport(value: unknown): EngineReport {
     problems.push(messageOf(error));
   }
   return report;
+}
+
+/** The members of an object that are not null. What is wrong with it is added to `problems`. */
+function membersOf(
+  value: unknown,
+  name: string,
+  keys: readonly string[],
+  problems: string[],
+): Record<string, unknown> {
+  if (!isObject(value)) problems.push(`${name} must be an object`);
+  const all = isObject(value) ? Object.entries(value) : [];
+  const [stray] = all.find(([key]) => !keys.includes(key)) ?? [];
+  if (stray !== undefined) {
+    problems.push(`${name} has no key ${JSON.stringify(stray)}; its keys are ${keys.join(", ")}`);
+  }
+  return Object.fromEntries(all.filter(([, member]) => member !== null));
 }

@@ -10,7 +10,7 @@ import { remove } from "../../git/remove.ts";
 import { lineSplitter, readPage, type Sink } from "../../host/logs.ts";
 import { directoryOf } from "../../host/sandbox/login.ts";
 import { pathsOf, type Workspace } from "../../host/workspace.ts";
-import { foldIntents } from "../../outputs/staged.ts";
+import { addUp, type Staging } from "../../outputs/staged.ts";
 import { sameJson } from "../../protocol/canonical.ts";
 import { orNothing } from "../../protocol/errors.ts";
 import type { Timestamp, Usage } from "../../protocol/types/mod.ts";
@@ -67,6 +67,7 @@ export function watchEngine(launch: EngineLaunch, env: Record<string, string>): 
   const [stop, ended] = [new AbortController(), new AbortController()];
   let printedMs = -Infinity;
   let hasSession = false;
+  let staged: Staging | undefined;
 
   function note(step: Step | undefined): void {
     account.last_words = step?.text.trim() || account.last_words;
@@ -96,14 +97,9 @@ export function watchEngine(launch: EngineLaunch, env: Record<string, string>): 
     shown.split("\n").flatMap(stepsOf).forEach(meter.show);
   });
 
-  let known = { calls: 0, hasFinished: false };
   function hasFinished(): boolean {
-    const intents = workspaces.readIntents(workspace);
-    if (intents.length === known.calls) return known.hasFinished;
-    const { claims } = foldIntents(snapshot, intents);
-    const hasFinished = claims.every(({ outcome, wait }) => outcome || wait?.kind === "gate");
-    known = { calls: intents.length, hasFinished };
-    return hasFinished;
+    staged = addUp(snapshot, workspaces.readIntents(workspace), staged);
+    return staged.claims.every(({ outcome, wait }) => outcome || wait?.kind === "gate");
   }
 
   async function poll(graceMs: number): Promise<void> {

@@ -1,5 +1,6 @@
-import { reopening } from "../../outputs/staged.ts";
 import { openSession, type Session } from "../../outputs/session.ts";
+import { reopening } from "../../outputs/staged.ts";
+import type { Cancellation } from "../../ports/delivery.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import { PROTOCOL_VERSION } from "../../protocol/limits.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
@@ -99,15 +100,15 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
   };
   const open = (seen: protocol.Snapshot): Session =>
     openSession(seen, log, { resumable: false, now: runtime.clock.now });
+  let session = open(snapshot);
   const list = async (): Promise<protocol.QueueView> => {
     const seen = await withQueue(runtime, snapshot);
     session = open(seen);
     return seen.queue;
   };
-  let session: Session;
   // The calls of an earlier turn are checked against the listing again.
   let listed = continues ? list() : undefined;
-  if (await listed === undefined) session = open(snapshot);
+  await listed;
   let asked = false;
   let over = false;
 
@@ -150,38 +151,39 @@ async function run(definition: FunctionWorker<unknown, unknown>, launch: Launch)
   // The signal outlives the run, and would keep all of its data in memory.
   signal.removeEventListener("abort", abandon);
   over = true;
-  const calls = { intents, queue: await listed };
-  const later = whenToTryAgain(results);
-  const store = (): void =>
-    runtime.workspaces.appendIntents(
-      launch.workspace(),
-      intents.slice(saved.length) as protocol.Intent[],
-    );
-  if ((asked || later !== undefined) && definition.resume !== undefined) store();
+  const queue = await listed;
+  const failure = failureOf(results, snapshot);
+  const fresh = intents.slice(saved.length) as protocol.Intent[];
+  const store = (): void => runtime.workspaces.appendIntents(launch.workspace(), fresh);
+  if ((asked || failure.cause === "usage_limit") && definition.resume !== undefined) store();
   else if (snapshot.checkout || snapshot.checks) {
     // The copy serves only if the delivery meets a second fault, so this one must not end the Claim.
     await Promise.try(store).catch((error) => warn(runtime, error));
   }
-  // The Claims of a batch share one failure, so it says whose each error is.
-  const errors = results.flatMap((result, index) => {
-    if (result.status === "fulfilled") return [];
-    return (isBatch ? `${snapshot.claims[index]!.work_id}: ` : "") + describe(result.reason);
-  });
-  if (errors.length === 0) return { ...calls, failure: NO_FINISH };
-  if (later !== undefined) {
-    return { ...calls, failure: { cause: "usage_limit", detail: errors.join("; "), ...later } };
+  if (failure.cause === "engine_failed") {
+    // A resumed agent that made no call is replaced for free, but a function was handed its read.
+    const { epoch } = snapshot;
+    log.append({ version: PROTOCOL_VERSION, epoch, tool: "work_queue_read", arguments: {} });
   }
-  // A resumed agent that made no call is replaced for free, but a function was handed its read.
-  const { epoch } = snapshot;
-  log.append({ version: PROTOCOL_VERSION, epoch, tool: "work_queue_read", arguments: {} });
-  return { ...calls, failure: { cause: "engine_failed", detail: errors.join("; ") } };
+  return { intents, queue, failure };
 }
 
 /** The Claims of a batch share one failure, which is free only if all that failed say to try later. */
-function whenToTryAgain(results: PromiseSettledResult<void>[]): { retry_at?: string } | undefined {
-  const thrown = results.flatMap((result) => result.status === "rejected" ? [result.reason] : []);
-  if (thrown.length === 0 || !thrown.every((error) => error instanceof TryLater)) return undefined;
-  return { retry_at: thrown.flatMap(({ retryAt }) => retryAt ?? []).sort().at(-1) };
+function failureOf(
+  results: PromiseSettledResult<void>[],
+  { claims }: protocol.Snapshot,
+): Cancellation {
+  const thrown = results.flatMap((result, index) => {
+    const whose = claims.length > 1 ? `${claims[index]!.work_id}: ` : "";
+    return result.status === "rejected" ? { whose, error: result.reason } : [];
+  });
+  if (thrown.length === 0) return NO_FINISH;
+  const detail = thrown.map(({ whose, error }) => whose + describe(error)).join("; ");
+  if (!thrown.every(({ error }) => error instanceof TryLater)) {
+    return { cause: "engine_failed", detail };
+  }
+  const retry_at = thrown.flatMap(({ error }) => error.retryAt ?? []).sort().at(-1);
+  return { cause: "usage_limit", detail, retry_at };
 }
 
 /** Makes the calls that a return value stands for. */
