@@ -103,10 +103,10 @@ export function decide(
       return { status: "unchanged", stops };
     }
     if (upgradesUnasked && !request.mayUpgrade) throw upgradeRequired(format);
-    const receipt = seal(plan, header);
-    const encoded = encodeCommit(commit);
-    const extended = extend(chain, commit.id, encoded.line);
-    return { status: "committed", receipt, stops, commit, chain: extended, ...encoded };
+    const receipt = seal(plan, commit);
+    const stored = encodeCommit(commit);
+    const extended = extend(chain, commit.id, stored.line);
+    return { status: "committed", receipt, stops, chain: extended, ...stored };
   }, (decision) => decision.status === "committed");
 }
 

@@ -5,16 +5,14 @@ import { MAX_BLOB_BYTES, MAX_LINE_BYTES, MAX_RECORD_DEPTH_LEVELS } from "../prot
 import { assertEnvelope, assertOperation } from "../protocol/line_shapes.ts";
 import type { CheckpointOp, Digest, Operation, QueueCommit } from "../protocol/types/mod.ts";
 
-/** A queue commit as it is stored. */
-export interface Encoded {
+/** A queue commit, with the text that stores it. */
+export interface StoredCommit {
+  commit: QueueCommit;
   /** Its line, without the line end. */
   line: string;
   /** The files that hold its operations if the line cannot, by digest. */
   parts: Map<Digest, string>;
 }
-
-/** A queue commit, with the text that stores it. */
-export type StoredCommit = Encoded & { commit: QueueCommit };
 
 /** A request with this many operations is unlikely to fit a line, so that is not tried. */
 const MAX_INLINE_OPERATIONS = 1_024;
@@ -22,21 +20,13 @@ const MAX_INLINE_OPERATIONS = 1_024;
 const TOO_LONG = `the line is longer than ${MAX_LINE_BYTES} bytes`;
 
 /** Turns a queue commit into text. */
-export function encodeCommit(commit: QueueCommit): Encoded {
-  const parts = new Map<Digest, string>();
+export function encodeCommit(commit: QueueCommit): StoredCommit {
   if (commit.operations.length <= MAX_INLINE_OPERATIONS) {
     const line = canonical(commit);
-    if (utf8Bytes(line) <= MAX_LINE_BYTES) return { line, parts };
+    if (utf8Bytes(line) <= MAX_LINE_BYTES) return { commit, line, parts: new Map() };
   }
-  let lines: string[] = [];
-  let bytes = 0;
-  const digests: Digest[] = [];
-  const flush = (): void => {
-    const text = lines.join("");
-    digests.push(sha256(text));
-    parts.set(digests.at(-1)!, text);
-    [lines, bytes] = [[], 0];
-  };
+  const files: string[][] = [];
+  let bytes = Infinity;
   for (const operation of commit.operations) {
     const line = `${canonical(operation)}\n`;
     const size = utf8Bytes(line);
@@ -44,12 +34,16 @@ export function encodeCommit(commit: QueueCommit): Encoded {
       const message = `One ${operation.type} is ${size} bytes, and the limit is ${MAX_LINE_BYTES}`;
       throw new RepriseError("input_too_large", message);
     }
-    if (bytes + size > MAX_BLOB_BYTES) flush();
-    lines.push(line);
+    if (bytes + size > MAX_BLOB_BYTES) {
+      files.push([]);
+      bytes = 0;
+    }
+    files.at(-1)!.push(line);
     bytes += size;
   }
-  flush();
-  return { line: canonical({ ...commit, operations: [], parts: digests }), parts };
+  const parts = files.map((lines) => lines.join("")).map((text) => [sha256(text), text] as const);
+  const line = canonical({ ...commit, operations: [], parts: parts.map(([digest]) => digest) });
+  return { commit, line, parts: new Map(parts) };
 }
 
 /** Reads a line of the ledger. Its operations are checked as they are applied. */

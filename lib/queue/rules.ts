@@ -27,7 +27,7 @@ import {
   applyWorkPriority,
 } from "./operations/work.ts";
 import type { Layer } from "./state/layer.ts";
-import { WRITE_FILTERS } from "./state/older_formats.ts";
+import { writeInFormat } from "./state/older_formats.ts";
 import type { Receipt } from "./state/records.ts";
 import * as tables from "./state/tables.ts";
 
@@ -94,7 +94,7 @@ export function applyOperation(context: Context, op: Operation): "unchanged" | v
 
 /**
  * Applies a stored queue commit by the rules that its publisher had to follow. After a refusal the
- * layer holds part of the commit, and must be thrown away.
+ * layer may hold part of the commit.
  */
 export function replayCommit(
   state: Layer,
@@ -103,30 +103,25 @@ export function replayCommit(
 ): Chain {
   const { version: format, id, at, actor, request } = commit;
   if (commit.previous !== chain.last || id !== commitId(chain.commits + 1, request, at)) {
-    throw new RepriseError(
-      "ledger_malformed",
-      `${id} does not follow ${chain.last ?? "the start"}`,
-    );
+    const message = `${id} does not follow ${chain.last ?? "the start"}`;
+    throw new RepriseError("ledger_malformed", message);
   }
   if (tables.receipts.get(state, request.id) !== undefined) {
     throw new RepriseError("request_reused", `Request ${quote(request.id)} appears twice`);
   }
   ensure(commit.operations.length > 0 || Boolean(commit.parts?.length), `${id} has no operation`);
-  const context: Context = { state, actor, format, stamp: { commit_id: id, at }, dispatches: [] };
-  state.filtered(WRITE_FILTERS[format], () => {
+  writeInFormat(state, format, (state) => {
+    const context: Context = { state, actor, format, stamp: { commit_id: id, at }, dispatches: [] };
     for (const op of operationsOf(commit, parts)) {
       ensure(applyOperation(context, op) !== "unchanged", `A ${op.type} changes nothing`);
     }
-    seal(context, request);
+    seal(context, commit);
   });
   return extend(chain, id, line);
 }
 
 /** Ends a queue commit whose operations have been applied, and stores its receipt. */
-export function seal(
-  { state, stamp, dispatches }: Context,
-  request: QueueCommit["request"],
-): Receipt {
+export function seal({ state, stamp, dispatches }: Context, { request }: QueueCommit): Receipt {
   for (const id of dispatches) {
     ensure(tables.dispatchById(state, id).claims.length > 0, `Dispatch ${id} has no Claim`);
   }

@@ -12,10 +12,9 @@ import { sha256 } from "../protocol/canonical.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import { LEDGER_FILE, partPath } from "../protocol/names.ts";
 import type { Digest, QueueCommit } from "../protocol/types/mod.ts";
-import { assertCheckpoint } from "../queue/chain.ts";
+import { assertCheckpoint, type Chain } from "../queue/chain.ts";
 import { asCheckpoint } from "../queue/line.ts";
 import { replayCommit } from "../queue/rules.ts";
-import { Layer } from "../queue/state/layer.ts";
 import { type Fold, fold, shardPath, shardsUnder } from "../queue/state/shards.ts";
 import { firstCommit, firstLine, isReadFailure, readCommits, readLive } from "./live_file.ts";
 import { emptyReplica, type Replica, restartedAt, type Sources, withLines } from "./replica.ts";
@@ -104,12 +103,11 @@ async function append(
 ): Promise<Replica> {
   const added = live.subarray(replica.live!.length);
   const lines = await Array.fromAsync(readCommits(git, head, added));
-  return shards.withShards(() => replica, () => {
-    const layer = new Layer(replica.state);
-    const chain = lines.reduce((chain, next) => replayCommit(layer, chain, next), replica.chain);
-    replica.state.absorb(layer);
-    return withLines({ ...replica, head, chain }, lines, live);
-  });
+  const { state } = replica;
+  const replay = (): Chain =>
+    lines.reduce((chain, next) => replayCommit(state, chain, next), replica.chain);
+  const chain = await shards.withShards(() => replica, () => state.attempt(replay));
+  return withLines({ ...replica, head, chain }, lines, live);
 }
 
 /** A broken rule means something else in a stored line than in a request, so it gets another code. */

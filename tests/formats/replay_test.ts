@@ -8,7 +8,7 @@ import { decodeLine } from "../../lib/queue/line.ts";
 import { previewUpgrade } from "../../lib/queue/operations/upgrade.ts";
 import { replayCommit } from "../../lib/queue/rules.ts";
 import { EMPTY_STATE, Layer } from "../../lib/queue/state/layer.ts";
-import { WRITE_FILTERS } from "../../lib/queue/state/older_formats.ts";
+import { writeInFormat } from "../../lib/queue/state/older_formats.ts";
 import {
   formatOf,
   queue as queueRecord,
@@ -216,7 +216,7 @@ for (const { commit, format, root } of RELEASES) {
     old.submit([{ id: "a", worker: "w", payload: { cost: 1 } }], [deployment("w")], policy);
     const layer = new Layer(replayed(old.stored).state);
     const write = (key, change) =>
-      layer.filtered(WRITE_FILTERS[format], () => layer.set(key, { ...layer.get(key), ...change }));
+      writeInFormat(layer, format, (older) => older.set(key, { ...layer.get(key), ...change }));
     const [work, definition] = ["work", "definition"].map((table) => `${table} 000000000001`);
     const stored = queueOf(layer).policy;
 

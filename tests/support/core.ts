@@ -7,7 +7,7 @@ import type * as protocol from "../../lib/protocol/types/mod.ts";
 import { defineWork } from "../../lib/protocol/work.ts";
 import * as checkpoints from "../../lib/queue/chain.ts";
 import { decide, type Decision } from "../../lib/queue/decide.ts";
-import { asCheckpoint, decodeLine, type Encoded } from "../../lib/queue/line.ts";
+import { asCheckpoint, decodeLine, type StoredCommit } from "../../lib/queue/line.ts";
 import { replayCommit } from "../../lib/queue/rules.ts";
 import type { Command, Request, RequestParameters } from "../../lib/queue/request.ts";
 import { EMPTY_STATE, Layer, type State } from "../../lib/queue/state/layer.ts";
@@ -81,7 +81,7 @@ export class Shelf {
 export class Ledger {
   state = new Layer(EMPTY_STATE);
   chain = checkpoints.EMPTY_CHAIN;
-  readonly stored: Encoded[] = [];
+  readonly stored: Omit<StoredCommit, "commit">[] = [];
   readonly shelf = new Shelf();
 
   send(request: Request, at = START): Decision {
@@ -93,7 +93,7 @@ export class Ledger {
     return decision;
   }
 
-  read(line: string, parts: Encoded["parts"] = new Map()): void {
+  read(line: string, parts: StoredCommit["parts"] = new Map()): void {
     const commit = decodeLine(line);
     if (asCheckpoint(commit) === undefined) {
       this.chain = replayCommit(this.state, this.chain, { commit, line, parts });

@@ -43,7 +43,7 @@ export function inputsOf(source: FrozenInputs): FrozenInputs {
 }
 
 /** The entry of an assignment for the Claim at an index. */
-export function assignedClaim(
+function assignedClaim(
   index: number,
   claim_id: string,
   work_id: string,

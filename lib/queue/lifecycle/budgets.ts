@@ -25,11 +25,9 @@ export interface Cost {
   attempt: "spent" | "spent_unless_outage" | "kept";
   /** Whether the Claim counts against the Work's budget of activations. */
   budget: "spent" | "refunded";
-  patience?: Patience;
+  /** A pause that doubles each time, and the number of times after which the Work is parked. */
+  patience?: Backoff & { maxTimes: number };
 }
-
-/** A pause that doubles each time, and the number of times after which the Work is parked. */
-export type Patience = Backoff & { maxTimes: number };
 
 const WORKS_FAULT: Cost = { attempt: "spent", budget: "spent" };
 const ENGINES_FAULT: Cost = { attempt: "spent_unless_outage", budget: "spent" };

@@ -10,7 +10,7 @@ import * as tables from "../state/tables.ts";
 /** A Claim that has finished, with the Completion that says how. */
 export type CompletedClaim = ClaimRecord & Required<Pick<ClaimRecord, "completion">>;
 
-/** Stores a Claim. */
+/** Stores a Claim, and lists it while its delivery is pending. */
 export function saveClaim(state: Layer, claim: ClaimRecord): void {
   const number = tables.numberOf(claim.id);
   tables.claims.set(state, [number], claim);
@@ -57,31 +57,33 @@ export function assertHolder(dispatch: DispatchRecord, actor: Actor): void {
   throw new RepriseError("claim_authority", `${actor.id} does not hold dispatch ${dispatch.id}`);
 }
 
-/** The dispatch of a Claim, which the actor must hold. */
-export function heldDispatch(state: State, claim: ClaimRecord, actor: Actor): DispatchRecord {
+/** The dispatch and the Work of a Claim, which the actor must hold. */
+export function heldBy(
+  state: State,
+  claim: ClaimRecord,
+  actor: Actor,
+): { dispatch: DispatchRecord; work: WorkRecord } {
   const dispatch = tables.dispatchById(state, claim.dispatch_id);
   assertHolder(dispatch, actor);
-  return dispatch;
+  return { dispatch, work: tables.workAt(state, claim.position) };
 }
 
-/**
- * Stores a Claim that was open and has been cancelled, and frees what it held. Returns its Work
- * without the reserve, for the caller to give its next phase.
- */
-export function abandonClaim(state: Layer, claim: ClaimRecord): WorkRecord {
-  saveClaim(state, claim);
+/** Cancels an open Claim, and frees its slot. The caller gives its Work the next phase. */
+export function cancelClaim(
+  state: Layer,
+  id: string,
+  cancellation: ClaimRecord["cancellation"],
+): void {
+  const claim = tables.claimById(state, id);
+  saveClaim(state, { ...claim, cancellation });
   const dispatch = tables.dispatchById(state, claim.dispatch_id);
   // A suspended dispatch has no process to wait for, and so needs no Release.
   if (dispatch.state === "suspended") saveDispatch(state, { ...dispatch, state: "released" });
   else useClaimSlot(state, dispatch, -1);
-  const work = tables.workAt(state, claim.position);
-  return { ...work, bytes: { ...work.bytes, reserved: 0 } };
 }
 
 /** Why a Claim was cancelled, or why its delivery never happened. */
-export function setbackOf(
-  { cancellation, settlement }: ClaimRecord,
-): ClaimRecord["cancellation"] {
+export function setbackOf({ cancellation, settlement }: ClaimRecord): ClaimRecord["cancellation"] {
   if (settlement?.kind !== "failed" || settlement.counts_as === undefined) return cancellation;
   const { commit_id, at, counts_as: cause, detail } = settlement;
   return { commit_id, at, cause, detail };
@@ -159,8 +161,6 @@ export function assertDispatchState(
   ...allowed: DispatchRecord["state"][]
 ): void {
   if (allowed.includes(dispatch.state)) return;
-  throw new RepriseError(
-    "dispatch_state",
-    `Dispatch ${dispatch.id} is ${dispatch.state}, not ${allowed.join(" or ")}`,
-  );
+  const message = `Dispatch ${dispatch.id} is ${dispatch.state}, not ${allowed.join(" or ")}`;
+  throw new RepriseError("dispatch_state", message);
 }

@@ -77,20 +77,14 @@ export function isLineFull(state: State, target: protocol.RefName | undefined): 
 
 /** The landings that must end before this Claim may. One that is in no line has none. */
 export function landingsAhead(state: State, claim_id: protocol.ClaimId): protocol.ClaimId[] {
-  const line = landingsOn(
-    state,
-    tables.workOfClaim(state, claim_id).land,
-  );
+  const line = landingsOn(state, tables.workOfClaim(state, claim_id).land);
   return line.slice(0, Math.max(0, line.indexOf(claim_id)));
 }
 
 /** Puts a Work's new landing at the end of its target's line. */
 export function joinLine(state: Layer, { land, last_claim }: WorkRecord): void {
-  const line = tables.landingLines.get(state, land!);
-  tables.landingLines.set(state, [land!], {
-    ...line,
-    claims: [...line?.claims ?? [], last_claim!],
-  });
+  const { claims = [], window } = tables.landingLines.get(state, land!) ?? {};
+  tables.landingLines.set(state, [land!], { claims: [...claims, last_claim!], window });
 }
 
 /** Takes a Work's landing out of the line once it has ended, however it has. */

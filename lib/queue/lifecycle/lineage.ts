@@ -90,11 +90,8 @@ export function stateAfter(state: State, work: WorkRecord, claim_id: string): Re
 /** The record of a Claim's Work, with the result and pin that it would have if the Claim had yielded. */
 export function recordAfter(state: State, claim: VerifiedClaim): WorkRecord {
   const { resume_ref, checkout_ref } = claim.inputs;
-  return withYield(
-    state,
-    { ...tables.workAt(state, claim.position), resume_ref, checkout_ref },
-    claim,
-  );
+  const atGrant = { ...tables.workAt(state, claim.position), resume_ref, checkout_ref };
+  return withYield(state, atGrant, claim);
 }
 
 /** The Work that had a Claim, which must be the one with this id, or one that it replaces or is replaced by. */

@@ -45,7 +45,6 @@ export function openGate(
   return id;
 }
 
-/** Closes an open gate. */
 export function closeGate(state: Layer, gate: GateRecord, closed: GateRecord["closed"]): void {
   const number = tables.numberOf(gate.id);
   tables.gates.set(state, [number], { ...gate, closed });
@@ -69,11 +68,8 @@ export function subjectName(subject: Subject): string {
 /** Has Observations of a subject taken from now on, and returns its name. */
 export function watch(state: Layer, subject: Subject): string {
   const name = subjectName(subject);
-  tables.watches.set(
-    state,
-    [name],
-    tables.watches.get(state, name) ?? { subject, state: "unknown" },
-  );
+  const known = tables.watches.get(state, name);
+  tables.watches.set(state, [name], known ?? { subject, state: "unknown" });
   return name;
 }
 
@@ -97,10 +93,8 @@ export function targetEdge(branch: string): string {
 
 /** Whether the Work's target is red, and the Work is not one that may mend it. */
 export function hasRedTarget(state: State, work: WorkRecord): boolean {
-  if (work.land === undefined || tables.redTargets.get(state, work.land) === undefined) {
-    return false;
-  }
-  return !termsOf(state, work).allow?.includes("red_target");
+  const isRed = work.land !== undefined && tables.redTargets.get(state, work.land) !== undefined;
+  return isRed && !termsOf(state, work).allow?.includes("red_target");
 }
 
 /** Whether the Work has been set to wait for its target. */

@@ -47,6 +47,9 @@ export function saveWork(state: Layer, work: WorkRecord): void {
   const isAtWork = phase.kind === "claimed" || phase.kind === "delivering";
   if (work.reserving && !isAtWork) return saveWork(state, { ...work, reserving: undefined });
   if (work.in_line && !isAtWork) return saveWork(state, { ...work, in_line: undefined });
+  if (work.bytes.reserved > 0 && stageOf(work) !== "active") {
+    return saveWork(state, { ...work, bytes: { ...work.bytes, reserved: 0 } });
+  }
   const before = tables.work.get(state, position);
   tables.work.set(state, [position], work);
   recount(state, before, work);

@@ -34,13 +34,15 @@ const MAX_BELIEVED_RESETS = 5;
 const MAX_REMEMBERED_PROBES = 16;
 
 /** Why an engine did not get to work. */
-export interface Trouble {
+interface Trouble {
   cause: Hold["cause"];
   detail?: string;
   retry_at?: Timestamp;
   /** The position of the Work that it ran for. */
   position: number;
 }
+
+type Engine = Health & { name?: string };
 
 /** One engine of a worker, as a dispatch names it. With no name it is the first, or the only one. */
 type EngineKey = Pick<DispatchRecord, "worker" | "engine">;
@@ -67,7 +69,7 @@ function stopOfEngines({ engines, paused }: WorkerRecord): Partial<Health> {
 }
 
 /** The engines of a worker, in order. One that has a single engine stands for it. */
-export function enginesOf(worker: WorkerRecord): (Health & { name?: string })[] {
+export function enginesOf(worker: WorkerRecord): Engine[] {
   return worker.engines ?? [worker];
 }
 
@@ -76,7 +78,7 @@ export function nextEngine({ engines }: WorkerRecord): string | undefined {
   return engines?.find((engine) => engine.paused === undefined && !isHeld(engine))?.name;
 }
 
-function healthOf(state: State, { worker, engine }: EngineKey): Health {
+function healthOf(state: State, { worker, engine }: EngineKey): Engine {
   const engines = enginesOf(tables.workerByName(state, worker));
   return engines.find(({ name }) => name === engine) ?? engines[0]!;
 }
@@ -88,7 +90,7 @@ function changeHealth(
   freed_at?: Timestamp,
 ): void {
   const worker = tables.workerByName(state, key.worker);
-  const { name } = healthOf(state, key) as { name?: string };
+  const { name } = healthOf(state, key);
   const engines = worker.engines?.map((one) => one.name === name ? { ...one, ...change } : one);
   const changed = engines === undefined ? change : { engines };
   saveWorker(state, { ...worker, ...changed, freed_at: freed_at ?? worker.freed_at });
@@ -212,7 +214,7 @@ export function recordEngineFailure(
   at: Timestamp,
   { detail, silent }: EngineFailure,
 ): "outage" | "isolated" {
-  const key = tables.dispatchById(state, tables.claimById(state, work.last_claim!).dispatch_id);
+  const key = tables.dispatchOfClaim(state, work.last_claim!);
   const engine = healthOf(state, key);
   const failures = [...engine.failures, work.id].slice(-MAX_ENGINE_FAILURES);
   const isStreak = failures.length === MAX_ENGINE_FAILURES;
@@ -222,8 +224,15 @@ export function recordEngineFailure(
     isStreak && new Set(failures).size > 1 ||
     silent === true && isKnownToWork && (isStreak || isLastAttempt);
   changeHealth(state, key, { failures });
-  if (outage && engine.paused === undefined) stopForOutage(state, key, work, at, detail);
-  return outage ? "outage" : "isolated";
+  if (!outage) return "isolated";
+  if (engine.paused !== undefined) return "outage";
+  const probes = tables.formatOf(state) >= 5;
+  if (probes) holdEngine(state, key, { cause: "outage", detail, position: work.position }, at);
+  // Each probe may pay for an agent, so after a day they end and the engine waits for a person.
+  if (!probes || isLasting(healthOf(state, key).hold!)) {
+    changeHealth(state, key, { hold: undefined, paused: "engine_failures", pause_detail: detail });
+  }
+  return "outage";
 }
 
 /** Notes that an engine ran properly, which ends any run of failures, and a hold that was unsure. */
@@ -250,18 +259,4 @@ export function recordRefusal(
   }
   if (healthOf(state, key).paused !== undefined) return;
   changeHealth(state, key, { paused: cause, pause_detail: detail });
-}
-
-/** Each probe may pay for an agent, so after a day they end and the engine waits for a person. */
-function stopForOutage(
-  state: Layer,
-  key: EngineKey,
-  { position }: WorkRecord,
-  at: Timestamp,
-  detail?: string,
-): void {
-  const probes = tables.formatOf(state) >= 5;
-  if (probes) holdEngine(state, key, { cause: "outage", detail, position }, at);
-  if (probes && !isLasting(healthOf(state, key).hold!)) return;
-  changeHealth(state, key, { hold: undefined, paused: "engine_failures", pause_detail: detail });
 }

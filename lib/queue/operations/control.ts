@@ -47,13 +47,7 @@ export const applyDeployment: Rule<"Deployment"> = (
 ) => {
   const digest = digestOf(contract);
   const before = tables.workers.get(state, settings.worker);
-  const worker: WorkerRecord = {
-    failures: [],
-    ...before,
-    ...UNSET,
-    ...settings,
-    contract: digest,
-  };
+  const worker: WorkerRecord = { failures: [], ...before, ...UNSET, ...settings, contract: digest };
   worker.engines = engines?.map((engine) =>
     before?.engines?.find(({ name, preset }) => name === engine.name && preset === engine.preset) ??
       { ...engine, failures: [], hold: holdOfPreset(state, engine.preset) }
@@ -105,9 +99,8 @@ function pause(state: Layer, target: PauseTarget): "unchanged" | void {
     return work.paused ? "unchanged" : saveWork(state, { ...work, paused: true });
   }
   if (target.scope !== "worker") {
-    return changeQueue(state, {
-      paused: { ...tables.queueOf(state).paused, [target.scope]: true },
-    });
+    const paused = { ...tables.queueOf(state).paused, [target.scope]: true };
+    return changeQueue(state, { paused });
   }
   // It takes the place of a pause that the engine caused, which would let landings go on.
   const worker = tables.workerByName(state, target.worker);

@@ -104,8 +104,7 @@ export const applyRelease: Rule<"Release"> = ({ state, stamp }, { dispatch_id, e
   endProbe(state, dispatch_id, stamp.at);
 };
 
-/** The refusal of evidence that does not show the dispatch to have ended. */
-export function unproven({ id, state }: DispatchRecord, evidence: string): RepriseError {
+function unproven({ id, state }: DispatchRecord, evidence: string): RepriseError {
   const message = `Dispatch ${id} is ${state}, and "${evidence}" does not hold`;
   return new RepriseError("release_unproven", message);
 }

@@ -22,7 +22,7 @@ import type {
 } from "../../protocol/types/mod.ts";
 import { inEdgeOrder } from "../../protocol/work.ts";
 import {
-  heldDispatch,
+  heldBy,
   openClaim,
   pendingClaim,
   saveClaim,
@@ -35,7 +35,7 @@ import { assertQuestion, openGateOf } from "../lifecycle/waits.ts";
 import { saveWork } from "../lifecycle/work.ts";
 import { recordEngineSuccess } from "../lifecycle/worker.ts";
 import type { Layer, State } from "../state/layer.ts";
-import type { ClaimRecord } from "../state/records.ts";
+import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { noteTargetFailure } from "./observation.ts";
 import { sendBack } from "./replace.ts";
@@ -85,8 +85,7 @@ export const planFinish: Planner<"finish"> = ({ state, emit, attempt }, paramete
 /** Records what the checks found. The run that holds the Claim writes it, before the Claim ends. */
 export const applyCheck: Rule<"Check"> = ({ state, actor, stamp }, { claim_id, verdicts }) => {
   const claim = openClaim(state, claim_id);
-  const dispatch = heldDispatch(state, claim, actor);
-  const { land } = tables.workAt(state, claim.position);
+  const { dispatch, work: { land } } = heldBy(state, claim, actor);
   const before = claim.verdicts ?? 0;
   for (const [index, verdict] of verdicts.entries()) {
     tables.verdicts.set(state, [tables.numberOf(claim_id), before + index], verdict);
@@ -105,8 +104,7 @@ export const applyCompletion: Rule<"Completion"> = (
 ) => {
   const { state, actor, stamp } = context;
   const claim = openClaim(state, claim_id);
-  const dispatch = heldDispatch(state, claim, actor);
-  const work = tables.workAt(state, claim.position);
+  const { dispatch, work } = heldBy(state, claim, actor);
   const { inventory, wait } = finish;
   ensure(wait === undefined || finish.outcome === "yielded", "Only a yield can wait");
   ensure(claim.gate_id === undefined || !openGateOf(state, work.position), "A gate is open");
@@ -114,21 +112,14 @@ export const applyCompletion: Rule<"Completion"> = (
   if (work.landing) {
     const isLanding = finish.outcome === "completed" && isLandingPush(claim.inputs, inventory);
     ensure(isLanding, "A landing pushes one commit, on top of its target");
-    ensure(
-      landingsAhead(state, claim_id).length === 0,
-      "Only the first landing in line finishes",
-    );
+    ensure(landingsAhead(state, claim_id).length === 0, "Only the first landing in line finishes");
   } else if (finish.refused === undefined) {
     const definition = tables.definitionOf(state, work).work;
-    const contract = tables.contracts.get(state, work.contract)!;
-    assertOutputCounts(contract, definition.outputs, inventory, "finished");
+    assertOutputs(state, work, inventory);
     for (const item of inventory) {
       if (item.type !== "push_to_pull_request_branch") continue;
       const own = item.branch === definition.branch && item.repository === undefined;
-      ensure(
-        own || definition.pull_request !== undefined,
-        "A push goes to the Work's own branch",
-      );
+      ensure(own || definition.pull_request !== undefined, "A push goes to the Work's own branch");
     }
   }
   if (finish.refused === undefined) assertChecked(state, claim, finish);
@@ -139,13 +130,19 @@ export const applyCompletion: Rule<"Completion"> = (
   if (wait?.kind === "revision" && finish.refused === undefined) sendBack(context, claim, wait);
 };
 
+/** Refuses an inventory that has more or fewer outputs than the Work and its contract allow. */
+export function assertOutputs(state: State, work: WorkRecord, inventory: InventoryItem[]): void {
+  const { outputs } = tables.definitionOf(state, work).work;
+  assertOutputCounts(tables.contracts.get(state, work.contract)!, outputs, inventory, "finished");
+}
+
 /** Fills a Claim's one result slot, under the contract that its dispatch froze. */
 export const applyClaimResult: Rule<"ClaimResult"> = (
   { state, actor, stamp },
   { claim_id, result },
 ) => {
   const claim = pendingClaim(state, claim_id);
-  const dispatch = heldDispatch(state, claim, actor);
+  const { dispatch } = heldBy(state, claim, actor);
   if (claim.result !== undefined) {
     throw new RepriseError("result_exists", `Claim ${claim_id} already has a result`);
   }
@@ -178,10 +175,7 @@ export const applyClaimResult: Rule<"ClaimResult"> = (
  * Whether an inventory is a landing's: one push to the target, of a commit on top of the head that
  * it replaces. A target that has the Work's changes already stays where it is.
  */
-function isLandingPush(
-  inputs: FrozenInputs,
-  [push, ...others]: InventoryItem[],
-): boolean {
+function isLandingPush(inputs: FrozenInputs, [push, ...others]: InventoryItem[]): boolean {
   if (push?.type !== "push_to_pull_request_branch" || others.length > 0) return false;
   if (push.branch !== inputs.landing || push.repository !== undefined) return false;
   if (push.expected === undefined || movesNothing(push)) return true;
@@ -190,9 +184,7 @@ function isLandingPush(
 }
 
 /** The inline result of the return that a landing lands, if that return had one. */
-function returnedResult(
-  { resume_ref }: FrozenInputs,
-): InlineRef | undefined {
+function returnedResult({ resume_ref }: FrozenInputs): InlineRef | undefined {
   const { result, yield_result } = resume_ref!;
   return result?.claim_id === yield_result.claim_id ? result : undefined;
 }

@@ -13,7 +13,7 @@ import { leftToWork, usedUp } from "../lifecycle/budgets.ts";
 import {
   assertDispatchState,
   assertHolder,
-  heldDispatch,
+  heldBy,
   openClaim,
   saveClaim,
   saveDispatch,
@@ -33,10 +33,7 @@ export const planAsk: Planner<"ask"> = ({ state, emit }, parameters) => {
   const { claim_id, gate, delivered, handover, usage } = parameters;
   if (usage !== undefined) emit(usage);
   emit({ type: "Gate", gate_id: `g${tables.totalsOf(state).gates + 1}`, claim_id, gate });
-  const { id, claims, epoch } = tables.dispatchById(
-    state,
-    tables.claimById(state, claim_id).dispatch_id,
-  );
+  const { id, claims, epoch } = tables.dispatchOfClaim(state, claim_id);
   const kept = { delivered, ...handover && { handover } };
   if (claims.length === 1) emit({ type: "Suspend", dispatch_id: id, epoch: epoch + 1, ...kept });
   else emit({ type: "ClaimCancellation", claim_id, cause: "replaced" });
@@ -45,8 +42,8 @@ export const planAsk: Planner<"ask"> = ({ state, emit }, parameters) => {
 /** Asks a question from an open Claim. The same question asked again is a new gate. */
 export const applyGate: Rule<"Gate"> = ({ state, actor, stamp }, op) => {
   const claim = openClaim(state, op.claim_id);
-  heldDispatch(state, claim, actor);
-  ensure(openGateOf(state, claim.position) === undefined, "The Work already has an open gate");
+  const { work } = heldBy(state, claim, actor);
+  ensure(openGateOf(state, work.position) === undefined, "The Work already has an open gate");
   assertQuestion(op.gate);
   const gate_id = openGate(state, claim, op.gate, stamp.at);
   ensure(op.gate_id === gate_id, `The next gate is ${gate_id}`);
@@ -85,8 +82,8 @@ function checkAnswer(context: Context, gate: GateRecord, option?: string): "unch
     if (options.length === 0) {
       throw refuse("gate_option", "the answer is blank", commandLine("answer", gate.id, "ANSWER"));
     }
-    const listed = options.map((choice) => JSON.stringify(choice)).join(", ");
-    const cause = `${JSON.stringify(option ?? "")} is not one of ${listed}`;
+    const listed = options.map(quote).join(", ");
+    const cause = `${quote(option ?? "")} is not one of ${listed}`;
     throw refuse("gate_option", cause, commandLine("answer", gate.id, options[0]!));
   }
   if (closed?.source === "person") {
@@ -119,10 +116,7 @@ export const applySuspend: Rule<"Suspend"> = (
     (gate === undefined) !== (refusal === undefined),
     "A worker is suspended either at an open gate or for its model",
   );
-  ensure(
-    JSON.stringify(handover ?? {}).length <= MAX_HANDOVER_CHARS,
-    "The handover is too large",
-  );
+  ensure(JSON.stringify(handover ?? {}).length <= MAX_HANDOVER_CHARS, "The handover is too large");
 
   const refused = refusal && { cause: refusal.cause, at: stamp.at };
   saveDispatch(state, { ...dispatch, state: "suspended", epoch, delivered, refused, handover });

@@ -33,15 +33,21 @@ export const planDispatch: Planner<"dispatch"> = (plan, parameters) => {
   for (const id of parameters.resume ?? []) resumeIfPossible(plan, parameters, id);
 
   const resumed = plan.dispatches.length;
+  /** Grants a landing, or else an agent. Landings leave later agents less to merge. */
+  function grantNext(pool: string): Omit<Stop, "pool"> | undefined {
+    const reserved = plan.dispatches.slice(resumed);
+    const noLanding = grantFrom("landing", plan, parameters, pool, []);
+    const noAgent = noLanding && grantFrom("agent", plan, parameters, pool, reserved);
+    return noAgent && (noLanding.code === "nothing_eligible" ? noAgent : noLanding);
+  }
+
   let claims = resumed;
   // The pools take turns, from a start that rotates, so that a small request starves none of them.
   const pools = parameters.pools ?? Array.from(tables.pools.values(state), (pool) => pool.name);
   const start = tables.totalsOf(state).claims % Math.max(1, pools.length);
   const turns = [...pools.slice(start), ...pools.slice(0, start)];
   for (let pool = turns.shift(); pool !== undefined; pool = turns.shift()) {
-    const stop = claims === parameters.max_claims
-      ? stopFor("request_limit")
-      : grantNext(plan, parameters, pool, plan.dispatches.slice(resumed));
+    const stop = claims === parameters.max_claims ? stopFor("request_limit") : grantNext(pool);
     if (stop !== undefined) {
       stops.push({ pool, ...stop });
       continue;
@@ -69,18 +75,6 @@ function resumeIfPossible(plan: Plan, parameters: Parameters, dispatch_id: strin
   const launch = dispatch.handover && parameters.launch === "started" &&
     { launch: "started" as const };
   plan.emit({ type: "Resume", dispatch_id, epoch: dispatch.epoch + 1, run: owner, ...launch });
-}
-
-/** Grants a landing, or else an agent, or says why neither. Landings leave later agents less to merge. */
-function grantNext(
-  plan: Plan,
-  parameters: Parameters,
-  pool: string,
-  reserved: string[],
-): Omit<Stop, "pool"> | undefined {
-  const noLanding = grantFrom("landing", plan, parameters, pool, []);
-  const noAgent = noLanding && grantFrom("agent", plan, parameters, pool, reserved);
-  return noAgent && (noLanding.code === "nothing_eligible" ? noAgent : noLanding);
 }
 
 /** Grants the next winner of one line, or says why not. An agent may join a `reserved` dispatch. */
@@ -140,11 +134,8 @@ function grantFrom(
 /** Acts on the deadlines that have passed by this commit's clock. */
 export const planSweep: Planner<"sweep"> = ({ state, stamp: { at }, emit }) => {
   for (const position of tables.dueBy(tables.expiries.values(state), at)) {
-    emit({
-      type: "WorkCancellation",
-      work_id: tables.workAt(state, position).id,
-      cause: "expired",
-    });
+    const { id: work_id } = tables.workAt(state, position);
+    emit({ type: "WorkCancellation", work_id, cause: "expired" });
   }
   for (const gate_id of tables.dueBy(tables.gateDeadlines.values(state), at)) {
     const option = tables.gateById(state, gate_id).default;
@@ -171,14 +162,11 @@ export const applyClaim: Rule<"Claim"> = ({ state, stamp, format }, op) => {
   const stop = whyQueueIsStopped(state, stamp.at, line);
   if (stop !== undefined) throw unfair(`Nothing can be granted: ${stop.message}`);
   const hasOwnSlot = (dispatch.landing ?? false) === (line === "landing");
-  ensure(
-    format < 6 || hasOwnSlot,
-    "Only a landing takes a landing's slot, and it takes no other",
-  );
+  ensure(format < 6 || hasOwnSlot, "Only a landing takes a landing's slot, and it takes no other");
 
   const work = pick(state, dispatch.pool, format < 6 ? "both" : line, stamp.at);
   if (work?.id !== op.work_id) {
-    const winner = work === undefined ? "nothing" : JSON.stringify(work.id);
+    const winner = work === undefined ? "nothing" : quote(work.id);
     throw unfair(`The scheduler picks ${winner}, not ${quote(op.work_id)}`);
   }
   if (hasCome(work.expires_at, stamp.at)) throw unfair(`${nameOf(work)} has expired`);

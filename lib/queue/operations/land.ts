@@ -51,6 +51,7 @@ import {
 import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
+import { claimsFrom } from "../views/claims.ts";
 import { type Context, type Rule, wrongState } from "./rule.ts";
 import { admit, dropReview } from "./work.ts";
 
@@ -116,11 +117,8 @@ export const applyLand: Rule<"Land"> = (context, { work_id, branch, via }) => {
   const isDone = before.phase.kind === "done";
   if (isReverted(state, before)) {
     const message = `Cannot land ${nameOf(before)}: it was reverted`;
-    throw new RepriseError(
-      "work_state",
-      message,
-      commandLine("revert", revertOf(state, before)!.id),
-    );
+    const hint = commandLine("revert", revertOf(state, before)!.id);
+    throw new RepriseError("work_state", message, hint);
   }
   if (isDone && before.landed?.branch === branch) return "unchanged";
   // Even a landing whose outcome is unknown can be repeated, as it adds nothing that is there.
@@ -128,11 +126,8 @@ export const applyLand: Rule<"Land"> = (context, { work_id, branch, via }) => {
     ["parked", "failed"].includes(before.phase.kind);
   if (!isDone && !isStuck) {
     if (before.land === branch && stageOf(before) !== "ended") return "unchanged";
-    throw wrongState(
-      "land",
-      before,
-      "only Work that is done, or whose landing is parked or has failed, is landed",
-    );
+    const hint = "only Work that is done, or whose landing is parked or has failed, is landed";
+    throw wrongState("land", before, hint);
   }
   assertLandable({ ...tables.definitionOf(state, before).work, land: branch });
   const returned = isDone ? withItsReturn(state, before) : before;
@@ -171,37 +166,28 @@ function assertNoChildLeftOut(state: State, parent: WorkRecord): void {
     child.landed === undefined ? stageOf(child) !== "ended" : isAfterPin(child.last_claim!);
   const child = childrenLandingOn(state, parent, parent.target).find(isLeftOut);
   if (child === undefined) return;
+  const reopen = commandLine("reopen", parent.id);
   throw new RepriseError(
     "work_state",
     `Cannot land ${nameOf(parent)}: it submitted ${quote(child.id)} to ` +
       `land on ${parent.target}, and its last commit does not include that`,
-    `once that Work is done, have the agent merge it: ${
-      commandLine("reopen", parent.id)
-    } --note TEXT`,
+    `once that Work is done, have the agent merge it: ${reopen} --note TEXT`,
   );
 }
 
 /** The Work that a lineage has submitted to land on a branch, and so on down. */
 function childrenLandingOn(state: State, parent: WorkRecord, branch?: string): WorkRecord[] {
-  const ids = new Set([parent.id]);
-  const children: WorkRecord[] = [];
-  for (const id of ids) {
-    for (const { last_claim } of lineageOf(state, tables.workById(state, id))) {
-      for (
-        let next = last_claim;
-        next !== undefined;
-        next = tables.claimById(state, next).previous
-      ) {
-        for (const submitted of tables.claimById(state, next).submitted ?? []) {
-          const child = tables.currentWork(state, submitted);
-          if (child.land !== branch || ids.has(child.id)) continue;
-          ids.add(child.id);
-          children.push(child);
-        }
-      }
+  const family = new Map([[parent.id, parent]]);
+  for (const work of family.values()) {
+    const claims = lineageOf(state, work).flatMap(({ last_claim }) =>
+      claimsFrom(state, last_claim)
+    );
+    for (const id of claims.flatMap(({ submitted = [] }) => submitted)) {
+      const child = tables.currentWork(state, id);
+      if (child.land === branch && !family.has(child.id)) family.set(child.id, child);
     }
   }
-  return children;
+  return [...family.values()].slice(1);
 }
 
 /** Leaves room in an id for its prefix. */
@@ -213,9 +199,7 @@ export const applyRevert: Rule<"Revert"> = (context, { work_id, commit, tree }) 
   const original = tables.workById(state, work_id);
   const input = revertInput(state, original);
   if (input === undefined) return "unchanged";
-  const work = admit(context, { ...defineWork(input), reverts: work_id }, {
-    pool: original.pool,
-  });
+  const work = admit(context, { ...defineWork(input), reverts: work_id }, { pool: original.pool });
   // The commit comes of the original's return, but that return's result says nothing of it.
   const resume_ref = { yield_result: original.resume_ref!.yield_result };
   const checkout_ref = { ...pinOf(original)!, branch: work.target!, commit, tree };

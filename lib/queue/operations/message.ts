@@ -32,7 +32,7 @@ export const applyMessage: Rule<"Message"> = (context, { work_id, text }) => {
 };
 
 /** Who wrote a message: a person, a reviewer's Work through one of its Claims, or a forge. */
-export type Author = Pick<MessageRecord, "by" | "claim_id" | "pull_request">;
+type Author = Pick<MessageRecord, "by" | "claim_id" | "pull_request">;
 
 /** Leaves a message for the Work's next Claim. The default author is the commit's actor. */
 export function leaveMessage(

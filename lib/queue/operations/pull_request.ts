@@ -48,8 +48,7 @@ export const applyPullRequest: Rule<"PullRequest"> = (
     case "feedback": {
       if (reading.comments.some((id) => comments?.includes(id))) return "unchanged";
       if ((returns ?? 0) >= MAX_LANDING_RETURNS) {
-        const detail = reading.detail;
-        return wait(state, before, { ...work.proposal, detail, stuck: true });
+        return wait(state, before, { ...work.proposal, detail: reading.detail, stuck: true });
       }
       const told = [...comments ?? [], ...reading.comments];
       const proposal = { pull, returns: (returns ?? 0) + 1, comments: told };

@@ -1,7 +1,7 @@
 /** How a delivery is settled, as verified or as failed. @module */
 import { RepriseError } from "../../protocol/errors.ts";
 import { DELIVERY_WINDOW_MS } from "../../protocol/limits.ts";
-import { assertDescriptorFits, assertOutputCounts } from "../../protocol/outputs.ts";
+import { assertDescriptorFits } from "../../protocol/outputs.ts";
 import { later } from "../../protocol/time.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import { type CompletedClaim, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
@@ -12,6 +12,7 @@ import { awaitingLanding, finishWork, readyOrParked, saveWork } from "../lifecyc
 import type { Layer, State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
+import { assertOutputs } from "./finish.ts";
 import { setOutToLand } from "./land.ts";
 import { unseenMessages } from "./message.ts";
 import { noteLanded } from "./observation.ts";
@@ -39,22 +40,13 @@ export const applyResult: Rule<"Result"> = (context, op) => {
     inventory.every((item, index) => proves(descriptor.outputs[index]!, item, claim));
   if (!covered) throw mismatch(claim.id);
   const before = tables.workAt(state, claim.position);
-  const { outputs } = tables.definitionOf(state, before).work;
-  if (!before.landing) {
-    assertOutputCounts(
-      tables.contracts.get(state, before.contract)!,
-      outputs,
-      inventory,
-      "finished",
-    );
-  }
+  if (!before.landing) assertOutputs(state, before, inventory);
   assertDescriptorFits(descriptor.outputs);
 
   saveClaim(state, claim);
   const signals = before.signals?.filter(({ number }) => number !== claim.inputs.signal);
   const work = {
     ...before,
-    bytes: { ...before.bytes, reserved: 0 },
     signals: signals?.length ? signals : undefined,
     messages: unseenMessages(before, claim),
   };
@@ -157,13 +149,9 @@ export const applyDeliveryFailure: Rule<"DeliveryFailure"> = ({ state, stamp }, 
   );
   const settlement = { ...stamp, kind: "failed", cause, detail, counts_as } as const;
   saveClaim(state, { ...claim, settlement });
-  const before = tables.workAt(state, claim.position);
-  const work = { ...before, bytes: { ...before.bytes, reserved: 0 } };
+  const work = tables.workAt(state, claim.position);
   if (counts_as !== undefined) {
-    ensure(
-      cause === "refuted",
-      "Work goes on only after a delivery that provably did not happen",
-    );
+    ensure(cause === "refuted", "Work goes on only after a delivery that provably did not happen");
     return chargeSetback(state, work, counts_as, stamp.at);
   }
   saveWork(state, { ...work, phase: { kind: "failed" } });

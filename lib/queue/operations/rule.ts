@@ -29,10 +29,8 @@ export type Rule<Type extends protocol.Operation["type"]> = (
 /** Refuses an actor whose role is not among those given. */
 export function assertRole(actor: protocol.Actor, roles: protocol.Role[], what: string): void {
   if (roles.includes(actor.role)) return;
-  throw new RepriseError(
-    "role_forbidden",
-    `${what} needs the role ${roles.join(" or ")}, not ${actor.role}`,
-  );
+  const message = `${what} needs the role ${roles.join(" or ")}, not ${actor.role}`;
+  throw new RepriseError("role_forbidden", message);
 }
 
 /** Refuses an operation that no correct publisher would have written. */
@@ -43,8 +41,7 @@ export function ensure(condition: boolean, message: string): asserts condition {
 /** The refusal of an action that the Work's state does not allow. */
 export function wrongState(action: string, work: WorkRecord, hint?: string): RepriseError {
   const message = `Cannot ${action} ${nameOf(work)}: it is ${stateOf(work)}`;
-  const replaced = work.superseded_by &&
-    `it was already replaced by ${quote(work.superseded_by)}`;
+  const replaced = work.superseded_by && `it was already replaced by ${quote(work.superseded_by)}`;
   return new RepriseError("work_state", message, replaced ?? hint);
 }
 

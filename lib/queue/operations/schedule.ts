@@ -60,12 +60,7 @@ export function unfinishedWorkOf(state: State, schedule: ScheduleRecord): WorkRe
 }
 
 /** Whether a schedule may fire for a time. The core knows no cron, so any time can be one of its. */
-export function mayFire(
-  state: State,
-  schedule: ScheduleRecord,
-  time: Timestamp,
-  now: Timestamp,
-): boolean {
+function mayFire(state: State, schedule: ScheduleRecord, time: Timestamp, now: Timestamp): boolean {
   return firesAfter(schedule, now) < time && time <= now &&
     unfinishedWorkOf(state, schedule) === undefined;
 }

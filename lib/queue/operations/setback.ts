@@ -6,18 +6,12 @@
  */
 import { MAX_LANDING_RETURNS, MAX_OVERTAKEN_LANDINGS } from "../../protocol/limits.ts";
 import { backoffMs, later } from "../../protocol/time.ts";
-import type * as protocol from "../../protocol/types/mod.ts";
+import type { CancellationCause, Spending, Timestamp } from "../../protocol/types/mod.ts";
 import { addSpending } from "../../protocol/usage.ts";
+import { COSTS, dayOf, isModelRefusal, spendingOfRun } from "../lifecycle/budgets.ts";
 import {
-  COSTS,
-  dayOf,
-  isModelRefusal,
-  type Patience,
-  spendingOfRun,
-} from "../lifecycle/budgets.ts";
-import {
-  abandonClaim,
   assertHolder,
+  cancelClaim,
   isEpochOfRun,
   openClaim,
   saveClaim,
@@ -48,16 +42,17 @@ import { type Context, ensure, type Rule } from "./rule.ts";
 export const applyClaimCancellation: Rule<"ClaimCancellation"> = (context, op) => {
   const { state, actor, stamp, format } = context;
   const { claim_id, cause, detail, retry_at } = op;
-  const dispatch = tables.dispatchById(state, openClaim(state, claim_id).dispatch_id);
+  const claim = openClaim(state, claim_id);
+  const dispatch = tables.dispatchById(state, claim.dispatch_id);
   if (actor.role === "worker") assertHolder(dispatch, actor);
-  if (cause === "run_lost") countLostRun(context, claim_id, dispatch);
+  if (cause === "run_lost") countLostRun(context, claim, dispatch);
   const isBlame = cause === "check_failed" || cause === "merge_conflict";
   ensure(
     !isBlame || landingsAhead(state, claim_id).length === 0,
     "A landing is blamed only once it is first in line",
   );
-  const claim = openClaim(state, claim_id);
-  const work = abandonClaim(state, { ...claim, cancellation: { ...stamp, cause, detail } });
+  cancelClaim(state, claim_id, { ...stamp, cause, detail });
+  const work = tables.workAt(state, claim.position);
   if (work.landing) return chargeSetback(state, work, cause, stamp.at);
   if (cause === "cancelled") recordEngineSuccess(state, dispatch, stamp.at);
   if (isModelRefusal(cause)) {
@@ -74,8 +69,8 @@ export const applyClaimCancellation: Rule<"ClaimCancellation"> = (context, op) =
 export function chargeSetback(
   state: Layer,
   before: WorkRecord,
-  cause: protocol.CancellationCause,
-  at: protocol.Timestamp,
+  cause: CancellationCause,
+  at: Timestamp,
   failure: EngineFailure = {},
 ): void {
   if (before.landing) {
@@ -106,7 +101,7 @@ export function chargeSetback(
     const name = tables.definitionOf(state, work).work.branch;
     ensure(name !== undefined, "The Work has no branch of its own");
     saveWork(state, waitingFor(state, work, watch(state, { kind: "branch", name })));
-  } else if (patience) saveWork(state, afterBadLuck(work, cause, at, patience));
+  } else if (patience) saveWork(state, afterBadLuck(work, cause, at));
   else saveWork(state, backingOff(work, cause, at, spent ? backoff_ms : 0));
 }
 
@@ -117,8 +112,8 @@ export function chargeSetback(
 function afterFailedLanding(
   state: Layer,
   before: WorkRecord,
-  cause: protocol.CancellationCause,
-  at: protocol.Timestamp,
+  cause: CancellationCause,
+  at: Timestamp,
 ): WorkRecord {
   const parked = { kind: "parked", cause: "landing" } as const;
   switch (cause) {
@@ -147,23 +142,17 @@ function afterFailedLanding(
     case "interrupted":
     case "run_lost":
       return readyOrParked(before);
-    default: {
-      const { patience = COSTS.late_bad_luck.patience! } = COSTS[cause];
-      return afterBadLuck(counting(before, cause), cause, at, patience);
-    }
+    default:
+      return afterBadLuck(counting(before, cause), cause, at);
   }
 }
 
-function counting(work: WorkRecord, cause: protocol.CancellationCause): WorkRecord {
+function counting(work: WorkRecord, cause: CancellationCause): WorkRecord {
   return { ...work, setbacks: { ...work.setbacks, [cause]: (work.setbacks?.[cause] ?? 0) + 1 } };
 }
 
-function afterBadLuck(
-  work: WorkRecord,
-  cause: protocol.CancellationCause,
-  at: protocol.Timestamp,
-  patience: Patience,
-): WorkRecord {
+function afterBadLuck(work: WorkRecord, cause: CancellationCause, at: Timestamp): WorkRecord {
+  const { patience = COSTS.late_bad_luck.patience! } = COSTS[cause];
   const times = work.setbacks![cause]!;
   if (times >= patience.maxTimes) return { ...work, phase: { kind: "parked", cause: "bad_luck" } };
   return backingOff(work, cause, at, backoffMs(patience, times));
@@ -171,8 +160,8 @@ function afterBadLuck(
 
 function backingOff(
   work: WorkRecord,
-  cause: protocol.CancellationCause,
-  at: protocol.Timestamp,
+  cause: CancellationCause,
+  at: Timestamp,
   ms: number,
 ): WorkRecord {
   if (ms === 0 || work.phase.kind === "parked") return work;
@@ -180,8 +169,11 @@ function backingOff(
 }
 
 /** A run that vanished with its machine used something, and the totals must show that they lack it. */
-function countLostRun({ state, stamp }: Context, id: string, dispatch: DispatchRecord): void {
-  const claim = openClaim(state, id);
+function countLostRun(
+  { state, stamp }: Context,
+  claim: ClaimRecord,
+  dispatch: DispatchRecord,
+): void {
   if (claim.inputs.landing !== undefined) return;
   if (dispatch.state !== "bound" || claim.counted_epoch === dispatch.epoch) return;
   countRun(state, { ...claim, lost_epoch: dispatch.epoch }, spendingOfRun({}, 0), stamp.at);
@@ -213,12 +205,7 @@ export const applyUsage: Rule<"Usage"> = (
 };
 
 /** Adds a run to its Claim, its Work, its worker, its key and the day, and parks Work that is spent. */
-function countRun(
-  state: Layer,
-  claim: ClaimRecord,
-  run: protocol.Spending,
-  at: protocol.Timestamp,
-): void {
+function countRun(state: Layer, claim: ClaimRecord, run: Spending, at: Timestamp): void {
   saveClaim(state, { ...claim, spent: addSpending(claim.spent, run) });
   const before = tables.workAt(state, claim.position);
   const work = { ...before, spent: addSpending(before.spent, run) };

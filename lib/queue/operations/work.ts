@@ -6,7 +6,7 @@ import { definePolicy } from "../../protocol/policy.ts";
 import type { Contract, WorkDefinition, WorkerTerms, WorkOp } from "../../protocol/types/mod.ts";
 import { assertWorkBounds, inEdgeOrder, withOwnBranch } from "../../protocol/work.ts";
 import { assertRoomForWork, WORK_OVERHEAD_BYTES } from "../lifecycle/budgets.ts";
-import { abandonClaim, heldDispatch, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
+import { cancelClaim, heldBy, pendingClaim, saveClaim } from "../lifecycle/claim.ts";
 import { openReviewOf, termsOf } from "../lifecycle/landing.ts";
 import { isReplaceable } from "../lifecycle/lineage.ts";
 import { hasCome, nameOf, quote, stageOf } from "../lifecycle/phases.ts";
@@ -54,8 +54,7 @@ export const applyWork: Rule<"Work"> = (context, op) => {
   const worker = tables.workerByName(state, op.work.worker);
   ensure(op.contract === worker.contract, "Work must take its worker's current contract");
   ensure(fromClaim || op.pool === worker.pool, "Work must join its worker's pool");
-  const parent = op.claim_id &&
-    tables.workOfClaim(state, op.claim_id);
+  const parent = op.claim_id && tables.workOfClaim(state, op.claim_id);
   // Work that an agent submits lands in the way that was chosen for its own.
   const route = parent ? { via: op.work.land === undefined ? undefined : parent.via } : {};
   admit(context, op.work, { pool: op.pool, parent_terms, ...route }, op.claim_id);
@@ -121,9 +120,8 @@ export function admit(
 function recordOutput({ state, actor, format }: Context, op: WorkOp): WorkerTerms {
   ensure(op.claim_id !== undefined, "A worker submits Work only as an output of its Claim");
   const claim = pendingClaim(state, op.claim_id);
-  heldDispatch(state, claim, actor);
+  const { work: parent } = heldBy(state, claim, actor);
   const { id, priority, key } = op.work;
-  const parent = tables.workAt(state, claim.position);
   ensure(
     op.pool === parent.pool && priority === parent.priority && key === parent.key,
     "Work that a worker submits inherits its pool, priority and key",
@@ -180,17 +178,14 @@ function assertSatisfiable(work: WorkDefinition, contract: Contract): void {
 }
 
 /** Records what new Work waits for, and returns how many such things there are. */
-export function linkEdges(state: Layer, work: WorkDefinition, position: number): number {
+function linkEdges(state: Layer, work: WorkDefinition, position: number): number {
   const unmet = new Set(work.after.flatMap((edge): (number | string)[] => {
     if (typeof edge !== "string") return [watch(state, edge)];
     // An edge can only point back in ledger order, so no ledger can hold a cycle.
     if (tables.positions.get(state, edge) === undefined) {
       const message = `${nameOf(work)} waits for ${quote(edge)}, which does not exist`;
-      throw new RepriseError(
-        "edge_missing",
-        message,
-        "submit that Work first, or in the same file",
-      );
+      const hint = "submit that Work first, or in the same file";
+      throw new RepriseError("edge_missing", message, hint);
     }
     const predecessor = tables.currentWork(state, edge);
     return predecessor.phase.kind === "done" ? [] : [predecessor.position];
@@ -253,8 +248,7 @@ export function cancelWork(
   const gate = openGateOf(state, work.position);
   if (gate !== undefined) closeGate(state, gate, { at: stamp.at, source: "cancellation" });
   if (stageOf(work) === "active") {
-    const claim = tables.claimById(state, work.last_claim!);
-    work = abandonClaim(state, { ...claim, cancellation: { ...stamp, cause: "work_cancelled" } });
+    cancelClaim(state, work.last_claim!, { ...stamp, cause: "work_cancelled" });
   }
   if (work.unmet > 0) unwatch(state, work);
   saveWork(state, { ...work, phase: { kind: "cancelled", ...why } });

@@ -8,9 +8,6 @@ export interface State {
   first(from: string, to: string): Entry | undefined;
 }
 
-/** Decides what is stored of a value that is written. Undefined leaves the entry as it is. */
-export type WriteFilter = (state: State, key: string, value: unknown) => unknown;
-
 /** The state before the first commit. */
 export const EMPTY_STATE: State = { get: () => undefined, first: () => undefined };
 
@@ -37,7 +34,6 @@ export class Layer implements State {
   readonly #skips = new Map<string, string>();
   /** What each key that the innermost attempt has written was before it. */
   #undo: Map<string, unknown> | undefined;
-  #filter: WriteFilter | undefined;
   readonly #base: State;
 
   constructor(base: State, changes: Iterable<Entry> = []) {
@@ -58,10 +54,6 @@ export class Layer implements State {
   }
 
   set(key: string, value: unknown): void {
-    if (this.#filter !== undefined && value !== undefined && value !== null) {
-      value = this.#filter(this, key, value);
-      if (value === undefined) return;
-    }
     if (this.#undo?.has(key) === false) this.#undo.set(key, this.#changes.get(key));
     this.#put(key, value);
   }
@@ -91,17 +83,6 @@ export class Layer implements State {
         if (!kept) this.#put(key, before);
         else if (outer?.has(key) === false) outer.set(key, before);
       }
-    }
-  }
-
-  /** Runs `change`, with every value that it writes passed through a filter if there is one. */
-  filtered<T>(filter: WriteFilter | undefined, change: () => T): T {
-    const outer = this.#filter;
-    this.#filter = filter;
-    try {
-      return change();
-    } finally {
-      this.#filter = outer;
     }
   }
 

@@ -10,7 +10,7 @@ import format5 from "../../../schemas/format5/shard.json" with { type: "json" };
 import { sameJson } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import type { Format } from "../../protocol/types/mod.ts";
-import type { WriteFilter } from "./layer.ts";
+import { Layer } from "./layer.ts";
 
 /** The keywords that tell what a shape has. Bounds are left to the schemas of the operations. */
 interface Schema {
@@ -31,25 +31,37 @@ type Fields = Record<string, Schema | undefined>;
 /** Stands for a value that no removal of fields would fit, such as a newer cause or phase. */
 const NO_FIT = Symbol("no fit");
 
-/** What to store of each write, for every format but the newest. */
-export const WRITE_FILTERS: Partial<Record<Format, WriteFilter>> = {
-  4: writeFilter(4, format4 as Schema),
-  5: writeFilter(5, format5 as Schema),
-};
+/** What a shard may hold, for every format but the newest. */
+const FROZEN: Partial<Record<Format, Schema>> = { 4: format4 as Schema, 5: format5 as Schema };
 
-function writeFilter(format: Format, shard: Schema): WriteFilter {
-  return (state, key, value) => {
+/** Runs `change`, and stores of what it writes only what the format declares. */
+export function writeInFormat(state: Layer, format: Format, change: (state: Layer) => void): void {
+  if (FROZEN[format] === undefined) return change(state);
+  const layer = new OlderLayer(state, format);
+  change(layer);
+  state.absorb(layer);
+}
+
+class OlderLayer extends Layer {
+  constructor(base: Layer, readonly format: Format) {
+    super(base);
+  }
+
+  override set(key: string, value: unknown): void {
+    if (value === undefined || value === null) return super.set(key, value);
     const [table] = key.split(" ", 1) as [string];
+    const shard = FROZEN[this.format]!;
     const schema = shard.properties![table];
-    if (schema === undefined) return undefined;
+    if (schema === undefined) return;
     const stored = narrow(shard, schema, value);
     if (stored === NO_FIT) {
-      throw new RepriseError("operation_invalid", `Format ${format} has no such ${table} record`);
+      const message = `Format ${this.format} has no such ${table} record`;
+      throw new RepriseError("operation_invalid", message);
     }
     // A checkpoint rewrites each shard that was written to, even with the same value. So a write
     // that changes only newer fields must not happen at all.
-    return stored !== value && sameJson(stored, state.get(key)) ? undefined : stored;
-  };
+    if (stored === value || !sameJson(stored, this.get(key))) super.set(key, stored);
+  }
 }
 
 /** The value without the fields that the schema lacks. It is the same object if there are none. */

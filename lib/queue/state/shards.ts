@@ -41,7 +41,6 @@ export interface Shard {
   values: unknown[];
 }
 
-/** The row of an entry. */
 function toRow(key: string, value: unknown): Row {
   return new Row(key, canonical([key, value]));
 }
@@ -83,7 +82,6 @@ export function shardText({ file }: Shard): string {
   return file.toString();
 }
 
-/** All the rows of a shard. */
 function rowsOf(shard: Shard): Row[] {
   const { keys, offsets } = shard;
   const lines = shardText(shard).split("\n");
@@ -92,7 +90,6 @@ function rowsOf(shard: Shard): Row[] {
   );
 }
 
-/** The value of a shard's row. */
 function valueAt({ file, offsets, values }: Shard, index: number): unknown {
   return values[index] ??= JSON.parse(file.toString("utf8", offsets[index], offsets[index + 1]))[1];
 }
@@ -203,24 +200,15 @@ export function fold(root: ShardRef | undefined, changes: Iterable<Entry>, load:
     dropped.push(ref);
     if (height === 0) return merge(rows, entries);
     const byChild = Map.groupBy(entries, ([key]) => childIndex(keys, key));
-    const result: Row[][] = [];
     // Changed neighbours are split afresh together, which also merges those that shrank.
-    let loose: Row[][] = [];
-    const flush = (): void => {
-      result.push(write(loose.flat(), height - 1));
-      loose = [];
-    };
-    for (const [index, row] of rows.entries()) {
+    const loose: Row[][] = [];
+    const flush = (): Row[] => write(loose.splice(0).flat(), height - 1);
+    return rows.flatMap((row, index) => {
       const own = byChild.get(index);
-      if (own === undefined) {
-        flush();
-        result.push([row]);
-      } else {
-        loose.push(rewrite(childAt(shard, index), own));
-      }
-    }
-    flush();
-    return result.flat();
+      if (own === undefined) return [...flush(), row];
+      loose.push(rewrite(childAt(shard, index), own));
+      return [];
+    }).concat(flush());
   };
 
   const sorted = [...changes].sort(([a], [b]) => a < b ? -1 : 1);

@@ -116,7 +116,6 @@ export function workAt(state: State, position: number): WorkRecord {
   return work.get(state, position)!;
 }
 
-/** The definition of a Work. */
 export function definitionOf(state: State, of: WorkRecord): DefinitionRecord {
   return definitions.get(state, of.position)!;
 }
@@ -126,7 +125,11 @@ export function workOfClaim(state: State, id: string): WorkRecord {
   return workAt(state, claimById(state, id).position);
 }
 
-/** The Work with an id. */
+/** The dispatch that has a Claim. */
+export function dispatchOfClaim(state: State, id: string): DispatchRecord {
+  return dispatchById(state, claimById(state, id).dispatch_id);
+}
+
 export function workById(state: State, id: string): WorkRecord {
   const position = positions.get(state, id) ??
     missing("work_unknown", `There is no Work ${JSON.stringify(id)}`, "reprise status");
@@ -146,23 +149,18 @@ export function workerByName(state: State, name: string): WorkerRecord {
     missing("worker_unknown", `No worker ${JSON.stringify(name)} is deployed`, "reprise deploy");
 }
 
-/** The Claim with an id. */
 export function claimById(state: State, id: string): ClaimRecord {
   const found = claims.get(state, numberOf(id));
-  return found?.id === id ? found : missing(
-    "claim_unknown",
-    `There is no Claim ${id}`,
-    "`reprise show WORK` lists a Work's Claims",
-  );
+  if (found?.id === id) return found;
+  const hint = "`reprise show WORK` lists a Work's Claims";
+  return missing("claim_unknown", `There is no Claim ${id}`, hint);
 }
 
-/** The dispatch with an id. */
 export function dispatchById(state: State, id: string): DispatchRecord {
   const found = dispatches.get(state, numberOf(id));
   return found?.id === id ? found : missing("dispatch_unknown", `There is no dispatch ${id}`);
 }
 
-/** The gate with an id. */
 export function gateById(state: State, id: string): GateRecord {
   const found = gates.get(state, numberOf(id));
   if (found?.id === id) return found;
