@@ -121,8 +121,8 @@ export interface Reading {
   sent?: DeliveryRecord;
 }
 
-/** The pages that have been sent of each reply, by its digest. */
-const pagesSent = new WeakMap<Snapshot, Map<string, Set<number>>>();
+/** The pages that have been sent, each as the digest of its reply and its number. */
+const pagesSent = new WeakMap<Snapshot, Set<string>>();
 
 /** The page that the call asks for, or everything if it names none. */
 export function paged(
@@ -143,18 +143,13 @@ export function paged(
   const on_later_pages = Object.fromEntries([...numbers].filter(([name]) => !(name in first)));
   const content = page === 1 ? { on_later_pages, ...live, ...first } : { parts: later[page - 2] };
   // A section counts as sent only once all of its pages are.
-  const seen = seenPages(snapshot, digestOf(plain)).add(page);
+  const digest = digestOf(plain);
+  const seen = pagesSent.get(snapshot) ?? new Set();
+  pagesSent.set(snapshot, seen.add(`${digest} ${page}`));
   const isSent = ([name]: [string, string]): boolean =>
-    numbers.get(name)!.every((number) => seen.has(number));
+    numbers.get(name)!.every((number) => seen.has(`${digest} ${number}`));
   return {
     reply: { page, pages, next, ...content },
     sent: sent && Object.fromEntries(Object.entries(sent).filter(isSent)),
   };
-}
-
-function seenPages(snapshot: Snapshot, reply: string): Set<number> {
-  const replies = pagesSent.get(snapshot) ?? new Map();
-  pagesSent.set(snapshot, replies);
-  if (!replies.has(reply)) replies.set(reply, new Set());
-  return replies.get(reply);
 }

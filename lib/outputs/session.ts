@@ -1,10 +1,9 @@
 import { RepriseError } from "../protocol/errors.ts";
-import { PROTOCOL_VERSION } from "../protocol/limits.ts";
 import { DEFAULT_RESULT_TOOL } from "../protocol/names.ts";
 import type { DeliveryRecord, Intent, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import { isNews } from "./delivery.ts";
 import { withoutPatterns } from "./schema.ts";
-import { addUp, assertArguments, callOf, stageCall, type Staging } from "./staged.ts";
+import { addUp, assertArguments, callOf, intentOf, stageCall, type Staging } from "./staged.ts";
 import type { QueryTool, SessionOptions, StagingTool, Tool, ToolDescription } from "./tool.ts";
 import { isOffered, TOOLS } from "./tools/mod.ts";
 
@@ -43,12 +42,7 @@ export function openSession(
   };
 
   const record = ({ name: tool }: Tool, args: JsonObject, observed?: JsonObject): void => {
-    const intent: Intent = {
-      version: PROTOCOL_VERSION,
-      epoch: snapshot.epoch,
-      tool,
-      arguments: args,
-    };
+    const intent = intentOf(snapshot, tool, args);
     log.append(observed === undefined ? intent : { ...intent, observed });
   };
 

@@ -46,12 +46,17 @@ export function foldIntents(
   return { claims, delivered: delivery.delivered };
 }
 
+/** A call as the log stores it. */
+export function intentOf({ epoch }: Snapshot, tool: string, args: JsonObject): Intent {
+  return { version: PROTOCOL_VERSION, epoch, tool, arguments: args };
+}
+
 /**
  * The intent by which trusted code takes a finish back, so that the same agent can mend its work and
  * finish again. What it staged stays. An agent that forges one only undoes its own finish.
  */
-export function reopening({ epoch }: Snapshot): Intent {
-  return { version: PROTOCOL_VERSION, epoch, tool: REOPEN, arguments: {} };
+export function reopening(snapshot: Snapshot): Intent {
+  return intentOf(snapshot, REOPEN, {});
 }
 
 /**
@@ -185,13 +190,8 @@ function largestReceipt(output: StagedOutput, { checkout }: Snapshot): protocol.
       return { type: output.type, work_id: output.work.id };
     case "push_to_pull_request_branch": {
       const { repository, branch } = checkout!;
-      return {
-        type: output.type,
-        repository,
-        branch: branch!,
-        commit: output.commit,
-        tree: output.commit,
-      };
+      const { type, commit } = output;
+      return { type, repository, branch: branch!, commit, tree: commit };
     }
     case "add_comment": {
       const { type, repository, number } = output;

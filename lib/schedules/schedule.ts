@@ -26,7 +26,11 @@ const SAMPLE_TIME = "2000-01-01T00:00:00.000Z";
 export function schedulesOf(config: Config): Schedule[] {
   const fault = findScheduleFault(config);
   if (fault !== undefined) throw new RepriseError("config_invalid", formatViolation(fault, ""));
-  return Object.entries(config.schedules ?? {}).map(([name, settings]) => build(name, settings));
+  return Object.entries(config.schedules ?? {}).map(([name, settings]) => {
+    const { cron, timezone = DEFAULT_TIMEZONE } = settings;
+    const times = cronTimes(cron, timezone);
+    return { name, cron, timezone, times, workAt: (time) => workAt(name, settings, time) };
+  });
 }
 
 /** The first fault of a config's schedules that its schema cannot see. */
@@ -38,12 +42,6 @@ export function findScheduleFault({ schedules = {} }: Config): Violation | undef
     if (fault !== undefined) return { ...fault, keys: ["schedules", name, ...fault.keys] };
     namesById.set(id, name);
   }
-}
-
-function build(name: string, settings: ScheduleConfig): Schedule {
-  const { cron, timezone = DEFAULT_TIMEZONE } = settings;
-  const times = cronTimes(cron, timezone);
-  return { name, cron, timezone, times, workAt: (time) => workAt(name, settings, time) };
 }
 
 function idOf(name: string, { work }: ScheduleConfig): string {
@@ -71,10 +69,8 @@ function timingFault({ cron, timezone = DEFAULT_TIMEZONE }: ScheduleConfig): Vio
     return { keys: ["cron"], constraint: "names a day that never comes" };
   } catch (error) {
     const cause = messageOf(error).replace(/^CronPattern: /, "");
-    return {
-      keys: ["cron"],
-      constraint: `must be a cron expression such as "0 3 * * *": ${cause}`,
-    };
+    const constraint = `must be a cron expression such as "0 3 * * *": ${cause}`;
+    return { keys: ["cron"], constraint };
   }
 }
 
@@ -132,8 +128,7 @@ export function cronTimes(expression: string, timezone: string): Times {
   };
 }
 
-/** Whether a name is that of a time zone. */
-export function isTimeZone(name: string): boolean {
+function isTimeZone(name: string): boolean {
   try {
     new Intl.DateTimeFormat("en", { timeZone: name });
     return true;

@@ -4,7 +4,7 @@ import { shortened } from "../../protocol/cut.ts";
 import { describeFlags, standingFlags } from "../../protocol/flags.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import { dueReviewer, termsOf } from "../lifecycle/landing.ts";
-import { returnOf, stateOf } from "../lifecycle/phases.ts";
+import { quote, returnOf, stateOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -46,11 +46,11 @@ export function whyUnapproved(state: State, work: WorkRecord): string {
   const causes = [
     reviewer &&
     (review && review.phase.kind !== "done"
-      ? `its review, ${JSON.stringify(review.id)}, is ${stateOf(review)} and has not accepted it`
+      ? `its review, ${quote(review.id)}, is ${stateOf(review)} and has not accepted it`
       : `its reviewer ${reviewer} was not deployed`),
     shortened(describeFlags(flags.slice(0, 1)), MAX_QUOTED_CHARS),
     flags.length > 1 && `${flags.length} flags in all`,
   ].filter(Boolean).join("; ") || "it lands only once a person agrees";
   if (said === undefined) return causes;
-  return `${causes}; its agent said ${JSON.stringify(shortened(said, MAX_QUOTED_CHARS))}`;
+  return `${causes}; its agent said ${quote(shortened(said, MAX_QUOTED_CHARS))}`;
 }

@@ -24,7 +24,7 @@ export function* wantedBranches(state: State): Iterable<WantedBranch> {
 
 /** Refuses a Claim whose branch Git could not hold beside that of one which was granted before it. */
 export function assertNoEarlierRival(state: State, claim_id: string): void {
-  const own = tables.workAt(state, tables.claimById(state, claim_id).position);
+  const own = tables.workOfClaim(state, claim_id);
   const earlier = tables.branchLocks.values(state).map((position) => tables.workAt(state, position))
     .filter(({ last_claim }) => tables.numberOf(last_claim!) < tables.numberOf(claim_id));
   assertNoRivals(branchOf(state, own), earlier.flatMap((work) => branchOf(state, work)));

@@ -3,7 +3,7 @@ import type { Blocker } from "../blockers.ts";
 import { activationBytes, freeBytes } from "../lifecycle/budgets.ts";
 import { hasSlot } from "../lifecycle/claim.ts";
 import { isReverted } from "../lifecycle/landing.ts";
-import { nextStepOf, stageOf } from "../lifecycle/phases.ts";
+import { nextStepOf, quote, stageOf } from "../lifecycle/phases.ts";
 import { saveWork } from "../lifecycle/work.ts";
 import { type Line, pick } from "../scheduler/pick.ts";
 import { stopFor } from "../scheduler/stops.ts";
@@ -55,26 +55,29 @@ export function explain(
     return { ...base, reason: summary.reason, ...blockersField(state, work, now) };
   }
   if (stageOf(work) !== "idle") {
-    const message = isReverted(state, work)
-      ? `it landed on ${work.landed!.branch}, and ${work.revert} has undone that`
-      : summary.state === "done" && work.landed && work.via
-      ? `its pull request was merged into ${work.landed.branch}, and that is verified`
-      : summary.state === "done" && work.landed
-      ? `Claim ${work.last_claim} landed it on ${work.landed.branch}, and that is verified`
-      : summary.state === "done"
-      ? `Claim ${work.last_claim} returned, and its delivery is verified`
-      : `Claim ${work.last_claim} ${summary.state === "running" ? "is open" : "is being verified"}`;
-    return { ...base, reason: { code: summary.state, message } };
+    return { ...base, reason: { code: summary.state, message: progressOf(state, work) } };
   }
   const before = grantsBefore(forecast, work, now);
   const ahead = before.length < MAX_FORECAST_GRANTS ? before.length : undefined;
   if (ahead === 0) return { ...base, next: true, ahead, reason: whenNext(state, work) };
-  const [first] = before;
+  const first = before[0]!;
   const message = `${ahead ?? `at least ${MAX_FORECAST_GRANTS}`} Work in pool ${work.pool} ` +
-    `${ahead === 1 ? "goes" : "go"} first, starting with ${JSON.stringify(first!.id)} (${
-      whyFirst(first!, work)
-    })`;
+    `${ahead === 1 ? "goes" : "go"} first, starting with ${quote(first.id)} ` +
+    `(${whyFirst(first, work)})`;
   return { ...base, ahead, reason: { code: "behind", message } };
+}
+
+/** How far Work has come that is under way or done. */
+function progressOf(state: State, work: WorkRecord): string {
+  const { phase: { kind }, landed, last_claim } = work;
+  if (isReverted(state, work)) {
+    return `it landed on ${landed!.branch}, and ${work.revert} has undone that`;
+  }
+  if (kind === "claimed") return `Claim ${last_claim} is open`;
+  if (kind !== "done") return `Claim ${last_claim} is being verified`;
+  if (landed === undefined) return `Claim ${last_claim} returned, and its delivery is verified`;
+  const how = work.via ? "its pull request was merged into" : `Claim ${last_claim} landed it on`;
+  return `${how} ${landed.branch}, and that is verified`;
 }
 
 function grantsBefore(
@@ -99,7 +102,7 @@ function grantsBefore(
 function whyFirst(winner: WorkRecord, work: WorkRecord): string {
   if (winner.landing && !work.landing) return "it waits to land";
   if (winner.priority !== work.priority) return `it is the turn of priority ${winner.priority}`;
-  if (winner.key !== work.key) return `it is the turn of key ${JSON.stringify(winner.key)}`;
+  if (winner.key !== work.key) return `it is the turn of key ${quote(winner.key)}`;
   return "it was submitted earlier";
 }
 
@@ -109,12 +112,8 @@ function whenNext(state: State, work: WorkRecord): Reason {
   } else if (!hasSlot(state, work.pool, "logical")) return stopFor("claims_full");
   else if (!hasSlot(state, work.pool, "native")) return stopFor("dispatches_full");
   if (activationBytes(state, work.contract) > freeBytes(state)) return stopFor("queue_full");
-  return {
-    code: "next",
-    message: `the next grant of pool ${work.pool} goes to it${
-      work.landing ? `, to land on ${work.land}` : ""
-    }`,
-  };
+  const purpose = work.landing ? `, to land on ${work.land}` : "";
+  return { code: "next", message: `the next grant of pool ${work.pool} goes to it${purpose}` };
 }
 
 function lineOf(work: WorkRecord): Line {

@@ -1,21 +1,11 @@
-import type { Timestamp } from "../../protocol/types/mod.ts";
 import type { State } from "../state/layer.ts";
 import type { GateRecord } from "../state/records.ts";
 import { gateById, openGates, workAt } from "../state/tables.ts";
 
 /** A question, and its answer once it has one. */
-export interface GateView {
+export interface GateView extends Omit<GateRecord, "id" | "position" | "timeout_ms"> {
   gate_id: string;
   work_id: string;
-  claim_id: string;
-  question: string;
-  options: string[];
-  default?: string;
-  opened_at: Timestamp;
-  /** When the timeout closes it. */
-  deadline?: Timestamp;
-  /** Who closed it: a person, its timeout, or the cancellation of its Work. */
-  closed?: GateRecord["closed"];
 }
 
 /** One gate. */

@@ -93,8 +93,7 @@ export function inheritedResult(
   if (ref === undefined || schema === undefined) return undefined;
   const value = resultOf(state, ref.claim_id, ref.digest);
   if (findViolation(schema, value) !== undefined) return undefined;
-  const work_id = tables.workAt(state, tables.claimById(state, ref.claim_id).position).id;
-  return { ...ref, value, work_id };
+  return { ...ref, value, work_id: tables.workOfClaim(state, ref.claim_id).id };
 }
 
 /** The target of the nearest Work that has one, among those that this Work goes on from. */
@@ -196,17 +195,14 @@ export function checksView(
 /** The newest Work, and the workers that more can be submitted to. */
 export function queueView(state: State, now: protocol.Timestamp): protocol.QueueView {
   const total = tables.totalsOf(state).work;
-  const length = Math.min(total, MAX_SNAPSHOT_WORK);
+  const newest = countdown(total, MAX_SNAPSHOT_WORK).reverse();
   const workers = tables.workers.values(state).toArray();
   const pushing = workers.filter(({ contract }) =>
     tables.contracts.get(state, contract)!.outputs.push_to_pull_request_branch
   );
   return {
     total,
-    work: Array.from(
-      { length },
-      (_, index) => bareSummaryOf(state, tables.workAt(state, total - length + index + 1), now),
-    ),
+    work: newest.map((position) => bareSummaryOf(state, tables.workAt(state, position), now)),
     workers: workers.map(({ worker }) => worker),
     ...pushing.length > 0 && { pushing: pushing.map(({ worker }) => worker) },
     pools: poolNames(state),
@@ -225,8 +221,8 @@ export function neighboursOf(
   work: WorkRecord,
 ): Pick<protocol.QueueView, "running" | "landed"> {
   if (work.land === undefined) return {};
-  const listed = (positions: number[]): protocol.NamedWork[] =>
-    new Set(positions).values().map((position) => tables.workAt(state, position))
+  const listed = (claims: ClaimRecord[]): protocol.NamedWork[] =>
+    new Set(claims.map(({ position }) => position)).values().map((at) => tables.workAt(state, at))
       .filter(({ id, land }) => id !== work.id && land === work.land).take(MAX_NEIGHBOURS)
       .map((other) => namedWork(state, other)).toArray();
 
@@ -234,18 +230,17 @@ export function neighboursOf(
     .flatMap((id) => tables.dispatchById(state, id).claims)
     .map((id) => tables.claimById(state, id)).filter(({ settlement }) => settlement === undefined);
 
-  const total = tables.totalsOf(state).claims;
-  const recent = Array.from(
-    { length: Math.min(total, MAX_SEARCHED_CLAIMS) },
-    (_, index) => tables.claims.get(state, total - index)!,
-  );
+  const recent = countdown(tables.totalsOf(state).claims, MAX_SEARCHED_CLAIMS)
+    .map((number) => tables.claims.get(state, number)!);
   const first = recent.find(({ position, previous }) => position === work.position && !previous);
   const started = first ? tables.dispatchById(state, first.dispatch_id).granted.at : "";
   const landings = recent.filter(({ inputs, settlement }) =>
     inputs.landing !== undefined && settlement?.kind === "verified" && settlement.at > started
   );
-  return {
-    running: listed(live.map(({ position }) => position).toArray()),
-    landed: listed(landings.map(({ position }) => position)),
-  };
+  return { running: listed(live.toArray()), landed: listed(landings) };
+}
+
+/** The numbers of the newest records of a table, newest first. */
+function countdown(total: number, most: number): number[] {
+  return Array.from({ length: Math.min(total, most) }, (_, index) => total - index);
 }

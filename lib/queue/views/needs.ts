@@ -3,7 +3,7 @@
 import { commandLine } from "../../protocol/text.ts";
 import type { Timestamp } from "../../protocol/types/mod.ts";
 import { type Blocker, blockers, type Remedy } from "../blockers.ts";
-import { stageOf } from "../lifecycle/phases.ts";
+import { quote, stageOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -48,9 +48,7 @@ function needsOfEnded(state: State, work: WorkRecord, now: Timestamp): Blocker[]
   }
   const [waiter] = waitersOf(state, work);
   if (waiter === undefined) return [];
-  const held = `${message}; ${
-    JSON.stringify(waiter.id)
-  } waits for it, unless that is cancelled too`;
+  const held = `${message}; ${quote(waiter.id)} waits for it, unless that is cancelled too`;
   return [{ code, message: held, remedy: "mend_edge", command }];
 }
 

@@ -15,15 +15,11 @@ import {
   whyWorkIsPaused,
 } from "../blockers.ts";
 import { isReplaceable } from "../lifecycle/lineage.ts";
+import { nameOf } from "../lifecycle/phases.ts";
 import { stopFor } from "../scheduler/stops.ts";
 import type { Layer, State } from "../state/layer.ts";
-import type {
-  GateRecord,
-  RedTarget,
-  ScheduleRecord,
-  WorkerRecord,
-  WorkRecord,
-} from "../state/records.ts";
+import type * as records from "../state/records.ts";
+import type { WorkerRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 import { reasonOf } from "./summary.ts";
 
@@ -54,10 +50,9 @@ export function noticesOf(step: Step): Notice[] {
   ].map((notice) => ({ ...notice, message: plainText(notice.message) }));
 }
 
-function ofWork({ before, after, at }: Step, work: WorkRecord): Notice[] {
-  if (work.landing && work.phase.kind === "blocked") {
-    return ofBlockedLanding({ before, after, at }, work);
-  }
+function ofWork(step: Step, work: WorkRecord): Notice[] {
+  if (work.landing && work.phase.kind === "blocked") return ofBlockedLanding(step, work);
+  const { before, after, at } = step;
   const type = fateOf(work);
   if (type === undefined) return [];
   const earlier = tables.work.get(before, work.position);
@@ -65,10 +60,10 @@ function ofWork({ before, after, at }: Step, work: WorkRecord): Notice[] {
   const { id } = work;
   const about = { at, ...aboutWork(work) };
   if (type === "done") {
-    return [{ type, ...about, message: `${named(work)} is done`, next: commandLine("show", id) }];
+    return [{ type, ...about, message: `${nameOf(work)} is done`, next: commandLine("show", id) }];
   }
   const reason = reasonOf(after, work, at)!;
-  const message = `${named(work)}: ${reason.message}`;
+  const message = `${nameOf(work)}: ${reason.message}`;
   const unpark = reason.code === "needs_approval" ? "approve" : "extend";
   const remedy = type === "parked" ? unpark : isReplaceable(after, work) ? "retry" : "show";
   return [{ type, ...about, reason, message, next: commandLine(remedy, id) }];
@@ -77,7 +72,7 @@ function ofWork({ before, after, at }: Step, work: WorkRecord): Notice[] {
 function ofPausedWork({ before, at }: Step, work: WorkRecord): Notice[] {
   if (!work.paused || tables.work.get(before, work.position)?.paused) return [];
   const reason = whyWorkIsPaused(work);
-  const message = `${named(work)} is ${reason.message}`;
+  const message = `${nameOf(work)} is ${reason.message}`;
   const next = `reprise resume --work=${shellWord(work.id)}`;
   return [{ type: "paused", at, ...aboutWork(work), reason, message, next }];
 }
@@ -87,40 +82,26 @@ function ofBlockedLanding({ before, after, at }: Step, work: WorkRecord): Notice
   const reason = reasonOf(after, work, at)!;
   const isNews = tables.work.get(before, work.position)?.phase.kind !== "blocked";
   if (!isNews || reason.code !== "branch_checked_out") return [];
-  const message = `${named(work)}: ${reason.message}`;
+  const message = `${nameOf(work)}: ${reason.message}`;
   return [{ type: "parked", at, ...aboutWork(work), reason, message, next: "git switch --detach" }];
 }
 
 /** Work that someone cancelled or replaced on purpose has not failed. */
 function fateOf({ phase }: WorkRecord): "done" | "failed" | "parked" | undefined {
-  switch (phase.kind) {
-    case "done":
-    case "failed":
-    case "parked":
-      return phase.kind;
-    case "cancelled":
-      return phase.cause === "operator" || phase.cause === "superseded" ? undefined : "failed";
-    default:
-      return undefined;
-  }
+  const { kind } = phase;
+  if (kind === "done" || kind === "failed" || kind === "parked") return kind;
+  if (kind === "cancelled" && !["operator", "superseded"].includes(phase.cause)) return "failed";
 }
 
 /** A gate's record is written again only when it closes. */
-function ofGate({ after, at }: Step, gate: GateRecord): Notice[] {
+function ofGate({ after, at }: Step, gate: records.GateRecord): Notice[] {
   if (gate.closed !== undefined) return [];
   const { id: gate_id, question, options } = gate;
   const work = tables.workAt(after, gate.position);
   const choices = options.length === 0 ? "" : ` (${options.join(", ")})`;
-  return [{
-    type: "gate",
-    at,
-    ...aboutWork(work),
-    gate_id,
-    question,
-    options,
-    message: `${named(work)} asks: ${question}${choices}`,
-    next: commandLine("answer", gate_id, gate.default ?? options[0] ?? "ANSWER"),
-  }];
+  const message = `${nameOf(work)} asks: ${question}${choices}`;
+  const next = commandLine("answer", gate_id, gate.default ?? options[0] ?? "ANSWER");
+  return [{ type: "gate", at, ...aboutWork(work), gate_id, question, options, message, next }];
 }
 
 /** A hold is told of when it starts, and as a pause when it looks like an outage or lasts a day. */
@@ -144,12 +125,11 @@ function stopOf({ paused, hold }: WorkerRecord): string | undefined {
 }
 
 /** A target is told of once, however much Work waits for it and however many commits it takes to mend. */
-function ofRedTarget({ before, after, at }: Step, red: RedTarget): Notice[] {
+function ofRedTarget({ before, after, at }: Step, red: records.RedTarget): Notice[] {
   const { branch, claim_id, output } = red;
   if (tables.redTargets.get(before, branch) !== undefined) return [];
-  const work = tables.workAt(after, tables.claimById(after, claim_id).position);
   const reason = whyTargetIsRed(red);
-  const next = commandLine("show", work.id);
+  const next = commandLine("show", tables.workOfClaim(after, claim_id).id);
   return [{ type: "paused", at, reason, message: reason.message, output, next }];
 }
 
@@ -159,10 +139,13 @@ function ofDay({ before, after, at }: Step): Notice[] {
   return [{ type: "paused", at, reason, message: reason.message, next: "reprise stats" }];
 }
 
-function ofSchedule({ after, at }: Step, { name, time, work_id }: ScheduleRecord): Notice[] {
+function ofSchedule(
+  { after, at }: Step,
+  { name, time, work_id }: records.ScheduleRecord,
+): Notice[] {
   if (work_id === undefined) return [];
   const work = tables.workById(after, work_id);
-  const message = `schedule ${name} submitted ${named(work)}`;
+  const message = `schedule ${name} submitted ${nameOf(work)}`;
   const next = commandLine("show", work_id);
   return [{ type: "fired", at, ...aboutWork(work), schedule: name, time, message, next }];
 }
@@ -181,8 +164,4 @@ function aboutWork(
   { id, worker, last_claim }: WorkRecord,
 ): { work_id: string; worker: string; claim_id?: string } {
   return { work_id: id, worker, claim_id: last_claim };
-}
-
-function named({ id }: WorkRecord): string {
-  return `Work ${JSON.stringify(id)}`;
 }

@@ -45,9 +45,8 @@ export function proposalView(
   const claim = tables.claimById(state, work.returned!);
   const result = work.resume_ref?.result;
   const verdicts = verdictsOf(state, claim).filter((verdict) => verdict.tree === tree);
-  const obstacles = blockers(state, work, now).map(({ code }) => code).filter((code) =>
-    !NO_OBSTACLE.test(code)
-  );
+  const obstacles = blockers(state, work, now).filter(({ code }) => !NO_OBSTACLE.test(code));
+  const mayOpen = obstacles.every(({ code }) => code === "needs_approval");
   const declared = tables.contracts.get(state, work.contract)!.outputs.push_to_pull_request_branch;
   return {
     ...work.proposal,
@@ -64,10 +63,6 @@ export function proposalView(
     summary: summaryOf(result && resultOf(state, result.claim_id, result.digest)),
     checks: [...new Map(verdicts.map((verdict) => [verdict.name, verdict])).values()],
     flags: claim.position === position ? claim.completion?.flags ?? [] : [],
-    may: obstacles.length === 0
-      ? "merge"
-      : obstacles.every((code) => code === "needs_approval")
-      ? "open"
-      : "read",
+    may: obstacles.length === 0 ? "merge" : mayOpen ? "open" : "read",
   };
 }

@@ -4,6 +4,7 @@ import { shortened } from "../../protocol/cut.ts";
 import { later } from "../../protocol/time.ts";
 import type * as protocol from "../../protocol/types/mod.ts";
 import { addSpending, NOTHING_SPENT } from "../../protocol/usage.ts";
+import { DAY_MS } from "../lifecycle/budgets.ts";
 import { verdictsOf } from "../lifecycle/claim.ts";
 import { openGateOf } from "../lifecycle/waits.ts";
 import { stageOf } from "../lifecycle/phases.ts";
@@ -67,7 +68,6 @@ export interface TargetHistory {
   landings: { commit: string; id: string; onto?: string }[];
 }
 
-const DAY_MS = 86_400_000;
 const MAX_NAMED_WORK = 3;
 const MAX_SUMMARY_CHARS = 300;
 

@@ -10,7 +10,7 @@ import { commandLine } from "../../protocol/text.ts";
 import type { GitOid, RepositoryName } from "../../protocol/types/mod.ts";
 import { setbackOf } from "../lifecycle/claim.ts";
 import { lineageOf, type VerifiedClaim, verifiedClaimOf } from "../lifecycle/lineage.ts";
-import { pinOf } from "../lifecycle/phases.ts";
+import { pinOf, quote } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
 import type { ClaimRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -96,7 +96,7 @@ export function rewindRefused(
       "or `reopen` if the Work has ended";
   return new RepriseError(
     "rewind_refused",
-    `Cannot rewind Work ${JSON.stringify(work_id)} to ${claim_id}: ${cause}`,
+    `Cannot rewind Work ${quote(work_id)} to ${claim_id}: ${cause}`,
     `nothing was changed; ${instead}`,
   );
 }

@@ -1,13 +1,7 @@
 import { WORK_STATES } from "../../protocol/names.ts";
 import { poolPolicy } from "../../protocol/policy.ts";
-import type {
-  FlakyCheck,
-  Format,
-  Reason,
-  Spending,
-  Timestamp,
-  WorkState,
-} from "../../protocol/types/mod.ts";
+import type * as protocol from "../../protocol/types/mod.ts";
+import type { Reason, Spending, Timestamp } from "../../protocol/types/mod.ts";
 import { addSpending, NOTHING_SPENT } from "../../protocol/usage.ts";
 import {
   isHeld,
@@ -17,47 +11,39 @@ import {
   whyWorkerIsStopped,
 } from "../blockers.ts";
 import { dayOf } from "../lifecycle/budgets.ts";
-import { formatOf } from "../state/tables.ts";
 import type { State } from "../state/layer.ts";
 import type { WorkerRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 
 const MAX_LISTED_KEYS = 1_000;
 
-/** A worker, and what its runs have used. */
-export interface WorkerStats extends Spending {
+/** Whether a worker starts agents, or one of its several engines does. */
+export interface Readiness {
   name: string;
-  revision: string;
-  contract: string;
-  /** `operator`, `engine_failures`, `bad_key` or `empty_account`. */
+  /** `operator`, `engine_failures`, `bad_key` or `empty_account`. `resume --worker` lifts it. */
   paused?: string;
   /** When the wait of a hold ends. */
   held_until?: Timestamp;
   /** Why it starts no agents, if it is paused or held. */
   reason?: Reason;
+}
+
+/** A worker, and what its runs have used. */
+export interface WorkerStats extends Readiness, Spending {
+  revision: string;
+  contract: string;
   /** It is paused until someone resumes it, or is held for a day or more. */
   needs_person?: true;
   /** Its engines, if it has several. Agents start on the first that is neither held nor paused. */
-  engines?: EngineStats[];
-}
-
-/** One of several engines of a worker. */
-export interface EngineStats {
-  name: string;
-  /** `engine_failures`, `bad_key` or `empty_account`. `resume --worker` lifts it. */
-  paused?: string;
-  /** When it is tried again, if it is held. */
-  held_until?: Timestamp;
-  /** Why it starts no agents, if it is paused or held. */
-  reason?: Reason;
+  engines?: Readiness[];
 }
 
 /** The counts of a queue. Reading them costs the same however much Work there is. */
 export interface Stats extends Spending {
   /** The format of the ledger, which `upgrade` raises. */
-  format: Format;
+  format: protocol.Format;
   work: number;
-  states: Record<WorkState, number>;
+  states: Record<protocol.WorkState, number>;
   claims: number;
   yields: number;
   /** Failed deliveries, and Work that ran out of attempts. */
@@ -74,7 +60,7 @@ export interface Stats extends Spending {
   }[];
   workers: WorkerStats[];
   /** The checks that have ever passed only when they were run again. */
-  flaky_checks: FlakyCheck[];
+  flaky_checks: protocol.FlakyCheck[];
   /** The fairness keys that have had a run: the first 1,000 by name. */
   keys: (Spending & { name: string })[];
   /** The UTC day so far. `reason` is there once a daily limit is reached. */
@@ -86,26 +72,20 @@ export interface Stats extends Spending {
 /** Counts a queue. Only a caller that gives the time gets `today`. */
 export function statsOf(state: State, now?: Timestamp): Stats {
   const { work, states, claims, yields, failures, live_bytes } = tables.totalsOf(state);
-  const queue = tables.queue.get(state);
+  const { policy, paused, moved_to } = tables.queue.get(state) ?? {};
   const workers = Array.from(tables.workers.values(state), (record) => workerStats(state, record));
   return {
-    format: formatOf(state),
+    format: tables.formatOf(state),
     work,
     states: Object.fromEntries(WORK_STATES.map((name) => [name, states[name]])) as Stats["states"],
     claims,
     yields,
     failures,
     live_bytes,
-    paused: { admission: false, grants: false, ...queue?.paused },
+    paused: { admission: false, grants: false, ...paused },
     pools: Array.from(tables.pools.values(state), ({ name, logical, native }) => {
-      const { concurrency, dispatches } = poolPolicy(queue!.policy, name);
-      return {
-        name,
-        claims: logical,
-        max_claims: concurrency,
-        dispatches: native,
-        max_dispatches: dispatches,
-      };
+      const { concurrency: max_claims, dispatches: max_dispatches } = poolPolicy(policy!, name);
+      return { name, claims: logical, max_claims, dispatches: native, max_dispatches };
     }),
     ...workers.reduce(addSpending, NOTHING_SPENT),
     workers,
@@ -116,7 +96,7 @@ export function statsOf(state: State, now?: Timestamp): Stats {
       ...addSpending(tables.spending.get(state, "day", dayOf(now)), NOTHING_SPENT),
       reason: whyDayIsSpent(state, now),
     },
-    moved_to: queue?.moved_to,
+    moved_to,
   };
 }
 

@@ -10,7 +10,7 @@ import { NOTHING_SPENT } from "../../protocol/usage.ts";
 import { type Blocker, blockers } from "../blockers.ts";
 import { isOpen, setbackOf } from "../lifecycle/claim.ts";
 import { landingsAhead } from "../lifecycle/landing.ts";
-import { stateOf } from "../lifecycle/phases.ts";
+import { quote, stateOf } from "../lifecycle/phases.ts";
 import type { State } from "../state/layer.ts";
 import type { Phase, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
@@ -94,7 +94,7 @@ export function faultToMend({ cause, detail = cause }: protocol.LastAttempt): st
 export function reasonOf(state: State, work: WorkRecord, now: Timestamp): Reason | undefined {
   const { phase } = work;
   if (work.superseded_by !== undefined) {
-    return { code: "superseded", message: `replaced by ${JSON.stringify(work.superseded_by)}` };
+    return { code: "superseded", message: `replaced by ${quote(work.superseded_by)}` };
   }
   const [first] = blockers(state, work, now);
   if (first !== undefined) return { code: first.code, message: first.message };
@@ -134,7 +134,7 @@ function whereLandingStands(state: State, work: WorkRecord): Reason | undefined 
   const { id } = tables.workAt(state, claim.position);
   if (!isOpen(claim)) return undefined;
   const { run, granted, deadline } = tables.dispatchById(state, claim.dispatch_id);
-  const who = id === work.id ? "it is" : `it waits behind ${JSON.stringify(id)}, which is`;
+  const who = id === work.id ? "it is" : `it waits behind ${quote(id)}, which is`;
   const where = run.kind === "local" ? `machine ${run.host}` : `workflow run ${run.run_id}`;
   const message = `${who} landing on ${work.land}, from ${where} since ${granted.at}; ` +
     `if that has died, another takes over at ${later(deadline, DISPATCH_GRACE_MS)}, ` +
