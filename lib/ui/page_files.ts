@@ -6,6 +6,7 @@ export { default as "kit/actions.tsx" } from "./page/kit/actions.tsx" with { typ
 export { default as "kit/api.ts" } from "./page/kit/api.ts" with { type: "text" };
 export { default as "kit/dialog.tsx" } from "./page/kit/dialog.tsx" with { type: "text" };
 export { default as "kit/format.ts" } from "./page/kit/format.ts" with { type: "text" };
+export { default as "kit/inline.tsx" } from "./page/kit/inline.tsx" with { type: "text" };
 export { default as "kit/parts.tsx" } from "./page/kit/parts.tsx" with { type: "text" };
 export { default as "kit/route.ts" } from "./page/kit/route.ts" with { type: "text" };
 export { default as "kit/scene.ts" } from "./page/kit/scene.ts" with { type: "text" };

@@ -2,8 +2,9 @@
 import type { VNode } from "preact";
 import type { Problem } from "../routes/http.ts";
 import type { Overview } from "../routes/overview.ts";
-import { count, duration } from "./kit/format.ts";
-import { Badge, CommitLink, type Parent, ProblemNote, Time } from "./kit/parts.tsx";
+import { count, dotted, duration } from "./kit/format.ts";
+import { badge, commitLink, tag, time } from "./kit/inline.tsx";
+import { fact, ProblemNote } from "./kit/parts.tsx";
 import { adjust, here, type Route, to } from "./kit/route.ts";
 import type { Poll } from "./kit/scene.ts";
 
@@ -20,10 +21,11 @@ const TABS = {
 /** The server reads a remote every five seconds, so an older reading means that one hangs. */
 const MAX_READING_AGE_MS = 9_000;
 
-export function Frame({ route, poll: { overview, failure } }: { route: Route; poll: Poll }): VNode {
+export function Frame({ route, overview, failure }: { route: Route } & Poll): VNode {
   // The first reading of a long ledger takes its time, and that is no fault.
   const starting = overview === undefined && failure?.code === "server_silent";
   const problem = starting ? undefined : failure ?? overview?.error ?? lateness(overview);
+  const freshness = overview?.at ? badge("waiting", "past") : badge("done", "live");
   return (
     <>
       <header class="top">
@@ -32,16 +34,10 @@ export function Frame({ route, poll: { overview, failure } }: { route: Route; po
           <strong>{overview?.name ?? "Reprise"}</strong>
         </a>
         <Tabs view={route.view} gates={overview?.open_gates ?? 0} />
-        <span class="where soft">
-          {[overview?.remote, overview?.branch].filter(Boolean).join(" · ")}
-        </span>
-        {overview?.read_only && <span class="tag">read-only</span>}
+        <span class="where soft one-line">{dotted(overview?.remote, overview?.branch)}</span>
+        {overview?.read_only && tag("read-only")}
         <span role="status" title={overview?.checked_at && `Last read at ${overview.checked_at}`}>
-          {problem
-            ? <Badge state="failed">stale</Badge>
-            : overview?.at
-            ? <Badge state="waiting">past</Badge>
-            : overview && <Badge state="done">live</Badge>}
+          {problem ? badge("failed", "stale") : overview && freshness}
         </span>
         {overview && !overview.read_only && !route.params.at && (
           <a class="button" href={to("submit")} data-shortcut="c">New job</a>
@@ -59,16 +55,7 @@ export function Frame({ route, poll: { overview, failure } }: { route: Route; po
         )}
       </div>
       <aside id="keys" popover="auto">
-        <dl>
-          {KEYS.map(([key, text]) => (
-            <>
-              <dt>
-                <kbd>{key}</kbd>
-              </dt>
-              <dd>{text}</dd>
-            </>
-          ))}
-        </dl>
+        <dl>{KEYS.map(([key, text]) => fact(<kbd>{key}</kbd>, text))}</dl>
       </aside>
     </>
   );
@@ -78,10 +65,8 @@ function lateness(overview: Overview | undefined): Problem | undefined {
   if (overview?.checked_at === undefined || overview.at !== undefined) return undefined;
   const { checked_at, now } = overview;
   if (Date.parse(now) - Date.parse(checked_at) <= MAX_READING_AGE_MS) return undefined;
-  return {
-    code: "remote_silent",
-    message: `The queue was last read ${duration(checked_at, now)} ago`,
-  };
+  const message = `The queue was last read ${duration(checked_at, now)} ago`;
+  return { code: "remote_silent", message };
 }
 
 function Tabs({ view, gates }: { view: string; gates: number }): VNode {
@@ -110,13 +95,11 @@ function Past({ overview }: { overview: Overview | undefined }): VNode {
   const within = (number: number): string | undefined =>
     number >= 1 && number <= commits ? here({ at: `q${number}` }) : undefined;
   return (
-    <div class="past">
+    <div class="past row">
       {at && (
         <>
-          <span>
-            As it was after <CommitLink id={at.id} /> of {count(commits)}, <Time at={at.at} />
-          </span>
-          <Step href={within(at.number - 1)} shortcut="[">← Earlier</Step>
+          <span>As it was after {commitLink(at.id)} of {count(commits)}, {time(at.at)}</span>
+          <a class="button" href={within(at.number - 1)} data-shortcut="[">← Earlier</a>
           <input
             type="range"
             min={1}
@@ -129,16 +112,12 @@ function Past({ overview }: { overview: Overview | undefined }): VNode {
             aria-label="Queue commit"
             onChange={(event) => adjust({ at: `q${event.currentTarget.value}` })}
           />
-          <Step href={within(at.number + 1)} shortcut="]">Later →</Step>
+          <a class="button" href={within(at.number + 1)} data-shortcut="]">Later →</a>
         </>
       )}
-      <Step href={here({ at: undefined })} shortcut="n">Back to now</Step>
+      <a class="button" href={here({ at: undefined })} data-shortcut="n">Back to now</a>
     </div>
   );
-}
-
-function Step({ href, shortcut, children }: { href?: string; shortcut: string } & Parent): VNode {
-  return <a class="button" href={href} data-shortcut={shortcut}>{children}</a>;
 }
 
 /** What the help lists. */

@@ -1,11 +1,11 @@
 /** Draws the view that the address names, inside the frame. @module */
 import { type FunctionComponent, render, type VNode } from "preact";
-import { useEffect, useErrorBoundary, useMemo } from "preact/hooks";
+import { useEffect, useErrorBoundary, useLayoutEffect } from "preact/hooks";
 import type { Overview } from "../routes/overview.ts";
 import { Frame, ignoreSecondClick, onKey } from "./frame.tsx";
 import { problemOf, takeSecret } from "./kit/api.ts";
-import { Dialogs, toast, Toasts } from "./kit/dialog.tsx";
-import { spellOutHiddenCharacters } from "./kit/format.ts";
+import { propose, toast } from "./kit/dialog.tsx";
+import { dotted, spellOutHiddenCharacters } from "./kit/format.ts";
 import { Empty, ProblemNote } from "./kit/parts.tsx";
 import {
   currentRoute,
@@ -43,12 +43,14 @@ function App({ route }: { route: Route }): VNode {
   const poll = usePoll(params.at);
   const { overview, failure } = poll;
   useEffect(() => {
-    document.title = [params.id ?? view, overview?.name, "Reprise"].filter(Boolean).join(" · ");
+    document.title = dotted(params.id ?? view, overview?.name, "Reprise");
   }, [route, overview?.name]);
   useEffect(() => reportWarnings(overview), [overview]);
+  // A dialog must not stay open into another moment.
+  useLayoutEffect(() => propose(), [params.at]);
   return (
     <>
-      <Frame route={route} poll={poll} />
+      <Frame route={route} {...poll} />
       <main key={`${view} ${params.id}`} data-view={view}>
         {overview
           ? <View route={route} overview={overview} />
@@ -56,14 +58,11 @@ function App({ route }: { route: Route }): VNode {
             <Empty>Reading the ledger…</Empty>
           )}
       </main>
-      <Dialogs />
-      <Toasts />
     </>
   );
 }
 
 function View({ route, overview }: { route: Route; overview: Overview }): VNode | null {
-  const scene = useMemo(() => ({ params: route.params, overview }), [route, overview]);
   const Content = VIEWS.get(route.view);
   // A fault in one view must not take the tabs with it.
   const [fault] = useErrorBoundary((error) => reportError(error));
@@ -78,7 +77,7 @@ function View({ route, overview }: { route: Route; overview: Overview }): VNode 
   }
   if (Content === undefined) return <Empty>There is no such view.</Empty>;
   return (
-    <SceneContext.Provider value={scene}>
+    <SceneContext.Provider value={{ params: route.params, overview }}>
       <Content />
     </SceneContext.Provider>
   );

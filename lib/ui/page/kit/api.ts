@@ -48,7 +48,7 @@ export async function allPages<Name extends "needs" | "counts" | "review">(
   for (;;) {
     pages.push(await get(name, { ...query, cursor: pages.at(-1)?.next }));
     if (pages.at(-1)!.next === undefined) return pages;
-    onPartial?.(pages);
+    onPartial?.([...pages]);
   }
 }
 

@@ -24,6 +24,11 @@ export function plural(value: number, noun: string): string {
   return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 }
 
+/** Those of the texts that are there, with dots between them. */
+export function dotted(...texts: (string | false | undefined)[]): string {
+  return texts.filter(Boolean).join(" · ");
+}
+
 /** Adds up counts that have the same name. */
 export function sumOf<Name extends string>(
   all: Partial<Record<Name, number>>[],

@@ -1,11 +1,11 @@
-/** The small pieces that every view is made of. @module */
-import { type ComponentChildren, type ComponentProps, Fragment, type VNode } from "preact";
+/** The blocks that every view is made of. @module */
+import type { ComponentChild, ComponentChildren, ComponentProps, VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Pull } from "../../../protocol/types/mod.ts";
 import type { Problem } from "../../routes/http.ts";
-import { asPrinted, duration, localTime, plural } from "./format.ts";
-import { currentRoute, here, to } from "./route.ts";
-import { type Loaded, useScene } from "./scene.ts";
+import { asPrinted, plural } from "./format.ts";
+import { code, prose, soft } from "./inline.tsx";
+import { currentRoute, here } from "./route.ts";
+import type { Draft, Loaded } from "./scene.ts";
 
 export interface Parent {
   children?: ComponentChildren;
@@ -17,19 +17,6 @@ export type Warning = string | { message: string; hint?: string };
 const EXCERPT_LINES = 6;
 /** Test runners end with their totals, so what went wrong is further up. */
 const FAILURE = /^\s*(not ok|✖|✗|×|●|(--- )?FAIL|E {3}|\w*error\b)|\bFAILED\b/i;
-const SHORT_OID_CHARS = 10;
-const TIMESTAMP = /(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z)/;
-
-export function Time({ at }: { at: string }): VNode {
-  return <time dateTime={at} title={at}>{localTime(at)}</time>;
-}
-
-/** A time as its distance from the moment that is being shown. */
-export function Ago({ at }: { at: string }): VNode {
-  const { now } = useScene().overview;
-  const text = at <= now ? `${duration(at, now)} ago` : `in ${duration(now, at)}`;
-  return <time dateTime={at} title={localTime(at)}>{text}</time>;
-}
 
 /** A button that looks like a link. */
 export function LinkButton(props: ComponentProps<"button">): VNode {
@@ -41,109 +28,52 @@ export function Button({ usual, ...props }: { usual?: boolean } & ComponentProps
   return <button type="button" class={usual ? "button primary" : "button"} {...props} />;
 }
 
-export function Badge({ state, children }: { state: string } & Parent): VNode {
-  return <span class="badge" data-state={state}>{children ?? state}</span>;
-}
-
-export function WorkLink({ id }: { id: string }): VNode {
-  return <a class="id" href={to("work", { id })}>{id}</a>;
-}
-
-export function CommitLink({ id }: { id: string }): VNode {
-  const [short] = id.split("-");
-  return <a class="id" href={to("commit", { id: short })} title={id}>{short}</a>;
-}
-
-/** The address is a forge's word, so it becomes a link only if it is one to a web page. */
-export function PullLink({ pull: { number, url } }: { pull: Pull }): VNode {
-  const href = /^https?:\/\//.test(url ?? "") ? url : undefined;
-  return <a href={href} target="_blank" rel="noreferrer">pull request #{number}</a>;
-}
-
-export function Oid({ id }: { id: string }): VNode {
-  return <code title={id}>{id.slice(0, SHORT_OID_CHARS)}</code>;
-}
-
-export function Json({ value }: { value: unknown }): VNode {
-  return <pre>{JSON.stringify(value, null, 2)}</pre>;
-}
-
-/** A message of Reprise's own, with its commands set as code and its times made local. */
-export function Prose({ text }: { text: string }): VNode {
-  const parts = text.split(/`([^`\n]+)`/);
-  return <>{parts.map((part, index) => index % 2 ? <code>{part}</code> : withTimes(part))}</>;
-}
-
-function withTimes(text: string): ComponentChildren {
-  return text.split(TIMESTAMP).map((part, index) =>
-    index % 2 && !Number.isNaN(Date.parse(part)) ? <Time at={part} /> : part
-  );
-}
-
 export function ProblemNote({ problem, children }: { problem: Problem } & Parent): VNode {
   return (
     <div class="problem" role="alert">
-      <p>
-        <code>{problem.code}</code> {problem.message}
-      </p>
-      {problem.hint && (
-        <p class="soft">
-          hint: <Prose text={problem.hint} />
-        </p>
-      )}
+      <p>{code(problem.code)} {problem.message}</p>
+      {hintOf(problem)}
       {children && <p class="soft">{children}</p>}
     </div>
   );
 }
 
-export function WarningText({ warning }: { warning: Warning }): VNode {
-  const { message, hint } = typeof warning === "string" ? { message: warning, hint: "" } : warning;
-  return (
-    <>
-      <Prose text={message} />
-      {hint && (
-        <div class="soft">
-          hint: <Prose text={hint} />
-        </div>
-      )}
-    </>
-  );
+export function warningText(warning: Warning): ComponentChildren {
+  return typeof warning === "string" ? prose(warning) : [prose(warning.message), hintOf(warning)];
+}
+
+function hintOf({ hint }: { hint?: string }): ComponentChild {
+  return hint && <p class="soft">hint: {prose(hint)}</p>;
 }
 
 /** A few lines of output, from its first failure or else from its end. The rest can be unfolded. */
 export function Excerpt({ output }: { output: string }): VNode {
   const [whole, setWhole] = useState(false);
   const lines = asPrinted(output).trimEnd().split("\n");
+  const folded = whole ? 0 : Math.max(0, lines.length - EXCERPT_LINES);
   const failure = lines.findIndex((line) => FAILURE.test(line));
-  const start = Math.max(
-    0,
-    Math.min(failure < 0 ? Infinity : failure, lines.length - EXCERPT_LINES),
-  );
+  const start = failure < 0 ? folded : Math.min(failure, folded);
   return (
     <>
-      <pre class="output panel">{(whole ? lines : lines.slice(start, start + EXCERPT_LINES)).join("\n")}</pre>
-      {!whole && lines.length > EXCERPT_LINES && (
-        <LinkButton onClick={() => setWhole(true)}>
-          Show {plural(lines.length - EXCERPT_LINES, "more line")}
-        </LinkButton>
+      <pre class="output panel">{lines.slice(start, start + lines.length - folded).join("\n")}</pre>
+      {folded > 0 && (
+        <LinkButton onClick={() => setWhole(true)}>Show {plural(folded, "more line")}</LinkButton>
       )}
     </>
   );
 }
 
 /** Draws data once it is there. A failure to reload it is shown above what was loaded before. */
-export function Await<Data>(
-  { loaded: { data, problem }, children }: {
-    loaded: Loaded<Data>;
-    children: (data: Data) => ComponentChildren;
-  },
+export function awaited<Data>(
+  { data, problem }: Loaded<Data>,
+  draw: (data: Data) => ComponentChildren,
 ): VNode {
   // The frame reports a server that is gone, once for the whole page.
   const shown = problem?.code === "server_gone" ? undefined : problem;
   return (
     <>
       {shown && <ProblemNote problem={shown} />}
-      {data !== undefined ? children(data) : !shown && <p class="empty" aria-busy>Loading…</p>}
+      {data !== undefined ? draw(data) : !shown && <p class="empty" aria-busy>Loading…</p>}
     </>
   );
 }
@@ -152,48 +82,72 @@ export function Empty({ children }: Parent): VNode {
   return <p class="empty">{children}</p>;
 }
 
-export function Section(
-  { name, aside, children }: { name: string; aside?: ComponentChildren } & Parent,
-): VNode {
+export interface SectionProps extends Parent {
+  name: string;
+  aside?: ComponentChildren;
+}
+
+export function Section({ name, aside, children }: SectionProps): VNode {
   return (
     <section aria-label={name}>
-      <header>
+      <header class="heading">
         <h2>{name}</h2>
-        <span class="soft">{aside}</span>
+        {soft(aside)}
       </header>
       {children}
     </section>
   );
 }
 
-/** A row of a `dl`. One with no value is left out. */
-export function Fact({ label, children }: { label: string } & Parent): VNode | null {
-  if (!children && children !== 0) return null;
+/** A section that is one list. */
+export function List({ children, ...heading }: SectionProps): VNode {
   return (
-    <Fragment>
-      <dt>{label}</dt>
-      <dd>{children}</dd>
-    </Fragment>
+    <Section {...heading}>
+      <ul class="list panel">{children}</ul>
+    </Section>
   );
 }
 
-/** A heading that starts with `>` is set to the right, as are the cells marked `number`. */
-export function Table(
-  { name, headings, children }: { name: string; headings: string[] } & Parent,
-): VNode {
+/** A row of a `dl`. */
+export function fact(label: ComponentChild, value: ComponentChildren): ComponentChildren {
+  return [<dt>{label}</dt>, <dd>{value}</dd>];
+}
+
+/** The rows of a `dl`, by their labels. One with no value is left out. */
+export function facts(values: Record<string, ComponentChildren>): ComponentChildren {
+  return Object.entries(values).map(([label, value]) => value ? fact(label, value) : null);
+}
+
+/** A row of a table. */
+export interface Row {
+  key?: string;
+  /** Whether it heads the rows after it, and so is no stop for the keys. */
+  group?: boolean;
+  /** By their headings. One that starts with `>` is set to the right. */
+  cells: Record<string, ComponentChildren>;
+}
+
+/** There must be a row, since the first gives the headings. */
+export function Table({ name, rows }: { name: string; rows: Row[] }): VNode {
+  const headings = Object.keys(rows[0]!.cells);
+  const classOf = (heading: string): string | undefined =>
+    heading.startsWith(">") ? "number" : undefined;
   return (
     <div class="panel">
       <table class={name}>
         <thead>
           <tr>
-            {headings.map((heading) => (
-              <th scope="col" class={heading.startsWith(">") ? "number" : undefined}>
-                {heading.replace(">", "")}
-              </th>
-            ))}
+            {headings.map((one) => <th scope="col" class={classOf(one)}>{one.replace(">", "")}
+            </th>)}
           </tr>
         </thead>
-        <tbody>{children}</tbody>
+        <tbody>
+          {rows.map(({ key, group, cells }) => (
+            <tr key={key} class={group ? "group" : undefined} data-row={group ? undefined : true}>
+              {headings.map((heading) => <td class={classOf(heading)}>{cells[heading]}</td>)}
+            </tr>
+          ))}
+        </tbody>
       </table>
     </div>
   );
@@ -203,9 +157,51 @@ export function Pager(
   { next, first = "Newest", onward = "Older" }: { next?: number; first?: string; onward?: string },
 ): VNode {
   return (
-    <nav class="pager" aria-label="Pages">
+    <nav class="pager row" aria-label="Pages">
       {currentRoute().params.cursor && <a class="button" href={here({})}>← {first}</a>}
       {next && <a class="button" href={here({ cursor: next })} rel="next">{onward} →</a>}
     </nav>
   );
+}
+
+/** Something to type, tick or choose. */
+export interface Field {
+  label: ComponentChild;
+  /** A list is of the choices. */
+  kind: keyof typeof INPUT_TYPES | "text" | "code" | "tick" | string[];
+  required?: boolean;
+  placeholder?: string;
+}
+
+const INPUT_TYPES = {
+  line: { type: "text", spellcheck: false },
+  count: { type: "number", min: 1 },
+  amount: { type: "number", min: 0.01, step: "any" },
+} as const;
+
+/** A field with its label. The draft of a tick is empty unless it is ticked. */
+export function Input({ label, kind, draft, ...attributes }: Field & { draft: Draft }): VNode {
+  const { value, set, onInput } = draft;
+  if (kind === "tick") {
+    return (
+      <label>
+        <input type="checkbox" checked={!!value} onChange={() => set(value ? "" : "yes")} /> {label}
+      </label>
+    );
+  }
+  const shared = { ...attributes, value, onInput };
+  return (
+    <label class="field stack">
+      <span>{label}</span>
+      {Array.isArray(kind)
+        ? <select {...shared}>{kind.map(option)}</select>
+        : kind === "text" || kind === "code"
+        ? <textarea {...shared} class={kind} spellcheck={kind === "text"} />
+        : <input {...shared} {...INPUT_TYPES[kind]} />}
+    </label>
+  );
+}
+
+export function option(choice: string): VNode {
+  return <option key={choice} value={choice}>{choice}</option>;
 }

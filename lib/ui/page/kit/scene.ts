@@ -3,8 +3,8 @@ import { createContext } from "preact";
 import { useContext, useEffect, useMemo, useReducer, useState } from "preact/hooks";
 import type { Problem } from "../../routes/http.ts";
 import type { Overview } from "../../routes/overview.ts";
-import { type Get, problemOf, reader } from "./api.ts";
-import type { Route } from "./route.ts";
+import { type Get, problemOf, reader, type Replies } from "./api.ts";
+import type { Query, Route } from "./route.ts";
 
 /** The address's parameters, and the newest poll. */
 export interface Scene {
@@ -75,6 +75,15 @@ export function useLoad<Data>(
   return loaded;
 }
 
+/** Loads the reply of one route. */
+export function useReply<Name extends keyof Replies>(
+  name: Name,
+  query: Query = {},
+  cadence?: Cadence,
+): Loaded<Replies[Name]> {
+  return useLoad((get) => get(name, query), Object.values(query), cadence);
+}
+
 /** The last that the server said. */
 export interface Poll {
   overview?: Overview;
@@ -97,31 +106,26 @@ export function pollNow(): void {
 /** Follows the queue, as it is now or as it was at a queue commit. */
 export function usePoll(at: string | undefined): Poll {
   const [poll, setPoll] = useState<Poll>({});
+  const follow = async (signal: AbortSignal): Promise<void> => {
+    const report = (change: Poll): void => {
+      if (!signal.aborted) setPoll((before) => ({ ...before, ...change }));
+    };
+    while (!signal.aborted) {
+      const silence = setTimeout(() => report({ failure: SILENT }), SILENCE_MS);
+      await reader(at, signal)("queue").then(
+        (overview) => report({ overview, failure: undefined }),
+        (error) => report({ failure: problemOf(error) }),
+      );
+      clearTimeout(silence);
+      if (!signal.aborted) await pause();
+    }
+  };
   useEffect(() => {
     const visit = new AbortController();
-    follow(at, visit.signal, (change) => {
-      if (!visit.signal.aborted) setPoll((before) => ({ ...before, ...change }));
-    });
+    follow(visit.signal);
     return () => visit.abort();
   }, [at]);
   return poll;
-}
-
-async function follow(
-  at: string | undefined,
-  signal: AbortSignal,
-  report: (change: Poll) => void,
-): Promise<void> {
-  const get = reader(at, signal);
-  while (!signal.aborted) {
-    const silence = setTimeout(() => report({ failure: SILENT }), SILENCE_MS);
-    await get("queue").then(
-      (overview) => report({ overview, failure: undefined }),
-      (error) => report({ failure: problemOf(error) }),
-    );
-    clearTimeout(silence);
-    if (!signal.aborted) await pause();
-  }
 }
 
 /** Frames stop while the tab is hidden, and so does the polling. */
@@ -132,16 +136,26 @@ function pause(): Promise<unknown> {
   return promise;
 }
 
+/** What a person has typed and not yet sent. It lasts as long as the tab. */
+export interface Draft {
+  value: string;
+  set(text: string): void;
+  onInput(event: { currentTarget: { value: string } }): void;
+}
+
 const item = (name: string): string => `reprise-draft ${name}`;
 
-/** What a person has typed and not yet sent, and its setter. It lasts as long as the tab. */
-export function useDraft(name: string, initial = ""): [string, (text: string) => void] {
+/** Returns a function that gives the draft of a name. A change to one draws the component again. */
+export function useDrafts(): (name: string, initial?: string) => Draft {
   const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
-  const write = (text: string): void => {
-    sessionStorage.setItem(item(name), text);
-    redraw();
+  return (name, initial = "") => {
+    const set = (text: string): void => {
+      sessionStorage.setItem(item(name), text);
+      redraw();
+    };
+    const value = sessionStorage.getItem(item(name)) ?? initial;
+    return { value, set, onInput: (event) => set(event.currentTarget.value) };
   };
-  return [sessionStorage.getItem(item(name)) ?? initial, write];
 }
 
 /** Forgets a draft, and returns what it was. */

@@ -3,16 +3,16 @@ import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Diff } from "../../../api/replies.ts";
 import { count, plural, startOf } from "../kit/format.ts";
-import { Await, LinkButton, Oid } from "../kit/parts.tsx";
-import { useLoad } from "../kit/scene.ts";
+import { oid, tag } from "../kit/inline.tsx";
+import { awaited, LinkButton } from "../kit/parts.tsx";
+import { useLoad, useReply } from "../kit/scene.ts";
 import { type PatchLine, patchLines } from "./patch.ts";
-import { Tally } from "./result.tsx";
+import { TAGS, tally } from "./result.tsx";
 
-/** With no Claim, it is all that the Work changed. `pin` tells when that has grown. */
+/** With no Claim, it is all that the Work changed. */
 interface Scope {
   id: string;
   claim?: string;
-  pin?: string;
 }
 
 type ChangedFile = Diff["files"][number];
@@ -22,48 +22,34 @@ const PAGE_LINES = 400;
 const MAX_SHOWN_COMMITS = 10;
 const MAX_UNFOLDED_FILES = 4;
 const MAX_LINE_CHARS = 2_000;
-const TAGS = { same: "div", note: "div", removed: "del", added: "ins" } as const;
 
-export function Changes(scope: Scope): VNode {
-  const { id, claim, pin } = scope;
-  const loaded = useLoad((get) => get("diff", { id, claim }), [id, claim, pin], "once");
-  return (
-    <Await loaded={loaded}>
-      {(diff) =>
-        diff.to === undefined
-          ? <p class="absent">Nothing was delivered, and this clone has kept no commits of it.</p>
-          : <Summary key={diff.to} diff={diff} scope={scope} />}
-    </Await>
-  );
+/** A new `pin` tells that the change has grown. */
+export function Changes({ pin, ...scope }: Scope & { pin?: string }): VNode {
+  const loaded = useLoad((get) => get("diff", scope), [scope.id, scope.claim, pin], "once");
+  return awaited(loaded, (diff) => <Summary key={diff.to} diff={diff} scope={scope} />);
 }
 
 function Summary({ diff, scope }: { diff: Diff; scope: Scope }): VNode {
   const { commits, total_commits, files, total_files, delivered, resolutions } = diff;
   const [shown, paging] = usePages(files, PAGE_FILES, "files");
-  const unlisted = total_commits - Math.min(commits.length, MAX_SHOWN_COMMITS);
+  const listed = commits.slice(0, MAX_SHOWN_COMMITS);
+  const unlisted = total_commits - listed.length;
+  const unfolded = files.length <= MAX_UNFOLDED_FILES;
+  if (diff.to === undefined) {
+    return <p class="absent">Nothing was delivered, and this clone has kept no commits of it.</p>;
+  }
   return (
     <figure class="changes panel">
       <figcaption>
-        {!delivered && <span class="tag" data-state="waiting">not delivered</span>}
+        {!delivered && tag("not delivered", "waiting")}
         {plural(total_commits, "commit")} · {plural(total_files, "file")}
-        <Tally added={diff.added} removed={diff.deleted} />
+        {tally(diff.added, diff.deleted)}
       </figcaption>
       <ul class="commits">
-        {commits.slice(0, MAX_SHOWN_COMMITS).map(({ commit, subject }) => (
-          <li>
-            <Oid id={commit} /> {subject}
-          </li>
-        ))}
+        {listed.map(({ commit, subject }) => <li>{oid(commit)} {subject}</li>)}
         {unlisted > 0 && <li class="soft">and {count(unlisted)} more</li>}
       </ul>
-      {shown.map((file) => (
-        <File
-          key={file.path}
-          file={file}
-          scope={scope}
-          unfolded={files.length <= MAX_UNFOLDED_FILES}
-        />
-      ))}
+      {shown.map((file) => <File key={file.path} file={file} scope={scope} unfolded={unfolded} />)}
       {paging}
       {diff.truncated && <p class="paging">Some files are not listed. Git shows them all.</p>}
       {resolutions && (
@@ -71,7 +57,7 @@ function Summary({ diff, scope }: { diff: Diff; scope: Scope }): VNode {
           <summary>
             How it resolved a merge <small>against Git's own, with its conflicts</small>
           </summary>
-          <Patch text={resolutions.patch} cut={resolutions.cut} />
+          <Patch {...resolutions} />
         </details>
       )}
     </figure>
@@ -83,14 +69,12 @@ function File(
 ): VNode {
   const { path, old_path, status, added, deleted = 0 } = file;
   const [open, setOpen] = useState(unfolded);
+  const size = added === undefined ? "binary" : tally(added, deleted);
   return (
     <details class="file" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         <code>{old_path && `${old_path} → `}{path}</code>{" "}
-        <small>
-          {status !== "modified" && status}{" "}
-          {added === undefined ? "binary" : <Tally added={added} removed={deleted} />}
-        </small>
+        <small>{status !== "modified" && status} {size}</small>
       </summary>
       {open && <FilePatch path={path} {...scope} />}
     </details>
@@ -98,37 +82,30 @@ function File(
 }
 
 function FilePatch({ id, claim, path }: Scope & { path: string }): VNode {
-  const load = useLoad((get) => get("diff", { id, claim, path }), [path], "once");
-  return (
-    <Await loaded={load}>
-      {({ files }) => {
-        const { patch = "", cut } = files.find((file) => file.path === path) ?? {};
-        return <Patch text={patch} cut={cut} />;
-      }}
-    </Await>
-  );
+  const loaded = useReply("diff", { id, claim, path }, "once");
+  return awaited(loaded, ({ files }) => <Patch {...files.find((file) => file.path === path)} />);
 }
 
-function Patch({ text, cut }: { text: string; cut?: boolean }): VNode {
-  const lines = useMemo(() => patchLines(text), [text]);
+function Patch({ patch = "", cut }: { patch?: string; cut?: boolean }): VNode {
+  const lines = useMemo(() => patchLines(patch), [patch]);
   const [shown, paging] = usePages(lines, PAGE_LINES, "lines");
   return (
     <div class="patch">
-      {shown.map((line) => <Line {...line} />)}
+      {shown.map(patchLine)}
       {paging}
       {cut && <p class="paging">The patch is too long to show whole. Git has the rest.</p>}
     </div>
   );
 }
 
-function Line({ kind, number, text, crlf }: PatchLine): VNode {
+function patchLine({ kind, number, text, crlf }: PatchLine): VNode {
   const Tag = TAGS[kind];
   const rest = text.length - MAX_LINE_CHARS;
   return (
     <Tag class={`line ${kind === "note" ? "hunk" : ""}`} data-number={number}>
       {startOf(text, MAX_LINE_CHARS)}
       {crlf && <small title="This line ends with CR LF">␍</small>}
-      {rest > 0 && <span class="tag">and {plural(rest, "more character")}</span>}
+      {rest > 0 && tag(`and ${plural(rest, "more character")}`)}
     </Tag>
   );
 }

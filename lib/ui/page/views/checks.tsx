@@ -2,7 +2,8 @@
 import type { VNode } from "preact";
 import type { CheckVerdict, Doubts } from "../../../protocol/types/mod.ts";
 import { asPrinted } from "../kit/format.ts";
-import { Excerpt, Oid } from "../kit/parts.tsx";
+import { oid, phrase, quote, soft, tag } from "../kit/inline.tsx";
+import { Excerpt } from "../kit/parts.tsx";
 
 /**
  * Every verdict, oldest first. A failure is unfolded unless a later round judged again. One that
@@ -14,23 +15,18 @@ export function Checks(
   const isLast = (verdict: CheckVerdict): boolean =>
     verdicts.findLast(({ name }) => name === verdict.name) === verdict;
   return (
-    <div class="checks">
-      {verdicts.map((verdict) =>
-        verdict.passed && !verdict.flaky
-          ? (
-            <div>
-              <Verdict {...verdict} />
-            </div>
-          )
+    <div class="checks stack">
+      {verdicts.map((verdict) => {
+        const summary = summaryOf(verdict, delivered && isLast(verdict));
+        return verdict.passed && !verdict.flaky
+          ? <div>{summary}</div>
           : (
             <details open={isLast(verdict) && !verdict.passed}>
-              <summary>
-                <Verdict {...verdict} pending={delivered && isLast(verdict)} />
-              </summary>
+              <summary>{summary}</summary>
               <pre class="output panel">{asPrinted(printed(verdict.target_fails ?? verdict))}</pre>
             </details>
-          )
-      )}
+          );
+      })}
     </div>
   );
 }
@@ -42,24 +38,20 @@ function printed({ detail, output }: Pick<CheckVerdict, "detail" | "output">): s
 /** What is doubtful about a return, with the evidence, and what its agent said of that. */
 export function Flags({ flags = [], agent_reason }: Doubts): VNode {
   return (
-    <div class="checks">
+    <div class="checks stack">
       {flags.map(({ kind, detail, output }) => (
         <div>
-          <span class="tag" data-state="waiting">{kind.replace("_", " ")}</span> {detail}
+          {tag(kind.replace("_", " "), "waiting")} {detail}
           {output && <Excerpt output={output} />}
         </div>
       ))}
-      {agent_reason && (
-        <div class="soft">
-          Its agent said: <q>{agent_reason}</q>
-        </div>
-      )}
+      {agent_reason && <div class="soft">Its agent said: {quote(agent_reason)}</div>}
     </div>
   );
 }
 
-function Verdict(verdict: CheckVerdict & { pending?: boolean }): VNode {
-  const { name, passed, commit, reused, flaky, start_passes, target_fails, pending } = verdict;
+function summaryOf(verdict: CheckVerdict, pending: boolean): VNode {
+  const { name, passed, commit, reused, flaky, start_passes, target_fails } = verdict;
   const [state, words] = flaky
     ? ["waiting", "passed, flaky"]
     : passed
@@ -67,26 +59,12 @@ function Verdict(verdict: CheckVerdict & { pending?: boolean }): VNode {
     : pending && !target_fails
     ? ["waiting", "does not pass yet"]
     : ["failed", "failed"];
-  return (
-    <>
-      <span class="tag" data-state={state}>
-        {name} {words}
-      </span>{" "}
-      <span class="soft">
-        {commit && (
-          <>
-            on <Oid id={commit} />
-          </>
-        )}
-        {reused && ", as judged before"}
-        {target_fails && (
-          <>
-            , and on {target_fails.branch} alone, at <Oid id={target_fails.commit} />
-          </>
-        )}
-        {start_passes !== undefined &&
-          `, and ${start_passes ? "passes" : "fails too"} where the Claim started`}
-      </span>
-    </>
-  );
+  const circumstances = [
+    commit && phrase`on ${oid(commit)}`,
+    reused && ", as judged before",
+    target_fails && phrase`, and on ${target_fails.branch} alone, at ${oid(target_fails.commit)}`,
+    start_passes !== undefined &&
+    `, and ${start_passes ? "passes" : "fails too"} where the Claim started`,
+  ];
+  return phrase`${tag(`${name} ${words}`, state)} ${soft(circumstances)}`;
 }

@@ -3,17 +3,23 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Graph } from "../../routes/graph.ts";
 import { abridged, subjectName } from "../kit/format.ts";
-import { Await, Empty, Section, WorkLink } from "../kit/parts.tsx";
+import { phrase, workLink } from "../kit/inline.tsx";
+import { awaited, Empty, Section } from "../kit/parts.tsx";
 import { to } from "../kit/route.ts";
-import { useLoad, useScene } from "../kit/scene.ts";
+import { useReply, useScene } from "../kit/scene.ts";
 import { type Cell, layOut } from "./layout.ts";
 
 /** A Work. With no state it is only planned, or is an Issue or pull request. */
-export interface Box {
+interface Box {
   id: string;
-  label: string;
+  /** The default is the id. */
+  label?: string;
   detail: string;
   state?: string;
+}
+
+interface Picture extends Pick<Graph, "edges"> {
+  boxes: Box[];
 }
 
 const [BOX_WIDTH_PX, BOX_HEIGHT_PX] = [192, 44];
@@ -29,45 +35,29 @@ const LEGEND = {
 
 export function GraphView(): VNode {
   const { id } = useScene().params;
-  const loaded = useLoad((get) => get("graph", { id }), [id]);
-  const scope = id
-    ? (
-      <>
-        around <WorkLink id={id} /> · <a href={to("graph")}>show other Work</a>
-      </>
-    )
-    : "Work that has edges";
+  const other = <a href={to("graph")}>show other Work</a>;
+  const scope = id ? phrase`around ${workLink(id)} · ${other}` : "Work that has edges";
   const bound = id ? " · only the nearest" : " · only the newest; open a Work to see around it";
-  return (
-    <Await loaded={loaded}>
-      {(graph) => (
-        <Section name="Graph" aside={<>{scope}{graph.partial && bound}</>}>
-          {graph.nodes.length === 0
-            ? <Empty>No {graph.partial && "recent "}Work waits for other Work.</Empty>
-            : (
-              <>
-                <Drawing {...withSubjects(graph)} centre={id} />
-                <Legend />
-              </>
-            )}
-        </Section>
-      )}
-    </Await>
+  return awaited(
+    useReply("graph", { id }),
+    (graph) => (
+      <Section name="Graph" aside={[scope, graph.partial && bound]}>
+        {graph.nodes.length === 0
+          ? <Empty>No {graph.partial && "recent "}Work waits for other Work.</Empty>
+          : [<Drawing {...withSubjects(graph)} centre={id} />, <Legend />]}
+      </Section>
+    ),
   );
 }
 
 /** Boxes, with each edge running from left to right. */
-export function Drawing(
-  { boxes, edges, centre }: { boxes: Map<string, Box>; edges: Graph["edges"]; centre?: string },
-): VNode {
-  const { cells, paths, rows } = layOut([...boxes.keys()], edges);
+export function Drawing({ boxes, edges, centre }: Picture & { centre?: string }): VNode {
+  const { cells, paths, rows } = layOut(boxes.map(({ id }) => id), edges);
   const columns = Math.max(...cells.values().map((cell) => cell.column));
   const canvas = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
-    canvas.current?.querySelector("[aria-current=true]")?.scrollIntoView({
-      block: "center",
-      inline: "center",
-    });
+    const current = canvas.current?.querySelector("[aria-current=true]");
+    current?.scrollIntoView({ block: "center", inline: "center" });
   }, []);
   return (
     <div class="canvas panel" ref={canvas}>
@@ -76,15 +66,8 @@ export function Drawing(
         width={2 * MARGIN_PX + columns * COLUMN_PX + BOX_WIDTH_PX}
         height={2 * MARGIN_PX + (rows - 1) * ROW_PX + BOX_HEIGHT_PX}
       >
-        {paths.map((path, index) => (
-          <path
-            class={`edge ${edges[index]!.kind}`}
-            d={curve(path)}
-          />
-        ))}
-        {[...boxes.values()].map((box) => (
-          <Node key={box.id} box={box} cell={cells.get(box.id)!} current={box.id === centre} />
-        ))}
+        {paths.map((path, index) => <path class={`edge ${edges[index]!.kind}`} d={curve(path)} />)}
+        {boxes.map((box) => node(box, cells.get(box.id)!, box.id === centre))}
       </svg>
     </div>
   );
@@ -92,10 +75,10 @@ export function Drawing(
 
 function Legend(): VNode {
   return (
-    <p class="legend soft">
+    <p class="legend row soft">
       Left to right:
       {Object.entries(LEGEND).map(([kind, text]) => (
-        <span>
+        <span class="row">
           <svg width={28} height={8}>
             <path class={`edge ${kind}`} d="M0 4H28" />
           </svg>
@@ -107,11 +90,11 @@ function Legend(): VNode {
 }
 
 /** Gives each Issue and pull request a box of its own. */
-function withSubjects(graph: Graph): { boxes: Map<string, Box>; edges: Graph["edges"] } {
+function withSubjects(graph: Graph): Picture {
   const boxes = new Map<string, Box>();
   const edges = [...graph.edges];
   for (const { id, state, worker, subjects } of graph.nodes) {
-    boxes.set(id, { id, state, label: id, detail: `${state} · ${worker}` });
+    boxes.set(id, { id, state, detail: `${state} · ${worker}` });
     for (const label of subjects.map(subjectName)) {
       // No Work id has a control character.
       const from = `\n${label}`;
@@ -119,18 +102,13 @@ function withSubjects(graph: Graph): { boxes: Map<string, Box>; edges: Graph["ed
       edges.push({ from, to: id, kind: "after" });
     }
   }
-  return { boxes, edges };
+  return { boxes: [...boxes.values()], edges };
 }
 
-function Node({ box, cell, current }: { box: Box; cell: Cell; current: boolean }): VNode {
-  const { id, label, detail, state } = box;
+function node({ id, label = id, detail, state }: Box, cell: Cell, current: boolean): VNode {
+  const link = state && { href: to("work", { id }), "data-row": true };
   return (
-    <a
-      href={state && to("work", { id })}
-      data-state={state}
-      data-row={state && true}
-      aria-current={current}
-    >
+    <a key={id} {...link} data-state={state} aria-current={current}>
       <g transform={`translate(${corner(cell)})`}>
         <title>{label} ({detail})</title>
         <rect width={BOX_WIDTH_PX} height={BOX_HEIGHT_PX} rx={8} />

@@ -1,56 +1,40 @@
 /** The Work that matches the filters, and how much of it is in each state. @module */
 import type { VNode } from "preact";
 import type { WorkState } from "../../../protocol/types/mod.ts";
-import type { Replies } from "../../routes/routes.ts";
 import { PauseButton } from "../kit/actions.tsx";
-import { allPages, type Get, reader } from "../kit/api.ts";
-import { count, plural, sumOf } from "../kit/format.ts";
-import { Await, Badge, Empty, Pager, Prose, Table, WorkLink } from "../kit/parts.tsx";
+import { allPages, type Get, reader, type Replies } from "../kit/api.ts";
+import { count, dotted, plural, sumOf } from "../kit/format.ts";
+import { badge, prose, workLink } from "../kit/inline.tsx";
+import { awaited, Empty, option, Pager, type Row, Table } from "../kit/parts.tsx";
 import { adjust, currentRoute, here, type Query, to } from "../kit/route.ts";
-import { useLoad, useScene } from "../kit/scene.ts";
-import { PauseCard, pausesOf } from "./needs.tsx";
+import { type Draft, useLoad, useScene } from "../kit/scene.ts";
+import { pauseCards } from "./needs.tsx";
 import { costText } from "./spending.tsx";
 
 const PAGE_ROWS = 50;
-const HEADINGS = ["Work", "State", "Worker", "Key", ">Priority", ">Claims", ">Cost", "Reason"];
 
 export function QueueView(): VNode {
-  const { params: { state, lot, worker, pool, key, search, cursor }, overview: { stats } } =
-    useScene();
+  const { params, overview: { stats } } = useScene();
+  const { lot, worker, pool, key, search } = params;
   const filter = { lot, worker, pool, key, search };
-  const inputs = Object.values(filter);
-  const filtered = inputs.some(Boolean);
-  const list = useLoad((get) => findWork(get, { ...filter, state, cursor }), [
-    ...inputs,
-    state,
-    cursor,
-  ]);
+  const query = { ...filter, state: params.state, cursor: params.cursor };
+  const list = useLoad((get) => findWork(get, query), Object.values(query));
+  const filtered = Object.values(filter).some(Boolean);
   const counts = useLoad(
-    async (get) => filtered ? await allPages(get, "counts", filter) : [],
-    inputs,
+    async (get) => filtered ? await allPages(get, "counts", filter) : undefined,
+    Object.values(filter),
   );
-  const pages = filtered ? counts.data : [{ states: stats.states }];
   return (
     <>
-      <Tiles pages={pages?.length ? pages : undefined} />
-      <div class="cards">
-        {pausesOf(stats).map((pause) => <PauseCard key={pause.subject} {...pause} />)}
-      </div>
+      <Tiles pages={filtered ? counts.data : [stats]} />
+      <div class="cards stack">{pauseCards(stats)}</div>
       <Toolbar keys={[...new Set(list.data?.work.map((work) => work.key))]} />
-      <Await loaded={list}>
-        {({ work, next }) => (
-          <>
-            {work.length === 0
-              ? <Empty>No Work matches.</Empty>
-              : (
-                <Table name="work" headings={HEADINGS}>
-                  {work.map((one) => <Row key={one.id} work={one} />)}
-                </Table>
-              )}
-            <Pager next={next} />
-          </>
-        )}
-      </Await>
+      {awaited(list, ({ work, next }) => [
+        work.length === 0
+          ? <Empty>No Work matches.</Empty>
+          : <Table name="work" rows={work.map(rowOf)} />,
+        <Pager next={next} />,
+      ])}
     </>
   );
 }
@@ -80,7 +64,7 @@ function Tiles({ pages }: { pages?: Replies["counts"][] }): VNode {
             href={here({ state })}
             aria-current={state === params.state}
           >
-            {state ? <Badge state={state} /> : <span>all</span>}
+            {state ? badge(state) : <span>all</span>}
             <b>{value === undefined ? "…" : count(value)}</b>
           </a>
         );
@@ -92,37 +76,46 @@ function Tiles({ pages }: { pages?: Replies["counts"][] }): VNode {
 function Toolbar({ keys }: { keys: string[] }): VNode {
   const { params, overview: { stats } } = useScene();
   const chosen = stats.workers.find(({ name }) => name === params.worker);
-  const slots = stats.pools.map(({ name, claims, max_claims }) =>
-    `pool ${name} ${claims}/${max_claims}`
+  const slots = stats.pools.map((pool) => `pool ${pool.name} ${pool.claims}/${pool.max_claims}`);
+  const bound = (
+    name: string,
+    tidy = (text: string) => text,
+  ): Pick<Draft, "value" | "onInput"> => ({
+    value: params[name] ?? "",
+    onInput: (event) => adjust({ [name]: tidy(event.currentTarget.value) }),
+  });
+  const picker = (name: string, known: { name: string }[]): VNode => (
+    <select aria-label={name} {...bound(name)}>
+      <option value="">Any {name}</option>
+      {[
+        ...new Set(
+          known.map((one) =>
+            one.name
+          ).concat(params[name] || []),
+        ),
+      ].map(option)}
+    </select>
   );
   return (
-    <div class="toolbar">
-      <form
-        role="search"
-        onSubmit={(event) => {
-          event.preventDefault();
-          openOnlyMatch();
-        }}
-      >
+    <div class="toolbar row">
+      <form role="search" onSubmit={openOnlyMatch}>
         <input
           type="search"
-          value={params.search ?? ""}
           placeholder="Search ids and tasks"
           aria-label="Search ids and tasks"
           data-shortcut="/"
           spellcheck={false}
-          onInput={(event) => adjust({ search: event.currentTarget.value.trimStart() })}
+          {...bound("search", (text) => text.trimStart())}
         />
       </form>
-      <Picker name="worker" choices={stats.workers.map(({ name }) => name)} />
-      <Picker name="pool" choices={stats.pools.map(({ name }) => name)} />
+      {picker("worker", stats.workers)}
+      {picker("pool", stats.pools)}
       <input
         type="text"
         list="keys-seen"
-        value={params.key ?? ""}
         placeholder="Any key"
         aria-label="key"
-        onInput={(event) => adjust({ key: event.currentTarget.value })}
+        {...bound("key")}
       />
       <datalist id="keys-seen">{keys.map((key) => <option value={key} />)}</datalist>
       {params.lot && (
@@ -134,14 +127,15 @@ function Toolbar({ keys }: { keys: string[] }): VNode {
         <PauseButton action="pause" worker={chosen.name}>Pause this worker</PauseButton>
       )}
       <span class="soft when">
-        {[plural(stats.claims, "Claim"), plural(stats.yields, "yield"), ...slots].join(" · ")}
+        {dotted(plural(stats.claims, "Claim"), plural(stats.yields, "yield"), ...slots)}
       </span>
     </div>
   );
 }
 
 /** The list on the page may be a keystroke behind, so this asks again. */
-async function openOnlyMatch(): Promise<void> {
+async function openOnlyMatch(event: Event): Promise<void> {
+  event.preventDefault();
   const { params } = currentRoute();
   const { work } = await findWork(reader(params.at), params).catch(() => ({ work: [] }));
   const [first] = work;
@@ -150,49 +144,18 @@ async function openOnlyMatch(): Promise<void> {
   }
 }
 
-function Picker({ name, choices }: { name: "worker" | "pool"; choices: string[] }): VNode {
-  const chosen = useScene().params[name];
-  return (
-    <select
-      aria-label={name}
-      value={chosen ?? ""}
-      onChange={(event) => adjust({ [name]: event.currentTarget.value })}
-    >
-      <option value="">Any {name}</option>
-      {[...new Set(chosen ? [...choices, chosen] : choices)].map((choice) => (
-        <option key={choice} value={choice}>{choice}</option>
-      ))}
-    </select>
-  );
-}
-
-function Row({ work }: { work: Replies["status"]["work"][number] }): VNode {
-  const { id, task, state, worker, key, priority, activations, reason } = work;
-  return (
-    <tr data-row>
-      <td>
-        <WorkLink id={id} />
-        {task && <p class="task">{task}</p>}
-      </td>
-      <td>
-        <Badge state={state} />
-      </td>
-      <td>
-        <a class="quiet" href={here({ worker })} tabIndex={-1}>{worker}</a>
-      </td>
-      <td>
-        <a class="quiet" href={here({ key })} tabIndex={-1}>{key}</a>
-      </td>
-      <td class="number">{priority}</td>
-      <td class="number">{count(activations)}</td>
-      <td class="number">{costText(work)}</td>
-      <td class="soft" title={reason?.message}>
-        {reason && (
-          <div class="clamped">
-            <Prose text={reason.message} />
-          </div>
-        )}
-      </td>
-    </tr>
-  );
+function rowOf(work: Replies["status"]["work"][number]): Row {
+  const { id, task, worker, key, reason } = work;
+  const cells = {
+    Work: [workLink(id), task && <p class="task">{task}</p>],
+    State: badge(work.state),
+    Worker: <a class="quiet" href={here({ worker })} tabIndex={-1}>{worker}</a>,
+    Key: <a class="quiet" href={here({ key })} tabIndex={-1}>{key}</a>,
+    ">Priority": work.priority,
+    ">Claims": count(work.activations),
+    ">Cost": costText(work),
+    Reason: reason && <div class="clamped soft" title={reason.message}>{prose(reason.message)}
+    </div>,
+  };
+  return { key: id, cells };
 }

@@ -1,31 +1,27 @@
 /** A result or a payload, and how a result changed. @module */
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import type { DiffLine } from "../../routes/claims.ts";
 import { plural } from "../kit/format.ts";
-import { Json } from "../kit/parts.tsx";
+import { fact, Section, type SectionProps } from "../kit/parts.tsx";
 
 const CONTEXT_LINES = 2;
-const TAGS = { same: "div", removed: "del", added: "ins" } as const;
 
-/** An object, field by field. Agents write prose, which is unreadable as one JSON string. */
-export function Fields({ value }: { value: unknown }): VNode {
+/** The element of each kind of line. */
+export const TAGS = { same: "div", note: "div", removed: "del", added: "ins" } as const;
+
+/** A section that shows an object, if there is one. */
+export function FieldsSection({ value, ...heading }: SectionProps & { value: unknown }): VNode {
+  return <Section {...heading}>{value !== undefined && fieldsOf(value)}</Section>;
+}
+
+/** Agents write prose, which is unreadable as one JSON string. */
+function fieldsOf(value: unknown): VNode {
   const isObject = typeof value === "object" && value !== null && !Array.isArray(value);
-  const entries = Object.entries(isObject ? value : { value });
-  if (entries.length === 0) return <p class="soft">empty</p>;
-  return (
-    <dl class="fields panel">
-      {entries.map(([name, field]) => (
-        <>
-          <dt>{name}</dt>
-          <dd>
-            {typeof field === "string" && field.trim()
-              ? <pre>{field}</pre>
-              : <Json value={field} />}
-          </dd>
-        </>
-      ))}
-    </dl>
-  );
+  const rows = Object.entries(isObject ? value : { value }).map(([name, field]) => {
+    const isProse = typeof field === "string" && field.trim();
+    return fact(name, <pre>{isProse ? field : JSON.stringify(field, null, 2)}</pre>);
+  });
+  return rows.length === 0 ? <p class="soft">empty</p> : <dl class="fields panel">{rows}</dl>;
 }
 
 export function ResultDiff({ from, lines }: { from?: string; lines: DiffLine[] }): VNode {
@@ -36,24 +32,18 @@ export function ResultDiff({ from, lines }: { from?: string; lines: DiffLine[] }
     <figure class="diff panel">
       <figcaption>
         {from ? `result, ${relation} ${from}` : "first result"}
-        <Tally added={added.length} removed={removed.length} />
+        {tally(added.length, removed.length)}
       </figcaption>
       {runs.map((run, index) =>
-        run[0]!.kind === "same"
-          ? <Unchanged lines={run} first={index === 0} last={index === runs.length - 1} />
-          : <Changed lines={run} />
+        run[0]!.kind === "same" ? folded(run, index === 0, index === runs.length - 1) : paired(run)
       )}
     </figure>
   );
 }
 
 /** How many lines were added and removed. */
-export function Tally({ added, removed }: { added: number; removed: number }): VNode {
-  return (
-    <span class="tally">
-      {added > 0 && <ins>+{added}</ins>} {removed > 0 && <del>−{removed}</del>}
-    </span>
-  );
+export function tally(added: number, removed: number): VNode {
+  return <span>{added > 0 && <ins>+{added}</ins>} {removed > 0 && <del>−{removed}</del>}</span>;
 }
 
 /** Stretches that are alternately unchanged and changed. */
@@ -68,37 +58,30 @@ function runsOf(lines: DiffLine[]): DiffLine[][] {
 }
 
 /** Only the lines next to a change are unfolded. */
-function Unchanged(
-  { lines, first, last }: { lines: DiffLine[]; first: boolean; last: boolean },
-): VNode {
-  const rows = lines.map((line) => <Line line={line} />);
-  const start = first ? 0 : CONTEXT_LINES;
-  const end = rows.length - (last ? 0 : CONTEXT_LINES);
-  if (end - start < 2) return <>{rows}</>;
-  return (
-    <>
-      {rows.slice(0, start)}
-      <details>
-        <summary>{plural(end - start, "unchanged line")}</summary>
-        {rows.slice(start, end)}
-      </details>
-      {rows.slice(end)}
-    </>
+function folded(lines: DiffLine[], isFirst: boolean, isLast: boolean): ComponentChildren {
+  const rows = lines.map((line) => marked(line));
+  const start = isFirst ? 0 : CONTEXT_LINES;
+  const end = rows.length - (isLast ? 0 : CONTEXT_LINES);
+  if (end - start < 2) return rows;
+  const fold = (
+    <details>
+      <summary>{plural(end - start, "unchanged line")}</summary>
+      {rows.slice(start, end)}
+    </details>
   );
+  return rows.toSpliced(start, end - start, fold);
 }
 
-function Changed({ lines }: { lines: DiffLine[] }): VNode {
+function paired(lines: DiffLine[]): VNode[] {
   const { removed = [], added = [] } = Object.groupBy(lines, (line) => line.kind);
-  return (
-    <>
-      {removed.map((line, row) => <Line line={line} other={added[row]} />)}
-      {added.map((line, row) => <Line line={line} other={removed[row]} />)}
-    </>
-  );
+  return [
+    ...removed.map((line, row) => marked(line, added[row])),
+    ...added.map((line, row) => marked(line, removed[row])),
+  ];
 }
 
 /** A line, with the words marked in which it differs from its counterpart. */
-function Line({ line: { kind, text }, other }: { line: DiffLine; other?: DiffLine }): VNode {
+function marked({ kind, text }: DiffLine, other?: DiffLine): VNode {
   const [own = [], theirs = []] = [text, other?.text].map((line) => line?.split(/(\s+)/));
   const shorter = Math.min(own.length, theirs.length);
   let [head, tail] = [0, 0];
@@ -109,17 +92,5 @@ function Line({ line: { kind, text }, other }: { line: DiffLine; other?: DiffLin
   const after = own.slice(own.length - tail).join("");
   const alike = /[\p{L}\p{N}]/u.test(before + after);
   const Tag = TAGS[kind];
-  return (
-    <Tag class="line">
-      {alike
-        ? (
-          <>
-            {before}
-            <mark>{changed}</mark>
-            {after}
-          </>
-        )
-        : text}
-    </Tag>
-  );
+  return <Tag class="line">{alike ? [before, <mark>{changed}</mark>, after] : text}</Tag>;
 }

@@ -1,17 +1,17 @@
 /** Steps through the changes that wait for approval, and then those that are done. @module */
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import type { NamedWork } from "../../../protocol/types/mod.ts";
-
 import { VerdictButtons } from "../kit/actions.tsx";
 import { allPages, type Get, type Replies } from "../kit/api.ts";
 import { whereabouts, withoutCommand } from "../kit/format.ts";
-import { Await, Badge, Empty, LinkButton, Prose, Section, WorkLink } from "../kit/parts.tsx";
+import { badge, phrase, prose, soft, workLink } from "../kit/inline.tsx";
+import { awaited, Empty, LinkButton, List, Section } from "../kit/parts.tsx";
 import { here, to } from "../kit/route.ts";
 import { useLoad, useScene } from "../kit/scene.ts";
 import { Changes } from "./changes.tsx";
 import { Checks, Flags } from "./checks.tsx";
-import { Fields } from "./result.tsx";
+import { FieldsSection } from "./result.tsx";
 
 /** A line of the list, with the state whose colour it takes. */
 interface Entry extends NamedWork {
@@ -27,7 +27,7 @@ interface Evidence extends Pick<Replies["claims"], "claims"> {
 
 export function ReviewView(): VNode {
   const loaded = useLoad((get) => allPages(get, "review"), []);
-  return <Await loaded={loaded}>{(pages) => <Night pages={pages} />}</Await>;
+  return awaited(loaded, (pages) => <Night pages={pages} />);
 }
 
 function Night({ pages }: { pages: Replies["review"][] }): VNode {
@@ -37,39 +37,29 @@ function Night({ pages }: { pages: Replies["review"][] }): VNode {
     return <Empty>No change waits for approval, and none was done lately.</Empty>;
   }
   const index = entries.findIndex((entry) => entry.id === id);
-  const step = (key: string, label: string, entry: Entry | undefined): VNode => (
-    <a
-      class="button"
-      href={entry && here({ work: entry.id })}
-      data-shortcut={key}
-      title={`Key: ${key}`}
-    >
-      {label}
-    </a>
-  );
+  const step = (key: string, label: string, entry: Entry | undefined): VNode => {
+    const href = entry && here({ work: entry.id });
+    return <a class="button" href={href} data-shortcut={key} title={`Key: ${key}`}>{label}</a>;
+  };
   return (
     <div class="columns">
       <div>
-        <nav class="title" aria-label="Steps">
+        <nav class="title row" aria-label="Steps">
           {step("k", "← Previous", entries[index - 1])}
           {step("j", "Next →", entries[index + 1])}
-          {index >= 0 && <span class="soft">{index + 1} of {entries.length}</span>}
+          {index >= 0 && soft(`${index + 1} of ${entries.length}`)}
         </nav>
         <Change key={id} id={id} />
       </div>
       <aside>
-        <Section name="Changes" aside={<a href={to("queue", { state: "done" })}>see older ones</a>}>
-          <ul class="list panel">
-            {entries.map((entry) => (
-              <li key={entry.id} aria-current={entry.id === id}>
-                <Badge state={entry.state}>
-                  <a class="quiet" href={here({ work: entry.id })}>{entry.task ?? entry.id}</a>
-                </Badge>
-                <small>{entry.standing}</small>
-              </li>
-            ))}
-          </ul>
-        </Section>
+        <List name="Changes" aside={<a href={to("queue", { state: "done" })}>see older ones</a>}>
+          {entries.map(({ id: work, task, state, standing }) => (
+            <li key={work} aria-current={work === id}>
+              {badge(state, <a class="quiet" href={here({ work })}>{task ?? work}</a>)}
+              <small>{standing}</small>
+            </li>
+          ))}
+        </List>
       </aside>
     </div>
   );
@@ -92,7 +82,7 @@ function useEntries(pages: Replies["review"][]): Entry[] {
 
 function Change({ id }: { id: string }): VNode {
   const loaded = useLoad((get) => loadEvidence(get, id), [id]);
-  return <Await loaded={loaded}>{(evidence) => <Verdict {...evidence} />}</Await>;
+  return awaited(loaded, (evidence) => <Verdict {...evidence} />);
 }
 
 async function loadEvidence(get: Get, id: string): Promise<Evidence> {
@@ -108,21 +98,11 @@ function Verdict(evidence: Evidence): VNode {
   const isUnread = work.returned !== undefined && work.returned !== read;
   return (
     <>
-      <header class="title">
+      <header class="title row">
         <h1 class="change">{work.task ?? work.id}</h1>
         <div class="buttons">{!isUnread && <VerdictButtons work={work} />}</div>
       </header>
-      <p class="reason">
-        <WorkLink id={work.id} /> · {work.revert
-          ? (
-            <>
-              {work.reverted ? "reverted" : "to be reverted"} by <WorkLink id={work.revert} />
-            </>
-          )
-          : work.landed && work.state === "done"
-          ? `landed on ${work.landed.branch}`
-          : <Prose text={withoutCommand(work.reason?.message ?? work.state)} />}
-      </p>
+      <p class="reason soft">{workLink(work.id)} · {standingOf(work)}</p>
       {isUnread
         ? (
           <p class="notice note">
@@ -135,10 +115,19 @@ function Verdict(evidence: Evidence): VNode {
   );
 }
 
+function standingOf(
+  { revert, reverted, landed, state, reason }: Replies["show"],
+): ComponentChildren {
+  if (revert) return phrase`${reverted ? "reverted" : "to be reverted"} by ${workLink(revert)}`;
+  if (landed && state === "done") return `landed on ${landed.branch}`;
+  return prose(withoutCommand(reason?.message ?? state));
+}
+
 function Findings({ work, claims, review }: Evidence): VNode {
   const { at } = useScene().params;
   const returned = claims.find(({ claim_id }) => claim_id === work.returned);
   const { checks = [], flags = [], agent_reason } = returned ?? {};
+  const reviewer = review && phrase`${workLink(review.id)}, ${review.state}`;
   return (
     <>
       {flags.length > 0 && (
@@ -146,25 +135,14 @@ function Findings({ work, claims, review }: Evidence): VNode {
           <Flags flags={flags} agent_reason={agent_reason} />
         </Section>
       )}
-      <Section name="Asked for">
-        <Fields value={work.payload} />
-      </Section>
-      {work.result && (
-        <Section name="Its agent's summary">
-          <Fields value={work.result} />
-        </Section>
-      )}
+      <FieldsSection name="Asked for" value={work.payload} />
+      {work.result && <FieldsSection name="Its agent's summary" value={work.result} />}
       {review && (
-        <Section
+        <FieldsSection
           name="Review"
-          aside={
-            <>
-              <WorkLink id={review.id} />, {review.state}
-            </>
-          }
-        >
-          {review.result && <Fields value={review.result} />}
-        </Section>
+          aside={reviewer}
+          value={review.result ?? undefined}
+        />
       )}
       <Section name="Checks" aside={checks.length === 0 && "none has judged it"}>
         <Checks verdicts={checks} delivered={false} />

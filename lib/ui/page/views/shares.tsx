@@ -1,42 +1,23 @@
 /** What each priority and each key was granted, against what its weight entitles it to. @module */
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import type { Share, Shares } from "../../routes/overview.ts";
 import { count, plural } from "../kit/format.ts";
-import { Await, Empty, type Parent, Section, Table } from "../kit/parts.tsx";
+import { awaited, Empty, type Row, Section, Table } from "../kit/parts.tsx";
 import { to } from "../kit/route.ts";
-import { useLoad } from "../kit/scene.ts";
-
-const HEADINGS = ["Priority and key", ">Weight", ">Grants", ">Share", ">By weight", ""];
+import { useReply } from "../kit/scene.ts";
 
 export function SharesView(): VNode {
-  return (
-    <Await loaded={useLoad((get) => get("shares"), [])}>
-      {(shares) =>
-        shares.grants === 0 ? <Empty>Nothing has been granted yet.</Empty> : <Pools {...shares} />}
-    </Await>
-  );
+  return awaited(useReply("shares"), (shares) => <Pools {...shares} />);
 }
 
 function Pools({ mode, grants, pools }: Shares): VNode {
+  if (grants === 0) return <Empty>Nothing has been granted yet.</Empty>;
   const scope = `${mode} mode · among the queue's newest ${plural(grants, "grant")}`;
   return (
     <>
-      {pools.map(({ name: pool, classes }) => (
-        <Section key={pool} name={`Pool ${pool}`} aside={scope}>
-          <Table name="shares" headings={HEADINGS}>
-            {classes.map((inClass) => (
-              <>
-                <Row own={inClass} rivals={classes} weighted={mode === "weighted"} group>
-                  Priority {inClass.priority}
-                </Row>
-                {inClass.keys.map((inKey) => (
-                  <Row own={inKey} rivals={inClass.keys} weighted>
-                    <a class="id" href={to("queue", { pool, key: inKey.key })}>{inKey.key}</a>
-                  </Row>
-                ))}
-              </>
-            ))}
-          </Table>
+      {pools.map((pool) => (
+        <Section key={pool.name} name={`Pool ${pool.name}`} aside={scope}>
+          <Table name="shares" rows={rowsOf(pool, mode === "weighted")} />
         </Section>
       ))}
       <p class="soft note">
@@ -47,28 +28,35 @@ function Pools({ mode, grants, pools }: Shares): VNode {
   );
 }
 
-function Row(
-  { own, rivals, weighted, group, children }:
-    & { own: Share; rivals: Share[]; weighted: boolean; group?: boolean }
-    & Parent,
-): VNode {
+function rowsOf({ name: pool, classes }: Shares["pools"][number], weighted: boolean): Row[] {
+  const link = (key: string): VNode => <a class="id" href={to("queue", { pool, key })}>{key}</a>;
+  return classes.flatMap(({ priority, keys, ...own }) => [
+    { group: true, cells: cellsOf(`Priority ${priority}`, own, classes, weighted) },
+    ...keys.map((inKey) => ({ cells: cellsOf(link(inKey.key), inKey, keys, true) })),
+  ]);
+}
+
+function cellsOf(
+  name: ComponentChildren,
+  own: Share,
+  all: Share[],
+  weighted: boolean,
+): Row["cells"] {
   const percent = (field: keyof Share): string =>
-    `${(100 * own[field] / rivals.reduce((sum, rival) => sum + rival[field], 0)).toFixed(1)}%`;
+    `${(100 * own[field] / all.reduce((sum, rival) => sum + rival[field], 0)).toFixed(1)}%`;
   const [share, due] = [percent("grants"), percent("weight")];
-  return (
-    <tr class={group ? "group" : undefined} data-row={group ? undefined : true}>
-      <td>{children}</td>
-      <td class="number">{weighted && own.weight}</td>
-      <td class="number">{count(own.grants)}</td>
-      <td class="number">{share}</td>
-      <td class="number">{weighted && due}</td>
-      <td>
-        <svg class="bar" height={16} aria-hidden>
-          <rect class="track" y={4} width="100%" height={8} rx={2} />
-          <rect y={4} width={share} height={8} rx={2} />
-          {weighted && <line x1={due} x2={due} y2={16} />}
-        </svg>
-      </td>
-    </tr>
-  );
+  return {
+    "Priority and key": name,
+    ">Weight": weighted && own.weight,
+    ">Grants": count(own.grants),
+    ">Share": share,
+    ">By weight": weighted && due,
+    "": (
+      <svg class="bar" height={16} aria-hidden>
+        <rect class="track" y={4} width="100%" height={8} rx={2} />
+        <rect y={4} width={share} height={8} rx={2} />
+        {weighted && <line x1={due} x2={due} y2={16} />}
+      </svg>
+    ),
+  };
 }

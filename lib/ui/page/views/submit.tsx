@@ -3,39 +3,38 @@ import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Submitted } from "../../../api/replies.ts";
 import type { AllowKind } from "../../../protocol/types/mod.ts";
-import type { Problem } from "../../routes/http.ts";
 import { type Body, post, problemOf, type Reply } from "../kit/api.ts";
-import { act, performNow } from "../kit/dialog.tsx";
-import { count, plural, subjectName } from "../kit/format.ts";
-import {
-  Await,
-  Button,
-  Empty,
-  type Parent,
-  ProblemNote,
-  Prose,
-  Section,
-  WarningText,
-  WorkLink,
-} from "../kit/parts.tsx";
+import { act, type Outcome, performNow } from "../kit/dialog.tsx";
+import { count, dotted, plural, subjectName } from "../kit/format.ts";
+import { prose, workLink } from "../kit/inline.tsx";
+import { awaited, Button, Empty, Input, ProblemNote, Section, warningText } from "../kit/parts.tsx";
 import { to } from "../kit/route.ts";
-import { takeDraft, useDraft, useLoad, useScene, useWritable } from "../kit/scene.ts";
-import { type Box, Drawing } from "./graph.tsx";
+import {
+  type Loaded,
+  takeDraft,
+  useDrafts,
+  useReply,
+  useScene,
+  useWritable,
+} from "../kit/scene.ts";
+import { Drawing } from "./graph.tsx";
 
 /** What is typed into the large field: one task, or the text of a backlog file. */
 interface FormProps {
   kind: "job" | "backlog";
-  /** Names the draft of that text. */
-  draft: string;
+  /** Names the drafts that belong to that text. */
+  name: string;
   initial?: string;
   workers: string[];
 }
 
-type Rehearsal = { reply: Reply<"submit">; problem?: never } | { problem: Problem; reply?: never };
-
 const TYPING_PAUSE_MS = 400;
 const MAX_SHOWN_JOBS = 80;
 const MAX_FILE_BYTES = 2 ** 20;
+const PLACEHOLDERS = {
+  job: "A title, and then all that the agent must know",
+  backlog: "- task: …",
+};
 
 /** What a job can be allowed, which would otherwise stop it. */
 const ALLOWANCES: Record<AllowKind, string> = {
@@ -47,18 +46,14 @@ const ALLOWANCES: Record<AllowKind, string> = {
 
 export function SubmitView(): VNode {
   const { plan, backlog } = useScene().params;
-  const loaded = useLoad((get) => get("workers"), [], "once");
+  const loaded = useReply("workers", {}, "once");
   const kind = plan ?? backlog ? "backlog" : "job";
   if (!useWritable()) {
-    return (
-      <Empty>
-        <Prose text="Nothing can be changed here. Use `reprise submit`." />
-      </Empty>
-    );
+    return <Empty>{prose("Nothing can be changed here. Use `reprise submit`.")}</Empty>;
   }
   return (
     <>
-      <header class="title">
+      <header class="title row">
         <h1>{plan ? "Plan" : `New ${kind}`}</h1>
         <div class="buttons">
           {kind === "job"
@@ -66,141 +61,103 @@ export function SubmitView(): VNode {
             : <a href={to("submit")}>Submit one job instead</a>}
         </div>
       </header>
-      <Await loaded={loaded}>
-        {({ workers }) =>
-          plan
-            ? <Plan key={plan} id={plan} workers={workers} />
-            : <Form key={kind} kind={kind} draft={kind} workers={workers} />}
-      </Await>
+      {awaited(loaded, ({ workers }) =>
+        plan
+          ? <Plan key={plan} id={plan} workers={workers} />
+          : <Form key={kind} kind={kind} name={kind} workers={workers} />)}
     </>
   );
 }
 
 function Plan({ id, workers }: { id: string; workers: string[] }): VNode {
-  return (
-    <Await loaded={useLoad((get) => get("draft", { id }), [id])}>
-      {({ plan }) =>
-        plan
-          ? (
-            <>
-              <p class="cause">{plan.summary}</p>
-              <Form kind="backlog" draft={`plan ${id}`} initial={plan.yaml} workers={workers} />
-            </>
-          )
-          : (
-            <Empty>
-              The plan appears here when <WorkLink id={id} /> is done.{" "}
-              <Prose text="`reprise run` works the queue." />
-            </Empty>
-          )}
-    </Await>
-  );
+  const advice = prose("`reprise run` works the queue.");
+  return awaited(useReply("draft", { id }), ({ plan }) => {
+    if (!plan) return <Empty>The plan appears here when {workLink(id)} is done. {advice}</Empty>;
+    return [
+      <p class="cause">{plan.summary}</p>,
+      <Form kind="backlog" name={`plan ${id}`} initial={plan.yaml} workers={workers} />,
+    ];
+  });
 }
 
-function Form({ kind, draft, initial, workers }: FormProps): VNode {
-  const [text, setText] = useDraft(draft, initial);
-  const [name, setName] = useDraft(`${draft} file`, "backlog.yaml");
-  const [worker, setWorker] = useDraft("worker", workers.includes("task") ? "task" : workers[0]);
-  const [land, setLand] = useDraft("land");
-  const [approval, setApproval] = useDraft("approval");
-  const [via, setVia] = useDraft("via");
-  const [allowed, setAllowed] = useDraft(`${draft} allow`);
-  const allow = allowed.split(" ").filter(Boolean) as AllowKind[];
+function Form({ kind, name, initial, workers }: FormProps): VNode {
+  const draft = useDrafts();
+  const text = draft(name, initial);
+  const file = draft(`${name} file`, "backlog.yaml");
+  const worker = draft("worker", workers.includes("task") ? "task" : workers[0]);
+  const [land, via, approval] = [draft("land"), draft("via"), draft("approval")];
+  const allowances = Object.keys(ALLOWANCES) as AllowKind[];
+  const allow = allowances.filter((what) => draft(`${name} ${what}`).value);
   const terms = {
-    worker,
-    land: land.trim() || undefined,
-    via: via && land.trim() ? "pull-request" as const : undefined,
-    approval: approval ? true : undefined,
+    worker: worker.value,
+    land: land.value.trim() || undefined,
+    via: via.value && land.value.trim() ? "pull-request" as const : undefined,
+    approval: approval.value ? true : undefined,
     allow: allow.length > 0 ? allow : undefined,
   };
-  const body = kind === "job"
-    ? { work: { ...terms, task: text } }
-    : { work: terms, file: { name, text } };
-  const { reply, problem } = useDryRun(text.trim() === "" ? undefined : body) ?? {};
+  const isJob = kind === "job";
+  const isEmpty = text.value.trim() === "";
+  const body = isJob
+    ? { work: { ...terms, task: text.value } }
+    : { work: terms, file: { name: file.value, text: text.value } };
+  const { data: reply, problem } = useDryRun(isEmpty ? undefined : body);
   const fresh = reply?.work.filter(({ created }) => created) ?? [];
 
-  const submit = (): Promise<void> =>
-    performNow(async () => {
-      const { work } = await act("submit", body);
-      takeDraft(draft);
-      // What one job was allowed must not pass to the next unnoticed.
-      takeDraft(`${draft} allow`);
-      location.assign(kind === "job" ? to("work", { id: work[0]!.id }) : to("queue"));
-      return { text: `Submitted ${plural(work.filter(({ created }) => created).length, "job")}` };
-    });
-  const plan = (): Promise<void> =>
-    performNow(async () => {
-      const { id, written } = await act("plan", { goal: text, worker });
-      takeDraft(draft);
-      location.assign(to("submit", { plan: id }));
-      return { id, text: `plans it${written ? `, with the new worker file ${written}` : ""}` };
-    });
-  const open = async (input: HTMLInputElement): Promise<void> => {
-    const file = input.files![0]!;
-    const isTooLarge = file.size > MAX_FILE_BYTES;
+  async function submit(): Promise<Outcome> {
+    const { work } = await act("submit", body);
+    takeDraft(name);
+    // What one job was allowed must not pass to the next unnoticed.
+    for (const what of allowances) takeDraft(`${name} ${what}`);
+    location.assign(isJob ? to("work", { id: work[0]!.id }) : to("queue"));
+    return { text: `Submitted ${plural(work.filter(({ created }) => created).length, "job")}` };
+  }
+
+  async function plan(): Promise<Outcome> {
+    const { id, written } = await act("plan", { goal: text.value, worker: worker.value });
+    takeDraft(name);
+    location.assign(to("submit", { plan: id }));
+    return { id, text: `plans it${written ? `, with the new worker file ${written}` : ""}` };
+  }
+
+  async function open(
+    { currentTarget: input }: { currentTarget: HTMLInputElement },
+  ): Promise<void> {
+    const chosen = input.files![0]!;
+    const isTooLarge = chosen.size > MAX_FILE_BYTES;
     input.setCustomValidity(isTooLarge ? "This is over 1 MiB. Use reprise submit --file." : "");
     if (!input.reportValidity()) return;
-    setName(file.name);
-    setText(await file.text());
-  };
+    file.set(chosen.name);
+    text.set(await chosen.text());
+  }
 
+  const label = isJob ? "Task" : `Backlog, read as ${file.value}`;
   return (
     <div class="columns halves">
-      <form class="submission" onSubmit={(event) => event.preventDefault()}>
-        <Labelled label={kind === "job" ? "Task" : `Backlog, read as ${name}`}>
-          <textarea
-            class={kind}
-            value={text}
-            placeholder={kind === "job"
-              ? "A title, and then all that the agent must know"
-              : "- task: …"}
-            spellcheck={kind === "job"}
-            onInput={(event) => setText(event.currentTarget.value)}
-          />
-        </Labelled>
-        {kind === "backlog" && initial === undefined && (
-          <input
-            type="file"
-            aria-label="Open a file"
-            onChange={(event) => open(event.currentTarget)}
-          />
+      <form class="submission stack" onSubmit={(event) => event.preventDefault()}>
+        <Input
+          label={label}
+          kind={isJob ? "text" : "code"}
+          placeholder={PLACEHOLDERS[kind]}
+          draft={text}
+        />
+        {!isJob && initial === undefined && (
+          <input type="file" aria-label="Open a file" onChange={open} />
         )}
         <div class="pair">
-          <Labelled label="Worker">
-            <select value={worker} onChange={(event) => setWorker(event.currentTarget.value)}>
-              {workers.map((name) => <option key={name} value={name}>{name}</option>)}
-            </select>
-          </Labelled>
-          <Labelled label="Land on">
-            <input
-              type="text"
-              value={land}
-              placeholder="a branch, such as main"
-              spellcheck={false}
-              onInput={(event) => setLand(event.currentTarget.value)}
-            />
-          </Labelled>
+          <Input label="Worker" kind={workers} draft={worker} />
+          <Input label="Land on" kind="line" placeholder="a branch, such as main" draft={land} />
         </div>
-        <Tick checked={via !== ""} onChange={(is) => setVia(is ? "yes" : "")}>
-          Land through a pull request
-        </Tick>
-        <Tick checked={approval !== ""} onChange={(is) => setApproval(is ? "yes" : "")}>
-          Wait for my approval before landing
-        </Tick>
-        {(Object.keys(ALLOWANCES) as AllowKind[]).map((name) => (
-          <Tick
-            checked={allow.includes(name)}
-            onChange={(is) => setAllowed(is ? `${allowed} ${name}` : allowed.replace(name, ""))}
-          >
-            {ALLOWANCES[name]}
-          </Tick>
+        <Input label="Land through a pull request" kind="tick" draft={via} />
+        <Input label="Wait for my approval before landing" kind="tick" draft={approval} />
+        {allowances.map((what) => (
+          <Input label={ALLOWANCES[what]} kind="tick" draft={draft(`${name} ${what}`)} />
         ))}
         {problem && <ProblemNote problem={problem} />}
         <div class="buttons">
-          {kind === "job" && (
-            <Button disabled={text.trim() === ""} onClick={plan}>Plan it first</Button>
+          {isJob && (
+            <Button disabled={isEmpty} onClick={() => performNow(plan)}>Plan it first</Button>
           )}
-          <Button usual disabled={fresh.length === 0} onClick={submit}>
+          <Button usual disabled={fresh.length === 0} onClick={() => performNow(submit)}>
             Submit{fresh.length > 1 && ` ${count(fresh.length)} jobs`}
           </Button>
         </div>
@@ -210,87 +167,48 @@ function Form({ kind, draft, initial, workers }: FormProps): VNode {
   );
 }
 
-function Labelled({ label, children }: { label: string } & Parent): VNode {
-  return (
-    <label class="field">
-      <span>{label}</span>
-      {children}
-    </label>
-  );
-}
-
-function Tick(
-  { checked, onChange, children }: { checked: boolean; onChange(checked: boolean): void } & Parent,
-): VNode {
-  return (
-    <label>
-      <input
-        type="checkbox"
-        checked={checked}
-        onChange={(event) => onChange(event.currentTarget.checked)}
-      />{" "}
-      {children}
-    </label>
-  );
-}
-
 /** What the library makes of exactly this submission. There is nothing while a person is typing. */
-function useDryRun(body: Body<"submit"> | undefined): Rehearsal | undefined {
+function useDryRun(body: Body<"submit"> | undefined): Loaded<Reply<"submit">> {
   const asked = JSON.stringify(body);
-  const [last, setLast] = useState<{ asked: string; rehearsal: Rehearsal }>();
+  const [last, setLast] = useState<Loaded<Reply<"submit">> & { asked?: string }>({});
   useEffect(() => {
     if (body === undefined) return;
     let isCurrent = true;
     const timer = setTimeout(async () => {
-      const rehearsal = await post("submit", { ...body, dry_run: true })
-        .then((reply) => ({ reply }), (error) => ({ problem: problemOf(error) }));
-      if (isCurrent) setLast({ asked, rehearsal });
+      const outcome = await post("submit", { ...body, dry_run: true })
+        .then((data) => ({ data }), (error) => ({ problem: problemOf(error) }));
+      if (isCurrent) setLast({ asked, ...outcome });
     }, TYPING_PAUSE_MS);
     return () => {
       isCurrent = false;
       clearTimeout(timer);
     };
   }, [asked]);
-  return last?.asked === asked ? last?.rehearsal : undefined;
+  return last.asked === asked ? last : {};
 }
 
 function Preview({ work, left_out, warnings }: Reply<"submit">): VNode {
   const shown = work.slice(0, MAX_SHOWN_JOBS);
-  const boxes = new Map(
-    shown.map((
-      job,
-    ): [string, Box] => [job.id, { id: job.id, label: job.id, detail: titleOf(job) }]),
+  const boxes = shown.map((job) => ({ id: job.id, detail: titleOf(job) }));
+  const edges = shown.flatMap(({ id: to, after = [] }) =>
+    after.flatMap((edge) => shown.filter(({ id }) => id === edge))
+      .map(({ id: from }) => ({ from, to, kind: "after" as const }))
   );
-  const edges = shown.flatMap(({ id, after = [] }) =>
-    after.filter((from) => typeof from === "string").filter((from) => boxes.has(from))
-      .map((from) => ({ from, to: id, kind: "after" as const }))
-  );
-  const reasons = Map.groupBy(left_out, ({ reason }) => reason);
+  const reasons = [...Map.groupBy(left_out, ({ reason }) => reason)];
+  const extent = work.length > shown.length && `the first ${shown.length} of ${count(work.length)}`;
   return (
-    <Section
-      name="What will be submitted"
-      aside={work.length > shown.length && `the first ${shown.length} of ${count(work.length)}`}
-    >
-      {warnings.map((warning) => (
-        <div class="notice">
-          <WarningText warning={warning} />
-        </div>
-      ))}
+    <Section name="What will be submitted" aside={extent}>
+      {warnings.map((warning) => <div class="notice">{warningText(warning)}</div>)}
       {edges.length > 0 && <Drawing boxes={boxes} edges={edges} />}
       <ul class="list panel">
         {shown.map((job) => (
           <li key={job.id}>
             <span class="id">{job.id}</span>
             <p class="task">{titleOf(job)}</p>
-            <small>
-              {job.created ? termsOf(job) : "is in the queue already, and stays as it is"}
-            </small>
+            <small>{termsOf(job)}</small>
           </li>
         ))}
-        {Array.from(
-          reasons,
-          ([reason, { length }]) => <li class="soft">Left out: {count(length)} {reason}</li>,
-        )}
+        {reasons.map(([why, { length }]) => <li class="soft">Left out: {count(length)} {why}</li>)}
       </ul>
     </Section>
   );
@@ -301,13 +219,14 @@ function titleOf({ payload }: Submitted): string {
   return typeof task === "string" ? task.trim().split("\n")[0]! : JSON.stringify(payload);
 }
 
-function termsOf({ worker, after = [], land, via, approval, allow }: Submitted): string {
+function termsOf({ created, worker, after = [], land, via, approval, allow }: Submitted): string {
+  if (!created) return "is in the queue already, and stays as it is";
   const names = after.map((edge) => typeof edge === "string" ? edge : subjectName(edge));
-  return [
+  return dotted(
     worker,
     names.length > 0 && `after ${names.join(", ")}`,
     land ? `lands on ${land}${approval ? " once approved" : ""}` : "lands nowhere",
     via && "through a pull request",
     allow && `is allowed ${allow.join(", ")}`,
-  ].filter(Boolean).join(" · ");
+  );
 }

@@ -1,13 +1,26 @@
 /** The Claims of a Work. @module */
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { MessageView, OutputReceipt, Wait } from "../../../protocol/types/mod.ts";
+import type { LastAttempt, MessageView, OutputReceipt, Wait } from "../../../protocol/types/mod.ts";
 import type { GateView } from "../../../queue/views/gates.ts";
 import type { TimelineClaim } from "../../routes/claims.ts";
 import { ClaimButtons } from "../kit/actions.tsx";
 import type { Replies } from "../kit/api.ts";
-import { duration } from "../kit/format.ts";
-import { Ago, Button, CommitLink, Fact, Oid, Prose, Time, WorkLink } from "../kit/parts.tsx";
+import { dotted, duration } from "../kit/format.ts";
+import {
+  ago,
+  code,
+  commitLink,
+  oid,
+  phrase,
+  prose,
+  quote,
+  shell,
+  soft,
+  time,
+  workLink,
+} from "../kit/inline.tsx";
+import { Button, fact, facts } from "../kit/parts.tsx";
 import { useScene } from "../kit/scene.ts";
 import { Changes } from "./changes.tsx";
 import { Checks, Flags } from "./checks.tsx";
@@ -31,9 +44,7 @@ interface EntryProps {
   newest: boolean;
 }
 
-export function Timeline(
-  { work, claims }: { work: Replies["show"]; claims: TimelineClaim[] },
-): VNode {
+export function Timeline({ work, claims }: Pick<EntryProps, "work"> & Replies["claims"]): VNode {
   const isFirstPage = useScene().params.cursor === undefined;
   return (
     <ol class="timeline">
@@ -46,96 +57,57 @@ export function Timeline(
 
 function Entry(props: EntryProps): VNode {
   const { work, claim } = props;
-  const gates = work.gates.filter((gate) => gate.claim_id === claim.claim_id);
-  const { claim_id, granted_at, ended_at, ended_in, cause, detail, diff, wait } = claim;
-  const isAbandoned = useScene().overview.abandoned.includes(claim_id);
+  const { abandoned, now } = useScene().overview;
+  const { claim_id, landing, engine, granted_at, ended_at, ended_in, diff } = claim;
+  const gates = work.gates.filter((gate) => gate.claim_id === claim_id);
+  const isAbandoned = abandoned.includes(claim_id);
   const [state, verdict] = isAbandoned ? ["failed", "its run is gone"] : verdictOf(claim, gates);
-  const carried = claim.delivery === "verified" && !diff && !claim.landing &&
-    claim.resume_ref?.result;
+  const what = landing ? `landing on ${landing}` : `activation ${claim.activation}`;
   return (
     <li data-claim={claim_id} data-state={state} data-row tabIndex={-1}>
-      <header>
+      <header class="heading">
         <h3 class="id" title={claim.worker_agent_id ?? undefined}>{claim_id}</h3>
         <strong>{verdict}</strong>
-        <span class="soft">
-          {[
-            claim.landing ? `landing on ${claim.landing}` : `activation ${claim.activation}`,
-            claim.engine && `by ${claim.engine}`,
-            spentText(claim),
-          ].filter(Boolean).join(" · ")}
-        </span>
+        {soft(dotted(what, engine && `by ${engine}`, spentText(claim)))}
         <span class="soft when">
-          <Time at={granted_at} />
-          {ended_at && ` · ${duration(granted_at, ended_at)}`}
-          {" · "}
-          <CommitLink id={claim.granted_in} />
-          {ended_in && (
-            <>
-              {" – "}
-              <CommitLink id={ended_in} />
-            </>
-          )}
+          {time(granted_at)}
+          {ended_at && ` · ${duration(granted_at, ended_at)}`} · {commitLink(claim.granted_in)}
+          {ended_in && phrase` – ${commitLink(ended_in)}`}
         </span>
       </header>
-      <dl>
-        <Fact label="was told">
-          {claim.last_attempt && (
-            <>
-              that {claim.last_attempt.claim_id} {claim.last_attempt.delivered
-                ? "was delivered, and did not yet pass the checks of a return"
-                : (
-                  <>
-                    ended with <code>{claim.last_attempt.cause}</code>
-                  </>
-                )}
-            </>
-          )}
-        </Fact>
-        <Fact label="was given">{claim.messages && <Messages messages={claim.messages} />}</Fact>
-        <Fact label="cause">
-          {cause && (
-            <>
-              <code>{cause}</code> <Prose text={detail ?? ""} />
-            </>
-          )}
-        </Fact>
-        <Fact label="checks">
-          {claim.checks.length > 0 && (
-            <Checks verdicts={claim.checks} delivered={claim.delivery === "verified"} />
-          )}
-        </Fact>
-        <Fact label="flags">{claim.flags?.length ? <Flags {...claim} /> : undefined}</Fact>
-        {gates.map((gate) => <GateFact gate={gate} />)}
-        {claim.outputs?.map((output) => (
-          <OutputFact
-            output={output}
-            claim={claim}
-          />
-        ))}
-        <Fact label="not delivered">
-          {claim.kept
-            ? (
-              <>
-                it left commits, up to <Oid id={claim.kept.commit} />:{" "}
-                <code class="command">git fetch {claim.kept.where} {claim.kept.ref}</code>
-              </>
-            )
-            : claim.kept_directory && (
-              <>
-                it left files in <code>{claim.kept_directory}</code>
-              </>
-            )}
-        </Fact>
-        {wait && <WaitFact wait={wait} />}
-        <Fact label="goes on">
-          {claim.outdated_by && <>since a {claim.outdated_by} came too late for this return</>}
-        </Fact>
-        <Fact label="result">{carried && `carried forward from ${carried.claim_id}`}</Fact>
-      </dl>
-      {claim.landing === undefined && <Folds {...props} />}
+      <dl>{factsOf(claim, gates, now)}</dl>
+      {landing === undefined && <Folds {...props} />}
       {diff && <ResultDiff {...diff} />}
     </li>
   );
+}
+
+function factsOf(claim: TimelineClaim, gates: GateView[], now: string): ComponentChildren {
+  const { last_attempt, cause, checks, kept, kept_directory, wait, outdated_by } = claim;
+  const isVerified = claim.delivery === "verified";
+  const carried = isVerified && !claim.diff && !claim.landing && claim.resume_ref?.result;
+  const fetching = kept && shell(`git fetch ${kept.where} ${kept.ref}`);
+  return [
+    facts({
+      "was told": last_attempt && attemptText(last_attempt),
+      "was given": claim.messages?.map(messageQuote),
+      cause: cause && phrase`${code(cause)} ${prose(claim.detail ?? "")}`,
+      checks: checks.length > 0 && <Checks verdicts={checks} delivered={isVerified} />,
+      flags: claim.flags?.length && <Flags {...claim} />,
+    }),
+    gates.map((gate) => fact(`gate ${gate.gate_id}`, gateText(gate, now))),
+    claim.outputs?.map((output) => outputFact(output, claim)),
+    facts({
+      "not delivered": kept
+        ? phrase`it left commits, up to ${oid(kept.commit)}: ${fetching}`
+        : kept_directory && phrase`it left files in ${code(kept_directory)}`,
+    }),
+    wait && waitFact(wait),
+    facts({
+      "goes on": outdated_by && `since a ${outdated_by} came too late for this return`,
+      result: carried && `carried forward from ${carried.claim_id}`,
+    }),
+  ];
 }
 
 /** What is too large to load for every Claim. An agent that is at work, or failed last, shows its own. */
@@ -147,10 +119,9 @@ function Folds({ work, claim, newest }: EntryProps): VNode {
   const hasBranch = (work.branch ?? work.pull_request) !== undefined;
   const hasCommits = pushed || claim.kept !== undefined ||
     hasBranch && (outcome === "cancelled" || delivery === "failed");
+  const hasAgent = claim.worker_agent_id !== null;
   const folds = {
-    Transcript: claim.worker_agent_id !== null && (
-      <Transcript {...speaker} open={outcome === null} />
-    ),
+    Transcript: hasAgent && <Transcript {...speaker} open={outcome === null} />,
     Changes: hasCommits && <Changes {...speaker} />,
   };
   const [open, setOpen] = useState<string | undefined>(
@@ -159,7 +130,7 @@ function Folds({ work, claim, newest }: EntryProps): VNode {
   const offered = Object.entries(folds).filter(([, content]) => content);
   return (
     <>
-      <div class="folds">
+      <div class="folds row">
         {offered.map(([name]) => (
           <Button
             key={name}
@@ -169,12 +140,7 @@ function Folds({ work, claim, newest }: EntryProps): VNode {
             {name}
           </Button>
         ))}
-        {delivery === "verified" && (
-          <ClaimButtons
-            {...speaker}
-            landed={work.landed !== undefined}
-          />
-        )}
+        {delivery === "verified" && <ClaimButtons work={work} claim={claim.claim_id} />}
       </div>
       {offered.find(([name]) => name === open)?.[1]}
     </>
@@ -193,101 +159,57 @@ function verdictOf(
   return [state, outcome + words];
 }
 
-function GateFact({ gate }: { gate: GateView }): VNode {
-  const { gate_id, question, closed } = gate;
-  const unanswered = hasTimedOut(gate, useScene().overview.now)
-    ? "timed out"
-    : "waits for an answer";
-  return (
-    <Fact label={`gate ${gate_id}`}>
-      {closed === undefined ? unanswered : (
-        <>
-          <div>{question}</div>
-          <strong>{closed.option ?? "no answer"}</strong>
-          <span class="soft">{` by ${closed.by ?? closed.source} `}</span>
-          {closed.note && <q>{closed.note}</q>}
-        </>
-      )}
-    </Fact>
-  );
+function attemptText({ claim_id, delivered, cause }: LastAttempt): ComponentChildren {
+  return delivered
+    ? `that ${claim_id} was delivered, and did not yet pass the checks of a return`
+    : phrase`that ${claim_id} ended with ${code(cause)}`;
 }
 
-function OutputFact(
-  { output, claim }: { output: OutputReceipt; claim: TimelineClaim },
-): VNode | null {
-  const start = claim.landing === undefined && claim.checkout_commit;
+function gateText(gate: GateView, now: string): ComponentChildren {
+  const { question, closed } = gate;
+  if (closed === undefined) return hasTimedOut(gate, now) ? "timed out" : "waits for an answer";
+  return [
+    <div>{question}</div>,
+    <strong>{closed.option ?? "no answer"}</strong>,
+    soft(` by ${closed.by ?? closed.source} `),
+    quote(closed.note),
+  ];
+}
+
+function outputFact(output: OutputReceipt, claim: TimelineClaim): ComponentChildren {
   switch (output.type) {
     case "result":
       return null;
     case "work":
-      return (
-        <Fact label="submitted">
-          <WorkLink id={output.work_id} />
-        </Fact>
-      );
-    case "push_to_pull_request_branch":
-      return (
-        <Fact label={claim.landing ? "landed" : "pinned"}>
-          <Oid id={output.commit} /> <span class="soft">on</span> <code>{output.branch}</code>
-          {start && (
-            <span class="soft">
-              , after <Oid id={start} />
-            </span>
-          )}
-        </Fact>
-      );
+      return fact("submitted", workLink(output.work_id));
+    case "push_to_pull_request_branch": {
+      const start = claim.landing === undefined && claim.checkout_commit;
+      return fact(claim.landing ? "landed" : "pinned", [
+        phrase`${oid(output.commit)} ${soft("on")} ${code(output.branch)}`,
+        start && soft(phrase`, after ${oid(start)}`),
+      ]);
+    }
     default:
-      return (
-        <Fact label={output.type.replaceAll("_", " ")}>{output.repository}#{output.number}</Fact>
-      );
+      return fact(output.type.replaceAll("_", " "), `${output.repository}#${output.number}`);
   }
 }
 
-function WaitFact({ wait }: { wait: Wait }): VNode | null {
+function waitFact(wait: Wait): ComponentChildren {
   if (wait.kind === "gate") return null;
+  if (wait.kind === "time") return fact("waits until", time(wait.until));
   if (wait.kind === "revision") {
-    return (
-      <Fact label="sent back">
-        <WorkLink id={wait.work_id} /> <q>{wait.note}</q>
-      </Fact>
-    );
+    return fact("sent back", phrase`${workLink(wait.work_id)} ${quote(wait.note)}`);
   }
-  if (wait.kind === "time") {
-    return (
-      <Fact label="waits until">
-        <Time at={wait.until} />
-      </Fact>
-    );
-  }
-  return (
-    <Fact label="waits for">
-      the signal <code>{wait.name}</code> {wait.until && (
-        <>
-          until <Time at={wait.until} />
-        </>
-      )}
-    </Fact>
-  );
+  const limit = wait.until && phrase`until ${time(wait.until)}`;
+  return fact("waits for", phrase`the signal ${code(wait.name)} ${limit}`);
 }
 
-/** What people and reviewers have told a Work. */
-export function Messages({ messages }: { messages: MessageView[] }): VNode {
+/** What a person or a reviewer has told a Work. */
+export function messageQuote({ text, by, claim_id, at }: MessageView): VNode {
   return (
-    <>
-      {messages.map(({ text, by, claim_id, at }) => (
-        <blockquote>
-          <p>{text}</p>
-          <small>
-            {claim_id
-              ? (
-                <>
-                  the reviewer <WorkLink id={by} />
-                </>
-              )
-              : by}, <Ago at={at} />
-          </small>
-        </blockquote>
-      ))}
-    </>
+    <blockquote>
+      <p>{text}</p>
+      <small>{claim_id ? phrase`the reviewer ${workLink(by)}` : by}, {ago(at)}</small>
+    </blockquote>
   );
 }

@@ -1,12 +1,13 @@
 /** What an agent said and ran. It holds a bounded part of the output, and follows the end. @module */
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Step } from "../../../agents/events.ts";
 import type { TranscriptPage } from "../../../api/replies.ts";
 import type { Get } from "../kit/api.ts";
 import { asPrinted, count, plural, startOf } from "../kit/format.ts";
-import { Await, Excerpt, LinkButton } from "../kit/parts.tsx";
-import { type Cadence, useLoad, useScene } from "../kit/scene.ts";
+import { badge, tag } from "../kit/inline.tsx";
+import { awaited, Excerpt, LinkButton } from "../kit/parts.tsx";
+import { type Cadence, useLoad, useReply, useScene } from "../kit/scene.ts";
 
 /** Whose output it is. */
 export interface Speaker {
@@ -35,61 +36,44 @@ export function Transcript({ id, claim, open }: Speaker & { open: boolean }): VN
   const [part, setPart] = useState(END);
   const held = useMemo((): TranscriptPage[] => [], [part]);
   const live = part === END && (open || !isAtItsEnd(held.at(-1)));
-  const loaded = useLoad(
-    (get) => readOn(get, { id, claim }, part, held),
-    [part],
-    live ? "poll" : "once",
+  const cadence = live ? "poll" : "once";
+  const loaded = useLoad((get) => readOn(get, { id, claim }, part, held), [part], cadence);
+  const go = (label: string, wanted: Part): VNode => (
+    <LinkButton onClick={() => setPart(wanted)}>{label}</LinkButton>
   );
-  return (
-    <Await loaded={loaded}>
-      {(pages) => {
-        const [first, last] = [pages[0]!, pages.at(-1)!];
-        if (first.absent) return <p class="absent">{first.absent.message}.</p>;
-        const earlier = Math.max(0, first.offset - EARLIER_BYTES) - last.size;
-        const hasLater = part !== END && (last.live || last.next_offset < last.size);
-        const go = (label: string, wanted: Part): VNode => (
-          <LinkButton onClick={() => setPart(wanted)}>{label}</LinkButton>
-        );
-        return (
-          <figure class="transcript panel">
-            <figcaption>
-              {at
-                ? <span class="tag" data-state="waiting">as it is today</span>
-                : last.live && part === END && !abandoned.includes(claim) &&
-                  <span class="badge" data-state="running">live</span>}
-              <span title={last.log}>{extentOf(first, last)}</span>
-              <span class="buttons">
-                {first.offset > 0 && go("Start", { offset: 0 })}
-                {first.offset > 0 && go("Earlier", { offset: earlier, until: first.offset })}
-                {hasLater && go("Later", { offset: last.next_offset })}
-                {hasLater && go("End", END)}
-              </span>
-            </figcaption>
-            <div
-              key={part.offset}
-              class={part.offset < 0 ? "steps from-end" : "steps"}
-              tabIndex={0}
-            >
-              <div>{pages.map((page) => <Steps key={page.offset} steps={page.steps} />)}</div>
-            </div>
-          </figure>
-        );
-      }}
-    </Await>
-  );
+  return awaited(loaded, (pages) => {
+    const [first, last] = [pages[0]!, pages.at(-1)!];
+    if (first.absent) return <p class="absent">{first.absent.message}.</p>;
+    const earlier = Math.max(0, first.offset - EARLIER_BYTES) - last.size;
+    const hasLater = part !== END && (last.live || last.next_offset < last.size);
+    const isFollowed = last.live && part === END && !abandoned.includes(claim);
+    return (
+      <figure class="transcript panel">
+        <figcaption>
+          {at ? tag("as it is today", "waiting") : isFollowed && badge("running", "live")}
+          <span title={last.log}>{extentOf(first, last)}</span>
+          <span class="buttons">
+            {first.offset > 0 && go("Start", { offset: 0 })}
+            {first.offset > 0 && go("Earlier", { offset: earlier, until: first.offset })}
+            {hasLater && go("Later", { offset: last.next_offset })}
+            {hasLater && go("End", END)}
+          </span>
+        </figcaption>
+        <div key={part.offset} class={part.offset < 0 ? "steps from-end" : "steps"} tabIndex={0}>
+          <div>{pages.map((page) => <Steps key={page.offset} steps={page.steps} />)}</div>
+        </div>
+      </figure>
+    );
+  });
 }
 
 /** The last thing that an agent said or ran, in one line. */
 export function LastStep(speaker: Speaker): VNode | null {
   const steps = useLastSteps(speaker, "poll");
   const step = steps.findLast(({ kind, text }) => kind !== "result" && text !== "");
-  return step
-    ? (
-      <small class="last-step">
-        {step.tool} {startOf(asPrinted(step.text), MAX_UNFOLDED_CHARS)}
-      </small>
-    )
-    : null;
+  if (step === undefined) return null;
+  const text = startOf(asPrinted(step.text), MAX_UNFOLDED_CHARS);
+  return <small class="last-step one-line">{step.tool} {text}</small>;
 }
 
 /** How the output of an agent ends, if this clone has it. */
@@ -99,8 +83,7 @@ export function LastOutput(speaker: Speaker): VNode | null {
 }
 
 function useLastSteps({ id, claim }: Speaker, cadence: Cadence): Step[] {
-  const query = { id, claim, offset: -LAST_STEP_BYTES };
-  return useLoad((get) => get("transcript", query), [id, claim], cadence).data?.steps ?? [];
+  return useReply("transcript", { id, claim, offset: -LAST_STEP_BYTES }, cadence).data?.steps ?? [];
 }
 
 /** Adds what is missing of the part to the pages that are held, and lets go of the oldest. */
@@ -141,13 +124,12 @@ function extentOf(first: TranscriptPage, last: TranscriptPage): string {
   if (last.size === 0) return "no output";
   const kib = (bytes: number): string => count(Math.ceil(bytes / KIB));
   const whole = first.offset === 0 && last.next_offset === last.size;
-  return `${whole ? "" : `${kib(first.offset)} – ${kib(last.next_offset)} of `}${
-    kib(last.size)
-  } KiB`;
+  const part = whole ? "" : `${kib(first.offset)} – ${kib(last.next_offset)} of `;
+  return `${part}${kib(last.size)} KiB`;
 }
 
 /** Lines of plain output become one block, since a page can hold a hundred thousand of them. */
-function Steps({ steps }: { steps: Step[] }): VNode {
+function Steps({ steps }: { steps: Step[] }): ComponentChildren {
   return useMemo(() => {
     const blocks: Step[] = [];
     for (const step of steps) {
@@ -155,7 +137,7 @@ function Steps({ steps }: { steps: Step[] }): VNode {
       if (block?.kind === "output" && step.kind === "output") block.text += `\n${step.text}`;
       else blocks.push({ ...step });
     }
-    return <>{blocks.map((block) => <Block {...block} />)}</>;
+    return blocks.map((block) => <Block {...block} />);
   }, [steps]);
 }
 
@@ -163,18 +145,13 @@ function Block({ kind, text: raw, tool }: Step): VNode {
   const text = asPrinted(raw);
   const lines = text.split("\n");
   const isLong = lines.length > MAX_UNFOLDED_LINES || text.length > MAX_UNFOLDED_CHARS;
-  const name = tool && (
-    <>
-      <b>{tool}</b>
-      {" "}
-    </>
-  );
+  const name = tool && [<b>{tool}</b>, " "];
   if (!isLong || kind === "said" || kind === "output" || kind === "error") {
     return <div class={`step ${kind}`}>{name}{text}</div>;
   }
   return (
     <details class={`step ${kind}`}>
-      <summary>
+      <summary class="one-line">
         {name}({plural(lines.length, "line")}) {startOf(lines[0]!, MAX_UNFOLDED_CHARS)}
       </summary>
       {text}
