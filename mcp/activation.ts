@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { exists } from "../lib/git/files.ts";
 import { openIntents } from "../lib/outputs/intents_file.ts";
 import { openSession, type Session } from "../lib/outputs/session.ts";
-import { RepriseError } from "../lib/protocol/errors.ts";
+import { orNothing, RepriseError } from "../lib/protocol/errors.ts";
 import { PROMPT_FILE } from "../lib/protocol/names.ts";
 import { assertVersion, SCHEMAS } from "../lib/protocol/shapes.ts";
 import type { Snapshot } from "../lib/protocol/types/mod.ts";
@@ -31,12 +31,8 @@ const SNAPSHOT_OUTLINE: object = {
 
 function readSnapshot(path: string): Snapshot {
   const text = readText(path);
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    throw new RepriseError("json_invalid", `${path} is not JSON`);
-  }
+  const value: unknown = orNothing(() => JSON.parse(text));
+  if (value === undefined) throw new RepriseError("json_invalid", `${path} is not JSON`);
   assertVersion(value, path);
   assertSchema(SNAPSHOT_OUTLINE, value, `${path}: snapshot`, "input_invalid");
   return value as Snapshot;

@@ -19,7 +19,7 @@ import type { Session } from "../lib/outputs/session.ts";
 import { FINISH, invalidCall } from "../lib/outputs/tool.ts";
 import { isQuery } from "../lib/outputs/tools/mod.ts";
 import { isObject } from "../lib/protocol/canonical.ts";
-import { isRepriseError, RepriseError } from "../lib/protocol/errors.ts";
+import { isRepriseError, orNothing, RepriseError } from "../lib/protocol/errors.ts";
 import { parseJson } from "../lib/protocol/parse.ts";
 
 const DEFAULT_HINT = "correct the arguments and call again";
@@ -113,18 +113,14 @@ export function frameReader(): { add(bytes: Uint8Array): void; take(): Frame | u
 }
 
 function parseFrame(bytes: Uint8Array): Frame | undefined {
-  let text: string, value: unknown;
-  try {
-    text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-    if (text.trim() === "") return undefined;
-    value = JSON.parse(text);
-  } catch {
+  const text = orNothing(() => new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  if (text?.trim() === "") return undefined;
+  const value: unknown = text && orNothing(() => JSON.parse(text));
+  if (text === undefined || value === undefined) {
     return invalid(null, "The message is not JSON in UTF-8", ProtocolErrorCode.ParseError);
   }
-  let message: JSONRPCMessage;
-  try {
-    message = parseJSONRPCMessage(value);
-  } catch {
+  const message = orNothing(() => parseJSONRPCMessage(value));
+  if (message === undefined) {
     const { id } = Object(value);
     const replyTo = typeof id === "string" || typeof id === "number" ? id : null;
     return invalid(replyTo, "This is not one JSON-RPC message");

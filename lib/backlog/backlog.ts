@@ -39,18 +39,8 @@ export interface BacklogOptions {
   maxEntries?: number;
 }
 
-type Kind = "json" | "lines" | "yaml" | "table" | "markdown";
-
-const KINDS = new Map<string, Kind>([
-  [".json", "json"],
-  [".jsonc", "json"],
-  [".yaml", "yaml"],
-  [".yml", "yaml"],
-  [".csv", "table"],
-  [".tsv", "table"],
-  [".md", "markdown"],
-  [".markdown", "markdown"],
-]);
+/** The extensions that say how to parse a file. */
+const EXTENSIONS = [".json", ".jsonc", ".yaml", ".yml", ".csv", ".tsv", ".md", ".markdown"];
 
 /** Reads and checks the Work of a file. The path `-` stands for standard input. */
 export async function readBacklog(
@@ -90,12 +80,13 @@ function checked(value: unknown, defaults: object, name = "work"): WorkInput {
 
 /** The libraries behind the readers are slow to load, so each is loaded only for a file of its own. */
 async function parse(file: BacklogFile): Promise<Parsed> {
-  const extension = extname(file.source).toLowerCase();
-  const kind = KINDS.get(extension) ?? kindByStart(file.text.trimStart());
-  if (kind === "yaml") return { entries: await yamlList(file) };
-  if (kind === "table") return (await import("./table.ts")).readTable(file);
-  if (kind === "markdown") return (await import("./checklist.ts")).readChecklist(file);
-  const read = kind === "json" ? jsonDocument(file) : jsonLines(file);
+  const named = extname(file.source).toLowerCase();
+  const extension = EXTENSIONS.includes(named) ? named : extensionByStart(file.text.trimStart());
+  const is = (...extensions: string[]): boolean => extensions.includes(extension);
+  if (is(".yaml", ".yml")) return { entries: await yamlList(file) };
+  if (is(".csv", ".tsv")) return (await import("./table.ts")).readTable(file);
+  if (is(".md", ".markdown")) return (await import("./checklist.ts")).readChecklist(file);
+  const read = is(".jsonl") ? jsonLines(file) : jsonDocument(file);
   const entries: Entry[] = [read].flat();
   const jobs = atPlace(() => file.source, () => jobsOfJson(entries.map(({ value }) => value)));
   if (jobs !== undefined || Array.isArray(read)) return jobs ?? { entries };
@@ -106,7 +97,7 @@ async function parse(file: BacklogFile): Promise<Parsed> {
 }
 
 /** Standard input, and a file whose name says nothing, is told by how it starts. */
-function kindByStart(start: string): Kind {
-  if (/^(\[|\{[ \t]*\n)/.test(start)) return "json";
-  return !start.startsWith("{") && /^[ \t]*[-*+] \[[ xX]\] /m.test(start) ? "markdown" : "lines";
+function extensionByStart(start: string): string {
+  if (/^(\[|\{[ \t]*\n)/.test(start)) return ".json";
+  return !start.startsWith("{") && /^[ \t]*[-*+] \[[ xX]\] /m.test(start) ? ".md" : ".jsonl";
 }

@@ -1,6 +1,6 @@
 /** Reads the entries of JSON, JSON Lines and YAML, whatever those entries mean. @module */
 
-import { visit } from "jsonc-parser";
+import { type JSONPath, visit } from "jsonc-parser";
 import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/parse.ts";
 import { assertCount, type BacklogFile, type Entry, invalid, placeAt } from "./file.ts";
@@ -57,17 +57,13 @@ export function jsonDocument(file: BacklogFile): Entry[] | Entry {
 
 function placeOfItem({ text, source }: BacklogFile, index: number): string {
   const lines: number[] = [];
-  let depth = 0;
-  const begin = (_offset: number, _length: number, line: number): void => {
-    if (depth++ === 1) lines.push(line);
+  const note = (line: number, path: () => JSONPath): void => {
+    if (path().length === 1) lines.push(line);
   };
-  const end = (): void => void depth--;
   visit(text, {
-    onObjectBegin: begin,
-    onArrayBegin: begin,
-    onObjectEnd: end,
-    onArrayEnd: end,
-    onLiteralValue: (_value, _offset, _length, line) => void (depth === 1 && lines.push(line)),
+    onObjectBegin: (_offset, _length, line, _column, path) => note(line, path),
+    onArrayBegin: (_offset, _length, line, _column, path) => note(line, path),
+    onLiteralValue: (_value, _offset, _length, line, _column, path) => note(line, path),
   });
   return `${source}:${lines[index]! + 1}`;
 }

@@ -7,17 +7,12 @@ import { invalid, type Job, type Jobs, PRIORITY_WORDS } from "./file.ts";
 /** The filled cells of a row under a column, which is named in lower case with underscores. */
 export type Cells = (column: string) => string[];
 
+const FINISHED = ["done", "completed", "closed", "resolved", "merged"];
+const CANCELLED = ["cancelled", "canceled", "duplicate", "tombstone"];
 /** The statuses under which an entry is no work. */
 const SKIPPED = new Map<string, Job["skip"]>([
-  ["done", "finished"],
-  ["completed", "finished"],
-  ["closed", "finished"],
-  ["resolved", "finished"],
-  ["merged", "finished"],
-  ["cancelled", "cancelled"],
-  ["canceled", "cancelled"],
-  ["duplicate", "cancelled"],
-  ["tombstone", "cancelled"],
+  ...FINISHED.map((status) => [status, "finished"] as const),
+  ...CANCELLED.map((status) => [status, "cancelled"] as const),
   ["deferred", "deferred"],
   ["pinned", "pinned"],
 ]);

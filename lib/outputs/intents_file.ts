@@ -7,7 +7,7 @@ import type { IntentLog } from "./session.ts";
 import { FINISH } from "./tool.ts";
 
 export const MAX_INTENTS_BYTES = 16 * 2 ** 20;
-export const MAX_INTENTS_LINES = 20_000;
+const MAX_INTENTS_LINES = 20_000;
 /** Kept free, so that each Claim of an assignment can always finish. */
 const FINISH_RESERVE_BYTES = 4_096;
 const FINISH_RESERVE_LINES = 16;

@@ -1,5 +1,6 @@
 /** The schemas of the tools' arguments, and hints for arguments that break them. @module */
 
+import { orNothing } from "../protocol/errors.ts";
 import { SCHEMAS } from "../protocol/shapes.ts";
 import type { Json, JsonObject } from "../protocol/types/mod.ts";
 import type { Violation } from "../protocol/validate.ts";
@@ -79,22 +80,12 @@ export function adviceFor(schema: object, value: Json, { keys }: Violation): str
   if (blank.includes(key)) {
     return `leave out what you do not need, and send no null or "" for it: ${blank.join(", ")}`;
   }
-  if (typeof given === "string" && isEncoded(given, outline)) {
+  const wantsText = [outline?.type ?? "string"].flat().includes("string");
+  if (typeof given === "string" && !wantsText && orNothing(() => JSON.parse(given)) !== undefined) {
     return "send the JSON value itself, not a string that contains it";
   }
-  return undefined;
 }
 
 function isBlank(value: Json | undefined): boolean {
   return value === null || value === "";
-}
-
-function isEncoded(text: string, outline: Outline | undefined): boolean {
-  if (outline?.type === undefined || [outline.type].flat().includes("string")) return false;
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
 }

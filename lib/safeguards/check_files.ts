@@ -9,6 +9,7 @@ import { parse as parseJson } from "jsonc-parser";
 import { parse as parseToml, stringify as stringifyToml } from "smol-toml";
 import { matches } from "../outputs/push/paths.ts";
 import { isObject } from "../protocol/canonical.ts";
+import { orNothing } from "../protocol/errors.ts";
 import { howDisarmed, NARROWING, type Reach, reachOf, type Read } from "./commands.ts";
 import * as known from "./ecosystems.ts";
 import type { Manifest } from "./ecosystems.ts";
@@ -170,11 +171,7 @@ const FORMATS: Record<
 
 /** A manifest that cannot be read has no entries. The check itself will say what is wrong with it. */
 function entriesOf({ format }: Manifest, text = ""): Entries {
-  try {
-    return Object(FORMATS[format].parse(text));
-  } catch {
-    return {};
-  }
+  return Object(orNothing(() => FORMATS[format].parse(text)));
 }
 
 function entryAt(entries: Entries, keys: string[]): unknown {

@@ -1,7 +1,7 @@
 /** Schedules as the config declares them. @module */
 
 import { Cron, CronPattern } from "croner";
-import { messageOf, RepriseError } from "../protocol/errors.ts";
+import { messageOf, orNothing, RepriseError } from "../protocol/errors.ts";
 import { SCHEMAS } from "../protocol/shapes.ts";
 import type { Config, ScheduleConfig, Timestamp, WorkDefinition } from "../protocol/types/mod.ts";
 import { findViolation, formatViolation, type Violation } from "../protocol/validate.ts";
@@ -61,7 +61,7 @@ function workAt(name: string, settings: ScheduleConfig, time: Timestamp): WorkDe
 }
 
 function timingFault({ cron, timezone = DEFAULT_TIMEZONE }: ScheduleConfig): Violation | undefined {
-  if (!isTimeZone(timezone)) {
+  if (!orNothing(() => new Intl.DateTimeFormat("en", { timeZone: timezone }))) {
     return { keys: ["timezone"], constraint: "must name a time zone, such as Europe/Berlin" };
   }
   try {
@@ -126,13 +126,4 @@ export function cronTimes(expression: string, timezone: string): Times {
       return found;
     },
   };
-}
-
-function isTimeZone(name: string): boolean {
-  try {
-    new Intl.DateTimeFormat("en", { timeZone: name });
-    return true;
-  } catch {
-    return false;
-  }
 }

@@ -18,6 +18,9 @@ import type { News } from "./announcer.ts";
 import { firstLine, isReadFailure, readLive } from "./live_file.ts";
 import { type Replica, restartedAt, type Sources, withLines } from "./replica.ts";
 
+/** What became of a request that was not refused. */
+export type Outcome = Pick<Decision, "status" | "receipt" | "stops">;
+
 /** A request on its way to the branch. */
 export interface Pending {
   request: Request;
@@ -28,13 +31,10 @@ export interface Pending {
 /** Most services build no commit that says "[skip ci]". Vercel goes only by its file on the branch. */
 const NO_DEPLOYMENTS = Buffer.from('{"git":{"deploymentEnabled":false}}\n');
 
-/** What becomes of a request if the draft is published. */
-export type Verdict = { decision: Decision } | { refusal: unknown };
-
 /** The next Git commit: as many requests as are ready, after a checkpoint if one is due. */
 export interface Draft {
-  /** For the first requests, in order. The rest did not fit and wait for the next commit. */
-  verdicts: Verdict[];
+  /** What becomes of the first requests, in order. The rest did not fit and wait for the next commit. */
+  verdicts: (Outcome | { refusal: unknown })[];
   /** Empty when there is nothing to write. */
   changes: Map<string, Uint8Array | null>;
   message: string;
@@ -75,7 +75,7 @@ export async function draft(
   }
 
   const layer = new Layer(replica.state);
-  const verdicts: Verdict[] = [];
+  const verdicts: Draft["verdicts"] = [];
   const lines: StoredCommit[] = [];
   let { chain } = start;
   let fileBytes = start.live!.length;
@@ -84,7 +84,7 @@ export async function draft(
     try {
       const content = pending.content ??= contentOf(pending.request);
       const decision = await withShards(() => decide(layer, chain, pending.request, at, content));
-      verdicts.push({ decision });
+      verdicts.push({ status: decision.status, receipt: decision.receipt, stops: decision.stops });
       if (decision.status !== "committed") continue;
       lines.push(decision);
       chain = decision.chain;

@@ -2,6 +2,7 @@ import { dirname, join } from "node:path";
 import { ifPresent, listNames } from "../git/files.ts";
 import { remove } from "../git/remove.ts";
 import { sha256 } from "../protocol/canonical.ts";
+import { orNothing } from "../protocol/errors.ts";
 
 /** Small files of one clone. None is the only copy of anything, so a write is allowed to fail. */
 export interface Files {
@@ -17,34 +18,33 @@ export interface Files {
 
 /** The files under a directory, which is created when first written to. */
 export function directoryFiles(root: string): Files {
-  const remove = (path: string): void => attempt(() => Deno.removeSync(path));
-  const replace = (path: string, text: string): true | undefined => {
-    const temporary = `${path}.${Deno.pid}.tmp`;
-    const done = attempt(() => {
-      Deno.writeTextFileSync(temporary, text);
-      Deno.renameSync(temporary, path);
-      return true as const;
-    });
-    if (!done) remove(temporary);
-    return done;
+  const remove = (name: string): void => orNothing(() => Deno.removeSync(join(root, name)));
+  const replace = (name: string, text: string): boolean => {
+    const temporary = `${name}.${Deno.pid}.tmp`;
+    try {
+      Deno.writeTextFileSync(join(root, temporary), text);
+      Deno.renameSync(join(root, temporary), join(root, name));
+      return true;
+    } catch {
+      remove(temporary);
+      return false;
+    }
   };
   const write: Files["write"] = (name, text) => {
-    const path = join(root, name);
-    if (replace(path, text)) return true;
-    attempt(() => Deno.mkdirSync(dirname(path), { recursive: true }));
-    return replace(path, text) ?? false;
+    if (replace(name, text)) return true;
+    orNothing(() => Deno.mkdirSync(dirname(join(root, name)), { recursive: true }));
+    return replace(name, text);
   };
   return {
-    read: (name) => attempt(() => Deno.readTextFileSync(join(root, name))),
+    read: (name) => orNothing(() => Deno.readTextFileSync(join(root, name))),
     write,
     overwrite(name, text): void {
-      using file = attempt(() => Deno.openSync(join(root, name), { write: true }));
+      using file = orNothing(() => Deno.openSync(join(root, name), { write: true }));
       if (file === undefined) write(name, text);
-      else attempt(() => file.writeSync(new TextEncoder().encode(text)));
+      else orNothing(() => file.writeSync(new TextEncoder().encode(text)));
     },
-    remove: (name) => remove(join(root, name)),
-    list: (directory) =>
-      attempt(() => Array.from(Deno.readDirSync(join(root, directory)), ({ name }) => name)) ?? [],
+    remove,
+    list: (directory) => orNothing(() => listNames(join(root, directory))) ?? [],
   };
 }
 
@@ -63,14 +63,6 @@ export function sealed(value: unknown): string {
 export function readSealed<T>(files: Files, name: string): T | undefined {
   const [digest, text] = files.read(name)?.split("\n", 2) ?? [];
   return text !== undefined && sha256(text) === digest ? JSON.parse(text) : undefined;
-}
-
-function attempt<T>(io: () => T): T | undefined {
-  try {
-    return io();
-  } catch {
-    return undefined;
-  }
 }
 
 const LOCATION_FILE = "location";

@@ -5,11 +5,9 @@ import { NEWEST_FORMAT, upgradeRequired } from "../protocol/formats.ts";
 import { MAX_BLOB_BYTES, MAX_CLOCK_SKEW_MS } from "../protocol/limits.ts";
 import { timestamp } from "../protocol/time.ts";
 import type { Request } from "../queue/request.ts";
-import type { Stop } from "../queue/scheduler/stops.ts";
 import { Layer, type State } from "../queue/state/layer.ts";
-import type { Receipt } from "../queue/state/records.ts";
 import { Announcer } from "./announcer.ts";
-import type { Draft, Pending } from "./draft.ts";
+import type { Draft, Outcome, Pending } from "./draft.ts";
 import { Follower, type FollowerOptions } from "./follower.ts";
 import { Pacing } from "./pacing.ts";
 
@@ -24,13 +22,7 @@ export interface LedgerOptions extends FollowerOptions {
   upgradesItself?: boolean;
 }
 
-/** What became of a request that was not refused. */
-export interface Outcome {
-  /** `recovered` means that it had been accepted before, and `unchanged` that nothing was written. */
-  status: "committed" | "recovered" | "unchanged";
-  receipt?: Receipt;
-  stops: Stop[];
-}
+export type { Outcome };
 
 interface Waiting extends Pending, PromiseWithResolvers<Outcome> {
   sinceMs: number;
@@ -237,10 +229,7 @@ export class Ledger {
     for (const verdict of draft.verdicts) {
       const { resolve, reject } = this.#takeNext();
       if ("refusal" in verdict) reject(verdict.refusal);
-      else {
-        const { status, receipt, stops } = verdict.decision;
-        resolve({ status, receipt, stops });
-      }
+      else resolve(verdict);
     }
   }
 

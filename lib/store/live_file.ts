@@ -1,7 +1,7 @@
 /** Reads the live file, which has the lines since the last checkpoint, and its parts. @module */
 import type { GitReader, Oid } from "../git/port.ts";
 import { sha256 } from "../protocol/canonical.ts";
-import { isRepriseError, RepriseError } from "../protocol/errors.ts";
+import { isRepriseError, orNothing, RepriseError } from "../protocol/errors.ts";
 import { LEDGER_FILE, partPath } from "../protocol/names.ts";
 import type { Digest, QueueCommit } from "../protocol/types/mod.ts";
 import { decodeLine, type StoredCommit } from "../queue/line.ts";
@@ -70,11 +70,9 @@ export async function readPart(git: GitReader, from: Oid, digest: Digest): Promi
 }
 
 function decode(bytes: Uint8Array): string {
-  try {
-    return utf8.decode(bytes);
-  } catch {
-    throw new RepriseError("ledger_malformed", "the text is not UTF-8");
-  }
+  const text = orNothing(() => utf8.decode(bytes));
+  if (text !== undefined) return text;
+  throw new RepriseError("ledger_malformed", "the text is not UTF-8");
 }
 
 /** Whether the ledger could not be read, which says nothing about a request or a stored line. */

@@ -59,15 +59,8 @@ export function restartedAt(checkpoint: QueueCommit, live: Uint8Array, load: Loa
   const { id: last, version: format, operations } = checkpoint;
   const { commits, history, state: root } = operations[0] as CheckpointOp;
   const chain = { commits, history, last };
-  return {
-    chain,
-    format,
-    root,
-    state: layerOn(root, load),
-    liveBytes: live.length,
-    parts: [],
-    live,
-  };
+  const state = layerOn(root, load);
+  return { chain, format, root, state, liveBytes: live.length, parts: [], live };
 }
 
 /** The replica with a live file that has grown by some lines. The caller applies them. */
