@@ -15,7 +15,6 @@ const EVERY_INTERFACE = ["0.0.0.0", "[::]"];
 /** An oversized body is read this far, in the hope of finding whom to answer. */
 const MAX_DRAINED_BYTES = 4 * MAX_FRAME_BYTES;
 
-/** A server that is listening. */
 export interface HttpServing {
   url: string;
   /** What clients send as `Authorization: Bearer`. */

@@ -10,7 +10,6 @@ import { serveStdio } from "./stdio.ts";
 
 export type { HttpServing };
 
-/** What to serve, and how. */
 export interface ServeOptions {
   snapshotPath: string;
   intentsPath: string;

@@ -30,7 +30,6 @@ export interface Backlog {
   warnings: string[];
 }
 
-/** How to read a backlog. */
 export interface BacklogOptions {
   /** The fields of each Work that does not give them itself. */
   defaults?: Partial<WorkInput>;

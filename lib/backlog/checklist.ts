@@ -27,7 +27,6 @@ interface Span {
 type Box = Span & Pick<Job, "skip">;
 type Heading = Span & { depth: number };
 
-/** The jobs of a Markdown file. */
 export function readChecklist({ text, source }: BacklogFile): Jobs {
   if (text.length > MAX_MARKDOWN_CHARS) {
     throw new RepriseError("input_too_large", `${source} passes ${MAX_MARKDOWN_CHARS} characters`);

@@ -5,7 +5,6 @@ import { grouped } from "../protocol/text.ts";
 import type { Priority } from "../protocol/types/mod.ts";
 import { lineAt } from "../workers/place.ts";
 
-/** What a reader reads from. */
 export interface BacklogFile {
   /** Its lines end in line feeds. */
   text: string;
@@ -87,7 +86,6 @@ export function invalid(message: string, hint?: string): RepriseError {
   return new RepriseError("input_invalid", message, hint);
 }
 
-/** The error for entries that have no worker. */
 export function noWorker(message: string): RepriseError {
   return invalid(message, "name the worker of every entry: reprise submit WORKER --file FILE");
 }

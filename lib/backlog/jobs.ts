@@ -73,7 +73,6 @@ function edgesOf(jobs: Job[], byRef: Map<string, Job>): Map<string, string[]> {
   }));
 }
 
-/** Why each entry that is left out is left out. */
 function reasonsOf(jobs: Job[], edges: Map<string, string[]>): Map<string, string> {
   const reasons = new Map<string, string>(
     jobs.flatMap(({ ref, skip }) => skip ? [[ref, skip]] : []),

@@ -57,7 +57,6 @@ export function sentBy({ observed }: protocol.Intent): DeliveryRecord | undefine
   return observed.sent as DeliveryRecord;
 }
 
-/** Whether the worker holds the prompt of a revision. */
 export function holdsPrompt(snapshot: Snapshot, revision: protocol.Digest): boolean {
   return snapshot.delivered.prompt === revision;
 }

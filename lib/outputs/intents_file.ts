@@ -69,7 +69,6 @@ export function openIntents(path: string): Required<IntentLog> & { close(): void
   return { read, append, exclusively, close: () => file.close() };
 }
 
-/** Adds one intent to a file. */
 export function appendIntent(path: string, intent: Intent): void {
   const log = openIntents(path);
   try {

@@ -21,7 +21,6 @@ export interface Part {
   value: Json;
 }
 
-/** A reply in pages. */
 export interface Pages {
   /** The fields that fit on the first page, whole. */
   first: JsonObject;

@@ -6,7 +6,6 @@ import type { AllowKind, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import { defineWork, inEdgeOrder } from "../protocol/work.ts";
 import { closed } from "./schema.ts";
 
-/** One job of a plan. */
 export type PlannedJob = {
   id: string;
   task: string;

@@ -4,7 +4,6 @@ import { RepriseError } from "../protocol/errors.ts";
 import type * as protocol from "../protocol/types/mod.ts";
 import type { JsonObject, Snapshot } from "../protocol/types/mod.ts";
 
-/** The tool that ends a Claim. */
 export const FINISH = "work_queue_claim_finish";
 
 /** A tool as `tools/list` shows it. */
@@ -41,7 +40,6 @@ export interface StagingTool<A = JsonObject> extends ToolBase {
   reply?(call: Call<A>, options: SessionOptions): object;
 }
 
-/** Any tool. */
 export type Tool = StagingTool | QueryTool;
 
 /** A call for one Claim. */

@@ -41,7 +41,8 @@ import {
 } from "./lifecycle/waits.ts";
 import { stopFor } from "./scheduler/stops.ts";
 import type { State } from "./state/layer.ts";
-import type { Health, Hold, Phase, RedTarget, WorkerRecord, WorkRecord } from "./state/records.ts";
+import type * as records from "./state/records.ts";
+import type { Phase, RedTarget, WorkerRecord, WorkRecord } from "./state/records.ts";
 import * as tables from "./state/tables.ts";
 import { whyUnapproved } from "./views/approval.ts";
 
@@ -274,10 +275,7 @@ const KINDS: Kind[] = [
 const BY_SCOPE = Object.groupBy(KINDS, ({ scope }) => scope) as { [S in Scope]: Kind<Facts[S]>[] };
 
 const COMMANDS: Partial<Record<Remedy, (facts: Situation) => string>> = {
-  answer({ state, work }): string {
-    const { id, options, default: usual } = openGateOf(state, work.position)!;
-    return commandLine("answer", id, usual ?? options[0] ?? "ANSWER");
-  },
+  answer: ({ state, work }) => answerGate(openGateOf(state, work.position)!),
   signal: ({ work }) => commandLine("signal", work.id, work.awaited!),
   approve: ({ work }) => commandLine("approve", work.id),
   extend: ({ work }) => commandLine("extend", work.id),
@@ -338,10 +336,9 @@ export function whyWorkerIsStopped(worker: WorkerRecord): Reason | undefined {
   return firstReason(BY_SCOPE.worker, { worker }, "agent");
 }
 
-/** The same of one of a worker's several engines. */
 export function whyEngineIsStopped(
   worker: WorkerRecord,
-  { paused, pause_detail, hold, name }: Health & ListedEngine,
+  { paused, pause_detail, hold, name }: records.Health & ListedEngine,
 ): Reason | undefined {
   const reason = whyWorkerIsStopped({ ...worker, paused, pause_detail, hold });
   return reason && { ...reason, message: `engine ${name} of ${reason.message}` };
@@ -363,7 +360,6 @@ export function whyDayIsSpent(state: State, now: Timestamp): Reason | undefined 
   return { code: "daily_limit", message };
 }
 
-/** Why Work waits for a target. */
 export function whyTargetIsRed({ branch, commit, check, detail }: RedTarget): Reason {
   const message = `${branch} fails the check ${check} by itself, at ${shortId(commit)}: ` +
     `${detail}; Work goes on once it passes, and Work that is to mend it needs --allow red_target`;
@@ -381,7 +377,7 @@ export function isHeld({ hold }: Pick<WorkerRecord, "hold">): boolean {
 }
 
 /** Whether a hold has lasted a day, or will have when it ends. */
-export function isLasting({ since, until }: Hold): boolean {
+export function isLasting({ since, until }: records.Hold): boolean {
   return Date.parse(until) - Date.parse(since) >= DAY_MS;
 }
 
@@ -462,11 +458,15 @@ function heldWorker(worker: WorkerRecord, how: string): string {
     `and \`${resumeWorker(worker)}\` ends the wait`;
 }
 
-function resumeWork({ id }: WorkRecord): string {
+export function answerGate({ id, options, default: usual }: records.GateRecord): string {
+  return commandLine("answer", id, usual ?? options[0] ?? "ANSWER");
+}
+
+export function resumeWork({ id }: WorkRecord): string {
   return `reprise resume --work=${shellWord(id)}`;
 }
 
-function resumeWorker({ worker }: WorkerRecord): string {
+export function resumeWorker({ worker }: WorkerRecord): string {
   return `reprise resume --worker ${worker}`;
 }
 

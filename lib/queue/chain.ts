@@ -22,7 +22,6 @@ export interface Chain {
   history: Digest;
 }
 
-/** The chain before the first line. */
 export const EMPTY_CHAIN: Chain = { commits: 0, last: null, history: sha256("") };
 
 const ID_HEX_CHARS = 16;

@@ -19,7 +19,6 @@ const MAX_INLINE_OPERATIONS = 1_024;
 
 const TOO_LONG = `the line is longer than ${MAX_LINE_BYTES} bytes`;
 
-/** Turns a queue commit into text. */
 export function encodeCommit(commit: QueueCommit): StoredCommit {
   if (commit.operations.length <= MAX_INLINE_OPERATIONS) {
     const line = canonical(commit);

@@ -2,7 +2,6 @@
 import type * as protocol from "../protocol/types/mod.ts";
 import type { Retreat } from "./views/retreat.ts";
 
-/** The parameters of each kind of request. */
 export interface RequestParameters {
   /** Admits Work, all or none. The policy is used only if this creates the queue. */
   submit: {

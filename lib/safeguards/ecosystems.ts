@@ -221,7 +221,6 @@ const LANGUAGES: Language[] = [{
   inline: /^#\[(cfg\(test\)|test)\]/gm,
 }];
 
-/** The language of a file, if it is one of these. */
 export function languageOf(path: string): Language | undefined {
   return LANGUAGES.find(({ files }) => files.test(path));
 }

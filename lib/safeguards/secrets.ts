@@ -8,7 +8,6 @@
 import { Buffer } from "node:buffer";
 import { parseEnv } from "node:util";
 
-/** A credential in a text. */
 export interface Secret {
   /** What it is, in words that do not reveal it. */
   name: string;
@@ -33,7 +32,6 @@ const OVERLAP_BYTES = 2 ** 16;
 /** Each way to write a given secret, without line ends, and the variable or file that holds it. */
 export type GivenSecrets = ReadonlyMap<string, string>;
 
-/** The credentials among some variables. */
 export function secretsAmong(env: Record<string, string | undefined>): Map<string, string> {
   return new Map(
     Object.entries(env).flatMap(([name, text = ""]) => spelled(credentialsIn(name, text), name)),
@@ -82,7 +80,6 @@ function encodingsOf(value: string): string[] {
   ];
 }
 
-/** Where a given secret is in a text. */
 interface Place {
   name: string;
   start: number;
@@ -132,7 +129,6 @@ function masked(text: string, given: GivenSecrets): string {
   return kept + text.slice(done);
 }
 
-/** The given secrets in a text. */
 export function givenSecretsIn(text: string, given: GivenSecrets): Secret[] {
   return placesIn(text, given, 1).map(({ name, start, end }) => ({
     name: `the value of ${name}`,

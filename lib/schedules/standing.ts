@@ -32,7 +32,6 @@ export function dueFiring(state: State, schedule: Schedule, now: Timestamp): Tim
   return tables.positions.get(state, schedule.workAt(time).id) === undefined ? time : undefined;
 }
 
-/** The schedules of a config. */
 export function scheduleViews(state: State, config: Config, now: Timestamp): ScheduleView[] {
   return schedulesOf(config).map((schedule) => scheduleView(state, schedule, now));
 }

@@ -7,7 +7,6 @@ import type { Files } from "./files.ts";
 import * as replicas from "./replica.ts";
 import { ShardCache } from "./shard_cache.ts";
 
-/** How to read a ledger. */
 export interface FollowerOptions {
   git: GitReader;
   branch: string;

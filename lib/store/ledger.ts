@@ -11,7 +11,6 @@ import type { Draft, Outcome, Pending } from "./draft.ts";
 import { Follower, type FollowerOptions } from "./follower.ts";
 import { Pacing } from "./pacing.ts";
 
-/** How to read and write a ledger. */
 export interface LedgerOptions extends FollowerOptions {
   git: GitWriter;
   /** Zero, the default, sets no cap. */

@@ -8,7 +8,6 @@ import { decodeLine, type StoredCommit } from "../queue/line.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
-/** The live file of a Git commit. */
 export async function readLive(git: GitReader, commit: Oid): Promise<Uint8Array> {
   const bytes = await git.file(commit, LEDGER_FILE);
   if (bytes !== undefined && bytes.length > 0) return bytes;
@@ -19,7 +18,6 @@ export async function readLive(git: GitReader, commit: Oid): Promise<Uint8Array>
   );
 }
 
-/** The lines in part of a live file. */
 export function linesOf(bytes: Uint8Array): string[] {
   const lines = decode(bytes).split("\n");
   if (lines.pop() === "") return lines;

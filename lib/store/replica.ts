@@ -44,10 +44,8 @@ type Saved = Omit<Replica, "state" | "live"> & { changes: Entry[] };
 
 /** A release believes its cache without a replay, so none reads that of a newer one. */
 const VERIFIED_FILE = `replica-${NEWEST_FORMAT}.json`;
-/** The file that holds {@link Seen}. */
 export const SEEN_FILE = "seen";
 
-/** The replica of a queue that does not exist yet. */
 export function emptyReplica(): Replica {
   const live = new Uint8Array();
   const state = new Layer(EMPTY_STATE);
@@ -98,7 +96,6 @@ export function saveReplica(cache: Files, { state, live: _live, ...rest }: Repli
   writeSealed(cache, VERIFIED_FILE, { ...rest, changes: [...state.changes()] } satisfies Saved);
 }
 
-/** What this clone has seen, if anything. */
 export function loadSeen(files: Files): Seen | undefined {
   return readSealed(files, SEEN_FILE);
 }

@@ -128,7 +128,6 @@ function assertComplete({ snapshot, view, claim }: Call<unknown>, outcome: strin
   }
 }
 
-/** Withdraws what the Claim has staged. */
 export const discard: StagingTool<{ type?: string }> = {
   name: "work_queue_discard",
   description: "Withdraw what you have staged of one type, or everything. The type " +

@@ -46,7 +46,6 @@ function withOutput(claim: StagedClaim, output: StagedOutput): StagedClaim {
 
 type Comment = { body: string; item_number?: number };
 
-/** Stages a comment on an Issue or pull request. */
 export const addComment: StagingTool<Comment> = {
   name: "add_comment",
   output: "add_comment",
@@ -100,7 +99,6 @@ export const createIssue: StagingTool<Post> = {
   },
 };
 
-/** Stages a pull request from the Work's branch. */
 export const createPullRequest: StagingTool<Post> = {
   name: "create_pull_request",
   output: "create_pull_request",

@@ -27,14 +27,12 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map([
   finish,
 ].map((tool) => [tool.name, tool as Tool]));
 
-/** Whether the snapshot's worker has a tool. */
 export function isOffered(tool: Tool, { contract }: Snapshot): boolean {
   if (contract.without?.some((name) => name === tool.name)) return false;
   if (tool.name === sendBack.name) return contract.max_send_backs !== undefined;
   return tool.output === undefined || declaredMax(contract, tool.output) > 0;
 }
 
-/** Whether a name is that of a tool which only reads. */
 export function isQuery(name: string | undefined): boolean {
   return name === read.name || name === explain.name;
 }

@@ -108,7 +108,6 @@ function abridged(snapshot: Snapshot, view: ClaimView, digests: DeliveryRecord):
   return { ...Object.fromEntries(stubs), answers };
 }
 
-/** Says where a Work stood when the snapshot was taken. */
 export const explain: QueryTool<{ work: string }> = {
   name: "work_queue_explain",
   description: "Say where a Work stood when this activation began, and what it waits for.",
@@ -121,7 +120,6 @@ export const explain: QueryTool<{ work: string }> = {
   },
 };
 
-/** The summary of the Work that the argument `work` names. */
 function summaryOf({ queue: { work, total } }: Snapshot, id: string): WorkSummary {
   const summary = work.find((listed) => listed.id === id);
   if (summary !== undefined) return summary;

@@ -8,7 +8,6 @@ import { assertPlan, type Plan } from "../plan.ts";
 import { adviceFor, claimArguments } from "../schema.ts";
 import type { StagingTool } from "../tool.ts";
 
-/** Stages the Claim's one inline result. */
 export const setResult: StagingTool<{ result: Json }> = {
   name: DEFAULT_RESULT_TOOL,
   output: "result",

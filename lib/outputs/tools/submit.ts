@@ -12,7 +12,6 @@ import { type Call, invalidCall, type StagingTool } from "../tool.ts";
 type Node = Partial<WorkInput>;
 type Submission = Call<{ nodes: Node[] }>;
 
-/** Stages new Work as an output of the Claim. */
 export const submit: StagingTool<Submission["args"]> = {
   name: "work_queue_submit",
   output: "work",

@@ -14,7 +14,6 @@ const MAX_TIMEOUT_SECONDS = 315_360_000;
 const TIMEOUT_SECONDS: JsonObject = { type: "number", minimum: 0, maximum: MAX_TIMEOUT_SECONDS };
 const THEN_YIELD = 'Call work_queue_claim_finish with the outcome "yielded".';
 
-/** Makes the yield wait for a time or a signal. */
 export const wait: StagingTool<{ until?: string; signal?: string; timeout_seconds?: number }> = {
   name: "work_queue_wait",
   description: "Hold the next Claim until a time, or until a named signal arrives. With a " +

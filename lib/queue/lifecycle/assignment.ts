@@ -42,7 +42,6 @@ export function inputsOf(source: FrozenInputs): FrozenInputs {
   };
 }
 
-/** The entry of an assignment for the Claim at an index. */
 function assignedClaim(
   index: number,
   claim_id: string,

@@ -19,7 +19,6 @@ import type { State } from "../state/layer.ts";
 import type { WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 
-/** The cost of one cause. */
 export interface Cost {
   /** An attempt that is spent brings the policy's backoff. An engine's outage spends none. */
   attempt: "spent" | "spent_unless_outage" | "kept";
@@ -37,7 +36,6 @@ const NO_MODEL: Cost = { attempt: "kept", budget: "refunded" };
 /** The longest that a doubling pause gets. */
 const MAX_PAUSE_MS = 1_800_000;
 
-/** The cost of each cause. */
 export const COSTS: Record<CancellationCause, Cost> = {
   cancelled: WORKS_FAULT,
   missing_finish: WORKS_FAULT,
@@ -80,16 +78,13 @@ export function isBadLuck(cause: string): boolean {
   return cause === "bad_luck" || cause === "late_bad_luck";
 }
 
-/** Whether the cause is that an engine could not use its model. */
 export function isModelRefusal(cause: CancellationCause): cause is ModelRefusal {
   return COSTS[cause] === NO_MODEL;
 }
 
-/** The length of a UTC day. */
 export const DAY_MS = 86_400_000;
 const DATE_CHARS = "2027-01-01".length;
 
-/** The spending of one run. */
 export function spendingOfRun(usage: Usage, run_ms: number | undefined): Spending {
   return {
     usage,
@@ -110,7 +105,6 @@ export function nextDay(at: Timestamp): Timestamp {
   return timestamp(Date.parse(dayOf(at)) + DAY_MS);
 }
 
-/** What is left of a Work's budgets. */
 export function leftToWork({ max_tokens, max_cost, spent }: WorkRecord): Allowance {
   return leftOf({ tokens: max_tokens, cost_usd: max_cost }, spent?.usage);
 }
@@ -145,7 +139,7 @@ const CLAIM_OVERHEAD_BYTES = 4_096;
 
 /** The worst case of one activation under a contract. */
 export function activationBytes(state: State, contract: string): number {
-  const resultBytes = tables.contracts.get(state, contract)!.result?.max_bytes ?? 0;
+  const resultBytes = tables.contractOf(state, { contract }).result?.max_bytes ?? 0;
   return CLAIM_OVERHEAD_BYTES + MAX_DESCRIPTOR_BYTES + resultBytes;
 }
 

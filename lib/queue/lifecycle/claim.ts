@@ -7,7 +7,6 @@ import type { Layer, State } from "../state/layer.ts";
 import type { ClaimRecord, DispatchRecord, WorkRecord } from "../state/records.ts";
 import * as tables from "../state/tables.ts";
 
-/** A Claim that has finished, with the Completion that says how. */
 export type CompletedClaim = ClaimRecord & Required<Pick<ClaimRecord, "completion">>;
 
 /** Stores a Claim, and lists it while its delivery is pending. */
@@ -18,7 +17,6 @@ export function saveClaim(state: Layer, claim: ClaimRecord): void {
   tables.pendingClaims.set(state, [number], claim.settlement ? undefined : claim.id);
 }
 
-/** Whether the Claim has neither finished nor been cancelled. */
 export function isOpen(claim: ClaimRecord): boolean {
   return claim.completion === undefined && claim.cancellation === undefined;
 }
@@ -112,14 +110,12 @@ export function agentIdOf(state: State, dispatch: Granted): string {
   return `agent-${seed.slice(0, IDENTITY_HEX_CHARS)}`;
 }
 
-/** Whether a pool has a free slot of a kind. */
 export function hasSlot(state: State, pool: string, kind: SlotKind): boolean {
   const { concurrency, dispatches } = poolPolicy(tables.queueOf(state).policy, pool);
   const used = tables.pools.get(state, pool)?.[kind] ?? 0;
   return used < (kind === "logical" ? concurrency : dispatches);
 }
 
-/** Takes a slot, or gives one back. */
 function useSlot(state: Layer, pool: string, kind: SlotKind, change: 1 | -1): void {
   if (change === 1 && !hasSlot(state, pool, kind)) {
     throw new RepriseError("grant_unfair", `Pool ${pool} has no free ${kind} slot`);
@@ -155,7 +151,6 @@ export function isEpochOfRun(epoch: number): boolean {
   return epoch % 2 === 0;
 }
 
-/** Refuses a step unless the dispatch is in one of the given states. */
 export function assertDispatchState(
   dispatch: DispatchRecord,
   ...allowed: DispatchRecord["state"][]

@@ -16,7 +16,6 @@ import type { CompletedClaim } from "./claim.ts";
 import { nameOf, quote, returnOf, stageOf } from "./phases.ts";
 import { readyOrParked, saveWork } from "./work.ts";
 
-/** A Claim whose delivery has been verified. */
 export type VerifiedClaim = CompletedClaim & {
   settlement: ClaimRecord["settlement"] & { kind: "verified" };
 };
@@ -43,7 +42,6 @@ export function replacementId(state: State, old: string): string {
   }
 }
 
-/** An id as it is, or else the next free one like it. */
 export function freeId(state: State, id: string): string {
   const isFree = canonicalBytes(id) <= MAX_NAME_BYTES && !tables.positions.get(state, id);
   return isFree ? id : replacementId(state, id);
@@ -115,7 +113,7 @@ export function withYield(state: State, before: WorkRecord, claim: VerifiedClaim
   const result: InlineRef | undefined = claim.result === undefined ? carried : {
     ...source,
     claim_result_id: claim.result.commit_id,
-    schema: schemaDigest(tables.contracts.get(state, before.contract)!.result!.schema),
+    schema: schemaDigest(tables.contractOf(state, before).result!.schema),
     digest: claim.result.digest,
   };
   const push = descriptor.outputs.find((output) => output.type === "push_to_pull_request_branch");

@@ -29,12 +29,10 @@ const PHASES: Record<Phase["kind"], { state: WorkState; stage: "idle" | "active"
   cancelled: { state: "cancelled", stage: "ended" },
 };
 
-/** The state that people see. */
 export function stateOf(work: WorkRecord): WorkState {
   return PHASES[work.phase.kind].state;
 }
 
-/** Whether the Work is between Claims, has one under way, or is over. */
 export function stageOf(work: WorkRecord): "idle" | "active" | "ended" {
   return PHASES[work.phase.kind].stage;
 }
@@ -118,12 +116,10 @@ export function branchesNeededBy(work: WorkRecord): (string | undefined)[] {
   return [work.target, reservedBy({ ...work, landing: undefined })];
 }
 
-/** Whether there is such a time, and it has come. */
 export function hasCome(time: Timestamp | undefined, now: Timestamp): boolean {
   return time !== undefined && time <= now;
 }
 
-/** Text in quotes, as a message shows it. */
 export function quote(text: string): string {
   return JSON.stringify(text);
 }

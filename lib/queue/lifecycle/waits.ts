@@ -97,12 +97,10 @@ export function hasRedTarget(state: State, work: WorkRecord): boolean {
   return isRed && !termsOf(state, work).allow?.includes("red_target");
 }
 
-/** Whether the Work has been set to wait for its target. */
 export function waitsForTarget(state: State, work: WorkRecord): boolean {
   return work.land !== undefined && waitsFor(state, work, targetEdge(work.land));
 }
 
-/** Whether the Work waits for the subject or target with this name. */
 export function waitsFor(state: State, { unmet, position }: WorkRecord, name: string): boolean {
   return unmet > 0 && tables.dependents.get(state, name, position) !== undefined;
 }

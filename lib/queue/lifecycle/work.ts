@@ -140,14 +140,12 @@ export function finishWork(state: Layer, at: protocol.Timestamp, work: WorkRecor
   satisfyEdges(state, work.position);
 }
 
-/** Satisfies every edge to a predecessor. */
 export function satisfyEdges(state: Layer, predecessor: number | string): void {
   for (const position of tables.dependents.values(state, predecessor)) {
     satisfyEdge(state, predecessor, position);
   }
 }
 
-/** Satisfies the edge that one Work has to a predecessor. */
 export function satisfyEdge(state: Layer, predecessor: number | string, position: number): void {
   tables.dependents.set(state, [predecessor, position], undefined);
   const before = tables.workAt(state, position);

@@ -96,7 +96,6 @@ function changeHealth(
   saveWorker(state, { ...worker, ...changed, freed_at: freed_at ?? worker.freed_at });
 }
 
-/** The engines of all workers for which `test` holds. */
 function findEngines(state: State, test: (engine: Health) => boolean): EngineKey[] {
   return tables.workers.values(state).flatMap((one) =>
     enginesOf(one).filter(test).map(({ name }) => ({ worker: one.worker, engine: name }))
@@ -130,7 +129,6 @@ function holdEngine(state: Layer, key: EngineKey, trouble: Trouble, at: Timestam
   setHold(state, key, { cause, detail, since, until, stated, count, stage: "waiting", tried });
 }
 
-/** Whether a hold waits for a time that has come. */
 export function isDue(hold: Hold | undefined, at: Timestamp): hold is Hold {
   return hold?.stage === "waiting" && hold.until <= at;
 }
@@ -200,7 +198,6 @@ function standAside(state: Layer, worker: WorkerRecord, tried: number[], at: Tim
   }, (othersWait) => othersWait);
 }
 
-/** What a cancellation says of how an engine failed. */
 export type EngineFailure = Pick<ClaimCancellationOp, "detail" | "silent">;
 
 /**

@@ -133,7 +133,7 @@ export const applyCompletion: Rule<"Completion"> = (
 /** Refuses an inventory that has more or fewer outputs than the Work and its contract allow. */
 export function assertOutputs(state: State, work: WorkRecord, inventory: InventoryItem[]): void {
   const { outputs } = tables.definitionOf(state, work).work;
-  assertOutputCounts(tables.contracts.get(state, work.contract)!, outputs, inventory, "finished");
+  assertOutputCounts(tables.contractOf(state, work), outputs, inventory, "finished");
 }
 
 /** Fills a Claim's one result slot, under the contract that its dispatch froze. */
@@ -146,7 +146,7 @@ export const applyClaimResult: Rule<"ClaimResult"> = (
   if (claim.result !== undefined) {
     throw new RepriseError("result_exists", `Claim ${claim_id} already has a result`);
   }
-  const declaration = tables.contracts.get(state, dispatch.contract)!.result;
+  const declaration = tables.contractOf(state, dispatch).result;
   if (declaration === undefined) {
     throw new RepriseError("result_invalid", `Worker ${dispatch.worker} declares no result`);
   }
@@ -209,9 +209,8 @@ function countFlakes(
 }
 
 function lastLanding(state: State): FlakyCheck["since"] {
-  const { claims } = tables.totalsOf(state);
-  for (let number = claims; number > Math.max(0, claims - MAX_SEARCHED_CLAIMS); number--) {
-    const { inputs, settlement, position } = tables.claims.get(state, number)!;
+  for (const claim of tables.newestClaims(state).take(MAX_SEARCHED_CLAIMS)) {
+    const { inputs, settlement, position } = claim;
     if (inputs.landing === undefined || settlement?.kind !== "verified") continue;
     const { commit } = settlement.descriptor.outputs[0] as PushReceipt;
     return { work_id: tables.workAt(state, position).id, commit };

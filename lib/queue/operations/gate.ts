@@ -161,7 +161,6 @@ export const applyResume: Rule<"Resume"> = (
   dispatches.push(dispatch_id);
 };
 
-/** What keeps a suspended dispatch from resuming. */
 export function blockersOfResume(
   state: State,
   { claims }: DispatchRecord,

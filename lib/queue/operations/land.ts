@@ -76,7 +76,6 @@ export const applyApprove: Rule<"Approve"> = (context, { work_id, claim_id }) =>
   setOutToLand(context, work);
 };
 
-/** The refusal to approve Work that does not wait for that. */
 export function notAwaitingApproval(state: State, work: WorkRecord): RepriseError {
   const review = awaitedBy(work) === "review" && openReviewOf(state, work);
   const hint = review

@@ -191,7 +191,7 @@ export function sendBack(context: Context, claim: ClaimRecord, { work_id, note }
   ensure(reviewed !== undefined, "Only a predecessor can be sent back");
   const reviewer = tables.workAt(state, claim.position);
   const send_backs = (reviewer.send_backs ?? 0) + 1;
-  const allowed = tables.contracts.get(state, reviewer.contract)!.max_send_backs ?? 0;
+  const allowed = tables.contractOf(state, reviewer).max_send_backs ?? 0;
   if (send_backs > allowed) {
     const message = `The worker may send a predecessor back at most ${allowed} times`;
     throw new RepriseError("output_contract", message);

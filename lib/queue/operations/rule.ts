@@ -26,7 +26,6 @@ export type Rule<Type extends protocol.Operation["type"]> = (
   op: Extract<protocol.Operation, { type: Type }>,
 ) => "unchanged" | void;
 
-/** Refuses an actor whose role is not among those given. */
 export function assertRole(actor: protocol.Actor, roles: protocol.Role[], what: string): void {
   if (roles.includes(actor.role)) return;
   const message = `${what} needs the role ${roles.join(" or ")}, not ${actor.role}`;
@@ -71,7 +70,6 @@ export function assertNotMoved(moved_to: string | undefined): void {
   );
 }
 
-/** The Work with an id, which must not have ended. */
 export function unfinishedWork(
   state: State,
   id: string,

@@ -19,7 +19,7 @@ export const planFire: Planner<"fire"> = (plan, { name, policy, firing }) => {
   const { time, work } = firing;
   if (tables.positions.get(state, work.id) !== undefined) return;
   if (!mayFire(state, tables.schedules.get(state, name)!, time, stamp.at)) return;
-  const contract = tables.contracts.get(state, tables.workerByName(state, work.worker).contract)!;
+  const contract = tables.contractOf(state, tables.workerByName(state, work.worker));
   planSubmit(plan, { work: [withBranch(work, contract)] });
   emit({ type: "Schedule", name, firing: { time, work_id: work.id } });
 };

@@ -75,7 +75,7 @@ export function admit(
   const deployed = tables.workerByName(state, worker);
   const { contract, max_activations } = deployed;
   assertWorkBounds(definition);
-  assertSatisfiable(definition, tables.contracts.get(state, contract)!);
+  assertSatisfiable(definition, tables.contractOf(state, deployed));
   const bytes = canonicalBytes(definition) + WORK_OVERHEAD_BYTES;
   // A review is admitted as a return is settled, which a full queue must not refuse.
   if (inherited.reviews === undefined) {

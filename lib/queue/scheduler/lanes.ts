@@ -58,7 +58,6 @@ export function hasQueuedWork(state: State, { worker, contract }: WorkerRecord):
   );
 }
 
-/** All the Work that is in a lane. */
 export function queuedPositions(state: State): number[] {
   return members.values(state).toArray();
 }

@@ -19,7 +19,6 @@ const STOPS = {
   request_limit: "the request asked for no more",
 };
 
-/** One of {@link STOPS}. */
 export function stopFor(code: keyof typeof STOPS): Reason {
   return { code, message: STOPS[code] };
 }

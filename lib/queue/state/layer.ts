@@ -8,7 +8,6 @@ export interface State {
   first(from: string, to: string): Entry | undefined;
 }
 
-/** The state before the first commit. */
 export const EMPTY_STATE: State = { get: () => undefined, first: () => undefined };
 
 /** The entries in `from <= key < to`. The state may change between two steps. */

@@ -57,7 +57,6 @@ function shardOf(height: number, rows: Row[], values: unknown[] = []): Shard {
   return { height, keys: rows.map(({ key }) => key), file, offsets, values };
 }
 
-/** Reads the text of a shard. */
 export function parseShard(text: string): Shard {
   try {
     const [header, ...lines] = text.slice(0, -1).split("\n");
@@ -77,7 +76,6 @@ export function parseShard(text: string): Shard {
   throw new RepriseError("checkpoint_invalid", "A shard of the checkpoint is malformed");
 }
 
-/** The text of a shard's file. */
 export function shardText({ file }: Shard): string {
   return file.toString();
 }
@@ -99,7 +97,6 @@ function childAt(shard: Shard, index: number): ShardRef {
   return valueAt(shard, index) as ShardRef;
 }
 
-/** The shards that a shard points to. */
 export function childrenOf(shard: Shard): ShardRef[] {
   return shard.height === 0 ? [] : shard.keys.map((_, index) => childAt(shard, index));
 }
@@ -132,7 +129,6 @@ export function shardPath({ shard }: ShardRef): string {
   return `state/${Math.floor(shard / 1e6)}/${Math.floor(shard / 1e3) % 1e3}/${shard % 1e3}.jsonl`;
 }
 
-/** The state that a root stands for. */
 export function shardedState(root: ShardRef, load: LoadShard): State {
   const first = (ref: ShardRef, from: string, to: string): Entry | undefined => {
     const shard = load(ref);

@@ -6,8 +6,9 @@
  */
 import { RepriseError } from "../../protocol/errors.ts";
 import { NEWEST_FORMAT } from "../../protocol/formats.ts";
+import { WORK_STATES } from "../../protocol/names.ts";
 import type { Due } from "../../protocol/stored/tables.ts";
-import type { Format, Timestamp } from "../../protocol/types/mod.ts";
+import type { Contract, Digest, Format, Timestamp } from "../../protocol/types/mod.ts";
 import type { Layer, State } from "./layer.ts";
 import type {
   ClaimRecord,
@@ -71,7 +72,6 @@ export function numberOf(id: string): number {
   return Number(id.slice(1));
 }
 
-/** The queue's own record. */
 export function queueOf(state: State): QueueRecord {
   return queue.get(state) ??
     missing("queue_missing", "There is no queue yet", "reprise submit WORKER");
@@ -86,16 +86,7 @@ const NO_TOTALS: Totals = {
   yields: 0,
   failures: 0,
   live_bytes: 0,
-  states: {
-    queued: 0,
-    blocked: 0,
-    waiting: 0,
-    running: 0,
-    verifying: 0,
-    failed: 0,
-    done: 0,
-    cancelled: 0,
-  },
+  states: Object.fromEntries(WORK_STATES.map((name) => [name, 0])) as Totals["states"],
 };
 
 /** The running counts, which are all zero before the first commit. */
@@ -120,12 +111,23 @@ export function definitionOf(state: State, of: WorkRecord): DefinitionRecord {
   return definitions.get(state, of.position)!;
 }
 
-/** The Work that has a Claim. */
+/** The contract of a Work, a worker or a dispatch. */
+export function contractOf(state: State, { contract }: { contract: Digest }): Contract {
+  return contracts.get(state, contract)!;
+}
+
+export function* newestWork(state: State): Generator<WorkRecord> {
+  for (let position = totalsOf(state).work; position > 0; position--) yield workAt(state, position);
+}
+
+export function* newestClaims(state: State): Generator<ClaimRecord> {
+  for (let number = totalsOf(state).claims; number > 0; number--) yield claims.get(state, number)!;
+}
+
 export function workOfClaim(state: State, id: string): WorkRecord {
   return workAt(state, claimById(state, id).position);
 }
 
-/** The dispatch that has a Claim. */
 export function dispatchOfClaim(state: State, id: string): DispatchRecord {
   return dispatchById(state, claimById(state, id).dispatch_id);
 }
@@ -143,7 +145,6 @@ export function currentWork(state: State, id: string): WorkRecord {
   return found;
 }
 
-/** The deployed worker with a name. */
 export function workerByName(state: State, name: string): WorkerRecord {
   return workers.get(state, name) ??
     missing("worker_unknown", `No worker ${JSON.stringify(name)} is deployed`, "reprise deploy");

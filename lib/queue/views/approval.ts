@@ -38,7 +38,6 @@ export function doubtsOf(
   return { flags: standingFlags(flags, allow), agent_reason };
 }
 
-/** Why a Work needs a person's approval. */
 export function whyUnapproved(state: State, work: WorkRecord): string {
   const { flags, agent_reason: said } = returnStanding(state, work);
   const reviewer = dueReviewer(state, work);

@@ -10,16 +10,12 @@ import * as tables from "../state/tables.ts";
 const MAX_SEARCHED_WORK = 2_000;
 
 /** Those of the newest unfinished Work. */
-export function* wantedBranches(state: State): Iterable<WantedBranch> {
+export function wantedBranches(state: State): Iterable<WantedBranch> {
   const { work: total, states } = tables.totalsOf(state);
-  let unseen = total - states.done - states.failed - states.cancelled;
-  const oldest = Math.max(1, total - MAX_SEARCHED_WORK);
-  for (let position = total; position >= oldest && unseen > 0; position--) {
-    const work = tables.workAt(state, position);
-    if (stageOf(work) === "ended") continue;
-    unseen--;
-    yield* branchOf(state, work);
-  }
+  return tables.newestWork(state).take(MAX_SEARCHED_WORK)
+    .filter((work) => stageOf(work) !== "ended")
+    .take(total - states.done - states.failed - states.cancelled)
+    .flatMap((work) => branchOf(state, work));
 }
 
 /** Refuses a Claim whose branch Git could not hold beside that of one which was granted before it. */
@@ -30,8 +26,8 @@ export function assertNoEarlierRival(state: State, claim_id: string): void {
   assertNoRivals(branchOf(state, own), earlier.flatMap((work) => branchOf(state, work)));
 }
 
-function branchOf(state: State, { id, target, contract }: WorkRecord): WantedBranch[] {
-  if (target === undefined || target.startsWith("#")) return [];
-  const pushes = tables.contracts.get(state, contract)!.outputs.push_to_pull_request_branch;
-  return pushes === undefined ? [] : [{ id, branch: target }];
+function branchOf(state: State, work: WorkRecord): WantedBranch[] {
+  const { id, target: branch } = work;
+  if (branch === undefined || branch.startsWith("#")) return [];
+  return tables.contractOf(state, work).outputs.push_to_pull_request_branch ? [{ id, branch }] : [];
 }

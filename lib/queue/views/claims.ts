@@ -106,7 +106,6 @@ export function resultOf(state: State, claim_id: string, digest: string): protoc
   return value !== undefined && digestOf(value) === digest ? value : unreadable(claim_id);
 }
 
-/** The messages with these numbers, oldest first. */
 export function messageViews(state: State, numbers: number[] = []): protocol.MessageView[] {
   return numbers.map((number) => tables.messages.get(state, number)!);
 }

@@ -33,7 +33,6 @@ export interface Forecast {
 
 const MAX_FORECAST_GRANTS = 250;
 
-/** A forecast that has yet to start. */
 export function newForecast(state: State): Forecast {
   return { scratch: new Layer(state), before: [] };
 }

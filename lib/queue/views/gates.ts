@@ -8,7 +8,6 @@ export interface GateView extends Omit<GateRecord, "id" | "position" | "timeout_
   work_id: string;
 }
 
-/** One gate. */
 export function gateView(state: State, id: string): GateView {
   const gate = gateById(state, id);
   const { claim_id, question, options, opened_at, deadline, closed } = gate;

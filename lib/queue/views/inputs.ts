@@ -39,7 +39,7 @@ export function claimView(state: State, assigned: protocol.AssignedClaim): proto
   const { payload, branch, base, pull_request, outputs, issue } =
     tables.definitionOf(state, work).work;
   const inherited = inheritedResult(state, work);
-  const { max_send_backs } = tables.contracts.get(state, work.contract)!;
+  const { max_send_backs } = tables.contractOf(state, work);
   return {
     claim_handle,
     claim_id,
@@ -86,10 +86,10 @@ export function claimView(state: State, assigned: protocol.AssignedClaim): proto
 /** The result that the Work started from, if its own worker's schema accepts that. */
 export function inheritedResult(
   state: State,
-  { replaces, contract }: WorkRecord,
+  work: WorkRecord,
 ): protocol.ResolvedResult | undefined {
-  const ref = replaces?.resume_ref?.result;
-  const schema = ref && tables.contracts.get(state, contract)!.result?.schema;
+  const ref = work.replaces?.resume_ref?.result;
+  const schema = ref && tables.contractOf(state, work).result?.schema;
   if (ref === undefined || schema === undefined) return undefined;
   const value = resultOf(state, ref.claim_id, ref.digest);
   if (findViolation(schema, value) !== undefined) return undefined;
@@ -124,17 +124,17 @@ function predecessorView(state: State, ref: protocol.ResultRef): protocol.Predec
   return { ...ref, descriptor, ...pin && { pin: barePin(pin) }, ...landed && { landed }, value };
 }
 
-/** What the Claim is to land, if it is a landing. */
 function landingView(state: State, claim: ClaimRecord): protocol.LandingView | undefined {
   const { landing: branch } = claim.inputs;
   if (branch === undefined) return undefined;
-  const { contract, granted } = tables.dispatchById(state, claim.dispatch_id);
-  const declared = tables.contracts.get(state, contract)!.outputs.push_to_pull_request_branch;
+  const dispatch = tables.dispatchById(state, claim.dispatch_id);
+  const declared = tables.contractOf(state, dispatch).outputs.push_to_pull_request_branch;
   // A forge cannot make a merge.
   const squash = declared?.squash === true || declared?.sign === "forge";
   const bases = basesOf(state, tables.workAt(state, claim.position).id, branch);
   const { commit } = pinOf(claim.inputs)!;
-  return { branch, commit, squash, bases, ...claim.behind && { behind: true }, at: granted.at };
+  const { at } = dispatch.granted;
+  return { branch, commit, squash, bases, ...claim.behind && { behind: true }, at };
 }
 
 /** What a Claim is to judge, if its Work is a review. */
@@ -194,15 +194,14 @@ export function checksView(
 
 /** The newest Work, and the workers that more can be submitted to. */
 export function queueView(state: State, now: protocol.Timestamp): protocol.QueueView {
-  const total = tables.totalsOf(state).work;
-  const newest = countdown(total, MAX_SNAPSHOT_WORK).reverse();
+  const newest = tables.newestWork(state).take(MAX_SNAPSHOT_WORK).toArray();
   const workers = tables.workers.values(state).toArray();
-  const pushing = workers.filter(({ contract }) =>
-    tables.contracts.get(state, contract)!.outputs.push_to_pull_request_branch
+  const pushing = workers.filter((worker) =>
+    tables.contractOf(state, worker).outputs.push_to_pull_request_branch
   );
   return {
-    total,
-    work: newest.map((position) => bareSummaryOf(state, tables.workAt(state, position), now)),
+    total: tables.totalsOf(state).work,
+    work: newest.reverse().map((work) => bareSummaryOf(state, work, now)),
     workers: workers.map(({ worker }) => worker),
     ...pushing.length > 0 && { pushing: pushing.map(({ worker }) => worker) },
     pools: poolNames(state),
@@ -230,17 +229,11 @@ export function neighboursOf(
     .flatMap((id) => tables.dispatchById(state, id).claims)
     .map((id) => tables.claimById(state, id)).filter(({ settlement }) => settlement === undefined);
 
-  const recent = countdown(tables.totalsOf(state).claims, MAX_SEARCHED_CLAIMS)
-    .map((number) => tables.claims.get(state, number)!);
+  const recent = tables.newestClaims(state).take(MAX_SEARCHED_CLAIMS).toArray();
   const first = recent.find(({ position, previous }) => position === work.position && !previous);
   const started = first ? tables.dispatchById(state, first.dispatch_id).granted.at : "";
   const landings = recent.filter(({ inputs, settlement }) =>
     inputs.landing !== undefined && settlement?.kind === "verified" && settlement.at > started
   );
   return { running: listed(live.toArray()), landed: listed(landings) };
-}
-
-/** The numbers of the newest records of a table, newest first. */
-function countdown(total: number, most: number): number[] {
-  return Array.from({ length: Math.min(total, most) }, (_, index) => total - index);
 }

@@ -5,15 +5,9 @@
  * @module
  */
 import type { Notice } from "../../protocol/notice.ts";
-import { commandLine, plainText, shellWord } from "../../protocol/text.ts";
+import { commandLine, plainText } from "../../protocol/text.ts";
 import type { Reason, Timestamp } from "../../protocol/types/mod.ts";
-import {
-  isLasting,
-  whyDayIsSpent,
-  whyTargetIsRed,
-  whyWorkerIsStopped,
-  whyWorkIsPaused,
-} from "../blockers.ts";
+import * as blockers from "../blockers.ts";
 import { isReplaceable } from "../lifecycle/lineage.ts";
 import { nameOf } from "../lifecycle/phases.ts";
 import { stopFor } from "../scheduler/stops.ts";
@@ -35,6 +29,16 @@ const ADMISSION_PAUSED: Reason = {
   message: "admission is paused; `reprise resume --admission` lifts that",
 };
 
+/** What can stop the whole queue, and what to type then. */
+const QUEUE_STOPS: [(state: State, at: Timestamp) => Reason | false | undefined, string][] = [
+  [(state) => tables.queue.get(state)?.paused.grants && stopFor("grants_paused"), "reprise resume"],
+  [
+    (state) => tables.queue.get(state)?.paused.admission && ADMISSION_PAUSED,
+    "reprise resume --admission",
+  ],
+  [blockers.whyDayIsSpent, "reprise stats"],
+];
+
 /** What a step brought about. It costs no more than reading what the step wrote. */
 export function noticesOf(step: Step): Notice[] {
   const { after } = step;
@@ -46,7 +50,6 @@ export function noticesOf(step: Step): Notice[] {
     ...tables.schedules.written(after).flatMap((schedule) => ofSchedule(step, schedule)),
     ...tables.redTargets.written(after).flatMap((red) => ofRedTarget(step, red)),
     ...ofQueue(step),
-    ...ofDay(step),
   ].map((notice) => ({ ...notice, message: plainText(notice.message) }));
 }
 
@@ -71,9 +74,9 @@ function ofWork(step: Step, work: WorkRecord): Notice[] {
 
 function ofPausedWork({ before, at }: Step, work: WorkRecord): Notice[] {
   if (!work.paused || tables.work.get(before, work.position)?.paused) return [];
-  const reason = whyWorkIsPaused(work);
+  const reason = blockers.whyWorkIsPaused(work);
   const message = `${nameOf(work)} is ${reason.message}`;
-  const next = `reprise resume --work=${shellWord(work.id)}`;
+  const next = blockers.resumeWork(work);
   return [{ type: "paused", at, ...aboutWork(work), reason, message, next }];
 }
 
@@ -100,43 +103,38 @@ function ofGate({ after, at }: Step, gate: records.GateRecord): Notice[] {
   const work = tables.workAt(after, gate.position);
   const choices = options.length === 0 ? "" : ` (${options.join(", ")})`;
   const message = `${nameOf(work)} asks: ${question}${choices}`;
-  const next = commandLine("answer", gate_id, gate.default ?? options[0] ?? "ANSWER");
+  const next = blockers.answerGate(gate);
   return [{ type: "gate", at, ...aboutWork(work), gate_id, question, options, message, next }];
 }
 
 /** A hold is told of when it starts, and as a pause when it looks like an outage or lasts a day. */
 function ofWorker({ before, at }: Step, record: WorkerRecord): Notice[] {
   const { worker, paused, hold } = record;
-  const reason = whyWorkerIsStopped(record);
+  const reason = blockers.whyWorkerIsStopped(record);
   const earlier = tables.workers.get(before, worker);
   if (reason === undefined || earlier !== undefined && stopOf(earlier) === stopOf(record)) {
     return [];
   }
-  const isBrief = paused === undefined && hold?.cause === "usage_limit" && !isLasting(hold);
-  const next = `reprise resume --worker ${worker}`;
+  const isBrief = paused === undefined && hold?.cause === "usage_limit" &&
+    !blockers.isLasting(hold);
+  const next = blockers.resumeWorker(record);
   return [{ type: isBrief ? "held" : "paused", at, worker, reason, message: reason.message, next }];
 }
 
 /** It differs whenever there is news. A probe that fails is none, and a new stated reset is. */
 function stopOf({ paused, hold }: WorkerRecord): string | undefined {
   if (paused !== undefined || hold === undefined) return paused;
-  return [hold.cause, hold.since, isLasting(hold), hold.stated && !isLasting(hold) && hold.until]
-    .join();
+  const isLasting = blockers.isLasting(hold);
+  return [hold.cause, hold.since, isLasting, hold.stated && !isLasting && hold.until].join();
 }
 
 /** A target is told of once, however much Work waits for it and however many commits it takes to mend. */
 function ofRedTarget({ before, after, at }: Step, red: records.RedTarget): Notice[] {
   const { branch, claim_id, output } = red;
   if (tables.redTargets.get(before, branch) !== undefined) return [];
-  const reason = whyTargetIsRed(red);
+  const reason = blockers.whyTargetIsRed(red);
   const next = commandLine("show", tables.workOfClaim(after, claim_id).id);
   return [{ type: "paused", at, reason, message: reason.message, output, next }];
-}
-
-function ofDay({ before, after, at }: Step): Notice[] {
-  const reason = whyDayIsSpent(after, at);
-  if (reason === undefined || whyDayIsSpent(before, at) !== undefined) return [];
-  return [{ type: "paused", at, reason, message: reason.message, next: "reprise stats" }];
 }
 
 function ofSchedule(
@@ -151,13 +149,11 @@ function ofSchedule(
 }
 
 function ofQueue({ before, after, at }: Step): Notice[] {
-  const scopes = [
-    ["grants", stopFor("grants_paused"), "reprise resume"],
-    ["admission", ADMISSION_PAUSED, "reprise resume --admission"],
-  ] as const;
-  return scopes.filter(([scope]) =>
-    tables.queue.get(after)?.paused[scope] && !tables.queue.get(before)?.paused[scope]
-  ).map(([, reason, next]) => ({ type: "paused", at, reason, message: reason.message, next }));
+  return QUEUE_STOPS.flatMap(([why, next]) => {
+    const reason = why(after, at);
+    if (!reason || why(before, at)) return [];
+    return { type: "paused", at, reason, message: reason.message, next };
+  });
 }
 
 function aboutWork(

@@ -47,7 +47,7 @@ export function proposalView(
   const verdicts = verdictsOf(state, claim).filter((verdict) => verdict.tree === tree);
   const obstacles = blockers(state, work, now).filter(({ code }) => !NO_OBSTACLE.test(code));
   const mayOpen = obstacles.every(({ code }) => code === "needs_approval");
-  const declared = tables.contracts.get(state, work.contract)!.outputs.push_to_pull_request_branch;
+  const declared = tables.contractOf(state, work).outputs.push_to_pull_request_branch;
   return {
     ...work.proposal,
     queue_id: tables.queueOf(state).id,

@@ -37,7 +37,6 @@ export function pushIn(
   };
 }
 
-/** Only the commit and its place. */
 export function barePin({ repository, branch, commit }: Pin): Pin {
   return { repository, branch, commit };
 }

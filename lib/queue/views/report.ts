@@ -134,7 +134,7 @@ export function reportOf(
 
 /** So a Monday's report still tells of Friday night. */
 function lastActiveDay(state: State, now: protocol.Timestamp): protocol.Timestamp {
-  const newest = tables.claims.get(state, tables.totalsOf(state).claims);
+  const [newest] = tables.newestClaims(state);
   return later(newest ? tables.dispatchById(state, newest.dispatch_id).granted.at : now, -DAY_MS);
 }
 

@@ -103,13 +103,8 @@ export function rewindRefused(
 
 /** The Claims of the Work's lineage that came after one, newest first. */
 function claimsAfter(state: State, work: WorkRecord, first: ClaimRecord): ClaimRecord[] {
-  const newestFirst = lineageOf(state, work).flatMap((one) => claimsFrom(state, one.last_claim));
-  const later: ClaimRecord[] = [];
-  for (const claim of newestFirst) {
-    if (claim.id === first.id) break;
-    later.push(claim);
-  }
-  return later;
+  const all = [...lineageOf(state, work).flatMap((one) => claimsFrom(state, one.last_claim))];
+  return all.slice(0, all.findIndex(({ id }) => id === first.id));
 }
 
 function pushesOf(claims: ClaimRecord[]): Push[] {

@@ -175,7 +175,6 @@ export function storyOf(
   };
 }
 
-/** What happened in a Claim. */
 export function claimStory(state: State, claim: ClaimRecord): ClaimStory {
   const { id, dispatch_id, completion, cancellation, settlement, result } = claim;
   const dispatch = tables.dispatchById(state, dispatch_id);

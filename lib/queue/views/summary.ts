@@ -33,7 +33,6 @@ export interface ListedWork extends WorkSummary, protocol.Spending {
   mending?: string;
 }
 
-/** One Work in a line. */
 export function summaryOf(state: State, work: WorkRecord, now: Timestamp): WorkSummary {
   const task = titleIn(state, work);
   return { ...bareSummaryOf(state, work, now), ...task && { task } };
@@ -45,7 +44,6 @@ export function titleIn(state: State, work: WorkRecord): string | undefined {
   return task && titleOf(task);
 }
 
-/** A Work by its id and its task. */
 export function namedWork(state: State, work: WorkRecord): protocol.NamedWork {
   return { id: work.id, task: titleIn(state, work) };
 }
@@ -70,7 +68,6 @@ export function listWork(state: State, filter: WorkFilter, now: Timestamp): List
     })).toArray();
 }
 
-/** Whether a Work has the state, worker, pool and key that a filter asks for. */
 export function matchesFilter(work: WorkRecord, filter: WorkFilter): boolean {
   return (filter.states?.includes(stateOf(work)) ?? true) &&
     (["worker", "pool", "key"] as const).every((name) =>
