@@ -10,12 +10,13 @@ import { workerProblems } from "../run/launchers/readiness.ts";
 import { notifyProblem } from "../run/notify.ts";
 import { schedulesOf } from "../schedules/schedule.ts";
 import { type FileWorker, loadWorker, workerNames } from "../workers/file.ts";
+import type { Deployed } from "./replies.ts";
 import { assertCanLand } from "./targets.ts";
 
 type Warn = (problem: { code?: string; message: string; hint?: string }) => void;
 
 /** Returns the workers. Throws an `AggregateError` with the fault of each file that is invalid. */
-export async function checkFiles(dir: string, warn: Warn): Promise<FileWorker[]> {
+export async function checkFiles(dir: string, warn: Warn): Promise<Omit<Deployed, "change">[]> {
   const project = await openProject(dir);
   forgeSettings(project);
   const workers: FileWorker[] = [];
@@ -37,7 +38,9 @@ export async function checkFiles(dir: string, warn: Warn): Promise<FileWorker[]>
   const missing = notifyProblem(project);
   if (missing) warn(missing);
   await checkConfiguredWork(project, workers, warn);
-  return workers;
+  return workers.map(({ name, contract, deployment }) => (
+    { name, revision: deployment.revision, contract }
+  ));
 }
 
 /** The config submits the Work of schedules and labels by itself, and nobody would see it refused. */

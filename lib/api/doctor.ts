@@ -196,7 +196,8 @@ function forge({ project }: QueueContext): Finding {
 }
 
 async function policy(context: QueueContext): Promise<Finding> {
-  if (!await isPolicyUnapplied(context)) return "nothing differs from the config";
+  const { policy } = await view(context, tables.queueOf);
+  if (!isPolicyUnapplied(context.project, policy)) return "nothing differs from the config";
   return warning("the config has another policy than the ledger", "reprise policy --apply");
 }
 

@@ -3,9 +3,10 @@
 import { hostname } from "node:os";
 import { stepsOf } from "../agents/steps.ts";
 import { linesOf, logPath, readPage } from "../host/logs.ts";
+import type { Project } from "../project/project.ts";
 import { sameJson } from "../protocol/canonical.ts";
 import { definePolicy } from "../protocol/policy.ts";
-import type { Reason, Run } from "../protocol/types/mod.ts";
+import type { Policy, Reason, Run } from "../protocol/types/mod.ts";
 import { isLive, isOpen } from "../queue/lifecycle/claim.ts";
 import { ownerOfClaim } from "../queue/lifecycle/lineage.ts";
 import type { State } from "../queue/state/layer.ts";
@@ -14,7 +15,7 @@ import * as explanations from "../queue/views/explain.ts";
 import { listOpenGates } from "../queue/views/gates.ts";
 import { statsOf } from "../queue/views/stats.ts";
 import { listWork } from "../queue/views/summary.ts";
-import { type Method, type QueueContext, view } from "./context.ts";
+import { type Method, view } from "./context.ts";
 
 /** Lists Work. The ledger hears of a failed check only when the run ends, and its workspace sooner. */
 export const status: Method<"status"> = async (context, filter = {}) => {
@@ -53,9 +54,8 @@ export const policy: Method<"policy"> = (context) => {
 };
 
 /** Whether the config has a policy that is not the one in force. */
-export async function isPolicyUnapplied(context: QueueContext): Promise<boolean> {
-  const configured = context.project.config.policy;
-  return configured !== undefined && !sameJson(await policy(context), definePolicy(configured));
+export function isPolicyUnapplied({ config }: Project, inForce: Policy): boolean {
+  return config.policy !== undefined && !sameJson(inForce, definePolicy(config.policy));
 }
 
 export const transcript: Method<"transcript"> = async (context, id, options = {}) => {

@@ -1,8 +1,11 @@
+/** How a command is declared. The types of its arguments and options are read off its help. @module */
+
 import { InvalidArgumentError, Option } from "commander";
 import type { QueueContext } from "../api/context.ts";
 import type { Queue } from "../api/types.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
-import type { Line, Stream } from "./terminal.ts";
+import type { Json } from "../protocol/types/mod.ts";
+import type { Lines, Stream } from "./terminal.ts";
 
 /** What a command works with. */
 export interface Cli {
@@ -13,14 +16,16 @@ export interface Cli {
   /** For progress and warnings, which are not the command's result. */
   stderr: Stream;
   /** The queue of the repository. It is opened on first use, and closed when the command ends. */
-  queue(): Promise<Queue>;
+  queue: Queue;
   context(): Promise<QueueContext>;
+  /** Where a path on the command line leads. */
+  path(given: string): string;
   /** Prints the result: the value with `--json`, and otherwise the lines. */
-  print(value: unknown, lines: () => Line[]): void;
+  print(value: unknown, ...lines: Lines[]): void;
 }
 
 /** A subcommand. Its module loads nothing heavy before `run`, because `--help` loads them all. */
-export interface CommandSpec<Options = never, Arguments extends unknown[] = never> {
+export interface CommandSpec<Given extends unknown[] = never, Flags = Option[]> {
   /** Its name and arguments, such as `show <id>`. */
   usage: string;
   /** Another name for it. */
@@ -28,25 +33,68 @@ export interface CommandSpec<Options = never, Arguments extends unknown[] = neve
   summary: string;
   /** What its own help says beyond the summary. */
   details?: string;
-  options?: Option[];
-  run(cli: Cli, options: Options, ...args: Arguments): Promise<void>;
+  options?: Flags;
+  /** Is given the arguments, and then the options. */
+  run(cli: Cli, ...given: Given): Promise<void>;
 }
 
-/** An option, whose value `parse` converts if it is given. */
-export function option<T>(
-  flags: string,
+/** The arguments of a usage, such as `[string, string[]]` for `land <into> <id...>`. */
+type ArgumentsOf<Usage> = Usage extends `${string} ${infer Rest}`
+  ? [ArgumentOf<FirstWord<Rest>>, ...ArgumentsOf<Rest>]
+  : [];
+type ArgumentOf<Word> = Word extends `${string}...${string}` ? string[]
+  : Word extends `<${string}` ? string
+  : string | undefined;
+type FirstWord<Text> = Text extends `${infer Word} ${string}` ? Word : Text;
+
+/** An option, with the name and the type under which Commander gives its value. */
+type Flag<Name = string, Value = unknown> = Option & { gives: { name: Name; value: Value } };
+type OptionsOf<Flags extends Flag[]> = {
+  [One in Flags[number] as One["gives"]["name"]]: One["gives"]["value"];
+};
+/** Commander's name for an option: `dryRun` for `--dry-run`, and `ask` for `--no-ask`. */
+type NameOf<Flags> = Flags extends `--no-${infer Name}` ? Name
+  : Flags extends `${string}--${infer Rest}` ? CamelCase<FirstWord<Rest>>
+  : never;
+type CamelCase<Text> = Text extends `${infer Head}-${infer Tail}`
+  ? `${Head}${Capitalize<CamelCase<Tail>>}`
+  : Text;
+type ValueOf<Flags, Value> = Flags extends `${string},...>` ? Value
+  : Flags extends `${string}...>` ? Value[]
+  : Flags extends `${string}>` ? Value
+  : Flags extends `${string}]` ? Value | true
+  : boolean;
+
+/** Declares a subcommand. */
+export function command<Usage extends string, Flags extends Flag[] = []>(
+  usage: Usage,
+  spec: Omit<CommandSpec<[...ArgumentsOf<Usage>, OptionsOf<Flags>], Flags>, "usage">,
+): CommandSpec {
+  return { usage, ...spec };
+}
+
+/** An option. Its value is text, or else one of a list, or what a function makes of the text. */
+export function option<Flags extends string, const Value = string>(
+  flags: Flags,
   description: string,
-  parse?: (value: string, previous: T) => T,
-): Option {
+  reader?: readonly (Value & string)[] | ((text: string, previous: Value) => Value),
+): Flag<NameOf<Flags>, ValueOf<Flags, NoInfer<Value>> | undefined> {
   const built = new Option(flags, description);
-  return parse === undefined ? built : built.argParser(parse);
+  if (typeof reader === "function") built.argParser(reader);
+  else if (reader !== undefined) built.choices(reader);
+  return built as never;
+}
+
+/** An option that must be given, unless it has a default. */
+export function required<Flags extends string>(
+  flags: Flags,
+  description: string,
+): Flag<NameOf<Flags>, string> {
+  return new Option(flags, description).makeOptionMandatory() as never;
 }
 
 /** Reads a whole number within bounds. */
-export function integer(
-  min: number,
-  max: number = Number.MAX_SAFE_INTEGER,
-): (text: string) => number {
+export function integer(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
     if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
     const range = max === Number.MAX_SAFE_INTEGER ? `${min} or more` : `from ${min} to ${max}`;
@@ -61,6 +109,11 @@ export function dollarAmount(text: string): number {
   throw new InvalidArgumentError("It must be an amount of dollars above zero, such as 2.50.");
 }
 
+/** Gathers the values of an option that can be repeated. */
+export function repeated<T>(parse: (text: string) => T): (text: string, previous?: T[]) => T[] {
+  return (text, previous = []) => [...previous, parse(text)];
+}
+
 /** Reads a positional argument, whose name Commander does not put into the error. */
 export function argument<T>(name: string, text: string, parse: (text: string) => T): T {
   try {
@@ -70,9 +123,9 @@ export function argument<T>(name: string, text: string, parse: (text: string) =>
   }
 }
 
-/** Gathers the values of an option that can be repeated. */
-export function repeated(value: string, previous: string[] = []): string[] {
-  return [...previous, value];
+/** Reads JSON, if any was given. */
+export async function jsonOf(text: string | undefined, name: string): Promise<Json | undefined> {
+  if (text !== undefined) return (await import("../protocol/parse.ts")).parseJson(text, name);
 }
 
 /** The error for a command line that makes no sense. */

@@ -1,14 +1,15 @@
 import { resolve } from "node:path";
 import { Command, CommanderError, type Option } from "commander";
 import type { QueueContext } from "../api/context.ts";
+import { queueOn } from "../api/queue.ts";
 import { nameSystemError } from "../git/faults.ts";
 import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 import { VERSION } from "../protocol/version.ts";
 import { type Cli, type CommandSpec, option, usageError } from "./command.ts";
 import { COMMAND_GROUPS } from "./commands/mod.ts";
-import { progressBar, warningLines } from "./format.ts";
+import { problemLines, warningLines } from "./format.ts";
 import { endWithLauncher } from "./signals.ts";
-import { type Line, Stream, styled } from "./terminal.ts";
+import { type Lines, progressBar, Stream, styled } from "./terminal.ts";
 
 const EXIT = { success: 0, failure: 1, usage: 2 };
 
@@ -67,11 +68,11 @@ export async function main(args: string[]): Promise<number> {
       ...command.opts(),
     };
     let opening: Promise<QueueContext> | undefined;
-    const onProgress = progressBar(stderr, "verifying the ledger");
+    const context = (): Promise<QueueContext> => opening ??= open();
     const open = async (): Promise<QueueContext> => {
       const context = await (await import("../api/context.ts")).openContext({
         dir,
-        onProgress,
+        onProgress: progressBar(stderr, "verifying the ledger"),
         onWarning: (problem) => stderr.lines(warningLines(problem)),
       });
       // The doctor reports it among its findings.
@@ -85,14 +86,15 @@ export async function main(args: string[]): Promise<number> {
       json,
       stdout,
       stderr,
-      context: () => opening ??= open(),
-      queue: async () => (await import("../api/queue.ts")).queueOn(await cli.context()),
-      print: (value, lines) => json ? stdout.json(value) : stdout.lines(lines()),
+      queue: queueOn(context),
+      context,
+      path: (given) => resolve(dir, given),
+      print: (value, ...lines) => json ? stdout.json(value) : stdout.lines(lines),
     };
     try {
-      await spec.run(cli, options as never, ...command.processedArgs as never);
+      await spec.run(cli, ...[...command.processedArgs, options] as never);
     } finally {
-      stderr.status("");
+      stderr.status();
       await opening?.then(({ ledger }) => ledger.close(), () => {});
     }
   });
@@ -125,15 +127,14 @@ function nameFailedDownload(error: unknown): unknown {
   return new RepriseError("machine_fault", `Cannot download ${library}: ${cause}`, hint);
 }
 
-function describe(thrown: unknown, debug: boolean): Line[] {
+function describe(thrown: unknown, debug: boolean): Lines {
   const error = nameSystemError(nameFailedDownload(thrown));
-  if (error instanceof AggregateError) return error.errors.flatMap((one) => describe(one, debug));
+  if (error instanceof AggregateError) return error.errors.map((one) => describe(one, debug));
   const { code, hint } = isRepriseError(error)
     ? error
     : { code: "internal", hint: "this is a bug in Reprise; REPRISE_DEBUG=1 shows where" };
   return [
-    [styled("red", `error[${code}]`), `: ${messageOf(error)}`],
-    ...hint === undefined ? [] : [[styled("cyan", "hint"), `: ${hint}`]],
-    ...debug && error instanceof Error ? error.stack?.split("\n") ?? [] : [],
+    problemLines(styled("red", `error[${code}]`), { message: messageOf(error), hint }),
+    debug && error instanceof Error && error.stack?.split("\n"),
   ];
 }

@@ -13,10 +13,10 @@ const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 
 /** A colour or weight. */
 export type Style = keyof typeof STYLES;
-/** A piece of text, with or without a style. */
-export type Span = string | { text: string; style: Style };
-/** One line of output. */
-export type Line = Span | Span[];
+/** One line of output, or a part of one. */
+export type Line = string | { parts: Line[]; style?: Style };
+/** Lines in lists of any depth. What is false or undefined is left out. */
+export type Lines = Line | false | undefined | Lines[];
 
 const UNSAFE_IN_JSON = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 /** What the runner of GitHub Actions obeys: `::` at the start of a line, and `##[` anywhere in it. */
@@ -26,11 +26,29 @@ const CLEAR_LINE = "\r\x1b[K";
 const CLEAR_LINE_ABOVE = "\x1b[A\x1b[K";
 /** Wide characters must not wrap a status line, or it could not be cleared. */
 const [NO_WRAP, WRAP] = ["\x1b[?7l", "\x1b[?7h"];
+const BAR_CHARS = 24;
+/** Most catching up is over before anyone could read a bar. */
+const BAR_DELAY_MS = 300;
+const BAR_INTERVAL_MS = 100;
 const encoder = new TextEncoder();
 
 /** Gives text a style. */
-export function styled(style: Style, text: string): Span {
-  return { text, style };
+export function styled(style: Style | undefined, text: string): Line {
+  return { parts: [text], style };
+}
+
+export const bold = (text: string): Line => styled("bold", text);
+export const dim = (text: string): Line => styled("dim", text);
+
+/** The tag of a template that has styled parts. */
+export function line(texts: TemplateStringsArray, ...parts: Line[]): Line {
+  return { parts: texts.flatMap((text, index) => [text, parts[index] ?? ""]) };
+}
+
+/** The lines as one list. */
+export function flattened(lines: Lines): Line[] {
+  if (Array.isArray(lines)) return lines.flatMap(flattened);
+  return lines === false || lines === undefined ? [] : [lines];
 }
 
 /** Standard output or standard error. */
@@ -47,8 +65,8 @@ export class Stream {
   }
 
   /** Prints lines, above the status if there is one. */
-  lines(lines: Line[]): void {
-    const text = lines.map((line) => `${this.#render(line)}\n`).join("");
+  lines(...lines: Lines[]): void {
+    const text = flattened(lines).map((line) => `${this.#render(line)}\n`).join("");
     this.#write(this.#statusCleared() + text + this.#statusDrawn());
   }
 
@@ -67,27 +85,18 @@ export class Stream {
   }
 
   /** Prints a value as JSON: indented for a person, on one line for a program. */
-  json(value: unknown): void {
-    this.#writeJson(JSON.stringify(value, null, this.isTerminal ? 2 : undefined));
-  }
-
-  /** Prints a value as one line of JSON, whoever reads it. */
-  jsonLine(value: unknown): void {
-    this.#writeJson(JSON.stringify(value));
-  }
-
-  #writeJson(text: string): void {
+  json(value: unknown, indented: boolean = this.isTerminal): void {
+    const text = JSON.stringify(value, null, indented ? 2 : undefined);
     this.#write(`${text.replace(UNSAFE_IN_JSON, escape).replace(COMMAND_BRACKET, escape)}\n`);
   }
 
-  /** Keeps lines up to date at the bottom of a terminal. An empty text removes them. */
-  status(text: string | string[]): void {
-    const lines = [text].flat().filter((line) => line !== "");
+  /** Keeps these lines at the bottom of a terminal, in place of the last ones. */
+  status(...lines: string[]): void {
     if (!this.isTerminal || lines.length + this.#status.length === 0) return;
     const { columns, rows } = Deno.consoleSize();
     const cleared = this.#statusCleared();
     this.#status = lines.slice(0, rows > 1 ? rows - 1 : undefined).map((line) =>
-      this.#render(styled("dim", columns > 1 ? startOf(line, columns - 1) : line))
+      this.#render(dim(columns > 1 ? startOf(line, columns - 1) : line))
     );
     this.#write(cleared + this.#statusDrawn());
   }
@@ -102,13 +111,7 @@ export class Stream {
   }
 
   #render(line: Line): string {
-    const rendered = [line].flat().map((span) => {
-      const text = textOf(span);
-      return typeof span === "string" || !this.#colour
-        ? text
-        : `\x1b[${STYLES[span.style]}m${text}\x1b[0m`;
-    });
-    return withoutCommands(rendered.join("").trimEnd());
+    return withoutCommands(textOf(line, this.#colour).trimEnd());
   }
 
   #write(data: string | Uint8Array): void {
@@ -129,23 +132,37 @@ export class Stream {
 }
 
 /** Lines with their cells in columns. */
-export function table(rows: Span[][], indent = ""): Line[] {
+export function table(rows: (Line[] | false)[], indent = ""): Line[] {
+  const present = rows.filter((row) => row !== false);
   const widths: number[] = [];
-  for (const row of rows) {
-    row.forEach((cell, column) =>
-      widths[column] = Math.max(widths[column] ?? 0, textOf(cell).length)
-    );
+  for (const row of present) {
+    row.forEach((cell, index) => widths[index] = Math.max(widths[index] ?? 0, textOf(cell).length));
   }
-  return rows.map((row) => [
-    indent,
-    ...row.flatMap((cell, column) => [cell, " ".repeat(widths[column]! - textOf(cell).length + 2)]),
-  ]);
+  const padded = (cell: Line, index: number): Line =>
+    line`${cell}${" ".repeat(widths[index]! - textOf(cell).length)}  `;
+  return present.map((row) => ({ parts: [indent, ...row.map(padded)] }));
+}
+
+/** Returns a callback that draws a bar on a terminal, once the work has proved to take a while. */
+export function progressBar(stream: Stream, label: string): (done: number, total: number) => void {
+  let nextMs = 0;
+  return (done, total) => {
+    const now = performance.now();
+    if (done === 1) nextMs = now + BAR_DELAY_MS;
+    if (done === total) return void (total > 1 && stream.status());
+    if (now < nextMs) return;
+    nextMs = now + BAR_INTERVAL_MS;
+    const bar = "#".repeat(BAR_CHARS * done / total).padEnd(BAR_CHARS, "-");
+    stream.status(`${label} [${bar}] ${done}/${total}`);
+  };
 }
 
 function withoutCommands(line: string): string {
   return line.replace(COMMAND_START, escape).replace(COMMAND_BRACKET, escape);
 }
 
-function textOf(span: Span): string {
-  return plainLine(typeof span === "string" ? span : span.text);
+function textOf(line: Line, colour = false): string {
+  if (typeof line === "string") return plainLine(line);
+  const text = line.parts.map((part) => textOf(part, colour)).join("");
+  return colour && line.style ? `\x1b[${STYLES[line.style]}m${text}\x1b[0m` : text;
 }

@@ -1,13 +1,16 @@
 import assert from "node:assert/strict";
 import { eventLines } from "../../lib/cli/progress.ts";
+import { flattened } from "../../lib/cli/terminal.ts";
 import type { Project } from "../../lib/project/project.ts";
 
 const COMMIT = "0123456789".repeat(4);
 
+const textOf = (line) => line.parts?.map(textOf).join("") ?? line;
+
 function cancellation(cause: string, detail: string) {
   const about = { work_id: COMMIT, claim_id: "c1", exhausted: false };
-  return eventLines({} as Project, { type: "cancelled", ...about, cause, detail }).flat(2)
-    .map((span) => typeof span === "string" ? span : span.text).join("");
+  const lines = eventLines({} as Project, { type: "cancelled", ...about, cause, detail });
+  return flattened(lines).map(textOf).join("");
 }
 
 Deno.test("a run shortens the id of a commit, and no name that looks like one", () => {

@@ -1,31 +1,24 @@
 /** The commands that read the ledger's history. @module */
 
 import type { Operation, QueueCommit } from "../../protocol/types/mod.ts";
-import { type CommandSpec, option } from "../command.ts";
+import { command, option } from "../command.ts";
 import { countsText, plural, preview } from "../format.ts";
-import { type Line, styled } from "../terminal.ts";
+import { bold, dim, line, type Lines, styled } from "../terminal.ts";
 
 const PREVIEW_CHARS = 80;
 
-export const log: CommandSpec<object, [string | undefined]> = {
-  usage: "log [id]",
+export const log = command("log [id]", {
   summary: "List the operations, of all Work or of one",
-  async run(cli, _options, id) {
-    const commits: QueueCommit[] = [];
-    for await (const commit of (await cli.queue()).log(id)) {
-      if (cli.json) commits.push(commit);
-      else cli.stdout.lines(commitLines(commit));
-    }
-    cli.print({ commits }, () => []);
+  async run({ queue, json, stdout }, id) {
+    if (json) return stdout.json({ commits: await Array.fromAsync(queue.log(id)) });
+    for await (const commit of queue.log(id)) stdout.lines(commitLines(commit));
   },
-};
+});
 
-function commitLines({ id, at, actor, operations }: QueueCommit): Line[] {
+function commitLines({ id, at, actor, operations }: QueueCommit): Lines {
   return [
-    [styled("yellow", id), styled("dim", ` ${at} ${actor.role} ${actor.id}`)],
-    ...operations.map((
-      op,
-    ): Line => ["  ", styled("bold", op.type), ` ${gist(op).filter(Boolean).join(" ")}`]),
+    line`${styled("yellow", id)}${dim(` ${at} ${actor.role} ${actor.id}`)}`,
+    operations.map((op) => line`  ${bold(op.type)} ${gist(op).filter(Boolean).join(" ")}`),
   ];
 }
 
@@ -38,13 +31,10 @@ function gist(op: Operation): unknown[] {
       return [op.worker, op.revision.slice(0, 12)];
     case "Dispatch":
       return [op.dispatch_id, op.step.state];
-    case "Claim":
-      return [
-        op.claim_id,
-        "of",
-        op.work_id,
-        op.resume_ref && `resuming from ${op.resume_ref.yield_result.claim_id}`,
-      ];
+    case "Claim": {
+      const earlier = op.resume_ref?.yield_result.claim_id;
+      return [op.claim_id, "of", op.work_id, earlier && `resuming from ${earlier}`];
+    }
     case "Completion":
       return [op.claim_id, op.outcome, op.refused];
     case "Result":
@@ -55,31 +45,21 @@ function gist(op: Operation): unknown[] {
     case "Resume":
       return [op.dispatch_id, `epoch ${op.epoch}`];
     default: {
-      const { type: _type, ...fields } = op;
-      const words = Object.values(fields).map((value) =>
-        typeof value === "object" ? preview(value, PREVIEW_CHARS) : value
-      );
-      const id = "claim_id" in op
-        ? op.claim_id
-        : "work_id" in op
-        ? op.work_id
-        : "gate_id" in op && op.gate_id;
-      return [id, ...words.filter((word) => word !== id)];
+      const { type: _type, ...fields }: Record<string, unknown> = { ...op };
+      const id = fields.claim_id ?? fields.work_id ?? fields.gate_id;
+      const words = Object.values(fields).filter((value) => value !== id);
+      return [id, ...words.map((it) => typeof it === "object" ? preview(it, PREVIEW_CHARS) : it)];
     }
   }
 }
 
-export const replay: CommandSpec<{ at?: string }, []> = {
-  usage: "replay",
+export const replay = command("replay", {
   summary: "Verify the ledger from genesis, ignoring every cache",
   options: [option("--at <commit>", "stop at this Git commit of the branch, or this queue commit")],
   async run(cli, options) {
-    const replay = await (await cli.queue()).replay(options);
-    cli.print(replay, () => [
-      `Verified ${plural(replay.commits, "queue commit")}, up to ${replay.commit_id}: ${
-        countsText(replay.stats.states)
-      }.`,
-      `digest ${replay.digest}`,
-    ]);
+    const replay = await cli.queue.replay(options);
+    const { commits, commit_id, stats, digest } = replay;
+    const verified = `Verified ${plural(commits, "queue commit")}, up to ${commit_id}`;
+    cli.print(replay, `${verified}: ${countsText(stats.states)}.`, `digest ${digest}`);
   },
-};
+});

@@ -1,29 +1,31 @@
+/** The commands that hand Work over: a task, a backlog, or a goal to make a backlog of. @module */
+
 import { resolve } from "node:path";
-import type { Submitted, SubmittedFile } from "../../api/replies.ts";
+import { workflowFile, WORKFLOWS_DIR } from "../../actions/names.ts";
+import type { Planned, Submitted, SubmittedFile } from "../../api/replies.ts";
+import { exists, onDiskNow } from "../../git/files.ts";
+import { RepriseError } from "../../protocol/errors.ts";
 import { taskOf, titleOf } from "../../protocol/task.ts";
+import { commandLine, shellWord } from "../../protocol/text.ts";
 import type { Edge, WorkInput } from "../../protocol/types/mod.ts";
+import { readStream, readText, withLineFeeds } from "../../workers/text.ts";
 import {
-  type Cli,
-  type CommandSpec,
+  command,
   dollarAmount,
   integer,
+  jsonOf,
   option,
   repeated,
+  required,
   usageError,
 } from "../command.ts";
-import { warningLines } from "../format.ts";
-import { type Line, styled } from "../terminal.ts";
-import { viaOption } from "./land.ts";
+import { joinedLines, plural, warningLines } from "../format.ts";
+import { bold, dim, line, type Lines, styled } from "../terminal.ts";
 
-/** Each option that is not named here is a field of the Work, as `--max-cost` is `max_cost`. */
-interface Options {
-  file?: string;
-  dryRun?: boolean;
-  payload?: string;
-  after?: string[];
-  afterIssue?: number[];
-  afterPullRequest?: number[];
-}
+/** The option with which `land` and `submit` choose how Work reaches its target. */
+export const VIA = option("--via <route>", "land through a pull request on the forge", [
+  "pull-request",
+]);
 
 const FOR_ONE_WORK = {
   task: "A task",
@@ -33,13 +35,10 @@ const FOR_ONE_WORK = {
   issue: "--issue",
 };
 
-const numbers = (
-  text: string,
-  previous: number[] = [],
-): number[] => [...previous, integer(1)(text)];
+const texts = repeated(String);
+const numbers = repeated(integer(1));
 
-export const submit: CommandSpec<Options, [string | undefined, string | undefined]> = {
-  usage: "submit [worker] [task]",
+export const submit = command("submit [worker] [task]", {
   summary: "Hand over one task, or a whole backlog from a file",
   details: "A file is admitted whole or not at all. Submitting it again adds only what is new. " +
     "With a file, the worker and the other options apply to each Work that does not give its own.",
@@ -52,7 +51,7 @@ export const submit: CommandSpec<Options, [string | undefined, string | undefine
     option("--dry-run", "show the Work, its edges and what is left out, and write nothing"),
     option("--id <id>", "the Work's id (default: derived from the task or the payload)"),
     option("--payload <json>", "the Work's input"),
-    option("--after <id>", "wait for this Work to return; can be repeated", repeated),
+    option("--after <id>", "wait for this Work to return; can be repeated", texts),
     option("--after-issue <n>", "wait for this Issue to be completed; can be repeated", numbers),
     option(
       "--after-pull-request <n>",
@@ -72,9 +71,9 @@ export const submit: CommandSpec<Options, [string | undefined, string | undefine
       "--allow <kind>",
       "the Work is meant to do what would otherwise stop it: " +
         "tests_changed, no_change, secrets or red_target; can be repeated",
-      repeated,
+      texts,
     ),
-    viaOption(),
+    VIA,
     option("--pull-request <n>", "deliver to the head branch of this pull request", integer(1)),
     option("--issue <n>", "mirror the Work in this Issue", integer(1)),
     option("--max-activations <n>", "the Work's budget, in place of its worker's", integer(1)),
@@ -83,7 +82,7 @@ export const submit: CommandSpec<Options, [string | undefined, string | undefine
     option("--max-idle-yields <n>", "how many yields in a row may change nothing", integer(1)),
     option("--expires-at <time>", "cancel the Work if it is unfinished at this ISO 8601 time"),
   ],
-  async run(cli, { file, dryRun, ...options }, worker, task) {
+  async run(cli, worker, task, { file, dryRun, ...options }) {
     const given = { ...options, ...task !== undefined && { task } };
     const [, single] = Object.entries(FOR_ONE_WORK).find(([key]) => key in given) ?? [];
     if (file !== undefined && single !== undefined) {
@@ -95,41 +94,50 @@ export const submit: CommandSpec<Options, [string | undefined, string | undefine
     if (file === undefined && worker === undefined) {
       throw usageError("name a worker, or a file with --file", "reprise submit --help");
     }
-    const queue = await cli.queue();
-    const fields = { ...await fromOptions(options), task };
+    const { project } = await cli.context();
+    const { payload, after = [], afterIssue = [], afterPullRequest = [], ...plain } = options;
+    const edges: Edge[] = [
+      ...after,
+      ...afterIssue.map((number): Edge => ({ kind: "issue", number })),
+      ...afterPullRequest.map((number): Edge => ({ kind: "pull_request", number })),
+    ];
+    const fields: Partial<WorkInput> = {
+      // Each other option is a field of the Work, as `--max-cost` is `max_cost`.
+      ...Object.fromEntries(Object.entries(plain).map(([name, value]) => [snakeCase(name), value])),
+      payload: await jsonOf(payload, "--payload"),
+      after: edges.length === 0 ? undefined : edges,
+      task,
+      worker,
+    };
+    let routes = [fields];
     if (file === undefined) {
-      const one = await queue.submit({ ...fields, worker: worker! }, { dryRun });
-      const line = `${one.created ? "Submitted" : "Already submitted:"} ${one.id}`;
-      cli.print({ ...one, work: [one] }, () => dryRun ? dryRunLines([one], []) : [line]);
-      return await warnOfTargets(cli, [fields]);
+      const one = await cli.queue.submit(fields as WorkInput, { dryRun });
+      const outcome = `${one.created ? "Submitted" : "Already submitted:"} ${one.id}`;
+      cli.print({ ...one, work: [one] }, dryRun ? dryRunLines([one], []) : outcome);
+    } else {
+      const text = file === "-"
+        ? await readStream(Deno.stdin.readable, "standard input")
+        : readText(cli.path(file), file);
+      const how = { text, dir: cli.dir, defaults: fields, dryRun };
+      const { format, work, left_out, warnings, targets } = await cli.queue.submitFile(file, how);
+      cli.stderr.lines(warnings.map(warningLines));
+      const reasons = [...Map.groupBy(left_out, ({ reason }) => reason)]
+        .map(([reason, entries]) => `${entries.length} ${reason}`).join(", ");
+      cli.print({ format, work, left_out }, [
+        `Format: ${format}.${reasons && ` Left out: ${reasons}.`}`,
+        dryRun ? dryRunLines(work, left_out) : `Submitted ${countText(work)}.`,
+      ]);
+      routes = targets;
     }
-    const { readStream, readText } = await import("../../workers/text.ts");
-    const text = file === "-"
-      ? await readStream(Deno.stdin.readable, "standard input")
-      : readText(resolve(cli.dir, file), file);
-    const defaults = { ...fields, worker };
-    const { warnings, targets, ...result } = await queue.submitFile(file, {
-      text,
-      dir: cli.dir,
-      defaults,
-      dryRun,
-    });
-    cli.stderr.lines(warnings.flatMap((message) => warningLines({ message })));
-    cli.print(result, () => fileLines(result, dryRun));
-    await warnOfTargets(cli, targets);
+    // Otherwise the user would learn of it only in the morning, when nothing has landed.
+    const { targetWarnings } = await import("../../api/targets.ts");
+    const warnings = await targetWarnings(project, routes.filter(({ land }) => land));
+    cli.stderr.lines(warnings.map(warningLines));
   },
-};
+});
 
-function fileLines(
-  { format, work, left_out }: Pick<SubmittedFile, "format" | "work" | "left_out">,
-  dryRun = false,
-): Line[] {
-  const reasons = [...Map.groupBy(left_out, ({ reason }) => reason)]
-    .map(([reason, entries]) => `${entries.length} ${reason}`);
-  return [
-    `Format: ${format}.${reasons.length > 0 ? ` Left out: ${reasons.join(", ")}.` : ""}`,
-    ...dryRun ? dryRunLines(work, left_out) : [`Submitted ${countText(work)}.`],
-  ];
+function snakeCase(name: string): string {
+  return name.replace(/[A-Z]/g, "_$&").toLowerCase();
 }
 
 function countText(work: Submitted[]): string {
@@ -138,52 +146,90 @@ function countText(work: Submitted[]): string {
 }
 
 /** A Work that is not submitted yet, with its edges and what it may do below it. */
-export function workLines(
+function workLines(
   { id, created, payload = {}, after = [], land, allow = [], approval }: Submitted,
   task: string = taskOf(payload) ?? JSON.stringify(payload),
-): Line[] {
+): Lines {
   const edgeText = (edge: Edge): string =>
     typeof edge === "string" ? edge : `${edge.kind} ${edge.repository ?? ""}#${edge.number}`;
+  const remark = !created ? "  (there already)" : land ? `  (lands on ${land})` : "";
   return [
-    [
-      styled("bold", id),
-      `  ${titleOf(task)}`,
-      styled("dim", !created ? "  (there already)" : land ? `  (lands on ${land})` : ""),
-    ],
-    ...after.length > 0 ? [`    after ${after.map(edgeText).join(", ")}`] : [],
-    ...allow.length > 0 ? [styled("yellow", `    allow ${allow.join(", ")}`)] : [],
-    ...approval ? ["    needs your approval"] : [],
+    line`${bold(id)}  ${titleOf(task)}${dim(remark)}`,
+    after.length > 0 && `    after ${after.map(edgeText).join(", ")}`,
+    allow.length > 0 && styled("yellow", `    allow ${allow.join(", ")}`),
+    approval && "    needs your approval",
   ];
 }
 
-function dryRunLines(work: Submitted[], leftOut: SubmittedFile["left_out"]): Line[] {
+function dryRunLines(work: Submitted[], leftOut: SubmittedFile["left_out"]): Lines {
   return [
-    ...work.flatMap((one) => workLines(one)),
-    ...leftOut.map(({ task, reason }) => styled("dim", `left out, ${reason}: ${task}`)),
+    work.map((one) => workLines(one)),
+    leftOut.map(({ task, reason }) => dim(`left out, ${reason}: ${task}`)),
     `Would submit ${countText(work)}. Nothing was written.`,
   ];
 }
 
-/** Otherwise the user would learn of it only in the morning, when nothing has landed. */
-async function warnOfTargets(cli: Cli, routes: Pick<WorkInput, "land" | "via">[]): Promise<void> {
-  if (routes.every(({ land }) => land === undefined)) return;
-  const { targetWarnings } = await import("../../api/targets.ts");
-  const warnings = await targetWarnings((await cli.context()).project, routes);
-  cli.stderr.lines(warnings.flatMap(warningLines));
-}
+export const plan = command("plan [goal]", {
+  summary: "Have an agent turn a goal into a backlog file",
+  details: "Nothing of the plan starts until you submit the file. If the planner is interrupted " +
+    "or waits for an answer, the same command goes on with it.",
+  options: [
+    option("--file <spec>", "a text that describes the goal"),
+    required("--out <file>", "where to write the backlog, as .yaml or .json").default("plan.yaml"),
+    option("--worker <name>", "the worker that will do the jobs (default: task)"),
+    option(
+      "--actions",
+      "leave the planner to GitHub Actions; repeat the command to fetch its plan",
+    ),
+  ],
+  async run(cli, words, { file, out, worker, actions }) {
+    if (file === undefined && words === undefined) {
+      throw usageError("give a goal, or a spec with --file", 'reprise plan "Add a dark theme"');
+    }
+    if (!/\.(ya?ml|json)$/i.test(out)) throw usageError("--out must end in .yaml or .json");
+    const path = cli.path(out);
+    if (exists(path)) {
+      throw usageError(`${out} exists, and may hold your edits`, "remove it, or use --out FILE");
+    }
+    const spec = file === undefined ? [] : [withLineFeeds(readText(cli.path(file), file))];
+    if (spec[0]?.trim() === "") throw usageError(`${file} is empty`);
+    const goal = [words ?? `Build what ${file} describes`, ...spec].join("\n\n");
 
-async function fromOptions(options: Options): Promise<Omit<WorkInput, "worker">> {
-  const { parseJson } = await import("../../protocol/parse.ts");
-  const { payload, after = [], afterIssue = [], afterPullRequest = [], ...fields } = options;
-  const edges: Edge[] = [
-    ...after,
-    ...afterIssue.map((number) => ({ kind: "issue", number } as const)),
-    ...afterPullRequest.map((number) => ({ kind: "pull_request", number } as const)),
-  ];
-  const fieldName = (name: string): string => name.replace(/[A-Z]/g, "_$&").toLowerCase();
-  return {
-    ...Object.fromEntries(Object.entries(fields).map(([name, value]) => [fieldName(name), value])),
-    payload: payload === undefined ? undefined : parseJson(payload, "--payload"),
-    after: edges.length === 0 ? undefined : edges,
-  };
+    const { project } = await cli.context();
+    if (actions && project.url === undefined) {
+      throw usageError("--actions needs a shared queue", 'set "remote" in .reprise/config.jsonc');
+    }
+    const { withProgress } = await import("../progress.ts");
+    const planned = actions
+      ? await cli.queue.plan(goal, { worker, run: false })
+      : await withProgress(cli, {}, (run) => cli.queue.plan(goal, { worker, run }));
+    const { id, state, reason, written, earlier, usual_target = "BRANCH", plan } = planned;
+    if (written !== undefined) cli.stderr.lines(`Wrote the planner's worker, ${written}`);
+    if (plan === undefined) {
+      const next = actions && state === "queued"
+        ? startOnActions(project.root, planned)
+        : "`reprise report` says what it needs";
+      const message = `There is no plan yet: ${reason?.message ?? `${id} is ${state}`}`;
+      throw new RepriseError("plan_unfinished", message, `${next}; then repeat this command`);
+    }
+    const text = /json$/i.test(out) ? `${JSON.stringify(plan.work, null, 2)}\n` : plan.yaml;
+    onDiskNow(path, () => Deno.writeTextFileSync(path, text, { createNew: true }));
+    cli.print({ ...planned, out }, [
+      joinedLines(plan.summary),
+      "",
+      plan.work.map((job) => workLines({ ...job, id: job.id!, created: true }, job.task)),
+      "",
+      `Wrote ${plural(plan.work.length, "job")} to ${out}${earlier ? ", as planned earlier" : ""}.`,
+      `To start them:  reprise submit --file ${shellWord(out)} --land ${shellWord(usual_target)}`,
+      `To plan again:  ${commandLine("reopen", id)} --note TEXT`,
+    ]);
+  },
+});
+
+/** What makes the planner start. A push to the default branch starts a sweep. */
+function startOnActions(root: string, { worker, pool }: Planned): string {
+  const workflow = `${WORKFLOWS_DIR}/${workflowFile(worker)}`;
+  return exists(resolve(root, workflow))
+    ? `wait for the next sweep, or run \`reprise dispatch --actions --pool ${shellWord(pool)}\``
+    : `run \`reprise compile\`, and push the planner and ${workflow} to the default branch`;
 }

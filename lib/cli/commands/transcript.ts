@@ -1,21 +1,12 @@
 import type { TranscriptPage } from "../../api/replies.ts";
-import type { Queue } from "../../api/types.ts";
-import { type Cli, type CommandSpec, option, usageError } from "../command.ts";
-import { followedLines } from "../format.ts";
-import { stepLines } from "../steps.ts";
-import { styled } from "../terminal.ts";
-
-interface Options {
-  claim?: string;
-  follow?: boolean;
-  raw?: boolean;
-}
+import { type Cli, command, option, usageError } from "../command.ts";
+import { followed, joined, stepLines } from "../format.ts";
+import { bold } from "../terminal.ts";
 
 const LOCAL_POLL_MS = 200;
 const REMOTE_POLL_MS = 1_000;
 
-export const transcript: CommandSpec<Options, [string]> = {
-  usage: "transcript <id>",
+export const transcript = command("transcript <id>", {
   alias: "logs",
   summary: "Show what a Work's agent said and ran",
   details: "It shows the newest Claim. With --json and --follow, it prints a line for each page.",
@@ -27,26 +18,24 @@ export const transcript: CommandSpec<Options, [string]> = {
     ),
     option("--raw", "the engine's own bytes"),
   ],
-  async run(cli, options, named) {
-    if (options.raw && cli.json) throw usageError("--raw and --json exclude each other");
-    const queue = await cli.queue();
-    const { work_id: id } = await queue.transcript(named, { claim: options.claim, offset: -1 });
-    if (options.claim === undefined) cli.stderr.lines(followedLines(named, id));
-    if (options.follow) return await follow(cli, queue, id, options);
+  async run(cli, named, { claim, follow, raw = false }) {
+    if (raw && cli.json) throw usageError("--raw and --json exclude each other");
+    const { work_id: id } = await cli.queue.transcript(named, { claim, offset: -1 });
+    if (claim === undefined) cli.stderr.lines(followed(named, id));
+    if (follow) return await followWork(cli, id, claim, raw);
     const pages: TranscriptPage[] = [];
-    for await (const page of pagesOf(queue, id, options.claim, 0)) {
+    for await (const page of pagesOf(cli, id, claim, 0)) {
       if (cli.json) pages.push(page);
-      else await printPage(cli, page, options);
+      else await printPage(cli, page, raw);
       if (page.absent) tellAbsence(cli, page);
     }
-    if (!cli.json) return;
-    cli.stdout.json({ ...pages.at(-1), offset: 0, steps: pages.flatMap(({ steps }) => steps) });
+    cli.print({ ...pages.at(-1), offset: 0, steps: pages.flatMap(({ steps }) => steps) });
   },
-};
+});
 
 /** The pages from an offset to what is now the end. There is at least one. */
 async function* pagesOf(
-  queue: Queue,
+  { queue }: Cli,
   id: string,
   claim: string | undefined,
   offset: number,
@@ -55,55 +44,49 @@ async function* pagesOf(
     const page = await queue.transcript(id, { claim, offset });
     yield page;
     if (page.next_offset === offset || page.next_offset >= page.size) return;
-    claim = page.claim_id;
-    offset = page.next_offset;
+    [claim, offset] = [page.claim_id, page.next_offset];
   }
 }
 
-async function follow(cli: Cli, queue: Queue, id: string, options: Options): Promise<void> {
+/** Prints the transcript as it grows: of `only` that Claim, or from the newest on. */
+async function followWork(cli: Cli, id: string, only?: string, raw = false): Promise<void> {
   const { project, clock } = await cli.context();
-  let { claim } = options;
+  let claim = only;
   let offset = 0;
   let told: string | undefined;
   for (;;) {
     // The Work is looked at first, so that the pages hold all that came before what it says.
-    const { state, reason, claims } = await queue.show(id, { changes: false });
+    const { state, reason, claims } = await cli.queue.show(id, { changes: false });
     claim ??= claims.at(-1)?.claim_id;
     let live = false;
-    for await (const page of claim === undefined ? [] : pagesOf(queue, id, claim, offset)) {
-      if (!cli.json) await printPage(cli, page, options);
+    for await (const page of claim === undefined ? [] : pagesOf(cli, id, claim, offset)) {
+      if (!cli.json) await printPage(cli, page, raw);
       else if (page.steps.length > 0) cli.stdout.json(page);
       const isFinal = !page.live || page.absent?.code === "elsewhere";
       if (page.absent && isFinal && told !== claim) {
         tellAbsence(cli, page);
         told = claim;
       }
-      live = page.live;
-      offset = page.next_offset;
+      [live, offset] = [page.live, page.next_offset];
     }
-    if (!live && options.claim !== undefined) return;
+    if (!live && only !== undefined) return;
     const next = claims[claims.findIndex(({ claim_id }) => claim_id === claim) + 1];
     if (!live && next !== undefined) {
-      claim = next.claim_id;
-      offset = 0;
-      cli.stderr.lines([styled("bold", `Claim ${claim}`)]);
-      continue;
-    }
-    if (!["queued", "running", "verifying"].includes(state)) {
-      return cli.stderr.lines([`${id} is ${state}${reason ? `: ${reason.message}` : "."}`]);
-    }
-    await clock.sleep(project.url === undefined ? LOCAL_POLL_MS : REMOTE_POLL_MS);
+      [claim, offset] = [next.claim_id, 0];
+      cli.stderr.lines(bold(`Claim ${claim}`));
+    } else if (["queued", "running", "verifying"].includes(state)) {
+      await clock.sleep(project.url === undefined ? LOCAL_POLL_MS : REMOTE_POLL_MS);
+    } else return cli.stderr.lines(`${id} is ${state}${reason ? `: ${reason.message}` : "."}`);
   }
 }
 
-async function printPage({ stdout }: Cli, page: TranscriptPage, { raw }: Options): Promise<void> {
-  if (!raw) return stdout.lines(page.steps.flatMap(stepLines));
+async function printPage({ stdout }: Cli, page: TranscriptPage, raw: boolean): Promise<void> {
+  if (!raw) return stdout.lines(page.steps.map(stepLines));
   if (page.log === undefined || page.next_offset === page.offset) return;
-  const { readPage } = await import("../../host/logs.ts");
-  const again = readPage(page.log, page.offset, false);
+  const again = (await import("../../host/logs.ts")).readPage(page.log, page.offset, false);
   if (again !== undefined) stdout.bytes(again.bytes.subarray(0, page.next_offset - page.offset));
 }
 
 function tellAbsence({ stderr }: Cli, { work_id, claim_id, absent }: TranscriptPage): void {
-  stderr.lines([`${[work_id, claim_id].join(" ").trim()}: ${absent!.message}`]);
+  stderr.lines(`${joined(" ", work_id, claim_id)}: ${absent!.message}`);
 }
