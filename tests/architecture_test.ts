@@ -40,7 +40,8 @@ const MAY_IMPORT: Record<string, string> = {
     `lib/protocol lib/agents lib/outputs lib/workers/text.ts lib/git/files.ts deno.json @modelcontextprotocol
     node:buffer node:crypto node:fs node:path node:process`,
   "verify": `lib/protocol lib/git/port.ts lib/git/program.ts lib/git/branch_name.ts
-    lib/git/remote/url.ts lib/git/system/client.ts lib/git/system/lfs.ts lib/forge/reader.ts lib/forge/session.ts
+    lib/git/remote/url.ts lib/git/files.ts lib/git/turns.ts
+    lib/git/system/client.ts lib/git/system/lfs.ts lib/git/system/reader.ts lib/forge/session.ts
     lib/forge/locate.ts lib/forge/marker.ts lib/forge/wire.ts isomorphic-git
     node:buffer node:crypto node:path node:timers`,
   "lib/host":
@@ -75,8 +76,8 @@ const MUST_NOT_LOAD: Record<string, RegExp> = {
   "mcp": /^(lib\/git\/(http|remote|system|local)\/|lib\/(store|queue|forge)\/|@octokit)/,
   // These run `git`, send requests and name failures. None parses an object or a pack, or writes.
   "verify": new RegExp(
-    "^lib/(?!protocol/|git/(port|program|faults|files|branch_name|remote/url|system/(client|lfs))\\.ts|" +
-      "forge/(reader|session|transport|failure|locate|marker|wire)\\.ts)",
+    "^lib/(?!protocol/|git/(port|program|faults|files|turns|branch_name|remote/url)\\.ts|" +
+      "git/system/(client|lfs|reader)\\.ts|forge/(session|failure|locate|marker|wire)\\.ts)",
   ),
 };
 
@@ -127,7 +128,7 @@ Deno.test("the rules catch an import that breaks them", () => {
   const breaches = [
     ["lib/queue/rules.ts", 'import { randomBytes } from "node:crypto";'],
     ["lib/queue/rules.ts", 'import { systemClock } from "../protocol/clock.ts";'],
-    ["verify/forge.ts", 'import { github } from "../lib/forge/github.ts";'],
+    ["verify/forge.ts", 'import { forgeIssues } from "../lib/forge/issues.ts";'],
     ["verify/forge.ts", 'import { createClient } from "../lib/forge/client.ts";'],
     ["lib/git/system/client.ts", 'import { parseCommit } from "../objects/format.ts";'],
     [

@@ -3,22 +3,18 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { branchRef } from "../lib/git/branch_name.ts";
+import { listNames } from "../lib/git/files.ts";
 import type { Authority, CommitInfo, GitReader, Oid, RemoteAuthority } from "../lib/git/port.ts";
-import { type GitCall, runGit } from "../lib/git/program.ts";
+import { runGit } from "../lib/git/program.ts";
 import { checkRemoteUrl, isPath } from "../lib/git/remote/url.ts";
-import {
-  askRemote,
-  remoteHead,
-  type SystemClient,
-  systemClient,
-} from "../lib/git/system/client.ts";
+import { askRemote, remoteHead, systemClient } from "../lib/git/system/client.ts";
 import { sha256 } from "../lib/protocol/canonical.ts";
 import { isRepriseError, messageOf } from "../lib/protocol/errors.ts";
 import { toDetail } from "../lib/protocol/text.ts";
 import type { PushOutput, PushReceipt } from "../lib/protocol/types/mod.ts";
 import { type Downloader, openIndependentReader, readRepository } from "./git/reader.ts";
-import { hashOf, unlessAbsent } from "./git/store.ts";
-import { firstUnusableFile } from "./lfs.ts";
+import { initFor } from "./git/store.ts";
+import { fetchingFrom, firstUnusableFile } from "./lfs.ts";
 import type { Finding } from "./verdict.ts";
 
 /**
@@ -85,11 +81,7 @@ async function judge(item: PushOutput, { head, commit }: BranchReading): Promise
   const sought = item.commit === undefined ? `a commit with the tree ${tree}` : item.commit;
   const state = head === undefined ? "does not exist" : `is at ${head}`;
   const detail = `The branch "${branch}" ${state}, and does not hold ${sought}`;
-  return {
-    kind: "refuted",
-    detail,
-    ...head === item.expected ? { absent: true } : { moved: true },
-  };
+  return { kind: "refuted", detail, [head === item.expected ? "absent" : "moved"]: true };
 }
 
 /** Walks from `head`, nearest first. A gap in the history proves nothing, so it is thrown. */
@@ -112,7 +104,7 @@ async function search(
 }
 
 /** A branch's head at one moment, and the commits behind it. */
-export interface BranchReading {
+interface BranchReading {
   head: Oid | undefined;
   /** Undefined means that the destination does not give the commit. */
   commit(oid: Oid): Promise<CommitInfo | undefined>;
@@ -159,9 +151,31 @@ async function readShallowly<T>(remote: RemoteAuthority, branch: string, use: Us
   Deno.mkdirSync(gitDir, { recursive: true });
   using guard = await Deno.open(`${gitDir}.guard`, { create: true, write: true });
   while (!guard.tryLockSync(true)) await sleep(GUARD_POLL_MS);
-  const attempt = (): Promise<T> => readInCache(client, gitDir, head, use);
-  const files = unlessAbsent(() => [...Deno.readDirSync(`${gitDir}/objects/pack`)]) ?? [];
-  const packs = files.filter(({ name }) => name.endsWith(".pack")).length;
+
+  /**
+   * Asks for commits without their trees, ever deeper as the search goes on. A server that sends the
+   * trees anyway sends each only once, because the cache remembers them.
+   */
+  async function attempt(): Promise<T> {
+    const call = { gitDir, config: [...fetchingFrom(client), ["fetch.unpackLimit", "1"] as const] };
+    const reader = readRepository(gitDir);
+    const depths = DEPTHS_COMMITS.values();
+    let isFetched = false;
+
+    async function commit(oid: Oid): Promise<CommitInfo | undefined> {
+      const found = isFetched ? await reader.commit(oid) : undefined;
+      const depth = found === undefined ? depths.next().value : undefined;
+      if (depth === undefined) return found;
+      const args = ["fetch", "--progress", "--no-tags", "--filter=tree:0", `--depth=${depth}`];
+      await askRemote(client, [...args, "destination", `+${head}:refs/heads/seen`], call);
+      isFetched = true;
+      return await commit(oid);
+    }
+
+    return await use({ head, commit }).finally(reader.close);
+  }
+
+  const packs = listNames(`${gitDir}/objects/pack`).filter((name) => name.endsWith(".pack")).length;
   if (packs > 0 && packs <= MAX_CACHED_PACKS) {
     try {
       return await attempt();
@@ -170,42 +184,6 @@ async function readShallowly<T>(remote: RemoteAuthority, branch: string, use: Us
     }
   }
   Deno.removeSync(gitDir, { recursive: true });
-  const format = `--object-format=${hashOf(head)}`;
-  await runGit(["init", "--quiet", "--bare", "--template=", format], { gitDir });
+  await initFor(head, gitDir);
   return await attempt();
-}
-
-/**
- * Asks for commits without their trees, ever deeper as the search goes on. A server that sends the
- * trees anyway sends each only once, because the cache remembers them.
- */
-async function readInCache<T>(
-  client: SystemClient,
-  gitDir: string,
-  head: Oid,
-  use: Use<T>,
-): Promise<T> {
-  const call: GitCall = {
-    gitDir,
-    config: [
-      ["remote.destination.url", client.url],
-      ["remote.destination.promisor", "true"],
-      ["fetch.unpackLimit", "1"],
-    ],
-  };
-  const reader = readRepository(gitDir);
-  const depths = DEPTHS_COMMITS.values();
-  let isFetched = false;
-
-  async function commit(oid: Oid): Promise<CommitInfo | undefined> {
-    const found = isFetched ? await reader.commit(oid) : undefined;
-    const depth = found === undefined ? depths.next().value : undefined;
-    if (depth === undefined) return found;
-    const options = ["--progress", "--no-tags", "--filter=tree:0", `--depth=${depth}`];
-    await askRemote(client, ["fetch", ...options, "destination", `+${head}:refs/heads/seen`], call);
-    isFetched = true;
-    return await commit(oid);
-  }
-
-  return await use({ head, commit }).finally(reader.close);
 }

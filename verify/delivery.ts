@@ -1,14 +1,7 @@
 import { sameJson } from "../lib/protocol/canonical.ts";
 import { messageOf } from "../lib/protocol/errors.ts";
-import type {
-  Descriptor,
-  ForgeOutput,
-  InventoryItem,
-  Operation,
-  PushOutput,
-  ResultOutput,
-  WorkOutput,
-} from "../lib/protocol/types/mod.ts";
+import type { Descriptor, InventoryItem, Operation } from "../lib/protocol/types/mod.ts";
+import type { ForgeOutput, PushOutput } from "../lib/protocol/types/mod.ts";
 import { findInLedger, type LedgerReading } from "./ledger.ts";
 import type { Delivery, Doubt, Finding, Readback } from "./verdict.ts";
 
@@ -24,38 +17,8 @@ export type Verdict =
   | { kind: "verified"; descriptor: Descriptor }
   | Doubt & { item?: InventoryItem };
 
-/** What the readback of one output may consult. */
-interface Evidence {
-  from: Destinations;
-  of: { delivery: Delivery; index: number };
-  /** The operations of the Claim's own lines, as the authority has them. */
-  operations: Operation[];
-}
-
-/** How one type of output is verified. */
-interface Rule<Item> {
-  read(item: Item, evidence: Evidence): Finding | Promise<Finding>;
-  /** The other outputs are not even tried unless this one lands, so its doubt explains theirs. */
-  goesFirst?: true;
-}
-
-const IN_LEDGER: Rule<ResultOutput | WorkOutput> = {
-  read: (item, { of, operations }) => findInLedger(item, of.delivery, operations),
-};
-const ON_FORGE: Rule<ForgeOutput> = { read: (item, { from, of }) => from.forge(item, of) };
-
-/** Every type of output has its entry, or this does not compile. */
-const RULES: { [Type in InventoryItem["type"]]: Rule<InventoryItem & { type: Type }> } = {
-  result: IN_LEDGER,
-  work: IN_LEDGER,
-  push_to_pull_request_branch: {
-    read: (item, { from, of }) => from.branch(item, of),
-    goesFirst: true,
-  },
-  add_comment: ON_FORGE,
-  create_issue: ON_FORGE,
-  create_pull_request: ON_FORGE,
-};
+/** The other outputs are not even tried unless this one lands, so its doubt explains theirs. */
+const PUSH = "push_to_pull_request_branch";
 
 /** Reads back the Completion and every output. One that is wrong outweighs any that are unknown. */
 export async function verifyDelivery(delivery: Delivery, from: Destinations): Promise<Verdict> {
@@ -63,17 +26,22 @@ export async function verifyDelivery(delivery: Delivery, from: Destinations): Pr
   const operations = await ownOperations(delivery, from).catch(unknown);
   if (!Array.isArray(operations)) return operations;
 
+  const read = async (item: InventoryItem, index: number): Promise<Finding> => {
+    const of = { delivery, index };
+    if (item.type === "result" || item.type === "work") {
+      return findInLedger(item, delivery, operations);
+    }
+    return await (item.type === PUSH ? from.branch(item, of) : from.forge(item, of));
+  };
   const descriptor: Descriptor = { outputs: [] };
   const doubts: (Doubt & { item: InventoryItem })[] = [];
   for (const [index, item] of delivery.inventory.entries()) {
-    const rule: Rule<InventoryItem> = RULES[item.type];
-    const evidence = { from, of: { delivery, index }, operations };
-    const finding = await Promise.try(() => rule.read(item, evidence)).catch(unknown);
+    const finding = await read(item, index).catch(unknown);
     if (finding.kind === "verified") descriptor.outputs.push(finding.receipt);
     else doubts.push({ ...finding, item, detail: `${item.type}: ${finding.detail}` });
   }
   const weight = ({ kind, item }: typeof doubts[number]): number =>
-    (kind === "refuted" ? 2 : 0) + (RULES[item.type].goesFirst ? 1 : 0);
+    (kind === "refuted" ? 2 : 0) + (item.type === PUSH ? 1 : 0);
   return doubts.sort((a, b) => weight(b) - weight(a))[0] ?? { kind: "verified", descriptor };
 }
 

@@ -2,8 +2,7 @@
 
 import { type ForgeSettings, sameRepository } from "../lib/forge/locate.ts";
 import { outputMarker, writingDigest } from "../lib/forge/marker.ts";
-import { createReader, type Reader } from "../lib/forge/reader.ts";
-import type { ClientOptions } from "../lib/forge/session.ts";
+import { type ClientOptions, createReader, type Reader } from "../lib/forge/session.ts";
 import { type WireComment, type WirePull, wireTime } from "../lib/forge/wire.ts";
 import { messageOf } from "../lib/protocol/errors.ts";
 import { DELIVERY_WINDOW_MS } from "../lib/protocol/limits.ts";
@@ -50,10 +49,8 @@ export function forgeReadback(
         if (await joinsBranches(client, item, found)) {
           return { kind: "verified", receipt: receiptOf(item, found) };
         }
-        return {
-          kind: "refuted",
-          detail: `The pull request is not from ${item.head} to ${item.base}`,
-        };
+        const detail = `The pull request is not from ${item.head} to ${item.base}`;
+        return { kind: "refuted", detail };
       }
     } catch (error) {
       return { kind: "unknown", detail: toDetail(messageOf(error)) };
@@ -68,12 +65,11 @@ export function forgeReadback(
       return { kind: "unknown", detail: `The ${what} does not show yet` };
     }
     firstMissedMs.delete(marker);
-    return isCopied
-      ? {
-        kind: "refuted",
-        detail: `The ${what} has other text or another author than was published`,
-      }
-      : { kind: "refuted", detail: `The forge has no such ${what}`, absent: true };
+    if (!isCopied) {
+      return { kind: "refuted", detail: `The forge has no such ${what}`, absent: true };
+    }
+    const detail = `The ${what} has other text or another author than was published`;
+    return { kind: "refuted", detail };
   };
 }
 

@@ -6,6 +6,7 @@
  */
 import { Buffer } from "node:buffer";
 import type { GitReader, Oid } from "../lib/git/port.ts";
+import { oneAtATime } from "../lib/git/turns.ts";
 import { digestOf } from "../lib/protocol/canonical.ts";
 import { LEDGER_FILE, partPath } from "../lib/protocol/names.ts";
 import type { CommitId, Operation, QueueCommit } from "../lib/protocol/types/mod.ts";
@@ -22,14 +23,12 @@ export interface LedgerReading {
 
 /** Makes fresh reads of a ledger. Callers that ask before a read has begun share it. */
 export function ledgerReader(git: GitReader, branch: string): () => Promise<LedgerReading> {
-  let running: Promise<unknown> = Promise.resolve();
+  const inTurn = oneAtATime();
   let next: Promise<LedgerReading> | undefined;
   return () =>
-    next ??= running.then(() => {
+    next ??= inTurn(async () => {
       next = undefined;
-      const reading = git.head(branch).then((head) => readingAt(git, head));
-      running = reading.catch(() => {});
-      return reading;
+      return readingAt(git, await git.head(branch));
     });
 }
 

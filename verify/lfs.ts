@@ -8,10 +8,11 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import type { Authority, Oid } from "../lib/git/port.ts";
-import { type GitCall, runGit, tryGit } from "../lib/git/program.ts";
+import { type GitCall, runGit, type Setting } from "../lib/git/program.ts";
 import { askRemote, type SystemClient, systemClient } from "../lib/git/system/client.ts";
 import { fetchContents, lfsPlace, localStore } from "../lib/git/system/lfs.ts";
-import { hashOf } from "./git/store.ts";
+import { catFile } from "../lib/git/system/reader.ts";
+import { initFor } from "./git/store.ts";
 
 /** Git LFS takes no longer blob for a pointer. */
 const MAX_POINTER_BYTES = 1_023;
@@ -33,8 +34,7 @@ export async function firstUnusableFile(
 ): Promise<string | undefined> {
   const gitDir = await Deno.makeTempDir({ prefix: "reprise-" });
   try {
-    const format = `--object-format=${hashOf(commit)}`;
-    await runGit(["init", "--quiet", "--bare", "--template=", format], { gitDir });
+    await initFor(commit, gitDir);
     if (authority.kind === "local") {
       const alternates = join(gitDir, "objects/info/alternates");
       await Deno.writeTextFile(alternates, `${join(authority.gitDir, "objects")}\n`);
@@ -53,17 +53,18 @@ export async function firstUnusableFile(
   }
 }
 
+/** Names the remote `destination`, and lets a fetch from it leave objects out. */
+export function fetchingFrom({ url }: SystemClient): Setting[] {
+  return [["remote.destination.url", url], ["remote.destination.promisor", "true"]];
+}
+
 /** Downloads commits with no history and no large file. It returns how to run Git on them. */
 async function fetchCommits(
   client: SystemClient,
   gitDir: string,
   commits: Oid[],
 ): Promise<GitCall> {
-  const config: GitCall["config"] = [
-    ["protocol.version", "2"],
-    ["remote.destination.url", client.url],
-    ["remote.destination.promisor", "true"],
-  ];
+  const config: Setting[] = [["protocol.version", "2"], ...fetchingFrom(client)];
   const least = ["--no-tags", "--depth=1", `--filter=blob:limit=${MAX_POINTER_BYTES + 1}`];
   const args = ["fetch", "--progress", ...least, "destination", ...commits];
   await askRemote(client, args, { gitDir, config });
@@ -78,28 +79,21 @@ async function newFiles(call: GitCall, commit: Oid, since: Oid[]): Promise<LfsFi
   const blobs = new Map((await blobsOf(call, commit)).filter(([, blob]) => !old.has(blob)));
   await runGit(["read-tree", commit], call);
   const stdin = [...blobs.keys()].map((path) => `${path}\0`).join("");
-  const filters = await runGit(["check-attr", "--cached", "-z", "--stdin", "filter"], {
-    ...call,
-    stdin,
-  });
-  const paths = filters.matchAll(/([^\0]*)\0filter\0([^\0]*)\0/g)
-    .filter(([, , filter]) => filter === "lfs").map(([, path]) => path!).toArray();
-  const wanted = paths.map((path) => `${blobs.get(path)}\n`).join("");
-  const { code, stdout } = await tryGit(["cat-file", "--batch"], { ...call, stdin: wanted });
-  if (code !== 0) throw new Error("its files cannot be read");
-  let at = 0;
-  return paths.flatMap((path) => {
-    const start = stdout.indexOf("\n", at) + 1;
-    const bytes = Number(stdout.toString("latin1", at, start).split(" ")[2]);
-    if (Number.isNaN(bytes)) throw new Error(`the file ${JSON.stringify(path)} cannot be read`);
-    at = start + bytes + 1;
-    const text = bytes > MAX_POINTER_BYTES ? "" : stdout.toString("latin1", start, at);
+  const args = ["check-attr", "--cached", "-z", "--stdin", "filter"];
+  const filters = await runGit(args, { ...call, stdin });
+  const files: LfsFile[] = [];
+  const objects = catFile(call);
+  await using _ = { [Symbol.asyncDispose]: objects.close };
+  for (const [, path = "", filter] of filters.matchAll(/([^\0]*)\0filter\0([^\0]*)\0/g)) {
+    if (filter !== "lfs") continue;
+    const { body } = await objects.read(blobs.get(path)!) ?? {};
+    if (body === undefined) throw new Error(`the file ${JSON.stringify(path)} cannot be read`);
+    const text = body.length > MAX_POINTER_BYTES ? "" : body.toString("latin1");
     const [, oid, size] = /^oid sha256:([0-9a-f]{64})\s+size (\d+)\s*$/m.exec(text) ?? [];
     // A file that was committed whole needs nothing else.
-    return text.startsWith("version ") && oid !== undefined
-      ? [{ path, oid, size: Number(size) }]
-      : [];
-  });
+    if (text.startsWith("version ") && oid) files.push({ path, oid, size: Number(size) });
+  }
+  return files;
 }
 
 async function blobsOf(call: GitCall, commit: Oid): Promise<[path: string, blob: Oid][]> {

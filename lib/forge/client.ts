@@ -2,19 +2,20 @@
 
 import { endOf } from "../protocol/cut.ts";
 import type { ForgeSettings } from "./locate.ts";
-import { type Reader, readerOf } from "./reader.ts";
-import {
-  type Allowance,
-  type ClientOptions,
-  exchange,
-  openSession,
-  REQUEST_TIMEOUT_MS,
-} from "./session.ts";
+import { exchange, openSession, request, REQUEST_TIMEOUT_MS } from "./session.ts";
+import type { Allowance, ClientOptions, Query, Reader } from "./session.ts";
+
+type WriteMethod = "POST" | "PUT" | "PATCH" | "DELETE";
 
 /** A reader that can also write. */
 export interface Client extends Reader {
+  settings: ForgeSettings;
+  /** The path of the queue's own repository. */
+  root: string;
+  /** Reads every page of a list. */
+  all<T>(path: string, query?: Query): Promise<T[]>;
   /** Is sent again only after a rate limit, which proves that the forge did not act. */
-  write<T>(method: "POST" | "PUT" | "PATCH" | "DELETE", path: string, data?: object): Promise<T>;
+  write<T = void>(method: WriteMethod, path: string, data?: object): Promise<T>;
   /** A mutation is a write, and a query is a read. */
   graphql<T>(document: string, variables?: Record<string, unknown>): Promise<T>;
   /** The end of a reply that is plain text of any size, such as a log. */
@@ -36,24 +37,19 @@ export function createClient(
   token: string | undefined,
   options?: ClientOptions,
 ): Client {
-  const session = openSession(settings, token, options);
-  const { connect, send } = session;
-  const apis = { read: connect(exchange, session.readRetries), write: connect(fetchWrite, 0) };
+  const { connect, ...session } = openSession(settings, token, options);
+  const [reads, writes] = [connect("read", exchange), connect("write", fetchWrite)];
   return {
-    ...readerOf(settings, session),
-    write: (method, url, data) =>
-      send(
-        "write",
-        `${method} ${url}`,
-        async () => (await apis.write.request({ method, url, data })).data,
-      ),
-    graphql<T>(document: string, variables?: Record<string, unknown>): Promise<T> {
-      const effect = document.startsWith("mutation") ? "write" : "read";
-      return send(effect, "POST /graphql", () => apis[effect].graphql<T>(document, variables));
+    ...session,
+    settings,
+    root: `/repos/${settings.repository}`,
+    all: (path, query) => Array.fromAsync(session.list(path, query)),
+    write: (method, path, data) => request(writes, method, path, data),
+    graphql(document, variables) {
+      const { api, send } = document.startsWith("mutation") ? writes : reads;
+      return send("POST /graphql", () => api.graphql(document, variables));
     },
-    endOfText: (path) =>
-      send("read", `GET ${path}`, () => fetchEnd(settings.api_url + path, token)),
-    allowance: session.allowance,
+    endOfText: (path) => reads.send(`GET ${path}`, () => fetchEnd(settings.api_url + path, token)),
   };
 }
 

@@ -4,9 +4,7 @@
  *
  * @module
  */
-export { connectForge } from "./open.ts";
-export { type ForgeSettings, forgeSettings } from "./locate.ts";
-export type { MirrorLedger } from "./mirror/pass.ts";
-export { openForge, type ProjectForge } from "./open.ts";
-export type { Actions, DispatchOutcome, Forge, WorkflowRun } from "./port.ts";
-export { stopRuns } from "./open.ts";
+export { stopRuns } from "./actions.ts";
+export { forgeSettings } from "./locate.ts";
+export { connectForge, openForge, type ProjectForge } from "./open.ts";
+export type { Forge } from "./port.ts";

@@ -4,18 +4,24 @@ import { join } from "node:path";
 import type { BranchForge } from "../ports/branch_forge.ts";
 import type { ForgeOutputs } from "../ports/delivery.ts";
 import { type Project, tokenOf } from "../project/project.ts";
-import { isRepriseError, RepriseError } from "../protocol/errors.ts";
-import type { ActionsRun, ForgeSubject, ObservationOp } from "../protocol/types/mod.ts";
+import type { ForgeSubject, ObservationOp } from "../protocol/types/mod.ts";
 import { directoryFiles } from "../store/files.ts";
+import { forgeActions } from "./actions.ts";
+import { createCommit, protection } from "./branches.ts";
 import { createClient } from "./client.ts";
-import { gitea } from "./gitea.ts";
-import { github } from "./github.ts";
-import { type ForgeSettings, repositoryUrl, sameRepository } from "./locate.ts";
+import { unlessMissing } from "./failure.ts";
+import { forgeIssues } from "./issues.ts";
+import { type ForgeSettings, repositoryUrl } from "./locate.ts";
 import { mirror } from "./mirror/mirror.ts";
 import type { MirrorLedger } from "./mirror/pass.ts";
-import { forgeOutputs, outcomeOf } from "./outputs.ts";
+import { forgeOutputs } from "./outputs.ts";
 import type { Actions, Forge } from "./port.ts";
+import { pullRequests } from "./pulls.ts";
 import type { ClientOptions } from "./session.ts";
+import { titleOn } from "./text.ts";
+
+/** GitHub's `GET /user` refuses the tokens of apps and of Actions, and this does not. */
+const VIEWER = "query { viewer { databaseId } }";
 
 /** Everything that the runtime does on a forge. */
 export interface ProjectForge {
@@ -29,10 +35,7 @@ export interface ProjectForge {
 }
 
 /** The project's forge, under the publishing token. Nothing is sent until it is used. */
-export function openForge(
-  project: Project,
-  settings: ForgeSettings,
-): ProjectForge {
+export function openForge(project: Project, settings: ForgeSettings): ProjectForge {
   const token = tokenOf(project, "PUBLISH");
   const forge = connectForge(settings, token);
   // What runs again soon anyway does not wait out a fault.
@@ -48,49 +51,55 @@ export function openForge(
   };
 }
 
-const ADAPTERS = { github, gitea };
-
 /** The forge as a token sees it. Nothing is sent until it is used. */
 export function connectForge(
   settings: ForgeSettings,
   token: string | undefined,
   options?: ClientOptions,
 ): Forge {
-  return ADAPTERS[settings.kind](createClient(settings, token, options), settings);
+  const client = createClient(settings, token, options);
+  const { root, get, graphql, allowance } = client;
+  const defaultBranch = async (): Promise<string> =>
+    (await get<{ default_branch: string }>(root)).default_branch;
+  return {
+    ...forgeIssues(client),
+    settings,
+    allowance,
+    defaultBranch,
+    self: remembered(async () =>
+      settings.kind === "gitea"
+        ? (await get<{ id: number }>("/user")).id
+        : (await graphql<{ viewer: { databaseId: number } }>(VIEWER)).viewer.databaseId
+    ),
+    async mayWrite(repository, login) {
+      const path = `/repos/${repository}/collaborators/${encodeURIComponent(login)}/permission`;
+      const found = await unlessMissing(get<{ permission: string }>(path));
+      return ["write", "admin", "owner"].includes(found?.permission ?? "none");
+    },
+    title: (text, isDraft) => titleOn(settings.kind, text, isDraft),
+    protection: (branch) => protection(client, branch),
+    createCommit: (request) => createCommit(client, request),
+    pulls: pullRequests(client),
+    actions: forgeActions(client, remembered(defaultBranch)),
+  };
+}
+
+/** Asks once, unless that fails. */
+function remembered<T>(ask: () => Promise<T>): () => Promise<T> {
+  let answer: Promise<T> | undefined;
+  return () =>
+    answer ??= ask().catch((error) => {
+      answer = undefined;
+      throw error;
+    });
 }
 
 /** Pull requests and signed commits, for a queue whose remote is at `remoteUrl`. */
 export function branchForge(forge: Forge, remoteUrl: string | undefined): BranchForge {
-  const { settings } = forge;
   return {
-    async pullRequest(number) {
-      const { head, base, state } = await forge.pullRequest({
-        repository: settings.repository,
-        number,
-      });
-      if (head === undefined) {
-        const message = `The repository that pull request #${number} came from has been deleted`;
-        throw new RepriseError("forge_missing", message);
-      }
-      // The base is named as the forge names it now, which after a rename the config may not.
-      const isFork = !sameRepository(head.repository, base.repository);
-      return {
-        repository: isFork ? head.repository : undefined,
-        branch: head.branch,
-        open: state === "open",
-        base: base.branch,
-      };
-    },
-    repositoryUrl: (repository) => repositoryUrl(settings, remoteUrl, repository),
-    createCommit({ repository = settings.repository, expected, ...commit }) {
-      if (forge.createSignedCommit === undefined) {
-        const detail = "forge_unsupported: Gitea cannot create signed commits; use `sign: local`";
-        return Promise.resolve({ kind: "rejected", detail });
-      }
-      return outcomeOf(
-        forge.createSignedCommit({ ...commit, repository, createBranch: expected === undefined }),
-      );
-    },
+    pullRequest: forge.pulls.headOf,
+    createCommit: forge.createCommit,
+    repositoryUrl: (repository) => repositoryUrl(forge.settings, remoteUrl, repository),
   };
 }
 
@@ -107,31 +116,12 @@ export async function observe(
   forge: Forge,
   { kind, number, repository = forge.settings.repository }: ForgeSubject,
 ): Promise<ObservationOp["state"]> {
-  const place = { repository, number };
   try {
-    const issue = kind === "issue" ? await forge.issue(place) : undefined;
+    const issue = kind === "issue" ? await forge.issue({ repository, number }) : undefined;
     // A pull request that was named as an Issue is still complete only once it is merged.
-    return READINGS[(issue?.kind === "issue" ? issue : await forge.pullRequest(place)).state];
+    if (issue?.kind === "issue") return READINGS[issue.state];
+    return READINGS[(await forge.pulls.standing(number, repository)).state];
   } catch {
     return "unknown";
   }
-}
-
-/** Asks the forge to stop each run, and returns a warning for each that it would not. */
-export async function stopRuns(
-  { actions, repository }: { actions: Actions; repository: string },
-  runs: ActionsRun[],
-): Promise<RepriseError[]> {
-  const problems: RepriseError[] = [];
-  for (const { run_id } of runs.filter((run) => sameRepository(run.repository, repository))) {
-    try {
-      await actions.cancel(run_id);
-    } catch (error) {
-      if (!isRepriseError(error)) throw error;
-      const message = `Run ${run_id} goes on, though its Work is cancelled: ${error.message}`;
-      const hint = `gh run cancel ${run_id}, or leave it to the next sweep`;
-      problems.push(new RepriseError(error.code, message, hint));
-    }
-  }
-  return problems;
 }

@@ -53,10 +53,7 @@ const PLANNERS: { [T in Type]: Planner<T> } = {
     if (!labels.every((label) => declared.labels?.includes(label))) {
       throw refusal("The Issue has a label that the worker does not declare");
     }
-    const text = {
-      title: forge.title(inertLine(output.title)),
-      body: bodyOf(output.body, of),
-    };
+    const text = { title: forge.title(inertLine(output.title)), body: bodyOf(output.body, of) };
     const write = (): Promise<number> => forge.createIssue(repository, { ...text, labels });
     return Promise.resolve({ where: { repository }, ...text, write });
   },
@@ -72,26 +69,20 @@ const PLANNERS: { [T in Type]: Planner<T> } = {
     ) {
       throw refusal("The pull request is not from the Work's branch, as the worker declares it");
     }
-    const base = output.base ?? await forge.defaultBranch(repository);
+    const base = output.base ?? await forge.defaultBranch();
     const where = { repository, head, base };
     // A second one would be rejected, and so would every retry of the Work. Its text is kept.
-    const number = await forge.openPullRequest(repository, head, base);
+    const number = await forge.pulls.find(head, base);
     if (number !== undefined) {
-      return comment(
-        forge,
-        { ...where, number },
-        bodyOf(`### ${output.title}\n\n${output.body}`, of),
-      );
+      const body = bodyOf(`### ${output.title}\n\n${output.body}`, of);
+      return comment(forge, { ...where, number }, body);
     }
-    const title = forge.title(inertLine(output.title), draft);
-    const pull = { head, base, title, body: bodyOf(output.body, of), draft };
-    return {
-      where,
-      title,
-      body: pull.body,
-      write: () => forge.createPullRequest(repository, pull),
-      isGuarded: true,
+    const text = {
+      title: forge.title(inertLine(output.title), draft),
+      body: bodyOf(output.body, of),
     };
+    const write = (): Promise<number> => forge.pulls.create({ head, base, draft, ...text });
+    return { where, ...text, write, isGuarded: true };
   },
 };
 
@@ -113,11 +104,8 @@ export function forgeOutputs(forge: Forge): ForgeOutputs {
       try {
         const { type } = output;
         assertCount(type, of);
-        const { where, write, isGuarded, ...text } = await (PLANNERS[type] as Planner<Type>)(
-          forge,
-          output,
-          of,
-        );
+        const plan = PLANNERS[type] as Planner<Type>;
+        const { where, write, isGuarded, ...text } = await plan(forge, output, of);
         const digest = writingDigest({ author: await forge.self(), ...text });
         let outcome: Promise<EffectOutcome> | undefined;
         return {

@@ -5,7 +5,9 @@
  *
  * @module
  */
+import type { BranchForge } from "../ports/branch_forge.ts";
 import type { ForgeSettings } from "./locate.ts";
+import type { Allowance } from "./session.ts";
 
 /** An Issue or pull request. The two share their numbers. */
 export interface Place {
@@ -33,23 +35,10 @@ export interface Comment {
   body: string;
 }
 
-/** A branch, and the repository that holds it. */
-export interface BranchEnd {
-  repository: string;
-  branch: string;
-}
-
 /** A pull request. */
-export interface PullRequest {
+export interface PullStanding {
   number: number;
   state: "open" | "merged" | "closed";
-  /** In another repository than `base` if it comes from a fork. Undefined if that is gone. */
-  head: BranchEnd | undefined;
-  base: BranchEnd;
-}
-
-/** A pull request that Work is to land through. */
-export interface PullStanding extends Pick<PullRequest, "number" | "state"> {
   url: string;
   body: string;
   /** The commit that it proposes, and the branch that is to get it. */
@@ -90,9 +79,16 @@ export interface Discussion {
   reviews: Review[];
 }
 
-/** What a landing needs of the pull requests of the queue's own repository. */
+/** The pull requests of the queue's own repository. */
 export interface PullRequests {
-  standing(number: number): Promise<PullStanding>;
+  /** This alone can also be asked about another repository. */
+  standing(number: number, repository?: string): Promise<PullStanding>;
+  headOf: BranchForge["pullRequest"];
+  /** The open one between two branches of the repository. */
+  find(head: string, base: string): Promise<number | undefined>;
+  create(
+    pull: { head: string; base: string; title: string; body: string; draft: boolean },
+  ): Promise<number>;
   checks(commit: string): Promise<ForgeCheck[]>;
   /** The first few jobs of Actions that failed on a commit, each with the end of its log. */
   failedJobs(commit: string): AsyncGenerator<{ name: string; log: string }>;
@@ -106,19 +102,6 @@ export interface PullRequests {
     head: string,
     methods: readonly ("merge" | "squash" | "rebase")[],
   ): Promise<void>;
-}
-
-/** A commit for the forge to create and sign. */
-export interface SignedCommit {
-  repository: string;
-  branch: string;
-  /** The only parent, and the exact head to replace. */
-  parent: string;
-  /** Whether the branch must first be created, at the parent. */
-  createBranch: boolean;
-  message: string;
-  additions: { path: string; contents: Uint8Array }[];
-  deletions: string[];
 }
 
 /** How a request to start a workflow ended. */
@@ -158,27 +141,9 @@ export interface Actions {
   defaultBranch(): Promise<string>;
 }
 
-/** What GitHub and Gitea do in the same way. */
-export interface CommonForge {
-  defaultBranch(repository: string): Promise<string>;
-  /** Whether the account may push to the repository. */
-  mayWrite(repository: string, login: string): Promise<boolean>;
+/** The Issues of any repository on the forge. */
+export interface Issues {
   issue(place: Place): Promise<Issue>;
-  pullRequest(place: Place): Promise<PullRequest>;
-  /** The open pull request between two branches of one repository. */
-  openPullRequest(repository: string, head: string, base: string): Promise<number | undefined>;
-  /** Oldest first. */
-  comments(place: Place): Promise<Comment[]>;
-  addComment(place: Place, body: string): Promise<number>;
-  editComment(repository: string, id: number, body: string): Promise<void>;
-  deleteComment(repository: string, id: number): Promise<void>;
-}
-
-/** A forge, as one token sees it. */
-export interface Forge extends CommonForge {
-  settings: ForgeSettings;
-  /** The id of the token's account. */
-  self(): Promise<number>;
   /** Issues and pull requests with a label, open or not. With `since`, only those changed since. */
   labelled(repository: string, label: string, since?: string): Promise<Issue[]>;
   /** Labels that the repository lacks are created. */
@@ -190,18 +155,29 @@ export interface Forge extends CommonForge {
   addLabel(place: Place, label: string): Promise<void>;
   /** It is no failure if the label is not there. */
   removeLabel(place: Place, label: string): Promise<void>;
-  /** A title that the forge will keep as it is: short enough, and marked if drafts are marked there. */
+  /** Oldest first. */
+  comments(place: Place): Promise<Comment[]>;
+  addComment(place: Place, body: string): Promise<number>;
+  editComment(repository: string, id: number, body: string): Promise<void>;
+  deleteComment(repository: string, id: number): Promise<void>;
+}
+
+/** Whether rules guard a branch. It is `closed` if they surely keep the token from pushing. */
+export type Protection = "none" | "protected" | "closed";
+
+/** A forge, as one token sees it. */
+export interface Forge extends Issues, Pick<BranchForge, "createCommit"> {
+  settings: ForgeSettings;
+  /** The id of the token's account. */
+  self(): Promise<number>;
+  /** Whether the account may push to the repository. */
+  mayWrite(repository: string, login: string): Promise<boolean>;
+  /** As much of a title as the forge will keep. */
   title(text: string, isDraft?: boolean): string;
-  createPullRequest(
-    repository: string,
-    pull: { head: string; base: string; title: string; body: string; draft: boolean },
-  ): Promise<number>;
-  /** Whether rules guard a branch. It is `closed` if they surely keep the token from pushing. */
-  protection(branch: string): Promise<"none" | "protected" | "closed">;
-  /** Returns the new commit's id. Absent on a forge that cannot do this. */
-  createSignedCommit?(commit: SignedCommit): Promise<string>;
+  defaultBranch(): Promise<string>;
+  protection(branch: string): Promise<Protection>;
   pulls: PullRequests;
   actions: Actions;
-  /** How many more requests the last reply said that the token may make, and until when. */
-  allowance(): { remaining: number; resetMs: number } | undefined;
+  /** What the last reply said of the rate limit. */
+  allowance(): Allowance | undefined;
 }

@@ -1,8 +1,8 @@
-/** What GitHub and Gitea say of a pull request that is to be merged, and how it is merged. @module */
+/** What GitHub and Gitea say of a pull request, and how one is opened and merged. @module */
 
-import { isRepriseError, messageOf } from "../protocol/errors.ts";
+import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { Client } from "./client.ts";
-import type { ForgeSettings } from "./locate.ts";
+import { sameRepository } from "./locate.ts";
 import type { ForgeCheck, PullRequests, Remark, Review } from "./port.ts";
 import type { WireComment, WirePull, WireRun } from "./wire.ts";
 
@@ -61,25 +61,22 @@ const WRONG_METHOD = /merge style|(commits|merges) are not allowed|must not cont
 const MAX_LOGS = 3;
 
 /** The pull requests of the queue's own repository. */
-export function pullRequests(client: Client, { kind, repository }: ForgeSettings): PullRequests {
-  const root = `/repos/${repository}`;
-  const all = <T>(path: string): Promise<T[]> => Array.fromAsync(client.list<T>(root + path));
+export function pullRequests(client: Client): PullRequests {
+  const { settings: { kind, repository: own }, root, get, list, all, write } = client;
 
   async function lineComments(number: number, reviews: WireReview[]): Promise<WireRemark[]> {
-    if (kind === "github") return await all(`/pulls/${number}/comments`);
+    if (kind === "github") return await all(`${root}/pulls/${number}/comments`);
     const comments: WireRemark[] = [];
     for (const { id } of reviews.filter(({ comments_count }) => comments_count)) {
-      comments.push(
-        ...await client.get<WireRemark[]>(`${root}/pulls/${number}/reviews/${id}/comments`),
-      );
+      comments.push(...await get<WireRemark[]>(`${root}/pulls/${number}/reviews/${id}/comments`));
     }
     return comments;
   }
 
   return {
-    async standing(number) {
-      const pull = await client.get<WirePull>(`${root}/pulls/${number}`);
-      const { merged_at, merge_commit_sha, mergeable, mergeable_state = "clean" } = pull;
+    async standing(number, repository = own) {
+      const pull = await get<WirePull>(`/repos/${repository}/pulls/${number}`);
+      const { merged_at, merge_commit_sha } = pull;
       return {
         number,
         url: pull.html_url,
@@ -88,24 +85,44 @@ export function pullRequests(client: Client, { kind, repository }: ForgeSettings
         head: pull.head.sha,
         base: pull.base.ref,
         merge: merged_at && merge_commit_sha || undefined,
-        obstacle: pull.draft
-          ? "draft"
-          : !MERGEABLE_STATES.includes(mergeable_state)
-          ? mergeable_state
-          : mergeable
-          ? undefined
-          : "not mergeable yet",
+        obstacle: obstacleOf(pull),
       };
     },
 
+    async headOf(number) {
+      const { head, base, state, merged_at } = await get<WirePull>(`${root}/pulls/${number}`);
+      if (!head.repo) {
+        const message = `The repository that pull request #${number} came from has been deleted`;
+        throw new RepriseError("forge_missing", message);
+      }
+      return {
+        repository: isFromFork({ head, base }) ? head.repo.full_name : undefined,
+        // Once the branch is deleted, Gitea's `ref` is refs/pull/N/head.
+        branch: kind === "gitea" ? head.label : head.ref,
+        open: state === "open" && !merged_at,
+        base: base.ref,
+      };
+    },
+
+    async find(head, base) {
+      const filter = kind === "github" ? { head: `${own.split("/")[0]}:${head}`, base } : {};
+      for await (const pull of list<WirePull>(`${root}/pulls`, { state: "open", ...filter })) {
+        if (!isFromFork(pull) && pull.head.ref === head && pull.base.ref === base) {
+          return pull.number;
+        }
+      }
+    },
+
+    async create({ draft, ...pull }) {
+      const data = kind === "github" ? { ...pull, draft } : pull;
+      return (await write<WirePull>("POST", `${root}/pulls`, data)).number;
+    },
+
     async checks(commit) {
-      const statuses = (await all<WireStatus>(`/commits/${commit}/statuses`)).sort((a, b) =>
-        a.id - b.id
-      );
+      const path = `${root}/commits/${commit}`;
+      const statuses = (await all<WireStatus>(`${path}/statuses`)).sort((a, b) => a.id - b.id);
       const latest = new Map(statuses.map((status) => [status.context, status]));
-      const runs = kind === "github"
-        ? await all<WireCheckRun>(`/commits/${commit}/check-runs`)
-        : [];
+      const runs = kind === "github" ? await all<WireCheckRun>(`${path}/check-runs`) : [];
       return [
         ...latest.values().map(({ context, state, status, description, target_url }) =>
           toCheck(context, state ?? status, [description, target_url])
@@ -119,13 +136,13 @@ export function pullRequests(client: Client, { kind, repository }: ForgeSettings
     async *failedJobs(commit) {
       const hasFailed = ({ conclusion }: Pick<WireRun, "conclusion">): boolean =>
         OUTCOMES[conclusion ?? ""] === "failed";
-      const { workflow_runs } = await client.get<{ workflow_runs: WireRun[] }>(
+      const { workflow_runs } = await get<{ workflow_runs: WireRun[] }>(
         `${root}/actions/runs?head_sha=${commit}`,
       );
       let count = 0;
       for (const run of workflow_runs.filter(hasFailed)) {
         type Reply = { jobs: { id: number; name: string; conclusion: string | null }[] };
-        const { jobs } = await client.get<Reply>(`${root}/actions/runs/${run.id}/jobs`);
+        const { jobs } = await get<Reply>(`${root}/actions/runs/${run.id}/jobs`);
         for (const { id, name } of jobs.filter(hasFailed)) {
           if (++count > MAX_LOGS) return;
           yield { name, log: await client.endOfText(`${root}/actions/jobs/${id}/logs`) };
@@ -134,13 +151,13 @@ export function pullRequests(client: Client, { kind, repository }: ForgeSettings
     },
 
     async discussion(number) {
-      const reviews = (await all<WireReview>(`/pulls/${number}/reviews`))
+      const reviews = (await all<WireReview>(`${root}/pulls/${number}/reviews`))
         .filter(({ state, dismissed }) => !dismissed && !["PENDING", "DISMISSED"].includes(state));
       const remarks = [
         // The text of an approval asks for nothing.
         ...reviews.filter(({ state }) => state !== "APPROVED").map(toRemark("review")),
         ...(await lineComments(number, reviews)).map(toRemark("line")),
-        ...(await all<WireRemark>(`/issues/${number}/comments`)).map(toRemark("comment")),
+        ...(await all<WireRemark>(`${root}/issues/${number}/comments`)).map(toRemark("comment")),
       ];
       return {
         remarks: remarks.filter(({ author, body }) => author !== "" && body.trim() !== ""),
@@ -151,31 +168,39 @@ export function pullRequests(client: Client, { kind, repository }: ForgeSettings
       };
     },
 
-    async close(number) {
-      await client.write("PATCH", `${root}/issues/${number}`, { state: "closed" });
-    },
+    close: (number) => write("PATCH", `${root}/issues/${number}`, { state: "closed" }),
 
-    async update(number, expected_head_sha) {
-      await (kind === "github"
-        ? client.write("PUT", `${root}/pulls/${number}/update-branch`, { expected_head_sha })
-        : client.write("POST", `${root}/pulls/${number}/update?style=merge`));
-    },
+    update: (number, expected_head_sha) =>
+      kind === "github"
+        ? write("PUT", `${root}/pulls/${number}/update-branch`, { expected_head_sha })
+        : write("POST", `${root}/pulls/${number}/update?style=merge`),
 
     async merge(number, head, methods) {
       const path = `${root}/pulls/${number}/merge`;
       for (const method of methods) {
         try {
           return void await (kind === "github"
-            ? client.write("PUT", path, { sha: head, merge_method: method })
-            : client.write("POST", path, { head_commit_id: head, Do: method }));
+            ? write("PUT", path, { sha: head, merge_method: method })
+            : write("POST", path, { head_commit_id: head, Do: method }));
         } catch (error) {
           const isMethod = isRepriseError(error, "forge_refused") &&
-            WRONG_METHOD.test(messageOf(error));
+            WRONG_METHOD.test(error.message);
           if (!isMethod || method === methods.at(-1)) throw error;
         }
       }
     },
   };
+}
+
+/** The base is named as the forge names it now, which after a rename the config may not. */
+function isFromFork({ head, base }: Pick<WirePull, "head" | "base">): boolean {
+  return !sameRepository(head.repo?.full_name, base.repo!.full_name);
+}
+
+function obstacleOf({ draft, mergeable, mergeable_state = "clean" }: WirePull): string | undefined {
+  if (draft) return "draft";
+  if (!MERGEABLE_STATES.includes(mergeable_state)) return mergeable_state;
+  return mergeable ? undefined : "not mergeable yet";
 }
 
 function toCheck(

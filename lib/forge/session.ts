@@ -4,6 +4,7 @@ import { Octokit } from "@octokit/core";
 import { paginateRest } from "@octokit/plugin-paginate-rest";
 import { retry } from "@octokit/plugin-retry";
 import { throttling } from "@octokit/plugin-throttling";
+import { RepriseError } from "../protocol/errors.ts";
 import { timestamp } from "../protocol/time.ts";
 import { nameFailure, RateLimited } from "./failure.ts";
 import type { ForgeSettings } from "./locate.ts";
@@ -26,19 +27,37 @@ export interface Allowance {
   resetMs: number;
 }
 
+/** Parameters of a URL's query. */
+export type Query = Record<string, string | number | undefined>;
+
+/** Sends only GET. Paths are relative to the API's root, with their parts already escaped. */
+export interface Reader {
+  get<T>(path: string): Promise<T>;
+  /** Reads a page only when the items before it have been used. */
+  list<T>(path: string, query?: Query): AsyncGenerator<T>;
+}
+
 /** What the requests of one client share. */
-export interface Session {
-  /** An Octokit that sends its requests through `fetch`. */
-  connect(fetch: Fetcher, retries: number): Api;
-  /** Makes a call unless the forge has asked for a pause, and names its failure. */
-  send<T>(effect: "read" | "write", what: string, call: () => Promise<T>): Promise<T>;
-  readRetries: number;
+interface Session extends Reader {
+  /** Makes an Octokit that sends its requests through `fetch`, and tries only reads again. */
+  connect(effect: "read" | "write", fetch: Fetcher): Connection;
   allowance(): Allowance | undefined;
 }
 
-/** Octokit, with the plugins that Reprise uses. */
-export type Api = InstanceType<typeof Api>;
+interface Connection {
+  api: InstanceType<typeof Api>;
+  /** Makes a call unless the forge has asked for a pause, and names its failure. */
+  send<T>(what: string, call: () => Promise<T>): Promise<T>;
+}
 
+type Fetcher = (url: string, init: RequestInit) => Promise<Response>;
+
+/** GitHub gives up on a request after ten seconds. The rest is for a slow link. */
+export const REQUEST_TIMEOUT_MS = 60_000;
+
+const PAGE_ITEMS = 100;
+const MAX_KEPT_REPLIES = 1000;
+const DEFAULT_PAUSE_SECONDS = "60";
 const READ_RETRIES = 2;
 /** GitHub's shortest penalty is a minute, and a delivery has five. */
 const MAX_PAUSE_SECONDS = 65;
@@ -58,6 +77,12 @@ const UNPACED = {
 /** Whether GitHub runs the forge, and so limits how fast content is created. */
 export function isHosted({ api_url }: ForgeSettings): boolean {
   return /\.(github|ghe)\.com$/.test(new URL(api_url).hostname);
+}
+
+/** Makes a client that has no way to write. The verifier has no other. */
+export function createReader(...args: Parameters<typeof openSession>): Reader {
+  const { get, list } = openSession(...args);
+  return { get, list };
 }
 
 /** Makes a session. Nothing is sent until it is used. */
@@ -80,10 +105,16 @@ export function openSession(
     return false;
   }
 
-  function connect(fetch: Fetcher, retries: number): Api {
+  function limited(): RateLimited {
+    const message = `The forge's rate limit lasts until ${timestamp(pausedUntilMs)}`;
+    return new RateLimited(message, pausedUntilMs);
+  }
+
+  function connect(effect: "read" | "write", fetch: Fetcher): Connection {
+    const retries = effect === "read" ? readRetries : 0;
     const ignore = (): void => {};
     const log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
-    const octokit = new Api({
+    const api = new Api({
       baseUrl: settings.api_url,
       auth: token,
       userAgent: "reprise",
@@ -99,73 +130,75 @@ export function openSession(
         onRateLimit: onLimit,
         onSecondaryRateLimit: onLimit,
         retryAfterBaseValue: secondMs,
-        ...!isPaced &&
-          { global: UNPACED, write: UNPACED, notifications: UNPACED } as object,
+        ...!isPaced && { global: UNPACED, write: UNPACED, notifications: UNPACED } as object,
       },
     });
-    octokit.hook.before("request", ({ headers }) => {
+    api.hook.before("request", ({ headers }) => {
       if (settings.kind === "github") headers["x-github-api-version"] = GITHUB_API_VERSION;
     });
-    octokit.hook.after("request", ({ headers }) => {
+    api.hook.after("request", ({ headers }) => {
       const { "x-ratelimit-remaining": remaining, "x-ratelimit-reset": reset } = headers;
       if (remaining === undefined || headers["x-ratelimit-resource"] === "graphql") return;
       allowance = { remaining: Number(remaining), resetMs: Number(reset) * 1000 };
     });
-    return octokit;
+    const send: Connection["send"] = async (what, call) => {
+      // GitHub can ban a client that goes on asking during a pause.
+      const before = pausedUntilMs;
+      if (Date.now() < before) throw limited();
+      return await call().catch((error) => {
+        const failure = nameFailure(error, { effect, what, token });
+        throw pausedUntilMs !== before && failure.code === "forge_refused" ? limited() : failure;
+      });
+    };
+    return { api, send };
   }
 
-  async function send<T>(
-    effect: "read" | "write",
-    what: string,
-    call: () => Promise<T>,
-  ): Promise<T> {
-    const limited = (): RateLimited =>
-      new RateLimited(
-        `The forge's rate limit lasts until ${timestamp(pausedUntilMs)}`,
-        pausedUntilMs,
-      );
-    // GitHub can ban a client that goes on asking during a pause.
-    const before = pausedUntilMs;
-    if (Date.now() < before) throw limited();
-    try {
-      return await call();
-    } catch (error) {
-      const failure = nameFailure(error, { effect, what, token });
-      const isLimit = pausedUntilMs !== before && failure.code === "forge_refused";
-      throw isLimit ? limited() : failure;
+  const read = connect("read", conditionalGet());
+
+  async function* list<T>(path: string, query: Query = {}): AsyncGenerator<T> {
+    const what = `GET ${path}`;
+    const parameters = { ...query, [settings.kind === "gitea" ? "limit" : "per_page"]: PAGE_ITEMS };
+    const pages = read.api.paginate.iterator<T>(what, parameters)[Symbol.asyncIterator]();
+    for (;;) {
+      const page = await read.send(what, () => pages.next());
+      if (page.done) return;
+      // The plugin answers a 409 with an empty page of its own, which would read as absence.
+      if (page.value.url === undefined) {
+        throw new RepriseError("forge_unreachable", `The forge did not answer ${what}: 409`);
+      }
+      yield* page.value.data;
     }
   }
 
-  return { connect, send, readRetries, allowance: () => allowance };
+  return { get: (path) => request(read, "GET", path), list, connect, allowance: () => allowance };
 }
 
-/** GitHub gives up on a request after ten seconds. The rest is for a slow link. */
-export const REQUEST_TIMEOUT_MS = 60_000;
-const MAX_KEPT_REPLIES = 1000;
-const DEFAULT_PAUSE_SECONDS = "60";
-
-/** How Octokit sends a request. */
-export type Fetcher = (url: string, init: RequestInit) => Promise<Response>;
+/** Sends one request, and gives the data of its reply. */
+export function request<T>(to: Connection, method: string, url: string, data?: object): Promise<T> {
+  return to.send(
+    `${method} ${url}`,
+    async () => (await to.api.request({ method, url, data })).data,
+  );
+}
 
 /**
- * Makes a sender of requests that are safe to repeat. It asks whether its last reply is still
- * current, because GitHub does not count a "yes" against the rate limit.
+ * Makes a sender that turns any request into a GET. It asks whether its last reply is still current,
+ * because GitHub does not count a "yes" against the rate limit.
  */
-export function readFetcher(): Fetcher {
+function conditionalGet(): Fetcher {
   const replies = new Map<string, { etag: string; text: string }>();
   return async (url, init) => {
-    // A page's own text does not say whether another has come after it.
-    const isSingle = init.method === "GET" && !url.includes("?");
-    const known = isSingle ? replies.get(url) : undefined;
+    const known = replies.get(url);
     const headers = new Headers(init.headers);
     if (known !== undefined) headers.set("if-none-match", known.etag);
-    const response = await exchange(url, { ...init, headers });
+    const response = await exchange(url, { method: "GET", headers });
     if (known !== undefined && response.status === 304) {
       response.headers.set("content-type", "application/json");
       return new Response(known.text, { headers: response.headers });
     }
     const etag = response.headers.get("etag");
-    if (isSingle && response.ok && etag !== null) {
+    // A page's own text does not say whether another has come after it.
+    if (!url.includes("?") && response.ok && etag !== null) {
       if (replies.size >= MAX_KEPT_REPLIES) replies.clear();
       replies.set(url, { etag, text: await response.clone().text() });
     }

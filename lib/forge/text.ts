@@ -5,9 +5,13 @@
  * @module
  */
 
+import { utf8Bytes } from "../protocol/canonical.ts";
+
 /** A zero-width space, which ends a word for the forges' patterns and is not seen. */
 const BREAK = "\u200b";
 const MAX_TITLE_UNITS = 255;
+/** Gitea has no flag for a draft, and goes by this start of the title. */
+const DRAFT_PREFIX = "WIP:";
 
 const CLOSING_KEYWORD =
   /(?<![a-z])(?=(?:clos(?:e[sd]?)|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)[^a-z\d]{1,16}(?:(?<=[#!])\d|[\w.-]{1,100}\/[\w.-]{1,100}\\?[#!]\d|gh-\d|https?:))[a-z]/gi;
@@ -48,8 +52,15 @@ export function inertLine(text: string): string {
   return withoutMentions(withoutCommands(text.replace(/\s+/g, " "))).trim();
 }
 
-/** The title, or as much of it as a forge keeps, by that forge's measure of size. */
-export function cutTitle(title: string, sizeOf: (text: string) => number): string {
+/** A title that the forge will keep as it is: short enough, and marked if drafts are marked there. */
+export function titleOn(forge: "github" | "gitea", text: string, isDraft = false): string {
+  if (forge === "github") return cutTitle(text, (title) => [...title].length);
+  const title = isDraft && !text.startsWith(DRAFT_PREFIX) ? `${DRAFT_PREFIX} ${text}` : text;
+  // Gitea cuts a long title in silence, by a measure that is never more than its bytes.
+  return cutTitle(title, utf8Bytes);
+}
+
+function cutTitle(title: string, sizeOf: (text: string) => number): string {
   if (sizeOf(title) <= MAX_TITLE_UNITS) return title;
   const chars = [...title].slice(0, MAX_TITLE_UNITS);
   while (sizeOf(`${chars.join("")}…`) > MAX_TITLE_UNITS) chars.pop();

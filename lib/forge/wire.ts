@@ -19,18 +19,12 @@ export interface WireIssue extends WireComment {
   pull_request?: object | null;
 }
 
-/** A repository. */
-export interface WireRepository {
-  full_name: string;
-  default_branch: string;
-}
-
 /** One end of a pull request. */
 export interface WireEnd {
   ref: string;
   label: string;
   sha: string;
-  repo: WireRepository | null;
+  repo: { full_name: string } | null;
 }
 
 /** A pull request. */

@@ -127,7 +127,7 @@ export const CONTRACT = {
     const branches = branchForge(forgeOf(subject), subject.url);
     const forked = await openPull(subject, "stranger:topic", subject.stranger);
     assert.equal(
-      await forgeOf(subject).openPullRequest(subject.settings.repository, "topic", "main"),
+      await forgeOf(subject).pulls.find("topic", "main"),
       undefined,
     );
     const own = await openPull(subject, "topic");

@@ -10,7 +10,7 @@ import { openDatabase } from "../../lib/git/objects/database.ts";
 import { parseCommit, parseTree } from "../../lib/git/objects/format.ts";
 import { ingestPack } from "../../lib/git/objects/store.ts";
 import { runGit, tryGit } from "../../lib/git/program.ts";
-import { openWithProgram } from "../../verify/git/reader.ts";
+import { openWithProgram } from "../../verify/git/store.ts";
 import { git, GIT_ENV, tempDir, tempRepository } from "../support/git.ts";
 import { BRANCH, handles } from "./subjects.ts";
 

@@ -94,8 +94,8 @@ export const PLANTS = [{
   name: "a push is believed without a readback",
   invariant: "truthful",
   file: "verify/delivery.ts",
-  from: "(item, { from, of }) => from.branch(item, of)",
-  to: `({ expected, parents, ...receipt }) => ({ kind: "verified", receipt })`,
+  from: "from.branch(item, of)",
+  to: `(({ expected, parents, ...receipt }) => ({ kind: "verified", receipt }))(item)`,
 }, {
   name: "effects go out in the order in which they were staged",
   invariant: "effects",

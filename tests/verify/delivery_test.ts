@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { createReader } from "../../lib/forge/reader.ts";
+import { createReader } from "../../lib/forge/session.ts";
 import { digestOf } from "../../lib/protocol/canonical.ts";
 import { verifyDelivery } from "../../verify/delivery.ts";
 

@@ -5,16 +5,12 @@
  * @module
  */
 
-import {
-  Errors,
-  type PromiseFsClient,
-  readBlob,
-  readCommit,
-  readTree,
-  resolveRef,
-} from "isomorphic-git";
+import type { PromiseFsClient } from "isomorphic-git";
+import { Errors, readBlob, readCommit, readTree, resolveRef } from "isomorphic-git";
+import { ifPresent, listNames, readText } from "../../lib/git/files.ts";
 import type { Oid } from "../../lib/git/port.ts";
-import { type Contents, fileView, isObjectId, type Store, unlessAbsent } from "./store.ts";
+import { oneAtATime } from "../../lib/git/turns.ts";
+import { type Contents, isObjectId, type Store } from "./store.ts";
 
 /** A pack's index takes about this many times its size on disk, once it is parsed. */
 const INDEX_GROWTH = 8;
@@ -89,14 +85,13 @@ export function openIsomorphic(gitdir: string, bound: MemoryBound): BoundedStore
 
   function fits(name: string): boolean {
     const [index = NaN, pack = NaN] = [name, name.replace(/idx$/, "pack")]
-      .map((file) => unlessAbsent(() => Deno.statSync(`${packDir}/${file}`).size));
+      .map((file) => ifPresent(() => Deno.statSync(`${packDir}/${file}`).size));
     return index * INDEX_GROWTH + pack <= bound.packBytes;
   }
 
   /** Follows the pack directory, and says whether that changed. */
   function rescan(): boolean {
-    const entries = unlessAbsent(() => [...Deno.readDirSync(packDir)]) ?? [];
-    const names = entries.map(({ name }) => name).filter((name) => /^[^.].*\.idx$/.test(name));
+    const names = listNames(packDir).filter((name) => /^[^.].*\.idx$/.test(name));
     const gone = [...new Set(packs.keys()).difference(new Set(names))];
     const added = names.filter((name) => !packs.has(name) && fits(name));
     for (const name of gone) packs.delete(name);
@@ -156,22 +151,18 @@ export function openIsomorphic(gitdir: string, bound: MemoryBound): BoundedStore
     if (damage !== undefined) throw damage;
   }
 
-  let turn: Promise<unknown> = Promise.resolve();
+  // One search at a time, or several packs could be loading at once.
+  const inTurn = oneAtATime();
   return {
     resolve: (ref) => resolve(gitdir, ref),
-    read(type, oid) {
-      // One search at a time, or several packs could be loading at once.
-      const found = turn.then(() => search(type, oid));
-      turn = found.catch(() => {});
-      return found;
-    },
+    read: (type, oid) => inTurn(() => search(type, oid)),
     heldBytes,
     close: () => Promise.resolve(packs.clear()),
   };
 }
 
 function readFile(path: string): Uint8Array | undefined {
-  return unlessAbsent(() => Deno.readFileSync(path));
+  return ifPresent(() => Deno.readFileSync(path));
 }
 
 function weigh(content: Contents[keyof Contents]): number {
@@ -184,13 +175,36 @@ function weigh(content: Contents[keyof Contents]): number {
  * its two reads. So the files are read here in the safe order, and it is shown only the one that counts.
  */
 async function resolve(gitdir: string, ref: string): Promise<Oid | undefined> {
-  const text = (name: string): string | undefined =>
-    unlessAbsent(() => Deno.readTextFileSync(`${gitdir}/${name}`));
-  const loose = text(ref);
-  const [name, content] = loose === undefined ? ["packed-refs", text("packed-refs")] : [ref, loose];
+  const loose = readText(`${gitdir}/${ref}`);
+  const name = loose === undefined ? "packed-refs" : ref;
+  const content = loose ?? readText(`${gitdir}/${name}`);
   if (loose === undefined && !content?.includes(` ${ref}\n`)) return undefined;
   const fs = fileView((path) => path.endsWith(`/${name}`) ? content : undefined);
   const oid = await resolveRef({ fs, gitdir, ref, depth: 1 }).catch(() => "");
   if (isObjectId(oid)) return oid;
   throw new Error(`${name} does not hold a commit id`);
+}
+
+/** A file system that has the files that `read` gives, and lists `names` in any directory. */
+function fileView(
+  read: (path: string) => Uint8Array | string | undefined,
+  names: string[] = [],
+): PromiseFsClient {
+  const refuse = (): Promise<never> => Promise.reject(new Error("The verifier only reads"));
+  return {
+    promises: {
+      // The library first calls this with no path, to learn whether it returns a promise.
+      readFile: (path?: string) => Promise.try(() => path && read(path)),
+      readdir: () => Promise.resolve(names),
+      // The library asks this only of the Git directory, in case that is a file that points to one.
+      stat: () => Promise.resolve({ isDirectory: () => true }),
+      lstat: refuse,
+      readlink: refuse,
+      writeFile: refuse,
+      symlink: refuse,
+      unlink: refuse,
+      mkdir: refuse,
+      rmdir: refuse,
+    },
+  };
 }

@@ -1,7 +1,10 @@
-/** What the verifier asks of a repository, and the read-only files that it shows isomorphic-git. @module */
+/** What the verifier asks of a repository, and how the `git` program answers it. @module */
 
-import type { PromiseFsClient } from "isomorphic-git";
+import { Buffer } from "node:buffer";
+import { createHash } from "node:crypto";
 import type { CommitInfo, Oid, TreeEntries } from "../../lib/git/port.ts";
+import { runGit } from "../../lib/git/program.ts";
+import { catFile, readRef } from "../../lib/git/system/reader.ts";
 
 /** The content of each type of object. */
 export interface Contents {
@@ -10,17 +13,12 @@ export interface Contents {
   blob: Uint8Array;
 }
 
-/** Reads an object. Undefined means that there is none of that id and type. */
-export type ReadContent = <Type extends keyof Contents>(
-  type: Type,
-  oid: Oid,
-) => Promise<Contents[Type] | undefined>;
-
 /** The refs and objects of one repository. */
 export interface Store {
   /** Undefined means that there is no such ref. */
   resolve(ref: string): Promise<Oid | undefined>;
-  read: ReadContent;
+  /** Undefined means that there is no object of that id and type. */
+  read<Type extends keyof Contents>(type: Type, oid: Oid): Promise<Contents[Type] | undefined>;
   close(): Promise<void>;
 }
 
@@ -34,38 +32,46 @@ export function hashOf(oid: Oid): "sha1" | "sha256" {
   return oid.length === 40 ? "sha1" : "sha256";
 }
 
-const ABSENT = ["ENOENT", "ENOTDIR", "EISDIR"];
-
-/** Runs a read. Undefined means that its file is not there, which `git gc` can cause at any time. */
-export function unlessAbsent<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (ABSENT.includes((error as { code?: string }).code ?? "")) return undefined;
-    throw error;
-  }
+/** Makes an empty repository that can hold an object with this id. */
+export async function initFor(oid: Oid, gitDir: string): Promise<void> {
+  const format = `--object-format=${hashOf(oid)}`;
+  await runGit(["init", "--quiet", "--bare", "--template=", format], { gitDir });
 }
 
-/** A file system that has the files that `read` gives, and lists `names` in any directory. */
-export function fileView(
-  read: (path: string) => Uint8Array | string | undefined,
-  names: string[] = [],
-): PromiseFsClient {
-  const refuse = (): Promise<never> => Promise.reject(new Error("The verifier only reads"));
+const PARSERS: { [Type in keyof Contents]: (body: Buffer, oid: Oid) => Contents[Type] } = {
+  commit(body, oid) {
+    const text = body.toString();
+    const [, tree = "", parents = ""] = /^tree (\w+)\n((?:parent \w+\n)*)/.exec(text) ?? [];
+    const message = /\n\n([^]*)/.exec(text)?.[1] ?? "";
+    return { oid, tree, parents: parents.match(/\w{40,}/g) ?? [], message };
+  },
+  tree(body, oid) {
+    const entry = new RegExp(`(\\d+) ([^\\0]*)\\0([^]{${oid.length / 2}})`, "gy");
+    const bytes = (text = ""): Buffer => Buffer.from(text, "latin1");
+    return new Map(
+      body.toString("latin1").matchAll(entry).map(([, mode, name, id]) => [bytes(name).toString(), {
+        mode: `${Number(mode)}`,
+        oid: bytes(id).toString("hex"),
+      }]),
+    );
+  },
+  blob: (body) => new Uint8Array(body),
+};
+
+/** Opens a repository. No process starts until something is read. */
+export function openWithProgram(gitDir: string): Store {
+  const objects = catFile({ gitDir });
   return {
-    promises: {
-      // The library first calls this with no path, to learn whether it returns a promise.
-      readFile: (path?: string) => Promise.try(() => path && read(path)),
-      readdir: () => Promise.resolve(names),
-      // The library asks this only of the Git directory, in case that is a file that points to one.
-      stat: () => Promise.resolve({ isDirectory: () => true }),
-      lstat: refuse,
-      readlink: refuse,
-      writeFile: refuse,
-      symlink: refuse,
-      unlink: refuse,
-      mkdir: refuse,
-      rmdir: refuse,
+    resolve: (ref) => readRef(ref, { gitDir }),
+    async read(type, oid) {
+      const object = await objects.read(oid);
+      if (object?.type !== type) return undefined;
+      const { body } = object;
+      // `git cat-file` gives whatever the object's file holds.
+      const hash = createHash(hashOf(oid)).update(`${type} ${body.length}\0`).update(body);
+      if (hash.digest("hex") !== oid) throw new Error("its hash does not match");
+      return PARSERS[type](body, oid);
     },
+    close: objects.close,
   };
 }

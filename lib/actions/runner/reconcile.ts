@@ -1,9 +1,9 @@
 /** One pass over everything that is owed attention, with no grant. @module */
 
 import { join } from "node:path";
+import { stopRuns } from "../../forge/actions.ts";
 import { sameRepository } from "../../forge/locate.ts";
 import { type Memory, recall, remember } from "../../forge/mirror/pass.ts";
-import { stopRuns } from "../../forge/open.ts";
 import type { WorkflowRun } from "../../forge/port.ts";
 import { readMemo } from "../../git/anchor.ts";
 import type { RemoteAuthority } from "../../git/port.ts";

@@ -17,7 +17,7 @@ export interface Backing {
   /** Undefined while the Issue has still to be opened. */
   place: Place | undefined;
   /** Oldest first. An Issue is opened in the name of the first. */
-  members: { id: string; position: number; worker: string; isLinked: boolean }[];
+  members: WorkRecord[];
   admittedMs: number;
   /** The rest is about the newest unfinished member, or else the newest. */
   state: WorkState;
@@ -36,10 +36,7 @@ export interface Scope {
   through: number;
 }
 
-interface Group {
-  place: Place | undefined;
-  members: WorkRecord[];
-}
+type Group = Pick<Backing, "place" | "members">;
 
 /** Turning `issues.create` on must not open an Issue for all the Work that ever finished. */
 const LATE_ISSUE_MS = 86_400_000;
@@ -56,11 +53,9 @@ export function placeKey({ repository, number }: Place): string {
 export function backingsOf(
   state: State,
   scope: Scope,
-  { repository, listed, now }: {
-    repository: string;
-    listed: ReadonlyMap<string, unknown>;
-    now: Timestamp;
-  },
+  repository: string,
+  now: Timestamp,
+  listed?: ReadonlyMap<string, unknown>,
 ): { backings: Backing[]; hasIssues: boolean } {
   const { create } = tables.queueOf(state).policy.issues;
   const total = tables.totalsOf(state).work;
@@ -83,7 +78,7 @@ export function backingsOf(
   const isLive = (work: WorkRecord): boolean =>
     named.has(work.position) || work.issue === undefined || stageOf(work) !== "ended";
   const backings = groups.entries()
-    .filter(([key, { members }]) => listed.has(key) || members.some(isLive))
+    .filter(([key, { members }]) => listed?.has(key) || members.some(isLive))
     .map(([, group]) => describe(state, group, now))
     .filter(({ place, isEnded, changedMs }) =>
       place !== undefined || !isEnded || Date.parse(now) - changedMs < LATE_ISSUE_MS
@@ -93,20 +88,16 @@ export function backingsOf(
 
 function describe(state: State, { place, members }: Group, now: Timestamp): Backing {
   const shown = members.findLast((work) => stageOf(work) !== "ended") ?? members.at(-1)!;
-  const claim = shown.last_claim === undefined
-    ? undefined
-    : tables.claimById(state, shown.last_claim);
-  const changed = claim === undefined
-    ? tables.definitionOf(state, shown).admitted
-    : claim.settlement ?? claim.cancellation ??
-      tables.dispatchById(state, claim.dispatch_id).granted;
+  const claim = shown.last_claim && tables.claimById(state, shown.last_claim);
+  const changed = claim
+    ? claim.settlement ?? claim.cancellation ??
+      tables.dispatchById(state, claim.dispatch_id).granted
+    : tables.definitionOf(state, shown).admitted;
   const line = summaryOf(state, shown, now);
   const summary = summaryText(line, shown);
   return {
     place,
-    members: members.map(({ id, position, worker, issue }) => (
-      { id, position, worker, isLinked: issue !== undefined }
-    )),
+    members,
     admittedMs: Date.parse(tables.definitionOf(state, members[0]!).admitted.at),
     state: line.state,
     isEnded: stageOf(shown) === "ended",
@@ -154,10 +145,4 @@ function summaryText(work: WorkSummary, { checkout_ref }: WorkRecord): string {
       ? [`- Last verified commit: ${checkout_ref.commit} on ${codeSpan(checkout_ref.branch)}`]
       : [],
   ].join("\n");
-}
-
-/** The text of an Issue that the mirror opens. */
-export function issueText({ id, worker }: { id: string; worker: string }): string {
-  return `This Issue follows Work ${codeSpan(id)} of the worker ${codeSpan(worker)}. ` +
-    "Its label and summary comment are copies from the queue, and editing them changes nothing there.";
 }

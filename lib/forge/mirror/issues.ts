@@ -6,30 +6,24 @@
  * @module
  */
 
+import type { WorkRecord } from "../../queue/state/records.ts";
 import { work, workAt } from "../../queue/state/tables.ts";
 import { asStored, issueMarker, marked, markedPosition, summaryMarker } from "../marker.ts";
 import type { Comment, Issue, Place } from "../port.ts";
-import { inertLine } from "../text.ts";
+import { codeSpan, inertLine } from "../text.ts";
 import { wireTime } from "../wire.ts";
-import {
-  type Backing,
-  issueText,
-  labelOf,
-  OPEN_LABELS,
-  placeKey,
-  STATE_LABELS,
-} from "./backing.ts";
+import { type Backing, labelOf, OPEN_LABELS, placeKey, STATE_LABELS } from "./backing.ts";
 import { assertAllowance, countCreation, HOUR_MS, link, type Pass, type Seen } from "./pass.ts";
 
-type Member = Backing["members"][number];
+/** Issues by their place's key. */
+export type Listed = Map<string, Issue>;
 
 /** Every Issue is born with this label, which is how one that was never linked is found. */
 const FIRST_LABEL = labelOf("queued");
 
 /** Gives each backing an Issue, and records it. */
 export async function openIssues(pass: Pass, backings: Backing[]): Promise<void> {
-  const { forge, queue, memory } = pass;
-  const { repository } = forge.settings;
+  const { forge, queue, repository, memory } = pass;
   const self = await forge.self();
   const since = wireTime(Math.min(...backings.map(({ admittedMs }) => admittedMs)) - HOUR_MS);
   const existing = Map.groupBy(
@@ -37,7 +31,7 @@ export async function openIssues(pass: Pass, backings: Backing[]): Promise<void>
     ({ body }) => markedPosition(queue, body),
   );
 
-  function create(first: Member): Promise<number> {
+  function create(first: WorkRecord): Promise<number> {
     assertAllowance(pass);
     countCreation(pass);
     return forge.createIssue(repository, {
@@ -47,7 +41,7 @@ export async function openIssues(pass: Pass, backings: Backing[]): Promise<void>
     });
   }
 
-  const opened = new Map<Member, number>();
+  const opened = new Map<WorkRecord, number>();
   try {
     for (const first of backings.map(({ members }) => members[0]!)) {
       const [found, twin] = existing.get(first.position)?.toReversed() ?? [];
@@ -63,16 +57,20 @@ export async function openIssues(pass: Pass, backings: Backing[]): Promise<void>
   }
 }
 
-async function record(pass: Pass, first: Member, number: number): Promise<void> {
-  const { repository } = pass.forge.settings;
+/** The text of an Issue that the mirror opens. */
+function issueText({ id, worker }: WorkRecord): string {
+  return `This Issue follows Work ${codeSpan(id)} of the worker ${codeSpan(worker)}. ` +
+    "Its label and summary comment are copies from the queue, and editing them changes nothing there.";
+}
+
+async function record(pass: Pass, first: WorkRecord, number: number): Promise<void> {
+  const { ledger, repository, memory } = pass;
   try {
     await Promise.all(link(pass, [first], { repository, number }));
   } catch (error) {
     // If another mirror linked its own Issue first, an audit closes this one.
-    pass.memory.auditedMs = 0;
-    if (await pass.ledger.read((state) => workAt(state, first.position).issue) === undefined) {
-      throw error;
-    }
+    memory.auditedMs = 0;
+    if (!await ledger.read((state) => workAt(state, first.position).issue)) throw error;
   }
 }
 
@@ -80,18 +78,14 @@ async function record(pass: Pass, first: Member, number: number): Promise<void> 
  * Writes only what differs. A label of unfinished Work goes on first and comes off last, so that
  * an audit finds the Issue wherever this was cut short. `listed` saves reading the Issue again.
  */
-export async function show(
-  pass: Pass,
-  backing: Backing,
-  place: Place,
-  listed?: Issue,
-): Promise<void> {
+export async function show(pass: Pass, backing: Backing, listed?: Issue): Promise<void> {
   const { forge } = pass;
+  const place = backing.place!;
   const issue = listed ?? await forge.issue(place);
   const label = labelOf(backing.state);
   const isNew = !issue.labels.includes(label);
   if (isNew && !backing.isEnded) await forge.addLabel(place, label);
-  await summarize(pass, backing, place, issue);
+  await summarize(pass, place, issue, backing.summary);
   // An Issue that has its last label was closed once. If it is open, a person wants it so.
   if (isNew && backing.closes && issue.state === "open" && issue.kind === "issue") {
     await forge.closeIssue(place, "completed");
@@ -102,12 +96,7 @@ export async function show(
   for (const other of stale) await forge.removeLabel(place, other);
 }
 
-async function summarize(
-  pass: Pass,
-  { summary }: Backing,
-  place: Place,
-  issue: Issue,
-): Promise<void> {
+async function summarize(pass: Pass, place: Place, issue: Issue, summary: string): Promise<void> {
   const { forge } = pass;
   const marker = summaryMarker(pass.queue);
   const body = marked(marker, summary);
@@ -129,10 +118,9 @@ async function summarize(
   for (const { id } of extra) await forge.deleteComment(place.repository, id);
 }
 
-/** The Issues that carry a label of unfinished Work, by their place's key. */
-export async function listUnfinished({ forge }: Pass): Promise<Map<string, Issue>> {
-  const { repository } = forge.settings;
-  const listed = new Map<string, Issue>();
+/** Lists the Issues that carry a label of unfinished Work. */
+export async function listUnfinished({ forge, repository }: Pass): Promise<Listed> {
+  const listed: Listed = new Map();
   for (const label of OPEN_LABELS) {
     for (const issue of await forge.labelled(repository, label)) {
       listed.set(placeKey({ repository, number: issue.number }), issue);
@@ -142,11 +130,7 @@ export async function listUnfinished({ forge }: Pass): Promise<Map<string, Issue
 }
 
 /** Replaces what is remembered of each Issue with what the listing proves. */
-export function audit(
-  { memory, clock }: Pass,
-  backings: Backing[],
-  listed: Map<string, Issue>,
-): void {
+export function audit({ memory, clock }: Pass, backings: Backing[], listed: Listed): void {
   const before = memory.issues;
   memory.issues = {};
   for (const backing of backings) {
@@ -169,8 +153,7 @@ function looksRight({ isEnded, state }: Backing, issue: Issue | undefined): bool
 
 /** Closes the Issues that a lost race or a lost reply left beside the one that the ledger names. */
 export async function closeDuplicates(pass: Pass, issues: Iterable<Issue>): Promise<void> {
-  const { forge, ledger, queue } = pass;
-  const { repository } = forge.settings;
+  const { forge, ledger, queue, repository } = pass;
   const duplicates = await ledger.read((state) =>
     [...issues].filter(({ number, body }) => {
       const linked = work.get(state, markedPosition(queue, body) ?? 0)?.issue;

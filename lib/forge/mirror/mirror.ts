@@ -10,9 +10,9 @@ import { timestamp } from "../../protocol/time.ts";
 import * as tables from "../../queue/state/tables.ts";
 import type { Files } from "../../store/files.ts";
 import { RateLimited } from "../failure.ts";
-import type { Forge, Issue } from "../port.ts";
+import type { Forge } from "../port.ts";
 import { type Backing, backingsOf, placeKey } from "./backing.ts";
-import { audit, closeDuplicates, listUnfinished, openIssues, show } from "./issues.ts";
+import { audit, closeDuplicates, type Listed, listUnfinished, openIssues, show } from "./issues.ts";
 import { assertAllowance, link, type MirrorLedger, type Pass, recall, remember } from "./pass.ts";
 
 const AUDIT_INTERVAL_MS = 900_000;
@@ -35,9 +35,10 @@ export async function mirror(
   try {
     const queue = await ledger.read((state) => tables.queue.get(state));
     if (queue === undefined || queue.moved_to !== undefined) return { warnings };
-    const memory = recall(files, queue, forge.settings.repository);
+    const { repository } = forge.settings;
+    const memory = recall(files, queue, repository);
     if (clock.now() < memory.pausedUntilMs) return { warnings };
-    pass = { forge, ledger, queue: queue.id, memory, clock, warnings };
+    pass = { forge, ledger, queue: queue.id, repository, memory, clock, warnings };
     await converge(pass);
   } catch (error) {
     if (pass && error instanceof RateLimited) pass.memory.pausedUntilMs = error.untilMs;
@@ -52,7 +53,7 @@ async function converge(pass: Pass): Promise<void> {
   const deadlineMs = clock.elapsed() + PASS_BUDGET_MS;
   let hasChecked = false;
   for (;;) {
-    let listed = new Map<string, Issue>();
+    let listed: Listed | undefined;
     let backings = await survey(pass);
     // A queue that has never had a backing Issue costs no request at all.
     if (memory.hasIssues && Math.abs(clock.now() - memory.auditedMs) >= AUDIT_INTERVAL_MS) {
@@ -74,7 +75,7 @@ async function converge(pass: Pass): Promise<void> {
     if (left === 0) {
       if (hasChecked || checking.length === 0) return;
       hasChecked = true;
-      showing.push(...likeliest(pass, checking, PASS_DOUBTS));
+      showing.push(...likeliest(pass, checking));
     }
     await showAll(pass, showing.slice(0, ROUND_ISSUES), listed);
     if (opening.length > 0) await openIssues(pass, opening.slice(0, ROUND_ISSUES));
@@ -85,30 +86,27 @@ async function converge(pass: Pass): Promise<void> {
  * Reads the backings that may need something, and keeps them in scope. An audit reads all Work only
  * if it has listed an Issue that the scope does not account for.
  */
-function survey(
-  { ledger, memory, forge, clock }: Pass,
-  listed?: Map<string, Issue>,
-): Promise<Backing[]> {
+function survey({ ledger, memory, repository, clock }: Pass, listed?: Listed): Promise<Backing[]> {
   return ledger.read((state) => {
     const totals = tables.totalsOf(state);
     const latest = Array.from({ length: PASS_DOUBTS }, (_, back) => totals.claims - back)
       .flatMap((number) => tables.claims.get(state, number)?.position ?? []);
     const named = listed ? [...memory.scope.positions, ...latest] : memory.scope.positions;
+    const now = timestamp(clock.now());
     const after = (through: number): ReturnType<typeof backingsOf> =>
-      backingsOf(state, { positions: named, through }, {
-        repository: forge.settings.repository,
-        listed: listed ?? new Map(),
-        now: timestamp(clock.now()),
-      });
+      backingsOf(state, { positions: named, through }, repository, now, listed);
     const near = after(memory.scope.through);
     const known = new Set(near.backings.map(({ place }) => place && placeKey(place)));
     const isComplete = listed?.keys().every((key) => known.has(key)) ?? true;
     const { backings, hasIssues } = isComplete ? near : after(0);
-    const positions = backings.flatMap(({ members }) => members.map(({ position }) => position));
-    memory.scope = { positions, through: totals.work };
+    memory.scope = { positions: backings.flatMap(positionsOf), through: totals.work };
     memory.hasIssues ||= hasIssues;
     return backings;
   });
+}
+
+function positionsOf({ members }: Backing): number[] {
+  return members.map(({ position }) => position);
 }
 
 function needOf(
@@ -118,7 +116,7 @@ function needOf(
   if (place === undefined) return "opening";
   const seen = memory.issues[placeKey(place)] ?? { digest: "" };
   if (seen.refused === digest) return "waiting";
-  if (members.some(({ isLinked }) => !isLinked)) return "showing";
+  if (members.some(({ issue }) => issue === undefined)) return "showing";
   if (seen.digest === undefined) return "checking";
   return seen.digest === digest ? "nothing" : "showing";
 }
@@ -126,23 +124,20 @@ function needOf(
 /** Finished Work that is shown as such is not looked at again until an audit. */
 function forget({ memory }: Pass, backings: Backing[]): void {
   const ended = backings.filter(({ isEnded }) => isEnded);
-  const positions = new Set(
-    ended.flatMap(({ members }) => members.map(({ position }) => position)),
-  );
+  const positions = new Set(ended.flatMap(positionsOf));
   memory.scope.positions = memory.scope.positions.filter((at) => !positions.has(at));
   for (const { place } of ended) delete memory.issues[placeKey(place!)];
 }
 
 /** Recent changes come first, and chance gives the rest a turn on runners that remember nothing. */
-function likeliest({ clock }: Pass, backings: Backing[], count: number): Backing[] {
-  return backings.map((backing) => ({
-    backing,
-    rank: Math.abs(clock.now() - backing.changedMs) * clock.random(),
-  }))
-    .sort((a, b) => a.rank - b.rank).slice(0, count).map(({ backing }) => backing);
+function likeliest({ clock }: Pass, backings: Backing[]): Backing[] {
+  const rank = ({ changedMs }: Backing): number =>
+    Math.abs(clock.now() - changedMs) * clock.random();
+  return backings.map((backing) => ({ backing, rank: rank(backing) }))
+    .sort((a, b) => a.rank - b.rank).slice(0, PASS_DOUBTS).map(({ backing }) => backing);
 }
 
-async function showAll(pass: Pass, backings: Backing[], listed: Map<string, Issue>): Promise<void> {
+async function showAll(pass: Pass, backings: Backing[], listed?: Listed): Promise<void> {
   const { memory, warnings } = pass;
   const shown: Backing[] = [];
   try {
@@ -151,7 +146,7 @@ async function showAll(pass: Pass, backings: Backing[], listed: Map<string, Issu
       assertAllowance(pass);
       memory.issues[key] = { digest: "" };
       try {
-        await show(pass, backing, backing.place!, listed.get(key));
+        await show(pass, backing, listed?.get(key));
         memory.issues[key] = { digest: backing.digest };
         shown.push(backing);
       } catch (error) {

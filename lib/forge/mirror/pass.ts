@@ -10,12 +10,12 @@ import { timestamp } from "../../protocol/time.ts";
 import type { CommitId } from "../../protocol/types/mod.ts";
 import type { Request } from "../../queue/request.ts";
 import type { State } from "../../queue/state/layer.ts";
-import type { QueueRecord } from "../../queue/state/records.ts";
+import type { QueueRecord, WorkRecord } from "../../queue/state/records.ts";
 import { type Files, readSealed, writeSealed } from "../../store/files.ts";
 import { RateLimited } from "../failure.ts";
 import type { Forge, Place } from "../port.ts";
 import { isHosted } from "../session.ts";
-import type { Backing, Scope } from "./backing.ts";
+import type { Scope } from "./backing.ts";
 
 /** What the mirror needs of the ledger. */
 export interface MirrorLedger {
@@ -28,6 +28,8 @@ export interface Pass {
   forge: Forge;
   ledger: MirrorLedger;
   queue: CommitId;
+  /** The queue's own, where Issues are opened. */
+  repository: string;
   memory: Memory;
   clock: Clock;
   warnings: string[];
@@ -57,12 +59,8 @@ export function countCreation({ forge, memory, clock }: Pass): void {
 }
 
 /** Records the Issue of each member that has none yet. Sent together, they share a push. */
-export function link(
-  { ledger }: Pass,
-  members: Backing["members"],
-  place: Place,
-): Promise<unknown>[] {
-  return members.filter(({ isLinked }) => !isLinked).map(({ id, position }) =>
+export function link({ ledger }: Pass, members: WorkRecord[], place: Place): Promise<unknown>[] {
+  return members.filter(({ issue }) => issue === undefined).map(({ id, position }) =>
     ledger.request({
       id: `issue-link ${position} ${place.repository}#${place.number}`,
       actor: { role: "reconciler", id: "mirror" },
@@ -100,10 +98,9 @@ export function recall(files: Files, queue: QueueRecord, repository: string): Me
   const subject = `${queue.id} ${repository} ${queue.policy.issues.create}`;
   const memory = readSealed<Memory>(files, FILE);
   if (memory?.subject === subject) return memory;
-  const scope = { positions: [], through: 0 };
   return {
     subject,
-    scope,
+    scope: { positions: [], through: 0 },
     hasIssues: false,
     issues: {},
     auditedMs: 0,

@@ -149,9 +149,9 @@ async function propose(
     return open ? feedback({ detail }, [])! : { state: "stuck", detail: toDetail(detail) };
   }
   const text = { title: forge.title(titleFor(view)), body: describe(view) };
-  const find = (): Promise<number | undefined> => forge.openPullRequest(repository, branch, base);
+  const find = (): Promise<number | undefined> => forge.pulls.find(branch, base);
   const number = open?.number ?? await find() ??
-    await forge.createPullRequest(repository, { head: branch, base, draft: false, ...text })
+    await forge.pulls.create({ head: branch, base, draft: false, ...text })
       // Another machine may have opened it meanwhile.
       .catch(async (error) => await find() ?? await Promise.reject<number>(error));
   const standing = await forge.pulls.standing(number);
