@@ -55,7 +55,7 @@ const MAY_IMPORT: Record<string, string> = {
   "lib/actions": `lib/protocol lib/agents lib/schedules
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/ports lib/repo lib/forge lib/host lib/run lib/safeguards
-    yaml node:buffer node:fs node:path node:zlib`,
+    tar yaml node:buffer node:fs node:path node:zlib`,
   "lib/api": `yaml lib/protocol lib/agents lib/schedules lib/backlog
     lib/queue lib/git lib/store lib/outputs lib/workers lib/project
     lib/ports lib/repo lib/forge verify lib/host lib/run jsonc-parser node:fs node:path node:os`,

@@ -4,6 +4,7 @@ import { isRepriseError } from "../protocol/errors.ts";
 import { RENEWAL_MS } from "../protocol/limits.ts";
 import type { Assignment, DispatchId, DispatchStep, Run } from "../protocol/types/mod.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
+import { agentIdOf } from "../queue/lifecycle/claim.ts";
 import type { RequestParameters } from "../queue/request.ts";
 import type { Stop } from "../queue/scheduler/stops.ts";
 import { dispatchById } from "../queue/state/tables.ts";
@@ -36,14 +37,18 @@ export async function requestGrants(
   return { assignments, stops };
 }
 
-/** Records how far a dispatch has come. */
 export async function recordStep(
   runtime: Runtime,
-  dispatch_id: DispatchId,
+  id: DispatchId,
   step: DispatchStep,
-  about: string = dispatch_id,
 ): Promise<void> {
-  await apply(runtime, "dispatcher", { type: "Dispatch", dispatch_id, step }, about);
+  await apply(runtime, "dispatcher", { type: "Dispatch", dispatch_id: id, step }, id);
+}
+
+/** Gives a dispatch to a run, and to the agent that the ledger expects. */
+export async function bindRun(runtime: Runtime, id: DispatchId, run: Run): Promise<void> {
+  const agent = await runtime.ledger.read((state) => agentIdOf(state, dispatchById(state, id)));
+  await recordStep(runtime, id, { state: "bound", run, worker_agent_id: agent });
 }
 
 /** Moves the deadline on, unless it is far off or the run no longer holds the dispatch. */

@@ -2,10 +2,10 @@
 
 import { nameSystemError } from "../git/faults.ts";
 import { outputOfFailures, standingFailures } from "../protocol/checks.ts";
-import { type ErrorCode, messageOf, RepriseError } from "../protocol/errors.ts";
+import { type ErrorCode, isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 import type { ClaimId, PushReceipt } from "../protocol/types/mod.ts";
-import { setbackOf } from "../queue/lifecycle/claim.ts";
 import { isBadLuck } from "../queue/lifecycle/budgets.ts";
+import { setbackOf } from "../queue/lifecycle/claim.ts";
 import { openGateOf } from "../queue/lifecycle/waits.ts";
 import type { State } from "../queue/state/layer.ts";
 import type { WorkRecord } from "../queue/state/records.ts";
@@ -86,6 +86,21 @@ export function warn(runtime: Listener, thrown: unknown): void {
   const error = nameSystemError(thrown);
   const { code, hint } = error instanceof RepriseError ? error : {} as Partial<RepriseError>;
   runtime.emit({ type: "warning", code, message: messageOf(error), hint });
+}
+
+/** Handles a rejection with a warning, unless it is a bug. */
+export function warning(runtime: Listener): (error: unknown) => undefined {
+  return (error) => {
+    if (!isRepriseError(error)) throw error;
+    warn(runtime, error);
+  };
+}
+
+/** Handles a rejection with one of these codes in silence. With no codes, any that is not a bug. */
+export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!isRepriseError(error, ...codes)) throw error;
+  };
 }
 
 function eventsOf(state: State, claim_id: ClaimId): RunEvent[] {

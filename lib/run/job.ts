@@ -89,6 +89,10 @@ export interface Checked {
 /** What the checks made of each Claim that they have seen. */
 export type Verdicts = Record<ClaimId, Checked>;
 
+export function mapChecked(all: Verdicts, change: (one: Checked) => Checked): Verdicts {
+  return Object.fromEntries(Object.entries(all).map(([claim, one]) => [claim, change(one)]));
+}
+
 /** What another process has done already. */
 export interface Carried {
   outcome?: Outcome;

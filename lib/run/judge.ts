@@ -17,7 +17,7 @@ import { toDetail } from "../protocol/text.ts";
 import type { CancellationCause, CheckVerdict, Flag } from "../protocol/types/mod.ts";
 import type { Check } from "../workers/checks.ts";
 import type { Worker } from "../workers/worker.ts";
-import type { Candidate, Checked, Host, Verdicts } from "./job.ts";
+import { type Candidate, type Checked, type Host, mapChecked, type Verdicts } from "./job.ts";
 import { cancellationFor, checkNotRun, patiently } from "./luck.ts";
 import {
   type Judged,
@@ -39,9 +39,7 @@ export async function judge(
   earlier: Verdicts,
 ): Promise<Verdicts> {
   const { runtime, launcher, plan, signal } = host;
-  const checked: Verdicts = Object.fromEntries(
-    Object.entries(earlier).map(([claim, { verdicts }]) => [claim, { verdicts }]),
-  );
+  const checked = mapChecked(earlier, ({ verdicts }) => ({ verdicts }));
   for (const candidate of candidates) {
     const { claim: { claim_id }, outcome, outputs } = candidate;
     const declared = checksFor(launcher?.worker.checks ?? [], outcome, outputs);

@@ -16,15 +16,15 @@ import type {
   WorkerActor,
 } from "../protocol/types/mod.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
-import { agentIdOf, assertHolder } from "../queue/lifecycle/claim.ts";
 import { leftToRun } from "../queue/lifecycle/budgets.ts";
+import { assertHolder } from "../queue/lifecycle/claim.ts";
 import type { State } from "../queue/state/layer.ts";
 import type { DispatchRecord } from "../queue/state/records.ts";
 import * as tables from "../queue/state/tables.ts";
 import { assertNoEarlierRival } from "../queue/views/branches.ts";
 import { checksView, claimView, neighboursOf, queueView } from "../queue/views/inputs.ts";
 import type { Worker } from "../workers/worker.ts";
-import { recordStep, release } from "./dispatches.ts";
+import { bindRun, release } from "./dispatches.ts";
 import { reportClaim } from "./events.ts";
 import { findFinishedWork, type FinishedWork, type HandedOutcome } from "./finished_work.ts";
 import type { Launcher } from "./launchers/port.ts";
@@ -130,14 +130,8 @@ async function bind(
 ): Promise<Snapshot> {
   const { ledger } = runtime;
   const { dispatch_id } = assignment;
-  const worker_agent_id = await ledger.read((state) => {
-    const dispatch = granted(state, assignment);
-    return dispatch.state === "bound" ? undefined : agentIdOf(state, dispatch);
-  });
-  if (worker_agent_id !== undefined) {
-    const step = { state: "bound", run, worker_agent_id } as const;
-    await recordStep(runtime, dispatch_id, step, `${dispatch_id}/bind`);
-  }
+  const dispatch = await ledger.read((state) => granted(state, assignment));
+  if (dispatch.state !== "bound") await bindRun(runtime, dispatch_id, run);
   return ledger.read((state) => {
     const dispatch = tables.dispatchById(state, dispatch_id);
     const { epoch, worker_agent_id } = dispatch;

@@ -1,10 +1,14 @@
+import { digestOf } from "../../lib/protocol/canonical.ts";
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { openQueue } from "../../mod.ts";
 import { systemClock } from "../../lib/protocol/clock.ts";
 import { DISPATCH_GRACE_MS } from "../../lib/protocol/limits.ts";
 import { openContext } from "../../lib/api/context.ts";
-import { detachedRun } from "../../lib/actions/runner/open.ts";
+import { readInput } from "../../lib/actions/runner/files.ts";
+import { detachedRun, openRunner } from "../../lib/actions/runner/open.ts";
+import { agentStage } from "../../lib/actions/runner/stages.ts";
+import { MAX_WORKER_CHECKS } from "../../lib/protocol/limits.ts";
 import { COMMIT, pushing } from "../forge/project.ts";
 import { testProject } from "../support/project.ts";
 import { finishing, writeOutcome } from "./outcome.ts";
@@ -112,4 +116,33 @@ Deno.test("reconcile recovers a grant that nobody ran, and grants nothing", asyn
   await ledger.close();
   assert.deepEqual(await project.json("reconcile"), { released: ["d1"], settled: [], live: [] });
   assert.equal((await queue.show("a")).state, "queued");
+});
+
+Deno.test("an interruption that comes while the agent's stage prepares is not lost", async () => {
+  await using project = await testProject();
+  const at = (...names: string[]) => join(project.outside, ...names);
+  project.worker("w", "await finish();", { checkout: false });
+  await project.json("submit", "w");
+  await project.json("dispatch", "--out", at("grants"));
+  const activated = await project.json("activate", at("grants", "d1.json"), "--out", at("plan"));
+  const snapshot = await readInput("snapshot", activated.snapshot);
+  await using runner = await openRunner({ dir: project.dir, trust: "agent", onEvent() {} });
+
+  const interrupt = new AbortController();
+  const staged = agentStage(runner, snapshot, at("outcome"), interrupt.signal, {
+    finished: at("plan", "finished"),
+  });
+  interrupt.abort();
+  const { failure, used } = await staged;
+  assert.deepEqual([failure?.detail, used], ["the agent was interrupted", undefined]);
+});
+
+Deno.test("a landing can hand on the verdicts of a wrong guess beside those of its real start", async () => {
+  await using project = await testProject();
+  const definition = digestOf("test");
+  const verdicts = Array(2 * MAX_WORKER_CHECKS).fill({ name: "test", definition, passed: true });
+  const path = join(project.outside, "verdicts.json");
+  const judged = { worker_agent_id: "agent-1", checked: { c1: { verdicts } } };
+  Deno.writeTextFileSync(path, JSON.stringify(judged));
+  assert.deepEqual(await readInput("verdicts", path), judged);
 });

@@ -7,7 +7,7 @@ import {
   restoreArchive,
   restoreFormat5Archive,
   writeArchive,
-} from "../../lib/host/workspace_archive.ts";
+} from "../../lib/actions/handover/archive.ts";
 import { openQueue } from "../../mod.ts";
 import { pushing } from "../forge/project.ts";
 import { tempDir } from "../support/git.ts";

@@ -8,11 +8,9 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { exists, listNames } from "../../git/files.ts";
 import type { Oid } from "../../git/port.ts";
-import { isRepriseError } from "../../protocol/errors.ts";
 import type { ClaimId, Snapshot } from "../../protocol/types/mod.ts";
 import type { State } from "../../queue/state/layer.ts";
 import { claimById, dispatchById } from "../../queue/state/tables.ts";
-import { warn } from "../../run/events.ts";
 import type { AgentPlan } from "../../run/plan.ts";
 import { readInput, writeLines } from "../runner/files.ts";
 import type { Runner } from "../runner/open.ts";
@@ -43,18 +41,12 @@ export async function offerBundle(
   dir: string,
 ): Promise<void> {
   if (started === undefined || snapshot.epoch > 0 || !exists(join(dir, ORIGIN_FILE))) return;
-  try {
-    const { claim_id, start, staged } = await readInput("origin", join(dir, ORIGIN_FILE));
-    const earlier = {
-      claim: { ...started.claim, claim_id },
-      start: { ...started.start, commit: start },
-    };
-    await runtime.branches.keep(earlier, { kind: "bundle", dir }, "unverified", { staged });
-  } catch (error) {
-    // The agent can do without them.
-    if (!isRepriseError(error)) throw error;
-    warn(runtime, error);
-  }
+  const { claim_id, start, staged } = await readInput("origin", join(dir, ORIGIN_FILE));
+  const earlier = {
+    claim: { ...started.claim, claim_id },
+    start: { ...started.start, commit: start },
+  };
+  await runtime.branches.keep(earlier, { kind: "bundle", dir }, "unverified", { staged });
 }
 
 /** An agent that made nothing, as one that is refused at once, leaves what it was offered for the next. */

@@ -1,18 +1,14 @@
-/**
- * Grants for runs that happen somewhere else, and the workflow run that is started for each.
- *
- * @module
- */
+/** Grants for runs that happen somewhere else, and the workflow run that is started for each. @module */
 
-import type { Actions, DispatchOutcome } from "../../forge/port.ts";
-import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import type { DispatchOutcome } from "../../forge/port.ts";
+import { RepriseError } from "../../protocol/errors.ts";
 import { DEFAULT_POOL } from "../../protocol/limits.ts";
 import type { Assignment, DispatchId } from "../../protocol/types/mod.ts";
-import { agentIdOf } from "../../queue/lifecycle/claim.ts";
 import type { RequestParameters } from "../../queue/request.ts";
 import { answeredDispatches, dispatchById } from "../../queue/state/tables.ts";
-import { type Grants, recordStep, release, requestGrants } from "../../run/dispatches.ts";
-import { reportClaim, warn } from "../../run/events.ts";
+import type { ProjectRuntime } from "../../run/assemble.ts";
+import { bindRun, type Grants, recordStep, release, requestGrants } from "../../run/dispatches.ts";
+import { ignoring, reportClaim, warn } from "../../run/events.ts";
 import { runWithFinishedWork } from "../../run/finished_work.ts";
 import type { Runtime } from "../../run/runtime.ts";
 import { deploy } from "../../run/supervisor/roster.ts";
@@ -22,7 +18,7 @@ import { ASSIGNMENT_INPUT, workflowFile } from "../names.ts";
 import { detachedRun, type Runner } from "./open.ts";
 
 /** How much to grant. The default is all that the policy allows, in every pool. */
-export type Wanted = Pick<RequestParameters["dispatch"], "pools" | "max_claims" | "max_dispatches">;
+type Wanted = Pick<RequestParameters["dispatch"], "pools" | "max_claims" | "max_dispatches">;
 
 /** The grants, and on GitHub Actions what became of their launches. */
 export interface Dispatched extends Grants {
@@ -42,17 +38,17 @@ export async function dispatchStage(runner: Runner, wanted: Wanted): Promise<Dis
     return { assignments: [], stops: [{ pool: wanted.pools?.[0] ?? DEFAULT_POOL, ...stop }] };
   }
   const workers = loadWorkers(project.root);
-  const site = await siteOf(runner);
+  const ref = await workflowBranch(runner);
   const refusals = await Promise.all(workers.map((worker) => deploy(runtime, worker)));
   for (const refusal of refusals) if (refusal !== undefined) warn(runtime, refusal);
   await fireSchedules();
-  return await grant(runner, site, workers.filter((_, index) => !refusals[index]), wanted);
+  return await grant(runner, ref, workers.filter((_, index) => !refusals[index]), wanted);
 }
 
-/** Grants with the start marker in the same commit, and launches if there is a site. */
+/** Grants with the start marker in the same commit, and given a branch, starts its workflows. */
 export async function grant(
   { runtime, job }: Runner,
-  site: Site | undefined,
+  ref: string | undefined,
   ready: Worker[],
   wanted: Wanted,
 ): Promise<Dispatched> {
@@ -67,56 +63,52 @@ export async function grant(
   );
   const parameters = { ...wanted, owner, launch: "started", workers, resume } as const;
   const grants = await requestGrants(runtime, () => parameters, "dispatch");
-  return { ...grants, launches: site && await launch(runtime, site, grants.assignments) };
+  return ref ? { ...grants, launches: await launch(runtime, ref, grants.assignments) } : grants;
 }
 
 /** Only the default branch's workflows run, so a trial on another branch does not perpetuate itself. */
-export async function siteOf({ actions, runtime }: Runner): Promise<Site | undefined> {
-  if (!actions) return undefined;
-  const forge = runtime.forge!;
-  const { repository } = forge;
-  return { actions: forge.actions, repository, ref: await forge.actions.defaultBranch() };
-}
-
-/** Where runs are started. */
-export interface Site {
-  actions: Actions;
-  repository: string;
-  /** The branch whose workflows run. */
-  ref: string;
+export async function workflowBranch({ actions, runtime }: Runner): Promise<string | undefined> {
+  return actions ? await runtime.forge!.actions.defaultBranch() : undefined;
 }
 
 /** What came of the one request for a dispatch's run. */
-export type Launch = { dispatch_id: DispatchId } & DispatchOutcome;
+type Launch = { dispatch_id: DispatchId } & DispatchOutcome;
 
 /**
  * Asks once for each run, and records the answers in one Git commit. The start markers must be in
  * the ledger already, by this process's own write. What is uncertain is left to reconciliation.
  */
-async function launch(
-  runtime: Runtime,
-  site: Site,
-  assignments: Assignment[],
-): Promise<Launch[]> {
+async function launch(runtime: ProjectRuntime, ref: string, all: Assignment[]): Promise<Launch[]> {
+  const { ledger, forge } = runtime;
   const launches: Launch[] = [];
   // GitHub asks that writes be made one at a time.
-  for (const assignment of assignments) {
-    const finished_run_id = await runtime.ledger.read((state) =>
-      runWithFinishedWork(state, assignment)
-    );
+  for (const assignment of all) {
+    const finished_run_id = await ledger.read((state) => runWithFinishedWork(state, assignment));
     const inputs = { [ASSIGNMENT_INPUT]: JSON.stringify({ ...assignment, finished_run_id }) };
-    const outcome = await site.actions.dispatch(workflowFile(assignment.worker), site.ref, inputs);
+    const outcome = await forge!.actions.dispatch(workflowFile(assignment.worker), ref, inputs);
     launches.push({ dispatch_id: assignment.dispatch_id, ...outcome });
   }
-  await Promise.all(
-    launches.map((launch, index) =>
-      record(runtime, site, assignments[index]!, launch).catch((error) => {
-        // The run has bound itself in the meantime, and may even have ended.
-        if (!isRepriseError(error, "dispatch_state", "release_unproven")) throw error;
-      })
-    ),
-  );
+  // A run may have bound itself in the meantime, and may even have ended.
+  const tooLate = ignoring("dispatch_state", "release_unproven");
+  await Promise.all(all.map((one, index) => record(runtime, one, launches[index]!).catch(tooLate)));
   return launches;
+}
+
+async function record(runtime: Runtime, assignment: Assignment, launch: Launch): Promise<void> {
+  const { dispatch_id } = launch;
+  if (launch.kind === "uncertain") {
+    await recordStep(runtime, dispatch_id, { state: "uncertain" });
+  } else if (launch.kind === "rejected") {
+    const cause = launch.passing ? "bad_luck" : "launch_failed";
+    const why = { evidence: "never_launched", cause, detail: launch.detail } as const;
+    await release(runtime, { dispatch_id, epoch: assignment.resumes?.epoch ?? 0, ...why });
+    for (const { claim_id } of assignment.claims) await reportClaim(runtime, claim_id);
+  } else if (launch.run_id !== undefined) {
+    // Where the forge does not name the run, its first job binds it.
+    const { repository } = runtime.forge!;
+    const run = { kind: "actions", repository, run_id: launch.run_id, attempt: 1 } as const;
+    await bindRun(runtime, dispatch_id, run);
+  }
 }
 
 /** Throws if the forge refused a run for a reason that will not pass by itself. */
@@ -129,30 +121,4 @@ export function assertLaunched(launches: Launch[] = []): void {
       "push what `reprise compile` writes to the default branch; the token needs actions: write",
     );
   }
-}
-
-async function record(
-  runtime: Runtime,
-  { repository }: Site,
-  { dispatch_id, claims, resumes }: Assignment,
-  outcome: DispatchOutcome,
-): Promise<void> {
-  if (outcome.kind === "uncertain") {
-    return await recordStep(runtime, dispatch_id, { state: "uncertain" });
-  }
-  if (outcome.kind === "rejected") {
-    const { passing, detail } = outcome;
-    const cause = passing ? "bad_luck" : "launch_failed";
-    const epoch = resumes?.epoch ?? 0;
-    await release(runtime, { dispatch_id, epoch, evidence: "never_launched", cause, detail });
-    for (const { claim_id } of claims) await reportClaim(runtime, claim_id);
-    return;
-  }
-  // Where the forge does not name the run, its first job binds it.
-  if (outcome.run_id === undefined) return;
-  const run = { kind: "actions", repository, run_id: outcome.run_id, attempt: 1 } as const;
-  const worker_agent_id = await runtime.ledger.read((state) =>
-    agentIdOf(state, dispatchById(state, dispatch_id))
-  );
-  await recordStep(runtime, dispatch_id, { state: "bound", run, worker_agent_id });
 }

@@ -2,7 +2,7 @@
 
 import { dirname, join } from "node:path";
 import { ifPresent, listNames, onDiskNow } from "../../git/files.ts";
-import { type ErrorCode, isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import { type ErrorCode, RepriseError } from "../../protocol/errors.ts";
 import {
   MAX_DETAIL_CHARS,
   MAX_DISPATCH_CLAIMS,
@@ -20,6 +20,7 @@ import type {
   Usage,
 } from "../../protocol/types/mod.ts";
 import { assertSchema } from "../../protocol/validate.ts";
+import { ignoring } from "../../run/events.ts";
 import type { Outcome, Verdicts } from "../../run/job.ts";
 import { readStream, readText } from "../../workers/text.ts";
 
@@ -82,136 +83,105 @@ interface Files {
 
 /** In activation's directory. */
 export const ACTIVATION_FILE = "activation.json";
-export const SNAPSHOT_FILE = "snapshot.json";
 /** The outcome of an earlier Claim, which the agent's stage only has to hand on. */
 export const FINISHED_DIR = "finished";
 /** In the agent's directory. */
 export const REPORT_FILE = "report.json";
-export { COMMITS_DIR, INTENTS_FILE } from "../../protocol/names.ts";
 
 /**
- * Publication checks the last for itself, and takes any bad luck for the kind that parks the Work
- * after as many tries as it has attempts by default. The others cost an attempt. So lying gains nothing.
+ * What an agent's stage may say of its own failure. A lie gains nothing: publication checks a moved
+ * branch for itself, counts any bad luck as late, and charges an attempt for the others.
  */
 const REPORTED_CAUSES = [
-  "engine_failed",
-  "setup_failed",
-  "timeout",
-  "check_failed",
-  "missing_finish",
-  "output_refused",
-  "input_resolution",
-  "bad_luck",
-  "late_bad_luck",
-  "branch_moved",
-];
+  ["engine_failed", "setup_failed", "timeout", "check_failed", "missing_finish", "output_refused"],
+  ["input_resolution", "bad_luck", "late_bad_luck", "branch_moved"],
+].flat();
 
 /** These are believed, since any engine may stop its own worker by its exit status. */
 const ENGINE_CAUSES = ["usage_limit", "bad_key", "empty_account", "budget_spent"];
 
+const definitions = {
+  ...(SCHEMAS.commit as { definitions: object }).definitions,
+  ...(SCHEMAS.snapshot as { definitions: object }).definitions,
+};
+
+/** A type of the ledger or of a snapshot. */
+const named = (type: string): object => ({ $ref: `#/definitions/${type}` });
+const list = (items: object, maxItems?: number): object => ({ type: "array", maxItems, items });
 const closed = (required: string[], properties: object): object => (
   { type: "object", additionalProperties: false, required, properties }
 );
-
-const DEFINITIONS = (SCHEMAS.snapshot as { definitions: object }).definitions;
-
-const OF_LEDGER = (SCHEMAS.commit as { definitions: Record<string, object> }).definitions;
-
-const USAGE = closed([], {
-  input_tokens: OF_LEDGER.Tokens,
-  cached_tokens: OF_LEDGER.Tokens,
-  output_tokens: OF_LEDGER.Tokens,
-  cost_usd: OF_LEDGER.Dollars,
-});
-
-const USED = closed(["claims"], {
-  claims: {
-    type: "array",
-    maxItems: MAX_DISPATCH_CLAIMS,
-    items: USAGE,
-  },
-  run_ms: OF_LEDGER.Milliseconds,
-});
-
-const cancellation = (causes: string[], more: object = {}): object =>
+const cancellation = (causes: string[], more?: object): object =>
   closed(["cause"], {
     cause: { enum: causes },
     detail: { type: "string", maxLength: MAX_DETAIL_CHARS },
     ...more,
   });
+const [ID, INTEGER, TRUE] = [{ type: "string" }, { type: "integer" }, { const: true }];
 
-/** The verdicts on each Claim, from that many rounds. */
-const checked = (rounds: number): object => ({
+/** A check has a verdict for each round of mending, or for a landing's guess and its real start. */
+const VERDICTS = {
   type: "object",
   additionalProperties: closed(["verdicts"], {
-    verdicts: {
-      type: "array",
-      maxItems: rounds * MAX_WORKER_CHECKS,
-      items: { $ref: "#/definitions/CheckVerdict" },
-    },
+    verdicts: list(named("CheckVerdict"), (1 + MAX_MENDING_ROUNDS) * MAX_WORKER_CHECKS),
     rejection: cancellation([...REPORTED_CAUSES, "target_red"]),
-    yields: { const: true },
-    flags: { type: "array", maxItems: MAX_RETURN_FLAGS, items: OF_LEDGER.Flag },
+    yields: TRUE,
+    flags: list(named("Flag"), MAX_RETURN_FLAGS),
   }),
-});
+};
 
-/** A file that may refer to the parts of a snapshot. */
-const document = (required: string[], properties: object): object => (
-  { ...closed(required, properties), definitions: DEFINITIONS }
-);
-
-const [ID, EPOCH] = [{ type: "string" }, { type: "integer" }];
-const CHECKOUT = { $ref: "#/definitions/CheckoutView" };
-
-/** The limits leave room for a file that a tool has indented. */
+/** Each file's shape, and a limit that leaves room for a tool to indent it. */
 const KINDS: Record<keyof Files, { schema: object; maxBytes: number; code?: ErrorCode }> = {
   assignment: { schema: SCHEMAS.assignment, maxBytes: 2 ** 20, code: "assignment_invalid" },
   activation: {
-    schema: document(["assignment"], {
-      assignment: { $ref: "#/definitions/Assignment" },
-      finished_in: { type: "array", items: ID },
-      checkout: CHECKOUT,
+    schema: closed(["assignment"], {
+      assignment: named("Assignment"),
+      finished_in: list(ID),
+      checkout: named("CheckoutView"),
       engine: ID,
-      earlier_run_id: { type: "integer" },
+      earlier_run_id: INTEGER,
     }),
     maxBytes: 2 ** 20,
     code: "assignment_invalid",
   },
   snapshot: { schema: SCHEMAS.snapshot, maxBytes: 2 ** 26 },
   report: {
-    schema: document(["worker_agent_id"], {
+    schema: closed(["worker_agent_id"], {
       worker_agent_id: ID,
       failure: cancellation([...REPORTED_CAUSES, ...ENGINE_CAUSES, "replaced"], {
-        retry_at: OF_LEDGER.Timestamp,
-        silent: { const: true },
+        retry_at: named("Timestamp"),
+        silent: TRUE,
       }),
-      used: USED,
-      last_words: OF_LEDGER.AgentReason,
-      handed_over: { const: true },
-      epoch: EPOCH,
-      checked: checked(1 + MAX_MENDING_ROUNDS),
+      used: closed(["claims"], {
+        claims: list(named("Usage"), MAX_DISPATCH_CLAIMS),
+        run_ms: named("Milliseconds"),
+      }),
+      last_words: named("AgentReason"),
+      handed_over: TRUE,
+      epoch: INTEGER,
+      checked: VERDICTS,
     }),
     maxBytes: 2 ** 21,
   },
   handover: {
-    schema: document(["worker_agent_id", "epoch"], {
+    schema: closed(["worker_agent_id", "epoch"], {
       worker_agent_id: ID,
-      epoch: EPOCH,
-      checkout: CHECKOUT,
-      usage: USAGE,
+      epoch: INTEGER,
+      checkout: named("CheckoutView"),
+      usage: named("Usage"),
     }),
     maxBytes: 2 ** 20,
   },
   origin: {
     schema: closed(["claim_id"], {
-      claim_id: OF_LEDGER.ClaimId,
-      start: OF_LEDGER.GitOid,
-      staged: OF_LEDGER.GitOid,
+      claim_id: named("ClaimId"),
+      start: named("GitOid"),
+      staged: named("GitOid"),
     }),
     maxBytes: 2 ** 10,
   },
   verdicts: {
-    schema: document(["worker_agent_id", "checked"], { worker_agent_id: ID, checked: checked(1) }),
+    schema: closed(["worker_agent_id", "checked"], { worker_agent_id: ID, checked: VERDICTS }),
     maxBytes: 2 ** 21,
   },
 };
@@ -231,7 +201,7 @@ export async function readInput<Kind extends keyof Files>(
   }
   const value = parseJson(text, source);
   assertVersion(value, source);
-  assertSchema(schema, value, `${source}: ${kind}`, code);
+  assertSchema({ definitions, ...schema }, value, `${source}: ${kind}`, code);
   return value as unknown as Files[Kind];
 }
 
@@ -239,10 +209,7 @@ export async function readInput<Kind extends keyof Files>(
 export async function readReport(dir: string): Promise<Report | undefined> {
   const path = join(dir, REPORT_FILE);
   if (!ifPresent(() => Deno.lstatSync(path))?.isFile) return undefined;
-  return await readInput("report", path).catch((error) => {
-    if (!isRepriseError(error)) throw error;
-    return undefined;
-  });
+  return await readInput("report", path).catch(ignoring());
 }
 
 /** Makes a stage's output directory. Files of an earlier run must not pass for this one's. */

@@ -36,7 +36,7 @@ export interface Runner extends AsyncDisposable {
   actions: boolean;
   /** The workflow run that this process is a part of. */
   job: ActionsRun | undefined;
-  /** Does nothing outside a job. A failure is only a warning, as the next job tries again. */
+  /** In a job, moves the anchor to what the ledger has verified, if it was at least this far behind. */
   advanceAnchor(minLagCommits: number): Promise<void>;
 }
 
@@ -139,15 +139,10 @@ async function jobProject(dir: string, jobEnv: Project["env"]): Promise<Project>
 /** Moving the anchor costs a push, so a busy queue does it once in this many Git commits. */
 export const MAX_ANCHOR_LAG_COMMITS = 32;
 
-/** A ledger that was read from its anchor on. */
-interface Anchored {
-  ledger: Ledger;
-  /** Moves the anchor to what the ledger has verified, if it was at least this far behind. */
-  advance(minLagCommits: number): Promise<void>;
-}
-
 /** Opens the ledger of a job, and reads it. A branch that lacks the anchor is refused. */
-async function openAnchored(project: Project): Promise<Anchored> {
+async function openAnchored(
+  project: Project,
+): Promise<{ ledger: Ledger; advance: Runner["advanceAnchor"] }> {
   const { branch } = project;
   const remote = (user: string): RemoteAuthority =>
     authorityOf(project, user, "QUEUE") as RemoteAuthority;

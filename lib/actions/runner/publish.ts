@@ -4,30 +4,30 @@ import { join } from "node:path";
 import { remove } from "../../git/remove.ts";
 import type { DispatchRequest } from "../../outputs/staged.ts";
 import { sameJson } from "../../protocol/canonical.ts";
-import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import { RepriseError } from "../../protocol/errors.ts";
+import { COMMITS_DIR } from "../../protocol/names.ts";
 import { commandLine } from "../../protocol/text.ts";
 import { timestamp } from "../../protocol/time.ts";
 import type { Assignment, WorkState } from "../../protocol/types/mod.ts";
 import { assignmentOf } from "../../queue/lifecycle/assignment.ts";
-import type { State } from "../../queue/state/layer.ts";
 import { claimById, dispatches, numberOf, workAt } from "../../queue/state/tables.ts";
 import { summaryOf } from "../../queue/views/summary.ts";
 import { readSummary, stagedPack } from "../../repo/deliver/bundle.ts";
 import { keptCommits } from "../../repo/kept/places.ts";
-import { warn } from "../../run/events.ts";
+import { warning } from "../../run/events.ts";
 import { drive } from "../../run/pipeline.ts";
 import { snapshotOf, withQueue } from "../../run/plan.ts";
 import type { Runtime } from "../../run/runtime.ts";
 import { stagedIn } from "../../run/turns.ts";
 import { loadWorkers } from "../../workers/file.ts";
 import { UNDELIVERED_ARTIFACT } from "../names.ts";
-import { type Dispatched, grant, siteOf } from "./dispatch.ts";
-import { type ActivationFile, COMMITS_DIR, type Judged } from "./files.ts";
+import { type Dispatched, grant, workflowBranch } from "./dispatch.ts";
+import type { ActivationFile, Judged } from "./files.ts";
 import { isDetached, MAX_ANCHOR_LAG_COMMITS, type Runner } from "./open.ts";
 import { believedVerdicts, readOutcome, readPlan } from "./transport.ts";
 
 /** What the runner itself knows. */
-export interface PublishOptions {
+interface PublishOptions {
   /** How the agent's job ended. Given this, a directory with nothing usable cancels the Claim. */
   agentResult?: string;
   /** What the stage that ran the checks found. */
@@ -69,8 +69,11 @@ export async function publishStage(
   const { outcome, admitted } = await readOutcome(runner, plan, dir, agentResult);
   const verdicts = believedVerdicts(plan, admitted, options.verdicts, agentResult !== undefined);
 
-  // Someone who cancels a run does not want another at once. The next sweep grants it.
-  const follow = agentResult === "cancelled" ? undefined : await follower(runner, options);
+  // Someone who cancels a run does not want another at once. The next sweep grants it, as it does
+  // after a fault here, which must not keep this Claim from its settlement.
+  const follow = agentResult === "cancelled"
+    ? undefined
+    : await follower(runner, options.pool).catch(warning(runner.runtime));
   let dispatch_next: DispatchRequest[] = [];
   let following: Promise<Dispatched[]> | undefined;
   const free = (requests: DispatchRequest[]): void => {
@@ -78,18 +81,11 @@ export async function publishStage(
     following = follow?.(requests);
     following?.catch(() => {});
   };
+  const { signal } = new AbortController();
+  const job = { runtime: pointingToArtifact(runner), run, signal, slot: { isShared: false, free } };
   try {
-    const { signal } = new AbortController();
-    const job = {
-      runtime: pointingToArtifact(runner),
-      run,
-      signal,
-      slot: { isShared: false, free },
-    };
     await drive(job, plan, { outcome, verdicts });
-    if (runner.job !== undefined) {
-      await removeIfDelivered(runner, assignment, join(dir, COMMITS_DIR));
-    }
+    if (runner.job) await removeIfDelivered(runner, assignment, join(dir, COMMITS_DIR));
   } finally {
     await Promise.allSettled([following]);
   }
@@ -145,14 +141,9 @@ async function firstPublication(
   });
   if (snapshot === undefined) return undefined;
   const claims = await standings(runner, assignment);
-  const listed = await withQueue(runtime, snapshot);
-  const { outcome } = await readOutcome(
-    runner,
-    { kind: "agent", snapshot: listed },
-    dir,
-    "cancelled",
-  );
-  const dispatch_next = stagedIn(listed, outcome).claims
+  const plan = { kind: "agent", snapshot: await withQueue(runtime, snapshot) } as const;
+  const { outcome } = await readOutcome(runner, plan, dir, "cancelled");
+  const dispatch_next = stagedIn(plan.snapshot, outcome).claims
     .flatMap((staged, index) => claims[index]!.delivery === "none" ? [] : staged.dispatch_next);
   return { claims, dispatch_next, next: [] };
 }
@@ -160,7 +151,20 @@ async function firstPublication(
 function standings({ runtime }: Runner, { claims }: Assignment): Promise<Publication["claims"]> {
   const now = timestamp(runtime.clock.now());
   return runtime.ledger.read((state) =>
-    claims.map(({ claim_id }) => standing(state, claim_id, now))
+    claims.map(({ claim_id, work_id }) => {
+      const { position, completion, cancellation, settlement } = claimById(state, claim_id);
+      const work = workAt(state, position);
+      const exhausted = work.phase.kind === "cancelled" &&
+        work.phase.cause === "attempts_exhausted";
+      return {
+        claim_id,
+        work_id,
+        outcome: cancellation ? "cancelled" : completion?.outcome,
+        delivery: settlement?.kind ?? (completion ? "pending" : "none"),
+        state: summaryOf(state, work, now).state,
+        failed: exhausted || settlement?.kind === "failed" && settlement.counts_as === undefined,
+      };
+    })
   );
 }
 
@@ -172,38 +176,19 @@ export function assertDelivered({ claims }: Publication): void {
   throw new RepriseError("work_failed", message, commandLine("show", failed.work_id));
 }
 
-function standing(state: State, claim_id: string, now: string): Publication["claims"][number] {
-  const { position, completion, cancellation, settlement } = claimById(state, claim_id);
-  const work = workAt(state, position);
-  const exhausted = work.phase.kind === "cancelled" && work.phase.cause === "attempts_exhausted";
-  return {
-    claim_id,
-    work_id: work.id,
-    outcome: cancellation ? "cancelled" : completion?.outcome,
-    delivery: settlement?.kind ?? (completion ? "pending" : "none"),
-    state: summaryOf(state, work, now).state,
-    failed: exhausted || settlement?.kind === "failed" && settlement.counts_as === undefined,
-  };
-}
-
-/** Returns what grants the next Work. Nothing that it lacks may keep this Claim from its settlement. */
+/** Returns what grants and launches the next Work, on GitHub Actions. */
 async function follower(
   runner: Runner,
-  { pool }: PublishOptions,
+  pool: string | undefined,
 ): Promise<((requests: DispatchRequest[]) => Promise<Dispatched[]>) | undefined> {
-  try {
-    const site = await siteOf(runner);
-    if (site === undefined) return undefined;
-    // These files are as old as the run, so they are not deployed.
-    const workers = loadWorkers(runner.project.root);
-    return (requests) => {
-      const others = requests.filter((request) => (pool ?? request.pool) !== request.pool)
-        .map(({ pool, ...limits }) => ({ pools: [pool], ...limits }));
-      const wanted = [{ pools: pool === undefined ? undefined : [pool] }, ...others];
-      return Promise.all(wanted.map((one) => grant(runner, site, workers, one)));
-    };
-  } catch (error) {
-    if (!isRepriseError(error)) throw error;
-    warn(runner.runtime, error);
-  }
+  const ref = await workflowBranch(runner);
+  if (ref === undefined) return undefined;
+  // These files are as old as the run, so they are not deployed.
+  const workers = loadWorkers(runner.project.root);
+  return (requests) => {
+    const others = requests.filter((request) => (pool ?? request.pool) !== request.pool)
+      .map(({ pool, ...limits }) => ({ pools: [pool], ...limits }));
+    const wanted = [{ pools: pool === undefined ? undefined : [pool] }, ...others];
+    return Promise.all(wanted.map((one) => grant(runner, ref, workers, one)));
+  };
 }

@@ -9,7 +9,7 @@ import { readMemo } from "../../git/anchor.ts";
 import type { RemoteAuthority } from "../../git/port.ts";
 import { enter } from "../../host/presence.ts";
 import { authorityOf, type Project } from "../../project/project.ts";
-import { isRepriseError } from "../../protocol/errors.ts";
+import { isRepriseError, orNothing } from "../../protocol/errors.ts";
 import { MAX_CLOCK_SKEW_MS } from "../../protocol/limits.ts";
 import { timestamp } from "../../protocol/time.ts";
 import type { CancellationCause, ClaimId, DispatchId } from "../../protocol/types/mod.ts";
@@ -17,10 +17,11 @@ import { findViolation } from "../../protocol/validate.ts";
 import { assignmentOf } from "../../queue/lifecycle/assignment.ts";
 import { assertNotMoved } from "../../queue/operations/rule.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
-import { dispatchById, pendingClaims, queueOf } from "../../queue/state/tables.ts";
+import { dispatchById, liveDispatches, pendingClaims, queueOf } from "../../queue/state/tables.ts";
 import { unwantedDispatches, unwantedRuns } from "../../queue/views/unwanted.ts";
+import type { ProjectRuntime } from "../../run/assemble.ts";
 import { renew } from "../../run/dispatches.ts";
-import { warn } from "../../run/events.ts";
+import { warn, warning } from "../../run/events.ts";
 import type { Job } from "../../run/job.ts";
 import { processLauncher } from "../../run/launchers/process.ts";
 import { type Loss, recoverDispatch } from "../../run/recovery.ts";
@@ -32,7 +33,6 @@ import { Tasks } from "../../run/supervisor/tasks.ts";
 import { directoryFiles } from "../../store/files.ts";
 import { loadWorkers } from "../../workers/file.ts";
 import { runTitle, workflowFile } from "../names.ts";
-import type { Site } from "./dispatch.ts";
 import type { Runner } from "./open.ts";
 
 /** What ended during a pass, and what is still in flight after it. */
@@ -69,7 +69,7 @@ export async function reconcileStage(runner: Runner): Promise<Reconciled> {
   const steps: ((now: Survey) => unknown)[] = [
     (now) => reconciler.recover(now),
     // What can resume on this machine is left for `reprise run`, and the rest is replaced.
-    (now) => reconciler.resumable(now.answered.map(unhurried), launchers),
+    (now) => reconciler.resumable(now.answered.map(neverLateIfHandedOver), launchers),
     // The releases above may have left deliveries without a publisher.
     (now) => reconciler.recover({ ...now, live: [] }),
     (now) => reconciler.tidy(now),
@@ -84,24 +84,24 @@ export async function reconcileStage(runner: Runner): Promise<Reconciled> {
   }
   await observe(runtime, forge ? ["branch", "issue", "pull_request"] : ["branch"]);
   await runtime.followPullRequests?.();
-  await (runner.job ? mirrorFromMemo(project, runtime) : mirror(runtime));
+  await (runner.job ? mirrorFromMemo(project, runtime).catch(warning(runtime)) : mirror(runtime));
   await runner.advanceAnchor(0);
 
-  const ids = (held: { dispatch: { id: DispatchId } }[]): DispatchId[] =>
-    held.map(({ dispatch }) => dispatch.id);
   const isPending = new Set(await pending());
-  const unwanted = (await ledger.read(unwantedDispatches)).map(({ id }) => id);
-  return await ledger.read((state) => ({
-    released: ids([...before.live, ...before.answered])
-      .filter((id) => dispatchById(state, id).state === "released"),
-    settled: wasPending.filter((id) => !isPending.has(id)),
-    live: ids(survey(state).live),
-    ...unwanted.length > 0 && { unwanted },
-  }));
+  return await ledger.read((state) => {
+    const unwanted = unwantedDispatches(state).map(({ id }) => id);
+    return {
+      released: [...before.live, ...before.answered].map(({ dispatch }) => dispatch.id)
+        .filter((id) => dispatchById(state, id).state === "released"),
+      settled: wasPending.filter((id) => !isPending.has(id)),
+      live: [...liveDispatches.values(state)],
+      ...unwanted.length > 0 && { unwanted },
+    };
+  });
 }
 
-/** A grant follows this pass, so a worker that was handed over is never too late for it. */
-function unhurried(answered: Answered): Answered {
+/** A grant follows this pass, and will resume such a worker however long it has waited. */
+function neverLateIfHandedOver(answered: Answered): Answered {
   return answered.dispatch.handover ? { ...answered, closedAtMs: Infinity } : answered;
 }
 
@@ -117,20 +117,23 @@ const BROKEN: Record<string, CancellationCause> = {
 };
 
 /** Releases each dispatch whose run has ended, and renews those at work. Silence proves nothing. */
-async function recoverEndedRuns(job: Job, site: Omit<Site, "ref">): Promise<void> {
+async function recoverEndedRuns(
+  job: Job,
+  forge: NonNullable<ProjectRuntime["forge"]>,
+): Promise<void> {
   const { runtime, runtime: { ledger } } = job;
   const listings = new Map<string, Promise<WorkflowRun[]>>();
 
   async function runsOf(dispatch: DispatchRecord): Promise<WorkflowRun[]> {
     const { state, run, worker, granted } = dispatch;
     if (state === "bound") {
-      if (run.kind !== "actions" || !sameRepository(run.repository, site.repository)) return [];
-      return [await site.actions.run(run.run_id) ?? []].flat();
+      if (run.kind !== "actions" || !sameRepository(run.repository, forge.repository)) return [];
+      return [await forge.actions.run(run.run_id) ?? []].flat();
     }
     // Dispatches come oldest first, so one listing serves all of a worker's.
     const since = timestamp(Date.parse(granted.at) - MAX_CLOCK_SKEW_MS);
     if (!listings.has(worker)) {
-      listings.set(worker, site.actions.dispatchRuns(workflowFile(worker), since));
+      listings.set(worker, forge.actions.dispatchRuns(workflowFile(worker), since));
     }
     const title = runTitle(await ledger.read((state) => assignmentOf(state, dispatch)));
     return (await listings.get(worker)!).filter(({ display_title }) => display_title === title);
@@ -141,21 +144,17 @@ async function recoverEndedRuns(job: Job, site: Omit<Site, "ref">): Promise<void
     try {
       const runs = await runsOf(dispatch);
       if (runs.length === 0) continue;
-      if (runs.every(isOver)) ended.push(lossOf(dispatch, runs[0]!));
+      // Only the first attempt can hold a dispatch, and a later one proves that the first has ended.
+      const isOver = runs.every(({ status, attempt }) => status === "completed" || attempt > 1);
+      if (isOver) ended.push(lossOf(dispatch, runs[0]!));
       // The job that runs the checks cannot write, and so cannot renew its own dispatch.
       else if (runs[0]!.status === "in_progress") await renew(runtime, dispatch.id, dispatch.run);
     } catch (error) {
-      if (!isRepriseError(error)) throw error;
       // A worker with no workflow is run by other means.
-      if (error.code !== "forge_missing") warn(runtime, error);
+      if (!isRepriseError(error, "forge_missing")) warning(runtime)(error);
     }
   }
   await Promise.all(ended.map((loss) => recoverDispatch(job, loss)));
-}
-
-/** Only the first attempt can hold a dispatch, and a later one proves that the first has ended. */
-function isOver({ status, attempt }: WorkflowRun): boolean {
-  return status === "completed" || attempt > 1;
 }
 
 function lossOf(dispatch: DispatchRecord, { id, conclusion = "", attempt }: WorkflowRun): Loss {
@@ -168,9 +167,7 @@ function lossOf(dispatch: DispatchRecord, { id, conclusion = "", attempt }: Work
 // The mirror of backing Issues remembers which Work it has finished with. A job's disk does not last,
 // so that is kept on the remote: without it, every sweep would read all the Work there ever was.
 
-type Kept = Pick<Memory, "subject" | "scope" | "hasIssues">;
-
-const KEPT_SCHEMA = {
+const MEMO_SCHEMA = {
   type: "object",
   required: ["subject", "scope", "hasIssues"],
   maxProperties: 3,
@@ -186,30 +183,17 @@ const KEPT_SCHEMA = {
   },
 };
 
-/** One pass of the mirror, from where the last sweep left off. It never fails the sweep. */
+/** One pass of the mirror, from where the last sweep left off. */
 async function mirrorFromMemo(project: Project, runtime: Runtime): Promise<void> {
   const cache = directoryFiles(join(project.stateDir, "cache"));
   const queue = await runtime.ledger.read(queueOf);
   const memory = (): Memory => recall(cache, queue, runtime.forge!.repository);
   const remote = authorityOf(project, "memo", "QUEUE") as RemoteAuthority;
-  try {
-    const memo = await readMemo(remote, project.branch);
-    remember(cache, { ...memory(), ...parse(memo.text) });
-    await mirror(runtime);
-    const { subject, scope, hasIssues } = memory();
-    await memo.replace(JSON.stringify({ subject, scope, hasIssues } satisfies Kept));
-  } catch (error) {
-    if (!isRepriseError(error)) throw error;
-    warn(runtime, error);
-  }
-}
-
-/** A memo that cannot be used costs one reading of all Work. */
-function parse(text = ""): Kept | undefined {
-  try {
-    const kept = JSON.parse(text);
-    return findViolation(KEPT_SCHEMA, kept) === undefined ? kept : undefined;
-  } catch {
-    return undefined;
-  }
+  const memo = await readMemo(remote, project.branch);
+  // A memo that cannot be used costs one reading of all Work.
+  const kept = orNothing(() => JSON.parse(memo.text ?? ""));
+  remember(cache, { ...memory(), ...!findViolation(MEMO_SCHEMA, kept) && kept });
+  await mirror(runtime);
+  const { subject, scope, hasIssues } = memory();
+  await memo.replace(JSON.stringify({ subject, scope, hasIssues }));
 }

@@ -11,12 +11,13 @@ import type { Cancellation } from "../../ports/delivery.ts";
 import { shortened } from "../../protocol/cut.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { MAX_AGENT_REASON_CHARS } from "../../protocol/limits.ts";
+import { COMMITS_DIR, SNAPSHOT_FILE } from "../../protocol/names.ts";
 import { toDetail } from "../../protocol/text.ts";
 import type { Assignment, Snapshot } from "../../protocol/types/mod.ts";
 import { isOpen } from "../../queue/lifecycle/claim.ts";
 import { claimById } from "../../queue/state/tables.ts";
 import { type AgentWork, stopsToWait } from "../../run/agent.ts";
-import { warn } from "../../run/events.ts";
+import { warning } from "../../run/events.ts";
 import { withinTime } from "../../run/job.ts";
 import { processLauncher } from "../../run/launchers/process.ts";
 import { badLuck } from "../../run/luck.ts";
@@ -26,11 +27,11 @@ import { roundOfChecksMs } from "../../workers/checks.ts";
 import { engineName, loadWorker, withEngine } from "../../workers/file.ts";
 import type { Worker } from "../../workers/worker.ts";
 import { earlierRun, offerBundle, passBundleOn } from "../handover/undelivered.ts";
-import { packWorkspace, type Stay, unpackWorkspace } from "../handover/workspace.ts";
+import { type AgentRun, handOver, takeOver } from "../handover/workspace.ts";
 import { HANDOVER } from "../names.ts";
 import {
+  ACTIVATION_FILE,
   type ActivationFile,
-  COMMITS_DIR,
   FINISHED_DIR,
   type Judged,
   makeEmptyDirectory,
@@ -40,20 +41,14 @@ import {
   writeLines,
 } from "./files.ts";
 import type { Runner } from "./open.ts";
-import {
-  packVerdicts,
-  readOutcome,
-  readPlan,
-  runOf,
-  writeOutcome,
-  writePlan,
-} from "./transport.ts";
+import { packVerdicts, readOutcome, readPlan, runOf, writeOutcome } from "./transport.ts";
 
 const LATE: Cancellation = { cause: "timeout", detail: "the agent's deadline passed" };
+const INTERRUPTED = badLuck("the agent was interrupted", "ran");
 
 /**
- * Binds the run and writes its plan. If the agent cannot start after all, the dispatch is released at
- * once. `earlier` is the outcome of an earlier run, whose agent may have finished the work.
+ * Binds the run, and writes the snapshot for the agent's stage and the activation for the trusted ones.
+ * `earlier` is the outcome of an earlier run, whose agent may have finished the work.
  */
 export async function activateStage(
   runner: Runner,
@@ -83,15 +78,20 @@ export async function activateStage(
     await writeOutcome(runner, plan, plan.finished, dir, launcher);
     writeLines(join(dir, REPORT_FILE), [{ worker_agent_id: plan.snapshot.worker_agent_id }]);
   }
-  const mustYield = worker.resumesOnRunners ? {} : { must_yield: true as const };
-  writePlan({ ...plan, snapshot: { ...plan.snapshot, ...mustYield } }, out, {
-    finished_in: plan.finishedIn,
-    engine: engineName(withEngine(worker, plan.snapshot.engine)),
+  const { snapshot, finishedIn } = plan;
+  const activation: ActivationFile = {
+    assignment,
+    checkout: snapshot.checkout,
+    finished_in: finishedIn,
+    engine: engineName(withEngine(worker, snapshot.engine)),
     earlier_run_id: await runtime.ledger.read((state) =>
       earlierRun(state, assignment.claims[0]!.claim_id)
     ),
-  });
-  return plan.snapshot;
+  };
+  const mustYield = !worker.resumesOnRunners && { must_yield: true };
+  writeLines(join(out, SNAPSHOT_FILE), [{ ...snapshot, ...mustYield }]);
+  writeLines(join(out, ACTIVATION_FILE), [activation]);
+  return snapshot;
 }
 
 /** A runner may start long after its grant, and with other worker files. */
@@ -116,21 +116,26 @@ async function assertStillWanted(
   if (!isWanted) throw new RepriseError("claim_closed", "The Work was cancelled before it started");
 }
 
-/**
- * Runs the agent, and leaves its outcome in `out`. It reads no ledger, and needs no token that can
- * write. A worker that stopped on another runner goes on from the handover in `resume`. A new one
- * is offered the commits in `undelivered`, which is the bundle of an earlier run. If activation
- * has written `finished`, that is the outcome, and no agent runs.
- */
+/** The directories in which earlier runs have left something for an agent's stage. */
+interface Inherited {
+  /** The handover of a worker that stopped on another runner. */
+  resume?: string;
+  /** The bundle whose commits a new worker is offered. */
+  undelivered?: string;
+  /** An outcome that activation has found. No agent runs then. */
+  finished?: string;
+}
+
+/** Runs the agent, and leaves its outcome in `out`. It reads no ledger, and needs no token that can write. */
 export async function agentStage(
   runner: Runner,
   snapshot: Snapshot,
   out: string,
   interrupt: AbortSignal,
-  { resume, undelivered, finished }: Partial<
-    Record<"resume" | "undelivered" | "finished", string>
-  > = {},
+  { resume, undelivered, finished }: Inherited,
 ): Promise<Report> {
+  const stop = new AbortController();
+  interrupt.addEventListener("abort", () => stop.abort(INTERRUPTED));
   const { project, runtime } = runner;
   const { assignment: { dispatch_id, resumes }, worker_agent_id, epoch } = snapshot;
   const worker = withEngine(loadWorker(project.root, snapshot.assignment.worker), snapshot.engine);
@@ -148,23 +153,23 @@ export async function agentStage(
   }
   if (runner.job) await fetchForChildren("tools", ...worker.sandbox ? ["sandbox" as const] : []);
 
-  const stay = (): Stay => {
+  const run = (): AgentRun => {
     const workspace = runtime.workspaces.ensure(dispatch_id, worker_agent_id);
     return { runner, worker, snapshot, workspace, secrets: launcher.secrets!, signal: interrupt };
   };
   await using _workspace = removingWorkspace(runner, plan);
-  const lost = resumes && await takeOver(stay(), resume);
-  if (lost !== undefined) return reported({ failure: lost });
-  if (undelivered) await offerBundle(runner, plan, undelivered);
+  try {
+    if (resumes) await takeOver(run(), resume);
+  } catch (error) {
+    // A person can mend the path and run the stage again. In a job, the worker is replaced.
+    if (runner.job === undefined || !isRepriseError(error, "usage", "input_invalid")) throw error;
+    return reported({ failure: { cause: "replaced", detail: toDetail(error.message) } });
+  }
+  if (undelivered) await offerBundle(runner, plan, undelivered).catch(warning(runtime));
 
   // The time that the run spent waiting for a machine counts, because the ledger counts it.
   // The job that runs the checks comes after this one, and must fit before the deadline too.
   const ms = Date.parse(snapshot.deadline) - runtime.clock.now() - roundOfChecksMs(worker);
-  const stop = new AbortController();
-  interrupt.addEventListener(
-    "abort",
-    () => stop.abort(badLuck("the agent was interrupted", "ran")),
-  );
   // Nobody believes the checks that run here. They serve only to tell an agent that can still mend.
   const carried = launcher.resumable ? {} : { verdicts: () => ({}) };
   const untilMs = runtime.clock.elapsed() + ms;
@@ -174,7 +179,7 @@ export async function agentStage(
   if (undelivered && !staged.outcome) passBundleOn(undelivered, join(out, COMMITS_DIR));
   const { failure, used, last_words } = outcome;
   const isHandedOver = stopsToWait(snapshot, staged, outcome) && !snapshot.must_yield &&
-    worker.resumesOnRunners && await handOver(stay(), outcome.intents, join(out, HANDOVER));
+    worker.resumesOnRunners && await handOver(run(), outcome.intents, join(out, HANDOVER));
   return reported({
     ...isHandedOver && { handed_over: true, epoch },
     failure: failure && { ...failure, detail: toDetail(failure.detail ?? "") },
@@ -184,32 +189,6 @@ export async function agentStage(
   });
 }
 
-/** A person can mend the path and run the stage again. In a job, the worker is replaced. */
-async function takeOver(stay: Stay, dir: string | undefined): Promise<Cancellation | undefined> {
-  try {
-    if (dir === undefined) {
-      const message =
-        "The worker stopped on another runner, and --resume does not name its handover";
-      throw new RepriseError("usage", message, `add --resume EARLIER_OUTCOME/${HANDOVER}`);
-    }
-    await unpackWorkspace(stay, dir);
-  } catch (error) {
-    if (stay.runner.job === undefined || !isRepriseError(error)) throw error;
-    return { cause: "replaced", detail: toDetail(error.message) };
-  }
-}
-
-/** A worker that cannot be handed over must still get its question asked. */
-async function handOver(stay: Stay, intents: unknown[], dir: string): Promise<boolean> {
-  try {
-    await packWorkspace(stay, intents, dir);
-    return true;
-  } catch (error) {
-    warn(stay.runner.runtime, error);
-    return false;
-  }
-}
-
 /** Runs a worker's checks on the outcome in `dir`. It writes nothing, so its tokens only read. */
 export async function judgeStage(
   runner: Runner,
@@ -217,17 +196,16 @@ export async function judgeStage(
   dir: string,
   signal: AbortSignal,
 ): Promise<Judged> {
-  const { project, runtime } = runner;
+  const { project, runtime, runtime: { clock } } = runner;
   const { plan } = await readPlan(runner, file);
-  const { outcome, admitted } = await readOutcome(runner, plan, dir, undefined);
+  const { outcome, admitted } = await readOutcome(runner, plan, dir);
   // An agent's job that admits a failure gains nothing by it, and need not be checked again.
   if (Object.values(admitted).some(({ rejection }) => rejection)) return packVerdicts(plan, {});
   const worker = loadWorker(project.root, file.assignment.worker);
   if (runner.job && worker.sandbox) await fetchForChildren("sandbox");
   await using _workspace = removingWorkspace(runner, plan);
   // This stage cannot renew the dispatch, so a landing waits for its turn only until the deadline.
-  const untilMs = runtime.clock.elapsed() + Date.parse(plan.snapshot.deadline) -
-    runtime.clock.now();
+  const untilMs = clock.elapsed() + Date.parse(plan.snapshot.deadline) - clock.now();
   const job = { runtime, launcher: processLauncher(project, worker), signal, untilMs };
   const { verdicts } = await evaluate(job, plan, { outcome });
   if (signal.aborted) throw new RepriseError("machine_fault", "The checks were interrupted");

@@ -14,30 +14,26 @@ import type { Cancellation } from "../../ports/delivery.ts";
 import { canonicalBytes } from "../../protocol/canonical.ts";
 import { checksFor, withoutOutput } from "../../protocol/checks.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import { COMMITS_DIR, INTENTS_FILE } from "../../protocol/names.ts";
 import type { DispatchRecord } from "../../protocol/stored/records.ts";
 import type { Assignment, Run, Snapshot } from "../../protocol/types/mod.ts";
 import { writeBundle } from "../../repo/deliver/bundle.ts";
 import { headOf, openDestination } from "../../repo/destination.ts";
 import { writeStart } from "../../repo/kept/shelf.ts";
 import { screeningOf } from "../../run/agent.ts";
-import { failedRun, type Launcher } from "../../run/launchers/port.ts";
-import { badLuck } from "../../run/luck.ts";
+import {
+  type Candidate,
+  type Checked,
+  mapChecked,
+  type Outcome,
+  type Verdicts,
+} from "../../run/job.ts";
+import type { Launcher } from "../../run/launchers/port.ts";
 import { dispatchOfGrant, type Plan, remakePlan } from "../../run/plan.ts";
-import type { Candidate, Checked, Outcome, Verdicts } from "../../run/job.ts";
 import { isMendable, stagedIn } from "../../run/turns.ts";
 import { loadWorker } from "../../workers/file.ts";
 import { signBundle } from "../handover/undelivered.ts";
-import {
-  ACTIVATION_FILE,
-  type ActivationFile,
-  COMMITS_DIR,
-  INTENTS_FILE,
-  type Judged,
-  readReport,
-  REPORT_FILE,
-  SNAPSHOT_FILE,
-  writeLines,
-} from "./files.ts";
+import { type ActivationFile, type Judged, readReport, REPORT_FILE, writeLines } from "./files.ts";
 import { isDetached, type Runner } from "./open.ts";
 
 /** A workflow hands the verdicts on in a variable, which Linux limits to 128 KiB. */
@@ -48,21 +44,6 @@ const NO_VERDICT = {
   detail:
     "the job that runs the checks gave no verdict; if there is no such job, run `reprise compile`",
 } as const;
-
-/** Writes the snapshot for the agent's stage, and the assignment and start for the trusted ones. */
-export function writePlan(
-  { snapshot }: Plan,
-  dir: string,
-  more: Pick<ActivationFile, "engine" | "earlier_run_id" | "finished_in">,
-): void {
-  const activation: ActivationFile = {
-    assignment: snapshot.assignment,
-    checkout: snapshot.checkout,
-    ...more,
-  };
-  writeLines(join(dir, SNAPSHOT_FILE), [snapshot]);
-  writeLines(join(dir, ACTIVATION_FILE), [activation]);
-}
 
 /** Makes the plan again from the ledger, so that nothing which the agent's job wrote is part of it. */
 export async function readPlan(
@@ -114,36 +95,31 @@ export async function writeOutcome(
   writeLines(join(dir, INTENTS_FILE), outcome.intents);
   const staged = stagedIn(snapshot, outcome).claims[0]!;
   if (snapshot.checkout !== undefined) writeStart(dir, snapshot.checkout);
-  if (outcome.source?.kind === "bundle" && exists(outcome.source.dir)) {
-    cpSync(outcome.source.dir, join(dir, COMMITS_DIR), { recursive: true });
-  } else if (outcome.source?.kind === "checkout") {
-    await writeBundle(
-      project,
-      outcome.source.checkout,
-      stagedCommit(staged),
-      join(dir, COMMITS_DIR),
-      screeningOf(launcher, snapshot.claims[0]!, staged),
-    );
-    signBundle(join(dir, COMMITS_DIR), snapshot, stagedCommit(staged));
-  }
+  const { source } = outcome;
+  const bundle = join(dir, COMMITS_DIR);
+  if (source?.kind === "checkout") {
+    const screening = screeningOf(launcher, snapshot.claims[0]!, staged);
+    await writeBundle(project, source.checkout, stagedCommit(staged), bundle, screening);
+    signBundle(bundle, snapshot, stagedCommit(staged));
+  } else if (source && exists(source.dir)) cpSync(source.dir, bundle, { recursive: true });
   return staged;
 }
 
-/**
- * The outcome in an agent's directory, and the failed checks that it admits. Given `agentResult`, a
- * directory with nothing usable is a failed run, and otherwise an error.
- */
+/** The outcome in an agent's directory, and the failed checks that it admits. */
+type Handed = { outcome: Outcome; admitted: Verdicts };
+
+/** Given `agentResult`, a directory with nothing usable is a failed run, and otherwise an error. */
 export async function readOutcome(
   runner: Runner,
   { kind, snapshot }: Plan,
   dir: string,
-  agentResult: string | undefined,
-): Promise<{ outcome: Outcome; admitted: Verdicts }> {
-  const failed = (failure: Cancellation): { outcome: Outcome; admitted: Verdicts } => (
-    { outcome: { ...failedRun(failure), source }, admitted: {} }
-  );
-  const source = { kind: "bundle", dir: join(dir, COMMITS_DIR) } as const;
+  agentResult?: string,
+): Promise<Handed> {
   if (kind === "landing") return { outcome: { intents: [] }, admitted: {} };
+  const source = { kind: "bundle", dir: join(dir, COMMITS_DIR) } as const;
+  const failed = (failure: Cancellation): Handed => (
+    { outcome: { intents: [], failure, source }, admitted: {} }
+  );
   const report = await readReport(dir);
   const isForeign = report !== undefined && report.worker_agent_id !== snapshot.worker_agent_id;
   const isStale = (report?.epoch ?? snapshot.epoch) !== snapshot.epoch;
@@ -158,9 +134,7 @@ export async function readOutcome(
     // Whatever an agent's program does, its stage writes a report. So the job itself has failed.
     const detail = "the agent's job left no outcome";
     if (agentResult === "cancelled") return failed({ cause: "interrupted", detail });
-    return failed(
-      isEmpty ? badLuck(detail, "ran") : { cause: "engine_failed", detail },
-    );
+    return failed({ cause: isEmpty ? "late_bad_luck" : "engine_failed", detail });
   }
   let intents: unknown[];
   try {
@@ -169,26 +143,17 @@ export async function readOutcome(
     if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
     return failed({ cause: "missing_finish", detail: error.message });
   }
-  const { failure, used, last_words, handed_over, checked = {} } = report ?? {};
+  const { used, last_words, handed_over, checked = {} } = report ?? {};
   const admitted = failuresAmong(checked);
   if (agentResult === "cancelled") {
     return { outcome: { intents, source, used, failure: { cause: "interrupted" } }, admitted };
   }
-  const outcome = {
-    intents,
-    source,
-    used,
-    last_words,
-    failure: await believed(runner, snapshot, failure),
-  };
-  if (
-    !handed_over || !loadWorker(runner.project.root, snapshot.assignment.worker).resumesOnRunners
-  ) {
-    return { outcome, admitted };
-  }
+  const failure = await believed(runner, snapshot, report?.failure);
+  const resumable = handed_over &&
+    loadWorker(runner.project.root, snapshot.assignment.worker).resumesOnRunners;
   // The next activation takes the start of the checkout from the ledger, and not from the agent.
-  const handover = JSON.parse(JSON.stringify({ checkout: snapshot.checkout }));
-  return { outcome: { ...outcome, resumable: true, handover }, admitted };
+  const handover = resumable && JSON.parse(JSON.stringify({ checkout: snapshot.checkout }));
+  return { outcome: { intents, source, used, last_words, failure, resumable, handover }, admitted };
 }
 
 /** Of the failures that cost no attempt, only those that can be true. */
@@ -218,26 +183,21 @@ async function believed(
 
 /** Of what the agent's job says of its own checks, only the failures. A lie about those harms the liar. */
 function failuresAmong(checked: Verdicts): Verdicts {
-  return Object.fromEntries(
-    Object.entries(checked).map(([claim, { verdicts, rejection }]) => [claim, {
-      verdicts: verdicts.filter(({ passed, target_fails }) => !passed && !target_fails),
-      rejection: isMendable(rejection) ? rejection : undefined,
-    }]),
-  );
+  return mapChecked(checked, ({ verdicts, rejection }) => ({
+    verdicts: verdicts.filter(({ passed, target_fails }) => !passed && !target_fails),
+    rejection: isMendable(rejection) ? rejection : undefined,
+  }));
 }
 
 /** The verdicts as a stage hands them on. Their output is left out if it would not fit. */
 export function packVerdicts({ snapshot: { worker_agent_id } }: Plan, checked: Verdicts): Judged {
   if (canonicalBytes(checked) <= MAX_VERDICTS_BYTES) return { worker_agent_id, checked };
-  const brief = Object.entries(checked).map(([claim, { verdicts, flags, ...finding }]) => [
-    claim,
-    {
-      verdicts: verdicts.map(withoutOutput),
-      flags: flags?.map(({ kind, detail }) => ({ kind, detail })),
-      ...finding,
-    },
-  ]);
-  return { worker_agent_id, checked: Object.fromEntries(brief) };
+  const brief = mapChecked(checked, ({ verdicts, flags, ...finding }) => ({
+    verdicts: verdicts.map(withoutOutput),
+    flags: flags?.map(({ kind, detail }) => ({ kind, detail })),
+    ...finding,
+  }));
+  return { worker_agent_id, checked: brief };
 }
 
 /**

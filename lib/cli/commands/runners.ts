@@ -7,6 +7,7 @@
 
 import { dirname, join } from "node:path";
 import { RepriseError } from "../../protocol/errors.ts";
+import { SNAPSHOT_FILE } from "../../protocol/names.ts";
 import { durationText } from "../../protocol/time.ts";
 import { addUsage } from "../../protocol/usage.ts";
 import { readText } from "../../workers/text.ts";
@@ -111,7 +112,7 @@ const activate = command("activate <assignment>", {
     const how = { worker, earlier: earlier && cli.path(earlier) };
     const { worker_agent_id, deadline } = await stages.activateStage(runner, assignment, dir, how);
     const { dispatch_id } = assignment;
-    const snapshot = join(dir, stages.SNAPSHOT_FILE);
+    const snapshot = join(dir, SNAPSHOT_FILE);
     const activation = join(dir, stages.ACTIVATION_FILE);
     const outcome = `Activated ${dispatch_id} as ${worker_agent_id}, until ${deadline}.`;
     cli.print({ dispatch_id, worker_agent_id, deadline, snapshot, activation }, outcome);

@@ -4,7 +4,7 @@ import { Buffer, isUtf8 } from "node:buffer";
 import { createReadStream, readFileSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
 import { create, extract } from "tar";
-import { isWithin } from "./sandbox/visible.ts";
+import { isWithin } from "../../host/sandbox/visible.ts";
 
 /** The most that the files of a workspace may hold. */
 export const MAX_WORKSPACE_BYTES = 2 ** 31;
