@@ -63,7 +63,7 @@ export type { GateView } from "./lib/queue/views/gates.ts";
 export type { FinishedWork, Need } from "./lib/queue/views/report.ts";
 export type { Stats } from "./lib/queue/views/stats.ts";
 export type { ListedWork, WorkFilter } from "./lib/queue/views/summary.ts";
-export type { MovedBranch } from "./lib/repo/rewind.ts";
+export type { MovedBranch } from "./lib/repo/branches.ts";
 export type { RunEvent } from "./lib/run/events.ts";
 export type { Claim, Finish, FunctionWorker } from "./lib/run/launchers/function.ts";
 export { TryLater } from "./lib/run/launchers/try_later.ts";

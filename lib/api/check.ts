@@ -5,7 +5,7 @@ import { openProject, type Project } from "../project/project.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { Config, WorkDefinition } from "../protocol/types/mod.ts";
 import { defineWork } from "../protocol/work.ts";
-import { assertDeliverable } from "../repo/target.ts";
+import { assertDeliverable } from "../repo/submission.ts";
 import { workerProblems } from "../run/launchers/readiness.ts";
 import { notifyProblem } from "../run/notify.ts";
 import { schedulesOf } from "../schedules/schedule.ts";

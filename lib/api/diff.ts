@@ -17,15 +17,14 @@ import {
   pushOf,
   type VerifiedPush,
 } from "../queue/views/pushes.ts";
-import { continuingBase, namedBase } from "../repo/checkout/start.ts";
-import { type Destination, list, openDestination } from "../repo/destination.ts";
+import { baseNow } from "../repo/checkout/start.ts";
+import { type Destination, openDestination } from "../repo/destination.ts";
 import { type Landing, withLandingChanges } from "../repo/diff/landing.ts";
 import { type Objects, withObjects } from "../repo/diff/objects.ts";
 import { narrowed, type OwnChanges, ownChanges, pathsOf } from "../repo/diff/own_changes.ts";
 import { readResolutions, withPatches } from "../repo/diff/read.ts";
-import { claimRepoOf } from "../repo/kept/claim_repo.ts";
-import { keptCommits, startOfKept } from "../repo/kept/places.ts";
-import { contains, distinct, presentCommits, type Repository } from "../repo/repository.ts";
+import { claimRepoOf, keptCommits, readMark, START_FILE } from "../repo/kept/places.ts";
+import { distinct, type Repository } from "../repo/repository.ts";
 import { directoryFiles, readSealed, writeSealed } from "../store/files.ts";
 import { type Method, view } from "./context.ts";
 import type { Changes, Diff } from "./replies.ts";
@@ -59,7 +58,8 @@ export const diff: Method<"diff"> = async (context, id, options = {}) => {
     };
   }
   const repository = claimRepoOf(project, claim_id!);
-  const own = await ownChanges(repository, { commit: kept.commit, start: startOfKept(kept) });
+  const start = readMark(project, claim_id!, START_FILE);
+  const own = await ownChanges(repository, { commit: kept.commit, start });
   return { ...about, delivered: false, ...await readDiff(repository, own, options) };
 };
 
@@ -141,7 +141,7 @@ async function withChanges<T>(
 ): Promise<T> {
   const last = pushes.at(-1)!;
   const forge = last.repository === undefined ? undefined : branchForgeOf(project);
-  const destination = await openDestination({ project, forge }, last.repository, "CHECKOUT");
+  const destination = await openDestination({ project, forge }, last.repository);
   return await withObjects(destination, last.commit, async (objects) => {
     const { repository } = objects;
     const changesOf = async (first: VerifiedPush, last: VerifiedPush): Promise<OwnChanges> =>
@@ -149,7 +149,7 @@ async function withChanges<T>(
         commit: last.commit,
         start: first.start && await objects.obtain(first.start) ? first.start : undefined,
         base: await baseOf(destination, objects, last),
-        earlierBases: [...await presentCommits(repository, distinct(...pushes.map((p) => p.base)))],
+        earlierBases: [...await repository.presentCommits(distinct(...pushes.map((p) => p.base)))],
         since: first.submitted_at,
       });
     const whole = await changesOf(pushes[0]!, last);
@@ -207,11 +207,7 @@ async function baseOf(
   { base, base_name, branch, commit }: VerifiedPush,
 ): Promise<GitOid | undefined> {
   if (base !== undefined && await objects.obtain(base)) return base;
-  const listing = await list(destination);
-  const now =
-    await (base_name === undefined
-      ? continuingBase(destination, listing, branch)
-      : namedBase(destination, listing, base_name));
+  const now = await baseNow(await destination.list(), base_name, branch);
   if (now === undefined || !await objects.obtain(now.commit)) return undefined;
-  return await contains(objects.repository, now.commit, commit) ? undefined : now.commit;
+  return await objects.repository.contains(now.commit, commit) ? undefined : now.commit;
 }

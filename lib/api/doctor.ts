@@ -14,7 +14,7 @@ import { type ErrorCode, isRepriseError, RepriseError } from "../protocol/errors
 import { assertNotMoved } from "../queue/operations/rule.ts";
 import * as tables from "../queue/state/tables.ts";
 import { statsOf } from "../queue/views/stats.ts";
-import { staleTarget } from "../repo/land/target.ts";
+import { staleTarget } from "../repo/submission.ts";
 import { lacksLfs } from "../repo/lfs/transfer.ts";
 import { ownHeadRef } from "../repo/own.ts";
 import { dryRun, gitProblem, hasLogin, workerProblems } from "../run/launchers/readiness.ts";

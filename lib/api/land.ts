@@ -17,9 +17,9 @@ import { notAwaitingApproval, revertInput } from "../queue/operations/land.ts";
 import type { State } from "../queue/state/layer.ts";
 import { currentWork, workById } from "../queue/state/tables.ts";
 import { returnStanding } from "../queue/views/approval.ts";
-import { headOf, openDestination } from "../repo/destination.ts";
-import { commitRevert } from "../repo/land/revert.ts";
-import { holds } from "../repo/land/target.ts";
+import { openHome } from "../repo/destination.ts";
+import { commitRevert } from "../repo/branches.ts";
+import { holds } from "../repo/land/proposal.ts";
 import { apply, type Method, type QueueContext, rehearse, view } from "./context.ts";
 import type { LandingQueued } from "./replies.ts";
 import { assertCanLand, targetWarnings, withPlainTargets } from "./targets.ts";
@@ -111,9 +111,9 @@ async function assertStillLanded(
 async function leftOut(context: QueueContext, id: string): Promise<Warning[]> {
   const { project } = context;
   const { branch, commit } = await view(context, (state) => pinOf(workById(state, id))!);
-  const destination = await openDestination({ project }, undefined, "CHECKOUT");
+  const destination = await openHome(project);
   // A producer may have no right to list the repository.
-  const head = await headOf(destination, branch).catch(() => undefined);
+  const head = await destination.headOf(branch).catch(() => undefined);
   if (head === undefined || head === commit) return [];
   return [{
     message: `"${branch}" has moved since the Work's last push, and only ${commit} will land`,

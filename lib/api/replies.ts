@@ -22,7 +22,7 @@ import type { ClaimStory, WorkStory } from "../queue/views/story.ts";
 import type { ChangedFile, CommitSubject, Resolutions } from "../repo/diff/read.ts";
 import type { TargetCommit } from "../repo/diff/target_log.ts";
 import type { KeptCommits } from "../repo/kept/places.ts";
-import type { MovedBranch } from "../repo/rewind.ts";
+import type { MovedBranch } from "../repo/branches.ts";
 
 /** Whether a command wrote anything. Repeating one is harmless, and writes nothing. */
 export interface Change {

@@ -50,12 +50,12 @@ async function addTarget(
   { since, finished, unchecked }: Report,
   { branch, first_submitted, landings }: TargetHistory,
 ): Promise<void> {
-  const { openDestination, remoteBranchOf } = await import("../repo/destination.ts");
+  const { openHome } = await import("../repo/destination.ts");
   const { readTarget } = await import("../repo/diff/target_log.ts");
   const landedBy = new Map(landings.map(({ commit, id }) => [commit, id]));
   const listed = finished.filter(({ id, landed }) => landedBy.get(landed?.commit ?? "") === id);
-  const home = await openDestination({ project }, undefined, "CHECKOUT");
-  const place = await remoteBranchOf(home, branch) ?? { destination: home, branch };
+  const home = await openHome(project);
+  const place = await home.remoteBranchOf(branch) ?? { destination: home, branch };
   const { commits, files } = await readTarget(
     place.destination,
     place.branch,

@@ -18,7 +18,7 @@ import {
   rewindRefused,
   unpinnedAt,
 } from "../queue/views/retreat.ts";
-import { moveBack, type MovedBranch, startFork } from "../repo/rewind.ts";
+import { moveBack, type MovedBranch, startFork } from "../repo/branches.ts";
 import { apply, type Method, newest, type QueueContext, rehearse, send, view } from "./context.ts";
 import type { Restarted } from "./replies.ts";
 import { assertBranches } from "./targets.ts";

@@ -7,10 +7,10 @@ import { RepriseError } from "../protocol/errors.ts";
 import { assertNoRivals } from "../protocol/rival_branches.ts";
 import type { Contract, WorkDefinition } from "../protocol/types/mod.ts";
 import { wantedBranches } from "../queue/views/branches.ts";
-import { assertBases } from "../repo/checkout/start.ts";
-import { openDestination, remoteBranchOf } from "../repo/destination.ts";
-import { assertTargets, checkedOutTarget, newTarget, staleTarget } from "../repo/land/target.ts";
-import { assertDeliverable } from "../repo/target.ts";
+import { assertBases } from "../repo/submission.ts";
+import { openHome } from "../repo/destination.ts";
+import { assertTargets, checkedOutTarget, newTarget, staleTarget } from "../repo/submission.ts";
+import { assertDeliverable } from "../repo/submission.ts";
 import { noForgeFor, targetOnForge } from "../run/pull_requests/target.ts";
 import type { QueueContext } from "./context.ts";
 
@@ -23,11 +23,11 @@ export async function withPlainTargets<Work extends Route>(
   work: Work[],
 ): Promise<Work[]> {
   if (project.url === undefined) return work;
-  const home = await openDestination({ project }, undefined, "CHECKOUT");
+  const home = await openHome(project);
   const plain = new Map<string | undefined, string>();
   for (const target of targetsOf(work)) {
     // A producer may have no right to list the repository.
-    const there = await remoteBranchOf(home, target).catch(() => undefined);
+    const there = await home.remoteBranchOf(target).catch(() => undefined);
     if (there !== undefined) plain.set(target, there.branch);
   }
   return work.map((one) => plain.has(one.land) ? { ...one, land: plain.get(one.land) } : one);

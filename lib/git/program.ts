@@ -38,7 +38,7 @@ export type Setting = readonly [key: string, value: string];
 export interface GitCall {
   cwd?: string;
   gitDir?: string;
-  stdin?: Uint8Array | string;
+  stdin?: Uint8Array | string | ReadableStream<Uint8Array>;
   /** A token, which is sent to that URL only, and never along a redirect. */
   credential?: { url: string; token?: string };
   config?: readonly Setting[];
@@ -154,13 +154,52 @@ export async function tryGit(args: readonly string[], call: GitCall = {}): Promi
     child.status,
     collect(child.stdout),
     collect(child.stderr),
-    // Git may exit without reading its input, and its exit code then says why.
-    ReadableStream.from([Buffer.from(call.stdin ?? "")]).pipeTo(child.stdin).catch(() => {}),
+    feed(child, call),
   ]).finally(() => clearTimeout(timer));
   const said = printable(`${stderr}${note}`, call.credential?.token);
   if (!call.isRemote) assertAnswered(args[0]!, status, said, call.gitDir ?? call.cwd ?? ".");
   const killed = status.signal === null ? "" : `\ngit was killed by ${status.signal}`;
   return { code: status.code, stdout, stderr: note === "" ? said + killed : said };
+}
+
+/** Git may exit without reading its input, and its exit code then says why. */
+function feed(child: Deno.ChildProcess, { stdin = "" }: GitCall): Promise<void> {
+  const input = stdin instanceof ReadableStream ? stdin : ReadableStream.from([Buffer.from(stdin)]);
+  return input.pipeTo(child.stdin).catch(() => {});
+}
+
+/**
+ * Runs `git` on what an agent made, which may expand without end, and gives its output to `write`.
+ * `passed` names the limit at which it was stopped.
+ */
+export async function streamGit(
+  args: readonly string[],
+  call: GitCall,
+  limit: { bytes: number; ms: number },
+  write: (chunk: Uint8Array) => unknown,
+): Promise<{ status: Deno.CommandStatus; stderr: string; passed?: "bytes" | "ms" }> {
+  const child = spawnGit(args, call);
+  const ended = Promise.all([child.status, new Response(child.stderr).text(), feed(child, call)]);
+  let passed: "bytes" | "ms" | undefined;
+  const stop = (at: typeof passed): void => {
+    passed ??= at;
+    stopGit(child);
+  };
+  const timer = setTimeout(() => stop("ms"), limit.ms);
+  let room = limit.bytes;
+  try {
+    for await (const chunk of child.stdout) {
+      await write(chunk.subarray(0, room));
+      room -= chunk.length;
+      if (room >= 0) continue;
+      stop("bytes");
+      break;
+    }
+  } finally {
+    await ended.finally(() => clearTimeout(timer));
+  }
+  const [status, stderr] = await ended;
+  return { status, stderr: printable(stderr, undefined), passed };
 }
 
 /** Runs `git` and returns its output, less the final newline. A failure is thrown. */

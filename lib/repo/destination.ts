@@ -1,13 +1,17 @@
-/** The repository that a Work's branch is in, and what it says about its branches. @module */
-
+/**
+ * The repository that a Work's branch is in, and what it says about its branches.
+ *
+ * Git's transport is never pointed at the user's own repository, because `safe.directory` and the
+ * settings for serving others would then refuse or hide what the user can plainly see.
+ *
+ * @module
+ */
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { branchRef } from "../git/branch_name.ts";
-import { isCheckedOut, readLayout } from "../git/local/repository.ts";
-import { isOid, localHead, locateRepository } from "../git/locate.ts";
-import { formatOf, type ObjectFormat } from "../git/objects/format.ts";
+import { branchHead, isCheckedOut, readLayout } from "../git/local/repository.ts";
+import { locateRepository } from "../git/locate.ts";
 import type { Oid } from "../git/port.ts";
-import { runGit, tryGit } from "../git/program.ts";
 import { checkRemoteUrl, isPath, placeOf } from "../git/remote/url.ts";
 import { askRemote, remoteHead, type SystemClient, systemClient } from "../git/system/client.ts";
 import type { BranchForge } from "../ports/branch_forge.ts";
@@ -15,26 +19,8 @@ import { isOwnHost, type Project, readingCredential, tokenOf } from "../project/
 import { RepriseError } from "../protocol/errors.ts";
 import { OWN_BRANCHES } from "../protocol/names.ts";
 import type { RepositoryName } from "../protocol/types/mod.ts";
-import {
-  ORIGIN_HEAD,
-  ownCommit,
-  ownRefs,
-  ownSetting,
-  parseTags,
-  type Refs,
-  type Tag,
-  withStandIn,
-} from "./own.ts";
-import {
-  adjusted,
-  distinct,
-  gitEnv,
-  ownRepository,
-  presentCommits,
-  range,
-  replaceFile,
-  type Repository,
-} from "./repository.ts";
+import { ORIGIN_HEAD, ownRepository, ownSetting } from "./own.ts";
+import { distinct, gitEnv, objectsOf, type Repository, scratchRepository } from "./repository.ts";
 
 /** What every step of branch delivery is given. */
 export interface Context {
@@ -42,28 +28,22 @@ export interface Context {
   forge?: BranchForge;
 }
 
-/** A repository, as one credential reaches it. */
-export interface Destination {
-  project: Project;
-  /** The user's own repository is read and written directly, and any other through `git`. */
-  kind: "local" | "remote";
-  /** Absent for the queue's own repository. */
-  repository?: RepositoryName;
-  client: SystemClient;
-}
-
 /** The token to use. A step that only reads, and runs both before and in publication, takes `either`. */
 export type Credential = "QUEUE" | "CHECKOUT" | "PUBLISH" | "either";
 
-/** One listing of a destination. */
-export interface Listing {
-  format: ObjectFormat;
-  /** Ids by full ref name. Only a remote's have its tags and HEAD among them. */
+/** Refs by their full names. */
+export interface Refs {
+  /** A tag stands for the commit behind it. */
   refs: Map<string, Oid>;
   /** What each symbolic ref stands for. */
-  links?: Map<string, string>;
-  /** Only a remote's listing has them. */
-  tags?: Map<string, Tag>;
+  links: Map<string, string>;
+  /** The id of each tag itself, which is not its commit's if it is annotated. */
+  tags: Map<string, Oid>;
+}
+
+/** One listing of a destination. Only a remote's has its tags, and the commit of its HEAD. */
+export interface Listing extends Refs {
+  destination: Destination;
   /** The branches that a worker must name before it may push to them. */
   defaults: string[];
 }
@@ -76,18 +56,142 @@ export interface RemoteBranch {
   destination: Destination;
 }
 
-/** The forge, for a step that cannot do without one. */
-export function forgeOf({ forge }: Context, purpose: string): BranchForge {
-  if (forge !== undefined) return forge;
-  const hint = 'Set "forge" in .reprise/config.jsonc';
-  throw new RepriseError("config_invalid", `${purpose} needs a forge, and none is set up`, hint);
+/** Makes `git for-each-ref` print what `git ls-remote --symref` would. */
+const AS_REMOTE_LISTING = "--format=%(objectname)\t%(refname)" +
+  "%(if)%(symref)%(then)\nref: %(symref)\t%(refname)%(end)" +
+  "%(if)%(HEAD)%(then)\nref: %(refname)\tHEAD%(end)";
+
+/** A repository, as one credential reaches it. */
+export class Destination {
+  constructor(
+    readonly project: Project,
+    /** The user's own repository is read and written directly, and any other through `git`. */
+    readonly isLocal: boolean,
+    readonly client: SystemClient,
+    /** Absent for the queue's own repository. */
+    readonly repository?: RepositoryName,
+  ) {}
+
+  /** Asks for the refs now. Those of `targets` that a remote has are listed as branches. */
+  async list(targets: (string | undefined)[] = []): Promise<Listing> {
+    const { isLocal, project, client } = this;
+    const local = ["for-each-ref", AS_REMOTE_LISTING, "refs/heads/", ORIGIN_HEAD];
+    const listing = isLocal
+      ? await ownRepository(project).run(local)
+      : await askRemote(client, ["ls-remote", "--symref", "--", client.url]);
+    const { refs, links, tags } = parseRefs(listing.split("\n"));
+    for (const target of distinct(...targets).filter((name) => !refs.has(branchRef(name)))) {
+      const head = await this.#remoteHeadOf(target);
+      if (head !== undefined) refs.set(branchRef(target), head);
+    }
+    // The HEAD of a work tree is only where its user happens to be.
+    const named = links.get(isLocal && !readLayout(project.gitDir).bare ? ORIGIN_HEAD : "HEAD")
+      ?.replace(/^refs\/(heads|remotes\/origin)\//, "");
+    const isNamed = named !== undefined && named !== project.branch;
+    const defaults = isNamed ? [named] : await guessedDefaults(project);
+    return { destination: this, refs, links, tags, defaults };
+  }
+
+  /** Asks the destination, or the remote that the name starts with, for one branch's head now. */
+  async headOf(branch: string): Promise<Oid | undefined> {
+    return await this.#storedHeadOf(branch) ?? await this.#remoteHeadOf(branch);
+  }
+
+  #storedHeadOf(branch: string): Promise<Oid | undefined> {
+    const { isLocal, project, client } = this;
+    if (!isLocal) return remoteHead(client, branchRef(branch));
+    return branchHead(project.gitDir, branch, { env: gitEnv(project) });
+  }
+
+  /**
+   * The user's repository gets the commit, so that every later step finds it there. No ref moves: one
+   * under `refs/remotes` that moved unseen would defeat the user's own `--force-with-lease`.
+   */
+  async #remoteHeadOf(target: string): Promise<Oid | undefined> {
+    const there = await this.remoteBranchOf(target);
+    const head = there && await there.destination.#storedHeadOf(there.branch);
+    if (there === undefined || head === undefined || !this.isLocal) return head;
+    const own = ownRepository(this.project);
+    if (!await own.hasCommits(head)) await there.destination.fetchInto(own, [head]);
+    return head;
+  }
+
+  /**
+   * The remote's branch that a target names, if it names one. As in Git, a local branch of that name
+   * comes first. A local queue reaches the remote with the user's own credentials, and none of its
+   * tokens. A shared queue can reach only the remote that holds it.
+   */
+  async remoteBranchOf(target: string, purpose?: "push"): Promise<RemoteBranch | undefined> {
+    const { isLocal, project, client } = this;
+    const [, remote, branch] = /^([^/]+)\/(.+)$/.exec(target) ?? [];
+    if (!remote || !branch || target.startsWith(OWN_BRANCHES) || branch === project.branch) return;
+    const named = await ownSetting(project, `remote.${remote}.url`);
+    if (named === undefined || await this.#storedHeadOf(target) !== undefined) return;
+    const absolute = (url: string): string => isPath(url) ? resolve(project.root, url) : url;
+    if (!isLocal) {
+      const isHome = placeOf(absolute(named)) === placeOf(client.url);
+      return isHome ? { remote, branch, destination: this } : undefined;
+    }
+    const url = absolute(purpose && await ownSetting(project, `remote.${remote}.pushurl`) || named);
+    checkRemoteUrl(url);
+    return { remote, branch, destination: await openRemote(project, url) };
+  }
+
+  /** Whether someone has the branch checked out. That can be seen only on this machine. */
+  async isInUse(branch: string): Promise<boolean> {
+    const { url } = this.client;
+    const path = url.startsWith("file:") ? fileURLToPath(url) : url;
+    if (!isPath(path)) return false;
+    const layout = readLayout(locateRepository(path).gitDir);
+    return await isCheckedOut(layout, branch, { env: gitEnv(this.project) });
+  }
+
+  /** Fetches commits by id. It writes no ref, so nothing of the remote is left in the repository. */
+  async fetchInto(repository: Repository, commits: Oid[], depth?: number): Promise<void> {
+    const { isLocal, project, client } = this;
+    // Earlier versions of the protocol serve only the heads of branches.
+    const fetcher = repository.with(client.call)
+      .with({ config: [["protocol.version", "2"], ["fetch.unpackLimit", "1"]] });
+    const args = [
+      ...["fetch", "--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"],
+      ...depth === undefined ? [] : [`--depth=${depth}`],
+      ...["--update-shallow", "--stdin", "--"],
+    ];
+    if (isLocal) {
+      const { format } = readLayout(project.gitDir);
+      using standIn = scratchRepository(project, format, objectsOf(project));
+      const allowed = fetcher.with({ config: [["protocol.file.allow", "always"]] });
+      await allowed.run([...args, standIn.gitDir], commits);
+      return;
+    }
+    const { code, stderr } = await fetcher.try([...args, client.url], commits);
+    if (code === 0) return;
+    if (!/not our ref|unadvertised object/.test(stderr)) throw client.failure(stderr);
+    throw new RepriseError("input_resolution", `${client.url} does not have ${commits.join(", ")}`);
+  }
+
+  /** Fetches the first commit to a depth, and the others as far back as that one. */
+  async fetchShallow(into: Repository, [oldest, ...later]: Oid[], depth: number): Promise<void> {
+    await this.fetchInto(into, [oldest!], depth);
+    // Git tells a server only of the commits that a ref names.
+    into.setRef("refs/reprise/start", oldest!);
+    if (later.length > 0) await this.fetchInto(into, later);
+  }
+}
+
+/** Opens the queue's own repository. */
+export function openHome(
+  project: Project,
+  credential: Credential = "CHECKOUT",
+): Promise<Destination> {
+  return openDestination({ project }, undefined, credential);
 }
 
 /** Opens the queue's own repository, or the head repository of a pull request. */
 export async function openDestination(
   context: Context,
   repository: RepositoryName | undefined,
-  credential: Credential,
+  credential: Credential = "CHECKOUT",
 ): Promise<Destination> {
   const { project } = context;
   const url = repository === undefined
@@ -95,71 +199,50 @@ export async function openDestination(
     : forgeOf(context, `Reaching ${repository}`).repositoryUrl(repository);
   const name = credential === "either" ? readingCredential(project) : credential;
   const token = url && isOwnHost(project, url) ? tokenOf(project, name) : undefined;
-  return { ...await connect(project, url, token), repository };
-}
-
-async function connect(project: Project, url?: string, token?: string): Promise<Destination> {
   if (url !== undefined) checkRemoteUrl(url);
-  const client = await systemClient({
-    kind: "remote",
-    url: url ?? project.gitDir,
-    token,
-    cacheDir: join(project.stateDir, "branches"),
-    gitDir: url && project.gitDir,
-  }, { env: gitEnv(project) });
-  return { project, kind: url === undefined ? "local" : "remote", client };
+  const access = url === undefined ? {} : { token, gitDir: project.gitDir };
+  const client = await clientOf(project, url ?? project.gitDir, access);
+  return new Destination(project, url === undefined, client, repository);
 }
 
-/**
- * The remote's branch that a target names, if it names one. As in Git, a local branch of that name
- * comes first. A local queue reaches the remote with the user's own credentials, and none of its
- * tokens. A shared queue can reach only the remote that holds it.
- */
-export async function remoteBranchOf(
-  home: Destination,
-  target: string,
-  purpose: "read" | "push" = "read",
-): Promise<RemoteBranch | undefined> {
-  const { kind, project } = home;
-  const [, remote, branch] = /^([^/]+)\/(.+)$/.exec(target) ?? [];
-  if (!remote || !branch || target.startsWith(OWN_BRANCHES) || branch === project.branch) return;
-  const named = await ownSetting(project, `remote.${remote}.url`);
-  if (named === undefined || await storedHeadOf(home, target) !== undefined) return;
-  const absolute = (url: string): string => isPath(url) ? resolve(project.root, url) : url;
-  if (kind === "remote") {
-    const isHome = placeOf(absolute(named)) === placeOf(home.client.url);
-    return isHome ? { remote, branch, destination: home } : undefined;
-  }
-  const url = purpose === "push" && await ownSetting(project, `remote.${remote}.pushurl`) || named;
-  return { remote, branch, destination: await connect(project, absolute(url)) };
+/** Opens a remote with the user's own credentials. */
+export async function openRemote(project: Project, url: string): Promise<Destination> {
+  return new Destination(project, false, await clientOf(project, url, { gitDir: project.gitDir }));
 }
 
-/** Asks the destination for its refs now. Those of `targets` that a remote has are listed as branches. */
-export async function list(
-  destination: Destination,
-  targets: (string | undefined)[] = [],
-): Promise<Listing> {
-  const { kind, project } = destination;
-  const { ids, links, tags } =
-    await (kind === "local" ? ownRefs(project) : remoteRefs(destination));
-  for (const target of distinct(...targets).filter((name) => !ids.has(branchRef(name)))) {
-    const head = await remoteHeadOf(destination, target);
-    if (head !== undefined) ids.set(branchRef(target), head);
+/** Reaches an address with a token, and with the access settings of the repository at `gitDir`. */
+export function clientOf(
+  project: Project,
+  url: string,
+  access: { token?: string; gitDir?: string },
+): Promise<SystemClient> {
+  const cacheDir = join(project.stateDir, "branches");
+  return systemClient({ kind: "remote", url, cacheDir, ...access }, { env: gitEnv(project) });
+}
+
+/** The forge, for a step that cannot do without one. */
+export function forgeOf({ forge }: Context, purpose: string): BranchForge {
+  if (forge !== undefined) return forge;
+  const hint = 'Set "forge" in .reprise/config.jsonc';
+  throw new RepriseError("config_invalid", `${purpose} needs a forge, and none is set up`, hint);
+}
+
+/** A branch's head in a listing. */
+export function tipOf({ refs }: Refs, branch: string): Oid | undefined {
+  return refs.get(branchRef(branch));
+}
+
+/** Reads a listing of refs, in which the commit behind an annotated tag follows the tag. */
+export function parseRefs(lines: string[]): Refs {
+  const { refs, links, tags }: Refs = { refs: new Map(), links: new Map(), tags: new Map() };
+  for (const line of lines) {
+    const [, link, value, name, peeled] = /^(ref: )?([^ \t]+)[ \t](.+?)(\^\{\})?$/s.exec(line) ??
+      [];
+    if (!name || !value) continue;
+    (link ? links : refs).set(name, value);
+    if (name.startsWith("refs/tags/") && !link && !peeled) tags.set(name, value);
   }
-  const layout = readLayout(project.gitDir);
-  // The HEAD of a work tree is only where its user happens to be.
-  const named = links.get(kind === "local" && !layout.bare ? ORIGIN_HEAD : "HEAD")
-    ?.replace(/^refs\/(heads|remotes\/origin)\//, "");
-  const [anyOid] = ids.values();
-  return {
-    format: anyOid ? formatOf(anyOid) : layout.format,
-    refs: ids,
-    links,
-    tags,
-    defaults: named === undefined || named === project.branch
-      ? await guessedDefaults(project)
-      : [named],
-  };
+  return { refs, links, tags };
 }
 
 const guessed = new WeakMap<Project, string[]>();
@@ -170,117 +253,4 @@ async function guessedDefaults(project: Project): Promise<string[]> {
     distinct("main", "master", "trunk", await ownSetting(project, "init.defaultBranch"));
   guessed.set(project, names);
   return names;
-}
-
-async function remoteRefs({ client }: Destination): Promise<Refs> {
-  const listing = await askRemote(client, ["ls-remote", "--symref", "--", client.url]);
-  const { ids, links }: Refs = { ids: new Map(), links: new Map() };
-  const lines = listing.split("\n");
-  for (const line of lines) {
-    const [value = "", name = ""] = line.split("\t");
-    // The commit behind a tag is listed after the tag, and takes its place.
-    if (isOid(value)) ids.set(name.replace(/\^\{\}$/, ""), value);
-    else links.set(name, value.replace(/^ref: /, ""));
-  }
-  return { ids, links, tags: parseTags(lines) };
-}
-
-/** Throws `push_refused` if a push to the branch would move another, which no check has seen. */
-export function assertNoLink({ links }: Listing, branch: string): void {
-  const other = links?.get(branchRef(branch));
-  if (other === undefined) return;
-  const message = `Cannot deliver to "${branch}": it is another name for ${other}`;
-  throw new RepriseError("push_refused", message, "Submit the Work with another branch");
-}
-
-/** Asks the destination, or the remote that the name starts with, for one branch's head now. */
-export async function headOf(destination: Destination, branch: string): Promise<Oid | undefined> {
-  return await storedHeadOf(destination, branch) ?? await remoteHeadOf(destination, branch);
-}
-
-/**
- * The user's repository gets the commit, so that every later step finds it there. No ref moves: one
- * under `refs/remotes` that moved unseen would defeat the user's own `--force-with-lease`.
- */
-async function remoteHeadOf(home: Destination, target: string): Promise<Oid | undefined> {
-  const there = await remoteBranchOf(home, target);
-  const head = there && await storedHeadOf(there.destination, there.branch);
-  if (there === undefined || head === undefined || home.kind === "remote") return head;
-  const own = ownRepository(home.project);
-  if ((await presentCommits(own, [head])).size === 0) {
-    await fetchInto(own, there.destination, [head]);
-  }
-  return head;
-}
-
-async function storedHeadOf(destination: Destination, branch: string): Promise<Oid | undefined> {
-  const { kind, project, client } = destination;
-  const head = kind === "local" ? localHead(project.gitDir, branch) : null;
-  if (head !== null) return head;
-  const ref = branchRef(branch);
-  if (kind === "local") return (await ownRefs(project)).ids.get(ref);
-  return await remoteHead(client, ref);
-}
-
-/** The commit that a Work's `base` names. */
-export async function findBase(
-  { kind, project }: Destination,
-  { refs }: Listing,
-  base: string,
-): Promise<Oid | undefined> {
-  if (kind === "local") return await ownCommit(project, base);
-  const tracked = base.replace(`${project.config.remote}/`, "");
-  const names = [`refs/heads/${base}`, `refs/tags/${base}`, base, `refs/heads/${tracked}`];
-  return isOid(base) ? base : names.map((name) => refs.get(name)).find(Boolean);
-}
-
-/** Whether someone has the branch checked out. That can be seen only on this machine. */
-export async function isInUse({ project, client }: Destination, branch: string): Promise<boolean> {
-  const path = client.url.startsWith("file:") ? fileURLToPath(client.url) : client.url;
-  if (!isPath(path)) return false;
-  const layout = readLayout(locateRepository(path).gitDir);
-  return await isCheckedOut(layout, branch, { env: gitEnv(project) });
-}
-
-/** Fetches commits by id. It writes no ref, so nothing of the remote is left in the repository. */
-export async function fetchInto(
-  repository: Repository,
-  { kind, project, client }: Destination,
-  commits: Oid[],
-  depth?: number,
-): Promise<void> {
-  const call = adjusted({ ...repository, ...client.call, stdin: range(commits) }, [
-    ...repository.config ?? [],
-    // Earlier versions of the protocol serve only the heads of branches.
-    ["protocol.version", "2"],
-    ["fetch.unpackLimit", "1"],
-  ], repository.env);
-  const args = [
-    ...["fetch", "--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"],
-    ...depth === undefined ? [] : [`--depth=${depth}`],
-    ...["--update-shallow", "--stdin", "--"],
-  ];
-  if (kind === "local") {
-    const allowed = adjusted(call, [["protocol.file.allow", "always"]]);
-    await withStandIn(project, (path) => runGit([...args, path], allowed));
-    return;
-  }
-  const { code, stderr } = await tryGit([...args, client.url], call);
-  if (code === 0) return;
-  if (!/not our ref|unadvertised object/.test(stderr)) throw client.failure(stderr);
-  throw new RepriseError("input_resolution", `${client.url} does not have ${commits.join(", ")}`);
-}
-
-/** Fetches the first commit to a depth, and the others as far back as that one. */
-export async function fetchShallow(
-  repository: Repository,
-  destination: Destination,
-  [oldest, ...later]: Oid[],
-  depth: number,
-): Promise<void> {
-  if (oldest === undefined) return;
-  await fetchInto(repository, destination, [oldest], depth);
-  // Git tells a server only of the commits that a ref names.
-  replaceFile(repository.gitDir, "refs/reprise/start", `${oldest}\n`);
-  if (later.length > 0) await fetchInto(repository, destination, later);
 }

@@ -1,115 +1,176 @@
-/** Reads commits and their changes in a Claim's repository. @module */
+/**
+ * Brings a destination's commits to this machine. The history of a remote is kept in a mirror, so
+ * that each activation downloads only what is new.
+ *
+ * @module
+ */
+import { join } from "node:path";
+import { exists, ifPresent, listNames } from "../git/files.ts";
+import { formatOf } from "../git/objects/format.ts";
+import type { Oid } from "../git/port.ts";
+import { remove } from "../git/remove.ts";
+import type { Project } from "../project/project.ts";
+import { RepriseError } from "../protocol/errors.ts";
+import type { RepositoryName } from "../protocol/types/mod.ts";
+import { type Context, type Credential, type Destination, openDestination } from "./destination.ts";
+import { expecting, ignoring } from "./faults.ts";
+import { ownRepository } from "./own.ts";
+import {
+  objectsOf,
+  type ObjectSource,
+  PACK_OBJECTS,
+  packFiles,
+  range,
+  type Repository,
+  repositoryAt,
+  scratchRepository,
+} from "./repository.ts";
 
-import type { Buffer } from "node:buffer";
-import { parseCommit } from "../git/objects/format.ts";
-import type { CommitInfo, Oid } from "../git/port.ts";
-import { tryGit } from "../git/program.ts";
-import type { History } from "../outputs/push/merges.ts";
-import { gitBytes, mergeBases, range, type Repository } from "./repository.ts";
+/** A ref in here vouches that the whole history of its commit has arrived. */
+const WHOLE = "refs/whole";
+const MAX_HISTORY_REFS = 256;
+const MAX_HISTORY_PACKS = 32;
 
-/** A path whose entry differs between two trees. */
-export interface Change {
-  path: string;
-  /** The mode before and after. A side that lacks the path has {@link NO_MODE}. */
-  modes: string[];
-  blob: Oid;
+/** The last fetch into each mirror, so that activations which start together download once. */
+const turns = new Map<string, Promise<unknown>>();
+
+/** Kept commits build on these objects, so they are no part of the disposable cache. */
+export function historyDir({ stateDir }: Project): string {
+  return join(stateDir, "branches", "mirror.git");
 }
 
-/** The mode of a path that is not there. */
-export const NO_MODE = "000000";
-
-/** Every path on its own: a rename is a deletion and an addition, and submodule entries count. */
-const DIFF_TREE = ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none"];
-
-/** The contents of objects, in the order asked for. */
-export async function readObjects(repository: Repository, oids: Oid[]): Promise<Buffer[]> {
-  return (await readBatch(repository, oids)).map((object) => object!.body);
+/** The repository on this machine that holds a destination's history. */
+function holderOf({ isLocal, project }: Destination): Repository {
+  return repositoryAt(project, isLocal ? project.gitDir : historyDir(project));
 }
 
-/** The contents of files, each named as `COMMIT:PATH`. Undefined stands for one that is not there. */
-export async function readBlobs(
-  repository: Repository,
-  names: string[],
-): Promise<(Buffer | undefined)[]> {
-  return (await readBatch(repository, names)).map((one) =>
-    one?.type === "blob" ? one.body : undefined
-  );
+function isAtHand({ isLocal, project }: Destination, commit: Oid): boolean {
+  return isLocal || exists(join(historyDir(project), WHOLE, commit));
 }
 
-async function readBatch(
-  repository: Repository,
-  names: string[],
-): Promise<({ type: string; body: Buffer } | undefined)[]> {
-  const output = await gitBytes(["cat-file", "--batch"], { ...repository, stdin: range(names) });
-  let at = 0;
-  return names.map(() => {
-    const start = output.indexOf("\n", at) + 1;
-    const [, type, size] = /^\w+ (\w+) (\d+)\n$/.exec(output.toString("latin1", at, start)) ?? [];
-    at = type === undefined ? start : start + Number(size) + 1;
-    return type === undefined ? undefined : { type, body: output.subarray(start, at - 1) };
-  });
-}
-
-/** A commit as its object has it. Git's walks would hide the parents at a shallow edge. */
-export async function readCommit(repository: Repository, oid: Oid): Promise<CommitInfo> {
-  return parseCommit(oid, (await readObjects(repository, [oid]))[0]!);
-}
-
-/** The text of a file in a commit or a tree. Undefined if it is not there. */
-export async function textAt(
-  repository: Repository,
-  files: Oid,
-  path: string,
-): Promise<string | undefined> {
-  const { code, stdout } = await tryGit(["cat-file", "blob", `${files}:${path}`], repository);
-  return code === 0 ? stdout.toString() : undefined;
-}
-
-/** Its lines, or none. */
-export async function linesAt(repository: Repository, files: Oid, path: string): Promise<string[]> {
-  return (await textAt(repository, files, path))?.split("\n") ?? [];
-}
-
-/** What differs between two commits. */
-export async function changesBetween(
-  repository: Repository,
-  before: Oid,
-  after: Oid,
-): Promise<Change[]> {
-  return parseChanges(await gitBytes([...DIFF_TREE, before, after], repository));
-}
-
-/** A repository's answers to the rule that judges merges. */
-export function historyOf(repository: Repository): History {
-  return {
-    mergeBases: (one, other) => mergeBases(repository, one, other),
-    changedPaths: async (before, after) =>
-      (await changesBetween(repository, before, after)).map(({ path }) => path),
+/** Objects on this machine that hold the commits with all their history. */
+export async function wholeHistory(
+  destination: Destination,
+  commits: Oid[],
+): Promise<ObjectSource> {
+  const holder = holderOf(destination);
+  if (destination.isLocal) return objectsOf(holder);
+  const download = async (): Promise<void> => {
+    // One at a time, as a server that serves only heads may bring a later commit with an earlier.
+    for (const commit of commits) {
+      if (isAtHand(destination, commit)) continue;
+      holder.create(formatOf(commit));
+      await destination.fetchInto(holder, [commit]);
+      holder.setRef(`${WHOLE}/${commit}`, commit);
+      await tidy(holder);
+    }
   };
+  const turn = (turns.get(holder.gitDir) ?? Promise.resolve()).then(download, download);
+  turns.set(holder.gitDir, turn);
+  await turn;
+  return objectsOf(holder);
 }
 
-/** What the commits themselves changed. A merge answers for what it took from none of its parents. */
-export async function changesOf(repository: Repository, commits: Oid[]): Promise<Change[]> {
-  const args = [...DIFF_TREE, "--stdin", "--root", "-c", "--no-commit-id"];
-  const stdin = range(commits);
-  return parseChanges(await gitBytes(args, { ...repository, stdin }));
+/** Bounds the mirror's refs and packs. No object is ever dropped. */
+async function tidy(mirror: Repository): Promise<void> {
+  const refs = listNames(join(mirror.gitDir, WHOLE)).map((oid) => join(mirror.gitDir, WHOLE, oid));
+  if (refs.length > MAX_HISTORY_REFS) {
+    const age = (path: string): number => Number(ifPresent(() => Deno.statSync(path).mtime) ?? 0);
+    refs.sort((a, b) => age(b) - age(a)).slice(MAX_HISTORY_REFS / 2).forEach(remove);
+  }
+  if (packFiles(objectsOf(mirror), ".pack").length <= MAX_HISTORY_PACKS) return;
+  await mirror.try(["repack", "-d", "-n", "--quiet", "--geometric=2"]);
 }
 
-/** The files and submodules of a commit. */
-export async function filesOf(
-  repository: Repository,
+/** A scratch repository that can read some commits with their history. */
+export async function openHistory(
+  destination: Destination,
+  ...commits: Oid[]
+): Promise<Repository & Disposable> {
+  const source = await wholeHistory(destination, commits);
+  return scratchRepository(destination.project, formatOf(commits[0]!), source);
+}
+
+/**
+ * Adds a commit that was made on this machine, less `known`, to what {@link wholeHistory} gives. In the
+ * user's own repository no ref names it, so `git gc` drops it in time.
+ */
+export async function addToHistory(
+  destination: Destination,
+  from: Repository,
   commit: Oid,
-): Promise<{ path: string; mode: string; blob: Oid }[]> {
-  const listing = await gitBytes(["ls-tree", "-r", "-z", "--full-tree", commit], repository);
-  const rows = listing.toString().matchAll(/(\d+) \w+ (\w+)\t([^\0]+)\0/g);
-  return Array.from(rows, ([, mode, blob, path]) => ({ path: path!, mode: mode!, blob: blob! }));
+  known: Oid[],
+): Promise<void> {
+  const holder = holderOf(destination);
+  const pack = await from.bytes([...PACK_OBJECTS, "--revs", "--stdout"], range([commit], known));
+  await holder.run(["unpack-objects", "-q"], pack);
+  if (!destination.isLocal) holder.setRef(`${WHOLE}/${commit}`, commit);
 }
 
-/** Each record is `:MODE… ID… STATUS`, then a path, with one mode and id for each side. */
-function parseChanges(output: Buffer): Change[] {
-  const records = output.toString().matchAll(/:+([^\0]+)\0([^\0]+)\0/g);
-  return Array.from(records, ([, summary, path]) => {
-    const fields = summary!.split(" ").slice(0, -1);
-    return { path: path!, modes: fields.slice(0, fields.length / 2), blob: fields.at(-1)! };
-  });
+/**
+ * Gives a repository the commits that a checkout started with, from the destination and not from the
+ * checkout. A cold machine downloads no history unless `extent` asks for it.
+ */
+export async function addStartingCommits(
+  repository: Repository,
+  destination: Destination,
+  starts: Oid[],
+  extent: "least" | "whole",
+): Promise<void> {
+  if (starts.length === 0) return;
+  if (extent === "least" && !starts.every((commit) => isAtHand(destination, commit))) {
+    // An older server gives a commit that is not a head only as part of a head's history.
+    const fetching = destination.fetchShallow(repository, starts, 1);
+    if (await fetching.catch(expecting("input_resolution")) === undefined) return;
+  }
+  repository.borrow(await wholeHistory(destination, starts.toReversed()));
+  if ((await repository.try(["rev-list", "--no-walk", "--stdin"], starts)).code === 0) return;
+  const present = await repository.presentCommits(starts);
+  const lost = starts.filter((commit) => !present.has(commit));
+  const named = (lost.length > 0 ? lost : starts).join(", ");
+  throw new RepriseError("input_resolution", `The repository no longer has ${named}`);
+}
+
+/** A commit that a checkout is offered to merge, and where it can be fetched. */
+export interface Offer {
+  commit: Oid;
+  destination: Destination;
+}
+
+/**
+ * Finds where each commit is. A checkout takes its objects either from the user's repository or from
+ * remotes, so a commit of the other kind is left out.
+ */
+export async function locate(
+  context: Context,
+  own: Destination,
+  commits: ({ commit: Oid; repository?: RepositoryName } | undefined)[],
+  credential: Credential,
+): Promise<Offer[]> {
+  const opened = new Map([[own.repository, own]]);
+  const offers: Offer[] = [];
+  for (const { commit, repository } of commits.filter((one) => one !== undefined)) {
+    if (own.isLocal !== (repository === undefined && context.project.url === undefined)) continue;
+    const destination = opened.get(repository) ??
+      await openDestination(context, repository, credential);
+    opened.set(repository, destination);
+    offers.push({ commit, destination });
+  }
+  return offers;
+}
+
+/** Brings the offers' history to this machine. One that its repository has lost is left out. */
+export async function obtain(offers: Offer[]): Promise<Offer[]> {
+  const first = offers[0]?.destination;
+  if (first?.isLocal) {
+    const commits = offers.map(({ commit }) => commit);
+    const present = await ownRepository(first.project).presentCommits(commits);
+    return offers.filter(({ commit }) => present.has(commit));
+  }
+  const obtained: Offer[] = [];
+  for (const offer of offers) {
+    const downloading = wholeHistory(offer.destination, [offer.commit]);
+    if (await downloading.catch(ignoring("input_resolution"))) obtained.push(offer);
+  }
+  return obtained;
 }

@@ -3,13 +3,12 @@ import type { BranchForge } from "../ports/branch_forge.ts";
 import type { Branches } from "../ports/delivery.ts";
 import type { Project } from "../project/project.ts";
 import { checkOut, checkOutForCheck } from "./checkout/checkout.ts";
-import { findStart } from "./checkout/start.ts";
+import { findStart, treeOfStart } from "./checkout/start.ts";
 import { takeIn } from "./deliver/intake.ts";
 import { prepareLanding, preparePush } from "./deliver/prepare.ts";
 import { push } from "./deliver/push.ts";
 import { examine } from "./deliver/whole_change.ts";
-import { headOf, isInUse, openDestination } from "./destination.ts";
-import { treeOfStart } from "./kept/claim_repo.ts";
+import { openHome } from "./destination.ts";
 import { forget, keep } from "./kept/keep.ts";
 import { merge, mergeAhead } from "./land/merge.ts";
 
@@ -21,8 +20,8 @@ export function openBranches(project: Project, options: { forge?: BranchForge } 
     checkOut: (...args) => checkOut(context, ...args),
     takeIn: (...args) => takeIn(context, ...args),
     examine: (...args) => examine(context, ...args),
-    merge: (...args) => merge(context, ...args),
-    mergeAhead: (...args) => mergeAhead(context, ...args),
+    merge: (...args) => merge(project, ...args),
+    mergeAhead: (...args) => mergeAhead(project, ...args),
     checkOutForCheck: (...args) => checkOutForCheck(context, ...args),
     treeOfStart: (...args) => treeOfStart(context, ...args),
     preparePush: (...args) => preparePush(context, ...args),
@@ -30,8 +29,7 @@ export function openBranches(project: Project, options: { forge?: BranchForge } 
     pushAgain: (...args) => push(context, ...args),
     keep: (...args) => keep(context, ...args),
     forget: (...args) => forget(project, ...args),
-    tipOf: async (branch) => headOf(await openDestination(context, undefined, "CHECKOUT"), branch),
-    isFree: async (branch) =>
-      !await isInUse(await openDestination(context, undefined, "CHECKOUT"), branch),
+    tipOf: async (branch) => (await openHome(project)).headOf(branch),
+    isFree: async (branch) => !await (await openHome(project)).isInUse(branch),
   };
 }

@@ -6,7 +6,7 @@ import { runGit } from "../../lib/git/program.ts";
 import { inspectCheckout } from "../../lib/outputs/push/inspect/checkout.ts";
 import { openProject } from "../../lib/project/project.ts";
 import { openBranches } from "../../lib/repo/open.ts";
-import { assertDeliverable } from "../../lib/repo/target.ts";
+import { assertDeliverable } from "../../lib/repo/submission.ts";
 import { git, GIT_ENV } from "../support/git.ts";
 import { testWorker } from "../support/snapshot.ts";
 import { filesUnder, onBoth, scene, TOKEN } from "./scene.ts";

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { MAX_PACK_BYTES } from "../../lib/repo/deliver/limits.ts";
+import { MAX_PACK_BYTES } from "../../lib/outputs/push/limits.ts";
 import { keptCommits } from "../../lib/repo/kept/places.ts";
 import { refuses } from "../outputs/support.ts";
 import { git } from "../support/git.ts";

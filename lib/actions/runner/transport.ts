@@ -18,7 +18,7 @@ import { COMMITS_DIR, INTENTS_FILE } from "../../protocol/names.ts";
 import type { DispatchRecord } from "../../protocol/stored/records.ts";
 import type { Assignment, Run, Snapshot } from "../../protocol/types/mod.ts";
 import { writeBundle } from "../../repo/deliver/bundle.ts";
-import { headOf, openDestination } from "../../repo/destination.ts";
+import { openDestination } from "../../repo/destination.ts";
 import { writeStart } from "../../repo/kept/shelf.ts";
 import { screeningOf } from "../../run/agent.ts";
 import {
@@ -173,8 +173,8 @@ async function believed(
     case "branch_moved": {
       if (checkout?.branch === undefined) return undefined;
       const context = { project, forge: runtime.forge?.branches };
-      const destination = await openDestination(context, checkout.repository, "CHECKOUT");
-      return await headOf(destination, checkout.branch) === checkout.tip ? undefined : failure;
+      const destination = await openDestination(context, checkout.repository);
+      return await destination.headOf(checkout.branch) === checkout.tip ? undefined : failure;
     }
     default:
       return failure;

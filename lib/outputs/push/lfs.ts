@@ -7,8 +7,8 @@
 
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
-import { RepriseError } from "../../protocol/errors.ts";
-import { MAX_PUSH_LFS_BYTES } from "./limits.ts";
+import type { RepriseError } from "../../protocol/errors.ts";
+import { MAX_PUSH_LFS_BYTES, refusal } from "./limits.ts";
 
 /** The contents that a pointer stands for. */
 export interface Pointer {
@@ -58,5 +58,5 @@ const FAULTS = {
 /** The refusal of a file that a clone could not use. */
 export function lfsRefusal(path: string, fault: keyof typeof FAULTS): RepriseError {
   const [cause, hint] = FAULTS[fault];
-  return new RepriseError("push_refused", `The file ${JSON.stringify(path)} ${cause}`, hint);
+  return refusal(`The file ${JSON.stringify(path)} ${cause}`, hint);
 }

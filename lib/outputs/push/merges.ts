@@ -5,7 +5,9 @@
  * @module
  */
 
-import type { CheckoutView, GitOid } from "../../protocol/types/mod.ts";
+import type { CheckoutView, GitOid, PushDeclaration } from "../../protocol/types/mod.ts";
+import { refusal } from "./limits.ts";
+import { forbiddenPath } from "./paths.ts";
 
 /** The questions that the rule asks of a repository. */
 export interface History {
@@ -16,7 +18,7 @@ export interface History {
 }
 
 /** The base and the predecessors' pins that a checkout was given to merge. */
-export function offeredCommits({ base, after = [] }: CheckoutView): GitOid[] {
+function offeredCommits({ base, after = [] }: CheckoutView): GitOid[] {
   const offers = [base, ...after].filter((offer) => offer?.ref !== undefined);
   return [...new Set(offers.map((offer) => offer!.commit))];
 }
@@ -44,10 +46,34 @@ export async function mergedCommits(
 }
 
 /**
+ * Throws `push_refused` if the agent has changed a path that the worker may not. `commits` are the new
+ * ones, with the head last, and `changes` is what they themselves changed.
+ */
+export async function assertPaths(
+  history: History,
+  checkout: CheckoutView,
+  declaration: PushDeclaration,
+  commits: { oid: GitOid; parents: GitOid[] }[],
+  changes: { path: string }[],
+): Promise<void> {
+  const isForbidden = (path: string): boolean => forbiddenPath(declaration, path) !== undefined;
+  const refuse = (path: string | undefined, hint: string): void => {
+    if (path === undefined) return;
+    const cause = forbiddenPath(declaration, path);
+    throw refusal(`A new commit changes ${JSON.stringify(path)}, which ${cause}`, hint);
+  };
+  const changed = changes.map(({ path }) => path).find(isForbidden);
+  refuse(changed, "rewrite your new commits so that none touches it; a later revert is not enough");
+  if (commits.every(({ parents }) => parents.length < 2)) return;
+  const merged = await pathChangedByMerging(history, checkout, commits.at(-1)!.oid, isForbidden);
+  refuse(merged, "merge again, and keep what the other side did to that file");
+}
+
+/**
  * A path among those that `matter` whose change is the agent's, judged over the whole push. A single
  * merge shows no change when it keeps either side of a file, and that can undo the other side's.
  */
-export async function pathChangedByMerging(
+async function pathChangedByMerging(
   history: History,
   checkout: CheckoutView,
   head: GitOid,

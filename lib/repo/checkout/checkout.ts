@@ -1,51 +1,32 @@
 /** Writes the files of a checkout whose start has been decided: an agent's, or a check's. @module */
 
-import { Buffer } from "node:buffer";
-import { join, resolve as absolute } from "node:path";
-import { branchRef } from "../../git/branch_name.ts";
+import { join, resolve } from "node:path";
 import { listNames } from "../../git/files.ts";
+import { readLayout } from "../../git/local/repository.ts";
 import { formatOf } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
-import { runGit } from "../../git/program.ts";
 import { remove } from "../../git/remove.ts";
 import { knownCommits } from "../../outputs/push/merges.ts";
 import type { Started } from "../../ports/delivery.ts";
-import type { Project } from "../../project/project.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import type { CheckoutRef, CheckoutView, ClaimView } from "../../protocol/types/mod.ts";
 import type { Worker } from "../../workers/worker.ts";
 import { locateSubmodules } from "../deliver/submodules.ts";
-import {
-  type Context,
-  type Destination,
-  fetchInto,
-  list,
-  openDestination,
-} from "../destination.ts";
-import { changesBetween, readCommit } from "../history.ts";
-import { claimDir, inherit, lastKept, unlist } from "../kept/places.ts";
+import { type Context, type Destination, type Listing, openDestination } from "../destination.ts";
+import { openHome, tipOf } from "../destination.ts";
+import { ignoring } from "../faults.ts";
+import { locate } from "../history.ts";
+import { claimRepoOf, keptToOffer } from "../kept/places.ts";
 import { prepareAgentsMerge } from "../land/own_change.ts";
+import { Merger } from "../land/trees.ts";
 import { copyContents, pointersAmong, storeIn } from "../lfs/contents.ts";
 import { download, hasLfs, usesLfs } from "../lfs/transfer.ts";
-import { ownCommit, ownTags, type Tag } from "../own.ts";
-import {
-  adjusted,
-  contains,
-  distinct,
-  gitBytes,
-  mergeBases,
-  objectsOf,
-  ownRepository,
-  presentCommits,
-  replaceFile,
-  type Repository,
-  withBare,
-} from "../repository.ts";
-import { collide } from "../target.ts";
+import { ownCommit } from "../own.ts";
+import { distinct, objectsOf, type Repository, scratchRepository } from "../repository.ts";
 import { clone, fillWorkTree } from "./clone.ts";
-import { copyCommit, copyCommits } from "./copy.ts";
-import { locate, nameOffers } from "./offers.ts";
-import { type Home, homeOf, ownRefOf, unreadable } from "./start.ts";
+import { copyCommits } from "./copy.ts";
+import { nameOffers } from "./offers.ts";
+import { asSnapshot, homeListing, pinOf, unreadable } from "./start.ts";
 
 const TIP_REF = "refs/reprise/tip";
 const UNVERIFIED_REF = "refs/reprise/unverified";
@@ -58,19 +39,18 @@ const UNNAMED_BRANCH = "reprise";
  */
 export async function checkOut(
   context: Context,
-  of: Started,
+  { claim, start }: Started,
   worker: Worker,
   path: string,
 ): Promise<CheckoutView | undefined> {
   if (listNames(path).length > 0) {
     throw new RepriseError("usage", `Cannot make a checkout in ${path}: it is not empty`);
   }
-  const { claim, start } = of;
-  const pin = claim.checkout_ref ?? claim.replaces?.checkout_ref;
   try {
-    return await makeForAgent(context, claim, { ...start, path: absolute(path) }, worker, pin);
+    return await makeForAgent(context, claim, { ...start, path: resolve(path) }, worker);
   } catch (error) {
     remove(path);
+    const pin = pinOf(claim);
     if (pin === undefined) throw unreadable(error, "the repository");
     const restore = "Push that commit to the branch again, or submit the Work anew";
     throw unreadable(error, `the pinned commit ${pin.commit} of "${pin.branch}"`, restore);
@@ -82,50 +62,46 @@ async function makeForAgent(
   claim: ClaimView,
   start: CheckoutView,
   worker: Worker,
-  pin: CheckoutRef | undefined,
 ): Promise<CheckoutView | undefined> {
   const { project } = context;
   const { commit, branch, tip } = start;
-  const destination = await openDestination(context, start.repository, "CHECKOUT");
-  const listing = await list(destination);
-  if (branch !== undefined && listing.refs.get(branchRef(branch)) !== tip) return undefined;
-  const kept = keptFor(project, claim);
-  const home = await homeOf(context, destination, listing);
+  const destination = await openDestination(context, start.repository);
+  const listing = await destination.list();
+  if (branch !== undefined && tipOf(listing, branch) !== tip) return undefined;
+  const [pin, kept] = [pinOf(claim), keptToOffer(project, claim)];
+  const home = await homeListing(listing);
   const { cloned, view } = await create(context, destination, home, start, worker, kept?.start)
     .catch(async (error) => {
-      if (destination.kind !== "local" || !pin || await ownCommit(project, pin.commit)) throw error;
+      if (!destination.isLocal || !pin || await ownCommit(project, pin.commit)) throw error;
       throw new RepriseError("input_resolution", "The repository no longer has it");
     });
   if (pin !== undefined) await assertPin(cloned, destination, pin, tip);
-  if (pin && view.base) view.reverted = await prepareAgentsMerge(cloned, destination, claim, view);
-
-  if (tip !== undefined && !await contains(cloned, commit!, tip)) {
-    replaceFile(cloned.gitDir, TIP_REF, `${tip}\n`);
+  if (pin && view.base) {
+    view.reverted = await prepareAgentsMerge(new Merger(cloned, destination), claim, view)
+      // The checkout of a partial clone may lack old files.
+      .catch(ignoring("git_failed"));
+  }
+  if (tip !== undefined && !await cloned.contains(commit!, tip)) {
+    cloned.setRef(TIP_REF, tip);
     view.merge = TIP_REF;
   }
-  const known = distinct(commit, tip);
-  if (kept && await copyCommit(cloned, objectsOf(kept.where), kept.commit, known)) {
-    replaceFile(cloned.gitDir, UNVERIFIED_REF, `${kept.commit}\n`);
+  const nearby = kept ? [kept.where] : [];
+  const isOffered = kept &&
+    await copyCommits(
+      cloned,
+      objectsOf({ gitDir: kept.where }),
+      [kept.commit],
+      distinct(commit, tip),
+    )
+      .catch(ignoring("git_failed"));
+  if (isOffered) {
+    cloned.setRef(UNVERIFIED_REF, kept.commit);
     view.unverified = { claim_id: kept.claim, commit: kept.commit, ref: UNVERIFIED_REF };
   }
   await locateSubmodules(cloned, destination);
   const mergeable = distinct(...knownCommits(view), view.unverified?.commit);
-  view.lfs_pointers = await fillLfs(cloned, destination, mergeable, kept ? [kept.where] : []) ||
-    undefined;
-  // A snapshot is strict JSON, which has no undefined.
-  return JSON.parse(JSON.stringify(view));
-}
-
-/** The commits that an earlier Claim left undelivered, if this one is to be offered any. */
-function keptFor(project: Project, claim: ClaimView): ReturnType<typeof lastKept> {
-  const { work_id, replaces, resume } = claim;
-  // A rewind or a fork starts from an earlier Claim, so undelivered commits are not meant for it.
-  if (replaces && replaces.claim_id === undefined) inherit(project, work_id, replaces.work_id);
-  // A delivery may have been verified only after its checkout was kept.
-  for (const { yield_result } of [resume, replaces?.resume ?? resume]) {
-    if (yield_result) unlist(project, work_id, yield_result.claim_id);
-  }
-  return lastKept(project, work_id, claim.claim_id);
+  view.lfs_pointers = await fillLfs(cloned, destination, mergeable, nearby) || undefined;
+  return asSnapshot(view);
 }
 
 async function assertPin(
@@ -134,12 +110,13 @@ async function assertPin(
   { commit, tree }: CheckoutRef,
   tip: Oid | undefined,
 ): Promise<void> {
-  if ((await readCommit(cloned, commit)).tree !== tree) {
+  if ((await cloned.readCommit(commit)).tree !== tree) {
     throw new RepriseError("input_resolution", `It does not have the verified tree ${tree}`);
   }
-  if (destination.kind === "local" || tip && await contains(cloned, tip, commit)) return;
+  if (destination.isLocal || tip && await cloned.contains(tip, commit)) return;
   // The downloaded history outlives a deletion, and the answer must not depend on which machine asks.
-  await withBare(formatOf(commit), (gitDir) => fetchInto({ gitDir }, destination, [commit], 1));
+  using empty = scratchRepository(destination.project, formatOf(commit));
+  await destination.fetchInto(empty, [commit], 1);
 }
 
 /**
@@ -154,22 +131,19 @@ export async function checkOutForCheck(
   path: string,
   commit: Oid,
 ): Promise<void> {
-  const destination = await openDestination(context, start.repository, "CHECKOUT");
+  const destination = await openDestination(context, start.repository);
+  const home = await (start.repository ? await openHome(context.project) : destination).list();
   const onOwnBranch = claim.landing && { branch: claim.branch, tip: claim.landing.commit };
-  const { cloned, view } = await create(
-    context,
-    destination,
-    await homeOf(context, destination),
-    { ...start, ...onOwnBranch, path },
-    // The whole tree is delivered, however little of it the agent was shown.
-    { name, checkout: { ...checkout, sparse: undefined } },
-  );
-  const claimRepo = claimDir(context.project, claim.claim_id);
+  // The whole tree is delivered, however little of it the agent was shown.
+  const whole = { name, checkout: { ...checkout, sparse: undefined } };
+  const planned = { ...start, ...onOwnBranch, path };
+  const { cloned, view } = await create(context, destination, home, planned, whole);
+  const claimRepo = claimRepoOf(context.project, claim.claim_id);
   if (commit !== start.commit) {
     await copyCommits(cloned, objectsOf(claimRepo), [commit], knownCommits(view));
     await fillWorkTree(cloned, view.branch ?? UNNAMED_BRANCH, commit);
   }
-  await fillLfs(cloned, destination, [commit], [claimRepo]);
+  await fillLfs(cloned, destination, [commit], [claimRepo.gitDir]);
   await locateSubmodules(cloned, destination);
 }
 
@@ -180,78 +154,22 @@ export async function checkOutForCheck(
 async function create(
   context: Context,
   destination: Destination,
-  home: Home,
-  { base, after: pins = [], ...start }: CheckoutView,
-  worker: Pick<Worker, "name" | "checkout">,
+  home: Listing,
+  planned: CheckoutView,
+  { name: author, checkout }: Pick<Worker, "name" | "checkout">,
   earlier?: Oid,
 ): Promise<{ cloned: Repository; view: CheckoutView }> {
+  const { base, after = [], ...start } = planned;
   const { path, commit, tip, branch = UNNAMED_BRANCH } = start;
-  const offers = await locate(context, destination, base ? [base, ...pins] : pins, "CHECKOUT");
-  const cloned = await clone(destination, {
-    ...worker.checkout || {},
-    path,
-    format: commit === undefined ? home.listing.format : formatOf(commit),
-    branch,
-    author: worker.name,
-    commit,
-    tip,
-    earlier,
-    offers,
-  });
-  if (commit === undefined) return { cloned, view: start };
-  const listed = home.destination.kind !== destination.kind
-    ? new Map<string, Tag>()
-    : home.listing.tags ?? await ownTags(context.project);
-  const tags = await copyTags(cloned, home.destination, listed);
-  for (const named of await remoteDefaults(cloned, home, base?.name, commit)) tags.set(...named);
-  const ownRef = base && ownRefOf(home.listing, base);
-  const isFree = ownRef && !collide(ownRef, branchRef(branch));
-  const given = { base, ownRef: isFree ? ownRef : undefined, pins, tags };
-  return { cloned, view: { ...start, ...await nameOffers(cloned, commit, given) } };
-}
-
-/**
- * Scripts find what has changed by comparing with `origin/main`, whatever the Work's base is. The
- * checkout has only its own history, so that ref names the commit at which the two parted.
- */
-async function remoteDefaults(
-  cloned: Repository,
-  { destination: { kind, project }, listing }: Home,
-  base: string | undefined,
-  start: Oid,
-): Promise<[ref: string, commit: Oid][]> {
-  const found: [string, Oid][] = [];
-  if (listing.defaults.includes(base!)) return found;
-  for (const name of listing.defaults) {
-    const ref = `refs/remotes/origin/${name}`;
-    const tip = kind === "local"
-      ? await ownCommit(project, ref)
-      : listing.refs.get(branchRef(name));
-    if (tip === undefined) continue;
-    const isAtHand = kind === "local" && await ownCommit(project, start) !== undefined;
-    const [parting = tip] = isAtHand ? await mergeBases(ownRepository(project), tip, start) : [];
-    if ((await presentCommits(cloned, [parting])).size > 0) found.push([ref, parting]);
-  }
-  return found;
-}
-
-/** Copies the tags whose commits the checkout has, which `git describe` and many builds need. */
-async function copyTags(
-  cloned: Repository,
-  destination: Destination,
-  listed: Map<string, Tag>,
-): Promise<Map<string, Oid>> {
-  const { kind, project } = destination;
-  const all = [...listed];
-  const present = await presentCommits(cloned, all.map(([, { commit }]) => commit));
-  const tags = all.filter(([, { commit }]) => present.has(commit));
-  const annotated = tags.map(([, tag]) => tag).filter(({ id, commit }) => id !== commit);
-  const idsOf = (key: keyof Tag): Oid[] => distinct(...annotated.map((tag) => tag[key]));
-  if (annotated.length > 0) {
-    if (kind === "remote") await fetchInto(cloned, destination, idsOf("id"));
-    else await copyCommits(cloned, objectsOf(project.gitDir), idsOf("id"), idsOf("commit"));
-  }
-  return new Map(tags.map(([ref, { id }]) => [ref, id]));
+  const offers = await locate(context, destination, [base, ...after], "CHECKOUT");
+  const [anyOid] = distinct(commit, home.refs.values().next().value);
+  const format = anyOid ? formatOf(anyOid) : readLayout(context.project.gitDir).format;
+  const plan = { path, format, branch, author, commit, tip, earlier, offers };
+  const cloned = await clone(destination, { ...checkout || {}, ...plan });
+  return {
+    cloned,
+    view: { ...start, ...commit && await nameOffers(cloned, home, planned, branch) },
+  };
 }
 
 /**
@@ -263,36 +181,33 @@ async function fillLfs(
   cloned: Repository,
   destination: Destination,
   [start, ...others]: Oid[],
-  nearby: string[] = [],
+  nearby: string[],
 ): Promise<number> {
   if (start === undefined || !await usesLfs(cloned, [start, ...others])) return 0;
   const files = await trackedFiles(cloned);
-  const changes = await Promise.all(others.map((other) => changesBetween(cloned, start, other)));
-  const blobs = [...files, ...changes.flat()].map(({ blob }) => blob);
-  const pointers = await pointersAmong(cloned, blobs);
+  const changes = await Promise.all(others.map((other) => cloned.changesBetween(start, other)));
+  const pointers = await pointersAmong(
+    cloned,
+    [...files, ...changes.flat()].map(({ blob }) => blob),
+  );
   const pointing = files.filter(({ blob }) => pointers.has(blob));
-  if (!await hasLfs(cloned.env)) return pointing.length;
+  if (!await hasLfs(cloned.call.env)) return pointing.length;
 
   const store = storeIn(cloned.gitDir);
   for (const pointer of pointers.values()) await copyContents(pointer, nearby.map(storeIn), store);
   const lacking = await download(destination, [...pointers.values()], store);
-  const paths = pointing.filter(({ blob }) => !lacking.includes(pointers.get(blob)!)).map((
-    { path },
-  ) => path);
+  const filled = pointing.filter(({ blob }) => !lacking.includes(pointers.get(blob)!));
   // Git does not write a file again that it believes to be up to date.
-  for (const path of paths) remove(join(cloned.cwd!, path));
-  const call = adjusted(cloned, [], { GIT_LFS_SKIP_SMUDGE: "0" });
-  const stdin = Buffer.from(paths.map((path) => `${path}\0`).join(""));
-  await runGit(["checkout-index", "--index", "-z", "--stdin"], { ...call, stdin });
-  return pointing.length - paths.length;
+  for (const { path } of filled) remove(join(cloned.call.cwd!, path));
+  await cloned.with({ env: { GIT_LFS_SKIP_SMUDGE: "0" } })
+    .run(["checkout-index", "--index", "-z", "--stdin"], filled.map(({ path }) => path).join("\0"));
+  return pointing.length - filled.length;
 }
 
 /** The files of the work tree that Git LFS tracks. A sparse checkout leaves some out. */
 async function trackedFiles(cloned: Repository): Promise<{ path: string; blob: Oid }[]> {
-  const listing = await gitBytes(["ls-files", "-z", "-t", "--stage", ":(attr:filter=lfs)"], cloned);
-  const rows = listing.toString().split("\0").map((row) => /^H 100\d+ (\w+) 0\t(.*)$/s.exec(row));
+  const listing = await cloned.run(["ls-files", "-z", "-t", "--stage", ":(attr:filter=lfs)"]);
   // A name that is not UTF-8 cannot be given to the file system.
-  return rows.flatMap((row) =>
-    row && !row[2]!.includes("\ufffd") ? [{ blob: row[1]!, path: row[2]! }] : []
-  );
+  const rows = listing.matchAll(/(?<=^|\0)H 100\d+ (\w+) 0\t([^\0\ufffd]*)\0/g);
+  return Array.from(rows, ([, blob, path]) => ({ blob: blob!, path: path! }));
 }

@@ -6,31 +6,16 @@ import { flush } from "../../git/disk.ts";
 import { ifPresent, listNames } from "../../git/files.ts";
 import { isOid } from "../../git/locate.ts";
 import type { Oid } from "../../git/port.ts";
-import { runGit, tryGit } from "../../git/program.ts";
 import { remove } from "../../git/remove.ts";
 import type { Project } from "../../project/project.ts";
-import {
-  adjusted,
-  contains,
-  distinct,
-  gitLines,
-  objectsOf,
-  type ObjectSource,
-  ownRepository,
-  range,
-  type Repository,
-  withScratch,
-} from "../repository.ts";
+import { isPartial } from "../own.ts";
+import { distinct, type ObjectSource, PACK_OBJECTS, packFiles, range } from "../repository.ts";
+import type { Repository } from "../repository.ts";
 
 /** Pack indexes of this size list some 70,000 objects. Fewer are always quick to walk. */
 const MIN_LARGE_INDEX_BYTES = 2_000_000;
 /** Branches that parted within this many commits share the pack of their older history. */
 const RECENT_COMMITS = 100;
-
-/** The source is named for these commands alone. The quotes let its path hold a colon. */
-export function borrowing(repository: Repository, { objectsDir }: ObjectSource): Repository {
-  return adjusted(repository, [], { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(objectsDir) });
-}
 
 /** Copies commits with their history, and nothing else: no stash, no other branch and no ledger. */
 export async function copyHistory(
@@ -38,38 +23,36 @@ export async function copyHistory(
   repository: Repository,
   source: ObjectSource,
   commits: Oid[],
-): Promise<void> {
+): Promise<unknown> {
   if (!isPartial(source)) {
     const old = await copyOldHistory(project, repository, source, commits[0]!);
     return await copyCommits(repository, source, commits, distinct(old));
   }
-  const call = { ...borrowing(repository, source), stdin: range(commits) };
   // Only this walk can pass a tree that is missing.
-  const stdin = await runGit(["rev-list", "--stdin", "--objects", "--missing=allow-any"], call);
-  await runGit(packing(repository, source), { ...call, stdin: `${stdin}\n` });
+  const walk = ["rev-list", "--stdin", "--objects", "--missing=allow-any"];
+  return await pack(repository, source, await repository.reading(source).lines(walk, commits));
 }
 
-/** Copies commits or tags, less `known`. */
-export async function copyCommits(
+/** Copies commits or tags, less `known`. False means that nothing was new. */
+export function copyCommits(
   repository: Repository,
   source: ObjectSource,
   wanted: Oid[],
   known: Oid[],
-): Promise<void> {
-  const call = { ...borrowing(repository, source), stdin: range(wanted, known) };
-  await runGit(packing(repository, source, "--revs"), call);
+): Promise<boolean> {
+  return pack(repository, source, range(wanted, known), "--revs");
 }
 
-/** Copies a commit, less `known`. False means that it is not new, or can no longer be read. */
-export async function copyCommit(
+async function pack(
   repository: Repository,
   source: ObjectSource,
-  commit: Oid,
-  known: Oid[],
+  input: string[],
+  ...options: string[]
 ): Promise<boolean> {
-  const call = { ...borrowing(repository, source), stdin: range([commit], known) };
-  const { code, stdout } = await tryGit(packing(repository, source, "--revs"), call);
-  return code === 0 && stdout.length > 0;
+  if (isPartial(source)) options.push("--missing=allow-any");
+  const path = join(repository.gitDir, "objects", "pack", "pack");
+  const args = [...PACK_OBJECTS, "--delta-base-offset", "--non-empty", ...options, path];
+  return await repository.reading(source).run(args, input) !== "";
 }
 
 /**
@@ -82,15 +65,17 @@ async function copyOldHistory(
   source: ObjectSource,
   commit: Oid,
 ): Promise<Oid | undefined> {
-  if (source.shallow || !hasLargePacks(source)) return undefined;
-  const call = borrowing(repository, source);
+  const indexBytes = packFiles(source, ".idx")
+    .reduce((sum, path) => sum + (ifPresent(() => Deno.statSync(path).size) ?? 0), 0);
+  if (source.shallow || indexBytes < MIN_LARGE_INDEX_BYTES) return undefined;
+  const reader = repository.reading(source);
   const cache = join(stateDir, "cache", "old-history");
   const packs = join(repository.gitDir, "objects", "pack");
   const cached = listNames(cache).find(isOid);
-  if (cached && await contains(call, commit, cached)) {
+  if (cached && await reader.contains(commit, cached)) {
     return await copyWhole(join(cache, cached), packs) ? cached : undefined;
   }
-  const [old] = await gitLines(["rev-list", "-1", `--skip=${RECENT_COMMITS}`, commit], call);
+  const [old] = await reader.lines(["rev-list", "-1", `--skip=${RECENT_COMMITS}`, commit]);
   if (old === undefined) return undefined;
   await copyCommits(repository, source, [old], []);
   if (cached) {
@@ -114,55 +99,5 @@ async function copyWhole(from: string, to: string, secure?: typeof flush): Promi
   } catch {
     remove(copy);
     return false;
-  }
-}
-
-function hasLargePacks({ objectsDir }: ObjectSource): boolean {
-  const sizes = listNames(join(objectsDir, "pack")).filter((name) => name.endsWith(".idx"))
-    .map((name) => ifPresent(() => Deno.statSync(join(objectsDir, "pack", name)).size) ?? 0);
-  return sizes.reduce((sum, size) => sum + size, 0) >= MIN_LARGE_INDEX_BYTES;
-}
-
-/** Packs objects as they are stored, with no search for better deltas. */
-function packing({ gitDir }: Repository, source: ObjectSource, ...options: string[]): string[] {
-  return [
-    ...["pack-objects", "--quiet", "--window=0", "--delta-base-offset", "--non-empty", ...options],
-    ...isPartial(source) ? ["--missing=allow-any"] : [],
-    join(gitDir, "objects", "pack", "pack"),
-  ];
-}
-
-/** Whether the source is a partial clone, which lacks the files of commits that it never checked out. */
-export function isPartial({ objectsDir }: ObjectSource): boolean {
-  return listNames(join(objectsDir, "pack")).some((name) => name.endsWith(".promisor"));
-}
-
-/**
- * Has Git download what it takes to check the first commit out and to merge the others into it, as
- * it would for the user. A checkout has no remote, so it could not ask for them later.
- */
-export async function completeCommits(project: Project, [first, ...others]: Oid[]): Promise<void> {
-  if (first === undefined || !isPartial(objectsOf(project.gitDir))) return;
-  const own = ownRepository(project);
-  const commits = [first, ...others];
-  for (const other of others) {
-    const { stdout } = await tryGit(["merge-base", "--all", first, other], own);
-    commits.push(...stdout.toString().split("\n").filter(Boolean));
-  }
-  const walk = ["rev-list", "--stdin", "--no-walk", "--objects", "--quiet", "--missing=print"];
-  const asked = new Set<Oid>();
-  // A tree that arrives may name more that is missing.
-  while (true) {
-    const lines = await gitLines(walk, { ...own, stdin: range(distinct(...commits)) });
-    const missing = lines.map((line) => line.slice("?".length)).filter((oid) => !asked.has(oid));
-    if (missing.length === 0) return;
-    for (const oid of missing) asked.add(oid);
-    // This command asks for all that it lacks at once, where most would ask object by object.
-    await withScratch((dir) =>
-      runGit(["pack-objects", "--quiet", "--window=0", join(dir, "unused")], {
-        ...own,
-        stdin: range(missing),
-      })
-    );
   }
 }

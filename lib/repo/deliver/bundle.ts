@@ -10,28 +10,26 @@
 import { join } from "node:path";
 import { isBranchName } from "../../git/branch_name.ts";
 import { listNames } from "../../git/files.ts";
-import { readLayout } from "../../git/local/repository.ts";
 import { isOid } from "../../git/locate.ts";
 import { formatOf } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
 import { remove } from "../../git/remove.ts";
 import { isFileWithin, readHead, readReflog, readSmall } from "../../outputs/push/head.ts";
+import { MAX_PACK_BYTES, refusal } from "../../outputs/push/limits.ts";
 import { knownCommits } from "../../outputs/push/merges.ts";
 import { readTips } from "../../outputs/push/undelivered.ts";
 import type { Admitted, Screening, Unstaged } from "../../ports/delivery.ts";
 import type { Project } from "../../project/project.ts";
-import { isRepriseError } from "../../protocol/errors.ts";
 import { toDetail } from "../../protocol/text.ts";
 import type { CheckoutView } from "../../protocol/types/mod.ts";
-import { changesOf } from "../history.ts";
+import { expecting } from "../faults.ts";
 import { KEPT_BRANCH } from "../kept/places.ts";
 import { copyNewContents } from "../lfs/contents.ts";
 import { filterSettings, hasLfs } from "../lfs/transfer.ts";
-import { adjusted, distinct, gitEnv, gitLines, range, type Repository } from "../repository.ts";
+import { distinct, gitEnv, range, type Repository } from "../repository.ts";
 import { commitEdits } from "./edits.ts";
 import { findSecret } from "./inspect.ts";
-import { MAX_PACK_BYTES, refusal } from "./limits.ts";
-import { writePack } from "./packs.ts";
+import { PACK_TOO_LARGE, writePack } from "./packs.ts";
 import { isDirectory, withObjectsOf } from "./untrusted.ts";
 
 const STAGED_PACK = "commits.pack";
@@ -78,9 +76,9 @@ export async function writeBundle(
   if ([gitDir, join(gitDir, "objects")].every(isDirectory)) {
     const env = gitEnv(project);
     const any = checkout.commit ?? readHead(gitDir);
-    await withObjectsOf(gitDir, any === undefined ? "sha1" : formatOf(any), async (shown) => {
-      const filter = filterSettings(await hasLfs(env));
-      const scratch = adjusted(shown, [...filter, ["lfs.storage", "lfs"]], env);
+    const format = any === undefined ? "sha1" : formatOf(any);
+    const config = [...filterSettings(await hasLfs(env)), ["lfs.storage", "lfs"] as const];
+    await withObjectsOf(gitDir, format, { env, config }, async (scratch) => {
       const packing = { scratch, checkout, dir, screening };
       if (staged !== undefined) stagedFault = await pack(packing, [staged], STAGED_PACK);
       await packUnstaged(packing, stagedFault ? undefined : staged, summary);
@@ -104,7 +102,7 @@ export async function writeAdmitted(
 ): Promise<void> {
   Deno.mkdirSync(dir);
   const fresh = range([commit], knownCommits(start));
-  const fault = await writePack(claimRepo, fresh, join(dir, STAGED_PACK), MAX_PACK_BYTES);
+  const fault = await writePack(claimRepo, fresh, join(dir, STAGED_PACK));
   if (fault !== undefined) throw refusal(fault);
   await copyNewContents(claimRepo, fresh, [claimRepo.gitDir], dir);
 }
@@ -123,8 +121,7 @@ async function packUnstaged(
     const commits = await commitsBeyond(scratch, tips.map(([, tip]) => tip), known);
     summary.commits = commits.slice(0, MAX_LISTED);
     const head = readHead(gitDir);
-    const format = readLayout(scratch.gitDir).format;
-    const edits = await commitEdits({ scratch, dir: checkout.path, gitDir, head }, format);
+    const edits = await commitEdits({ scratch, dir: checkout.path, gitDir, head });
     const stashes = readReflog(gitDir, "refs/stash").toReversed()
       .map(({ oid }, index): [string, Oid] => [`stash-${index}`, oid]);
     summary.edits = [...stashes.length > 0 ? ["the stash"] : [], ...edits?.paths ?? []]
@@ -140,16 +137,14 @@ async function packUnstaged(
     if (fault !== undefined) summary.fault = toDetail(fault);
   } catch (error) {
     // A fault of the machine says nothing of the checkout, and another try may pack it.
-    if (!isRepriseError(error, "push_refused", "git_failed")) throw error;
-    summary.fault = toDetail(error.message);
+    summary.fault = toDetail(expecting("push_refused", "git_failed")(error).message);
   }
 }
 
 /** A ref that names no object holds nothing that could be lost. */
 async function commitsBeyond(scratch: Repository, tips: Oid[], known: Oid[]): Promise<Oid[]> {
   if (tips.length === 0) return [];
-  const stdin = range(tips, known);
-  return await gitLines(["rev-list", "--ignore-missing", "--stdin"], { ...scratch, stdin });
+  return await scratch.lines(["rev-list", "--ignore-missing", "--stdin"], range(tips, known));
 }
 
 /**
@@ -166,18 +161,16 @@ async function pack(
   const fresh = range(heads, known);
   const withOffers = range(heads, distinct(checkout.commit, checkout.tip));
   const stores = [join(checkout.path, ".git"), scratch.gitDir];
-  const write = (commits: string): Promise<string | undefined> =>
-    writePack(scratch, commits, join(dir, name), MAX_PACK_BYTES);
-  let fault = name === UNSTAGED_PACK
-    ? await write(withOffers) && await write(fresh)
-    : await write(fresh);
+  const path = join(dir, name);
+  const isWritten = name === UNSTAGED_PACK && !await writePack(scratch, withOffers, path);
+  let fault = isWritten ? undefined : await writePack(scratch, fresh, path);
   const commits = screening && !fault ? await commitsBeyond(scratch, heads, known) : [];
   if (commits.length > 0) {
-    const changes = await changesOf(scratch, commits);
+    const changes = await scratch.changesOf(commits);
     const secret = await findSecret(scratch, { commits, changes, known }, screening!, stores);
     fault = secret && toDetail(secret);
   }
-  if (fault !== undefined) remove(join(dir, name));
+  if (fault !== undefined) remove(path);
   else await copyNewContents(scratch, fresh, stores, dir);
   return fault;
 }
@@ -194,8 +187,7 @@ export function unstagedPack(dir: string): Pack {
 
 function packAt(path: string, whyMissing = "its pack is missing"): Pack {
   if (isFileWithin(path, MAX_PACK_BYTES)) return { path };
-  const tooLarge = `the pack of new objects is over its limit of ${MAX_PACK_BYTES} bytes`;
-  return { fault: isFileWithin(path, Infinity) ? tooLarge : whyMissing };
+  return { fault: isFileWithin(path, Infinity) ? PACK_TOO_LARGE : whyMissing };
 }
 
 /** A bundle's summary, unless nothing was left unstaged. An agent could have written it. */

@@ -8,25 +8,15 @@
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
 import { ifPresent, listNames } from "../../git/files.ts";
-import {
-  formatOf,
-  hashObject,
-  type ObjectFormat,
-  SUBMODULE_MODE,
-} from "../../git/objects/format.ts";
+import { readLayout } from "../../git/local/repository.ts";
+import { formatOf, hashObject, SUBMODULE_MODE } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
-import { runGit, type Setting, tryGit } from "../../git/program.ts";
+import type { Setting } from "../../git/program.ts";
 import { remove } from "../../git/remove.ts";
-import {
-  isFileWithin,
-  nestedGitDir,
-  readHead,
-  readRefs,
-  readSmall,
-  wasMadeIn,
-} from "../../outputs/push/head.ts";
-import { adjusted, gitBytes, range, replaceFile, type Repository } from "../repository.ts";
-import { MAX_PACK_BYTES, refusal } from "./limits.ts";
+import { isFileWithin, nestedGitDir, readHead, readRefs } from "../../outputs/push/head.ts";
+import { readSmall, wasMadeIn } from "../../outputs/push/head.ts";
+import { MAX_PACK_BYTES, refusal } from "../../outputs/push/limits.ts";
+import { distinct, identity, range, replaceFile, type Repository, REPRISE } from "../repository.ts";
 import { isDirectory, withObjectsOf } from "./untrusted.ts";
 
 /** What `git init` found out about the file system. These name no program, so they can be believed. */
@@ -36,7 +26,7 @@ const PLACEHOLDER = ".reprise-placeholder";
 const MAX_NESTING_LEVELS = 8;
 
 /** An agent's work tree, and the trusted repository through which Git sees it. */
-export interface WorkTree {
+interface WorkTree {
   scratch: Repository;
   dir: string;
   gitDir: string;
@@ -59,52 +49,38 @@ interface Differences {
  */
 export async function commitEdits(
   tree: WorkTree,
-  format: ObjectFormat,
 ): Promise<{ commit: Oid; paths: string[] } | undefined> {
-  const call = await openIndex(tree);
-  let found = await differences(tree, call, 0);
+  const indexed = await openIndex(tree);
+  let found = await differences(tree, indexed, 0);
   const paths = [...new Set(Object.values(found).flat())].map(decoded);
   if (paths.length === 0) return undefined;
+  const { format } = readLayout(indexed.gitDir);
   const empty = hashObject({ type: "blob", body: Buffer.alloc(0) }, format);
   for (let level = 0; found.nested.length > 0 && level < MAX_NESTING_LEVELS; level++) {
     const entries = found.nested.map((path) => `100644 ${empty}\t${path}/${PLACEHOLDER}`);
-    await runGit(["update-index", "-z", "--index-info"], { ...call, stdin: encoded(entries) });
-    found = await differences(tree, call, 0);
+    await indexed.run(["update-index", "-z", "--index-info"], encoded(entries));
+    found = await differences(tree, indexed, 0);
   }
   assertSize(tree.dir, found.unstaged);
   const update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-  await runGit(update, { ...call, stdin: encoded(found.unstaged) });
-  const parent = tree.head === undefined ? [] : ["-p", tree.head];
-  const args = ["commit-tree", "--no-gpg-sign", ...parent, "-m", "Uncommitted edits"];
-  const commit = await runGit([...args, await runGit(["write-tree"], call)], {
-    ...call,
-    env: { ...call.env, ...identity(tree) },
-  });
+  await indexed.run(update, encoded(found.unstaged));
+  // The time is the checkout's own, so that the same edits make the same commit again.
+  const DATE = (Deno.lstatSync(tree.gitDir).mtime ?? new Date()).toISOString();
+  const commit = await indexed.with({ env: identity({ ...REPRISE, DATE }) })
+    .writeCommit(await indexed.run(["write-tree"]), distinct(tree.head), "Uncommitted edits\n");
   return { commit, paths };
-}
-
-/** The time is the checkout's own, so that the same edits make the same commit again. */
-function identity({ gitDir }: WorkTree): Record<string, string> {
-  const time = Deno.lstatSync(gitDir).mtime ?? new Date();
-  const fields = { NAME: "Reprise", EMAIL: "reprise@localhost", DATE: time.toISOString() };
-  return Object.fromEntries(
-    ["AUTHOR", "COMMITTER"].flatMap((role) =>
-      Object.entries(fields).map(([field, value]) => [`GIT_${role}_${field}`, value])
-    ),
-  );
 }
 
 /** The agent's index spares hashing every file. If it lies, only the agent's own edits are missed. */
 async function openIndex({ scratch, dir, gitDir, head }: WorkTree): Promise<Repository> {
   const found = (readSmall(join(gitDir, "config")) ?? "").matchAll(FILE_SYSTEM);
   const settings = Array.from(found, ([, key, value]): Setting => [`core.${key}`, value!]);
-  const call = adjusted({ ...scratch, cwd: dir }, [
-    ...settings,
-    // This makes Git look at a file that was written outside a sparse checkout.
-    ["core.sparseCheckout", "true"],
-    ["core.splitIndex", "false"],
-    ["core.safecrlf", "false"],
-  ], { GIT_WORK_TREE: dir });
+  // The first makes Git look at a file that was written outside a sparse checkout.
+  settings.push(["core.sparseCheckout", "true"], ["core.splitIndex", "false"], [
+    "core.safecrlf",
+    "false",
+  ]);
+  const indexed = scratch.with({ cwd: dir, config: settings, env: { GIT_WORK_TREE: dir } });
   replaceFile(scratch.gitDir, "info/exclude", readSmall(join(gitDir, "info", "exclude")) ?? "");
   const [from, to] = [join(gitDir, "index"), join(scratch.gitDir, "index")];
   const isSplit = listNames(gitDir).some((name) => name.startsWith("sharedindex."));
@@ -115,14 +91,14 @@ async function openIndex({ scratch, dir, gitDir, head }: WorkTree): Promise<Repo
     Deno.utimeSync(to, mtime!, mtime!);
   } else if (head !== undefined) {
     remove(to);
-    await runGit(["read-tree", head], call);
+    await indexed.run(["read-tree", head]);
   }
-  return call;
+  return indexed;
 }
 
-async function differences(tree: WorkTree, call: Repository, level: number): Promise<Differences> {
+async function differences(tree: WorkTree, git: Repository, level: number): Promise<Differences> {
   const list = async (...args: string[]): Promise<string[]> =>
-    (await gitBytes(args, call)).toString("latin1").split("\0").filter(Boolean);
+    (await git.bytes(args)).toString("latin1").split("\0").filter(Boolean);
   const compare = ["diff-index", "--cached", "--ignore-submodules=none", "--name-only"];
   const [staged, rows] = await Promise.all([
     tree.head === undefined ? list("ls-files", "-z") : list(...compare, "-z", tree.head, "--"),
@@ -154,13 +130,11 @@ async function hasOwnWork(
   const gitDir = nestedGitDir(dir);
   if (gitDir === undefined || level === MAX_NESTING_LEVELS) return true;
   const head = readHead(gitDir)!;
-  return await withObjectsOf(gitDir, formatOf(head), async (inner) => {
-    const scratch = { ...outer, gitDir: inner.gitDir };
+  return await withObjectsOf(gitDir, formatOf(head), outer.call, async (scratch) => {
     const made = [head, pinned].filter((commit) => wasMadeIn(gitDir, commit));
-    const stdin = range(made, [...readRefs(gitDir, "refs/remotes/").values()]);
-    const unpushed = made.length > 0 &&
-      await tryGit(["rev-list", "--max-count=1", "--stdin"], { ...scratch, stdin });
-    if (unpushed && (unpushed.code !== 0 || unpushed.stdout.length > 0)) return true;
+    const unpushed = range(made, [...readRefs(gitDir, "refs/remotes/").values()]);
+    const walk = ["rev-list", "--max-count=1", "--stdin"];
+    if (made.length > 0 && await scratch.answer(walk, unpushed) !== "") return true;
     const tree = { scratch, dir, gitDir, head };
     const found = await differences(tree, await openIndex(tree), level + 1);
     return Object.values(found).flat().length > 0;

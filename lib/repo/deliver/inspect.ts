@@ -2,26 +2,23 @@
 
 import { SUBMODULE_MODE } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
-import { complaint, tryGit } from "../../git/program.ts";
+import { complaint } from "../../git/program.ts";
 import { contentsPath, MAX_POINTER_BYTES, parsePointer } from "../../outputs/push/lfs.ts";
-import { MAX_PUSH_BYTES } from "../../outputs/push/limits.ts";
-import { knownCommits, pathChangedByMerging } from "../../outputs/push/merges.ts";
-import { forbiddenPath } from "../../outputs/push/paths.ts";
+import {
+  assertPushBytes,
+  MAX_COMMIT_PARENTS,
+  MAX_PUSH_COMMITS,
+} from "../../outputs/push/limits.ts";
+import { refusal } from "../../outputs/push/limits.ts";
+import { knownCommits } from "../../outputs/push/merges.ts";
 import { sample } from "../../outputs/push/undelivered.ts";
 import type { NewCommit, Screening } from "../../ports/delivery.ts";
-import type { CheckoutView, PushDeclaration } from "../../protocol/types/mod.ts";
-import {
-  givenSecretsIn,
-  likelySecretsIn,
-  piecesOf,
-  redacted,
-  type Secret,
-} from "../../safeguards/secrets.ts";
-import { type Change, changesOf, historyOf, linesAt, NO_MODE, readObjects } from "../history.ts";
-import { withAttributesOf, withoutSettings } from "../land/trees.ts";
+import type { CheckoutView } from "../../protocol/types/mod.ts";
+import { givenSecretsIn, likelySecretsIn, piecesOf, redacted } from "../../safeguards/secrets.ts";
+import type { Secret } from "../../safeguards/secrets.ts";
+import { attributeOf } from "../land/trees.ts";
 import { hasContents, storeIn } from "../lfs/contents.ts";
-import { contains, gitBytes, gitLines, range, type Repository } from "../repository.ts";
-import { MAX_COMMIT_PARENTS, MAX_PUSH_COMMITS, refusal } from "./limits.ts";
+import { type Change, NO_MODE, range, type Repository } from "../repository.ts";
 
 /**
  * The agent's commits, parents first. Throws `push_refused` unless they are whole, within the limits
@@ -32,77 +29,30 @@ export async function newCommits(
   checkout: CheckoutView,
   head: Oid,
 ): Promise<NewCommit[]> {
-  const stdin = range([head], knownCommits(checkout));
   const args = ["rev-list", "--stdin", "--objects", "--no-object-names", "--parents"];
-  const walk = await tryGit([...args, "--topo-order", "--reverse"], { ...claimRepo, stdin });
+  const fresh = range([head], knownCommits(checkout));
+  const walk = await claimRepo.try([...args, "--topo-order", "--reverse"], fresh);
   if (walk.code !== 0) {
     throw refusal(`The commit ${head} needs objects that are missing: ${complaint(walk.stderr)}`);
   }
-  const objects = await gitLines(
-    ["cat-file", "--batch-check=%(objecttype) %(objectsize) %(objectname) %(rest)"],
-    { ...claimRepo, stdin: walk.stdout },
-  );
-  const commits: NewCommit[] = [];
-  let bytes = 0;
-  for (const [type, size, oid, ...parents] of objects.map((line) => line.trim().split(" "))) {
-    if (type === "blob") bytes += Number(size);
-    if (type === "commit") commits.push({ oid: oid!, parents });
-  }
-  assertWithinLimits(commits, bytes);
-  // Each of these commits is in the history of `head`, so a child of the start settles the question.
-  const start = checkout.tip ?? checkout.commit;
-  if (!commits.some(({ parents }) => parents.includes(start!))) {
-    await assertAncestry(claimRepo, checkout, head);
-  }
-  return commits;
-}
-
-function assertWithinLimits(commits: NewCommit[], bytes: number): void {
-  if (bytes > MAX_PUSH_BYTES) {
-    throw refusal(`The new commits add ${bytes} bytes, and the limit is ${MAX_PUSH_BYTES}`);
-  }
+  const objects = await claimRepo.describe(walk.stdout.toString().split("\n").filter(Boolean));
+  const { blob: blobs = [], commit: found = [] } = Object.groupBy(objects, ({ type }) => type);
+  const commits = found.map(({ oid, rest }) => ({ oid, parents: rest }));
+  assertPushBytes(blobs.reduce((sum, { bytes }) => sum + bytes, 0));
   if (commits.length > MAX_PUSH_COMMITS) {
     throw refusal(`There are ${commits.length} new commits, and the limit is ${MAX_PUSH_COMMITS}`);
   }
   const wide = commits.find(({ parents }) => parents.length > MAX_COMMIT_PARENTS);
   if (wide) throw refusal(`The merge ${wide.oid} has more than ${MAX_COMMIT_PARENTS} parents`);
-}
 
-async function assertAncestry(
-  claimRepo: Repository,
-  checkout: CheckoutView,
-  head: Oid,
-): Promise<void> {
-  const { tip, commit } = checkout;
-  const base = tip ?? commit;
-  if (base === undefined || await contains(claimRepo, head, base)) return;
+  const { commit, tip, tip: start = commit } = checkout;
+  const descends = start === undefined ||
+    // Each of these commits is in the history of `head`, so a child of the start settles the question.
+    commits.some(({ parents }) => parents.includes(start)) || await claimRepo.contains(head, start);
   // The same pin again needs no push, as long as the branch still holds it.
-  if (head === commit && await contains(claimRepo, base, head)) return;
+  if (descends || head === commit && await claimRepo.contains(start, head)) return commits;
   const place = tip ? "the branch's tip" : "where the checkout started";
-  throw refusal(`The commit ${head} does not descend from ${base}, ${place}`);
-}
-
-/** What the new commits changed. Throws `push_refused` if the worker may not change such a path. */
-export async function allowedChanges(
-  claimRepo: Repository,
-  checkout: CheckoutView,
-  commits: NewCommit[],
-  declaration: PushDeclaration,
-): Promise<Change[]> {
-  const isForbidden = (path: string): boolean => forbiddenPath(declaration, path) !== undefined;
-  const changes = await changesOf(claimRepo, commits.map(({ oid }) => oid));
-  let path = changes.map(({ path }) => path).find(isForbidden);
-  if (path === undefined && commits.some(({ parents }) => parents.length > 1)) {
-    path = await pathChangedByMerging(
-      historyOf(claimRepo),
-      checkout,
-      commits.at(-1)!.oid,
-      isForbidden,
-    );
-  }
-  if (path === undefined) return changes;
-  const cause = forbiddenPath(declaration, path);
-  throw refusal(`A new commit changes ${JSON.stringify(path)}, which ${cause}`);
+  throw refusal(`The commit ${head} does not descend from ${start}, ${place}`);
 }
 
 /** What the agent must mend in commits that it was allowed to make, if anything. */
@@ -122,80 +72,50 @@ export async function whyUnfit(
   }
   const markers = await conflictMarkers(claimRepo, commits, changes, known);
   if (markers.length === 0) return undefined;
-  const places = sample(markers.map(({ path, line }) => `${JSON.stringify(path)} at line ${line}`));
+  const places = sample(markers);
   return `conflict markers are left in ${places}. Resolve each conflict, and commit. If a file is ` +
     "meant to have such lines, give it `conflict-marker-size=32` in .gitattributes";
 }
 
 const DEFAULT_MARKER_CHARS = 7;
 
-/** A file and a line of it, counted from one. */
-export interface Marker {
-  path: string;
-  line: number;
-}
-
 /**
- * The first marker of each file that the new commits changed, as the last of them has it. A line that
- * one of the `known` commits has in that file is not the agent's.
+ * Where the first marker is in each file that the new commits changed, as the last of them has it. A
+ * line that one of the `known` commits has in that file is not the agent's.
  */
 async function conflictMarkers(
   repository: Repository,
   commits: NewCommit[],
   changes: Change[],
   known: Oid[],
-): Promise<Marker[]> {
+): Promise<string[]> {
   const head = commits.at(-1)!.oid;
-  const suspects = await pathsWithMarkerLines(repository, commits);
+  // One command rules out nearly every push, and the files that were only moved.
+  const search = ["-G", `^([<>|]{${DEFAULT_MARKER_CHARS}}|={${DEFAULT_MARKER_CHARS},}\r?$)`];
+  const options = ["-r", "-z", "-m", "-M", "--root", "--name-only", "--no-commit-id", "--stdin"];
+  const oids = commits.map(({ oid }) => oid);
+  const names = await repository.run(["diff-tree", ...options, ...search], oids);
+  const own = new Set(changes.map(({ path }) => path));
+  const suspects = [...new Set(names.split("\0"))].filter((path) => own.has(path));
   if (suspects.length === 0) return [];
   const merges = commits.filter(({ parents }) => parents.length > 1).map(({ oid }) => oid);
-  const resolved = (await changesOf(repository, merges))
+  const resolved = (await repository.changesOf(merges))
     .filter(({ modes }) => !modes.includes(NO_MODE)).map(({ path }) => path);
-  const own = new Set(changes.map(({ path }) => path));
-  const markers: Marker[] = [];
-  for (const [path, size] of await markerSizes(repository, head, suspects)) {
-    if (!own.has(path)) continue;
+  const markers: string[] = [];
+  // This attribute is how a repository tells Git that shorter markers are a file's own text.
+  for (const [path, set] of await attributeOf(repository, head, "conflict-marker-size", suspects)) {
+    const size = /^[1-9]\d{0,3}$/.test(set) ? set : DEFAULT_MARKER_CHARS;
     // Unless a merge had to join the file, a row of equals signs is more likely to underline a heading.
     const middle = resolved.includes(path) ? `|^={${size}}\r?$` : "";
     const marker = new RegExp(`^(<{${size}}|>{${size}}|\\|{${size}})( |\r?$)${middle}`);
-    const lines = await linesAt(repository, head, path);
-    const versions = await Promise.all(known.map((commit) => linesAt(repository, commit, path)));
-    const old = [...new Set(versions.map((version) => version.join("\n")))].join("\n").split("\n");
+    const texts = await Promise.all([head, ...known].map((oid) => repository.textAt(oid, path)));
+    const lines = texts[0]?.split("\n") ?? [];
+    const old = [...new Set(texts.slice(1))].join("\n").split("\n");
     const spare = Map.groupBy(old.filter((line) => marker.test(line)), (line) => line.trimEnd());
     const index = lines.findIndex((line) => marker.test(line) && !spare.get(line.trimEnd())?.pop());
-    if (index >= 0) markers.push({ path, line: index + 1 });
+    if (index >= 0) markers.push(`${JSON.stringify(path)} at line ${index + 1}`);
   }
   return markers;
-}
-
-/** One command rules out nearly every push, and the files that were only moved. */
-async function pathsWithMarkerLines(
-  repository: Repository,
-  commits: NewCommit[],
-): Promise<string[]> {
-  const search = ["-G", `^([<>|]{${DEFAULT_MARKER_CHARS}}|={${DEFAULT_MARKER_CHARS},}\r?$)`];
-  const options = ["-r", "-z", "-m", "-M", "--root", "--name-only", "--no-commit-id", "--stdin"];
-  const stdin = range(commits.map(({ oid }) => oid));
-  const names = await gitBytes(["diff-tree", ...options, ...search], { ...repository, stdin });
-  return [...new Set(names.toString().split("\0").filter(Boolean))];
-}
-
-/** `conflict-marker-size` is how a repository tells Git that shorter markers are a file's own text. */
-async function markerSizes(
-  repository: Repository,
-  commit: Oid,
-  paths: string[],
-): Promise<[path: string, size: number][]> {
-  const args = ["check-attr", "-z", "--stdin", "conflict-marker-size"];
-  const output = await withAttributesOf(
-    withoutSettings(repository),
-    commit,
-    (call) => gitBytes(args, { ...call, stdin: paths.join("\0") }),
-  );
-  return Array.from(
-    output.toString().matchAll(/([^\0]+)\0[^\0]+\0([^\0]*)\0/g),
-    ([, path, size]) => [path!, /^[1-9]\d{0,3}$/.test(size!) ? Number(size) : DEFAULT_MARKER_CHARS],
-  );
 }
 
 /** So many objects are in memory at once. */
@@ -226,7 +146,7 @@ export async function findSecret(
   const paths = [...new Map(files.map(({ blob, path }) => [blob, path]))];
   for (let at = 0; at < paths.length; at += BATCH_OBJECTS) {
     const batch = paths.slice(at, at + BATCH_OBJECTS);
-    const bodies = await readObjects(repository, batch.map(([blob]) => blob));
+    const bodies = await repository.readObjects("blob", batch.map(([blob]) => blob));
     for (const [index, [, path]] of batch.entries()) {
       const [body, name] = [bodies[index]!, JSON.stringify(redacted(path, given))];
       const secret = await search(body.toString(), path);
@@ -239,11 +159,8 @@ export async function findSecret(
       }
     }
   }
-  const words = [
-    ...await readObjects(repository, commits),
-    message,
-    ...files.map(({ path }) => path),
-  ];
+  const bodies = await repository.readObjects("commit", commits);
+  const words = [...bodies, message, ...files.map(({ path }) => path)];
   const secret = await search(words.join("\n").replaceAll("\0", " "), "message");
   return secret && `a commit message or a file's name has ${secret.name}`;
 }
@@ -259,7 +176,7 @@ function* lfsContents(blob: Uint8Array, nearby: string[]): Generator<string> {
 /** Git searches line by line, and the longest line of a key is the one that no other key has. */
 async function isIn(repository: Repository, commits: Oid[], { value }: Secret): Promise<boolean> {
   if (commits.length === 0) return false;
-  const stdin = value.split(/\r?\n/).reduce((a, b) => b.length > a.length ? b : a);
+  const line = value.split(/\r?\n/).reduce((a, b) => b.length > a.length ? b : a);
   const args = ["grep", "--quiet", "--fixed-strings", "-f", "-", ...commits, "--"];
-  return (await tryGit(args, { ...repository, stdin })).code === 0;
+  return (await repository.try(args, line)).code === 0;
 }

@@ -10,42 +10,23 @@ import { branchRef } from "../../git/branch_name.ts";
 import { exists } from "../../git/files.ts";
 import { isOid } from "../../git/locate.ts";
 import type { Oid } from "../../git/port.ts";
-import type {
-  CommitSource,
-  NewCommit,
-  Screening,
-  StagedPush,
-  Started,
-  TakenCommits,
-  Unstaged,
-} from "../../ports/delivery.ts";
+import { refusal } from "../../outputs/push/limits.ts";
+import { assertPaths } from "../../outputs/push/merges.ts";
+import type { Admitted, CommitSource, Screening, StagedPush } from "../../ports/delivery.ts";
+import type { Started, TakenCommits, Unstaged } from "../../ports/delivery.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { toDetail } from "../../protocol/text.ts";
 import type { CheckoutView } from "../../protocol/types/mod.ts";
-import { locate, obtain, type Offer, offering } from "../checkout/offers.ts";
 import { type Context, openDestination } from "../destination.ts";
-import { readCommit } from "../history.ts";
-import { addStartingCommits, claimRepoOf, createClaimRepo } from "../kept/claim_repo.ts";
-import { KEPT_BRANCH, STAGED_BRANCH, STAGED_REF, START_FILE } from "../kept/places.ts";
+import { expecting, ignoring } from "../faults.ts";
+import { addStartingCommits, locate, obtain, type Offer } from "../history.ts";
+import { claimRepoOf, createClaimRepo, KEPT_BRANCH, STAGED_BRANCH } from "../kept/places.ts";
+import { STAGED_REF, START_FILE } from "../kept/places.ts";
 import { copyAllContents } from "../lfs/contents.ts";
-import {
-  contains,
-  distinct,
-  presentCommits,
-  replaceFile,
-  type Repository,
-  withScratch,
-} from "../repository.ts";
-import {
-  type Pack,
-  readSummary,
-  stagedPack,
-  type Summary,
-  unstagedPack,
-  writeBundle,
-} from "./bundle.ts";
-import { allowedChanges, newCommits, whyUnfit } from "./inspect.ts";
-import { refusal } from "./limits.ts";
+import { type Change, distinct, replaceFile, type Repository, scratchDir } from "../repository.ts";
+import type { Pack, Summary } from "./bundle.ts";
+import { readSummary, stagedPack, unstagedPack, writeBundle } from "./bundle.ts";
+import { newCommits, whyUnfit } from "./inspect.ts";
 import { readPack } from "./packs.ts";
 
 /** What is in the Claim's repository after {@link store}. */
@@ -63,17 +44,21 @@ export async function takeIn(
   staged: Oid | undefined,
   screening: Screening = { given: new Map() },
 ): Promise<TakenCommits> {
-  const { unstaged: left, failure } = await store(context, of, source, staged);
-  const unstaged = left && { ...left, ...await whyUnpushable(context, of, left) };
-  if (staged === undefined) return { unstaged };
-  try {
-    if (failure !== undefined) throw failure;
-    return { unstaged, push: await admit(context, of, staged, screening) };
-  } catch (error) {
-    if (!isRepriseError(error, "push_refused", "input_resolution")) throw error;
-    const kind = error.code === "push_refused" ? "refused" : "baseless";
-    return { unstaged, push: { kind, detail: toDetail(error.message) } };
+  const { unstaged, failure } = await store(context, of, source, staged);
+  const [left] = unstaged?.commits ?? [];
+  if (left && unstaged!.fault === undefined && of.contract.outputs.push_to_pull_request_branch) {
+    // An agent whose push was refused by its tool often stops there, and a person should learn why.
+    const why = await findAllowed(context, of, left).catch(expecting());
+    if (isRepriseError(why, "push_refused")) unstaged!.refusal = why.message;
   }
+  if (staged === undefined) return { unstaged };
+  const push = failure ??
+    await admit(context, of, staged, screening).catch(
+      expecting("push_refused", "input_resolution"),
+    );
+  if (!(push instanceof RepriseError)) return { unstaged, push };
+  const kind = push.code === "push_refused" ? "refused" : "baseless";
+  return { unstaged, push: { kind, detail: toDetail(push.message) } };
 }
 
 /** Copies an agent's work into the Claim's repository, under the refs that keep it. */
@@ -88,10 +73,9 @@ export async function store(
     return { ...await store(context, of, source, undefined), failure };
   }
   if (source.kind === "bundle") return await storeBundle(context, of, source.dir, staged);
-  return await withScratch(async (dir) => {
-    await writeBundle(context.project, source.checkout, staged, dir);
-    return await storeBundle(context, of, dir, staged);
-  });
+  using bundle = scratchDir();
+  await writeBundle(context.project, source.checkout, staged, bundle.path);
+  return await storeBundle(context, of, bundle.path, staged);
 }
 
 async function storeBundle(
@@ -109,13 +93,11 @@ async function storeBundle(
   if (anyCommit === undefined) return { unstaged: unstagedWith(undefined) };
 
   const claimRepo = createClaimRepo(context.project, claim, start.commit ?? anyCommit);
-  try {
-    const destination = await openDestination(context, start.repository, "either");
-    await addStartingCommits(claimRepo, destination, distinct(start.commit, start.tip), "least");
-  } catch (error) {
-    if (!isRepriseError(error, "input_resolution")) throw error;
-    return { unstaged: { commits, edits, fault: error.message }, failure: error };
-  }
+  const destination = await openDestination(context, start.repository, "either");
+  const starts = distinct(start.commit, start.tip);
+  const failure = await addStartingCommits(claimRepo, destination, starts, "least")
+    .catch(expecting("input_resolution"));
+  if (failure) return { unstaged: { commits, edits, fault: failure.message }, failure };
   const heads = branches.map(([, commit]) => commit);
   const stagedFault = staged && await receive(claimRepo, stagedPack(dir), [staged]);
   const fault = heads.length > 0 ? await receive(claimRepo, unstagedPack(dir), heads) : undefined;
@@ -132,10 +114,10 @@ async function receive(
   commits: Oid[],
 ): Promise<string | undefined> {
   if ("fault" in pack) return pack.fault;
-  const fault = await readPack(claimRepo, ["index-pack", "--stdin", "--fsck-objects"], pack.path);
+  const fault = await readPack(claimRepo, pack.path, "--fsck-objects");
   if (fault !== undefined) return `its objects are not sound: ${fault}`;
   // A tag would lead to a commit too, but a branch cannot point at one.
-  const present = await presentCommits(claimRepo, commits);
+  const present = await claimRepo.presentCommits(commits);
   const missing = commits.find((commit) => !present.has(commit));
   return missing && `it has no commit ${missing}`;
 }
@@ -152,33 +134,12 @@ async function writeRefs(
     const [, last] = unstaged[0] ?? [];
     // The agent may have moved away from the commit since it staged it.
     if (last === undefined) branches.push([KEPT_BRANCH, staged]);
-    else if (!await contains(claimRepo, last, staged)) branches.push([STAGED_BRANCH, staged]);
+    else if (!await claimRepo.contains(last, staged)) branches.push([STAGED_BRANCH, staged]);
   }
   replaceFile(claimRepo.gitDir, START_FILE, start.commit ?? "");
-  if (staged !== undefined) replaceFile(claimRepo.gitDir, STAGED_REF, `${staged}\n`);
+  if (staged !== undefined) claimRepo.setRef(STAGED_REF, staged);
   // The first branch is the sign that something is kept, so it is written last.
-  for (const [name, commit] of branches.toReversed()) {
-    replaceFile(claimRepo.gitDir, branchRef(name), `${commit}\n`);
-  }
-}
-
-/** An agent whose push was refused by its tool often stops there, and a person should learn why. */
-async function whyUnpushable(
-  context: Context,
-  { claim, start, contract }: Started,
-  { commits: [head], fault }: Unstaged,
-): Promise<Pick<Unstaged, "refusal">> {
-  const declaration = contract.outputs.push_to_pull_request_branch;
-  if (head === undefined || fault !== undefined || declaration === undefined) return {};
-  const claimRepo = claimRepoOf(context.project, claim.claim_id);
-  try {
-    const found = await findNewCommits(context, claimRepo, start, head);
-    await allowedChanges(claimRepo, found.start, found.commits, declaration);
-    return {};
-  } catch (error) {
-    if (!isRepriseError(error)) throw error;
-    return error.code === "push_refused" ? { refusal: error.message } : {};
-  }
+  for (const [name, commit] of branches.toReversed()) claimRepo.setRef(branchRef(name), commit);
 }
 
 /** Throws `push_refused` unless the worker may deliver the commit to the Work's branch. */
@@ -188,17 +149,29 @@ async function admit(
   commit: Oid,
   screening: Screening,
 ): Promise<StagedPush> {
-  const declaration = of.contract.outputs.push_to_pull_request_branch;
-  if (declaration === undefined) throw refusal("The worker does not declare a push");
   const claimRepo = claimRepoOf(context.project, of.claim.claim_id);
-  const { commits, start } = await findNewCommits(context, claimRepo, of.start, commit);
-  if (commits.length > 0) {
-    const changes = await allowedChanges(claimRepo, start, commits, declaration);
-    const detail = await whyUnfit(claimRepo, start, commits, changes, screening);
-    if (detail !== undefined) return { kind: "unfit", detail: toDetail(detail) };
-  }
-  const { tree } = await readCommit(claimRepo, commit);
+  const { commits, start, changes } = await findAllowed(context, of, commit);
+  const unfit = commits.length > 0 && await whyUnfit(claimRepo, start, commits, changes, screening);
+  if (unfit) return { kind: "unfit", detail: toDetail(unfit) };
+  const { tree } = await claimRepo.readCommit(commit);
   return { kind: "admitted", commit, tree, commits, start };
+}
+
+type Found = Pick<Admitted, "commits" | "start">;
+
+/** What is new in a commit, and what that changed. Throws `push_refused` if the worker may not push it. */
+async function findAllowed(
+  context: Context,
+  { claim, start, contract }: Started,
+  commit: Oid,
+): Promise<Found & { changes: Change[] }> {
+  const declaration = contract.outputs.push_to_pull_request_branch;
+  if (declaration === undefined) throw refusal("The worker does not declare a push");
+  const claimRepo = claimRepoOf(context.project, claim.claim_id);
+  const found = await findNewCommits(context, claimRepo, start, commit);
+  const changes = await claimRepo.changesOf(found.commits.map(({ oid }) => oid));
+  await assertPaths(claimRepo, found.start, declaration, found.commits, changes);
+  return { ...found, changes };
 }
 
 /** Finds what is new in a commit, with as little of the destination's history as that takes. */
@@ -207,35 +180,35 @@ async function findNewCommits(
   claimRepo: Repository,
   start: CheckoutView,
   commit: Oid,
-): Promise<{ commits: NewCommit[]; start: CheckoutView }> {
-  const beyond = async (
-    offers: Offer[],
-  ): Promise<{ commits: NewCommit[]; start: CheckoutView }> => {
-    const known = offering(start, offers);
+): Promise<Found> {
+  const { base, after } = start;
+  /** Takes the checkout to have been offered only these commits. */
+  const beyond = async (offers: Offer[]): Promise<Found> => {
+    const has = (one: { commit: Oid }): boolean =>
+      offers.some(({ commit }) => commit === one.commit);
+    const known = {
+      ...start,
+      base: base && has(base) ? base : undefined,
+      after: after?.filter(has),
+    };
     return { commits: await newCommits(claimRepo, known, commit), start: known };
   };
   const destination = await openDestination(context, start.repository, "either");
   const starts = distinct(start.commit, start.tip);
-  if (destination.kind === "remote" && exists(join(claimRepo.gitDir, "shallow"))) {
+  if (!destination.isLocal && exists(join(claimRepo.gitDir, "shallow"))) {
     // Most pushes need nothing older than their start, and nothing of what was offered.
-    try {
-      return await beyond([]);
-    } catch (error) {
-      if (!isRepriseError(error, "push_refused")) throw error;
-    }
+    const found = await beyond([]).catch(ignoring("push_refused"));
+    if (found !== undefined) return found;
     await addStartingCommits(claimRepo, destination, starts, "whole");
   }
-  const pins = start.after?.filter(({ ref }) => ref !== undefined) ?? [];
-  const given = start.base ? [start.base, ...pins] : pins;
-  const offers = await locate(context, destination, given, "either");
+  const pins = after?.filter(({ ref }) => ref !== undefined) ?? [];
+  const offers = await locate(context, destination, [base, ...pins], "either");
   const isStart = ({ commit }: Offer): boolean => starts.includes(commit);
   const obtained = [...offers.filter(isStart), ...await obtain(offers.filter((o) => !isStart(o)))];
-  try {
-    return await beyond(obtained);
-  } catch (error) {
+  return await beyond(obtained).catch((error) => {
     const lost = offers.find((offer) => !obtained.includes(offer));
     if (lost === undefined || !isRepriseError(error, "push_refused")) throw error;
     const message = `The repository no longer has ${lost.commit}, which the agent was offered`;
     throw new RepriseError("input_resolution", message);
-  }
+  });
 }

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { branchRef } from "../../git/branch_name.ts";
 import { finishAll } from "../../git/disk.ts";
-import { onDisk, readText } from "../../git/files.ts";
+import { onDisk } from "../../git/files.ts";
 import { readLayout } from "../../git/local/repository.ts";
 import { openSwap } from "../../git/local/swap.ts";
 import { installPack } from "../../git/objects/store.ts";
@@ -12,29 +12,19 @@ import { isDeclined, isPath } from "../../git/remote/url.ts";
 import { remove } from "../../git/remove.ts";
 import { gitPush } from "../../git/system/push.ts";
 import type { EffectOutcome } from "../../ports/delivery.ts";
-import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import { RepriseError } from "../../protocol/errors.ts";
 import { toDetail } from "../../protocol/text.ts";
 import type { ClaimId, PushOutput } from "../../protocol/types/mod.ts";
-import { borrowing } from "../checkout/copy.ts";
+import { type Context, type Destination, forgeOf, openDestination } from "../destination.ts";
+import { expecting } from "../faults.ts";
+import { claimRepoOf, preparedRef, readMark } from "../kept/places.ts";
+import { uploadAdmitted, uploadStored } from "../lfs/push.ts";
+import { ownRepository } from "../own.ts";
 import {
-  type Context,
-  type Destination,
-  forgeOf,
-  headOf,
-  openDestination,
-  remoteBranchOf,
-} from "../destination.ts";
-import { claimRepoOf, preparedRef } from "../kept/claim_repo.ts";
-import { storeIn } from "../lfs/contents.ts";
-import { uploadsOf, uploadStored } from "../lfs/push.ts";
-import { upload } from "../lfs/transfer.ts";
-import {
-  adjusted,
   distinct,
   DURABLE,
-  gitLines,
   objectsOf,
-  ownRepository,
+  PACK_OBJECTS,
   range,
   type Repository,
 } from "../repository.ts";
@@ -49,6 +39,8 @@ const LACKS_WORKFLOWS = /`?workflows?`? (permission|scope)/;
 const WORKFLOWS_REMEDY = "give REPRISE_PUBLISH_TOKEN the Workflows permission, which a job's own " +
   "token cannot have, or merge the default branch into this one";
 
+const PASSING = ["remote_unreachable", "machine_fault"];
+
 /** Makes a push that was prepared for the Claim, in this process or in one that has died. */
 export async function push(
   context: Context,
@@ -56,59 +48,39 @@ export async function push(
   item: PushOutput,
 ): Promise<EffectOutcome> {
   const claimRepo = claimRepoOf(context.project, claim);
-  const commit = readText(join(claimRepo.gitDir, preparedRef(item)))?.trim();
+  const commit = readMark(context.project, claim, preparedRef(item));
   if (commit === undefined) {
     return { kind: "rejected", detail: "The prepared commits are not on this machine" };
   }
-  const unsent = await sendLfs(context, claimRepo, item);
-  if (unsent !== undefined) return unsent;
   try {
     const destination = await openDestination(context, item.repository, "PUBLISH");
+    // The contents of Git LFS files go first. If that fails, the branch has surely not moved.
+    const unsent = await uploadAdmitted(destination, claimRepo).catch(expecting());
+    if (unsent) {
+      const isPassing = PASSING.includes(unsent.code);
+      return { kind: "rejected", detail: toDetail(unsent.message), ...isPassing && { isPassing } };
+    }
     if (item.commit === undefined) {
       const branch = item.branch.slice(item.remote ? `${item.remote}/`.length : 0);
       const request = await commitRequest(claimRepo, commit, { ...item, branch });
       return await forgeOf(context, "`sign: forge`").createCommit(request);
     }
-    const direct = destination.kind === "local" ? sendLocally : sendToRemote;
+    const direct = destination.isLocal ? sendLocally : sendToRemote;
     const send = item.remote === undefined ? direct : sendToUsersRemote;
     const outcome = await send(destination, claimRepo, commit, item);
     if (outcome.kind === "published") return { kind: "done" };
     if (outcome.kind === "unknown") return { kind: "unknown", detail: toDetail(outcome.cause) };
     // An earlier try may have outlived the process that started it.
-    if (await headOf(destination, item.branch) === commit) return { kind: "done" };
+    if (await destination.headOf(item.branch) === commit) return { kind: "done" };
     const reason = outcome.kind === "lost" ? "the branch moved" : outcome.reason;
     const remedy = LACKS_WORKFLOWS.test(reason) ? ` (${WORKFLOWS_REMEDY})` : "";
     const detail = toDetail(`"${item.branch}" refused the push${remedy}: ${reason}`);
     return { kind: "rejected", detail, ...isDeclined(reason) && { cause: "output_refused" } };
   } catch (error) {
-    if (!isRepriseError(error)) throw error;
-    const { code, message } = error;
+    const { code, message } = expecting()(error);
     const detail = toDetail(message);
-    if (code === "remote_unreachable" || code === "machine_fault") {
-      return { kind: "unknown", detail };
-    }
+    if (PASSING.includes(code)) return { kind: "unknown", detail };
     return { kind: "rejected", detail, ...code === "branch_checked_out" && { cause: code } };
-  }
-}
-
-/** Sends the contents of Git LFS files first. If that fails, the branch has surely not moved. */
-async function sendLfs(
-  context: Context,
-  claimRepo: Repository,
-  { repository }: PushOutput,
-): Promise<EffectOutcome | undefined> {
-  const pointers = uploadsOf(claimRepo);
-  if (pointers.length === 0) return undefined;
-  try {
-    await upload(
-      await openDestination(context, repository, "PUBLISH"),
-      storeIn(claimRepo.gitDir),
-      pointers,
-    );
-  } catch (error) {
-    if (!isRepriseError(error)) throw error;
-    const isPassing = isRepriseError(error, "remote_unreachable", "machine_fault");
-    return { kind: "rejected", detail: toDetail(error.message), ...isPassing && { isPassing } };
   }
 }
 
@@ -123,17 +95,15 @@ export async function sendToUsersRemote(
   { branch: target, expected }: Pick<PushOutput, "branch" | "expected">,
   known: Oid | undefined = expected,
 ): Promise<PushOutcome> {
-  const there = await remoteBranchOf(home, target, "push");
+  const there = await home.remoteBranchOf(target, "push");
   if (there === undefined) {
     throw new RepriseError("remote_invalid", `"${target}" is not a branch of a remote`);
   }
   const { destination, branch } = there;
-  if (home.kind === "local") {
-    await uploadStored(destination, source, range([commit], distinct(known)));
-  }
+  if (home.isLocal) await uploadStored(destination, source, range([commit], distinct(known)));
   const outcome = await sendToRemote(destination, source, commit, { branch, expected });
   // This brings the commit into the user's repository, for `diff` and `revert`. They can do without.
-  await headOf(home, target).catch(() => {});
+  await home.headOf(target).catch(() => {});
   return outcome;
 }
 
@@ -158,50 +128,26 @@ function sendToRemote(
  * killed. So the objects are copied, and the ref is swapped the way the ledger's is.
  */
 async function sendLocally(
-  destination: Destination,
+  { project }: Destination,
   claimRepo: Repository,
   commit: Oid,
   { branch, expected }: PushOutput,
 ): Promise<Publication> {
-  const own = ownRepository(destination.project);
-  const { gitDir } = own;
-  const swap = openSwap(readLayout(gitDir), { env: own.env });
-  const scratch = join(claimRepo.gitDir, `outgoing-${crypto.randomUUID()}`);
-  try {
-    return await onDisk(gitDir, async () => {
-      // Packing can take long, so it is done before other writers are shut out.
-      const packs = await packNewObjects(claimRepo, own, commit, scratch);
-      return await swap({ branch, expected }, (disk) => ({
-        oid: commit,
-        store: () => finishAll(packs.map((pack) => installPack(disk, pack))),
-      }));
-    });
-  } finally {
-    remove(scratch);
-  }
-}
-
-/**
- * Packs all that the commit needs and no ref of the user's reaches, even what the repository has:
- * Git may drop that copy at any moment. It fails if what the commit builds on has been pruned.
- * Returns the paths of the packs, less extension.
- */
-async function packNewObjects(
-  claimRepo: Repository,
-  own: Repository,
-  commit: Oid,
-  dir: string,
-): Promise<string[]> {
-  Deno.mkdirSync(dir);
-  const tips = await gitLines(["rev-parse", "--branches", "--remotes", "--tags"], own);
-  const call = adjusted(borrowing(own, objectsOf(claimRepo.gitDir)), [
-    DURABLE,
-    ["pack.indexVersion", "2"],
-  ]);
-  const args = ["pack-objects", "--quiet", "--revs", "--window=0", "--non-empty"];
-  const names = await gitLines([...args, join(dir, "new")], {
-    ...call,
-    stdin: range([commit], tips),
-  });
-  return names.map((name) => join(dir, `new-${name}`));
+  const own = ownRepository(project);
+  const swap = openSwap(readLayout(own.gitDir), { env: own.call.env });
+  const outgoing = join(claimRepo.gitDir, `outgoing-${crypto.randomUUID()}`);
+  return await onDisk(own.gitDir, async () => {
+    // This packs all that the commit needs and no ref of the user's reaches, even what the repository
+    // has: Git may drop that copy at any moment. It fails if what the commit builds on has been pruned.
+    // It can take long, so it is done before other writers are shut out.
+    Deno.mkdirSync(outgoing);
+    const tips = await own.lines(["rev-parse", "--branches", "--remotes", "--tags"]);
+    const args = [...PACK_OBJECTS, "--revs", "--non-empty", join(outgoing, "new")];
+    const names = await own.reading(objectsOf(claimRepo))
+      .with({ config: [DURABLE, ["pack.indexVersion", "2"]] }).lines(args, range([commit], tips));
+    return await swap({ branch, expected }, (disk) => ({
+      oid: commit,
+      store: () => finishAll(names.map((name) => installPack(disk, join(outgoing, `new-${name}`)))),
+    }));
+  }).finally(() => remove(outgoing));
 }

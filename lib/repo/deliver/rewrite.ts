@@ -1,98 +1,127 @@
 /** Squashes and signs an agent's commits, here or through a forge. No tree changes. @module */
 
-import { Buffer } from "node:buffer";
-import { parseCommit } from "../../git/objects/format.ts";
-import type { Oid } from "../../git/port.ts";
-import { complaint, tryGit } from "../../git/program.ts";
+import type { Buffer } from "node:buffer";
+import type { CommitInfo, Oid } from "../../git/port.ts";
+import { complaint } from "../../git/program.ts";
+import { refusal } from "../../outputs/push/limits.ts";
+import { mergedCommits } from "../../outputs/push/merges.ts";
 import type { CommitRequest } from "../../ports/branch_forge.ts";
-import type { NewCommit } from "../../ports/delivery.ts";
+import type { Admitted } from "../../ports/delivery.ts";
 import type { Project } from "../../project/project.ts";
-import type { PushOutput } from "../../protocol/types/mod.ts";
-import { type Change, changesBetween, NO_MODE, readCommit, readObjects } from "../history.ts";
+import type { PushDeclaration, PushOutput } from "../../protocol/types/mod.ts";
+import { type Context, forgeOf } from "../destination.ts";
 import { namingSquashed } from "../land/own_change.ts";
-import { adjusted, distinct, type Repository, settingsOf } from "../repository.ts";
-import { MAX_SIGNING_MS, refusal } from "./limits.ts";
+import { ownSettings } from "../own.ts";
+import { type Change, distinct, NO_MODE, type Repository, REPRISE } from "../repository.ts";
 
 /** The user's settings that say who signs, and with what. */
 const SIGNER_KEYS = "^(user\\.(name|email|signingkey)|gpg\\..*)$";
 
+/** How long a signing program may wait, as for a passphrase that nobody is there to type. */
+const MAX_SIGNING_MS = 60_000;
+
+type Signer = PushDeclaration["sign"];
+
+/** A commit to push as it is, or for the forge to make again under an id of its own. */
+export interface FinalCommit {
+  commit: Oid;
+  maker: "git" | "forge";
+}
+
+/** The agent's own commit, or its squashed or signed copy. `message` is the agent's for a squash. */
+export async function rewritten(
+  context: Context,
+  claimRepo: Repository,
+  { commit: own, commits, start }: Admitted,
+  { sign, squashes, message }: { sign: Signer; squashes: boolean; message?: string },
+): Promise<FinalCommit> {
+  if (commits.length === 0 || !sign && !squashes) return { commit: own, maker: "git" };
+  const originals = await claimRepo.readCommits(commits.map(({ oid }) => oid));
+  const plain = originals.filter(({ parents }) => parents.length < 2);
+  if (sign === "forge") {
+    forgeOf(context, "`sign: forge`");
+    if (!squashes && plain.length < originals.length) throw notForForge("be a merge");
+  }
+  const write = await openCommitter(context.project, claimRepo, sign === "local");
+  if (sign === "local" && !squashes) {
+    const written = new Map<Oid, Oid>();
+    for (const [index, { oid, parents }] of commits.entries()) {
+      written.set(oid, await write(originals[index]!, parents.map((id) => written.get(id) ?? id)));
+    }
+    return { commit: written.get(own)!, maker: "git" };
+  }
+
+  const [parent, last] = [start.tip ?? start.commit, originals.at(-1)!];
+  const bases = distinct(start.base?.commit);
+  const merged = parent ? await mergedCommits(claimRepo, parent, own, bases) : [];
+  if (parent && merged.length === 0 && (await claimRepo.readCommit(parent)).tree === last.tree) {
+    return { commit: parent, maker: "git" };
+  }
+  // What was merged of the base stays a parent, or the base's changes would count as the branch's
+  // own. A forge cannot make a merge, so there a trailer names it, for a landing to find.
+  const [parents, named] = sign === "forge" ? [[], merged] : [merged, []];
+  const messages = (plain.length > 0 ? plain : originals).map(({ message }) => message.trim());
+  const words = namingSquashed(message?.trim() || messages.join("\n\n"), named);
+  const commit = await write(last, distinct(parent, ...parents), words);
+  return sign === "forge" ? await forForge(claimRepo, commit) : { commit, maker: "git" };
+}
+
+/** A landing's commit with the publisher's signature. */
+export async function signedMerge(
+  context: Context,
+  claimRepo: Repository,
+  commit: Oid,
+  sign: Signer,
+): Promise<FinalCommit> {
+  if (sign === undefined) return { commit, maker: "git" };
+  if (sign === "forge") {
+    forgeOf(context, "`sign: forge`");
+    return await forForge(claimRepo, commit);
+  }
+  const write = await openCommitter(context.project, claimRepo, true);
+  const [original] = await claimRepo.readCommits([commit]);
+  return { commit: await write(original!, original!.parents), maker: "git" };
+}
+
 /** Writes a commit like `original`, on other parents and perhaps with another message. */
-export type Committer = (original: Buffer, parents: Oid[], message?: string) => Promise<Oid>;
+type Committer = (
+  original: CommitInfo & { body: Buffer },
+  parents: Oid[],
+  message?: string,
+) => Promise<Oid>;
 
 /** A committer that keeps the author. It signs with the key that `git commit -S` would use. */
-export async function openCommitter(
+async function openCommitter(
   project: Project,
   claimRepo: Repository,
   signs: boolean,
 ): Promise<Committer> {
-  const settings = signs ? await settingsOf(project, SIGNER_KEYS) : [];
+  const settings = signs ? await ownSettings(project, SIGNER_KEYS) : [];
   const own = new Map(settings);
-  return async (original, parents, message) => {
-    const split = original.indexOf("\n\n");
-    const end = split < 0 ? original.length : split;
-    const headers = original.toString("utf8", 0, end);
+  return async ({ body, tree }, parents, message) => {
+    const end = body.includes("\n\n") ? body.indexOf("\n\n") : body.length;
+    const headers = body.toString("utf8", 0, end);
     const [, name = "", email = "", date = ""] = /^author (.*?) ?<(.*)> (.*)$/m.exec(headers) ?? [];
     const encoding = message === undefined ? /^encoding (.*)$/m.exec(headers)?.[1] : undefined;
-    const call = adjusted(claimRepo, [...settings, ["i18n.commitEncoding", encoding ?? "UTF-8"]], {
-      GIT_AUTHOR_NAME: name || "Reprise",
-      GIT_AUTHOR_EMAIL: email,
-      GIT_AUTHOR_DATE: `@${date}`,
-      // A forge checks a signature against its committer.
-      GIT_COMMITTER_NAME: own.get("user.name") ?? "Reprise",
-      GIT_COMMITTER_EMAIL: own.get("user.email") ?? "reprise@localhost",
-    });
-    const { code, stdout, stderr } = await tryGit([
-      ...["commit-tree", signs ? "--gpg-sign" : "--no-gpg-sign", parseCommit("", original).tree],
-      ...parents.flatMap((parent) => ["-p", parent]),
-    ], {
-      ...call,
+    const committer = claimRepo.with({
       cwd: project.root,
-      stdin: message === undefined ? original.subarray(end + 2) : Buffer.from(message),
       timeoutMs: MAX_SIGNING_MS,
+      config: [...settings, ["i18n.commitEncoding", encoding ?? "UTF-8"]],
+      env: {
+        GIT_AUTHOR_NAME: name || REPRISE.NAME,
+        GIT_AUTHOR_EMAIL: email,
+        GIT_AUTHOR_DATE: `@${date}`,
+        // A forge checks a signature against its committer.
+        GIT_COMMITTER_NAME: own.get("user.name") ?? REPRISE.NAME,
+        GIT_COMMITTER_EMAIL: own.get("user.email") ?? REPRISE.EMAIL,
+      },
     });
+    const args = ["commit-tree", signs ? "--gpg-sign" : "--no-gpg-sign", tree];
+    args.push(...parents.flatMap((parent) => ["-p", parent]));
+    const { code, stdout, stderr } = await committer.try(args, message ?? body.subarray(end + 2));
     if (code === 0) return stdout.toString().trim();
     throw refusal(`The commit cannot be ${signs ? "signed" : "squashed"}: ${complaint(stderr)}`);
   };
-}
-
-/**
- * One commit on `parent` with the last one's tree, or `parent` itself if that changes nothing. What
- * was `merged` of the base stays a parent, or the base's changes would count as the branch's own. What
- * cannot be a parent is `named` in a trailer, for a landing to find.
- */
-export async function squash(
-  claimRepo: Repository,
-  commit: Committer,
-  commits: NewCommit[],
-  { parent, merged, named = [] }: { parent: Oid | undefined; merged: Oid[]; named?: Oid[] },
-  message: string | undefined,
-): Promise<Oid> {
-  const bodies = await readObjects(claimRepo, commits.map(({ oid }) => oid));
-  const parsed = bodies.map((body) => parseCommit("", body));
-  const isSame = parent && (await readCommit(claimRepo, parent)).tree === parsed.at(-1)!.tree;
-  if (isSame && merged.length + named.length === 0) return parent;
-  const plain = parsed.filter(({ parents }) => parents.length < 2);
-  const joined = (plain.length > 0 ? plain : parsed).map((c) => c.message.trim()).join("\n\n");
-  return await commit(
-    bodies.at(-1)!,
-    distinct(parent, ...merged),
-    namingSquashed(message?.trim() || joined, named),
-  );
-}
-
-/** The same history with each commit written again. Returns its head. */
-export async function recommit(
-  claimRepo: Repository,
-  commit: Committer,
-  commits: NewCommit[],
-): Promise<Oid> {
-  const bodies = await readObjects(claimRepo, commits.map(({ oid }) => oid));
-  const written = new Map<Oid, Oid>();
-  for (const [index, { oid, parents }] of commits.entries()) {
-    const moved = parents.map((parent) => written.get(parent) ?? parent);
-    written.set(oid, await commit(bodies[index]!, moved));
-  }
-  return written.get(commits.at(-1)!.oid)!;
 }
 
 /** A forge's API writes regular files, and nothing else. */
@@ -102,16 +131,21 @@ const INEXPRESSIBLE: Record<string, string> = {
   "160000": "a submodule",
 };
 
-/** The refusal of something that `sign: forge` cannot deliver. */
-export function notForForge(what: string): Error {
+function notForForge(what: string): Error {
   return refusal(`A commit that the forge signs cannot ${what}; use \`sign: local\` for that`);
 }
 
+/** A commit that the forge is to sign is only checked here. */
+async function forForge(claimRepo: Repository, commit: Oid): Promise<FinalCommit> {
+  await forgeChanges(claimRepo, commit);
+  return { commit, maker: "forge" };
+}
+
 /** The changes of a commit on one parent. Throws `push_refused` if a forge cannot make them. */
-export async function forgeChanges(claimRepo: Repository, commit: Oid): Promise<Change[]> {
-  const [parent] = (await readCommit(claimRepo, commit)).parents;
+async function forgeChanges(claimRepo: Repository, commit: Oid): Promise<Change[]> {
+  const [parent] = (await claimRepo.readCommit(commit)).parents;
   if (parent === undefined) throw notForForge("be the first of a repository");
-  const changes = await changesBetween(claimRepo, parent, commit);
+  const changes = await claimRepo.changesBetween(parent, commit);
   for (const { path, modes } of changes) {
     const kind = modes.map((mode) => INEXPRESSIBLE[mode]).find(Boolean);
     if (kind) throw notForForge(`change ${JSON.stringify(path)}, which is ${kind}`);
@@ -126,10 +160,10 @@ export async function commitRequest(
   commit: Oid,
   { repository, branch, expected }: PushOutput,
 ): Promise<CommitRequest> {
-  const { parents, message } = await readCommit(claimRepo, commit);
+  const { parents, message } = await claimRepo.readCommit(commit);
   const changes = await forgeChanges(claimRepo, commit);
   const written = changes.filter(({ modes }) => modes[1] !== NO_MODE);
-  const contents = await readObjects(claimRepo, written.map(({ blob }) => blob));
+  const contents = await claimRepo.readObjects("blob", written.map(({ blob }) => blob));
   return {
     repository,
     branch,

@@ -5,21 +5,24 @@ import { fileURLToPath } from "node:url";
 import { exists } from "../../git/files.ts";
 import { formatOf, SUBMODULE_MODE } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
-import { type GitCall, readSettings, runGit, tryGit } from "../../git/program.ts";
+import { readSettings, type Setting } from "../../git/program.ts";
 import { isPath, printable } from "../../git/remote/url.ts";
-import { systemClient } from "../../git/system/client.ts";
+import { nestedRefusal, refusal } from "../../outputs/push/limits.ts";
 import { isOwnHost, tokenOf } from "../../project/project.ts";
-import type { Destination } from "../destination.ts";
-import { filesOf } from "../history.ts";
+import { clientOf, type Destination } from "../destination.ts";
 import type { Checked } from "../lfs/push.ts";
 import { ownSetting } from "../own.ts";
-import { adjusted, distinct, gitEnv, type Repository, withBare } from "../repository.ts";
-import { refusal } from "./limits.ts";
+import { distinct, type Repository, scratchRepository } from "../repository.ts";
 
 const GITMODULES = ".gitmodules";
 const RELATIVE = /^\.\.?\//;
 const LACKS_COMMIT =
   /not our ref|unadvertised object|couldn't find remote ref|transport '.*' not allowed/;
+const ANONYMOUS: Setting[] = [
+  ["credential.helper", ""],
+  ["http.extraHeader", ""],
+  ["http.followRedirects", "false"],
+];
 
 /** Throws `push_refused` unless each submodule that the push adds, moves or redirects can be fetched. */
 export async function assertSubmodules(
@@ -30,39 +33,34 @@ export async function assertSubmodules(
   if (moved.length === 0 && !isRedirected) return;
   const before = await urlsAt(claimRepo, checkout.tip ?? checkout.commit);
   const urls = await urlsAt(claimRepo, commit);
-  for (const { path, mode, blob: pinned } of await filesOf(claimRepo, commit)) {
+  for (const { path, mode, blob: pinned } of await claimRepo.filesOf(commit)) {
     const url = urls.get(path);
     const isChanged = moved.some((change) => change.path === path && change.blob === pinned) ||
       isRedirected && url !== before.get(path);
     if (mode !== SUBMODULE_MODE || !isChanged) continue;
-    const name = JSON.stringify(path);
-    if (url === undefined) {
-      throw refusal(
-        `The directory ${name} is a nested repository, so a clone would get none of its files`,
-      );
-    }
+    if (url === undefined) throw nestedRefusal(path);
     let fault: string | undefined;
     for (const place of await placesOf(destination, url)) {
       fault = await whyNotAt(destination, place, pinned, [...before.values()]);
       if (fault === undefined) break;
     }
     if (fault === undefined) continue;
+    const name = JSON.stringify(path);
     throw refusal(`The submodule ${name} is at ${pinned}, which nobody else can fetch: ${fault}`);
   }
 }
 
 /** The address of each submodule of a commit, by its path. */
-async function urlsAt(
-  claimRepo: Repository,
-  commit: Oid | undefined,
-): Promise<Map<string, string>> {
-  if (commit === undefined) return new Map();
-  const args = ["--no-includes", "--blob", `${commit}:${GITMODULES}`, "--list"];
-  const values = new Map(await readSettings(args, claimRepo));
+async function urlsAt(claimRepo: Repository, commit?: Oid): Promise<Map<string, string>> {
+  const values = new Map(commit === undefined ? [] : await modulesAt(claimRepo, commit));
   return new Map([...values].flatMap(([key, path]) => {
     const url = /^submodule\..*\.path$/.test(key) && values.get(key.replace(/path$/, "url"));
     return url ? [[path, url]] : [];
   }));
+}
+
+function modulesAt({ call }: Repository, commit: string): Promise<Setting[]> {
+  return readSettings(["--no-includes", "--blob", `${commit}:${GITMODULES}`, "--list"], call);
 }
 
 /**
@@ -73,19 +71,18 @@ export async function locateSubmodules(
   cloned: Repository,
   destination: Destination,
 ): Promise<void> {
-  if (!exists(join(cloned.cwd!, GITMODULES))) return;
-  const args = ["--no-includes", "--blob", `HEAD:${GITMODULES}`, "--list"];
-  for (const [key, url] of await readSettings(args, cloned)) {
+  if (!exists(join(cloned.call.cwd!, GITMODULES))) return;
+  for (const [key, url] of await modulesAt(cloned, "HEAD")) {
     if (!/^submodule\..+\.url$/.test(key) || !RELATIVE.test(url)) continue;
     const [place] = await placesOf(destination, url);
-    await runGit(["config", key, place!.replace(/^(https?:\/\/)[^/]*@/, "$1")], cloned);
+    await cloned.run(["config", key, place!.replace(/^(https?:\/\/)[^/]*@/, "$1")]);
   }
 }
 
 /** Git reads a relative address against that of the repository from which the clone was made. */
-async function placesOf({ kind, project, client }: Destination, url: string): Promise<string[]> {
+async function placesOf({ isLocal, project, client }: Destination, url: string): Promise<string[]> {
   if (!RELATIVE.test(url)) return [url];
-  const bases = kind === "local"
+  const bases = isLocal
     ? distinct(await ownSetting(project, "remote.origin.url"), project.root)
     : [client.url];
   return bases.map((base) => {
@@ -111,37 +108,25 @@ async function whyNotAt(
     if (isGone || isShared) return `${shown} is a path that only this run or this machine has`;
   }
   // The agent may have chosen the address, so the user's credentials go only to hosts that they use.
-  const hosts = [
-    destination.client.url,
-    await ownSetting(project, "remote.origin.url") ?? "",
-    ...familiar,
-  ].map(hostOf);
+  const origin = await ownSetting(project, "remote.origin.url") ?? "";
+  const hosts = [destination.client.url, origin, ...familiar].map(hostOf);
   const isFamiliar = path !== undefined || hosts.includes(hostOf(url) || "none");
   if (!isFamiliar && !url.startsWith("https://")) {
     return `${shown} is on a new host, and is not an https address`;
   }
   const token = isOwnHost(project, url) ? tokenOf(project, "PUBLISH") : undefined;
-  const client = await systemClient({
-    kind: "remote",
-    url,
-    token,
-    cacheDir: join(project.stateDir, "branches"),
-    gitDir: isFamiliar ? project.gitDir : undefined,
-  }, { env: gitEnv(project) });
-  const anonymous: GitCall["config"] = [["credential.helper", ""], ["http.extraHeader", ""], [
-    "http.followRedirects",
-    "false",
-  ]];
-  const { code, stderr } = await withBare(formatOf(commit), (gitDir) => {
-    const call = adjusted({ ...client.call, gitDir }, [
-      ...isFamiliar ? [] : anonymous,
-      ["protocol.version", "2"],
-      ["remote.submodule.url", client.url],
-      ["remote.submodule.promisor", "true"],
-    ]);
-    const least = ["--no-tags", "--depth=1", "--filter=tree:0"];
-    return tryGit(["fetch", "--progress", ...least, "submodule", commit], call);
-  });
+  const gitDir = isFamiliar ? project.gitDir : undefined;
+  const client = await clientOf(project, url, { token, gitDir });
+  const config: Setting[] = [
+    ...isFamiliar ? [] : ANONYMOUS,
+    ["protocol.version", "2"],
+    ["remote.submodule.url", client.url],
+    ["remote.submodule.promisor", "true"],
+  ];
+  using empty = scratchRepository(project, formatOf(commit));
+  const least = ["--no-tags", "--depth=1", "--filter=tree:0"];
+  const { code, stderr } = await empty.with(client.call).with({ config })
+    .try(["fetch", "--progress", ...least, "submodule", commit]);
   if (code === 0) return undefined;
   if (LACKS_COMMIT.test(stderr)) return `${shown} does not have it`;
   const failure = client.failure(stderr);

@@ -9,9 +9,9 @@
 import { join } from "node:path";
 import { ifPresent, listNames } from "../../git/files.ts";
 import type { ObjectFormat } from "../../git/objects/format.ts";
-import type { Setting } from "../../git/program.ts";
-import { replaceFile, type Repository, withBare } from "../repository.ts";
-import { MAX_PACKING_MS } from "./limits.ts";
+import type { GitCall, Setting } from "../../git/program.ts";
+import { replaceFile, Repository, scratchDir } from "../repository.ts";
+import { MAX_PACKING_MS } from "./packs.ts";
 
 /** Files beside the packs could otherwise tell Git what they hold. */
 const PLAIN_PACKS: Setting[] = [
@@ -22,22 +22,24 @@ const PLAIN_PACKS: Setting[] = [
 ];
 
 /** Runs `use` with a repository that reads the objects of an agent's, and writes only its own. */
-export function withObjectsOf<T>(
+export async function withObjectsOf<T>(
   agentGitDir: string,
   format: ObjectFormat,
+  call: GitCall,
   use: (scratch: Repository) => Promise<T>,
 ): Promise<T> {
-  return withBare(format, (gitDir) => {
-    Deno.mkdirSync(join(gitDir, "shown"));
-    const objectsDir = join(agentGitDir, "objects");
-    for (const name of isDirectory(objectsDir) ? listNames(objectsDir) : []) {
-      const from = join(objectsDir, name);
-      if (!/^([0-9a-f]{2}|pack)$/.test(name) || !isDirectory(from)) continue;
-      Deno.symlinkSync(from, join(gitDir, "shown", name), { type: "junction" });
-    }
-    replaceFile(gitDir, "objects/info/alternates", "../shown\n");
-    return use({ gitDir, config: PLAIN_PACKS, timeoutMs: MAX_PACKING_MS });
-  });
+  using dir = scratchDir();
+  const scratch = new Repository({ ...call, gitDir: dir.path, timeoutMs: MAX_PACKING_MS });
+  scratch.create(format);
+  Deno.mkdirSync(join(dir.path, "shown"));
+  const objectsDir = join(agentGitDir, "objects");
+  for (const name of isDirectory(objectsDir) ? listNames(objectsDir) : []) {
+    const from = join(objectsDir, name);
+    if (!/^([0-9a-f]{2}|pack)$/.test(name) || !isDirectory(from)) continue;
+    Deno.symlinkSync(from, join(dir.path, "shown", name), { type: "junction" });
+  }
+  replaceFile(dir.path, "objects/info/alternates", "../shown\n");
+  return await use(scratch.with({ config: PLAIN_PACKS }));
 }
 
 /** Whether the path is a directory, and not a link to one. */

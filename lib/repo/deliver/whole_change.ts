@@ -4,13 +4,13 @@ import type { Buffer } from "node:buffer";
 import type { Oid } from "../../git/port.ts";
 import type { Examined, Started } from "../../ports/delivery.ts";
 import type { Check } from "../../workers/checks.ts";
-import { locate, obtain } from "../checkout/offers.ts";
+import { pinOf } from "../checkout/start.ts";
 import { type Context, openDestination } from "../destination.ts";
-import { changesBetween, readBlobs, readCommit, textAt } from "../history.ts";
-import { addStartingCommits, createClaimRepo } from "../kept/claim_repo.ts";
+import { addStartingCommits, locate, obtain } from "../history.ts";
+import { createClaimRepo } from "../kept/places.ts";
 import { landedOn } from "../land/own_change.ts";
-import { commitOf, withoutSettings, withPathsOf } from "../land/trees.ts";
-import { distinct, mergeBases, type Repository } from "../repository.ts";
+import { Merger, withPathsOf } from "../land/trees.ts";
+import { distinct, type Repository } from "../repository.ts";
 
 /** The commit that a Work's change is measured from, and the paths that differ since. */
 interface WholeChange {
@@ -46,12 +46,8 @@ export async function examine(
   if (restored.length + rewritten.size === 0) return { isEmpty, weakenings };
   const tree = await withPathsOf(repository, head, fork, restored, rewritten);
   // A check may read the message.
-  const commit = await commitOf(
-    repository,
-    tree,
-    [head],
-    (await readCommit(repository, head)).message,
-  );
+  const { message } = await repository.readCommit(head);
+  const commit = await repository.writeCommit(tree, [head], message);
   return { isEmpty, weakenings, withTargetsChecks: { commit, tree } };
 }
 
@@ -64,27 +60,18 @@ async function wholeChange(
   const { base, commit, tip } = start;
   if (base === undefined || commit === undefined) return undefined;
   const destination = await openDestination(context, start.repository, "either");
-  const repository = withoutSettings(createClaimRepo(context.project, claim, head));
-  const pathsSince = async (from: Oid): Promise<string[]> =>
-    (await changesBetween(repository, from, head)).map(({ path }) => path);
+  const repository = new Merger(createClaimRepo(context.project, claim, head), destination);
+  const pathsSince = (from: Oid): Promise<string[]> => repository.changedPaths(from, head);
   // Most Work returns from its first Claim, which starts at the base and needs no history.
-  if (commit === base.commit) {
-    return { repository, fork: commit, paths: await pathsSince(commit) };
-  }
+  if (commit === base.commit) return { repository, fork: commit, paths: await pathsSince(commit) };
 
   await addStartingCommits(repository, destination, distinct(commit, tip), "whole");
   await obtain(await locate(context, destination, [base], "either"));
-  const target = await landedOn(
-    { repository, destination },
-    base.commit,
-    head,
-    claim.landed_before ?? [],
-  );
-  const [fork = base.commit] = await mergeBases(repository, target.standIn, head);
+  const target = await landedOn(repository, base.commit, head, claim.landed_before ?? []);
+  const [fork = base.commit] = await repository.mergeBases(target.standIn, head);
   const paths = await pathsSince(fork);
   // What a person had on the branch is theirs, unless it is to land with the Work.
-  const isPersons = claim.land === undefined &&
-    !(claim.checkout_ref ?? claim.replaces?.checkout_ref);
+  const isPersons = claim.land === undefined && !pinOf(claim);
   const own = new Set(isPersons ? await pathsSince(commit) : paths);
   return { repository, fork, paths: paths.filter((path) => own.has(path)) };
 }
@@ -98,11 +85,11 @@ function fileReader(
   const send = async (names: string[]): Promise<(Buffer | undefined)[]> => {
     await Promise.resolve();
     batch = undefined;
-    return await readBlobs(repository, names);
+    return await repository.readObjects("blob", names);
   };
   return (commit, path) => {
     // Git takes one name to a line.
-    if (/[\r\n]/.test(path)) return textAt(repository, commit, path);
+    if (/[\r\n]/.test(path)) return repository.textAt(commit, path);
     const name = `${commit}:${path}`;
     if (!texts.has(name)) {
       const names = batch?.names ?? [];

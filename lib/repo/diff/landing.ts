@@ -3,10 +3,10 @@
 import { formatOf } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
 import type { Project } from "../../project/project.ts";
-import { headOf, openDestination } from "../destination.ts";
+import { openHome } from "../destination.ts";
 import { mergeOwnChange, type OwnChange } from "../land/own_change.ts";
-import { withoutSettings } from "../land/trees.ts";
-import { borrow, objectsOf, type Repository, resolve, withBare } from "../repository.ts";
+import { Merger } from "../land/trees.ts";
+import { objectsOf, type Repository, scratchRepository } from "../repository.ts";
 import { withObjects } from "./objects.ts";
 import type { OwnChanges } from "./own_changes.ts";
 import { readFiles, readSubjects } from "./read.ts";
@@ -28,23 +28,21 @@ export async function withLandingChanges<T>(
   { branch, change, commit }: Landing,
   use: (changes: OwnChanges, repository: Repository) => Promise<T>,
 ): Promise<T | undefined> {
-  const destination = await openDestination({ project }, undefined, "CHECKOUT");
-  return await withObjects(destination, change.pin, async ({ repository: source, obtain }) => {
-    const head = commit ?? await headOf(destination, branch);
+  const home = await openHome(project);
+  return await withObjects(home, change.pin, async ({ repository, obtain }) => {
+    const head = commit ?? await home.headOf(branch);
     if (head === undefined || !await obtain(head)) return undefined;
     for (const earlier of change.landings) await obtain(earlier.commit);
     // A merge writes objects, and the user's repository is only to be read.
-    return await withBare(formatOf(head), async (gitDir) => {
-      borrow({ gitDir }, objectsOf(source.gitDir));
-      const repository = withoutSettings({ gitDir, env: source.env });
-      const from = commit === undefined ? head : await resolve(repository, `${commit}^`);
-      const merged = from && await mergeOwnChange({ repository, destination }, from, change);
-      if (!merged || !merged.isClean) return undefined;
-      const comparison = { from: from!, to: commit ?? merged.tree };
-      const { files, isCut } = await readFiles(repository, comparison);
-      if (files.length === 0) return undefined;
-      const commits = await readSubjects(repository, change.pin, [merged.excluded]);
-      return await use({ comparison, commits, files, isCut }, repository);
-    });
+    using scratch = scratchRepository(project, formatOf(head), objectsOf(repository));
+    const merger = new Merger(scratch, home);
+    const from = commit === undefined ? head : await merger.resolve(`${commit}^`);
+    const merged = from && await mergeOwnChange(merger, from, change);
+    if (!merged || !merged.isClean) return undefined;
+    const comparison = { from, to: commit ?? merged.tree };
+    const { files, isCut } = await readFiles(merger, comparison);
+    if (files.length === 0) return undefined;
+    const commits = await readSubjects(merger, change.pin, [merged.excluded]);
+    return await use({ comparison, commits, files, isCut }, merger);
   });
 }

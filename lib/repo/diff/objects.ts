@@ -1,24 +1,16 @@
 /** Finds the objects of delivered commits, for a person who wants to look at them. @module */
 
 import { join } from "node:path";
-import { listNames } from "../../git/files.ts";
 import { readLayout } from "../../git/local/repository.ts";
-import { formatOf } from "../../git/objects/format.ts";
+import { formatOf, type ObjectFormat } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
 import { remove } from "../../git/remove.ts";
+import type { Project } from "../../project/project.ts";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
-import { isPartial } from "../checkout/copy.ts";
-import { type Destination, fetchInto } from "../destination.ts";
-import {
-  borrow,
-  gitEnv,
-  initBare,
-  objectsOf,
-  ownRepository,
-  presentCommits,
-  replaceFile,
-  type Repository,
-} from "../repository.ts";
+import type { Destination } from "../destination.ts";
+import { expecting } from "../faults.ts";
+import { isPartial } from "../own.ts";
+import { objectsOf, packFiles, type Repository, repositoryAt } from "../repository.ts";
 
 /** Each download adds a pack. With more than these, the cache starts again. */
 const MAX_CACHED_PACKS = 64;
@@ -36,55 +28,39 @@ export async function withObjects<T>(
   commit: Oid,
   use: (objects: Objects) => Promise<T>,
 ): Promise<T> {
-  const attempt = async (): Promise<T> => {
-    const objects = openObjects(destination, commit);
-    if (await objects.obtain(commit)) return await use(objects);
-    throw new RepriseError("input_resolution", `The repository no longer has the commit ${commit}`);
-  };
-  try {
-    return await attempt();
-  } catch (error) {
-    if (destination.kind === "local" || !isRepriseError(error, "git_failed")) throw error;
-    // The user's `git gc` may have removed something that the cache had borrowed.
-    remove(cacheDirOf(destination));
-    return await attempt();
-  }
-}
+  const { isLocal, project } = destination;
+  const cacheDir = join(project.stateDir, "cache", "diff.git");
+  const repository = repositoryAt(project, isLocal ? project.gitDir : cacheDir);
 
-function openObjects(destination: Destination, wanted: Oid): Objects {
-  const isLocal = destination.kind === "local";
-  const repository = isLocal ? ownRepository(destination.project) : openCache(destination, wanted);
-  return {
-    repository,
-    async obtain(commit): Promise<boolean> {
-      if ((await presentCommits(repository, [commit])).has(commit)) return true;
-      if (isLocal) return false;
-      try {
-        await fetchInto(repository, destination, [commit]);
-      } catch (error) {
-        if (isRepriseError(error, "input_resolution")) return false;
-        throw error;
-      }
-      // Git tells a server only of the commits that a ref names.
-      replaceFile(repository.gitDir, `refs/fetched/${commit}`, `${commit}\n`);
-      return true;
-    },
-  };
+  async function obtain(wanted: Oid): Promise<boolean> {
+    if (await repository.hasCommits(wanted)) return true;
+    if (isLocal) return false;
+    const lost = await destination.fetchInto(repository, [wanted])
+      .catch(expecting("input_resolution"));
+    // Git tells a server only of the commits that a ref names.
+    if (!lost) repository.setRef(`refs/fetched/${wanted}`, wanted);
+    return !lost;
+  }
+
+  async function attempt(): Promise<T> {
+    if (!isLocal) prepareCache(project, repository, formatOf(commit));
+    if (await obtain(commit)) return await use({ repository, obtain });
+    throw new RepriseError("input_resolution", `The repository no longer has the commit ${commit}`);
+  }
+
+  return await attempt().catch((error) => {
+    if (isLocal || !isRepriseError(error, "git_failed")) throw error;
+    // The user's `git gc` may have removed something that the cache had borrowed.
+    remove(cacheDir);
+    return attempt();
+  });
 }
 
 /** It borrows from the user's clone, so that only what that lacks is downloaded. */
-function openCache(destination: Destination, wanted: Oid): Repository {
-  const { project } = destination;
-  const cache = { gitDir: cacheDirOf(destination), env: gitEnv(project) };
-  const packs = listNames(join(cache.gitDir, "objects/pack")).filter((n) => n.endsWith(".pack"));
-  if (packs.length > MAX_CACHED_PACKS) remove(cache.gitDir);
-  initBare(cache.gitDir, formatOf(wanted));
-  const own = objectsOf(project.gitDir);
+function prepareCache(project: Project, cache: Repository, format: ObjectFormat): void {
+  if (packFiles(objectsOf(cache), ".pack").length > MAX_CACHED_PACKS) remove(cache.gitDir);
+  cache.create(format);
+  const own = objectsOf(project);
   const isWhole = !own.shallow && !isPartial(own);
-  if (isWhole && readLayout(project.gitDir).format === formatOf(wanted)) borrow(cache, own);
-  return cache;
-}
-
-function cacheDirOf({ project }: Destination): string {
-  return join(project.stateDir, "cache", "diff.git");
+  if (isWhole && readLayout(project.gitDir).format === format) cache.borrow(own);
 }

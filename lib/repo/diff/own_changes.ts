@@ -1,16 +1,10 @@
 /** Decides which commits and files of a push are the Work's own. @module */
 
 import type { Oid } from "../../git/port.ts";
-import { runGit } from "../../git/program.ts";
 import type { Timestamp } from "../../protocol/types/mod.ts";
-import { contains, distinct, gitLines, mergeBases, type Repository } from "../repository.ts";
-import {
-  type ChangedFile,
-  type CommitSubject,
-  type Comparison,
-  readFiles,
-  readSubjects,
-} from "./read.ts";
+import { distinct, type Repository } from "../repository.ts";
+import type { ChangedFile, CommitSubject, Comparison } from "./read.ts";
+import { readFiles, readSubjects } from "./read.ts";
 
 /** Commits that end at `commit`, with what is known of where they begin. All are in the repository. */
 export interface Span {
@@ -38,21 +32,20 @@ const MAX_NAMED_PATHS = 2_000;
 /** The span's commits and files, less those that it merged from its base. */
 export async function ownChanges(repository: Repository, span: Span): Promise<OwnChanges> {
   const { commit: to, base, earlierBases = [] } = span;
-  const [merged, ...others] = base === undefined
-    ? []
-    : await mergeBases(repository, to, base, ...earlierBases);
+  const [merged, ...others] = base ? await repository.mergeBases(to, base, ...earlierBases) : [];
   const start = span.start ?? merged ?? await startByAuthor(repository, span);
   const commits = await readSubjects(repository, to, distinct(start, merged, ...others));
   // The same pin again, on a branch that has moved past it, undoes nothing.
   if (commits.length === 0) {
     return { comparison: { from: to, to }, commits, files: [], isCut: false };
   }
-  const isCaughtUp = merged !== undefined && await contains(repository, merged, start!);
-  const from = (isCaughtUp ? merged : start) ?? await emptyTree(repository);
+  const isCaughtUp = merged !== undefined && await repository.contains(merged, start!);
+  const from = (isCaughtUp ? merged : start) ??
+    await repository.run(["hash-object", "-t", "tree", "--stdin"]);
   const comparison = { from, to };
   let changes: OwnChanges = { comparison, commits, ...await readFiles(repository, comparison) };
   for (const given of distinct(merged, ...others)) {
-    if (await contains(repository, from, given)) continue;
+    if (await repository.contains(from, given)) continue;
     const { files } = await readFiles(repository, { from: given, to });
     changes = await narrowed(repository, changes, pathsOf(files));
   }
@@ -85,11 +78,7 @@ async function startByAuthor(
 ): Promise<Oid | undefined> {
   const args = ["rev-list", "--first-parent", "--no-commit-header", "--format=%H %ct %ae", commit];
   const sinceSeconds = since === undefined ? 0 : Math.floor(Date.parse(since) / 1000);
-  const rows = (await gitLines([...args, "--"], repository)).map((line) => line.split(" "));
+  const rows = (await repository.lines([...args, "--"])).map((line) => line.split(" "));
   const [, , author] = rows[0]!;
   return rows.slice(1).find(([, at, email]) => email !== author || Number(at) < sinceSeconds)?.[0];
-}
-
-function emptyTree(repository: Repository): Promise<Oid> {
-  return runGit(["hash-object", "-t", "tree", "--stdin"], repository);
 }

@@ -3,9 +3,9 @@
 import { Buffer } from "node:buffer";
 import { storageError } from "../../git/files.ts";
 import type { Oid } from "../../git/port.ts";
-import { complaint, spawnGit, stopGit } from "../../git/program.ts";
+import { complaint, streamGit } from "../../git/program.ts";
 import { shortened } from "../../protocol/cut.ts";
-import { adjusted, type Repository } from "../repository.ts";
+import type { Repository } from "../repository.ts";
 
 /** A commit, by its first line. */
 export interface CommitSubject {
@@ -57,12 +57,10 @@ export async function readSubjects(
   const format = `--format=%H %<(${MAX_SUBJECT_CHARS},trunc)%s`;
   const args = ["rev-list", "--no-commit-header", "--topo-order", "--encoding=UTF-8", format, to];
   const { output } = await bounded([...args, "--not", ...known, "--"], repository);
-  return Array.from(
-    output.toString().matchAll(/(?<=^|\n)(\w+) ([^\n]*)\n/g),
-    ([, commit, text]) => (
-      { commit: commit!, subject: shortened(text!.trimEnd(), MAX_SUBJECT_CHARS) }
-    ),
-  ).reverse();
+  const rows = [...output.toString().matchAll(/(?<=^|\n)(\w+) ([^\n]*)\n/g)].reverse();
+  return rows.map(([, commit = "", text = ""]) => {
+    return { commit, subject: shortened(text.trimEnd(), MAX_SUBJECT_CHARS) };
+  });
 }
 
 /** The files that differ. `isCut` means that there are more than can be listed. */
@@ -137,18 +135,12 @@ function diffTree(
   options: string[],
   maxBytes?: number,
 ): ReturnType<typeof bounded> {
-  const call = adjusted(
-    repository,
-    [["core.bigFileThreshold", "8m"], ["core.quotePath", "false"]],
-    {
-      GIT_LITERAL_PATHSPECS: "1",
-    },
-  );
-  return bounded(
-    ["diff-tree", "-r", ...PLAIN_DIFF, ...options, from, to, "--", ...paths],
-    call,
-    maxBytes,
-  );
+  const literal = repository.with({
+    config: [["core.bigFileThreshold", "8m"], ["core.quotePath", "false"]],
+    env: { GIT_LITERAL_PATHSPECS: "1" },
+  });
+  const args = ["diff-tree", "-r", ...PLAIN_DIFF, ...options, from, to, "--", ...paths];
+  return bounded(args, literal, maxBytes);
 }
 
 /** Runs `git` until it ends, or has printed `maxBytes`. */
@@ -157,21 +149,12 @@ async function bounded(
   repository: Repository,
   maxBytes = MAX_LISTING_BYTES,
 ): Promise<{ output: Buffer; isCut: boolean }> {
-  const child = spawnGit(args, repository);
-  const ended = Promise.all([child.status, new Response(child.stderr).text(), child.stdin.close()]);
-  const timer = setTimeout(() => stopGit(child), MAX_GIT_MS);
   const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of child.stdout) {
-    chunks.push(chunk);
-    bytes += chunk.length;
-    if (bytes <= maxBytes) continue;
-    stopGit(child);
-    break;
-  }
-  const [{ success, signal }, stderr] = await ended.finally(() => clearTimeout(timer));
-  const isCut = bytes > maxBytes;
-  if (success || isCut) return { output: Buffer.concat(chunks, Math.min(bytes, maxBytes)), isCut };
+  const limit = { bytes: maxBytes, ms: MAX_GIT_MS };
+  const ended = await streamGit(args, repository.call, limit, (chunk) => chunks.push(chunk));
+  const { status: { success, signal }, stderr, passed } = ended;
+  const isCut = passed === "bytes";
+  if (success || isCut) return { output: Buffer.concat(chunks), isCut };
   const cause = signal === null ? complaint(stderr) : `it took too long, or was killed (${signal})`;
   throw storageError(`git ${args[0]} failed: ${cause}`, repository.gitDir);
 }

@@ -2,8 +2,7 @@
 
 import type { Oid } from "../../git/port.ts";
 import { shortened } from "../../protocol/cut.ts";
-import { type Destination, headOf } from "../destination.ts";
-import { gitLines } from "../repository.ts";
+import type { Destination } from "../destination.ts";
 import { withObjects } from "./objects.ts";
 import { type ChangedFile, readFiles } from "./read.ts";
 
@@ -26,13 +25,13 @@ export async function readTarget(
   sized: Oid[],
 ): Promise<{ commits: TargetCommit[]; files: Map<Oid, ChangedFile[]> }> {
   const files = new Map<Oid, ChangedFile[]>();
-  const head = await headOf(destination, branch);
+  const head = await destination.headOf(branch);
   if (head === undefined) return { commits: [], files };
   return await withObjects(destination, head, async ({ repository }) => {
-    const lines = await gitLines([
+    const lines = await repository.lines([
       ...["rev-list", "--first-parent", "--no-commit-header", "--encoding=UTF-8"],
       ...[`--max-count=${MAX_COMMITS}`, "--format=%H%x00%P%x00%ct%x00%an%x00%s", head, "--"],
-    ], repository);
+    ]);
     const commits: TargetCommit[] = [];
     const startOf = new Map(landings.map(({ commit, onto }) => [commit, onto]));
     /** Where the landing started that the walk is in. */

@@ -2,33 +2,22 @@
 import { dirname, join } from "node:path";
 import { branchRef } from "../../git/branch_name.ts";
 import { nameSystemError } from "../../git/faults.ts";
-import { exists, listNames, readText } from "../../git/files.ts";
+import { exists, listNames } from "../../git/files.ts";
 import type { Oid } from "../../git/port.ts";
-import { tryGit } from "../../git/program.ts";
 import { remove, removeLarge } from "../../git/remove.ts";
 import { readRefs } from "../../outputs/push/head.ts";
 import type { CommitSource, Kept, Settled, Started, TakenCommits } from "../../ports/delivery.ts";
 import type { Project } from "../../project/project.ts";
-import { isRepriseError } from "../../protocol/errors.ts";
 import type { CheckoutView, ClaimId, ClaimView } from "../../protocol/types/mod.ts";
 import { store } from "../deliver/intake.ts";
-import { MAX_PACK_BYTES } from "../deliver/limits.ts";
-import { countObjects, readPack, writePack } from "../deliver/packs.ts";
+import { readPack, writePack } from "../deliver/packs.ts";
 import type { Context } from "../destination.ts";
-import { contains, distinct, gitLines, ownRepository, range, withScratch } from "../repository.ts";
-import { claimRepoOf, flushClaimRepo } from "./claim_repo.ts";
-import {
-  claimDir,
-  claimsBefore,
-  KEPT_REF,
-  keptCommits,
-  keptDirectoryFile,
-  STAGED_BRANCH,
-  STAGED_REF,
-  START_FILE,
-  unlist,
-  workDir,
-} from "./places.ts";
+import { expecting, ignoring } from "../faults.ts";
+import { ownRepository } from "../own.ts";
+import { distinct, range, scratchDir } from "../repository.ts";
+import { claimDir, claimRepoOf, claimsBefore, flushClaimRepo, keptCommits } from "./places.ts";
+import { keptDirectoryFile, readMark, strikeOff, unlist, workDir } from "./places.ts";
+import { KEPT_REF, STAGED_BRANCH, STAGED_REF, START_FILE } from "./places.ts";
 
 /**
  * Settles what becomes of an agent's work, before its checkout is deleted. If that work cannot be
@@ -44,22 +33,21 @@ export async function keep(
   const { project } = context;
   const { claim, start } = of;
   const { claim_id, work_id } = claim;
-  const gitDir = claimDir(project, claim_id);
-  const staged = known.staged ?? readText(join(gitDir, STAGED_REF))?.trim();
+  const staged = known.staged ?? readMark(project, claim_id, STAGED_REF);
   // The record of a push is dropped only after its checkout has been through here.
   if (settled === "pushed" && staged === undefined) return undefined;
   const { unstaged } = known.taken ?? await store(context, of, source, staged).catch(unstorable);
   // Files must not become a channel from one verified Claim to the next.
   if (settled !== "unverified") unlist(project, work_id, claim_id);
   if (unstaged?.fault !== undefined) {
-    const directory = source.kind === "checkout"
-      ? setAside(project, claim, source.checkout)
-      : undefined;
+    const directory = source.kind === "bundle"
+      ? undefined
+      : setAside(project, claim, source.checkout);
     return { kind: "unpacked", cause: unstaged.fault, directory };
   }
   if (settled === "pushed") {
     if (unstaged === undefined) return undefined;
-    remove(join(gitDir, branchRef(STAGED_BRANCH)));
+    remove(join(claimDir(project, claim_id), branchRef(STAGED_BRANCH)));
   }
   const kept = keptCommits(project, claim_id);
   if (kept === undefined) return undefined;
@@ -71,18 +59,15 @@ export async function keep(
   return { kind: "commits", ...kept, commits, edits };
 }
 
-function unstorable(thrown: unknown): TakenCommits {
-  const error = nameSystemError(thrown);
-  if (!isRepriseError(error)) throw error;
-  return { unstaged: { commits: [], edits: [], fault: error.message } };
+function unstorable(error: unknown): TakenCommits {
+  const { message: fault } = expecting()(nameSystemError(error));
+  return { unstaged: { commits: [], edits: [], fault } };
 }
 
 /** A rename needs no room on the disk, and no help from Git. */
 function setAside(project: Project, { claim_id }: ClaimView, { path }: CheckoutView): string {
-  const directory = join(
-    project.workspaceDir,
-    `kept-${claim_id}-${crypto.randomUUID().slice(0, 8)}`,
-  );
+  const name = `kept-${claim_id}-${crypto.randomUUID().slice(0, 8)}`;
+  const directory = join(project.workspaceDir, name);
   Deno.mkdirSync(project.workspaceDir, { recursive: true });
   Deno.renameSync(path, directory);
   const record = keptDirectoryFile(project, claim_id);
@@ -106,22 +91,12 @@ async function copyBranch(
   { branch, commit, tip }: CheckoutView,
 ): Promise<void> {
   const except = (prefix: string): string[] => branch ? [`--exclude=${prefix}${branch}`] : [];
-  const others = await gitLines(
-    ["rev-parse", ...except(""), "--branches", ...except("*/"), "--remotes"],
-    ownRepository(project),
-  );
+  const args = ["rev-parse", ...except(""), "--branches", ...except("*/"), "--remotes"];
+  const own = range(distinct(commit, tip), await ownRepository(project).lines(args));
   const claimRepo = claimRepoOf(project, claim.claim_id);
-  await withScratch(async (dir) => {
-    const pack = join(dir, "branch.pack");
-    const fault = await writePack(
-      claimRepo,
-      range(distinct(commit, tip), others),
-      pack,
-      MAX_PACK_BYTES,
-    );
-    if (fault !== undefined || countObjects(pack) === 0) return;
-    await readPack(claimRepo, ["index-pack", "--stdin"], pack);
-  });
+  using scratch = scratchDir();
+  const pack = join(scratch.path, "branch.pack");
+  if (await writePack(claimRepo, own, pack) === undefined) await readPack(claimRepo, pack);
 }
 
 /**
@@ -132,13 +107,11 @@ export async function forget(project: Project, claim: ClaimId, work: string): Pr
   const claimRepo = claimRepoOf(project, claim);
   // The agent's own commit has the history that squashing or signing rewrote.
   const own = keptCommits(project, claim)?.commit;
-  const staged = readText(join(claimRepo.gitDir, STAGED_REF))?.trim();
-  const pushed = staged ?? own ?? readText(join(claimRepo.gitDir, START_FILE));
+  const pushed = readMark(project, claim, STAGED_REF) ?? own ??
+    readMark(project, claim, START_FILE);
   for (const earlier of claimsBefore(project, work, claim)) {
     const kept = [...readRefs(claimDir(project, earlier), "refs/heads/").values()];
-    const went = await Promise.all(
-      kept.map((commit) => pushed && contains(claimRepo, pushed, commit)),
-    );
+    const went = await Promise.all(kept.map((tip) => pushed && claimRepo.contains(pushed, tip)));
     if (went.every(Boolean)) removeClaimRepo(project, earlier);
     unlist(project, work, earlier);
   }
@@ -162,20 +135,21 @@ export async function isOnlyCopy(
   isVerified: boolean,
 ): Promise<boolean> {
   const dir = claimDir(project, claim);
-  const staged = readText(join(dir, STAGED_REF))?.trim();
+  const staged = readMark(project, claim, STAGED_REF);
   const heads = distinct(...readRefs(dir, "refs/heads/").values(), staged)
     .filter((commit) => !isVerified || commit !== staged);
   if (heads.length === 0) return false;
   if (!hasAllOf(join(dir, "lfs", "objects"), join(project.gitDir, "lfs", "objects"))) return true;
-  try {
-    const args = ["rev-list", "--max-count=1", "--stdin", "--not", "--branches", "--tags"];
-    const call = { ...ownRepository(project), stdin: range(heads) };
-    const { code, stdout } = await tryGit([...args, "--remotes"], call);
-    return code !== 0 || stdout.length > 0;
-  } catch (error) {
-    if (isRepriseError(error, "git_missing")) return true;
-    throw error;
-  }
+  const args = [
+    "rev-list",
+    "--max-count=1",
+    "--stdin",
+    "--not",
+    "--branches",
+    "--tags",
+    "--remotes",
+  ];
+  return await ownRepository(project).answer(args, heads).catch(ignoring("git_missing")) !== "";
 }
 
 /** Whether `other` has each name that is under `path`. LFS names a file by its content. */
@@ -191,8 +165,5 @@ export async function removeKept(project: Project, claim: ClaimId): Promise<void
   remove(join(claimDir(project, claim), KEPT_REF));
   await removeLarge(claimDir(project, claim));
   const lists = dirname(workDir(project, ""));
-  for (const list of listNames(lists).map((name) => join(lists, name))) {
-    remove(join(list, claim));
-    if (listNames(list).length === 0) await Deno.remove(list).catch(() => {});
-  }
+  for (const name of listNames(lists)) strikeOff(join(lists, name), claim);
 }

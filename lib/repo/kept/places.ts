@@ -1,19 +1,23 @@
 /**
  * Where the commits of undelivered Claims are. Each Claim has a bare repository of its own, so that
- * activations share no lock, and forgetting one is removing a directory.
+ * activations share no lock, and forgetting one is removing a directory. It holds the agent's objects,
+ * or a landing's, until they are delivered.
  *
  * @module
  */
 
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { flush } from "../../git/disk.ts";
 import { exists, listNames, readText } from "../../git/files.ts";
 import { isOid } from "../../git/locate.ts";
+import { formatOf } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
 import { remove } from "../../git/remove.ts";
 import { readRefs } from "../../outputs/push/head.ts";
 import type { Project } from "../../project/project.ts";
 import { sha256 } from "../../protocol/canonical.ts";
-import type { ClaimId } from "../../protocol/types/mod.ts";
+import type { ClaimId, ClaimView, PushOutput } from "../../protocol/types/mod.ts";
+import { DURABLE, type Repository, repositoryAt } from "../repository.ts";
 
 type Place = Pick<Project, "stateDir">;
 
@@ -37,21 +41,51 @@ export const STAGED_REF = "refs/staged";
 /** In a Claim's repository: the commit at which its checkout started. */
 export const START_FILE = "started-at";
 
-/** The repository that holds a Claim's commits. */
+/** In a Claim's repository: the ref that marks exactly this push as checked. */
+export function preparedRef({ commit, tree, expected }: PushOutput): string {
+  return `refs/prepared/${commit ?? tree}-${expected ?? "new"}`;
+}
+
+/** The directory of a Claim's repository. */
 export function claimDir({ stateDir }: Place, claim: ClaimId): string {
   return join(stateDir, "branches", "claims", `${claim}.git`);
 }
 
-/** A directory with an empty file for each failed Claim, whose commits the next is offered. */
-export function workDir({ stateDir }: Place, work: string): string {
-  return join(stateDir, "branches", "work", sha256(work));
+/** The repository of a Claim, whether or not it exists. */
+export function claimRepoOf(project: Project, claim: ClaimId): Repository {
+  // Larger blobs are streamed, which bounds memory.
+  const config = [DURABLE, ["core.bigFileThreshold", "16m"] as const];
+  return repositoryAt(project, claimDir(project, claim)).with({ config });
+}
+
+/** Makes the Claim's repository. It is listed under its Work first, so that it cannot be lost. */
+export function createClaimRepo(project: Project, claim: ClaimView, commit: Oid): Repository {
+  enlist(project, claim.work_id, claim.claim_id);
+  const claimRepo = claimRepoOf(project, claim.claim_id);
+  claimRepo.create(formatOf(commit));
+  return claimRepo;
+}
+
+/** Makes all that a Claim's repository holds, and the way to it, outlast a power cut. */
+export function flushClaimRepo(project: Project, claim: ClaimView): Promise<void> {
+  const under = (path: string): string[] =>
+    [path].concat(...listNames(path).map((name) => under(join(path, name))));
+  const above = (path: string): string[] =>
+    path.length > project.gitDir.length ? [dirname(path), ...above(dirname(path))] : [];
+  const roots = [claimDir(project, claim.claim_id), workDir(project, claim.work_id)];
+  return flush(roots.flatMap((root) => [...under(root), ...above(root)]));
+}
+
+/** The commit that a ref or a file of a Claim's repository names. */
+export function readMark(project: Place, claim: ClaimId, name: string): Oid | undefined {
+  return readText(join(claimDir(project, claim), name))?.trim() || undefined;
 }
 
 /** The commits that are kept for a Claim, if any are. */
 export function keptCommits(project: Place, claim: ClaimId): KeptCommits | undefined {
-  const where = claimDir(project, claim);
-  const commit = readText(join(where, KEPT_REF))?.trim() ?? "";
+  const commit = readMark(project, claim, KEPT_REF) ?? "";
   if (!isOid(commit)) return undefined;
+  const where = claimDir(project, claim);
   const others = [...readRefs(where, "refs/heads/").keys()].filter((name) => name !== KEPT_BRANCH);
   const other_refs = others.sort().map((name) => `refs/heads/${name}`);
   return { commit, where, ref: KEPT_REF, ...others.length > 0 && { other_refs } };
@@ -68,43 +102,48 @@ export function keptDirectory(project: Place, claim: ClaimId): string | undefine
   return path !== undefined && exists(path) ? path : undefined;
 }
 
-/** The newest commits that are kept for a failed Claim of the Work before this one. */
-export function lastKept(
+/** The newest commits that a failed Claim left undelivered, if this one is to be offered any. */
+export function keptToOffer(
   project: Place,
-  work: string,
-  before: ClaimId,
+  { work_id, claim_id, replaces, resume }: ClaimView,
 ): KeptCommits & { claim: ClaimId; start: Oid | undefined } | undefined {
-  for (const claim of claimsBefore(project, work, before)) {
+  // A rewind or a fork starts from an earlier Claim, so undelivered commits are not meant for it.
+  if (replaces && replaces.claim_id === undefined) {
+    for (const claim of listNames(workDir(project, replaces.work_id))) {
+      enlist(project, work_id, claim);
+      unlist(project, replaces.work_id, claim);
+    }
+  }
+  // A delivery may have been verified only after its checkout was kept.
+  for (const { yield_result } of [resume, replaces?.resume ?? resume]) {
+    if (yield_result) unlist(project, work_id, yield_result.claim_id);
+  }
+  for (const claim of claimsBefore(project, work_id, claim_id)) {
     const kept = keptCommits(project, claim);
-    if (kept === undefined) continue;
-    return { ...kept, claim, start: startOfKept(kept) };
+    if (kept) return { ...kept, claim, start: readMark(project, claim, START_FILE) };
   }
 }
 
-/** The commit that kept commits were built on. Undefined in a repository that was empty. */
-export function startOfKept({ where }: KeptCommits): Oid | undefined {
-  return readText(join(where, START_FILE)) || undefined;
+/** A directory with an empty file for each failed Claim, whose commits the next is offered. */
+export function workDir({ stateDir }: Place, work: string): string {
+  return join(stateDir, "branches", "work", sha256(work));
 }
 
-/** Lists the Claims of a Work under its replacement, which is then offered their commits. */
-export function inherit(project: Place, work: string, replaced: string): void {
-  for (const claim of claimsOf(project, replaced)) {
-    enlist(project, work, claim);
-    unlist(project, replaced, claim);
-  }
-}
-
-/** Lists a Claim under a Work. */
-export function enlist(project: Place, work: string, claim: ClaimId): void {
+function enlist(project: Place, work: string, claim: ClaimId): void {
   Deno.mkdirSync(workDir(project, work), { recursive: true });
   Deno.writeTextFileSync(join(workDir(project, work), claim), "");
 }
 
 /** Takes a Claim off a Work's list, so that its commits are offered no more. */
 export function unlist(project: Place, work: string, claim: ClaimId): void {
-  remove(join(workDir(project, work), claim));
+  strikeOff(workDir(project, work), claim);
+}
+
+/** Takes a Claim off the list in a directory, and removes a list that is then empty. */
+export function strikeOff(list: string, claim: ClaimId): void {
+  remove(join(list, claim));
   try {
-    Deno.removeSync(workDir(project, work));
+    Deno.removeSync(list);
   } catch {
     // There never was a directory, or another Claim has something in it.
   }
@@ -112,14 +151,7 @@ export function unlist(project: Place, work: string, claim: ClaimId): void {
 
 /** The Claims on a Work's list that came before this one, newest first. */
 export function claimsBefore(project: Place, work: string, claim: ClaimId): ClaimId[] {
-  return claimsOf(project, work).filter((id) => order(id) < order(claim));
-}
-
-/** Newest first. */
-function claimsOf(project: Place, work: string): ClaimId[] {
-  return listNames(workDir(project, work)).sort((a, b) => order(b) - order(a));
-}
-
-function order(claim: ClaimId): number {
-  return Number(claim.slice(1));
+  const order = (id: ClaimId): number => Number(id.slice(1));
+  return listNames(workDir(project, work)).filter((id) => order(id) < order(claim))
+    .sort((a, b) => order(b) - order(a));
 }

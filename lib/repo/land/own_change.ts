@@ -7,32 +7,9 @@
  * @module
  */
 import type { Oid } from "../../git/port.ts";
-import { runGit } from "../../git/program.ts";
-import { isRepriseError } from "../../protocol/errors.ts";
 import type { CheckoutView, ClaimView, EarlierLanding } from "../../protocol/types/mod.ts";
-import type { Destination } from "../destination.ts";
-import { historyOf, linesAt } from "../history.ts";
-import {
-  contains,
-  gitLines,
-  mergeBases,
-  presentCommits,
-  range,
-  type Repository,
-  resolve,
-} from "../repository.ts";
-import {
-  applyChange,
-  commitOf,
-  havingMerged,
-  type MergedTree,
-  mergeTrees,
-  type Merging,
-  plainSide,
-  type Side,
-  withoutSettings,
-  withPathsOf,
-} from "./trees.ts";
+import { range } from "../repository.ts";
+import { type MergedTree, type Merger, plainSide, type Side, withPathsOf } from "./trees.ts";
 
 /** A Work's pin, and what the ledger knows of its history. */
 export interface OwnChange {
@@ -54,27 +31,27 @@ export interface OwnMerge extends MergedTree {
 
 /** Merges the change onto a commit. Undefined if the two have no history in common. */
 export async function mergeOwnChange(
-  merging: Merging,
+  merger: Merger,
   onto: Oid,
   { pin, bases, landings, squash }: OwnChange,
 ): Promise<OwnMerge | undefined> {
-  const { repository } = merging;
-  const target = await landedOn(merging, onto, pin, landings);
+  const target = await landedOn(merger, onto, pin, landings);
   // A base that has been pruned is not in the pin's history.
-  const others = [...await presentCommits(repository, bases.filter((base) => base !== onto))];
-  const given = await havingMerged(merging, target, others);
-  const work = squash ? await workSide(merging, pin, given.standIn) : plainSide(pin);
-  const shared = others.length === 0
-    ? []
-    : await mergeBases(repository, work.standIn, onto, ...others);
-  const foreign = await lackedBy(repository, onto, shared);
-  const restored = await restoreLandings(merging, given, work, landings);
+  const others = [...await merger.presentCommits(bases.filter((base) => base !== onto))];
+  const given = await merger.havingMerged(target, others);
+  const work = squash ? await workSide(merger, pin, given.standIn) : plainSide(pin);
+  const shared = others.length === 0 ? [] : await merger.mergeBases(work.standIn, onto, ...others);
+  const foreign = await lackedBy(merger, onto, shared);
+  const { side, conflicts } = await restoreLandings(merger, given, work, landings);
   const about = { foreign, excluded: given.standIn };
-  if (restored.conflicts.length > 0) return { ...restored, isClean: false, ...about };
-  const merged = await mergeTrees(merging, restored.side, work);
+  if (conflicts.length > 0) {
+    const { tree } = await merger.readCommit(side.standIn);
+    return { tree, conflicts, isClean: false, ...about };
+  }
+  const merged = await merger.merge(side, work);
   if (merged === undefined) return undefined;
   if (merged.isClean || foreign.length === 0) return { ...merged, ...about };
-  return { ...await settleConflicts(merging, merged, target, work, foreign), ...about };
+  return { ...await settleConflicts(merger, merged, target, work, foreign), ...about };
 }
 
 /**
@@ -83,68 +60,45 @@ export async function mergeOwnChange(
  * the landings that the target has undone, if there are any.
  */
 export async function prepareAgentsMerge(
-  cloned: Repository,
-  destination: Destination,
+  cloned: Merger,
   { not_landed, landed_before: landings = [] }: ClaimView,
   checkout: CheckoutView,
 ): Promise<Oid[] | undefined> {
   if (not_landed === undefined && landings.length === 0) return undefined;
   const [onto, pin] = [checkout.base!.commit, checkout.commit!];
-  const repository = withoutSettings(cloned);
-  const merging = { repository, destination };
-  try {
-    const target = await landedOn(merging, onto, pin, landings);
-    const { side, undone } = await restoreLandings(merging, target, plainSide(pin), landings);
-    const merged = await lackedBy(
-      repository,
-      onto,
-      await mergeBases(repository, side.standIn, pin),
-    );
-    // With the pin as a parent, Git would fast-forward to a target that does not descend from it.
-    const squashed = merged.filter((commit) => commit !== pin);
-    if (undone.length + squashed.length === 0) return undefined;
-    const parents = [...await gitLines(["rev-parse", `${onto}^@`], repository), ...squashed];
-    const message = await runGit(["log", "-1", "--format=%B", onto, "--"], repository);
-    const standIn = await commitOf(repository, side.standIn, parents, message);
-    await runGit(["replace", "--force", onto, standIn], repository);
-    return undone.length > 0 ? undone : undefined;
-  } catch (error) {
-    // The checkout of a partial clone may lack old files.
-    if (isRepriseError(error, "git_failed")) return undefined;
-    throw error;
-  }
+  const target = await landedOn(cloned, onto, pin, landings);
+  const { side, undone } = await restoreLandings(cloned, target, plainSide(pin), landings);
+  const merged = await lackedBy(cloned, onto, await cloned.mergeBases(side.standIn, pin));
+  // With the pin as a parent, Git would fast-forward to a target that does not descend from it.
+  const squashed = merged.filter((commit) => commit !== pin);
+  if (undone.length + squashed.length === 0) return undefined;
+  const parents = [...await cloned.lines(["rev-parse", `${onto}^@`]), ...squashed];
+  const message = await cloned.run(["log", "-1", "--format=%B", onto, "--"]);
+  const standIn = await cloned.writeCommit(side.standIn, parents, message);
+  await cloned.run(["replace", "--force", onto, standIn]);
+  return undone.length > 0 ? undone : undefined;
 }
 
 /** The target, which has merged each pin that was squashed into it. */
 export async function landedOn(
-  merging: Merging,
+  merger: Merger,
   onto: Oid,
   pin: Oid,
   landings: EarlierLanding[],
 ): Promise<Side> {
-  const { repository } = merging;
   const pins: Oid[] = [];
   for (const earlier of landings) {
-    const isUnmerged = await contains(repository, onto, earlier.commit) &&
-      await contains(repository, pin, earlier.pin) &&
-      !await contains(repository, pin, earlier.commit);
+    const isUnmerged = await merger.contains(onto, earlier.commit) &&
+      await merger.contains(pin, earlier.pin) && !await merger.contains(pin, earlier.commit);
     if (isUnmerged) pins.push(earlier.pin);
   }
-  return havingMerged(merging, await targetSide(merging, onto, pin), pins);
+  return await merger.havingMerged(await targetSide(merger, onto, pin), pins);
 }
 
 /** Those of the commits that are not in the history of `head`. */
-async function lackedBy(repository: Repository, head: Oid, commits: Oid[]): Promise<Oid[]> {
-  const held = await Promise.all(commits.map((commit) => contains(repository, head, commit)));
+async function lackedBy(merger: Merger, head: Oid, commits: Oid[]): Promise<Oid[]> {
+  const held = await Promise.all(commits.map((commit) => merger.contains(head, commit)));
   return commits.filter((_, index) => !held[index]);
-}
-
-/** A target on which some landings have been made again. */
-interface Restored {
-  side: Side;
-  tree: Oid;
-  undone: Oid[];
-  conflicts: string[];
 }
 
 /**
@@ -152,39 +106,35 @@ interface Restored {
  * that has it. Git would take its loss for the target's change, and keep that.
  */
 async function restoreLandings(
-  merging: Merging,
+  merger: Merger,
   target: Side,
   work: Side,
   landings: EarlierLanding[],
-): Promise<Restored> {
-  const { repository } = merging;
-  let restored: Restored = { side: target, tree: target.standIn, undone: [], conflicts: [] };
-  const present = await presentCommits(repository, landings.map(({ commit }) => commit));
+): Promise<{ side: Side; undone: Oid[]; conflicts: string[] }> {
+  let side = target;
+  const undone: Oid[] = [];
+  const conflicts: string[] = [];
+  const present = await merger.presentCommits(landings.map(({ commit }) => commit));
   const known = landings.filter(({ commit }) => present.has(commit))
     .map(({ commit, pin, onto }) => ({ commit, pin, from: onto ?? `${commit}^` }));
   for (const [index, landing] of known.entries()) {
     const { commit, pin, from } = landing;
-    const { side, undone, conflicts } = restored;
-    const lacks = (other: Oid): Promise<boolean> =>
-      lacksLanding(merging, plainSide(other), landing);
+    const lacks = (other: Oid): Promise<boolean> => lacksLanding(merger, plainSide(other), landing);
     const has = async (start: Oid): Promise<boolean> =>
-      (await contains(repository, start, pin) || await contains(repository, start, commit)) &&
+      (await merger.contains(start, pin) || await merger.contains(start, commit)) &&
       !await lacks(start);
-    const isLost = await contains(repository, work.commit, pin) &&
-      await lacksLanding(merging, side, landing) &&
-      await isTrueOfAny(await mergeBases(repository, target.standIn, work.standIn), has) &&
+    const isLost = await merger.contains(work.commit, pin) &&
+      await lacksLanding(merger, side, landing) &&
+      await isTrueOfAny(await merger.mergeBases(target.standIn, work.standIn), has) &&
       // A later landing that found it gone has brought it again, as part of its own change.
       !await isTrueOfAny(known.slice(index + 1).map((later) => later.from), lacks);
     if (!isLost) continue;
-    const again = await applyChange(merging, side, { from, to: commit });
-    restored = {
-      side: { ...side, standIn: await commitOf(repository, again.tree, [side.standIn]) },
-      tree: again.tree,
-      undone: [...undone, commit],
-      conflicts: [...conflicts, ...again.conflicts],
-    };
+    const again = await merger.apply(side, { from, to: commit });
+    side = await merger.rebuilt(side, [side.standIn], again.tree);
+    undone.push(commit);
+    conflicts.push(...again.conflicts);
   }
-  return restored;
+  return { side, undone, conflicts };
 }
 
 async function isTrueOfAny(commits: Oid[], test: (one: Oid) => Promise<boolean>): Promise<boolean> {
@@ -197,21 +147,20 @@ async function isTrueOfAny(commits: Oid[], test: (one: Oid) => Promise<boolean>)
  * same lines have been edited again, only the message of a revert does.
  */
 async function lacksLanding(
-  merging: Merging,
+  merger: Merger,
   side: Side,
   { commit, from }: { commit: Oid; from: Oid },
 ): Promise<boolean> {
-  const { repository } = merging;
-  const { tree, isClean } = await applyChange(merging, side, { from: commit, to: from });
-  if (isClean && tree === await resolve(repository, `${side.standIn}^{tree}`)) return true;
-  return await isReverted(repository, side.commit, commit);
+  const { tree, isClean } = await merger.apply(side, { from: commit, to: from });
+  if (isClean && tree === await merger.resolve(`${side.standIn}^{tree}`)) return true;
+  return await isReverted(merger, side.commit, commit);
 }
 
 /** Whether a commit has been reverted, by a commit that has not been reverted in its turn. */
-async function isReverted(repository: Repository, head: Oid, commit: Oid): Promise<boolean> {
+async function isReverted(merger: Merger, head: Oid, commit: Oid): Promise<boolean> {
   const args = ["rev-list", `--grep=This reverts commit ${commit}`, "--stdin"];
-  const reverts = await gitLines(args, { ...repository, stdin: range([head], [commit]) });
-  return await isTrueOfAny(reverts, async (revert) => !await isReverted(repository, head, revert));
+  const reverts = await merger.lines(args, range([head], [commit]));
+  return await isTrueOfAny(reverts, async (revert) => !await isReverted(merger, head, revert));
 }
 
 /**
@@ -220,23 +169,22 @@ async function isReverted(repository: Repository, head: Oid, commit: Oid): Promi
  * nothing of the foreign change.
  */
 async function settleConflicts(
-  merging: Merging,
+  merger: Merger,
   merged: MergedTree,
   target: Side,
   work: Side,
   foreign: Oid[],
 ): Promise<MergedTree> {
-  const { repository } = merging;
-  const plain = await mergeTrees(merging, target, work);
+  const plain = await merger.merge(target, work);
   if (plain === undefined) return merged;
   const settled: string[] = [];
   for (const path of merged.conflicts.filter((path) => !plain.conflicts.includes(path))) {
     const linesOf = async (files: Oid): Promise<Set<string>> =>
-      new Set(await linesAt(repository, files, path));
+      new Set((await merger.textAt(files, path))?.split("\n"));
     const result = await linesOf(plain.tree);
     const differing = result.symmetricDifference(await linesOf(target.commit));
     const hasTraceOf = async (commit: Oid): Promise<boolean> => {
-      const [fork = target.commit] = await mergeBases(repository, commit, target.commit);
+      const [fork = target.commit] = await merger.mergeBases(commit, target.commit);
       const theirs = await linesOf(commit);
       return theirs.symmetricDifference(await linesOf(fork)).intersection(differing).values()
         .some((line) => /\w/.test(line) && result.has(line) === theirs.has(line));
@@ -244,7 +192,7 @@ async function settleConflicts(
     if (!await isTrueOfAny(foreign, hasTraceOf)) settled.push(path);
   }
   const conflicts = merged.conflicts.filter((path) => !settled.includes(path));
-  const tree = await withPathsOf(repository, merged.tree, plain.tree, settled);
+  const tree = await withPathsOf(merger, merged.tree, plain.tree, settled);
   return { tree, isClean: settled.length > 0 && conflicts.length === 0, conflicts };
 }
 
@@ -273,63 +221,52 @@ export function namingSquashed(message: string, commits: Oid[]): string {
 }
 
 /** A target, with the commits of `pin` that landings have squashed into it. */
-function targetSide(merging: Merging, target: Oid, pin: Oid): Promise<Side> {
-  return sideOf(merging, target, pin, async ({ commit, parent, named }, before) => {
-    const merged = await mergeTrees(merging, before, await workSide(merging, named, parent));
+function targetSide(merger: Merger, target: Oid, pin: Oid): Promise<Side> {
+  return sideOf(merger, target, pin, async ({ commit, parent, named }, before) => {
+    const merged = await merger.merge(before, await workSide(merger, named, parent));
     if (!merged?.isClean) return false;
-    const { changedPaths } = historyOf(merging.repository);
-    const differing = new Set(await changedPaths(merged.tree, commit));
-    return !(await changedPaths(parent, merged.tree)).some((path) => differing.has(path));
+    const differing = new Set(await merger.changedPaths(merged.tree, commit));
+    return !(await merger.changedPaths(parent, merged.tree)).some((path) => differing.has(path));
   });
 }
 
 /** A Work's pin, with the commits of `target` whose merges were squashed into it. */
-function workSide(merging: Merging, pin: Oid, target: Oid): Promise<Side> {
-  return sideOf(merging, pin, target, async (squash, before) => {
-    const merged = await mergeTrees(merging, before, plainSide(squash.named));
-    return merged !== undefined && await changesAllOf(merging, squash, merged);
+function workSide(merger: Merger, pin: Oid, target: Oid): Promise<Side> {
+  return sideOf(merger, pin, target, async ({ commit, parent, named }, before) => {
+    const merged = await merger.merge(before, plainSide(named));
+    if (merged === undefined) return false;
+    // An agent may edit what it has merged, so the contents prove nothing. But a commit that changes
+    // each file which the merge brings was allowed to change them, as a real merge would have been.
+    const answered = new Set([...merged.conflicts, ...await merger.changedPaths(parent, commit)]);
+    return (await merger.changedPaths(parent, merged.tree)).every((path) => answered.has(path));
   });
-}
-
-/**
- * An agent may edit what it has merged, so the contents prove nothing. But a commit that changes each
- * file which the merge brings was allowed to change them, as a real merge would have been.
- */
-async function changesAllOf(
-  { repository }: Merging,
-  { commit, parent }: Squash,
-  { tree, conflicts }: MergedTree,
-): Promise<boolean> {
-  const { changedPaths } = historyOf(repository);
-  const answered = new Set([...conflicts, ...await changedPaths(parent, commit)]);
-  return (await changedPaths(parent, tree)).every((path) => answered.has(path));
 }
 
 /** Judges each squash in turn, with its parent as the earlier squashes have left it. */
 async function sideOf(
-  merging: Merging,
+  merger: Merger,
   head: Oid,
   other: Oid,
   isTrue: (squash: Squash, before: Side) => Promise<boolean>,
 ): Promise<Side> {
   const believed: Oid[] = [];
-  for (const squash of await squashesOf(merging, head, other)) {
-    const before = await havingMerged(merging, plainSide(squash.parent), believed);
+  for (const squash of await squashesOf(merger, head, other)) {
+    const before = await merger.havingMerged(plainSide(squash.parent), believed);
     if (await isTrue(squash, before)) believed.push(squash.named);
   }
-  return havingMerged(merging, plainSide(head), believed);
+  return await merger.havingMerged(plainSide(head), believed);
 }
 
 /** The first parents of `head` that name a commit which only `other` has, oldest first. */
-async function squashesOf({ repository }: Merging, head: Oid, other: Oid): Promise<Squash[]> {
+async function squashesOf(merger: Merger, head: Oid, other: Oid): Promise<Squash[]> {
   const format = `--format=%H %P%x09%(trailers:key=${SQUASHED},valueonly,unfold,separator=%x09)`;
   const args = ["log", "--first-parent", "--reverse", format, `${other}..${head}`];
-  const squashes = (await gitLines(args, repository)).flatMap((line) => {
+  const squashes = (await merger.lines(args)).flatMap((line) => {
     const [ids = "", ...names] = line.split("\t").filter(Boolean);
     const [commit = "", parent] = ids.split(" ");
     return parent ? names.map((named) => ({ commit, parent, named })) : [];
   });
   if (squashes.length === 0) return [];
-  const unmerged = new Set(await gitLines(["rev-list", `${head}..${other}`], repository));
+  const unmerged = new Set(await merger.lines(["rev-list", `${head}..${other}`]));
   return squashes.filter(({ named }) => unmerged.has(named));
 }

@@ -1,18 +1,17 @@
-/** The Git side of a landing through a pull request. @module */
+/** The Git side of a landing through a pull request, and what a target holds afterwards. @module */
 
+import { branchRef } from "../../git/branch_name.ts";
 import type { Oid } from "../../git/port.ts";
+import { refusal } from "../../outputs/push/limits.ts";
 import type { Project } from "../../project/project.ts";
-import { RepriseError } from "../../protocol/errors.ts";
 import type { EarlierLanding, Landed, PushOutput } from "../../protocol/types/mod.ts";
+import { updateRefs } from "../branches.ts";
 import { sendToUsersRemote } from "../deliver/push.ts";
-import { headOf, isInUse, openDestination, remoteBranchOf } from "../destination.ts";
-import { readCommit } from "../history.ts";
-import { wholeHistory } from "../remote_history.ts";
-import { contains, gitLines, presentCommits } from "../repository.ts";
-import { moveBranches } from "./own_branches.ts";
+import { openHome } from "../destination.ts";
+import { openHistory, wholeHistory } from "../history.ts";
+import { objectsOf } from "../repository.ts";
 import { mergeOwnChange } from "./own_change.ts";
-import { withHistory } from "./target.ts";
-import { mergeTrees, plainSide, withoutSettings } from "./trees.ts";
+import { Merger, plainSide } from "./trees.ts";
 
 /** A forge rebases no longer a pull request than this. */
 const MAX_REBASED_COMMITS = 250;
@@ -34,26 +33,20 @@ export async function shareBranch(
   { branch, pin, target }: Proposed,
   isShared: boolean,
 ): Promise<void> {
-  const home = await openDestination({ project }, undefined, "PUBLISH");
+  const home = await openHome(project, "PUBLISH");
   const there = `${remote}/${branch}`;
-  const head = await headOf(home, there);
+  const head = await home.headOf(there);
   if (head === pin) return;
-  await withHistory(home, [pin], async (repository) => {
-    if (head === undefined || !isShared && await contains(repository, pin, head)) {
-      const move = { branch: there, expected: head };
-      const outcome = await sendToUsersRemote(
-        home,
-        repository,
-        pin,
-        move,
-        await headOf(home, target),
-      );
-      if (outcome.kind !== "rejected") return;
-      throw new RepriseError("push_refused", `"${there}" refused the push: ${outcome.reason}`);
+  using history = await openHistory(home, pin);
+  if (head === undefined || !isShared && await history.contains(pin, head)) {
+    const move = { branch: there, expected: head };
+    const outcome = await sendToUsersRemote(home, history, pin, move, await home.headOf(target));
+    if (outcome.kind === "rejected") {
+      throw refusal(`"${there}" refused the push: ${outcome.reason}`);
     }
-    if (await headOf(home, branch) !== pin || await isInUse(home, branch)) return;
-    await moveBranches(home, [{ branch, from: pin, to: head }]);
-  });
+  } else if (await home.headOf(branch) === pin && !await home.isInUse(branch)) {
+    await updateRefs(project, [{ ref: branchRef(branch), from: pin, to: head }]);
+  }
 }
 
 /** The head of the Work's branch on its forge, and whether that has the pin. */
@@ -62,10 +55,25 @@ export async function proposedHead(
   remote: string | undefined,
   { branch, pin }: Proposed,
 ): Promise<{ head: Oid | undefined; hasPin: boolean }> {
-  const home = await openDestination({ project }, undefined, "CHECKOUT");
-  const head = await headOf(home, remote === undefined ? branch : `${remote}/${branch}`);
+  const home = await openHome(project);
+  const head = await home.headOf(remote === undefined ? branch : `${remote}/${branch}`);
   if (head === undefined || head === pin) return { head, hasPin: head === pin };
-  return { head, hasPin: await withHistory(home, [head], (all) => contains(all, head, pin)) };
+  using history = await openHistory(home, head);
+  return { head, hasPin: await history.contains(head, pin) };
+}
+
+/** Asks how a commit stands to the tip of a target. Undefined if there is no such branch. */
+async function compare<T>(
+  project: Project,
+  target: string,
+  commit: Oid,
+  ask: (merger: Merger, tip: Oid) => Promise<T>,
+): Promise<T | undefined> {
+  const home = await openHome(project);
+  const tip = await home.headOf(target);
+  if (tip === undefined) return undefined;
+  using history = await openHistory(home, tip, commit);
+  return await ask(new Merger(history, home), tip);
 }
 
 /** Whether a head is the pin with nothing but clean merges of its target, as a forge updates a branch. */
@@ -77,21 +85,18 @@ export async function isPinUpdated(
 ): Promise<boolean> {
   const { pin, target } = proposed;
   if (head === pin) return true;
-  const destination = await openDestination({ project }, undefined, "CHECKOUT");
   const found = await proposedHead(project, remote, proposed);
-  const tip = await headOf(destination, target);
-  if (found.head !== head || !found.hasPin || tip === undefined) return false;
-  return await withHistory(destination, [tip, head], async (all) => {
-    const merging = { repository: withoutSettings(all), destination };
+  if (found.head !== head || !found.hasPin) return false;
+  return await compare(project, target, head, async (merger, tip) => {
     for (let commit = head; commit !== pin;) {
-      const { tree, parents } = await readCommit(all, commit);
-      if (parents.length !== 2 || !await contains(all, tip, parents[1]!)) return false;
+      const { tree, parents } = await merger.readCommit(commit);
+      if (parents.length !== 2 || !await merger.contains(tip, parents[1]!)) return false;
       commit = parents[0]!;
-      const merged = await mergeTrees(merging, plainSide(commit), plainSide(parents[1]!));
+      const merged = await merger.merge(plainSide(commit), plainSide(parents[1]!));
       if (!merged?.isClean || merged.tree !== tree) return false;
     }
     return true;
-  });
+  }) ?? false;
 }
 
 /** Whether the target has commits that a head lacks, so that no check has seen what a merge would make. */
@@ -100,21 +105,15 @@ export async function isBehind(
   { target }: Proposed,
   head: Oid,
 ): Promise<boolean> {
-  const destination = await openDestination({ project }, undefined, "CHECKOUT");
-  const tip = await headOf(destination, target);
-  return tip !== undefined &&
-    !await withHistory(destination, [tip, head], (all) => contains(all, head, tip));
+  return await compare(project, target, head, (merger, tip) => merger.contains(head, tip)) ===
+    false;
 }
 
 /** The files in which the pin conflicts with its target. A forge says at most that there are some. */
 export async function conflictsOf(project: Project, { pin, target }: Proposed): Promise<string[]> {
-  const destination = await openDestination({ project }, undefined, "CHECKOUT");
-  const tip = await headOf(destination, target);
-  if (tip === undefined) return [];
-  return await withHistory(destination, [tip, pin], async (all) => {
-    const merging = { repository: withoutSettings(all), destination };
-    return (await mergeTrees(merging, plainSide(tip), plainSide(pin)))?.conflicts ?? [];
-  });
+  return await compare(project, target, pin, async (merger, tip) => {
+    return (await merger.merge(plainSide(tip), plainSide(pin)))?.conflicts;
+  }) ?? [];
 }
 
 /**
@@ -126,23 +125,32 @@ export async function wouldMergeInPart(
   { pin, target, landings }: Proposed & { landings: EarlierLanding[] },
 ): Promise<boolean> {
   if (landings.length === 0) return false;
-  const destination = await openDestination({ project }, undefined, "CHECKOUT");
-  const tip = await headOf(destination, target);
-  if (tip === undefined) return false;
-  return await withHistory(destination, [tip, pin], async (all) => {
-    const merging = { repository: withoutSettings(all), destination };
-    const plain = await mergeTrees(merging, plainSide(tip), plainSide(pin));
+  return await compare(project, target, pin, async (merger, tip) => {
+    const plain = await merger.merge(plainSide(tip), plainSide(pin));
     if (!plain?.isClean) return false;
-    const own = await mergeOwnChange(merging, tip, { pin, landings, bases: [], squash: false });
+    const own = await mergeOwnChange(merger, tip, { pin, landings, bases: [], squash: false });
     return own?.tree !== plain.tree;
-  });
+  }) ?? false;
+}
+
+/** Whether a branch has a commit now. Undefined means that its history is too shallow to tell. */
+export async function holds(
+  project: Project,
+  { branch, commit }: { branch: string; commit: Oid },
+): Promise<boolean | undefined> {
+  const home = await openHome(project);
+  const head = await home.headOf(branch);
+  if (head === undefined || head === commit) return head === commit;
+  using history = await openHistory(home, head);
+  return await history.contains(head, commit) || (objectsOf(history).shallow ? undefined : false);
 }
 
 /** A commit that a target holds, described as the verifier wants a push to be. */
 export async function asPush(project: Project, { branch, commit }: Landed): Promise<PushOutput> {
-  const home = await openDestination({ project }, undefined, "CHECKOUT");
-  const { tree, parents } = await withHistory(home, [commit], (all) => readCommit(all, commit));
-  const remote = (await remoteBranchOf(home, branch))?.remote;
+  const home = await openHome(project);
+  using history = await openHistory(home, commit);
+  const { tree, parents } = await history.readCommit(commit);
+  const remote = (await home.remoteBranchOf(branch))?.remote;
   return { type: "push_to_pull_request_branch", remote, branch, commit, tree, parents };
 }
 
@@ -152,24 +160,16 @@ export async function startOfMerge(
   { pin, base }: { pin: Oid; base?: Oid },
   commit: Oid,
 ): Promise<Oid | undefined> {
-  const home = await openDestination({ project }, undefined, "CHECKOUT");
+  const home = await openHome(project);
   // A remote may have dropped the pin of a pull request that it squashed.
   await wholeHistory(home, [pin]).catch(() => {});
-  return await withHistory(home, [commit], async (repository) => {
-    const { parents } = await readCommit(repository, commit);
-    const ends = base && parents.length === 1 ? [base, pin] : [];
-    if ((await presentCommits(repository, ends)).size < 2) return parents[0];
-    // A rebase keeps each commit's subject and the date of its author.
-    const log = (...args: string[]): Promise<string[]> =>
-      gitLines(
-        ["log", `--max-count=${MAX_REBASED_COMMITS}`, "--format=%at %s", ...args, "--"],
-        repository,
-      );
-    const own = await log("--no-merges", ends.join(".."));
-    const line = await log("--first-parent", commit);
-    const isRebased = own.length > 1 && own.every((one, index) => one === line[index]);
-    return isRebased
-      ? (await gitLines(["rev-parse", `${commit}~${own.length}`], repository))[0]
-      : parents[0];
-  });
+  using history = await openHistory(home, commit);
+  const { parents } = await history.readCommit(commit);
+  if (!base || parents.length !== 1 || !await history.hasCommits(base, pin)) return parents[0];
+  // A rebase keeps each commit's subject and the date of its author.
+  const log = ["log", `--max-count=${MAX_REBASED_COMMITS}`, "--format=%at %s"];
+  const own = await history.lines([...log, "--no-merges", `${base}..${pin}`, "--"]);
+  const line = await history.lines([...log, "--first-parent", commit, "--"]);
+  const isRebased = own.length > 1 && own.every((one, index) => one === line[index]);
+  return isRebased ? await history.run(["rev-parse", `${commit}~${own.length}`]) : parents[0];
 }

@@ -7,14 +7,9 @@ import { exists, listNames, onDisk } from "../../git/files.ts";
 import type { Oid } from "../../git/port.ts";
 import { remove } from "../../git/remove.ts";
 import { isFileWithin } from "../../outputs/push/head.ts";
-import {
-  contentsPath,
-  MAX_POINTER_BYTES,
-  parsePointer,
-  type Pointer,
-} from "../../outputs/push/lfs.ts";
-import { readObjects } from "../history.ts";
-import { gitLines, range, type Repository } from "../repository.ts";
+import { contentsPath, MAX_POINTER_BYTES, parsePointer } from "../../outputs/push/lfs.ts";
+import type { Pointer } from "../../outputs/push/lfs.ts";
+import type { Repository } from "../repository.ts";
 
 /** No pointer is shorter, as it spells out a version and a digest. */
 const MIN_POINTER_BYTES = 100;
@@ -29,16 +24,11 @@ export async function pointersAmong(
   repository: Repository,
   objects: Oid[],
 ): Promise<Map<Oid, Pointer>> {
-  if (objects.length === 0) return new Map();
-  const stdin = range([...new Set(objects)]);
-  const blobs = (await gitLines(["cat-file", "--batch-check"], { ...repository, stdin }))
-    .map((line) => line.split(" "))
-    .filter(([, type, size]) =>
-      type === "blob" && Number(size) >= MIN_POINTER_BYTES && Number(size) <= MAX_POINTER_BYTES
-    ).map(([oid]) => oid!);
-  const bodies = blobs.length === 0 ? [] : await readObjects(repository, blobs);
-  return new Map(bodies.flatMap((body, index) => {
-    const pointer = parsePointer(body);
+  const blobs = (await repository.describe([...new Set(objects)])).filter(({ type, bytes }) =>
+    type === "blob" && bytes >= MIN_POINTER_BYTES && bytes <= MAX_POINTER_BYTES
+  ).map(({ oid }) => oid);
+  return new Map((await repository.readObjects("blob", blobs)).flatMap((body, index) => {
+    const pointer = parsePointer(body!);
     return pointer === undefined ? [] : [[blobs[index]!, pointer]];
   }));
 }
@@ -46,7 +36,7 @@ export async function pointersAmong(
 /** Copies what the pointers in a range of commits stand for, as far as the stores in `from` have it. */
 export async function copyNewContents(
   repository: Repository,
-  commits: string,
+  commits: string[],
   from: string[],
   to: string,
 ): Promise<void> {
@@ -58,9 +48,9 @@ export async function copyNewContents(
 }
 
 /** The pointers that a range of commits adds. */
-export async function pointersIn(repository: Repository, commits: string): Promise<Pointer[]> {
+export async function pointersIn(repository: Repository, commits: string[]): Promise<Pointer[]> {
   const args = ["rev-list", "--stdin", "--objects", "--no-object-names"];
-  const objects = await gitLines(args, { ...repository, stdin: commits });
+  const objects = await repository.lines(args, commits);
   return [...(await pointersAmong(repository, objects)).values()];
 }
 

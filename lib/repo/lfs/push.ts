@@ -5,15 +5,14 @@ import { join } from "node:path";
 import { exists, readText } from "../../git/files.ts";
 import { formatOf, hashObject } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
-import { runGit } from "../../git/program.ts";
 import { remove } from "../../git/remove.ts";
 import { localStore } from "../../git/system/lfs.ts";
 import { lfsRefusal, type Pointer } from "../../outputs/push/lfs.ts";
 import { MAX_PUSH_LFS_BYTES } from "../../outputs/push/limits.ts";
 import type { CheckoutView } from "../../protocol/types/mod.ts";
 import type { Destination } from "../destination.ts";
-import { type Change, filesOf } from "../history.ts";
-import { adjusted, gitBytes, gitEnv, replaceFile, type Repository } from "../repository.ts";
+import { attributeOf } from "../land/trees.ts";
+import { type Change, gitEnv, replaceFile, type Repository } from "../repository.ts";
 import { hasContents, pointersAmong, pointersIn, storeIn } from "./contents.ts";
 import { download, hasLfs, upload } from "./transfer.ts";
 
@@ -30,7 +29,7 @@ export interface Checked {
   changes: Change[];
 }
 
-/** Lists the contents that go with the push, for {@link uploadsOf}. False means there are none. */
+/** Lists the contents that go with the push, for {@link uploadAdmitted}. False means there are none. */
 export async function admitLfs(push: Checked): Promise<boolean> {
   const { destination, claimRepo } = push;
   const store = storeIn(claimRepo.gitDir);
@@ -60,18 +59,18 @@ async function newLfsFiles(
     modes.at(-1)!.startsWith("100") && blob !== empty
   );
   const pointers = await pointersAmong(claimRepo, files.map(({ blob }) => blob));
-  const isInstalled = await hasLfs(claimRepo.env);
+  const isInstalled = await hasLfs(claimRepo.call.env);
   // Without the program, Git commits a file whole where every clone expects a pointer.
   const suspects = isInstalled ? files.filter(({ blob }) => pointers.has(blob)) : files;
   if (suspects.length === 0) return [];
-  const tracked = await trackedAmong(claimRepo, commit, suspects.map(({ path }) => path));
-  if (tracked.size === 0 && pointers.size === 0) return [];
+  const filters = await attributeOf(claimRepo, commit, "filter", suspects.map(({ path }) => path));
+  if (pointers.size === 0 && ![...filters.values()].includes("lfs")) return [];
   const start = checkout.tip ?? checkout.commit;
-  const old = new Set((start ? await filesOf(claimRepo, start) : []).map(({ blob }) => blob));
-  const final = new Map((await filesOf(claimRepo, commit)).map(({ path, blob }) => [path, blob]));
+  const old = new Set((start ? await claimRepo.filesOf(start) : []).map(({ blob }) => blob));
+  const final = new Map((await claimRepo.filesOf(commit)).map(({ path, blob }) => [path, blob]));
   return suspects.flatMap(({ path, blob }) => {
     const pointer = pointers.get(blob);
-    if (!tracked.has(path)) {
+    if (filters.get(path) !== "lfs") {
       // Text that only looks like a pointer, as in a manual, is an ordinary file.
       if (pointer === undefined || !hasContents(store, pointer)) return [];
       if (final.get(path) === blob) throw lfsRefusal(path, "untracked");
@@ -82,45 +81,24 @@ async function newLfsFiles(
   });
 }
 
-/** The pointers whose contents must be at the destination before its branch moves. */
-export function uploadsOf({ gitDir }: Repository): Pointer[] {
-  return JSON.parse(readText(join(gitDir, UPLOADS_FILE)) ?? "[]");
+/** Sends the contents that must be at the destination before its branch moves. */
+export async function uploadAdmitted(
+  destination: Destination,
+  { gitDir }: Repository,
+): Promise<void> {
+  const pointers: Pointer[] = JSON.parse(readText(join(gitDir, UPLOADS_FILE)) ?? "[]");
+  if (pointers.length > 0) await upload(destination, storeIn(gitDir), pointers);
 }
 
 /** Sends a remote the contents of the files in a range of commits, from the user's own store. */
 export async function uploadStored(
   destination: Destination,
   repository: Repository,
-  commits: string,
+  commits: string[],
 ): Promise<void> {
   const { project } = destination;
   const store = await localStore(project.gitDir, gitEnv(project));
   if (!exists(join(store, "objects"))) return;
   const pointers = (await pointersIn(repository, commits)).filter((one) => hasContents(store, one));
   if (pointers.length > 0) await upload(destination, store, pointers);
-}
-
-/** The paths that a commit's own .gitattributes files give to Git LFS. */
-async function trackedAmong(
-  claimRepo: Repository,
-  commit: Oid,
-  paths: string[],
-): Promise<Set<string>> {
-  const index = join(claimRepo.gitDir, `index-${crypto.randomUUID()}`);
-  const call = adjusted(claimRepo, [["core.attributesFile", ""]], {
-    GIT_INDEX_FILE: index,
-    GIT_ATTR_NOSYSTEM: "1",
-  });
-  try {
-    await runGit(["read-tree", commit], call);
-    const stdin = paths.map((path) => `${path}\0`).join("");
-    const rows = await gitBytes(["check-attr", "--cached", "-z", "--stdin", "filter"], {
-      ...call,
-      stdin,
-    });
-    const found = rows.toString().matchAll(/([^\0]*)\0filter\0([^\0]*)\0/g);
-    return new Set(found.filter(([, , value]) => value === "lfs").map(([, path]) => path!));
-  } finally {
-    remove(index);
-  }
 }

@@ -2,21 +2,16 @@
 
 import { join } from "node:path";
 import { type Setting, tryGit } from "../../git/program.ts";
-import { NO_REPOSITORY, type SystemClient, systemClient } from "../../git/system/client.ts";
-import {
-  fetchContents,
-  LFS_REMOTE,
-  lfsFailure,
-  type LfsPlace,
-  lfsPlace,
-  localStore,
-} from "../../git/system/lfs.ts";
+import { NO_REPOSITORY } from "../../git/system/client.ts";
+import { fetchContents, LFS_REMOTE, lfsFailure, type LfsPlace } from "../../git/system/lfs.ts";
+import { lfsPlace, localStore } from "../../git/system/lfs.ts";
 import type { Pointer } from "../../outputs/push/lfs.ts";
 import type { Project } from "../../project/project.ts";
-import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
-import type { Destination } from "../destination.ts";
-import { ownCommit, ownSetting } from "../own.ts";
-import { gitEnv, ownRepository, type Repository, withBare } from "../repository.ts";
+import { RepriseError } from "../../protocol/errors.ts";
+import { type Destination, openRemote } from "../destination.ts";
+import { ignoring } from "../faults.ts";
+import { ownCommit, ownRepository, ownSetting } from "../own.ts";
+import { gitEnv, type Repository, scratchRepository } from "../repository.ts";
 import { copyContents, hasContents } from "./contents.ts";
 
 /** The values of PATH on which it was found. One that lacks it is asked again, as it may be installed. */
@@ -33,7 +28,7 @@ export async function hasLfs(env: Readonly<Record<string, string>> = {}): Promis
 /** Whether any of the commits may give a file to Git LFS. */
 export async function usesLfs(repository: Repository, commits: string[]): Promise<boolean> {
   const args = ["grep", "--quiet", "filter=lfs", ...commits, "--", ":(top,glob)**/.gitattributes"];
-  return (await tryGit(args, repository)).code !== 1;
+  return (await repository.try(args)).code !== 1;
 }
 
 /** Whether the user's repository needs the program, and it is not there. */
@@ -56,20 +51,11 @@ export function filterSettings(isOn: boolean): Setting[] {
   ];
 }
 
-/** The sections of a checkout's config. It has no remote, so an old file may remain a pointer. */
-export function lfsConfig(isOn: boolean): string[] {
-  const filter = filterSettings(isOn).map(([key, value]) => `${key.split(".").at(-1)} = ${value}`);
-  return [
-    ['[filter "lfs"]', ...filter].join("\n"),
-    "[lfs]\nskipdownloaderrors = true\nstorage = lfs",
-  ];
-}
-
 /** Keeps a command line well within what every system allows. */
 const MAX_UPLOADS_PER_COMMAND = 400;
 
-async function placeOf({ kind, project, client }: Destination): Promise<LfsPlace> {
-  if (kind === "remote") return await lfsPlace(client, project.gitDir);
+async function placeOf({ isLocal, project, client }: Destination): Promise<LfsPlace> {
+  if (!isLocal) return await lfsPlace(client, project.gitDir);
   return { kind: "store", store: await localStore(project.gitDir, gitEnv(project)) };
 }
 
@@ -79,42 +65,29 @@ export async function download(
   pointers: Pointer[],
   to: string,
 ): Promise<Pointer[]> {
-  const { kind, project, client } = destination;
-  const lacking = await downloadFrom(project, client, await placeOf(destination), pointers, to);
-  if (lacking.length === 0 || kind === "remote") return lacking;
+  const { isLocal, project } = destination;
+  const lacking = await downloadFrom(destination, pointers, to);
   // A clone has the contents of only those commits that its user has checked out.
-  const url = await ownSetting(project, "remote.origin.url");
-  if (url === undefined) return lacking;
-  try {
-    const { gitDir } = project;
-    const origin = await systemClient({ kind: "remote", url, gitDir, cacheDir: to }, {
-      env: gitEnv(project),
-    });
-    return await downloadFrom(project, origin, await lfsPlace(origin, gitDir), lacking, to);
-  } catch (error) {
+  const url = isLocal && lacking.length > 0 && await ownSetting(project, "remote.origin.url");
+  if (!url) return lacking;
+  return await downloadFrom(await openRemote(project, url), lacking, to)
     // A queue that is only local must work with no network.
-    if (isRepriseError(error, "remote_unreachable", "remote_refused", "not_a_repository")) {
-      return lacking;
-    }
-    throw error;
-  }
+    .catch(ignoring("remote_unreachable", "remote_refused", "not_a_repository")) ?? lacking;
 }
 
 async function downloadFrom(
-  { stateDir }: Project,
-  client: SystemClient,
-  place: LfsPlace,
+  from: Destination,
   pointers: Pointer[],
   to: string,
 ): Promise<Pointer[]> {
-  const source = place.kind === "store" ? place.store : join(stateDir, "cache", "lfs");
+  const { project, client } = from;
+  const place = await placeOf(from);
+  const source = place.kind === "store" ? place.store : join(project.stateDir, "cache", "lfs");
   const wanted = pointers.filter((pointer) => !hasContents(to, pointer));
   const uncached = wanted.filter((pointer) => !hasContents(source, pointer));
   if (place.kind === "server" && uncached.length > 0) {
-    await withBare(
-      "sha1",
-      (gitDir) => fetchContents(client, { ...place.call, gitDir }, uncached, source),
-    );
+    using empty = scratchRepository(project, "sha1");
+    await fetchContents(client, { ...place.call, gitDir: empty.gitDir }, uncached, source);
   }
   const lacking: Pointer[] = [];
   for (const pointer of wanted) {
@@ -137,13 +110,14 @@ export async function upload(
     }
     return;
   }
-  const config = [...place.call.config ?? [], ["lfs.storage", from] as const];
-  await withBare("sha1", async (gitDir) => {
-    for (let at = 0; at < pointers.length; at += MAX_UPLOADS_PER_COMMAND) {
-      const oids = pointers.slice(at, at + MAX_UPLOADS_PER_COMMAND).map(({ oid }) => oid);
-      const args = ["lfs", "push", "--object-id", LFS_REMOTE, ...oids];
-      const { code, stderr } = await tryGit(args, { ...place.call, config, gitDir, cwd: gitDir });
-      if (code !== 0) throw lfsFailure(destination.client, stderr);
-    }
+  using empty = scratchRepository(destination.project, "sha1");
+  const sender = empty.with(place.call).with({
+    cwd: empty.gitDir,
+    config: [["lfs.storage", from]],
   });
+  for (let at = 0; at < pointers.length; at += MAX_UPLOADS_PER_COMMAND) {
+    const oids = pointers.slice(at, at + MAX_UPLOADS_PER_COMMAND).map(({ oid }) => oid);
+    const { code, stderr } = await sender.try(["lfs", "push", "--object-id", LFS_REMOTE, ...oids]);
+    if (code !== 0) throw lfsFailure(destination.client, stderr);
+  }
 }

@@ -37,7 +37,7 @@ import {
   startOfMerge,
   wouldMergeInPart,
 } from "../../repo/land/proposal.ts";
-import { holds } from "../../repo/land/target.ts";
+import { holds } from "../../repo/land/proposal.ts";
 import { warn } from "../events.ts";
 import { apply, type Runtime } from "../runtime.ts";
 import { closePullRequest, type ForgeTarget, noForgeFor, targetOnForge } from "./target.ts";

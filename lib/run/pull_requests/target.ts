@@ -4,7 +4,7 @@ import { forgeSettings } from "../../forge/locate.ts";
 import type { Forge, PullStanding } from "../../forge/port.ts";
 import { type Project, tokenOf } from "../../project/project.ts";
 import { RepriseError } from "../../protocol/errors.ts";
-import { openDestination, remoteBranchOf } from "../../repo/destination.ts";
+import { openHome } from "../../repo/destination.ts";
 
 /** A target, as its forge knows it. */
 export interface ForgeTarget {
@@ -20,8 +20,8 @@ export async function targetOnForge(
   project: Project,
   target: string,
 ): Promise<ForgeTarget | undefined> {
-  const home = await openDestination({ project }, undefined, "CHECKOUT");
-  const there = await remoteBranchOf(home, target);
+  const home = await openHome(project);
+  const there = await home.remoteBranchOf(target);
   const url = project.url ?? there?.destination.client.url;
   const settings = url && forgeSettings({ config: project.config, url });
   if (!settings) return undefined;
@@ -31,7 +31,7 @@ export async function targetOnForge(
   return {
     forge: connectForge(settings, tokenOf(project, "PUBLISH"), impatient),
     base: there?.branch ?? target,
-    remote: home.kind === "local" ? there?.remote : undefined,
+    remote: home.isLocal ? there?.remote : undefined,
   };
 }
 

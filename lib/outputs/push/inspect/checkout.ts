@@ -7,25 +7,16 @@
 import { join, posix } from "node:path";
 import { exists } from "../../../git/files.ts";
 import { SUBMODULE_MODE } from "../../../git/objects/format.ts";
-import { isRepriseError, RepriseError } from "../../../protocol/errors.ts";
+import { isRepriseError } from "../../../protocol/errors.ts";
 import type { CheckoutView, GitOid, PushDeclaration } from "../../../protocol/types/mod.ts";
 import { isFileWithin, nestedGitDir, readHead, readReflog, readRefs, wasMadeIn } from "../head.ts";
 import { contentsPath, lfsRefusal, MAX_POINTER_BYTES, NO_LFS_FILE, parsePointer } from "../lfs.ts";
-import { MAX_PUSH_BYTES, MAX_PUSH_LFS_BYTES } from "../limits.ts";
-import { knownCommits, pathChangedByMerging } from "../merges.ts";
-import { forbiddenPath, matches } from "../paths.ts";
+import { assertPushBytes, MAX_PUSH_LFS_BYTES, nestedRefusal, refusal } from "../limits.ts";
+import { assertPaths, knownCommits } from "../merges.ts";
+import { matches } from "../paths.ts";
 import { abridged, type Leftovers, readTips, sample, SHORT_OID_CHARS } from "../undelivered.ts";
-import {
-  ancestorsOf,
-  type Change,
-  changesOf,
-  commitsBeyond,
-  historyOf,
-  mergeBases,
-  type Objects,
-  oidAt,
-  openObjects,
-} from "./history.ts";
+import { ancestorsOf, type Change, changesOf, commitsBeyond, historyOf } from "./history.ts";
+import { mergeBases, type Objects, oidAt, openObjects } from "./history.ts";
 import { uncommitted } from "./status.ts";
 
 /** One more than a message names, so that it can say that there are more. */
@@ -39,11 +30,11 @@ export async function inspectCheckout(
   await assertRepositoryKept(checkout);
   const head = readHead(join(checkout.path, ".git"));
   if (head === undefined) {
-    throw refused("The checkout's HEAD does not name a commit", "commit your changes first");
+    throw refusal("The checkout's HEAD does not name a commit", "commit your changes first");
   }
   const edits = await editsIn(checkout);
   if (edits.length > 0) {
-    throw refused(
+    throw refusal(
       `The checkout has uncommitted changes, such as ${sample(edits)}`,
       "see `git status`; commit them, remove them or list them in .git/info/exclude, and call again",
     );
@@ -59,7 +50,7 @@ export async function assertRepositoryKept({ path, commit }: CheckoutView): Prom
     if (commit === undefined || !exists(join(gitDir, "objects"))) return;
     using objects = openObjects(gitDir);
     if (objects.has(commit)) return;
-    throw refused(
+    throw refusal(
       `The checkout's .git has been replaced, and no longer has ${commit}, where it started`,
       'put the old .git back, or finish with "cancelled" so that a new Claim gets a new checkout',
     );
@@ -117,27 +108,12 @@ async function assertHistory(
   if (start !== undefined && !mergeBases(objects, start, head).includes(start)) {
     const place = checkout.tip ? "the branch's tip" : "where the checkout started";
     const hint = `run \`git merge ${checkout.merge ?? start}\`, and call again`;
-    throw refused(`HEAD does not descend from ${start}, ${place}`, hint);
+    throw refusal(`HEAD does not descend from ${start}, ${place}`, hint);
   }
   const known = knownCommits(checkout);
   const commits = commitsBeyond(objects, [head], known).toReversed();
   const changes = commits.flatMap((commit) => changesOf(objects, commit));
-  const isForbidden = (path: string): boolean => forbiddenPath(declaration, path) !== undefined;
-  const refusePath = (path: string | undefined, hint: string): void => {
-    if (path === undefined) return;
-    const cause = forbiddenPath(declaration, path);
-    throw refused(`A new commit changes ${JSON.stringify(path)}, which ${cause}`, hint);
-  };
-  refusePath(
-    changes.map(({ path }) => path).find(isForbidden),
-    "rewrite your new commits so that none touches it; a later revert is not enough",
-  );
-  if (commits.some(({ parents }) => parents.length > 1)) {
-    refusePath(
-      await pathChangedByMerging(historyOf(objects), checkout, head, isForbidden),
-      "merge again, and keep what the other side did to that file",
-    );
-  }
+  await assertPaths(historyOf(objects), checkout, declaration, commits, changes);
   const old = new Set(
     changes.flatMap(({ path, before }) =>
       before && known.some((oid) => oidAt(objects, oid, path) === before.oid) ? [before.oid] : []
@@ -163,15 +139,8 @@ function assertSize({ objects, changes, old }: Proposal): void {
   const added = new Set(
     changes.flatMap(({ after }) => after && after.mode !== SUBMODULE_MODE ? [after.oid] : []),
   );
-  const bytes = added.difference(old).values().reduce(
-    (sum, oid) => sum + objects.blobBytes(oid),
-    0,
-  );
-  if (bytes <= MAX_PUSH_BYTES) return;
-  throw refused(
-    `The new commits add ${bytes} bytes, and the limit is ${MAX_PUSH_BYTES}`,
-    "rewrite them without the large files, or deliver them over several yields",
-  );
+  const fresh = added.difference(old).values();
+  assertPushBytes(fresh.reduce((sum, oid) => sum + objects.blobBytes(oid), 0));
 }
 
 /** Refuses a submodule that a clone could not fetch. Only publication can ask its remote. */
@@ -179,14 +148,9 @@ function assertSubmodules({ objects, dir, head, changes }: Proposal): void {
   for (const { path, after } of changes) {
     if (after?.mode !== SUBMODULE_MODE || oidAt(objects, head, path) !== after.oid) continue;
     const name = JSON.stringify(path);
-    if (!textAt(objects, head, ".gitmodules").includes(path)) {
-      throw refused(
-        `The directory ${name} is a nested repository, so a clone would get none of its files`,
-        "run `git rm --cached` on it, remove its .git, then add and commit its files",
-      );
-    }
+    if (!textAt(objects, head, ".gitmodules").includes(path)) throw nestedRefusal(path);
     if (!isOnlyHere(join(dir, path), after.oid)) continue;
-    throw refused(
+    throw refusal(
       `The submodule ${name} is at ${after.oid}, which was made here, so nobody else can fetch it`,
       "Reprise does not push submodules. Commit the submodule at a commit that its remote has, and " +
         "deliver your change to it in another way, such as a patch file",
@@ -256,8 +220,4 @@ function attributesOf(
 function textAt(objects: Objects, commit: string, path: string): string {
   const oid = oidAt(objects, commit, path);
   return oid === undefined ? "" : objects.blob(oid).toString();
-}
-
-function refused(message: string, hint: string): RepriseError {
-  return new RepriseError("push_refused", message, hint);
 }
