@@ -4,14 +4,14 @@ import { stringify } from "yaml";
 import type { QueueContext } from "../../api/context.ts";
 import type { ShownClaim } from "../../api/replies.ts";
 import { withLocalFacts } from "../../api/show.ts";
-import type { CommitId, JsonObject, LastAttempt, Timestamp } from "../../protocol/types/mod.ts";
+import type { CommitId, JsonObject, LastAttempt } from "../../protocol/types/mod.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { ClaimRecord } from "../../queue/state/records.ts";
+import * as tables from "../../queue/state/tables.ts";
 import { lastAttemptOf, resultOf } from "../../queue/views/claims.ts";
 import { claimStory } from "../../queue/views/story.ts";
-import { idIn, invalid, type Query } from "./http.ts";
-import type { Source } from "./source.ts";
-import * as tables from "../../queue/state/tables.ts";
+import { idIn, invalid } from "./http.ts";
+import type { Moment } from "./source.ts";
 
 /** A Claim in a timeline. */
 export interface TimelineClaim extends ShownClaim {
@@ -31,10 +31,7 @@ const PAGE_CLAIMS = 20;
 
 /** A Work's Claims, from the one with the number `cursor` back. */
 export function claimsPage(
-  state: State,
-  query: Query,
-  _now: Timestamp,
-  { context }: Source,
+  { state, query, context }: Moment,
 ): { claims: TimelineClaim[]; next?: number } {
   const [id, cursor] = [idIn(query), query.cursor];
   const work = tables.workById(state, id);

@@ -2,7 +2,7 @@ import type { ForgeSubject, WorkState } from "../../protocol/types/mod.ts";
 import { stateOf } from "../../queue/lifecycle/phases.ts";
 import type { State } from "../../queue/state/layer.ts";
 import * as tables from "../../queue/state/tables.ts";
-import type { Query } from "./http.ts";
+import type { Moment } from "./source.ts";
 
 /** A Work, with the Issues and pull requests among its edges. */
 interface GraphNode {
@@ -28,7 +28,7 @@ const MAX_NODES = 80;
 const MAX_SCANNED_WORK = 1_000;
 
 /** What leads to a Work and follows from it, nearest first. With no id, the newest Work with edges. */
-export function graphOf(state: State, { id }: Query): Graph {
+export function graphOf({ state, query: { id } }: Moment): Graph {
   const total = tables.totalsOf(state).work;
   const centre = id === undefined ? undefined : tables.workById(state, id).position;
   const before = centre ?? Math.max(0, total - MAX_SCANNED_WORK);

@@ -8,21 +8,10 @@ import { assertSchema } from "../../protocol/validate.ts";
 /** The longest task fits, with every character escaped. */
 const MAX_BODY_BYTES = 2 ** 21;
 
-const TEXTS = [
-  "at",
-  "id",
-  "claim",
-  "path",
-  "state",
-  "lot",
-  "worker",
-  "pool",
-  "key",
-  "search",
-] as const;
+type Filter = "state" | "lot" | "worker" | "pool" | "key" | "search";
 
 /** The parameters of a request. One that is left out does not narrow the reply. */
-export interface Query extends Partial<Record<typeof TEXTS[number], string>> {
+export interface Query extends Partial<Record<"at" | "id" | "claim" | "path" | Filter, string>> {
   cursor?: number;
   offset?: number;
 }
@@ -38,7 +27,7 @@ export function readQuery({ url }: Request): Query {
       : invalid(`The parameter ${name} must be a whole number${bound}`);
   };
   return {
-    ...Object.fromEntries(TEXTS.map((name) => [name, given.get(name) || undefined])),
+    ...Object.fromEntries(given.keys().map((name) => [name, given.get(name) || undefined])),
     cursor: whole("cursor", /^[1-9]\d{0,11}$/, ", 1 or more"),
     offset: whole("offset", /^-?\d{1,12}$/),
   };

@@ -5,23 +5,17 @@
  * @module
  */
 import { taskOf } from "../../protocol/task.ts";
-import type {
-  NamedWork,
-  Pull,
-  Timestamp,
-  WorkState,
-  WorkSummary,
-} from "../../protocol/types/mod.ts";
+import type { NamedWork, Pull, WorkState, WorkSummary } from "../../protocol/types/mod.ts";
 import { NOTHING_SPENT } from "../../protocol/usage.ts";
 import { landingsOn } from "../../queue/lifecycle/landing.ts";
 import { awaitedBy, stateOf } from "../../queue/lifecycle/phases.ts";
-import type { State } from "../../queue/state/layer.ts";
 import type { WorkRecord } from "../../queue/state/records.ts";
 import * as tables from "../../queue/state/tables.ts";
-import { type ListedWork, matchesFilter, summaryOf, titleIn } from "../../queue/views/summary.ts";
-import { invalid, type Query } from "./http.ts";
+import { type ListedWork, matchesFilter, namedWork, summaryOf } from "../../queue/views/summary.ts";
+import { invalid } from "./http.ts";
 import { cardFinder, hasEnded, type Need } from "./needs.ts";
 import { type ActiveWork, doneWork } from "./overview.ts";
+import type { Moment } from "./source.ts";
 
 /** A reply about one stretch, with the position at which the next one starts. */
 type Stretch<Findings> = Findings & { next?: number };
@@ -45,8 +39,9 @@ type NeedsPage = Stretch<
 const MAX_SCANNED_WORK = 5_000;
 const PAGE_WORK = 50;
 
-export function needsPage(state: State, query: Query, now: Timestamp): NeedsPage {
-  const { work, next } = stretchOf(state, query);
+export function needsPage(moment: Moment): NeedsPage {
+  const { state, now } = moment;
+  const { work, next } = stretchOf(moment);
   const page: NeedsPage = { needs: [], lots: {}, next };
   const findCard = cardFinder(state, now);
   for (const one of work) {
@@ -65,34 +60,30 @@ export function needsPage(state: State, query: Query, now: Timestamp): NeedsPage
 }
 
 /** The changes that wait for approval, and with the first stretch those that are done. */
-export function reviewPage(
-  state: State,
-  query: Query,
-  now: Timestamp,
-): Stretch<{ held: NamedWork[]; done: ActiveWork[] }> {
-  const { work, next } = stretchOf(state, query);
+export function reviewPage(moment: Moment): Stretch<{ held: NamedWork[]; done: ActiveWork[] }> {
+  const { state, query, now } = moment;
+  const { work, next } = stretchOf(moment);
   const findCard = cardFinder(state, now);
   const held = work.filter((one) => awaitedBy(one) && findCard(one)?.().kind === "needs_approval")
-    .map((one) => ({ id: one.id, task: titleIn(state, one) })).toArray();
+    .map((one) => namedWork(state, one)).toArray();
   const done = query.cursor === undefined ? doneWork(state).filter(({ branch }) => branch) : [];
   return { held, done, next };
 }
 
 /** The Work that matches. Work whose id is exactly the `search` comes first. */
 export function statusPage(
-  state: State,
-  query: Query,
-  now: Timestamp,
+  moment: Moment,
 ): Stretch<{ work: (ListedWork & { position: number })[] }> {
+  const { state, query, now } = moment;
   const totals = tables.totalsOf(state);
   const possible = query.state === undefined
     ? totals.work
     : new Map(Object.entries(totals.states)).get(query.state) ??
       invalid(`The parameter state must be one of ${Object.keys(totals.states).join(", ")}`);
-  const matches = matcher(state, query, now);
+  const matches = matcher(moment);
   const exact = tables.positions.get(state, query.search ?? "");
   const found = exact && !query.cursor ? [tables.workAt(state, exact)].filter(matches) : [];
-  const { work, next } = stretchOf(state, query);
+  const { work, next } = stretchOf(moment);
   const others = work.filter((one) => one.position !== exact && matches(one));
   found.push(...others.take(Math.min(PAGE_WORK, possible) - found.length));
   const onward = found.length === PAGE_WORK ? found.at(-1)!.position - 1 || undefined : next;
@@ -106,22 +97,17 @@ export function statusPage(
 
 /** How much Work matches, by state. */
 export function countsPage(
-  state: State,
-  query: Query,
-  now: Timestamp,
+  moment: Moment,
 ): Stretch<{ states: Partial<Record<WorkState, number>> }> {
-  const { work, next } = stretchOf(state, query);
-  const byState = Map.groupBy(work.filter(matcher(state, query, now)), stateOf);
+  const { work, next } = stretchOf(moment);
+  const byState = Map.groupBy(work.filter(matcher(moment)), stateOf);
   const states = Array.from(byState, ([name, { length }]) => [name, length]);
   return { states: Object.fromEntries(states), next };
 }
 
 /** The Work from the position `cursor` back, as far as one request may read. */
-function stretchOf(
-  state: State,
-  { cursor = Infinity }: Query,
-): Stretch<{ work: IteratorObject<WorkRecord> }> {
-  const first = Math.min(cursor, tables.totalsOf(state).work);
+function stretchOf({ state, query }: Moment): Stretch<{ work: IteratorObject<WorkRecord> }> {
+  const first = Math.min(query.cursor ?? Infinity, tables.totalsOf(state).work);
   const length = Math.min(first, MAX_SCANNED_WORK);
   const work = Array(length).keys().map((index) => tables.workAt(state, first - index));
   return { work, next: first - length || undefined };
@@ -132,7 +118,7 @@ function lotOf(work: WorkRecord, hasCard: boolean): Lot {
 }
 
 /** The id or the task must have each word of the `search`, in either case. */
-function matcher(state: State, query: Query, now: Timestamp): (work: WorkRecord) => boolean {
+function matcher({ state, query, now }: Moment): (work: WorkRecord) => boolean {
   const words = query.search?.toLowerCase().match(/\S+/g) ?? [];
   const filter = { ...query, states: query.state ? [query.state as WorkState] : undefined };
   const findCard = cardFinder(state, now);

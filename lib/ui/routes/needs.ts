@@ -8,10 +8,11 @@ import { awaitedBy, stageOf, stateOf } from "../../queue/lifecycle/phases.ts";
 import { subjectName } from "../../queue/lifecycle/waits.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { WatchRecord, WorkRecord } from "../../queue/state/records.ts";
+import * as tables from "../../queue/state/tables.ts";
 import { needFinder, waitersOf } from "../../queue/views/needs.ts";
 import { reasonOf, titleIn } from "../../queue/views/summary.ts";
-import { idIn, type Query } from "./http.ts";
-import * as tables from "../../queue/state/tables.ts";
+import { idIn } from "./http.ts";
+import type { Moment } from "./source.ts";
 
 /** What a person can do to a Work as a whole. */
 export type WorkAction = keyof typeof APPLIES;
@@ -114,7 +115,7 @@ const WHILE_LANDING: Partial<Record<NeedKind, NeedKind>> = {
 };
 
 /** Where one Work stands. */
-export function standingOf(state: State, query: Query, now: Timestamp): Standing {
+export function standingOf({ state, query, now }: Moment): Standing {
   const work = tables.workById(state, idIn(query));
   return {
     need: cardFinder(state, now)(work)?.(),

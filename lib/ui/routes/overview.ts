@@ -3,28 +3,22 @@ import { basename } from "node:path";
 import type { Oid } from "../../git/port.ts";
 import { actorName } from "../../project/ledger.ts";
 import { keyWeight } from "../../protocol/policy.ts";
-import type {
-  Landed,
-  NamedWork,
-  Policy,
-  Reason,
-  Timestamp,
-  WorkState,
-} from "../../protocol/types/mod.ts";
+import type * as protocol from "../../protocol/types/mod.ts";
+import type { Reason, Timestamp, WorkState } from "../../protocol/types/mod.ts";
 import { whyTargetIsRed } from "../../queue/blockers.ts";
 import { isReverted } from "../../queue/lifecycle/landing.ts";
 import { stateOf } from "../../queue/lifecycle/phases.ts";
 import type { State } from "../../queue/state/layer.ts";
 import type { ClaimRecord, RedTarget, WorkRecord } from "../../queue/state/records.ts";
+import * as tables from "../../queue/state/tables.ts";
 import { type GateView, gateView } from "../../queue/views/gates.ts";
 import { type Stats, statsOf } from "../../queue/views/stats.ts";
-import { reasonOf, titleIn } from "../../queue/views/summary.ts";
+import { namedWork, reasonOf } from "../../queue/views/summary.ts";
 import { abandonedDispatches } from "../../run/supervisor/survey.ts";
 import type { CommitHeader } from "./history.ts";
 import type { Query } from "./http.ts";
 import { cardFinder } from "./needs.ts";
-import type { Check, Source } from "./source.ts";
-import * as tables from "../../queue/state/tables.ts";
+import type { Check, Moment, Source } from "./source.ts";
 
 const PAGE_GATES = 50;
 const MAX_COUNTED_GATES = 1_000;
@@ -64,7 +58,7 @@ export interface Overview extends Check, Pick<Source, "warnings"> {
 export async function overviewOf(source: Source, query: Query): Promise<Overview> {
   const { project, ledger: { head } } = source.context;
   const commits = head === undefined ? 0 : await source.history.length();
-  return source.read(query.at, (state, now, at) => ({
+  return source.read(query, ({ state, now, at }) => ({
     name: basename(project.root),
     branch: project.branch,
     remote: project.url,
@@ -89,12 +83,10 @@ export async function overviewOf(source: Source, query: Query): Promise<Overview
   }));
 }
 
+type GatesPage = { gates: GateView[]; more: boolean; next?: number };
+
 /** Open gates: those with a deadline, soonest first, then the oldest, then those that timed out. */
-export function gatesPage(
-  state: State,
-  { cursor = 0 }: Query,
-  now: Timestamp,
-): { gates: GateView[]; more: boolean; next?: number } {
+export function gatesPage({ state, now, query: { cursor = 0 } }: Moment): GatesPage {
   const { open, timedOut } = unclosedGates(state, now);
   const ids = [...open, ...timedOut];
   const end = cursor + PAGE_GATES;
@@ -117,7 +109,7 @@ function unclosedGates(state: State, now: Timestamp): { open: string[]; timedOut
 }
 
 /** A Work, with its newest Claim. */
-export interface ActiveWork extends NamedWork {
+export interface ActiveWork extends protocol.NamedWork {
   state: WorkState;
   worker: string;
   claim_id: string;
@@ -130,7 +122,7 @@ export interface ActiveWork extends NamedWork {
   landing?: string;
   /** The branch of Work that has commits to deliver, and where they landed. */
   branch?: string;
-  landed?: Landed;
+  landed?: protocol.Landed;
   reverted?: true;
 }
 
@@ -141,7 +133,7 @@ export interface Activity {
   done: ActiveWork[];
 }
 
-export function activityOf(state: State, _query: Query, now: Timestamp): Activity {
+export function activityOf({ state, now }: Moment): Activity {
   const findCard = cardFinder(state, now);
   const dispatched = tables.liveDispatches.values(state)
     .flatMap((id) => tables.dispatchById(state, id).claims);
@@ -180,10 +172,9 @@ function activeWork(state: State, claims: ClaimRecord[], states: WorkState[]): A
     if (!isCurrent || !states.includes(stateOf(work))) return [];
     const { granted, run } = tables.dispatchById(state, claim.dispatch_id);
     return {
-      id: work.id,
+      ...namedWork(state, work),
       state: stateOf(work),
       worker: work.worker,
-      task: titleIn(state, work),
       claim_id: claim.id,
       activation: claim.activation,
       since: (claim.settlement ?? granted).at,
@@ -203,7 +194,7 @@ export interface Share {
 
 /** How the newest grants were shared out, at the two levels at which the scheduler decides. */
 export interface Shares {
-  mode: Policy["mode"];
+  mode: protocol.Policy["mode"];
   /** How many grants were counted. */
   grants: number;
   pools: {
@@ -212,7 +203,7 @@ export interface Shares {
   }[];
 }
 
-export function sharesOf(state: State): Shares {
+export function sharesOf({ state }: Moment): Shares {
   const { policy } = tables.queueOf(state);
   const granted = newestClaims(state).map(({ position }) => tables.workAt(state, position));
   return {

@@ -2,8 +2,6 @@ import { draftedPlan } from "../../api/plan.ts";
 import { queueOn } from "../../api/queue.ts";
 import { localWorkerNames } from "../../api/workers.ts";
 import { digestOf } from "../../protocol/canonical.ts";
-import type { Timestamp } from "../../protocol/types/mod.ts";
-import type { State } from "../../queue/state/layer.ts";
 import * as tables from "../../queue/state/tables.ts";
 import { explain, type Forecast, newForecast } from "../../queue/views/explain.ts";
 import { storyOf } from "../../queue/views/story.ts";
@@ -16,7 +14,7 @@ import { countsPage, needsPage, reviewPage, statusPage } from "./lists.ts";
 import { commitPage, logPage } from "./log.ts";
 import { standingOf } from "./needs.ts";
 import { activityOf, gatesPage, overviewOf, sharesOf } from "./overview.ts";
-import type { Source } from "./source.ts";
+import type { Moment, Source } from "./source.ts";
 
 /** What answers a path. The value goes out as JSON. */
 export interface Route {
@@ -30,11 +28,8 @@ type Read<Reply> = (source: Source, query: Query) => Promise<Reply>;
 export type Replies = { [Name in keyof typeof READS]: Awaited<ReturnType<typeof READS[Name]>> };
 
 /** A route that is computed from the state: the present one, or that which `at` names. */
-function view<Reply>(
-  compute: (state: State, query: Query, now: Timestamp, source: Source) => Reply,
-): Read<Reply> {
-  return (source, query) =>
-    source.read(query.at, (state, now) => compute(state, query, now, source));
+function view<Reply>(compute: (moment: Moment) => Reply): Read<Reply> {
+  return (source, query) => source.read(query, compute);
 }
 
 /** The routes that read. One that has a command's name tells what that command does. */
@@ -43,23 +38,22 @@ const READS = {
   needs: view(needsPage),
   activity: view(activityOf),
   review: view(reviewPage),
-  schedules: view((state, _query, now, { context }) => ({
+  schedules: view(({ state, now, context }) => ({
     schedules: scheduleViews(state, context.project.config, now),
   })),
   status: view(statusPage),
   counts: view(countsPage),
-  show: view((state, query, now) => {
+  show: view(({ state, query, now }) => {
     const { claims: _newest, ...story } = storyOf(state, idIn(query), now, 1);
     return story;
   }),
   explain(source, query) {
     // A past state lacks many of the shards that a forecast reads, and cannot change meanwhile.
     let forecast: Forecast | undefined;
-    return source.read(
-      query.at,
-      (state, now, past) =>
-        explain(state, idIn(query), now, past && (forecast ??= newForecast(state))),
-    );
+    return source.read(query, ({ state, now, at }) => {
+      if (at) forecast ??= newForecast(state);
+      return explain(state, idIn(query), now, forecast);
+    });
   },
   standing: view(standingOf),
   claims: view(claimsPage),
@@ -67,7 +61,7 @@ const READS = {
     queueOn(reading).transcript(idIn(query), { claim, offset }),
   diff: ({ reading }, { claim, path, ...query }) =>
     queueOn(reading).diff(idIn(query), { claim, path, stat: path === undefined }),
-  workers: view((state, _query, _now, { context }) => {
+  workers: view(({ state, context }) => {
     const deployed = tables.workers.values(state).map(({ worker }) => worker);
     return { workers: [...new Set([...localWorkerNames(context), ...deployed])].sort() };
   }),

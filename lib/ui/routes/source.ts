@@ -3,13 +3,23 @@ import { timestamp } from "../../protocol/time.ts";
 import type { Timestamp } from "../../protocol/types/mod.ts";
 import type { State } from "../../queue/state/layer.ts";
 import { type CommitHeader, History, recent } from "./history.ts";
-import { type Problem, problemOf } from "./http.ts";
+import { type Problem, problemOf, type Query } from "./http.ts";
 
 /** How the last look at the authority went. */
 export interface Check {
   /** When one last succeeded. */
   checked_at?: Timestamp;
   error?: Problem;
+}
+
+/** The queue at the moment that a request asks about. */
+export interface Moment {
+  state: State;
+  now: Timestamp;
+  /** The queue commit that it follows, unless it is the present. */
+  at?: CommitHeader;
+  query: Query;
+  context: QueueContext;
 }
 
 /** A remote is asked this seldom, and so is a broken ledger, whose diagnosis walks its history. */
@@ -46,14 +56,14 @@ export class Source {
   }
 
   /** Computes something from the queue as it is now, or just after the queue commit `at`. */
-  async read<T>(
-    at: string | undefined,
-    view: (state: State, now: Timestamp, commit?: CommitHeader) => T,
-  ): Promise<T> {
-    if (at === undefined) return this.context.ledger.read((state) => view(state, this.#now()));
-    const { header } = await this.history.find(at);
-    const read = await this.history.stateAfter(header.number);
-    return read((state) => view(state, header.at, header));
+  async read<T>(query: Query, view: (moment: Moment) => T): Promise<T> {
+    const { context } = this;
+    if (query.at === undefined) {
+      return context.ledger.read((state) => view({ state, now: this.#now(), query, context }));
+    }
+    const { header: at } = await this.history.find(query.at);
+    const read = await this.history.stateAfter(at.number);
+    return read((state) => view({ state, now: at.at, at, query, context }));
   }
 
   async close(): Promise<void> {

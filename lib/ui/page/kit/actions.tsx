@@ -4,7 +4,7 @@ import type { Restarted } from "../../../api/replies.ts";
 import type { WorkAction } from "../../routes/needs.ts";
 import { type Body, reader, type Replies } from "./api.ts";
 import { act, type Outcome, performNow, type Proposal, propose, reportFailure } from "./dialog.tsx";
-import { count, dollars, plural, withoutCommand } from "./format.ts";
+import { count, dollars, joined, plural, withoutCommand } from "./format.ts";
 import { Button, type Field, LinkButton, type Parent } from "./parts.tsx";
 import { useWritable } from "./scene.ts";
 
@@ -151,12 +151,10 @@ function extend(work: Work): Proposal {
   const offer = (name: string, kind: Field["kind"], label: string, placeholder: string): void => {
     fields[name] = { kind, label, placeholder };
   };
-  const spent = dollars(usage.cost_usd ?? 0);
+  const spent = `${dollars(usage.cost_usd ?? 0)} of ${dollars(max_cost ?? 0)} used`;
   offer("activations", "count", "More activations", `${activations} of ${max_activations} used`);
   if (max_tokens) offer("tokens", "count", "More tokens", `it has ${count(max_tokens)} in all`);
-  if (max_cost) {
-    offer("cost_usd", "amount", "More dollars", `${spent} of ${dollars(max_cost)} used`);
-  }
+  if (max_cost) offer("cost_usd", "amount", "More dollars", spent);
   const why = work.blockers?.filter(({ remedy }) => remedy === "extend")
     .map(({ message }) => `It is ${withoutCommand(message)}. `).join("") ?? "";
   return {
@@ -171,7 +169,7 @@ function extend(work: Work): Proposal {
         tokens && plural(tokens, "more token"),
         cost_usd && `${dollars(cost_usd)} more`,
       ];
-      const done = ["is extended", ...added].filter(Boolean).join(", with ");
+      const done = joined(", with ", "is extended", ...added);
       const left = blockers?.find(({ remedy }) => remedy !== "wait");
       if (left === undefined) return { id, text: done };
       return { id, text: `${done}, but does not go on yet: ${left.message}`, lasting: true };
@@ -278,9 +276,6 @@ function restarted({ id, replacement, paused, branch, successors }: Restarted): 
     branch && `The old tip of ${branch.name} is kept as ${branch.kept}.`,
     ended > 0 && `${plural(ended, "successor")} had ended, and will not run again.`,
   ];
-  return {
-    id: replacement,
-    text: sentences.filter(Boolean).join(" "),
-    lasting: branch !== undefined || ended > 0,
-  };
+  const lasting = branch !== undefined || ended > 0;
+  return { id: replacement, text: joined(" ", ...sentences), lasting };
 }

@@ -24,9 +24,15 @@ export function plural(value: number, noun: string): string {
   return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 }
 
-/** Those of the texts that are there, with dots between them. */
-export function dotted(...texts: (string | false | undefined)[]): string {
-  return texts.filter(Boolean).join(" · ");
+type Texts = (string | false | 0 | undefined)[];
+
+/** Joins those of the texts that are there. */
+export function joined(separator: string, ...texts: Texts): string {
+  return texts.filter(Boolean).join(separator);
+}
+
+export function dotted(...texts: Texts): string {
+  return joined(" · ", ...texts);
 }
 
 /** Adds up counts that have the same name. */

@@ -127,19 +127,23 @@ export interface Row {
   cells: Record<string, ComponentChildren>;
 }
 
-/** There must be a row, since the first gives the headings. */
-export function Table({ name, rows }: { name: string; rows: Row[] }): VNode {
+/** There must be a row, since the first gives the headings. A column with no width takes the rest. */
+export function Table(
+  { name, rows, widths }: { name: string; rows: Row[]; widths: string[] },
+): VNode {
   const headings = Object.keys(rows[0]!.cells);
   const classOf = (heading: string): string | undefined =>
     heading.startsWith(">") ? "number" : undefined;
+  const head = headings.map((one, index) => (
+    <th scope="col" class={classOf(one)} style={{ width: widths[index] }}>
+      {one.replace(">", "")}
+    </th>
+  ));
   return (
     <div class="panel">
       <table class={name}>
         <thead>
-          <tr>
-            {headings.map((one) => <th scope="col" class={classOf(one)}>{one.replace(">", "")}
-            </th>)}
-          </tr>
+          <tr>{head}</tr>
         </thead>
         <tbody>
           {rows.map(({ key, group, cells }) => (

@@ -1,7 +1,7 @@
 /** What the checks made of a Claim's work. @module */
 import type { VNode } from "preact";
 import type { CheckVerdict, Doubts } from "../../../protocol/types/mod.ts";
-import { asPrinted } from "../kit/format.ts";
+import { asPrinted, joined } from "../kit/format.ts";
 import { oid, phrase, quote, soft, tag } from "../kit/inline.tsx";
 import { Excerpt } from "../kit/parts.tsx";
 
@@ -18,21 +18,18 @@ export function Checks(
     <div class="checks stack">
       {verdicts.map((verdict) => {
         const summary = summaryOf(verdict, delivered && isLast(verdict));
+        const { detail, output } = verdict.target_fails ?? verdict;
         return verdict.passed && !verdict.flaky
           ? <div>{summary}</div>
           : (
             <details open={isLast(verdict) && !verdict.passed}>
               <summary>{summary}</summary>
-              <pre class="output panel">{asPrinted(printed(verdict.target_fails ?? verdict))}</pre>
+              <pre class="output panel">{asPrinted(joined("\n\n", detail, output))}</pre>
             </details>
           );
       })}
     </div>
   );
-}
-
-function printed({ detail, output }: Pick<CheckVerdict, "detail" | "output">): string {
-  return [detail, output].filter(Boolean).join("\n\n");
 }
 
 /** What is doubtful about a return, with the evidence, and what its agent said of that. */

@@ -8,6 +8,7 @@ import { awaited, facts, Pager, type Row, Section, Table } from "../kit/parts.ts
 import { to } from "../kit/route.ts";
 import { useReply, useScene } from "../kit/scene.ts";
 
+const WIDTHS = ["124px", "176px", "190px", "auto", "124px"];
 const MAX_UNFOLDED_OPERATIONS = 8;
 const MAX_VALUE_CHARS = 160;
 
@@ -18,7 +19,7 @@ export function LedgerView(): VNode {
     useReply("log", { cursor: params.cursor ?? at?.number }),
     ({ commits, next }) => (
       <Section name="Ledger" aside={extent}>
-        <Table name="ledger" rows={commits.map(rowOf)} />
+        <Table name="ledger" widths={WIDTHS} rows={commits.map(rowOf)} />
         <Pager next={next} />
       </Section>
     ),

@@ -5,7 +5,7 @@ import type { Need, NeedKind } from "../../routes/needs.ts";
 import type { Overview } from "../../routes/overview.ts";
 import { PauseButton, WorkButtons } from "../kit/actions.tsx";
 import type { Body } from "../kit/api.ts";
-import { count, plural, withoutCommand } from "../kit/format.ts";
+import { count, joined, plural, withoutCommand } from "../kit/format.ts";
 import { prose, shell, tag, workLink } from "../kit/inline.tsx";
 import { Excerpt } from "../kit/parts.tsx";
 import { to } from "../kit/route.ts";
@@ -77,15 +77,9 @@ export function needCard(need: Need, { brief = false } = {}): VNode {
 
 /** The cards that are about more than one Work. */
 export function queueCards({ abandoned, red_targets, stats }: Overview): VNode[] {
-  const red = red_targets.map(({ branch, message, output }) => {
+  const red = red_targets.map(({ branch: subject, message: cause, output }) => {
     const evidence = output && <Excerpt output={output} />;
-    return card({
-      label: "red target",
-      state: "failed",
-      subject: branch,
-      cause: message,
-      evidence,
-    });
+    return card({ label: "red target", state: "failed", subject, cause, evidence });
   });
   return [...deadRunCards(abandoned), ...red, ...pauseCards(stats)];
 }
@@ -104,27 +98,21 @@ export function deadRunCards(claims: string[]): VNode[] {
 
 /** What stays paused in a queue until a person resumes it, or is held for a day or more. */
 export function pauseCards({ paused, workers }: Stats): VNode[] {
-  const cards = workers.filter((worker) => worker.needs_person).map(({ name, reason }) => ({
+  const held = workers.filter((worker) => worker.needs_person).map(({ name, reason }) => ({
     ...pause(`worker ${name}`, withoutCommand(reason!.message), { worker: name }),
     ...reason!.code === "worker_held" &&
       { label: "usage limit", advice: "Wait, or raise the limit with the provider and resume." },
   }));
-  if (paused.admission) {
-    cards.unshift(pause("admission", "The queue takes no new Work.", { admission: true }));
-  }
-  if (paused.grants) {
-    cards.unshift(pause("the queue", "No Work starts. What is running finishes its Claim.", {}));
-  }
-  return cards.map(card);
+  return [
+    paused.grants && pause("the queue", "No Work starts. What is running finishes its Claim.", {}),
+    paused.admission && pause("admission", "The queue takes no new Work.", { admission: true }),
+    ...held,
+  ].filter((one) => one !== false).map(card);
 }
 
 function pause(subject: string, cause: string, target: Body<"resume">): Card {
-  const flag = target.worker
-    ? ` --worker ${target.worker}`
-    : target.admission
-    ? " --admission"
-    : "";
-  const command = `reprise resume${flag}`;
+  const flags = [target.worker && `--worker ${target.worker}`, target.admission && "--admission"];
+  const command = joined(" ", "reprise resume", ...flags);
   const buttons = <PauseButton action="resume" {...target}>Resume</PauseButton>;
   return { label: "paused", state: "waiting", subject, cause, command, buttons };
 }

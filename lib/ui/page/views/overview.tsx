@@ -72,13 +72,8 @@ export function OverviewView(): VNode {
 
 async function loadSurvey(get: Get, preview: (survey: Survey) => void): Promise<Survey> {
   const { gates } = await get("gates");
-  const pages = await allPages(
-    get,
-    "needs",
-    {},
-    (pages) => preview({ gates, pages, partial: true }),
-  );
-  return { gates, pages };
+  const show = (pages: Survey["pages"]): void => preview({ gates, pages, partial: true });
+  return { gates, pages: await allPages(get, "needs", {}, show) };
 }
 
 function sizeOf(pages: Survey["pages"], lot: Lot): number {
@@ -116,6 +111,7 @@ function Needs({ gates, pages, partial }: Survey): VNode {
   const open = gates.filter((gate) => !late.includes(gate));
   const general = queueCards(overview);
   const needs = pages.flatMap((page) => page.needs).slice(0, MAX_SHOWN_NEEDS);
+  const stuck = sizeOf(pages, "stuck");
   const more = (size: number, noun: string, href: string): VNode | false =>
     size > 0 && (
       <p class="note">
@@ -138,11 +134,7 @@ function Needs({ gates, pages, partial }: Survey): VNode {
           )}
         </div>
         {more(overview.open_gates - open.length, "more question", to("gates"))}
-        {more(
-          sizeOf(pages, "stuck") - needs.length,
-          "more stuck job",
-          to("queue", { lot: "stuck" }),
-        )}
+        {more(stuck - needs.length, "more stuck job", to("queue", { lot: "stuck" }))}
       </Section>
       {late.length > 0 && (
         <Section name="Timed out">

@@ -12,6 +12,7 @@ import { pauseCards } from "./needs.tsx";
 import { costText } from "./spending.tsx";
 
 const PAGE_ROWS = 50;
+const WIDTHS = ["30%", "112px", "10%", "10%", "76px", "76px", "76px"];
 
 export function QueueView(): VNode {
   const { params, overview: { stats } } = useScene();
@@ -32,7 +33,7 @@ export function QueueView(): VNode {
       {awaited(list, ({ work, next }) => [
         work.length === 0
           ? <Empty>No Work matches.</Empty>
-          : <Table name="work" rows={work.map(rowOf)} />,
+          : <Table name="work" widths={WIDTHS} rows={work.map(rowOf)} />,
         <Pager next={next} />,
       ])}
     </>
@@ -77,25 +78,20 @@ function Toolbar({ keys }: { keys: string[] }): VNode {
   const { params, overview: { stats } } = useScene();
   const chosen = stats.workers.find(({ name }) => name === params.worker);
   const slots = stats.pools.map((pool) => `pool ${pool.name} ${pool.claims}/${pool.max_claims}`);
-  const bound = (
-    name: string,
-    tidy = (text: string) => text,
-  ): Pick<Draft, "value" | "onInput"> => ({
+  const bound = (name: string): Pick<Draft, "value" | "onInput"> => ({
     value: params[name] ?? "",
-    onInput: (event) => adjust({ [name]: tidy(event.currentTarget.value) }),
+    onInput: ({ currentTarget: { value } }) =>
+      adjust({ [name]: name === "search" ? value.trimStart() : value }),
   });
-  const picker = (name: string, known: { name: string }[]): VNode => (
-    <select aria-label={name} {...bound(name)}>
-      <option value="">Any {name}</option>
-      {[
-        ...new Set(
-          known.map((one) =>
-            one.name
-          ).concat(params[name] || []),
-        ),
-      ].map(option)}
-    </select>
-  );
+  const picker = (name: string, known: { name: string }[]): VNode => {
+    const choices = new Set(known.map((one) => one.name).concat(params[name] || []));
+    return (
+      <select aria-label={name} {...bound(name)}>
+        <option value="">Any {name}</option>
+        {Array.from(choices, option)}
+      </select>
+    );
+  };
   return (
     <div class="toolbar row">
       <form role="search" onSubmit={openOnlyMatch}>
@@ -105,7 +101,7 @@ function Toolbar({ keys }: { keys: string[] }): VNode {
           aria-label="Search ids and tasks"
           data-shortcut="/"
           spellcheck={false}
-          {...bound("search", (text) => text.trimStart())}
+          {...bound("search")}
         />
       </form>
       {picker("worker", stats.workers)}
@@ -145,7 +141,8 @@ async function openOnlyMatch(event: Event): Promise<void> {
 }
 
 function rowOf(work: Replies["status"]["work"][number]): Row {
-  const { id, task, worker, key, reason } = work;
+  const { id, task, worker, key } = work;
+  const why = work.reason?.message;
   const cells = {
     Work: [workLink(id), task && <p class="task">{task}</p>],
     State: badge(work.state),
@@ -154,8 +151,7 @@ function rowOf(work: Replies["status"]["work"][number]): Row {
     ">Priority": work.priority,
     ">Claims": count(work.activations),
     ">Cost": costText(work),
-    Reason: reason && <div class="clamped soft" title={reason.message}>{prose(reason.message)}
-    </div>,
+    Reason: why && <div class="clamped soft" title={why}>{prose(why)}</div>,
   };
   return { key: id, cells };
 }

@@ -127,6 +127,7 @@ function Findings({ work, claims, review }: Evidence): VNode {
   const { at } = useScene().params;
   const returned = claims.find(({ claim_id }) => claim_id === work.returned);
   const { checks = [], flags = [], agent_reason } = returned ?? {};
+  const opinion = review?.result ?? undefined;
   const reviewer = review && phrase`${workLink(review.id)}, ${review.state}`;
   return (
     <>
@@ -137,13 +138,7 @@ function Findings({ work, claims, review }: Evidence): VNode {
       )}
       <FieldsSection name="Asked for" value={work.payload} />
       {work.result && <FieldsSection name="Its agent's summary" value={work.result} />}
-      {review && (
-        <FieldsSection
-          name="Review"
-          aside={reviewer}
-          value={review.result ?? undefined}
-        />
-      )}
+      {review && <FieldsSection name="Review" aside={reviewer} value={opinion} />}
       <Section name="Checks" aside={checks.length === 0 && "none has judged it"}>
         <Checks verdicts={checks} delivered={false} />
       </Section>

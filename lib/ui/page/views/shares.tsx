@@ -6,6 +6,8 @@ import { awaited, Empty, type Row, Section, Table } from "../kit/parts.tsx";
 import { to } from "../kit/route.ts";
 import { useReply } from "../kit/scene.ts";
 
+const WIDTHS = ["22%", "92px", "92px", "92px", "92px"];
+
 export function SharesView(): VNode {
   return awaited(useReply("shares"), (shares) => <Pools {...shares} />);
 }
@@ -17,7 +19,7 @@ function Pools({ mode, grants, pools }: Shares): VNode {
     <>
       {pools.map((pool) => (
         <Section key={pool.name} name={`Pool ${pool.name}`} aside={scope}>
-          <Table name="shares" rows={rowsOf(pool, mode === "weighted")} />
+          <Table name="shares" widths={WIDTHS} rows={rowsOf(pool, mode === "weighted")} />
         </Section>
       ))}
       <p class="soft note">
