@@ -1,7 +1,9 @@
 /** What the methods of a queue share, and how they read and write its ledger. @module */
 
+import type { GitReader } from "../git/port.ts";
+import { openReader } from "../git/reader.ts";
 import { actorName, openLedger } from "../project/ledger.ts";
-import { openProject, type Project } from "../project/project.ts";
+import { authorityOf, openProject, type Project } from "../project/project.ts";
 import { type Clock, systemClock } from "../protocol/clock.ts";
 import { messageOf, RepriseError } from "../protocol/errors.ts";
 import type { WorkRecord } from "../protocol/stored/records.ts";
@@ -65,6 +67,15 @@ export async function openContext(options: QueueOptions = {}): Promise<QueueCont
     });
   }
   return { project, ledger, clock, functions: workers, onProgress, runWarners };
+}
+
+/** Opens the repository that holds the queue. With the ledger's cache, it shares the ledger's objects. */
+export async function openGit(
+  project: Project,
+  cache: "ledger" | "move" = "ledger",
+): Promise<GitReader & AsyncDisposable> {
+  const git = await openReader(authorityOf(project, cache, "QUEUE"));
+  return { ...git, [Symbol.asyncDispose]: () => git.close() };
 }
 
 /** Computes something from the queue as it is now. The caller gets a copy, as plain JSON. */

@@ -49,14 +49,8 @@ export const diff: Method<"diff"> = async (context, id, options = {}) => {
     return { ...about, branch: pushes.at(-1)!.branch, delivered: true, ...read };
   }
   const kept = claim_id === undefined ? undefined : keptCommits(project, claim_id);
-  if (kept === undefined) {
-    return {
-      ...about,
-      delivered: false,
-      ...summarize({ commits: [], files: [] }),
-      truncated: false,
-    };
-  }
+  const nothing = summarize({ commits: [], files: [] });
+  if (kept === undefined) return { ...about, delivered: false, ...nothing, truncated: false };
   const repository = claimRepoOf(project, claim_id!);
   const start = readMark(project, claim_id!, START_FILE);
   const own = await ownChanges(repository, { commit: kept.commit, start });

@@ -10,7 +10,7 @@ import { expiresWithin, findLogin } from "../host/sandbox/login.ts";
 import { sandboxProblem } from "../host/sandbox/systems.ts";
 import { authorityOf, type Project, tokenOf } from "../project/project.ts";
 import { ignoredFiles, unusedQueue, type Warning } from "../project/sharing.ts";
-import { type ErrorCode, isRepriseError, RepriseError } from "../protocol/errors.ts";
+import { type ErrorCode, isRepriseError, orNothing, RepriseError } from "../protocol/errors.ts";
 import { assertNotMoved } from "../queue/operations/rule.ts";
 import * as tables from "../queue/state/tables.ts";
 import { statsOf } from "../queue/views/stats.ts";
@@ -99,8 +99,7 @@ export async function diagnose(
   for (const name of names) {
     await check(`worker ${name}`, () => worker(context, name));
     // The checks need no engine, so they are tried even if that is missing.
-    const loaded = options.checks &&
-      await Promise.try(loadWorker, project.root, name).catch(() => {});
+    const loaded = options.checks && orNothing(() => loadWorker(project.root, name));
     if (!loaded) continue;
     for (const one of checksToTry(loaded)) {
       await check(`check ${one.name} of ${name}`, () => tryCheck(context, loaded, one));
@@ -232,13 +231,9 @@ async function worker({ project, ledger }: QueueContext, name: string): Promise<
     return await doubtsOf(project, worker) ?? "it can run";
   }
   const message = "its contract differs from the deployed one";
-  if (project.url !== undefined) {
-    throw new RepriseError("contract_changed", message, `reprise deploy ${name}`);
-  }
-  return warning(
-    message,
-    "the next run deploys it; its unfinished Work then needs `reprise retry`",
-  );
+  const hint = "the next run deploys it; its unfinished Work then needs `reprise retry`";
+  if (project.url === undefined) return { message, hint };
+  throw new RepriseError("contract_changed", message, `reprise deploy ${name}`);
 }
 
 /** What a preset may lack, though the worker can start. */

@@ -21,7 +21,13 @@ import { tidyShelf } from "../run/finished_work.ts";
 import { type Method, view } from "./context.ts";
 import type { GcItem, GcReport, KeepReason } from "./replies.ts";
 
-/** What the ledger says of something on disk. Without a reason, it has no more use for it. */
+/** Something on disk, not yet measured. */
+interface Found extends Pick<GcItem, "kind" | "path" | "claim_id"> {
+  /** The dispatch whose record names this checkout. */
+  dispatch_id?: string;
+}
+
+/** What the ledger says of it. Without a reason, the ledger has no more use for it. */
 interface Standing {
   work_id?: string;
   reason?: "unfinished" | "in_use" | "failed";
@@ -29,36 +35,36 @@ interface Standing {
   isVerified?: boolean;
 }
 
-export const gc: Method<"gc"> = async (context, options = {}) => {
-  const { dryRun = false, force = false } = options;
+export const gc: Method<"gc"> = async (context, { dryRun = false, force = false } = {}) => {
   const { project } = context;
-  const history = historyDir(project);
   // The ledger is read after the disk, so that it knows the Claim of everything that was found.
-  const found = findFiles(project);
-  if (exists(history)) found.push({ kind: "cache", path: history });
-  const standings = await view(context, (state) => found.map((one) => standingOf(state, one)));
+  const files = findFiles(project);
+  const found = await view(
+    context,
+    (state) => files.map((one) => ({ ...one, ...standingOf(state, one) })),
+  );
   const report: GcReport = { dry_run: dryRun, removed: [], kept: [] };
 
-  async function whyKept(one: Found, standing: Standing): Promise<KeepReason | undefined> {
-    if (standing.reason === "unfinished" || standing.reason === "in_use") return standing.reason;
-    if (one.path === history) {
+  async function whyKept(one: Found & Standing): Promise<KeepReason | undefined> {
+    const { kind, path, claim_id, reason, isVerified = false } = one;
+    if (reason === "unfinished" || reason === "in_use") return reason;
+    if (path === historyDir(project)) {
       // Kept commits build on the remote's history, which the remote may since have dropped.
       return report.kept.find(({ kind }) => kind === "commits")?.reason;
     }
-    if (force || one.kind === "cache") return undefined;
-    if (one.kind === "log") return standing.reason;
-    const isUndelivered = one.kind === "commits"
-      ? await isOnlyCopy(project, one.claim_id!, standing.isVerified ?? false)
-      : one.claim_id !== undefined || hasRepository(one.path);
+    if (force || kind === "cache") return undefined;
+    if (kind === "log") return reason;
+    const isUndelivered = kind === "commits"
+      ? await isOnlyCopy(project, claim_id!, isVerified)
+      : claim_id !== undefined || hasRepository(path);
     return isUndelivered ? "undelivered" : undefined;
   }
 
-  for (const [index, one] of found.entries()) {
-    const { kind, path, claim_id } = one;
-    const { work_id } = standings[index]!;
-    const about = { ...work_id !== undefined && { work_id }, ...claim_id && { claim_id } };
+  for (const one of found) {
+    const { kind, path, work_id, claim_id } = one;
+    const about = { ...work_id && { work_id }, ...claim_id && { claim_id } };
     const item: GcItem = { kind, path, bytes: sizeOf(path), ...about };
-    const reason = await whyKept(one, standings[index]!);
+    const reason = await whyKept(one);
     if (reason !== undefined) {
       report.kept.push({ ...item, reason });
       continue;
@@ -81,8 +87,9 @@ export const gc: Method<"gc"> = async (context, options = {}) => {
 function standingOf(state: State, { kind, path, claim_id, dispatch_id }: Found): Standing {
   const live = tables.liveDispatches.values(state);
   if (kind === "cache") {
+    const { work, states: { done, failed, cancelled } } = tables.totalsOf(state);
     if (live.some(() => true)) return { reason: "in_use" };
-    return hasUnfinishedWork(state) ? { reason: "unfinished" } : {};
+    return work > done + failed + cancelled ? { reason: "unfinished" } : {};
   }
   if (claim_id === undefined) {
     // On a full disk a run may have failed to write its record.
@@ -106,11 +113,6 @@ function reasonOf({ phase }: WorkRecord): Standing["reason"] {
   if (phase.kind === "failed") return "failed";
   if (phase.kind !== "cancelled") return "unfinished";
   return phase.cause === "attempts_exhausted" ? "failed" : undefined;
-}
-
-function hasUnfinishedWork(state: State): boolean {
-  const { work, states: { done, failed, cancelled } } = tables.totalsOf(state);
-  return work > done + failed + cancelled;
 }
 
 /** The branches of landed Work that no unfinished Work delivers to, starts from or lands on. */
@@ -154,24 +156,22 @@ async function collectBranches(
   }
 }
 
-/** Something on disk, not yet measured. */
-export interface Found extends Pick<GcItem, "kind" | "path" | "claim_id"> {
-  /** The dispatch whose record names this checkout. */
-  dispatch_id?: string;
-}
-
 /** The caches that serve Work. The others hold the ledger, which every command needs. */
 const CACHES_OF_WORK = /^(setup|lfs|changes|old-history|diff\.git|verify-.+\.git(\.shallow)?)$/;
 
 /** Lists the logs, kept commits, checkouts and caches of a project. */
-export function findFiles(project: Project): Found[] {
+function findFiles(project: Project): Found[] {
   const cacheDir = join(project.stateDir, "cache");
-  const caches = listNames(cacheDir).filter((name) => CACHES_OF_WORK.test(name));
+  const caches = listNames(cacheDir).filter((name) => CACHES_OF_WORK.test(name)).sort()
+    .map((name) => join(cacheDir, name));
   return [
     ...ofClaims("log", (claim) => logPath(project, claim)),
     ...ofClaims("commits", (claim) => claimDir(project, claim)),
     ...findCheckouts(project),
-    ...caches.sort().map((name): Found => ({ kind: "cache", path: join(cacheDir, name) })),
+    ...[...caches, historyDir(project)].filter(exists).map((path): Found => ({
+      kind: "cache",
+      path,
+    })),
   ];
 }
 
@@ -190,7 +190,7 @@ export function findCheckouts(project: Project): Found[] {
 }
 
 /** The bytes of the files under a path. No link is followed, and what cannot be read counts as none. */
-export function sizeOf(path: string): number {
+function sizeOf(path: string): number {
   try {
     const { isDirectory, size } = Deno.lstatSync(path);
     if (!isDirectory) return size;
@@ -201,7 +201,7 @@ export function sizeOf(path: string): number {
 }
 
 /** Whether a workspace still has a repository, in which an agent may have committed. */
-export function hasRepository(workspace: string): boolean {
+function hasRepository(workspace: string): boolean {
   try {
     return ifPresent(() => Deno.lstatSync(join(workspace, "work", ".git", "HEAD"))) !== undefined;
   } catch {
@@ -213,6 +213,6 @@ export function hasRepository(workspace: string): boolean {
 function ofClaims(kind: Found["kind"], pathOf: (claim: string) => string): Found[] {
   const dir = dirname(pathOf("c0"));
   const claims = new Set(listNames(dir).flatMap((name) => /^c\d+/.exec(name)?.[0] ?? []));
-  return [...claims].sort((a, b) => Number(a.slice(1)) - Number(b.slice(1)))
+  return [...claims].sort((a, b) => tables.numberOf(a) - tables.numberOf(b))
     .map((claim_id) => ({ kind, path: pathOf(claim_id), claim_id }));
 }

@@ -21,7 +21,6 @@ import { openHome } from "../repo/destination.ts";
 import { commitRevert } from "../repo/branches.ts";
 import { holds } from "../repo/land/proposal.ts";
 import { apply, type Method, type QueueContext, rehearse, view } from "./context.ts";
-import type { LandingQueued } from "./replies.ts";
 import { assertCanLand, targetWarnings, withPlainTargets } from "./targets.ts";
 
 export const approve: Method<"approve"> = async (context, ids, { claim } = {}) => {
@@ -31,13 +30,8 @@ export const approve: Method<"approve"> = async (context, ids, { claim } = {}) =
       const { returned, flags } = returnStanding(state, work);
       if (returned === undefined) throw notAwaitingApproval(state, work);
       const commit = pinOf(work)?.commit;
-      return {
-        id: work.id,
-        claim_id: claim ?? returned,
-        flags,
-        commit,
-        branch: commit && work.land,
-      };
+      const landing = commit && { commit, branch: work.land };
+      return { id: work.id, claim_id: claim ?? returned, flags, ...landing };
     }));
   const operations = approved.map(({ id, claim_id }): Operation => (
     { type: "Approve", work_id: id, claim_id }
@@ -60,26 +54,17 @@ export const landAll: Method<"landAll"> = async (context, names, { into, via }) 
     if (await rehearse(context, "producer", [op])) operations.push(op);
     else await assertStillLanded(project, one);
   }
-  const queued = work.map(({ id }): LandingQueued => ({
-    id,
-    branch,
-    changed: false,
-    warnings: [],
-  }));
   const ids = operations.map(({ work_id }) => work_id);
-  if (ids.length === 0) return queued;
-  await assertCanLand(project, [{ id: ids[0]!, ...route, after: [] }]);
-  if (!(await apply(context, "producer", operations)).changed) return queued;
-  const ofTarget = await targetWarnings(project, [route]);
-  for (const one of queued.filter(({ id }) => ids.includes(id))) {
-    one.changed = true;
-    one.warnings = [
-      ...await pauses(context, one.id),
-      ...ofTarget,
-      ...await leftOut(context, one.id),
-    ];
-  }
-  return queued;
+  if (ids.length > 0) await assertCanLand(project, [{ id: ids[0]!, ...route, after: [] }]);
+  const isQueued = ids.length > 0 && (await apply(context, "producer", operations)).changed;
+  const ofTarget = isQueued ? await targetWarnings(project, [route]) : [];
+  return Array.fromAsync(work, async ({ id }) => {
+    const changed = isQueued && ids.includes(id);
+    const warnings = changed
+      ? [await pauses(context, id), ofTarget, await leftOut(context, id)]
+      : [];
+    return { id, branch, changed, warnings: warnings.flat() };
+  });
 };
 
 function pauses(context: QueueContext, id: string): Promise<Warning[]> {

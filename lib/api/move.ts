@@ -2,8 +2,7 @@ import { join } from "node:path";
 import { applyEdits, modify } from "jsonc-parser";
 import { copyBranch } from "../git/copy.ts";
 import { exists, onDisk } from "../git/files.ts";
-import type { GitReader, RemoteAuthority } from "../git/port.ts";
-import { openReader } from "../git/reader.ts";
+import type { RemoteAuthority } from "../git/port.ts";
 import { placeOf } from "../git/remote/url.ts";
 import { mergeInto } from "../git/remove.ts";
 import { openLedger } from "../project/ledger.ts";
@@ -21,7 +20,7 @@ import type { State } from "../queue/state/layer.ts";
 import * as tables from "../queue/state/tables.ts";
 import { contains } from "../store/follower.ts";
 import { readText } from "../workers/text.ts";
-import { control, type QueueContext, view } from "./context.ts";
+import { control, openGit, type QueueContext, view } from "./context.ts";
 import { run } from "./run.ts";
 
 /** Where a queue went. */
@@ -123,17 +122,12 @@ async function assertNotDelivered(local: QueueContext, url: string): Promise<voi
 
 async function standingOf({ project, ledger }: QueueContext, target: Project): Promise<Standing> {
   const ours = ledger.head!;
-  const local = await openReader(authorityOf(project, "move", "QUEUE"));
-  let remote: GitReader | undefined;
-  try {
-    remote = await openReader(authorityOf(target, "ledger", "QUEUE"));
-    const theirs = await remote.head(target.branch);
-    if (theirs === ours) return "level";
-    if (theirs === undefined || await contains(local, ours, theirs)) return "behind";
-    return await contains(remote, theirs, ours) ? "ahead" : "unrelated";
-  } finally {
-    await Promise.all([local.close(), remote?.close()]);
-  }
+  await using local = await openGit(project, "move");
+  await using remote = await openGit(target);
+  const theirs = await remote.head(target.branch);
+  if (theirs === ours) return "level";
+  if (theirs === undefined || await contains(local, ours, theirs)) return "behind";
+  return await contains(remote, theirs, ours) ? "ahead" : "unrelated";
 }
 
 function notLocal({ url }: Project): RepriseError {
@@ -153,36 +147,25 @@ async function contextOn(
 
 async function copyBranches(context: QueueContext, target: Project): Promise<string[]> {
   const { project } = context;
-  const local = await openReader(authorityOf(project, "move", "QUEUE"));
-  try {
-    const copied: string[] = [];
-    for (const branch of await view(context, idleBranches)) {
-      if (await local.head(branch) === undefined) continue;
-      await copy(project, target, branch, tokenOf(target, "PUBLISH") ? "PUBLISH" : "QUEUE");
-      copied.push(branch);
-    }
-    return copied;
-  } finally {
-    await local.close();
+  const branches = await view(context, (state) => {
+    // While a run is at work, one of them could still change.
+    assertIdle(state);
+    return Array.from(tables.definitions.values(state), ({ work }) => work.branch);
+  });
+  await using local = await openGit(project, "move");
+  const copied: string[] = [];
+  for (const branch of new Set(branches)) {
+    if (!branch || await local.head(branch) === undefined) continue;
+    await copy(project, target, branch, tokenOf(target, "PUBLISH") ? "PUBLISH" : "QUEUE");
+    copied.push(branch);
   }
+  return copied;
 }
 
 function assertIdle(state: State): void {
-  if ((tables.liveDispatches.first(state) ?? tables.pendingClaims.first(state)) === undefined) {
-    return;
-  }
+  if (!tables.liveDispatches.first(state) && !tables.pendingClaims.first(state)) return;
   const hint = "stop `reprise run` with Ctrl-C, which costs no attempt, and move then";
   throw new RepriseError("work_state", "Cannot move the queue while Work is running", hint);
-}
-
-/** The branches of all Work. While a run is at work, one of them could still change. */
-function idleBranches(state: State): string[] {
-  assertIdle(state);
-  return [
-    ...new Set(
-      tables.definitions.values(state).flatMap(({ work }) => work.branch ? [work.branch] : []),
-    ),
-  ];
 }
 
 function copy(

@@ -19,11 +19,8 @@ import type { Change, Retried } from "./replies.ts";
 /** Cancels Work, stops its workflow runs and closes its pull request. A supervisor stops its own agents. */
 export const cancel: Method<"cancel"> = async (context, named, { reason: detail } = {}) => {
   const ids = [named].flat();
-  const change = await apply(
-    context,
-    "producer",
-    ids.map((work_id) => ({ type: "WorkCancellation", work_id, cause: "operator", detail })),
-  );
+  const why = { type: "WorkCancellation", cause: "operator", detail } as const;
+  const change = await apply(context, "producer", ids.map((work_id) => ({ ...why, work_id })));
   const warnings = [
     ...await context.ledger.read((state) => ids.flatMap((id) => survivorOf(state, id) ?? [])),
     ...await stopUnwantedRuns(context),
@@ -78,10 +75,7 @@ async function stopUnwantedRuns({ ledger, project }: QueueContext): Promise<stri
 export const retry: Method<"retry"> = async (context, named) => {
   if (typeof named === "object" && "all" in named) return await replaceOrHasten(context);
   const ids = [named].flat();
-  const landings = await view(
-    context,
-    (state) => [...new Set(ids)].flatMap((id) => landingOf(state, id) ?? []),
-  );
+  const landings = await view(context, (state) => landingsOf(state, ids));
   const others = ids.filter((id) => !landings.some((landing) => landing.id === id));
   const hasOnlyLandings = landings.length > 0 && others.length === 0;
   const retried = hasOnlyLandings ? [] : await replaceOrHasten(context, others);
@@ -96,15 +90,17 @@ export const retry: Method<"retry"> = async (context, named) => {
   return retried;
 };
 
-/** Finds a Work's landing, if one is under way and has not yet begun to push. */
-function landingOf(
+/** The landings of this Work that are under way, and have not yet begun to push. */
+function landingsOf(
   state: State,
-  id: string,
-): { id: string; dispatch_id: string; epoch: number } | undefined {
-  const { landing, phase, last_claim } = tables.workById(state, id);
-  if (!landing || phase.kind !== "claimed") return undefined;
-  const { dispatch_id } = tables.claimById(state, last_claim!);
-  return { id, dispatch_id, epoch: tables.dispatchById(state, dispatch_id).epoch };
+  ids: string[],
+): { id: string; dispatch_id: string; epoch: number }[] {
+  return [...new Set(ids)].flatMap((id) => {
+    const { landing, phase, last_claim } = tables.workById(state, id);
+    if (!landing || phase.kind !== "claimed") return [];
+    const { dispatch_id } = tables.claimById(state, last_claim!);
+    return { id, dispatch_id, epoch: tables.dispatchById(state, dispatch_id).epoch };
+  });
 }
 
 async function replaceOrHasten(context: QueueContext, work_ids?: string[]): Promise<Retried[]> {
@@ -132,21 +128,13 @@ async function replaceOrHasten(context: QueueContext, work_ids?: string[]): Prom
 export const extend: Method<"extend"> = async (context, work_id, asked = {}) => {
   const { activations, ...named } = typeof asked === "object" ? asked : { activations: asked };
   const isNamed = named.tokens !== undefined || named.cost_usd !== undefined;
-  const more = await view(
-    context,
-    (state) => isNamed ? assertBudgeted(state, work_id, named) : renewals(state, work_id),
-  );
-  const change = await control(context, {
-    action: "extend",
-    work_id,
-    activations: activations ?? (isNamed ? 0 : DEFAULT_BUDGET_ACTIVATIONS),
-    ...isNamed ? named : more,
-  });
-  const left = await view(
-    context,
-    (state, now) => blockersField(state, tables.workById(state, work_id), now),
-  );
-  return { ...change, ...more, ...left };
+  if (isNamed) await view(context, (state) => assertBudgeted(state, work_id, named));
+  const more = isNamed ? named : await view(context, (state) => renewals(state, work_id));
+  const added = { activations: activations ?? (isNamed ? 0 : DEFAULT_BUDGET_ACTIVATIONS), ...more };
+  const change = await control(context, { action: "extend", work_id, ...added });
+  return view(context, (state, now) => (
+    { ...change, ...more, ...blockersField(state, tables.workById(state, work_id), now) }
+  ));
 };
 
 function renewals(state: State, id: string): Allowance {
@@ -161,14 +149,13 @@ function renewals(state: State, id: string): Allowance {
 }
 
 /** Adding to a budget that the Work lacks would bound it for the first time. */
-function assertBudgeted(state: State, id: string, more: Allowance): Allowance {
+function assertBudgeted(state: State, id: string, more: Allowance): void {
   const left = leftToWork(tables.workById(state, id));
   for (const [part, unit] of [["tokens", "tokens"], ["cost_usd", "dollars"]] as const) {
     if (more[part] === undefined || left[part] !== undefined) continue;
     const message = `Work ${JSON.stringify(id)} has no budget in ${unit}, so nothing bounds those`;
     throw new RepriseError("input_invalid", message);
   }
-  return more;
 }
 
 export const prioritize: Method<"prioritize"> = (context, id, priority) =>

@@ -1,7 +1,7 @@
 /** The methods of a queue. Each loads its code on first use, so that a cheap one stays cheap. @module */
 
 import { WORK_STATES } from "../protocol/names.ts";
-import type { JsonObject, Name } from "../protocol/types/mod.ts";
+import type { JsonObject, PauseTarget } from "../protocol/types/mod.ts";
 import type { Method, MethodName, QueueContext } from "./context.ts";
 import type { Queue } from "./types.ts";
 
@@ -161,4 +161,11 @@ export function queueOn(source: QueueContext | (() => Promise<QueueContext>)): Q
     close,
     [Symbol.asyncDispose]: close,
   };
+}
+
+/** What to pause or resume, from the choices that a person has. With none, it is the queue's grants. */
+export function pauseTarget(id?: string, worker?: string, admission?: boolean): PauseTarget {
+  if (id !== undefined) return { scope: "work", work_id: id };
+  if (worker !== undefined) return { scope: "worker", worker };
+  return { scope: admission ? "admission" : "grants" };
 }

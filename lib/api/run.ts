@@ -45,8 +45,7 @@ export const run: Method<"run"> = async (context, options = {}) => {
     return { activations: 0, failures: 0, interrupted: true, stops: [] };
   }
   ledger.assertWritable();
-  if (options.pool !== undefined) await warnOfUnknownPool(context, options.pool, emit);
-  await warnOfUnappliedLimits(context, emit);
+  for await (const doubt of doubtsOf(context, options.pool)) emit({ type: "warning", ...doubt });
   await using runtime = await openRuntime(project, ledger, { clock, emit });
   runtime.onActivity = options.onActivity && guarded(options.onActivity);
   const presence = enter(project.stateDir, clock.nonce());
@@ -94,29 +93,26 @@ function outageWarning({ code, message }: RepriseError): RunEvent {
   return { type: "warning", code, message, hint: "the watch keeps trying" };
 }
 
-async function warnOfUnknownPool(
+/** What the person who starts a run may have got wrong. */
+async function* doubtsOf(
   context: QueueContext,
-  pool: string,
-  emit: (event: RunEvent) => void,
-): Promise<void> {
-  const local = launcherSource(context)().map(({ worker }) => worker.deployment.pool);
-  const known = new Set([...await context.ledger.read(poolNames), ...local]);
-  if (known.has(pool)) return;
-  const hint = known.size === 0 ? undefined : `the pools are ${[...known].join(", ")}`;
-  emit({ type: "warning", message: `No worker or Work is in pool ${JSON.stringify(pool)}`, hint });
-}
-
-/** Only the ledger's policy binds, and nobody should go to bed believing in the config's limit. */
-async function warnOfUnappliedLimits(
-  { project, ledger }: QueueContext,
-  emit: (event: RunEvent) => void,
-): Promise<void> {
+  pool: string | undefined,
+): AsyncGenerator<{ message: string; hint?: string }> {
+  const { project, ledger } = context;
+  if (pool !== undefined) {
+    const local = launcherSource(context)().map(({ worker }) => worker.deployment.pool);
+    const known = new Set([...await ledger.read(poolNames), ...local]);
+    const message = `No worker or Work is in pool ${JSON.stringify(pool)}`;
+    const hint = known.size === 0 ? undefined : `the pools are ${[...known].join(", ")}`;
+    if (!known.has(pool)) yield { message, hint };
+  }
+  // Only the ledger's policy binds, and nobody should go to bed believing in the config's limit.
   const inForce = await ledger.read((state) => tables.queue.get(state)?.policy.limits);
   for (const name of ["tokens_per_day", "cost_per_day"] as const) {
     const wanted = project.config.policy?.limits?.[name];
     if (inForce === undefined || wanted === undefined || wanted === inForce[name]) continue;
     const message = `The config's ${name} of ${wanted} is not in force: ` +
       `the queue has ${inForce[name] ?? "no such limit"}`;
-    emit({ type: "warning", message, hint: "reprise policy --apply" });
+    yield { message, hint: "reprise policy --apply" };
   }
 }

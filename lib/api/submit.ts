@@ -38,9 +38,8 @@ export const submitAll: Method<"submitAll"> = async (context, inputs, { dryRun =
 
   const local = localWorkerNames(context);
   const named = new Set(work.map(({ worker }) => worker));
-  const names = [
-    ...named.union(new Set(reviewersOf(context, local.filter((name) => named.has(name))))),
-  ];
+  const reviewers = reviewersOf(context, local.filter((name) => named.has(name)));
+  const names = [...named.union(new Set(reviewers))];
   const deployed = await ledger.read((state) =>
     new Map(names.map((name) => [name, tables.workers.get(state, name)?.contract]))
   );
@@ -93,11 +92,8 @@ export const submitFile: Method<"submitFile"> = async (context, path, options = 
   const maxEntries = Math.max(...policies.map(({ limits }) => limits.unfinished_work));
   const origin = path === "-" ? "a backlog" : originOf(project.root, resolve(dir, path));
   const text = options.text ?? readText(resolve(dir, path), path);
-  const { format, work, left_out, warnings } = await readBacklog(text, path, {
-    defaults,
-    origin,
-    maxEntries,
-  });
+  const how = { defaults, origin, maxEntries };
+  const { format, work, left_out, warnings } = await readBacklog(text, path, how);
   const inputs = format === OWN_FORMAT ? work : await reconciled(context, work, defaults, warnings);
   const more = warnings.splice(MAX_WARNINGS).length;
   return {

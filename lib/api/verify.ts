@@ -16,39 +16,36 @@ export const verify: Method<"verify"> = async (context, ids) => {
   const { project, ledger, clock } = context;
   const claims = await view(
     context,
-    (state) =>
-      ids?.map((id) => claimNamed(state, id)) ?? tables.pendingClaims.values(state).toArray(),
+    (state) => ids?.map((id) => claimNamed(state, id)) ?? [...tables.pendingClaims.values(state)],
   );
   await using runtime = await openRuntime(project, ledger, { clock });
-  const standing = (
-    id: string,
-  ): Promise<Pick<Verification, "work_id" | "delivery"> & { running: boolean }> =>
-    ledger.read((state) => {
-      const { position, settlement, dispatch_id } = tables.claimById(state, id);
-      const running = isLive(tables.dispatchById(state, dispatch_id));
-      return {
-        work_id: tables.workAt(state, position).id,
-        delivery: settlement?.kind ?? "pending",
-        running,
-      };
-    });
-
   return await Promise.all(claims.map(async (claim_id): Promise<Verification> => {
-    const { delivery: before, running } = await standing(claim_id);
-    const owed = await ledger.read((state) => deliveryOf(state, claim_id));
+    const { owed, isPending, running } = await ledger.read((state) => {
+      const { settlement, dispatch_id } = tables.claimById(state, claim_id);
+      const running = isLive(tables.dispatchById(state, dispatch_id));
+      return { owed: deliveryOf(state, claim_id), isPending: settlement === undefined, running };
+    });
     let verdict = await verifyDelivery(owed, runtime.destinations);
-    if (before === "pending" && (verdict.kind === "verified" || !running)) {
+    if (isPending && (verdict.kind === "verified" || !running)) {
       const settlement = await decideSettlement(runtime, claim_id);
       if (settlement?.type === "Result") {
         verdict = { kind: "verified", descriptor: settlement.descriptor };
       }
       if (settlement !== undefined) await settle(runtime, settlement);
     }
-    const { work_id, delivery } = await standing(claim_id);
     const evidence = verdict.kind === "verified"
       ? { descriptor: verdict.descriptor }
       : { detail: verdict.detail };
-    return { claim_id, work_id, verdict: verdict.kind, ...evidence, delivery };
+    return await ledger.read((state) => {
+      const { position, settlement } = tables.claimById(state, claim_id);
+      const about = { claim_id, work_id: tables.workAt(state, position).id };
+      return {
+        ...about,
+        verdict: verdict.kind,
+        ...evidence,
+        delivery: settlement?.kind ?? "pending",
+      };
+    });
   }));
 };
 

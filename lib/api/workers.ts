@@ -72,20 +72,16 @@ export const deploy: Method<"deploy"> = async (context, names) => {
     queueOf(state);
     return local.map(({ name, contract, deployment: { revision } }): Deployed => {
       const before = workers.get(state, name);
-      const change = before === undefined
-        ? "new"
-        : before.contract !== contract
-        ? "contract"
-        : before.revision !== revision
-        ? "revision"
-        : "none";
-      return { name, revision, contract, change };
+      const about = { name, revision, contract };
+      if (before === undefined) return { ...about, change: "new" };
+      if (before.contract !== contract) return { ...about, change: "contract" };
+      return { ...about, change: before.revision === revision ? "none" : "revision" };
     });
   });
-  await apply(
-    context,
-    "administrator",
-    local.map(({ deployment }) => ({ type: "Deployment", ...deployment })),
-  );
+  const operations = local.map(({ deployment }) => ({
+    type: "Deployment" as const,
+    ...deployment,
+  }));
+  await apply(context, "administrator", operations);
   return deployed;
 };

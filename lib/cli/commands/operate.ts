@@ -1,8 +1,9 @@
 /** The commands that decide whether Work runs, and when. @module */
 
+import { pauseTarget } from "../../api/queue.ts";
 import { DEFAULT_BUDGET_ACTIVATIONS } from "../../protocol/limits.ts";
 import { dollars, grouped } from "../../protocol/text.ts";
-import type { PauseTarget, Reason } from "../../protocol/types/mod.ts";
+import type { Reason } from "../../protocol/types/mod.ts";
 import { stopFor } from "../../queue/scheduler/stops.ts";
 import type { Stats } from "../../queue/views/stats.ts";
 import {
@@ -91,11 +92,7 @@ function toggle(action: "pause" | "resume", summary: string, done: string): Comm
     ],
     async run(cli, { admission, worker, work }) {
       const { queue } = cli;
-      const target: PauseTarget = work !== undefined
-        ? { scope: "work", work_id: work }
-        : worker !== undefined
-        ? { scope: "worker", worker }
-        : { scope: admission ? "admission" : "grants" };
+      const target = pauseTarget(work, worker, admission);
       const change = await queue[action](target);
       const { id } = change;
       if (!cli.json && id !== undefined) cli.stdout.lines(followed(work!, id));

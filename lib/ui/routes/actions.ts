@@ -1,5 +1,6 @@
 /** What the page can write. Each action is one method of the library, and nothing besides. @module */
 import type { QueueContext } from "../../api/context.ts";
+import { pauseTarget } from "../../api/queue.ts";
 import { targetWarnings } from "../../api/targets.ts";
 import type { Queue } from "../../api/types.ts";
 import { closed } from "../../outputs/schema.ts";
@@ -52,16 +53,12 @@ function action<Needed extends string, Optional extends string, Reply>(
   return { schema: closed(Object.fromEntries(fields), needed), perform };
 }
 
-/** What to pause or resume. With nothing, it is the queue's grants. */
-function targetOf(
-  { id, worker, admission }: Partial<Fields<typeof PAUSABLE[number]>>,
-): PauseTarget {
-  if ([id, worker, admission || undefined].filter((given) => given !== undefined).length > 1) {
+function targetOf(given: Partial<Fields<typeof PAUSABLE[number]>>): PauseTarget {
+  const { id, worker, admission } = given;
+  if (Object.values(given).filter((value) => value !== false).length > 1) {
     invalid("Give only one of id, worker and admission");
   }
-  if (id !== undefined) return { scope: "work", work_id: id };
-  if (worker !== undefined) return { scope: "worker", worker };
-  return { scope: admission ? "admission" : "grants" };
+  return pauseTarget(id, worker, admission);
 }
 
 /** Every action, by the name of its route and of its command. */

@@ -6,10 +6,8 @@
  * @module
  */
 import { join } from "node:path";
-import type { QueueContext } from "../../api/context.ts";
+import { openGit, type QueueContext } from "../../api/context.ts";
 import type { GitReader, Oid } from "../../git/port.ts";
-import { openReader } from "../../git/reader.ts";
-import { authorityOf } from "../../project/project.ts";
 import { sha256 } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import type { CheckpointOp, Operation, QueueCommit } from "../../protocol/types/mod.ts";
@@ -149,7 +147,7 @@ export class History {
 
   /** It shares the ledger's objects, so it never has to ask a remote itself. */
   #git(): Promise<GitReader> {
-    return this.#reader ??= openReader(authorityOf(this.context.project, "ledger", "QUEUE"));
+    return this.#reader ??= openGit(this.context.project);
   }
 
   /** The newest segment that starts at or before the moment when there were so many queue commits. */
