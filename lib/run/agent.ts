@@ -7,20 +7,13 @@
 import { mustDeliver, sampleOfCommits, stagedCommit } from "../outputs/push/undelivered.ts";
 import type { StagedClaim } from "../outputs/staged.ts";
 import { reasonIn } from "../outputs/tools/finish.ts";
-import type { Cancellation, Screening, Settled, Started, TakenCommits } from "../ports/delivery.ts";
+import type { Cancellation, Screening, Started, TakenCommits } from "../ports/delivery.ts";
 import { shortened } from "../protocol/cut.ts";
 import { MAX_AGENT_REASON_CHARS, MAX_RETURN_FLAGS } from "../protocol/limits.ts";
 import { toDetail } from "../protocol/text.ts";
-import type {
-  ClaimView,
-  DeliveryRecord,
-  Intent,
-  JsonObject,
-  Snapshot,
-} from "../protocol/types/mod.ts";
+import type { ClaimView, DeliveryRecord, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import { isBadLuck, isModelRefusal } from "../queue/lifecycle/budgets.ts";
 import { type Effect, prepare } from "./effects.ts";
-import { warn } from "./events.ts";
 import {
   type Candidate,
   type Checked,
@@ -30,11 +23,10 @@ import {
   type Verdicts,
 } from "./job.ts";
 import type { Launcher } from "./launchers/port.ts";
-import { keepCommits } from "./leftovers.ts";
 import { asCancel, patiently } from "./luck.ts";
 import type { AgentPlan } from "./plan.ts";
 import { cancelled, type Ending, finished } from "./publish.ts";
-import { applying, type Runtime } from "./runtime.ts";
+import { applying } from "./runtime.ts";
 import { stagedIn } from "./turns.ts";
 
 /** What an agent's calls add up to, and what became of its commits. */
@@ -74,10 +66,8 @@ export async function takeIn(
   const intake = { claims, delivered, commits, failure, candidates: [] };
   const change = commits?.push;
   if (change?.kind === "unfit" && hasFinished(claims[0]!)) {
-    return {
-      ...intake,
-      finding: { rejection: { cause: "output_refused", detail: change.detail } },
-    };
+    const rejection = { cause: "output_refused", detail: change.detail } as const;
+    return { ...intake, finding: { rejection } };
   }
   if (failure !== undefined || change !== undefined && change.kind !== "admitted") return intake;
   const candidates = claims.flatMap((staged, index): Candidate[] => {
@@ -247,48 +237,7 @@ function waitsForModel({ engine }: Snapshot, { failure, resumable }: Outcome): b
     isModelRefusal(failure.cause);
 }
 
-/**
- * After a mishap, puts what was finished where the Work's next Claim will find it. Only what has been
- * screened for secrets leaves this machine. A failure here must not cost a Claim.
- */
-export async function leaveForNext(runtime: Runtime, work: AgentWork): Promise<void> {
-  const { snapshot, started, finishedIn, outcome: { intents, used }, claims, commits } = work;
-  const { workspaces, shelf } = runtime;
-  const { assignment: { dispatch_id }, worker_agent_id } = snapshot;
-  if (!claims.some(hasFinished)) return;
-  try {
-    // A function with nothing to check has had no need of a workspace until now.
-    if (started === undefined && used !== undefined && !workspaces.find(dispatch_id)) {
-      const workspace = workspaces.ensure(dispatch_id, worker_agent_id);
-      workspaces.appendIntents(workspace, intents as Intent[]);
-    }
-    const { push, unstaged } = commits ?? {};
-    if (shelf === undefined || started && commits === undefined) return;
-    if (push && push.kind !== "admitted" || unstaged?.commits.length && !claims[0]!.discard) return;
-    const shelved = finishedIn && await shelf.list();
-    if (finishedIn?.every((id) => shelved!.has(id))) return;
-    await shelf.put(dispatch_id, intents, started, push);
-  } catch (error) {
-    warn(runtime, error);
-  }
-}
-
-/** Saves what was not delivered. With `later`, the Claim or its delivery is still open. */
-export async function keepWork(
-  runtime: Runtime,
-  { started, outcome: { source, handover }, claims, commits }: AgentWork,
-  settled: Settled | "later",
-): Promise<void> {
-  if (started === undefined || source === undefined) return;
-  // A checkout that is still in use keeps its own commits. A bundle's machine is about to go.
-  if (settled === "later" && source.kind === "checkout") return;
-  const known = { staged: stagedCommit(claims[0]!), taken: commits };
-  // A worker that was handed over may yet deliver these commits, so nobody is warned.
-  const teller = settled === "later" && handover ? { ...runtime, emit(): void {} } : runtime;
-  await keepCommits(teller, started, source, settled === "later" ? "unverified" : settled, known);
-}
-
-function hasFinished(
+export function hasFinished(
   staged: StagedClaim,
 ): staged is StagedClaim & { outcome: "yielded" | "completed" } {
   return staged.outcome === "yielded" || staged.outcome === "completed";

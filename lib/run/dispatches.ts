@@ -2,14 +2,15 @@
 
 import { isRepriseError } from "../protocol/errors.ts";
 import { RENEWAL_MS } from "../protocol/limits.ts";
-import type { Assignment, DispatchId, DispatchStep, Run } from "../protocol/types/mod.ts";
+import type { Assignment, ClaimId, DispatchId, DispatchStep, Run } from "../protocol/types/mod.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
 import { agentIdOf } from "../queue/lifecycle/claim.ts";
 import type { RequestParameters } from "../queue/request.ts";
 import type { Stop } from "../queue/scheduler/stops.ts";
-import { dispatchById } from "../queue/state/tables.ts";
+import type { State } from "../queue/state/layer.ts";
+import { claimById, dispatchById } from "../queue/state/tables.ts";
 import { warn } from "./events.ts";
-import { apply, requestOf, type Runtime } from "./runtime.ts";
+import { requestOf, type Runtime, write } from "./runtime.ts";
 
 /** What a request for grants came to. */
 export interface Grants {
@@ -18,6 +19,9 @@ export interface Grants {
   /** Why each pool granted no more. */
   stops: Stop[];
 }
+
+/** Which epoch of a dispatch is over, how that is known, and why its open Claims end. */
+export type Loss = RequestParameters["release"];
 
 /**
  * Asks for fair grants. The request is made at the last moment, so that it can use the slots that
@@ -42,7 +46,7 @@ export async function recordStep(
   id: DispatchId,
   step: DispatchStep,
 ): Promise<void> {
-  await apply(runtime, "dispatcher", { type: "Dispatch", dispatch_id: id, step }, id);
+  await write(runtime, "dispatcher", { type: "Dispatch", dispatch_id: id, step }, id);
 }
 
 /** Gives a dispatch to a run, and to the agent that the ledger expects. */
@@ -75,12 +79,12 @@ export function keepRenewed(runtime: Runtime, id: DispatchId, run: Run): Disposa
 }
 
 /** Frees a dispatch's slot, and cancels any Claim that it left open. False means that it came too late. */
-export async function release(
-  runtime: Runtime,
-  parameters: RequestParameters["release"],
-): Promise<boolean> {
-  const { status } = await runtime.ledger.request(
-    requestOf(runtime, "reconciler", { kind: "release", parameters }, parameters.dispatch_id),
-  );
+export async function release(runtime: Runtime, parameters: Loss): Promise<boolean> {
+  const command = { kind: "release", parameters } as const;
+  const { status } = await write(runtime, "reconciler", command, parameters.dispatch_id);
   return status !== "unchanged";
+}
+
+export function assignmentOfClaim(state: State, id: ClaimId): Assignment {
+  return assignmentOf(state, dispatchById(state, claimById(state, id).dispatch_id));
 }

@@ -13,7 +13,9 @@ import type {
   Snapshot,
 } from "../protocol/types/mod.ts";
 import { dispatchById } from "../queue/state/tables.ts";
+import { assignmentOfClaim } from "./dispatches.ts";
 import { asCancel, luckOf, PATIENCE_MS, patiently, retryPauseMs } from "./luck.ts";
+import { snapshotOf } from "./plan.ts";
 import type { Runtime } from "./runtime.ts";
 import {
   deliveryOf,
@@ -192,29 +194,32 @@ function sentOnce(sending: Sending, unsent: Unsent, effect: Effect): Effect {
  * workflow's job keeps no record beyond its own end.
  */
 async function postpone(sending: Sending, detail: string): Promise<Trouble> {
-  const { runtime: { ledger, workspaces }, snapshot: { assignment }, claim_id } = sending;
-  const { run } = await ledger.read((state) => dispatchById(state, assignment.dispatch_id));
+  const { runtime: { ledger, workspaces }, snapshot, claim_id } = sending;
+  const { dispatch_id } = snapshot.assignment;
+  const { run } = await ledger.read((state) => dispatchById(state, dispatch_id));
   if (run.kind === "local") {
-    updateWorkspace(
-      sending,
-      ({ postponed }) => ({ postponed: [...new Set(postponed).add(claim_id)] }),
-    );
+    const postponed = [...new Set(workspaces.find(dispatch_id)?.postponed).add(claim_id)];
+    updateRecord(sending, (record) => record.postponed = postponed);
   }
-  return {
-    detail,
-    canWait: workspaces.find(assignment.dispatch_id)?.postponed?.includes(claim_id),
-  };
+  return { detail, canWait: workspaces.find(dispatch_id)?.postponed?.includes(claim_id) };
 }
 
 /** Goes on with the effects of a Claim whose run is known to be dead, or has postponed them. */
 export async function sendUnsent(
-  sending: Sending,
-  signal?: AbortSignal,
+  runtime: Runtime,
+  claim_id: ClaimId,
+  signal: AbortSignal,
 ): Promise<Trouble | undefined> {
-  const { runtime, snapshot, claim_id } = sending;
+  const { snapshot, delivery } = await runtime.ledger.read((state) => {
+    const assignment = assignmentOfClaim(state, claim_id);
+    return {
+      snapshot: snapshotOf(runtime, state, assignment),
+      delivery: deliveryOf(state, claim_id),
+    };
+  });
+  const sending = { runtime, snapshot, claim_id };
   const { unsent, postponed } = runtime.workspaces.find(snapshot.assignment.dispatch_id) ?? {};
   const claim = snapshot.claims.find((view) => view.claim_id === claim_id)!;
-  const delivery = await runtime.ledger.read((state) => deliveryOf(state, claim_id));
   const maybeSent = (): Promise<EffectOutcome> => Promise.resolve(unknown("its run ended"));
   const effects = delivery.inventory.map((item): Effect =>
     isOutside(item) ? { item, perform: maybeSent } : { item }
@@ -237,25 +242,22 @@ export async function sendUnsent(
   return await perform(sending, effects, postponed?.includes(claim_id) ? 0 : undefined);
 }
 
-function updateUnsent(
-  sending: Sending,
-  isDropped: (one: Unsent) => boolean,
-  added: Unsent[],
-): void {
-  updateWorkspace(sending, ({ unsent = [] }) => (
-    { unsent: [...unsent.filter((one) => !isDropped(one)), ...added] }
-  ));
-}
-
-function updateWorkspace(
-  { runtime: { workspaces }, snapshot: { assignment, worker_agent_id } }: Sending,
-  to: (workspace: Workspace) => Partial<Workspace>,
+/** The record matters only after a crash or an outage, so a disk that has no room for it stops nothing. */
+function updateRecord(
+  { runtime: { workspaces }, snapshot }: Sending,
+  change: (record: Workspace) => void,
 ): void {
   try {
-    const workspace = workspaces.ensure(assignment.dispatch_id, worker_agent_id);
-    workspaces.save({ ...workspace, ...to(workspace) });
+    const record = workspaces.ensure(snapshot.assignment.dispatch_id, snapshot.worker_agent_id);
+    change(record);
+    workspaces.save(record);
   } catch (error) {
-    // The record matters only after a crash or an outage, so a disk that has no room for it stops nothing.
     if (luckOf(error) === undefined) throw error;
   }
+}
+
+function updateUnsent(sending: Sending, isDropped: (one: Unsent) => boolean, add: Unsent[]): void {
+  updateRecord(sending, (record) => {
+    record.unsent = [...record.unsent?.filter((one) => !isDropped(one)) ?? [], ...add];
+  });
 }

@@ -44,9 +44,9 @@ const MISHAPS = ["bad_luck", "late_bad_luck", "interrupted", "run_lost", "branch
 
 const FINISH = "work_queue_claim_finish";
 
-/** A Claim that ended in a mishap, with its dispatch and what that was assigned. */
+/** A Claim that ended in a mishap, with its dispatch. */
 interface Earlier {
-  claim_id: ClaimId;
+  claim: ClaimRecord;
   dispatch: DispatchRecord;
   assignment: Assignment;
 }
@@ -88,9 +88,7 @@ export async function findFinishedWork(
 ): Promise<FinishedWork | undefined> {
   const { assignment, claims, epoch } = snapshot;
   if (epoch > 0) return undefined;
-  const wanted = await runtime.ledger.read((state) =>
-    earlierClaims(state, assignment).map((ones) => ones.map(({ id }) => earlierOf(state, id)))
-  );
+  const wanted = await runtime.ledger.read((state) => earlierClaims(state, assignment));
   const leftBy = finder(runtime, snapshot, search);
   const earlier = new Map<ClaimId, Earlier>();
   const intents: Intent[] = [];
@@ -112,9 +110,9 @@ export async function findFinishedWork(
   return last && { earlier, start: last.start, outcome: { ...last.outcome, intents } };
 }
 
-function earlierOf(state: State, claim_id: ClaimId): Earlier {
-  const dispatch = dispatchById(state, claimById(state, claim_id).dispatch_id);
-  return { claim_id, dispatch, assignment: assignmentOf(state, dispatch) };
+function earlierOf(state: State, claim: ClaimRecord): Earlier {
+  const dispatch = dispatchById(state, claim.dispatch_id);
+  return { claim, dispatch, assignment: assignmentOf(state, dispatch) };
 }
 
 /** Looks for what a dispatch left, once however many of its Claims are asked about. */
@@ -148,10 +146,8 @@ function finder(
     return await inDirectory(dir);
   };
   const looked = new Map<DispatchId, Promise<Left | undefined>>();
-  return (dispatch) => {
-    if (!looked.has(dispatch.id)) looked.set(dispatch.id, look(dispatch).catch(unlessPassing));
-    return looked.get(dispatch.id)!;
-  };
+  return (dispatch) =>
+    looked.getOrInsertComputed(dispatch.id, () => look(dispatch).catch(unlessPassing));
 }
 
 /** What cannot be had for a reason that will stay is made again. */
@@ -171,18 +167,20 @@ function inWorkspace({ workspaces }: Runtime, workspace: Workspace): Left | unde
 }
 
 /** For each Claim of an assignment, the earlier ones whose work it could deliver. Newest first. */
-function earlierClaims(state: State, { claims }: Assignment): ClaimRecord[][] {
+function earlierClaims(state: State, { claims }: Assignment): Earlier[][] {
   return claims.map(({ claim_id, landing }) => {
     const { inputs, position } = claimById(state, claim_id);
     if (landing !== undefined) return [];
-    return mishapsOf(state, position).filter((claim) => sameJson(claim.inputs, inputs));
+    return mishapsOf(state, position).filter((claim) => sameJson(claim.inputs, inputs))
+      .map((claim) => earlierOf(state, claim));
   });
 }
 
 /** The workflow run whose agent may have finished what an assignment is for. None ran in plain bad luck. */
 export function runWithFinishedWork(state: State, assignment: Assignment): number | undefined {
-  for (const claim of earlierClaims(state, assignment).flat()) {
-    const { run, worker_agent_id } = dispatchById(state, claim.dispatch_id);
+  for (
+    const { claim, dispatch: { run, worker_agent_id } } of earlierClaims(state, assignment).flat()
+  ) {
     const hasRun = worker_agent_id !== undefined && setbackOf(claim)!.cause !== "bad_luck";
     if (hasRun && run.kind === "actions") return run.run_id;
   }
@@ -192,7 +190,7 @@ export function runWithFinishedWork(state: State, assignment: Assignment): numbe
 export async function holdsFinishedWork(runtime: Runtime, workspace: Workspace): Promise<boolean> {
   const waiting = await runtime.ledger.read((state) =>
     dispatchById(state, workspace.dispatch_id).claims.filter((id) => awaitsDelivery(state, id))
-      .map((id) => earlierOf(state, id))
+      .map((id) => earlierOf(state, claimById(state, id)))
   );
   const left = waiting.length > 0 && inWorkspace(runtime, workspace);
   return waiting.some((one) => left && finishedCalls(left, one));
@@ -243,7 +241,7 @@ function mishapsOf(state: State, position: number): ClaimRecord[] {
  * question that has been answered since is left out, and so is a finish that was taken back.
  */
 function finishedCalls({ outcome }: Left, earlier: Earlier): Intent[] | undefined {
-  const { claim_id, dispatch, assignment: { claims } } = earlier;
+  const { claim, dispatch, assignment: { claims } } = earlier;
   const all = outcome.intents.map((intent): Partial<Intent> => ({ ...intent as object }))
     .filter(({ tool }) => !isQuery(tool));
   const ownerOf = (intent: Partial<Intent>): ClaimId | undefined =>
@@ -252,7 +250,7 @@ function finishedCalls({ outcome }: Left, earlier: Earlier): Intent[] | undefine
     )?.claim_id;
   // A call that is for no Claim, or from an epoch that never came, spoils them all.
   if (all.some((call) => ownerOf(call) === undefined || call.epoch! > dispatch.epoch)) return;
-  const intents = all.filter((intent) => ownerOf(intent) === claim_id);
+  const intents = all.filter((intent) => ownerOf(intent) === claim.id);
   const endings = intents.filter(({ tool }) => tool === FINISH || tool === REOPEN);
   const last = endings.pop();
   if (last?.tool !== FINISH || last.arguments?.outcome === "cancelled") return undefined;

@@ -27,7 +27,7 @@ import {
   type Verdicts,
 } from "./job.ts";
 import { judge } from "./judge.ts";
-import { LineWatch } from "./line_watch.ts";
+import { lineOf } from "./line_watch.ts";
 import { asCancel, cancellationFor, Cancelled, patiently } from "./luck.ts";
 import { type LandingPlan, planOf } from "./plan.ts";
 import { cancelled, type Ending, finished } from "./publish.ts";
@@ -73,8 +73,7 @@ async function awaitTurn(
   checkAhead?: (job: Job, guess: CheckoutView | undefined) => Promise<void>,
 ): Promise<void> {
   const { runtime, runtime: { clock }, launcher } = job;
-  const { branch } = claim.landing!;
-  const line = runtime.lineOf?.(branch) ?? new LineWatch(runtime, branch);
+  const line = lineOf(runtime, claim.landing!.branch);
   const checksMs = launcher ? roundOfChecksMs(launcher.worker) : 0;
   const untilMs = Math.min(
     job.untilMs ?? Infinity,

@@ -11,22 +11,21 @@
  */
 
 import { nameSystemError } from "../git/faults.ts";
-import type { Branches, Merge } from "../ports/delivery.ts";
-import type { Clock } from "../protocol/clock.ts";
+import type { Merge } from "../ports/delivery.ts";
 import { isRepriseError } from "../protocol/errors.ts";
 import type * as protocol from "../protocol/types/mod.ts";
-import { assignmentOf } from "../queue/lifecycle/assignment.ts";
 import { landingsOn } from "../queue/lifecycle/landing.ts";
 import type { State } from "../queue/state/layer.ts";
-import { claimById, dispatchById } from "../queue/state/tables.ts";
+import { claimById } from "../queue/state/tables.ts";
 import { claimView } from "../queue/views/inputs.ts";
-import type { Ledger } from "../store/ledger.ts";
+import { assignmentOfClaim } from "./dispatches.ts";
+import type { Runtime } from "./runtime.ts";
 
 /** Another process's landing shows only once the branch is read again. */
 const REFRESH_INTERVAL_MS = 2_000;
 
 /** Where a landing is expected to start. */
-export interface Guess {
+interface Guess {
   /** Resolves once its merge has been made too. Undefined means that Git could not make the guess. */
   start: Promise<protocol.CheckoutView | undefined>;
   /** Aborted when the guess has turned out wrong or doubtful. */
@@ -40,17 +39,14 @@ interface Link extends Guess {
 }
 
 /** A landing's place in the line, for as long as it waits there. */
-export interface Place extends AsyncDisposable {
+interface Place extends AsyncDisposable {
   /** Aborts when the wait is over, with the reason `first`, `gone`, or an error of the ledger. */
   over: AbortSignal;
 }
 
-/** The line of one target. */
-export class LineWatch {
+class LineWatch {
   /** The landings as last read, the first in line first. */
   claims: protocol.ClaimId[] = [];
-  readonly #services: { ledger: Ledger; clock: Clock; branches: Branches };
-  readonly #target: protocol.RefName;
   /** One for each of the first few `claims`. */
   readonly #chain: Link[] = [];
   readonly #failing = new Set<protocol.GitOid | undefined>();
@@ -58,10 +54,7 @@ export class LineWatch {
   #watching: { stop: AbortController; stopped: Promise<void> } | undefined;
   #reading: Promise<unknown> = Promise.resolve();
 
-  constructor(services: { ledger: Ledger; clock: Clock; branches: Branches }, target: string) {
-    this.#services = services;
-    this.#target = target;
-  }
+  constructor(readonly runtime: Runtime, readonly target: protocol.RefName) {}
 
   /** Starts the wait of a landing that has been granted. */
   async enter(claim: protocol.ClaimId): Promise<Place> {
@@ -118,8 +111,10 @@ export class LineWatch {
     id: protocol.ClaimId,
     contract: protocol.Contract,
   ): Promise<protocol.CheckoutView | undefined> {
-    const { ledger, branches } = this.#services;
-    const claim = await ledger.read((state) => viewOf(state, id));
+    const { ledger, branches } = this.runtime;
+    const claim = await ledger.read((state) =>
+      claimView(state, assignmentOfClaim(state, id).claims[0]!)
+    );
     // The line was read before the tip, so a landing that has landed in between just adds nothing.
     let start = await (ahead?.start ?? branches.findStart(claim, contract));
     if (start === undefined || link.dropped.signal.aborted) return undefined;
@@ -141,7 +136,7 @@ export class LineWatch {
   }
 
   async #watch(stop: AbortSignal): Promise<void> {
-    const { ledger, clock } = this.#services;
+    const { ledger, clock } = this.runtime;
     while (!stop.aborted) {
       const changed = ledger.nextChange();
       try {
@@ -158,8 +153,8 @@ export class LineWatch {
   /** Readings take turns, so that an older one never follows a newer. */
   #read(): Promise<void> {
     const read = async (): Promise<void> => {
-      const { claims, left } = await this.#services.ledger.read((state) => {
-        const claims = landingsOn(state, this.#target);
+      const { claims, left } = await this.runtime.ledger.read((state) => {
+        const claims = landingsOn(state, this.target);
         const gone = new Set(this.claims).difference(new Set(claims));
         return { claims, left: Array.from(gone, (id) => ({ id, tree: landedTree(state, id) })) };
       });
@@ -178,15 +173,12 @@ export class LineWatch {
   }
 }
 
-/** Gives the one watch of each target. */
-export function lineWatches(
-  services: ConstructorParameters<typeof LineWatch>[0],
-): (target: protocol.RefName) => LineWatch {
-  const watches = new Map<protocol.RefName, LineWatch>();
-  return (target) => {
-    if (!watches.has(target)) watches.set(target, new LineWatch(services, target));
-    return watches.get(target)!;
-  };
+const watches = new WeakMap<Runtime, Map<protocol.RefName, LineWatch>>();
+
+/** The watch that a process's landings on a target share. */
+export function lineOf(runtime: Runtime, target: protocol.RefName): LineWatch {
+  const own = watches.getOrInsert(runtime, new Map());
+  return own.getOrInsertComputed(target, () => new LineWatch(runtime, target));
 }
 
 /** Trees are compared, since a signature makes the commit that lands differ from the guess. */
@@ -194,9 +186,4 @@ function landedTree(state: State, id: protocol.ClaimId): protocol.GitOid | undef
   const { settlement } = claimById(state, id);
   if (settlement?.kind !== "verified") return undefined;
   return (settlement.descriptor.outputs[0] as protocol.PushReceipt).tree;
-}
-
-function viewOf(state: State, id: protocol.ClaimId): protocol.ClaimView {
-  const dispatch = dispatchById(state, claimById(state, id).dispatch_id);
-  return claimView(state, assignmentOf(state, dispatch).claims[0]!);
 }

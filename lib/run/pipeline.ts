@@ -12,21 +12,21 @@
  *
  * @module
  */
-import { isRepriseError } from "../protocol/errors.ts";
 import { MAX_MENDING_ROUNDS } from "../protocol/limits.ts";
-import type { Assignment, Snapshot } from "../protocol/types/mod.ts";
+import type { Assignment } from "../protocol/types/mod.ts";
 import { redacted } from "../safeguards/secrets.ts";
-import { type AgentWork, decideClaims, keepWork, leaveForNext, takeIn } from "./agent.ts";
+import { type AgentWork, decideClaims, takeIn } from "./agent.ts";
 import { keepRenewed, release } from "./dispatches.ts";
+import { ignoring } from "./events.ts";
 import { isMishap, tidyShelf } from "./finished_work.ts";
 import { type Carried, type HeldJob, type Job, openHost, together, type Verdicts } from "./job.ts";
 import { judge } from "./judge.ts";
 import { decideLanding, evaluateLanding, type LandingWork } from "./landing.ts";
 import type { Launcher } from "./launchers/port.ts";
-import { provedBy, removeIfSpent } from "./leftovers.ts";
+import { keepWork, leaveForNext, provedBy, removeIfSpent } from "./leftovers.ts";
 import { makePlan, type Plan } from "./plan.ts";
 import { type Ending, publish, recordVerdicts } from "./publish.ts";
-import { decideSettlement, inSharedLine, settle, type Settlement } from "./settle.ts";
+import { decideSettlement, inSharedLine, settle } from "./settle.ts";
 import { mend, runAgent } from "./turns.ts";
 
 /** A plan, with what came of it and the verdicts on that. A delivery is decided from it alone. */
@@ -38,10 +38,8 @@ export async function runActivation(
   assignment: Assignment,
 ): Promise<void> {
   const { runtime } = job;
-  const plan = await makePlan(job, assignment).catch((error) => {
-    // Between its grant and now, someone else has ended the dispatch.
-    if (!isRepriseError(error, "claim_authority", "dispatch_state")) throw error;
-  });
+  // Between its grant and now, someone else may have ended the dispatch.
+  const plan = await makePlan(job, assignment).catch(ignoring("claim_authority", "dispatch_state"));
   if (plan === undefined || plan.kind === "released") return;
   const { finishedIn = [], finished } = plan;
   for (const workspace of finishedIn.map(runtime.workspaces.find)) {
@@ -66,7 +64,6 @@ export async function drive(job: HeldJob, plan: Plan, carried: Carried): Promise
     await leaveForNext(runtime, work);
   }
   await recordVerdicts(job, plan.snapshot, work.verdicts);
-  const deliver = needsOnlyLedger(job, plan, delivery) ? deliverToLedger : deliverAndKeep;
   await deliver(job, work, delivery);
   await removeIfSpent(runtime, dispatch_id);
   const followsSetback = claims.some(({ last_attempt }) => last_attempt);
@@ -97,11 +94,32 @@ export async function evaluate(job: Job, plan: Plan, carried: Carried): Promise<
   }
 }
 
-/** Publishes, reads back, keeps what was not delivered, and only then gives up the slot. */
-async function deliverAndKeep(job: HeldJob, work: Evaluation, delivery: Ending[]): Promise<void> {
-  const { runtime, slot } = job;
-  const published = await together(delivery.map((ending) => publish(job, work.snapshot, ending)));
-  const settlements = await readBack(job, published);
+/** Publishes, reads back, keeps what was not delivered, and gives up the slot. */
+async function deliver(job: HeldJob, work: Evaluation, delivery: Ending[]): Promise<void> {
+  const { runtime, slot, signal } = job;
+  const { assignment: { dispatch_id }, epoch } = work.snapshot;
+  const releaseOwn = (): Promise<boolean> =>
+    release(runtime, { dispatch_id, epoch, evidence: "run_ended", cause: "run_lost" });
+  const publishing = together(delivery.map((ending) => publish(job, work.snapshot, ending)));
+  let released: Promise<boolean> | undefined;
+  if (needsOnlyLedger(job, work, delivery)) {
+    // The slot is given up in the Git commit of the finish, which saves a busy queue one commit in three.
+    released = inSharedLine(runtime, { type: "Release", dispatch_id, evidence: "run_ended" })
+      .then((done) => done || publishing.then(releaseOwn));
+    // Its failure is met when it is awaited, unless the finish has failed first.
+    released.catch(() => {});
+    slot!.free([]);
+  }
+
+  const published = await publishing;
+  const finished = published.filter(({ kind }) => kind === "finished");
+  const decided = await together(
+    finished.map(({ claim, trouble }) =>
+      decideSettlement(runtime, claim.claim_id, { trouble, signal })
+    ),
+  );
+  // A delivery that is still unknown has no settlement yet.
+  const settlements = decided.filter((settlement) => settlement !== undefined);
   const { claim, kind, trouble } = published[0]!;
   const isWaiting = published.length === 1 && kind === "waiting";
   const isPostponed = trouble?.canWait === true && settlements.length === 0;
@@ -116,10 +134,10 @@ async function deliverAndKeep(job: HeldJob, work: Evaluation, delivery: Ending[]
 
   // These go out together, and with the next grants, in one Git commit.
   const written = Promise.all([
-    ...settlements.map((settlement) => settle(runtime, settlement)),
-    releaseEnded(job, work.snapshot),
+    ...settlements.map((settlement) => settle(runtime, settlement, released ? "shared" : "own")),
+    released ?? releaseOwn(),
   ]);
-  slot?.free(published.flatMap(({ kind, next = [] }) => kind === "finished" ? next : []));
+  slot?.free(finished.flatMap(({ next = [] }) => next));
   await written;
   if (settled === "pushed") await runtime.branches.forget(claim.claim_id, claim.work_id);
 }
@@ -133,36 +151,4 @@ function needsOnlyLedger({ slot }: HeldJob, { started }: Plan, delivery: Ending[
     delivery.every(({ kind, effects = [], next = [] }) =>
       kind !== "waiting" && next.length === 0 && !effects.some(({ perform }) => perform)
     );
-}
-
-/** Gives up the slot in the Git commit of the finish, which saves a busy queue one commit in three. */
-async function deliverToLedger(
-  job: HeldJob,
-  { snapshot }: Plan,
-  delivery: Ending[],
-): Promise<void> {
-  const { runtime, slot } = job;
-  const { dispatch_id } = snapshot.assignment;
-  const publishing = together(delivery.map((ending) => publish(job, snapshot, ending)));
-  const released = inSharedLine(runtime, { type: "Release", dispatch_id, evidence: "run_ended" })
-    .then((done) => done || publishing.then(() => releaseEnded(job, snapshot)));
-  // Its failure is met when it is awaited, unless the finish has failed first.
-  released.catch(() => {});
-  slot?.free([]);
-  const settlements = await readBack(job, await publishing);
-  await Promise.all([...settlements.map((one) => settle(runtime, one, "shared")), released]);
-}
-
-/** The settlements of the Claims that finished. A delivery that is still unknown has none yet. */
-async function readBack({ runtime, signal }: Job, published: Ending[]): Promise<Settlement[]> {
-  const settlements = await together(
-    published.filter(({ kind }) => kind === "finished")
-      .map(({ claim, trouble }) => decideSettlement(runtime, claim.claim_id, { trouble, signal })),
-  );
-  return settlements.filter((settlement) => settlement !== undefined);
-}
-
-function releaseEnded({ runtime }: Job, { assignment, epoch }: Snapshot): Promise<boolean> {
-  const { dispatch_id } = assignment;
-  return release(runtime, { dispatch_id, epoch, evidence: "run_ended", cause: "run_lost" });
 }

@@ -221,7 +221,7 @@ function announce(
   finished?: FinishedWork,
 ): void {
   for (const { work_id, claim_id, activation, landing } of claims) {
-    const finished_in = finished?.earlier.get(claim_id)?.claim_id;
+    const finished_in = finished?.earlier.get(claim_id)?.claim.id;
     if (landing) emit({ type: "landing", work_id, claim_id, branch: landing.branch });
     else if (finished_in) emit({ type: "redelivering", work_id, claim_id, finished_in });
     else if (!finished) {

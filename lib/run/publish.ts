@@ -10,10 +10,10 @@ import type { CheckVerdict, ClaimView, Snapshot, UsageOp } from "../protocol/typ
 import type { Command, RequestParameters } from "../queue/request.ts";
 import { claimById } from "../queue/state/tables.ts";
 import { type Effect, noteUnsent, perform } from "./effects.ts";
-import { reportClaim } from "./events.ts";
+import { ignoring, reportClaim } from "./events.ts";
 import type { HeldJob, Verdicts } from "./job.ts";
 import { holderOf } from "./plan.ts";
-import { apply, applying, requestOf } from "./runtime.ts";
+import { applying, write } from "./runtime.ts";
 import type { Trouble } from "./settle.ts";
 
 const DECLINED =
@@ -67,28 +67,19 @@ export async function recordVerdicts(
   snapshot: Snapshot,
   checked: Verdicts,
 ): Promise<void> {
+  const holder = holderOf(run, snapshot);
   for (const { work_id, claim_id } of snapshot.claims) {
     const { verdicts = [], yields } = checked[claim_id] ?? {};
     if (verdicts.length === 0) continue;
     const record = async (verdicts: CheckVerdict[]): Promise<void> => {
-      await apply(
-        runtime,
-        holderOf(run, snapshot),
-        { type: "Check", claim_id, verdicts },
-        claim_id,
-      );
+      await write(runtime, holder, { type: "Check", claim_id, verdicts }, claim_id);
       for (const { name, passed, detail, flaky, target_fails } of verdicts) {
-        runtime.emit({
-          type: "checked",
-          work_id,
-          claim_id,
-          name,
-          passed,
-          detail,
+        const notes = {
           ...flaky && { flaky },
-          ...target_fails && { target_red: true },
+          ...target_fails && { target_red: true as const },
           ...yields && !passed && { yields },
-        });
+        };
+        runtime.emit({ type: "checked", work_id, claim_id, name, passed, detail, ...notes });
       }
     };
     if (verdicts.every(({ passed, flaky }) => passed && !flaky)) {
@@ -97,10 +88,8 @@ export async function recordVerdicts(
     }
     // A remote may decline output that quotes a token.
     await record(verdicts).catch(ifDeclined(() => record(verdicts.map(withoutOutput))))
-      .catch((error) => {
-        // Publication finds the same, and says so.
-        if (!isRepriseError(error, "claim_closed", "claim_authority")) throw error;
-      });
+      // Publication finds the same, and says so.
+      .catch(ignoring("claim_closed", "claim_authority"));
   }
 }
 
@@ -118,9 +107,7 @@ export async function publish(
   const effects = noteUnsent(sending, ending.effects ?? []);
   // The request is this process's own, so no second publisher repeats its effects.
   const record = ({ command }: Ending): Promise<unknown> =>
-    runtime.ledger.request(
-      requestOf(runtime, holderOf(run, snapshot), withUsage(command, usage), claim_id),
-    );
+    write(runtime, holderOf(run, snapshot), withUsage(command, usage), claim_id);
   const refuse = (detail: string): Promise<unknown> =>
     record(cancelled(claim, { cause: "output_refused", detail }));
   try {
@@ -134,7 +121,7 @@ export async function publish(
     const message = `${error.message}, so what its worker staged is dropped`;
     runtime.emit({ type: "warning", code: error.code, message });
     // A run that has lost its Claim was paid for all the same.
-    if (usage !== undefined) await apply(runtime, "reconciler", usage);
+    if (usage !== undefined) await write(runtime, "reconciler", usage);
     return { ...ending, kind: "cancelled" };
   }
   // The queue itself can refuse an output, such as Work that conflicts, and then nothing is delivered.

@@ -1,27 +1,20 @@
 /** Finishes what a dead run has left. `supervisor/reconciler.ts` decides which runs are dead. @module */
 
 import type { Workspace } from "../host/workspace.ts";
-import { isRepriseError } from "../protocol/errors.ts";
 import type { Assignment, ClaimId } from "../protocol/types/mod.ts";
 import { shareUsage } from "../protocol/usage.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
 import { isOpen } from "../queue/lifecycle/claim.ts";
-import type { RequestParameters } from "../queue/request.ts";
 import { claimById, dispatchById } from "../queue/state/tables.ts";
-import { claimView } from "../queue/views/inputs.ts";
-import { release } from "./dispatches.ts";
+import { type Loss, release } from "./dispatches.ts";
 import { sendUnsent } from "./effects.ts";
-import { reportClaim } from "./events.ts";
+import { ignoring, reportClaim } from "./events.ts";
 import type { HeldJob, Job, Outcome } from "./job.ts";
 import { usageLeftIn } from "./launchers/engine_watch.ts";
-import { keepCommits, provedBy, removeIfSpent } from "./leftovers.ts";
+import { keepUndelivered, removeIfSpent } from "./leftovers.ts";
 import { drive } from "./pipeline.ts";
-import { remakePlan, snapshotOf } from "./plan.ts";
-import type { Runtime } from "./runtime.ts";
-import { decideSettlement, settle, type Trouble } from "./settle.ts";
-
-/** Which epoch of a dispatch is over, how that is known, and why its open Claims end. */
-export type Loss = RequestParameters["release"];
+import { remakePlan } from "./plan.ts";
+import { decideSettlement, settle } from "./settle.ts";
 
 /**
  * Ends a dispatch whose run is gone. If its agent had already finished or asked, that is published
@@ -86,47 +79,17 @@ export async function recoverDelivery(
   claim_id: ClaimId,
   { patient, hasUnsent }: { patient?: boolean; hasUnsent?: boolean },
 ): Promise<void> {
-  const send = async (): Promise<Trouble | undefined> => {
-    const snapshot = await runtime.ledger.read((state) => {
-      const dispatch = dispatchById(state, claimById(state, claim_id).dispatch_id);
-      return snapshotOf(runtime, state, assignmentOf(state, dispatch));
-    });
-    const trouble = await sendUnsent({ runtime, snapshot, claim_id }, signal);
-    return trouble?.canWait ? trouble : undefined;
-  };
-  const trouble = hasUnsent ? await send().catch(unlessUnusable) : undefined;
+  const sent = hasUnsent && await sendUnsent(runtime, claim_id, signal).catch(unlessUnusable);
+  const trouble = sent && sent.canWait ? sent : undefined;
   const settlement = await decideSettlement(runtime, claim_id, { patient, signal, trouble });
   if (settlement !== undefined) await settle(runtime, settlement);
 }
 
 /** Recovery does without what it cannot read, or may no longer publish. */
-function unlessUnusable(error: unknown): undefined {
-  const isUnreadable = isRepriseError(
-    error,
-    "file_unreadable",
-    "input_too_large",
-    "input_resolution",
-  );
-  if (!isUnreadable && !isRepriseError(error, "claim_authority", "dispatch_state")) throw error;
-}
-
-/** Removes a workspace that no run uses any more, and keeps the commits that it did not deliver. */
-export async function discardWorkspace(runtime: Runtime, workspace: Workspace): Promise<void> {
-  runtime.workspaces.stopAgent(workspace);
-  if (!workspace.isHandedOn) await keepUndelivered(runtime, workspace);
-  await runtime.workspaces.remove(workspace);
-}
-
-async function keepUndelivered(
-  runtime: Runtime,
-  { dispatch_id, checkout }: Workspace,
-): Promise<void> {
-  if (checkout === undefined) return;
-  const { claim, settled } = await runtime.ledger.read((state) => {
-    const assigned = assignmentOf(state, dispatchById(state, dispatch_id)).claims[0]!;
-    const settled = provedBy(claimById(state, assigned.claim_id).settlement);
-    return { claim: claimView(state, assigned), settled };
-  });
-  await keepCommits(runtime, { claim, start: checkout }, { kind: "checkout", checkout }, settled);
-  if (settled === "pushed") await runtime.branches.forget(claim.claim_id, claim.work_id);
-}
+const unlessUnusable = ignoring(
+  "file_unreadable",
+  "input_too_large",
+  "input_resolution",
+  "claim_authority",
+  "dispatch_state",
+);

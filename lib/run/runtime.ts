@@ -3,12 +3,11 @@ import type { Programs } from "../host/programs.ts";
 import type { Workspaces } from "../host/workspace.ts";
 import type { Branches, ForgeOutputs, Shelf } from "../ports/delivery.ts";
 import type { Clock } from "../protocol/clock.ts";
-import type { ForgeSubject, Operation, RefName, Role, WorkerActor } from "../protocol/types/mod.ts";
+import type { ForgeSubject, Operation, Role, WorkerActor } from "../protocol/types/mod.ts";
 import type { Command, Request } from "../queue/request.ts";
 import type { FireSchedules } from "../schedules/fire.ts";
 import type { Ledger, Outcome } from "../store/ledger.ts";
 import type { RunEvent } from "./events.ts";
-import type { LineWatch } from "./line_watch.ts";
 import type { Activity } from "./meter.ts";
 
 /** The forge, as far as the stages use it. */
@@ -40,8 +39,6 @@ export interface Runtime {
   programs: Programs;
   /** Runs a check once there is room for it on this machine. Without this, there always is. */
   inCheckSlot?<T>(check: () => Promise<T>): Promise<T>;
-  /** The watch that this process's landings on a target share. Without this, each has its own. */
-  lineOf?(target: RefName): LineWatch;
   /** Absent if the config has no schedules. */
   fireSchedules?: FireSchedules;
   emit(event: RunEvent): void;
@@ -64,12 +61,13 @@ export function applying(operations: Operation[]): Command {
   return { kind: "apply", parameters: { operations } };
 }
 
-/** Writes one operation to the ledger. A refusal rejects. */
-export function apply(
+/** Writes one operation to the ledger, or a whole command. A refusal rejects. */
+export function write(
   runtime: Runtime,
   by: Author,
-  op: Operation,
+  what: Operation | Command,
   about?: string,
 ): Promise<Outcome> {
-  return runtime.ledger.request(requestOf(runtime, by, applying([op]), about));
+  const command = "type" in what ? applying([what]) : what;
+  return runtime.ledger.request(requestOf(runtime, by, command, about));
 }

@@ -25,7 +25,7 @@ import type { State } from "../queue/state/layer.ts";
 import { claimById, queueOf } from "../queue/state/tables.ts";
 import { reportClaim } from "./events.ts";
 import { retryPauseMs } from "./luck.ts";
-import { apply, applying, requestOf, type Runtime } from "./runtime.ts";
+import { applying, requestOf, type Runtime, write } from "./runtime.ts";
 
 /** What a readback that has come to an end calls for. */
 export type Settlement = ResultOp | DeliveryFailureOp;
@@ -224,7 +224,7 @@ export async function settle(
   const { claim_id, completion_id } = settlement;
   try {
     const isWritten = line === "shared" && await inSharedLine(runtime, settlement);
-    if (!isWritten) await apply(runtime, "reconciler", settlement, claim_id);
+    if (!isWritten) await write(runtime, "reconciler", settlement, claim_id);
     await reportClaim(runtime, claim_id);
   } catch (error) {
     // After a mismatch the Claim is still pending, and the next reconciliation reads it back anew.

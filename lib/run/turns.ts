@@ -44,7 +44,7 @@ export async function runAgent(host: Host): Promise<Outcome> {
     await setUp(seenFrom(host, source));
   } catch (error) {
     const failure = signal.aborted ? signal.reason : cancellationFor(error, "not_started");
-    return { ...unlessDiskIsFull(host, failedRun(failure), "not_started"), source };
+    return { ...unlessMachineFailed(host, failedRun(failure), "not_started"), source };
   }
   const briefed = reviewing ? telling(host, { reviewing }) : host;
   const turn = await takeTurn(seenFrom(briefed, source), launcher.worker.agentTimeoutMs);
@@ -180,7 +180,7 @@ async function takeTurn(host: Host, ms: number): Promise<Outcome> {
     (end) => signal.aborted ? { ...end, failure: signal.reason } : unlessForgotten(snapshot, end),
     (error) => failedRun(cancellationFor(error, "ran")),
   );
-  const explained = unlessToolsWereLost(host, unlessDiskIsFull(host, end, "ran"));
+  const explained = unlessMachineFailed(host, end, "ran");
   return { ...explained, used: meter.read(), resumable: launcher.resumable };
 }
 
@@ -194,21 +194,23 @@ function unlessForgotten({ epoch }: Snapshot, end: RunEnd): RunEnd {
   return { ...end, failure: { cause: "replaced", detail } };
 }
 
-/** On a full disk a program fails, and an agent cannot even record its finish, whatever they do. */
-function unlessDiskIsFull({ runtime }: Host, end: RunEnd, agent: Progress): RunEnd {
+/** Puts a failure down to bad luck, if a fault of the machine explains it. */
+function unlessMachineFailed(host: Host, end: RunEnd, agent: Progress): RunEnd {
   const { cause = "missing_finish", detail = "the agent did not finish" } = end.failure ?? {};
-  const mayExplain = ["setup_failed", "engine_failed", "missing_finish"].includes(cause);
-  if (!mayExplain || !runtime.workspaces.isFull()) return end;
-  const fault = "the disk of the workspaces or of temporary files is full";
-  return { ...end, failure: badLuck(`${fault}, and ${detail}`, agent) };
-}
-
-/** An agent whose server has died cannot finish. It gives up, crashes or waits for a reply. */
-function unlessToolsWereLost(host: Host, end: RunEnd): RunEnd {
-  const { cause = "missing_finish", detail = "the agent did not finish" } = end.failure ?? {};
-  const mayExplain = ["engine_failed", "missing_finish", "timeout"].includes(cause);
-  if (!mayExplain || !host.launcher.hasLostTools?.(host)) return end;
-  return { ...end, failure: badLuck(`Reprise's MCP server died, and ${detail}`, "ran") };
+  const isStuck = cause === "engine_failed" || cause === "missing_finish";
+  const blaming = (fault: string): RunEnd => ({
+    ...end,
+    failure: badLuck(`${fault}, and ${detail}`, agent),
+  });
+  // On a full disk a program fails, and an agent cannot even record its finish, whatever they do.
+  if ((isStuck || cause === "setup_failed") && host.runtime.workspaces.isFull()) {
+    return blaming("the disk of the workspaces or of temporary files is full");
+  }
+  // An agent whose server has died cannot finish. It gives up, crashes or waits for a reply.
+  const mayLackTools = agent === "ran" && (isStuck || cause === "timeout");
+  return mayLackTools && host.launcher.hasLostTools?.(host)
+    ? blaming("Reprise's MCP server died")
+    : end;
 }
 
 /** What the calls of an outcome add up to. */

@@ -18,6 +18,7 @@ import type { Check } from "../workers/checks.ts";
 import { expandCommand } from "../workers/engine.ts";
 import type { Worker } from "../workers/worker.ts";
 import { type Host, runSetup, withinTime } from "./job.ts";
+import { lineOf } from "./line_watch.ts";
 import { checkNotRun, patiently, type Progress } from "./luck.ts";
 
 /** The status by which a program says that it should be tried later. */
@@ -122,7 +123,7 @@ export async function verdictOn(trial: Trial, subject: Subject, check: Check): P
       throw checkNotRun(check, "the disk is full");
     }
     if (landing && flakes === undefined && (!verdict.passed || failure !== undefined)) {
-      runtime.lineOf?.(landing.branch).noteRun(commit!, !verdict.passed);
+      lineOf(runtime, landing.branch).noteRun(commit!, !verdict.passed);
     }
     if (verdict.passed) {
       const flake = failure &&

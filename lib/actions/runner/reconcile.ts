@@ -20,12 +20,12 @@ import type { DispatchRecord } from "../../queue/state/records.ts";
 import { dispatchById, liveDispatches, pendingClaims, queueOf } from "../../queue/state/tables.ts";
 import { unwantedDispatches, unwantedRuns } from "../../queue/views/unwanted.ts";
 import type { ProjectRuntime } from "../../run/assemble.ts";
-import { renew } from "../../run/dispatches.ts";
+import { type Loss, renew } from "../../run/dispatches.ts";
 import { warn, warning } from "../../run/events.ts";
 import type { Job } from "../../run/job.ts";
 import { processLauncher } from "../../run/launchers/process.ts";
-import { type Loss, recoverDispatch } from "../../run/recovery.ts";
-import { requestOf, type Runtime } from "../../run/runtime.ts";
+import { recoverDispatch } from "../../run/recovery.ts";
+import { type Runtime, write } from "../../run/runtime.ts";
 import { mirror, observe } from "../../run/supervisor/chores.ts";
 import { Reconciler } from "../../run/supervisor/reconciler.ts";
 import { type Answered, type Survey, survey } from "../../run/supervisor/survey.ts";
@@ -52,7 +52,7 @@ export async function reconcileStage(runner: Runner): Promise<Reconciled> {
   assertNotMoved((await ledger.read(survey)).queue?.moved_to);
   const launchers = loadWorkers(project.root).map((worker) => processLauncher(project, worker));
   const job = { runtime, signal: new AbortController().signal };
-  await ledger.request(requestOf(runtime, "reconciler", { kind: "sweep", parameters: {} }));
+  await write(runtime, "reconciler", { kind: "sweep", parameters: {} });
   const before = await ledger.read(survey);
   const pending = (): Promise<ClaimId[]> =>
     ledger.read((state) => [...pendingClaims.values(state)]);

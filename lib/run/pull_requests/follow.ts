@@ -30,6 +30,7 @@ import { unwantedPull } from "../../queue/views/unwanted.ts";
 import {
   asPush,
   conflictsOf,
+  holds,
   isBehind,
   isPinUpdated,
   proposedHead,
@@ -37,9 +38,8 @@ import {
   startOfMerge,
   wouldMergeInPart,
 } from "../../repo/land/proposal.ts";
-import { holds } from "../../repo/land/proposal.ts";
-import { warn } from "../events.ts";
-import { apply, type Runtime } from "../runtime.ts";
+import { warning } from "../events.ts";
+import { type Runtime, write } from "../runtime.ts";
 import { closePullRequest, type ForgeTarget, noForgeFor, targetOnForge } from "./target.ts";
 import { describe, failedChecks, feedback, partialMerge, titleFor, type Trouble } from "./texts.ts";
 
@@ -55,14 +55,11 @@ interface Following extends ForgeTarget {
 /** Makes one pass. A forge or a remote that does not answer is asked again in the next. */
 export async function followPullRequests(project: Project, runtime: Runtime): Promise<void> {
   const { ledger, clock } = runtime;
-  const passOver = (error: unknown): undefined => {
-    if (!isRepriseError(error)) throw error;
-    warn(runtime, error);
-  };
+  const passOver = warning(runtime);
   const updated = new Map<string, number>();
   const record = async (op: Omit<PullRequestOp, "type">): Promise<void> => {
     const { work_id, pull, reading } = op;
-    const { status } = await apply(runtime, "reconciler", { type: "PullRequest", ...op });
+    const { status } = await write(runtime, "reconciler", { type: "PullRequest", ...op });
     if (status === "unchanged" || pull === undefined) return;
     const detail = "detail" in reading ? reading.detail : `it was ${reading.state}`;
     runtime.emit({ type: "pull_request", work_id, url: pull.url, detail });

@@ -7,7 +7,7 @@ import { isRetryDue } from "../../queue/operations/observation.ts";
 import { proposed, redTargets, watches, workAt } from "../../queue/state/tables.ts";
 import { type GateView, listOpenGates } from "../../queue/views/gates.ts";
 import { warn } from "../events.ts";
-import { apply, applying, requestOf, type Runtime } from "../runtime.ts";
+import { applying, type Runtime, write } from "../runtime.ts";
 import type { Supervision } from "./tasks.ts";
 
 /** A forge limits requests by the hour. */
@@ -53,8 +53,7 @@ export async function observe(runtime: Runtime, kinds: Subject["kind"][]): Promi
       : await forge?.observe(subject) ?? "unknown";
     if (state !== before) operations.push({ type: "Observation", subject, state });
   }
-  if (operations.length === 0) return;
-  await ledger.request(requestOf(runtime, "reconciler", applying(operations)));
+  if (operations.length > 0) await write(runtime, "reconciler", applying(operations));
 }
 
 /** The red targets that have moved, or whose pause is over. */
@@ -103,7 +102,7 @@ export function questioner(
       const option = await ask(gate, AbortSignal.any([closed.signal, signal]));
       if (option === undefined) return;
       const answer = { type: "GateAnswer", gate_id, source: "person", option } as const;
-      await apply(runtime, "producer", answer).catch((error) => {
+      await write(runtime, "producer", answer).catch((error) => {
         if (!isRepriseError(error, "gate_option", "gate_answered", "gate_closed")) throw error;
         warn(runtime, error);
       });

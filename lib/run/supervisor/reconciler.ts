@@ -1,14 +1,15 @@
 import { sameJson } from "../../protocol/canonical.ts";
-import { isRepriseError } from "../../protocol/errors.ts";
 import { DISPATCH_GRACE_MS } from "../../protocol/limits.ts";
 import { type Backoff, backoffMs } from "../../protocol/time.ts";
 import type { DispatchId } from "../../protocol/types/mod.ts";
 import { isEpochOfRun } from "../../queue/lifecycle/claim.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
 import { dispatches, numberOf } from "../../queue/state/tables.ts";
+import type { Loss } from "../dispatches.ts";
+import { ignoring } from "../events.ts";
 import type { Launcher } from "../launchers/port.ts";
-import { isSpent } from "../leftovers.ts";
-import { discardWorkspace, type Loss, recoverDelivery, recoverDispatch } from "../recovery.ts";
+import { discardWorkspace, isSpent } from "../leftovers.ts";
+import { recoverDelivery, recoverDispatch } from "../recovery.ts";
 import { type Answered, isOverdue, localRunOf, type Orphan, type Survey } from "./survey.ts";
 import type { Supervision } from "./tasks.ts";
 
@@ -29,17 +30,14 @@ export class Reconciler {
   readonly #watchedSince = new Map<string, number>();
   /** For each delivery that a readback left pending: the end of its pause, and how many it has had. */
   readonly #pauses = new Map<string, { untilMs: number; count: number }>();
-  readonly #own: Supervision;
 
-  constructor(supervision: Supervision) {
-    this.#own = supervision;
-  }
+  constructor(readonly own: Supervision) {}
 
   /** Starts to recover whatever has been abandoned. */
   recover({ live, orphaned }: Survey): void {
     keepOnly(this.#watchedSince, live.map(({ dispatch }) => watchKey(dispatch)));
     for (const { dispatch } of live) {
-      const evidence = this.#own.tasks.has(dispatch.id) ? undefined : this.#evidence(dispatch);
+      const evidence = this.own.tasks.has(dispatch.id) ? undefined : this.#evidence(dispatch);
       if (evidence === undefined) continue;
       const detail = evidence === "deadline_passed"
         ? "its deadline and grace passed"
@@ -55,11 +53,9 @@ export class Reconciler {
     const resumable: DispatchId[] = [];
     for (const waiting of answered) {
       const { dispatch } = waiting;
-      if (this.#own.tasks.has(dispatch.id)) continue;
-      const fate = this.#fate(
-        waiting,
-        launchers.find(({ worker }) => worker.name === dispatch.worker),
-      );
+      if (this.own.tasks.has(dispatch.id)) continue;
+      const launcher = launchers.find(({ worker }) => worker.name === dispatch.worker);
+      const fate = this.#fate(waiting, launcher);
       if (fate === "resume") resumable.push(dispatch.id);
       else if (fate !== "leave") {
         this.#end(dispatch, { evidence: "run_ended", cause: "replaced", ...fate });
@@ -70,14 +66,14 @@ export class Reconciler {
 
   /** Removes the workspaces of dispatches that have ended, and the traces of dead supervisors. */
   async tidy({ live }: Survey): Promise<void> {
-    const { runtime, presence } = this.#own;
+    const { runtime, presence } = this.own;
     const runs = live.map(({ dispatch }) => dispatch.run);
     presence.forgetDead(new Set(runs.map((run) => run.kind === "local" ? run.nonce : "")));
     for (const id of runtime.workspaces.list()) await this.#discardIfSpent(id);
   }
 
   async #discardIfSpent(id: DispatchId): Promise<void> {
-    const { runtime, tasks } = this.#own;
+    const { runtime, tasks } = this.own;
     const dispatch = await runtime.ledger.read((state) => dispatches.get(state, numberOf(id)));
     if (dispatch?.state !== "released" || tasks.has(id)) return;
     // A supervisor that is alive cleans up after itself, unless the worker was suspended.
@@ -88,7 +84,7 @@ export class Reconciler {
   }
 
   #liveness(dispatch: DispatchRecord): "alive" | "dead" | "unknown" {
-    const { presence } = this.#own;
+    const { presence } = this.own;
     const run = localRunOf(dispatch);
     if (run === undefined) return "unknown";
     // This supervisor has no task for the dispatch, so nothing of its own run is left.
@@ -97,7 +93,7 @@ export class Reconciler {
 
   /** Whether the delivery's own supervisor is about to settle it, so that rivals need not all try. */
   #isAttended({ dispatch, completedAtMs }: Orphan): boolean {
-    const { runtime, tasks } = this.#own;
+    const { runtime, tasks } = this.own;
     if (tasks.has(dispatch.id)) return true;
     const isRecent = Math.abs(runtime.clock.now() - completedAtMs) < OWN_SETTLEMENT_MS;
     return isRecent && dispatch.run.kind === "local" && this.#liveness(dispatch) !== "dead";
@@ -105,7 +101,7 @@ export class Reconciler {
 
   /** Starts to settle a delivery, unless its last readback was too recent. */
   #adopt({ claim, dispatch }: Orphan): void {
-    const { runtime, runtime: { clock }, presence, tasks, signal } = this.#own;
+    const { runtime, runtime: { clock }, presence, tasks, signal } = this.own;
     const { untilMs = -Infinity, count = 0 } = this.#pauses.get(claim) ?? {};
     if (clock.elapsed() < untilMs) return;
     // A publisher that was fenced out for its deadline can still be at its effects.
@@ -122,13 +118,12 @@ export class Reconciler {
   }
 
   #evidence(dispatch: DispatchRecord): Loss["evidence"] | undefined {
-    const { clock } = this.#own.runtime;
+    const { clock } = this.own.runtime;
     const liveness = this.#liveness(dispatch);
     if (liveness === "dead") return dispatch.state === "reserved" ? "never_launched" : "run_ended";
     if (liveness === "alive") {
       // After the machine slept, every deadline has passed, and a live process still has its time.
-      const since = this.#watchedSince.get(watchKey(dispatch)) ?? clock.elapsed();
-      this.#watchedSince.set(watchKey(dispatch), since);
+      const since = this.#watchedSince.getOrInsert(watchKey(dispatch), clock.elapsed());
       if (clock.elapsed() - since < dispatch.timeout_ms + DISPATCH_GRACE_MS) return undefined;
     }
     return isOverdue(dispatch, clock.now()) ? "deadline_passed" : undefined;
@@ -138,7 +133,7 @@ export class Reconciler {
     { dispatch, funded, closedAtMs }: Answered,
     launcher: Launcher | undefined,
   ): "resume" | "leave" | { detail: string } {
-    const { workspaces, clock, shared } = this.#own.runtime;
+    const { workspaces, clock, shared } = this.own.runtime;
     if (!funded) return { detail: "the Work's budget is spent" };
     if (launcher === undefined) return "leave";
     if (!launcher.resumable) return { detail: "its engine cannot resume" };
@@ -156,27 +151,19 @@ export class Reconciler {
   }
 
   #end({ id, epoch, worker }: DispatchRecord, why: Omit<Loss, "dispatch_id" | "epoch">): void {
-    const { runtime, signal } = this.#own;
-    this.#exclusively(id, () => {
-      const job = { runtime, signal, launcher: this.#launcherOf(worker) };
-      return recoverDispatch(job, { dispatch_id: id, epoch, ...why }).catch((error) => {
+    const { runtime, signal } = this.own;
+    this.#exclusively(id, async () => {
+      // A worker file that is saved half-edited must not stop a recovery.
+      const launchers = await Promise.try(this.own.launchers).catch(ignoring());
+      const launcher = launchers?.find((one) => one.worker.name === worker);
+      await recoverDispatch({ runtime, signal, launcher }, { dispatch_id: id, epoch, ...why })
         // The clock was set back after the deadline seemed to have passed.
-        if (!isRepriseError(error, "release_unproven")) throw error;
-      });
+        .catch(ignoring("release_unproven"));
     });
   }
 
-  /** A worker file that is saved half-edited must not stop a recovery. */
-  #launcherOf(name: string): Launcher | undefined {
-    try {
-      return this.#own.launchers().find(({ worker }) => worker.name === name);
-    } catch (error) {
-      if (!isRepriseError(error)) throw error;
-    }
-  }
-
   #exclusively(id: DispatchId, step: () => Promise<void>): void {
-    const { runtime: { ledger, clock }, presence, tasks, signal } = this.#own;
+    const { runtime: { ledger, clock }, presence, tasks, signal } = this.own;
     tasks.start(id, async () => {
       let ran = false;
       await presence.exclusively(id, async () => {

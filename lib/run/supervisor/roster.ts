@@ -7,7 +7,7 @@ import type { Stop } from "../../queue/scheduler/stops.ts";
 import { workers } from "../../queue/state/tables.ts";
 import type { Worker } from "../../workers/worker.ts";
 import type { Launcher } from "../launchers/port.ts";
-import { apply, type Runtime } from "../runtime.ts";
+import { type Runtime, write } from "../runtime.ts";
 import type { Supervision } from "./tasks.ts";
 
 /** A worker whose program would not start is tried again after this long. */
@@ -85,7 +85,7 @@ export async function deploy(
   if (deployed?.revision === deployment.revision && deployed.preset === deployment.preset) return;
   const role = runtime.shared ? "dispatcher" : "administrator";
   try {
-    await apply(runtime, role, { type: "Deployment", ...deployment });
+    await write(runtime, role, { type: "Deployment", ...deployment });
   } catch (error) {
     if (isRepriseError(error, "contract_changed")) return error;
     throw error;

@@ -16,7 +16,6 @@ import { requestGrants } from "../dispatches.ts";
 import { warn } from "../events.ts";
 import type { Slot } from "../job.ts";
 import type { Launcher } from "../launchers/port.ts";
-import { lineWatches } from "../line_watch.ts";
 import { luckOf } from "../luck.ts";
 import { runActivation } from "../pipeline.ts";
 import type { Runtime } from "../runtime.ts";
@@ -79,8 +78,7 @@ export function supervise(
   options: SuperviseOptions = {},
 ): Promise<RunReport> {
   const inCheckSlot = pLimit(options.checkJobs ?? options.jobs ?? DEFAULT_JOBS);
-  const lineOf = lineWatches(runtime);
-  return new Supervisor({ ...runtime, inCheckSlot, lineOf }, presence, launchers, options).run();
+  return new Supervisor({ ...runtime, inCheckSlot }, presence, launchers, options).run();
 }
 
 class Supervisor implements Supervision {

@@ -21,18 +21,12 @@ export class Tasks {
   /** Whether anything has happened since the last {@link sleep} began. */
   woken = false;
   readonly #running = new Map<string, Promise<void>>();
-  readonly #clock: Clock;
-  readonly #forgive: (error: unknown) => boolean;
   readonly #lastDue = new Map<string, number>();
   #sleeping: AbortController | undefined;
 
   /** An error that `forgive` accepts ends its task, and is not a {@link failure}. */
-  constructor(clock: Clock, forgive: (error: unknown) => boolean = () => false) {
-    this.#clock = clock;
-    this.#forgive = forgive;
-  }
+  constructor(readonly clock: Clock, readonly forgive: (error: unknown) => boolean = () => false) {}
 
-  /** How many are under way. */
   get size(): number {
     return this.#running.size;
   }
@@ -45,7 +39,7 @@ export class Tasks {
   start(key: string, task: () => Promise<void>): void {
     if (this.#running.has(key)) return;
     const done = Promise.try(task).catch((error) => {
-      if (!this.#forgive(error)) this.failure ??= { error };
+      if (!this.forgive(error)) this.failure ??= { error };
     }).then(() => {
       this.#running.delete(key);
       this.wake();
@@ -55,7 +49,7 @@ export class Tasks {
 
   /** True the first time that it is asked of a key, and then once in each interval. */
   isDue(key: string, intervalMs: number): boolean {
-    const now = this.#clock.elapsed();
+    const now = this.clock.elapsed();
     if (now - (this.#lastDue.get(key) ?? -Infinity) < intervalMs) return false;
     this.#lastDue.set(key, now);
     return true;
@@ -70,7 +64,7 @@ export class Tasks {
   async sleep(ms: number): Promise<void> {
     if (!this.woken) {
       this.#sleeping = new AbortController();
-      await this.#clock.sleep(ms, this.#sleeping.signal);
+      await this.clock.sleep(ms, this.#sleeping.signal);
       this.#sleeping = undefined;
     }
     this.woken = false;
