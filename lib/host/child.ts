@@ -50,6 +50,9 @@ const OUTSIDE_SIGNALS = ["SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"];
 /** The statuses by which a shell or a sandbox says that its program was killed from outside. */
 export const KILLED_BY: Record<number, string> = { 137: "SIGKILL", 143: "SIGTERM" };
 
+/** The exit status with which an engine or a check says "try later": `EX_TEMPFAIL` of sysexits.h. */
+export const TRY_LATER_STATUS = 75;
+
 /** The machine has run out of processes, memory or files. No program is to blame for that. */
 const EXHAUSTED = ["EAGAIN", "ENOMEM", "EMFILE", "ENFILE"];
 

@@ -3,7 +3,7 @@
 import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
 import type { Project } from "../project/project.ts";
-import type { GitOid, JsonObject, Snapshot } from "../protocol/types/mod.ts";
+import type { JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import type { GivenSecrets } from "../safeguards/secrets.ts";
 import type { Setup } from "../workers/checks.ts";
 import { expandCommand, type Placeholders } from "../workers/engine.ts";
@@ -44,10 +44,8 @@ export interface SetupProgram extends Pick<Program, "dir" | "watch"> {
 }
 
 /** One run of a check. The directory above `dir` is the check's too. */
-export interface CheckProgram extends Pick<Program, "command" | "dir" | "watch"> {
+interface CheckProgram extends Pick<Program, "command" | "dir" | "watch"> {
   name: string;
-  /** The commit that the Claim started from. */
-  previousCommit?: GitOid;
   result?: JsonObject;
 }
 
@@ -129,7 +127,8 @@ export function openPrograms(project: Project, workspaces: Workspaces): Programs
     }, install);
   };
 
-  const check: Programs["check"] = async (of, { name, previousCommit, result, ...program }) => {
+  const check: Programs["check"] = async (of, { name, result, ...program }) => {
+    const previousCommit = of.snapshot.checkout?.commit;
     const resultFile = join(dirname(program.dir), "result.json");
     if (result) Deno.writeTextFileSync(resultFile, `${JSON.stringify(result)}\n`);
     const env = {

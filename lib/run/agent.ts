@@ -19,6 +19,7 @@ import {
   type Checked,
   type Job,
   type Outcome,
+  rejecting,
   together,
   type Verdicts,
 } from "./job.ts";
@@ -66,8 +67,7 @@ export async function takeIn(
   const intake = { claims, delivered, commits, failure, candidates: [] };
   const change = commits?.push;
   if (change?.kind === "unfit" && hasFinished(claims[0]!)) {
-    const rejection = { cause: "output_refused", detail: change.detail } as const;
-    return { ...intake, finding: { rejection } };
+    return { ...intake, finding: rejecting({ cause: "output_refused", detail: change.detail }) };
   }
   if (failure !== undefined || change !== undefined && change.kind !== "admitted") return intake;
   const candidates = claims.flatMap((staged, index): Candidate[] => {
@@ -76,7 +76,7 @@ export async function takeIn(
     return [{ claim: snapshot.claims[index]!, outcome, outputs, change, result: resultOf(staged) }];
   });
   const finding = started && candidates[0] && await flagIfEmpty(job, started, candidates[0])
-    .catch((error) => ({ rejection: asCancel(error) }));
+    .catch((error) => rejecting(asCancel(error)));
   return { ...intake, candidates, finding };
 }
 

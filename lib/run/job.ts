@@ -5,6 +5,7 @@ import type { SetupProgram } from "../host/programs.ts";
 import type { Workspace } from "../host/workspace.ts";
 import type { DispatchRequest, StagedOutput } from "../outputs/staged.ts";
 import type { Cancellation, CommitSource } from "../ports/delivery.ts";
+import { toDetail } from "../protocol/text.ts";
 import type {
   CheckVerdict,
   ClaimId,
@@ -16,7 +17,7 @@ import type {
 } from "../protocol/types/mod.ts";
 import { secretsInFiles } from "../safeguards/secrets.ts";
 import type { Launch, Launcher, RunEnd } from "./launchers/port.ts";
-import { openMeter, type RunUsage } from "./meter.ts";
+import { Meter, type RunUsage } from "./meter.ts";
 import type { Plan } from "./plan.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -89,6 +90,11 @@ export interface Checked {
 /** What the checks made of each Claim that they have seen. */
 export type Verdicts = Record<ClaimId, Checked>;
 
+/** A rejection, in the form in which it can travel to another process. */
+export function rejecting({ cause, detail }: Cancellation): Pick<Checked, "rejection"> {
+  return { rejection: { cause, detail: detail && toDetail(detail) } };
+}
+
 export function mapChecked(all: Verdicts, change: (one: Checked) => Checked): Verdicts {
   return Object.fromEntries(Object.entries(all).map(([claim, one]) => [claim, change(one)]));
 }
@@ -109,7 +115,7 @@ export interface Host extends Launch, Pick<Job, "untilMs">, Disposable {
 export function openHost({ runtime, launcher, signal, untilMs }: Job, plan: Plan): Host {
   const { workspaces } = runtime;
   const { snapshot } = plan;
-  const meter = openMeter(runtime, snapshot.claims);
+  const meter = new Meter(runtime, snapshot.claims);
   if (launcher?.worker.localFiles !== undefined) {
     const secrets = secretsInFiles(workspaces.readLocalFiles(launcher.worker.localFiles));
     for (const secret of secrets) (launcher.secrets ??= new Map()).set(...secret);
@@ -126,7 +132,7 @@ export function openHost({ runtime, launcher, signal, untilMs }: Job, plan: Plan
     workspace: () =>
       made ??= workspaces.ensure(snapshot.assignment.dispatch_id, snapshot.worker_agent_id),
     [Symbol.dispose](): void {
-      meter.close();
+      for (const index of snapshot.claims.keys()) meter.tell(index, { ended: true });
       if (made?.services) workspaces.stopAgent(made);
     },
   };

@@ -10,6 +10,7 @@
  * @module
  */
 import { readText } from "../git/files.ts";
+import type { Examined } from "../ports/delivery.ts";
 import { digestOf } from "../protocol/canonical.ts";
 import { checksFor, describeFailures } from "../protocol/checks.ts";
 import { MAX_RETURN_FLAGS } from "../protocol/limits.ts";
@@ -17,12 +18,19 @@ import { toDetail } from "../protocol/text.ts";
 import type { CancellationCause, CheckVerdict, Flag } from "../protocol/types/mod.ts";
 import type { Check } from "../workers/checks.ts";
 import type { Worker } from "../workers/worker.ts";
-import { type Candidate, type Checked, type Host, mapChecked, type Verdicts } from "./job.ts";
+import {
+  type Candidate,
+  type Checked,
+  type Host,
+  mapChecked,
+  rejecting,
+  type Verdicts,
+} from "./job.ts";
 import { cancellationFor, checkNotRun, patiently } from "./luck.ts";
 import {
-  type Judged,
   openTrial,
   type Subject,
+  type Tested,
   type Trial,
   verdictOn,
   withScripts,
@@ -50,9 +58,8 @@ export async function judge(
     const found = await runChecks(trial, candidate, checks)
       .then((found) => withFlags(trial, candidate, checks, found, earlier[claim_id]))
       .catch((error): Checked => {
-        if (signal.aborted) return { verdicts: [], rejection: signal.reason };
-        const { cause, detail = "" } = cancellationFor(error, trial.progress);
-        return rejected([], cause, detail);
+        const why = signal.aborted ? signal.reason : cancellationFor(error, trial.progress);
+        return { verdicts: [], ...rejecting(why) };
       });
     // A landing that passed while it waited would seem to have been checked twice.
     const isRepeat = ({ reused, definition, commit }: CheckVerdict): boolean =>
@@ -65,7 +72,7 @@ export async function judge(
 }
 
 function rejected(verdicts: CheckVerdict[], cause: CancellationCause, detail: string): Checked {
-  return { verdicts, rejection: { cause, detail: toDetail(detail) } };
+  return { verdicts, ...rejecting({ cause, detail }) };
 }
 
 /** Throws if a check could not be run, which is no verdict. */
@@ -82,12 +89,12 @@ async function runChecks(
   const verdicts: CheckVerdict[] = [];
   let isRejected = false;
   for (const check of checks) {
-    const judged = await verdictOn(trial, { commit, tree, result, isNew }, check);
-    const { verdict, isSetupBroken, status } = judged;
+    const tested = await verdictOn(trial, { commit, tree, result, isNew }, check);
+    const { verdict, isSetupBroken, status } = tested;
     const isNotDone = mayYield && check.when === "complete" && !isSetupBroken;
     // The program would be run until its budget is spent, for a check that can never pass.
     if (isNotDone && status === NOT_FOUND_STATUS) throw checkNotRun(check, verdict.detail);
-    const compared = verdict.passed || isNotDone ? undefined : await compare(trial, check, judged);
+    const compared = verdict.passed || isNotDone ? undefined : await compare(trial, check, tested);
     verdicts.push({ ...verdict, ...compared });
     isRejected ||= compared !== undefined && compared.target_fails === undefined;
   }
@@ -112,12 +119,12 @@ async function startOf(trial: Trial): Promise<Subject> {
 async function compare(
   trial: Trial,
   check: Check,
-  judged: Judged,
+  tested: Tested,
 ): Promise<Pick<CheckVerdict, "target_fails" | "start_passes" | "start_commit">> {
   const { runtime: { branches }, launcher, plan, known, progress } = trial;
   const { commit: start_commit, base } = plan.started?.start ?? {};
   if (start_commit === undefined) return {};
-  const { verdict, isSetupBroken } = judged;
+  const { verdict, isSetupBroken } = tested;
   const told = known.findLast(({ definition, start_passes }) =>
     definition === check.definition && start_passes !== undefined
   );
@@ -182,11 +189,8 @@ async function withFlags(
   }
   if (claim.allow?.includes("tests_changed")) return found;
 
-  const { weakenings, withTargetsChecks } = await patiently(
-    trial,
-    "ran",
-    () => branches.examine(plan.started!, commit, checks),
-  );
+  const examine = (): Promise<Examined> => branches.examine(plan.started!, commit, checks);
+  const { weakenings, withTargetsChecks } = await patiently(trial, "ran", examine);
   // One place is kept for a count of the rest, and one for a failure.
   const listed = weakenings.slice(0, MAX_RETURN_FLAGS - 2);
   const unlisted = weakenings.length - listed.length;

@@ -23,53 +23,51 @@ export interface Activity extends ClaimEvent {
 }
 
 /** Adds up one run. It outlives a launch, since a run can continue its agent. */
-export interface Meter {
-  /** Counts the time of a launch. */
-  timed<T>(launch: () => Promise<T>): Promise<T>;
-  /** Counts more usage: that of the Claim at an index, or that of all the Claims, in even shares. */
-  add(usage: Usage, index?: number): void;
-  /** Passes a step on to whoever watches the run. */
-  show(step: Step): void;
-  /** What the Claim at an index may still use. */
-  left(index: number): Allowance;
-  /** Undefined if no engine was launched. */
-  read(): RunUsage | undefined;
-  /** Tells whoever watches that the run is over. */
-  close(): void;
-}
+export class Meter {
+  readonly #used: Usage[];
+  #runMs: number | undefined;
 
-/** A meter at zero. */
-export function openMeter(
-  { clock, onActivity }: { clock: Clock; onActivity?(activity: Activity): void },
-  claims: ClaimView[],
-): Meter {
-  const used = claims.map((): Usage => ({}));
-  let run_ms: number | undefined;
-  const tell = (index: number, news?: Pick<Activity, "step" | "ended">): void => {
-    const { work_id, claim_id } = claims[index]!;
-    onActivity?.({ work_id, claim_id, ...news, usage: { ...used[index] } });
-  };
-  const addTo = (index: number, usage: Usage): void => {
-    used[index] = addUsage(used[index]!, usage);
-    tell(index);
-  };
-  return {
-    async timed(launch) {
-      const start = clock.elapsed();
-      run_ms ??= 0;
-      try {
-        return await launch();
-      } finally {
-        run_ms += Math.max(0, Math.round(clock.elapsed() - start));
-      }
-    },
-    add(usage, index): void {
-      if (index !== undefined) return addTo(index, usage);
-      shareUsage(usage, claims.length).forEach((share, index) => addTo(index, share));
-    },
-    show: (step) => tell(0, { step }),
-    close: () => claims.forEach((_, index) => tell(index, { ended: true })),
-    left: (index) => leftOf(claims[index]!.left ?? {}, used[index]),
-    read: () => run_ms === undefined ? undefined : { claims: [...used], run_ms },
-  };
+  constructor(
+    readonly runtime: { clock: Clock; onActivity?(activity: Activity): void },
+    readonly claims: ClaimView[],
+  ) {
+    this.#used = claims.map(() => ({}));
+  }
+
+  /** Counts the time of a launch. */
+  async timed<T>(launch: () => Promise<T>): Promise<T> {
+    const { clock } = this.runtime;
+    const start = clock.elapsed();
+    this.#runMs ??= 0;
+    try {
+      return await launch();
+    } finally {
+      this.#runMs += Math.max(0, Math.round(clock.elapsed() - start));
+    }
+  }
+
+  /** Counts more usage: that of the Claim at an index, or that of all the Claims, in even shares. */
+  add(usage: Usage, index?: number): void {
+    if (index === undefined) {
+      return shareUsage(usage, this.claims.length).forEach((share, one) => this.add(share, one));
+    }
+    this.#used[index] = addUsage(this.#used[index]!, usage);
+    this.tell(index);
+  }
+
+  /** Tells whoever watches the run what the Claim at an index has used, with any news. */
+  tell(index: number, news?: Pick<Activity, "step" | "ended">): void {
+    const { work_id, claim_id } = this.claims[index]!;
+    this.runtime.onActivity?.({ work_id, claim_id, ...news, usage: { ...this.#used[index] } });
+  }
+
+  /** What the Claim at an index may still use. */
+  left(index: number): Allowance {
+    return leftOf(this.claims[index]!.left ?? {}, this.#used[index]);
+  }
+
+  /** Undefined if no engine was launched. */
+  read(): RunUsage | undefined {
+    return this.#runMs === undefined ? undefined : { claims: [...this.#used], run_ms: this.#runMs };
+  }
 }

@@ -50,7 +50,7 @@ export interface ReadbackOptions {
 }
 
 /** What one read shows of a delivery, or of one of its outputs. */
-type Reading = Extract<Verdict | Finding, { kind: "verified" }> | Doubt & { item?: InventoryItem };
+type Readback = Extract<Verdict | Finding, { kind: "verified" }> | Doubt & { item?: InventoryItem };
 
 /** What a finished Claim has to deliver. */
 export function deliveryOf(state: State, claim_id: ClaimId): Delivery {
@@ -116,7 +116,7 @@ export async function decideSettlement(
  * Reads until the answer is verified or refuted, or the delivery's time is up. Undefined means that
  * the Claim was settled meanwhile, or the signal aborted.
  */
-export async function readUntilSure<Answer extends Reading>(
+export async function readUntilSure<Answer extends Readback>(
   runtime: Runtime,
   { claim_id, completed_at, refused }: Delivery,
   read: () => Promise<Answer>,
@@ -148,9 +148,9 @@ export async function readUntilSure<Answer extends Reading>(
 }
 
 /** A guarded push is the one effect that is safe to try again, once it is known not to have landed. */
-function absentPush(reading: Reading): PushOutput | undefined {
-  if (reading.kind !== "refuted" || !reading.absent) return undefined;
-  return reading.item?.type === "push_to_pull_request_branch" ? reading.item : undefined;
+function absentPush(readback: Readback): PushOutput | undefined {
+  if (readback.kind !== "refuted" || !readback.absent) return undefined;
+  return readback.item?.type === "push_to_pull_request_branch" ? readback.item : undefined;
 }
 
 /**

@@ -7,6 +7,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
+import { TRY_LATER_STATUS } from "../host/child.ts";
 import type { Sink } from "../host/logs.ts";
 import { digestOf, sha256 } from "../protocol/canonical.ts";
 import { endOf, nextBoundary } from "../protocol/cut.ts";
@@ -21,8 +22,6 @@ import { type Host, runSetup, withinTime } from "./job.ts";
 import { lineOf } from "./line_watch.ts";
 import { checkNotRun, patiently, type Progress } from "./luck.ts";
 
-/** The status by which a program says that it should be tried later. */
-const TRY_LATER_STATUS = 75;
 /** How often a check runs on one commit before its failure stands. */
 const RUNS = { steady: 2, leastIfFlaky: 3, mostIfFlaky: 6 };
 const ACCEPTED_CHANCE = 0.005;
@@ -44,7 +43,7 @@ export interface Subject {
 }
 
 /** A verdict, and whether it was `setup` that failed before the check's own command could run. */
-export interface Judged {
+export interface Tested {
   verdict: CheckVerdict;
   isSetupBroken?: true;
   /** What the command exited with, if it failed. */
@@ -88,7 +87,7 @@ export function openTrial(host: Host, known: CheckVerdict[]): Trial {
 }
 
 /** Runs a check until its verdict can be trusted, unless it has passed on the same before. */
-export async function verdictOn(trial: Trial, subject: Subject, check: Check): Promise<Judged> {
+export async function verdictOn(trial: Trial, subject: Subject, check: Check): Promise<Tested> {
   const { runtime, snapshot, plan, known } = trial;
   const landing = plan.started?.claim.landing;
   const { name, definition } = check;
@@ -104,36 +103,31 @@ export async function verdictOn(trial: Trial, subject: Subject, check: Check): P
     return { verdict: { ...about, passed: true, reused: true } };
   }
 
-  let failure = earlier.at(-1);
+  const last = earlier.at(-1);
+  let doubted: CheckRun["failure"] = last && { detail: last.detail, output: last.output };
   // An agent that offers the same commit again doubts the failure. A landing has no such reason.
-  if (failure !== undefined && landing) {
-    const { detail, output } = failure;
-    return { verdict: { ...about, passed: false, detail, output, reused: true } };
-  }
+  if (doubted && landing) return { verdict: { ...about, passed: false, ...doubted, reused: true } };
   const flakes = snapshot.checks?.flaky?.find((flaky) => flaky.name === name);
   const isOnlyEvidence = subject.isFlagged && !landing && flakes === undefined;
   const maxRuns = isOnlyEvidence ? 1 : runsToTrust(flakes);
   // The check's time starts only once it has a slot, so that a busy machine fails nothing.
   await trial.takeSlot();
   for (let runs = 1, spentMs = 0;; runs++) {
-    const { tookMs, isSetupBroken, status, ...ending } = await runCheck(trial, subject, check);
-    const verdict = { ...about, ...ending };
+    const { failure, tookMs, ...how } = await runCheck(trial, subject, check);
     // On a full disk any program fails.
-    if (!verdict.passed && runtime.workspaces.isFull()) {
-      throw checkNotRun(check, "the disk is full");
+    if (failure && runtime.workspaces.isFull()) throw checkNotRun(check, "the disk is full");
+    if (landing && flakes === undefined && (failure || doubted)) {
+      lineOf(runtime, landing.branch).noteRun(commit!, failure !== undefined);
     }
-    if (landing && flakes === undefined && (!verdict.passed || failure !== undefined)) {
-      lineOf(runtime, landing.branch).noteRun(commit!, !verdict.passed);
+    if (failure === undefined) {
+      return { verdict: { ...about, passed: true, ...doubted && { flaky: true, ...doubted } } };
     }
-    if (verdict.passed) {
-      const flake = failure &&
-        { flaky: true as const, detail: failure.detail, output: failure.output };
-      return { verdict: { ...verdict, ...flake } };
-    }
-    if (!isSetupBroken) failure = verdict;
+    if (!how.isSetupBroken) doubted = failure;
     // The runs share the check's time, so one that hangs is not waited for twice.
     spentMs += tookMs;
-    if (runs === maxRuns || spentMs >= check.timeoutMs) return { verdict, isSetupBroken, status };
+    if (runs === maxRuns || spentMs >= check.timeoutMs) {
+      return { verdict: { ...about, passed: false, ...failure }, ...how };
+    }
   }
 }
 
@@ -145,28 +139,47 @@ export function runsToTrust(known: Pick<FlakyCheck, "flaky" | "passes"> | undefi
   return Math.min(Math.max(needed, RUNS.leastIfFlaky), RUNS.mostIfFlaky);
 }
 
-/** How one run of a check ended. */
-type CheckRun = Pick<CheckVerdict, "passed" | "detail" | "output"> & Omit<Judged, "verdict"> & {
+/** How one run of a check ended, and how much of the check's time it took. */
+interface CheckRun extends Omit<Tested, "verdict"> {
+  failure?: Pick<CheckVerdict, "detail" | "output">;
   tookMs: number;
-};
+}
 
 async function runCheck(
   trial: Trial,
   { commit, result }: Subject,
   check: Check,
 ): Promise<CheckRun> {
-  const { runtime: { clock }, signal } = trial;
+  const { runtime: { clock, programs }, launcher: { worker }, signal } = trial;
+  const { name, timeoutMs } = check;
   signal.throwIfAborted();
   const dir = await patiently(trial, trial.progress, () => freshCheckout(trial, commit));
-  const { watch, text } = outputEnd(trial);
-  const startMs = clock.elapsed();
-  const broken = await runSetup(trial, { dir, purpose: "check", watch });
+  let [output, startMs] = [outputEnd(trial), clock.elapsed()];
+  const failed = (detail: string): CheckRun => ({
+    failure: { detail: toDetail(detail), output: output.text() },
+    tookMs: clock.elapsed() - startMs,
+  });
+  const broken = await runSetup(trial, { dir, purpose: "check", watch: output.watch });
   signal.throwIfAborted();
-  if (broken === undefined) return await runCommand(trial, check, dir, result);
-  if (broken.cause !== "setup_failed") throw checkNotRun(check, broken.detail);
-  const detail = toDetail(`its setup failed: ${broken.detail}`);
-  const tookMs = clock.elapsed() - startMs;
-  return { passed: false, detail, output: text(), isSetupBroken: true, tookMs };
+  if (broken?.cause === "setup_failed") {
+    return { ...failed(`its setup failed: ${broken.detail}`), isSetupBroken: true };
+  }
+  if (broken !== undefined) throw checkNotRun(check, broken.detail);
+
+  [output, startMs] = [outputEnd(trial), clock.elapsed()];
+  const command = expandCommand(check.command, { worker_dir: worker.dir, workspace: dirname(dir) });
+  using limited = withinTime(trial, timeoutMs, { cause: "check_failed" });
+  const program = { name, command, dir, result, watch: output.watch };
+  const failure = await programs.check(limited, program);
+  signal.throwIfAborted();
+  const { isBadLuck, status, detail, ending } = failure ?? {};
+  const typed = `\`${check.command.join(" ")}\``;
+  if (limited.signal.aborted) {
+    const late = failed(`${typed} was still running after ${timeoutMs / 1000} s`);
+    return { ...late, status, tookMs: timeoutMs };
+  }
+  if (isBadLuck || status === TRY_LATER_STATUS) throw checkNotRun(check, detail);
+  return failure ? { ...failed(`${typed} ${ending}`), status } : { tookMs: 0 };
 }
 
 /** A workspace has room for one check's checkout at a time. */
@@ -177,45 +190,6 @@ async function freshCheckout(host: Host, commit: GitOid | undefined): Promise<st
   await branches.checkOutForCheck(plan.started!, worker, dir, commit);
   if (worker.localFiles !== undefined) workspaces.supply(worker.localFiles, dir);
   return dir;
-}
-
-async function runCommand(
-  host: Host,
-  check: Check,
-  dir: string,
-  result?: JsonObject,
-): Promise<CheckRun> {
-  const { runtime: { clock, programs }, launcher, snapshot } = host;
-  const { name, timeoutMs } = check;
-  const command = expandCommand(check.command, {
-    worker_dir: launcher.worker.dir,
-    workspace: dirname(dir),
-  });
-  const { watch, text } = outputEnd(host);
-  const failed = (ending: string | undefined, tookMs: number, status?: number): CheckRun => {
-    const detail = toDetail(`\`${check.command.join(" ")}\` ${ending}`);
-    return { passed: false, detail, output: text(), status, tookMs };
-  };
-  const startMs = clock.elapsed();
-  using limited = withinTime(host, timeoutMs, { cause: "check_failed" });
-  const previousCommit = snapshot.checkout?.commit;
-  const failure = await programs.check(limited, {
-    name,
-    command,
-    dir,
-    previousCommit,
-    result,
-    watch,
-  });
-  host.signal.throwIfAborted();
-  if (limited.signal.aborted) {
-    return failed(`was still running after ${timeoutMs / 1000} s`, timeoutMs, failure?.status);
-  }
-  const tookMs = clock.elapsed() - startMs;
-  if (failure === undefined) return { passed: true, tookMs };
-  const { isBadLuck, status, detail, ending } = failure;
-  if (isBadLuck || status === TRY_LATER_STATUS) throw checkNotRun(check, detail);
-  return failed(ending, tookMs, status);
 }
 
 /** Collects the end of what programs print, on its way to a log. */

@@ -50,7 +50,7 @@ export function defineChecks(checks: WorkerFile["checks"], setup: Setup | undefi
   });
 }
 
-/** The time that a dispatch sets aside for running each check once. Setup counts once, as it is cached. */
+/** The time that a dispatch sets aside for running each check once. Setup counts only once. */
 export function roundOfChecksMs({ checks, setup }: { checks: Check[]; setup?: Setup }): number {
   if (checks.length === 0) return 0;
   return checks.reduce((sum, { timeoutMs }) => sum + timeoutMs, setup?.timeoutMs ?? 0);

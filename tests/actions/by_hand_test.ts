@@ -1,7 +1,7 @@
-import { digestOf } from "../../lib/protocol/canonical.ts";
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { openQueue } from "../../mod.ts";
+import { digestOf } from "../../lib/protocol/canonical.ts";
 import { systemClock } from "../../lib/protocol/clock.ts";
 import { DISPATCH_GRACE_MS } from "../../lib/protocol/limits.ts";
 import { openContext } from "../../lib/api/context.ts";
@@ -9,8 +9,12 @@ import { readInput } from "../../lib/actions/runner/files.ts";
 import { detachedRun, openRunner } from "../../lib/actions/runner/open.ts";
 import { agentStage } from "../../lib/actions/runner/stages.ts";
 import { MAX_WORKER_CHECKS } from "../../lib/protocol/limits.ts";
+import { RepriseError } from "../../lib/protocol/errors.ts";
+import { takeIn } from "../../lib/run/agent.ts";
+import { planOf } from "../../lib/run/plan.ts";
 import { COMMIT, pushing } from "../forge/project.ts";
 import { testProject } from "../support/project.ts";
+import { testSnapshot, testWorker } from "../support/snapshot.ts";
 import { finishing, writeOutcome } from "./outcome.ts";
 
 Deno.test("the stages run by hand with no forge, and bad files change nothing", async () => {
@@ -145,4 +149,19 @@ Deno.test("a landing can hand on the verdicts of a wrong guess beside those of i
   const judged = { worker_agent_id: "agent-1", checked: { c1: { verdicts } } };
   Deno.writeTextFileSync(path, JSON.stringify(judged));
   assert.deepEqual(await readInput("verdicts", path), judged);
+});
+
+Deno.test("a fault that keeps a return from being examined can be handed on as its rejection", async () => {
+  await using project = await testProject();
+  const worker = testWorker({});
+  const snapshot = testSnapshot({ worker, claims: [{ land: "main" }] });
+  const plan = planOf(snapshot, { commit: "a".repeat(40) });
+  const examine = () => Promise.reject(new RepriseError("input_resolution", "x".repeat(9_000)));
+  const job = { runtime: { clock: systemClock, branches: { examine } } };
+  const { finding } = await takeIn(job, plan, { intents: finishing() });
+
+  const path = join(project.outside, "verdicts.json");
+  const checked = { c1: { verdicts: [], ...finding } };
+  Deno.writeTextFileSync(path, JSON.stringify({ worker_agent_id: "agent-1", checked }));
+  assert.equal((await readInput("verdicts", path)).checked.c1.rejection.cause, "input_resolution");
 });

@@ -12,7 +12,7 @@ import { type FileWorker, loadWorkers, workerPath } from "../../workers/file.ts"
 import { readText as readTyped, withLineFeeds } from "../../workers/text.ts";
 import { BUNDLE_PATH, DISPATCHER, LOCK_SUFFIX, workflowFile, WORKFLOWS_DIR } from "../names.ts";
 import { assertTriggers, dispatcherWorkflow } from "./dispatcher.ts";
-import { judgeSchedule, mergeSettings, type Settings, settingsLine } from "./settings.ts";
+import { mergeSettings, type Settings, settingsLine, sweepsOf } from "./settings.ts";
 import { type Node, withPins } from "./steps.ts";
 import { warningsOf, workerWorkflow } from "./worker.ts";
 
@@ -49,7 +49,7 @@ export function compile(root: string, options: CompileOptions, mode: "check" | "
   const settings = mergeSettings(given, found.get(DISPATCHER_PATH) ?? "", DISPATCHER_PATH);
   const workers = loadWorkers(root);
   const wanted = render(root, workers, settings);
-  const { sweeps, warnings } = judgeSchedule(settings);
+  const { sweeps, warnings } = sweepsOf(settings);
 
   const generated = found.keys().filter((path) => found.get(path)!.startsWith(MARK));
   const files = Array.from(new Set([...wanted.keys(), ...generated]), (path) => {

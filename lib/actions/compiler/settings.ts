@@ -89,7 +89,7 @@ const SHORTEST_SCHEDULE_MINUTES = 5;
 const YEAR_START_MS = Date.UTC(2025, 0, 1);
 
 /** How many sweeps a schedule starts in 30 days, and what GitHub will not do as it is written. */
-export function judgeSchedule(settings: Settings): { sweeps: number; warnings: string[] } {
+export function sweepsOf(settings: Settings): { sweeps: number; warnings: string[] } {
   const cron = scheduleOf(settings);
   const [minute, hour, ...date] = cron.split(" ");
   const minutes = firings(`${minute} * * * *`, HOUR_MS);

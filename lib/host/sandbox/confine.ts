@@ -26,7 +26,7 @@ export interface Occupant extends Start {
 }
 
 /** What the process that holds a sandbox is told. */
-export interface Plan {
+export interface Confinement {
   rules: SandboxRuntimeConfig;
   /** The servers of this machine that must be carried to the sandbox's own loopback. */
   relayed: string[];
@@ -153,7 +153,7 @@ function writePlan(
     ...sandbox.network,
     ...needs ? [...needs.hosts, ...chosenHosts(command, env)] : [],
   ];
-  const rules: Plan["rules"] = {
+  const rules: Confinement["rules"] = {
     network: { allowedDomains: hosts, deniedDomains: [], ...system.network(writable) },
     filesystem: {
       denyRead: literally(realPaths([...system.hidden(), ...own])),

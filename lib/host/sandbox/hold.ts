@@ -9,7 +9,7 @@ import { SandboxManager } from "@anthropic-ai/sandbox-runtime";
 import { messageOf, orNothing, RepriseError } from "../../protocol/errors.ts";
 import { PROXY_VARIABLE } from "../environment.ts";
 import { findProcesses } from "../processes.ts";
-import { literally, type Plan, PLAN_FILE, quote } from "./confine.ts";
+import { type Confinement, literally, PLAN_FILE, quote } from "./confine.ts";
 import { SYSTEMS } from "./systems.ts";
 
 const MAX_REFUSED_HOSTS = 20;
@@ -21,7 +21,7 @@ const PROXY = { port: 3128, user: "srt" };
 export async function holdSandbox(scratch: string): Promise<{ status: number; refused: string[] }> {
   const refused = new Set<string>();
   try {
-    const plan: Plan = JSON.parse(Deno.readTextFileSync(join(scratch, PLAN_FILE)));
+    const plan: Confinement = JSON.parse(Deno.readTextFileSync(join(scratch, PLAN_FILE)));
     const status = await run(await wrap(plan, refused));
     return { status, refused: [...refused] };
   } catch (error) {
@@ -33,7 +33,7 @@ export async function holdSandbox(scratch: string): Promise<{ status: number; re
 
 /** Starts the runtime's proxy, which notes the hosts that it refuses, and gives the command to run. */
 export async function wrap(
-  { rules, relayed, script }: Plan,
+  { rules, relayed, script }: Confinement,
   refused: Set<string>,
 ): Promise<string> {
   await SandboxManager.initialize(rules, ({ host, port }) => {

@@ -3,7 +3,7 @@
 import { delimiter } from "node:path";
 import type { Refusal } from "../../agents/events.ts";
 import { presetOf } from "../../agents/presets.ts";
-import { failureOf, KILLED_BY, type ProgramFailure } from "../../host/child.ts";
+import { failureOf, KILLED_BY, type ProgramFailure, TRY_LATER_STATUS } from "../../host/child.ts";
 import { engineEnvironment } from "../../host/environment.ts";
 import { EVENTS_HEAD_BYTES } from "../../host/logs.ts";
 import type { Programs } from "../../host/programs.ts";
@@ -69,16 +69,15 @@ export async function runEngine(launch: EngineLaunch, turn: EngineTurn): Promise
   try {
     const end = { intents: workspaces.readIntents(workspace), last_words: account.last_words };
     if (failure === undefined || account.lingered) return end;
-    const exit = { ...failure, called: end.intents.length > 0, capped: cap.length > 0 };
-    return { ...end, failure: engineFailure(exit, account) };
+    // A cap from the worker's own arguments is no budget of the Work.
+    if (account.refusal?.kind === "cap" && cap.length === 0) account.refusal = undefined;
+    account.answered ||= end.intents.length > 0;
+    return { ...end, failure: engineFailure(failure, account) };
   } catch (error) {
     if (!isRepriseError(error, "file_unreadable", "input_too_large")) throw error;
     return failedRun({ cause: "missing_finish", detail: error.message });
   }
 }
-
-/** The exit status with which any engine says "try later": `EX_TEMPFAIL` of sysexits.h. */
-const TRY_LATER_STATUS = 75;
 
 const CAUSES: Record<Refusal["kind"], CancellationCause> = {
   limit: "usage_limit",
@@ -88,18 +87,10 @@ const CAUSES: Record<Refusal["kind"], CancellationCause> = {
   cap: "budget_spent",
 };
 
-/** How an engine's process failed. */
-interface FailedExit extends ProgramFailure {
-  /** Whether its agent called any of the queue's tools. */
-  called: boolean;
-  /** Whether Reprise gave it a cap. One from the worker's own arguments is no budget of the Work. */
-  capped: boolean;
-}
-
 /** Why a Claim ends after its engine has failed, by the exit status and the program's own events. */
-export function engineFailure(exit: FailedExit, account: EngineAccount): Cancellation {
+export function engineFailure(exit: ProgramFailure, account: EngineAccount): Cancellation {
   const { refusal, retry_at, answered } = account;
-  if (refusal !== undefined && (refusal.kind !== "cap" || exit.capped)) {
+  if (refusal !== undefined) {
     const { kind, detail, resetsAtMs } = refusal;
     const reset = resetsAtMs === undefined ? retry_at : timestamp(resetsAtMs);
     // The ledger keeps these words for good, and they may quote the address of a proxy with its user.
@@ -111,5 +102,5 @@ export function engineFailure(exit: FailedExit, account: EngineAccount): Cancell
   // An engine is often a wrapper, which outlives the program that was killed.
   const isKilled = exit.isBadLuck || (exit.status ?? 0) in KILLED_BY;
   if (isKilled) return { cause: "late_bad_luck", detail };
-  return { cause: "engine_failed", detail, ...!exit.called && !answered && { silent: true } };
+  return { cause: "engine_failed", detail, ...!answered && { silent: true } };
 }

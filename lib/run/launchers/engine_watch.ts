@@ -26,7 +26,7 @@ export interface EngineAccount {
   /** The program's last word on its model, unless the model answered after that. */
   refusal?: Refusal;
   retry_at?: Timestamp;
-  /** Whether a preset's model said or called anything. */
+  /** Whether the agent said or called anything. */
   answered?: boolean;
   /** The model's last message, or the last line of a program that can only print and exit. */
   last_words?: string;
@@ -35,7 +35,7 @@ export interface EngineAccount {
 }
 
 /** The watch over one launch. Disposing of it stops its timer. */
-export interface EngineWatch extends Disposable {
+interface EngineWatch extends Disposable {
   /** Sees the engine's output on its way to the log. */
   around(log: Sink): Sink;
   /** Aborts with the launch's own, when the engine lingers, and at a refusal that it does not stop for. */
@@ -94,7 +94,7 @@ export function watchEngine(launch: EngineLaunch, env: Record<string, string>): 
     if (printed) note(stepsOf(printed).at(-1));
     if (runtime.onActivity === undefined) return;
     const shown = redacted(all.join("\n"), launch.launcher.secrets);
-    shown.split("\n").flatMap(stepsOf).forEach(meter.show);
+    shown.split("\n").flatMap(stepsOf).forEach((step) => meter.tell(0, { step }));
   });
 
   function hasFinished(): boolean {

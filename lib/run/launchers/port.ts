@@ -45,7 +45,7 @@ export interface Launcher {
   /** Why no agent, or no landing, can start here. It is asked before any Claim is spent on it. */
   problem(of?: "agent" | "landing"): Promise<RepriseError | undefined> | undefined;
   /** The same, as found by starting its programs. That takes seconds, so it is done once Work waits. */
-  tryOut?(signal: AbortSignal): Promise<RepriseError | undefined>;
+  dryRun?(signal: AbortSignal): Promise<RepriseError | undefined>;
   /** The launcher for one of the worker's several engines. */
   withEngine?(name: string): Launcher;
   /** What the placeholders in the worker's commands stand for. A function has none. */

@@ -36,7 +36,7 @@ export function processLauncher(project: Project, worker: FileWorker): Launcher 
     secrets,
     yieldsUntilDone: protocol === "exit",
     problem: async (of) => beforeAnyClaim((await workerProblems(project, worker, of))[0]),
-    tryOut: hasDryRun(worker)
+    dryRun: hasDryRun(worker)
       ? async (signal) => beforeAnyClaim(await dryRun(project, worker, signal))
       : undefined,
     withEngine: (name) => ({ ...processLauncher(project, withEngine(worker, name)), secrets }),

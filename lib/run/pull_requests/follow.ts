@@ -41,7 +41,7 @@ import {
 import { warning } from "../events.ts";
 import { type Runtime, write } from "../runtime.ts";
 import { closePullRequest, type ForgeTarget, noForgeFor, targetOnForge } from "./target.ts";
-import { describe, failedChecks, feedback, partialMerge, titleFor, type Trouble } from "./texts.ts";
+import { type Defect, describe, failedChecks, feedback, partialMerge, titleFor } from "./texts.ts";
 
 /** One Work during a pass. `pull` is what the ledger is to know of its pull request afterwards. */
 interface Following extends ForgeTarget {
@@ -173,10 +173,10 @@ async function review(following: Following, standing: PullStanding): Promise<Pul
   const pending = checks.filter(({ state }) => state === "pending");
   const failed = checks.filter(({ state }) => state === "failed");
 
-  let trouble: Trouble | undefined;
+  let defect: Defect | undefined;
   if (failed.length > 0 && pending.length === 0) {
     // Not every forge has logs, and not every token may read them.
-    trouble = failedChecks(
+    defect = failedChecks(
       failed,
       await Array.fromAsync(forge.pulls.failedJobs(head)).catch(() => []),
     );
@@ -184,10 +184,10 @@ async function review(following: Following, standing: PullStanding): Promise<Pul
     const paths = await conflictsOf(project, view);
     const detail = `merging with ${view.target} conflicts in ${paths.join(", ")}`;
     if (paths.length > 0) {
-      trouble = { detail, text: "Merge your checkout's base, and resolve that." };
+      defect = { detail, text: "Merge your checkout's base, and resolve that." };
     }
   }
-  const handedBack = feedback(trouble, remarks);
+  const handedBack = feedback(defect, remarks);
   if (handedBack !== undefined) return handedBack;
 
   const verdicts = [...new Map(reviews.map((review) => [review.author, review])).values()];

@@ -12,7 +12,7 @@ import { BASE_REF } from "../../repo/checkout/offers.ts";
 
 const MAX_SECTION_CHARS = 20_000;
 /** A message holds 8,000 characters. Comments that do not fit wait for the next one. */
-const MAX_TROUBLE_CHARS = 4_500;
+const MAX_DEFECT_CHARS = 4_500;
 const MAX_FEEDBACK_CHARS = 7_900;
 const MAX_REMARK_CHARS = 3_000;
 const MAX_REMARKS = 64;
@@ -43,13 +43,13 @@ export function describe(view: ProposalView): string {
 }
 
 /** Something wrong with a pull request that its agent can mend. */
-export interface Trouble {
+export interface Defect {
   detail: string;
   text?: string;
 }
 
 /** In the agent's checkout, a merge of the base treats earlier landings as a landing would. */
-export function partialMerge({ target }: ProposalView): Trouble {
+export function partialMerge({ target }: ProposalView): Defect {
   return {
     detail: `merging with ${target} would leave out part of the change, since an earlier landing ` +
       "of this Work was reverted or squashed",
@@ -58,9 +58,9 @@ export function partialMerge({ target }: ProposalView): Trouble {
 }
 
 /** Failed checks, with an equal share of the room for each and for the end of each log. */
-export function failedChecks(checks: ForgeCheck[], jobs: { name: string; log: string }[]): Trouble {
+export function failedChecks(checks: ForgeCheck[], jobs: { name: string; log: string }[]): Defect {
   const shown = checks.slice(0, MAX_CHECKS);
-  const share = Math.floor(MAX_TROUBLE_CHARS / (shown.length + 2 * jobs.length)) - 100;
+  const share = Math.floor(MAX_DEFECT_CHARS / (shown.length + 2 * jobs.length)) - 100;
   return {
     detail: `the forge's checks failed: ${checks.map(({ name }) => name).join(", ")}`,
     text: [
@@ -70,12 +70,12 @@ export function failedChecks(checks: ForgeCheck[], jobs: { name: string; log: st
   };
 }
 
-/** The reading that hands a trouble and new comments to the agent. Undefined if there are neither. */
-export function feedback(trouble: Trouble | undefined, remarks: Remark[]): PullReading | undefined {
-  if (trouble === undefined && remarks.length === 0) return undefined;
-  const detail = toDetail(trouble?.detail ?? "a reviewer has commented");
-  const parts = trouble
-    ? [shortened(`${detail}\n\n${trouble.text ?? ""}`.trim(), MAX_TROUBLE_CHARS)]
+/** The reading that hands a defect and new comments to the agent. Undefined if there are neither. */
+export function feedback(defect: Defect | undefined, remarks: Remark[]): PullReading | undefined {
+  if (defect === undefined && remarks.length === 0) return undefined;
+  const detail = toDetail(defect?.detail ?? "a reviewer has commented");
+  const parts = defect
+    ? [shortened(`${detail}\n\n${defect.text ?? ""}`.trim(), MAX_DEFECT_CHARS)]
     : [];
   const comments: string[] = [];
   for (const { id, author, path, line, body } of remarks.slice(0, MAX_REMARKS)) {

@@ -11,7 +11,7 @@ import { type Runtime, write } from "../runtime.ts";
 import type { Supervision } from "./tasks.ts";
 
 /** A worker whose program would not start is tried again after this long. */
-const TRIAL_INTERVAL_MS = 60_000;
+const DRY_RUN_INTERVAL_MS = 60_000;
 
 /** A worker, and why its agents or its landings cannot start. A landing needs no program or key. */
 type Enlisted = { launcher: Launcher } & Record<Line, RepriseError | undefined>;
@@ -21,8 +21,8 @@ export class Roster {
   /** What they were read as. Undefined until the first {@link enlist}. */
   launchers: Launcher[] | undefined;
   #workers = new Map<string | undefined, Enlisted>();
-  /** What came of trying out each revision of a worker. */
-  readonly #trials = new Map<string, RepriseError | "passed">();
+  /** What came of the dry run of each revision of a worker. */
+  readonly #dryRuns = new Map<string, RepriseError | "passed">();
 
   /** Deploys and examines the workers, unless they are as before and all were ready. */
   async enlist(runtime: Runtime, launchers: Launcher[]): Promise<void> {
@@ -41,20 +41,20 @@ export class Roster {
     return [...this.#workers.values()].flatMap((one) => one[line] ? [] : [one.launcher]);
   }
 
-  /** The contracts of those that may be granted. An agent's program must have been tried out too. */
+  /** The contracts of those that may be granted. An agent's program must have passed its dry run too. */
   contracts(line: Line): Record<string, Digest> {
-    const proven = this.ready(line).filter((one) => line === "landing" || !this.#needsTrial(one));
+    const proven = this.ready(line).filter((one) => line === "landing" || !this.#needsDryRun(one));
     return Object.fromEntries(proven.map(({ worker }) => [worker.name, worker.contract]));
   }
 
-  /** Tries out the worker that a grant has stopped at, if that is due. True means that the stop is over. */
-  async tryOut({ tasks, signal }: Supervision, { worker, landing }: Stop): Promise<boolean> {
+  /** Gives the worker that a grant has stopped at its dry run, if that is due. True means that the stop is over. */
+  async dryRun({ tasks, signal }: Supervision, { worker, landing }: Stop): Promise<boolean> {
     const { launcher, agent } = this.#workers.get(worker) ?? {};
-    if (landing || agent || launcher === undefined || !this.#needsTrial(launcher)) return false;
+    if (landing || agent || launcher === undefined || !this.#needsDryRun(launcher)) return false;
     const { revision } = launcher.worker.deployment;
-    if (!tasks.isDue(revision, TRIAL_INTERVAL_MS)) return false;
-    const problem = await launcher.tryOut!(signal);
-    this.#trials.set(revision, problem ?? "passed");
+    if (!tasks.isDue(revision, DRY_RUN_INTERVAL_MS)) return false;
+    const problem = await launcher.dryRun!(signal);
+    this.#dryRuns.set(revision, problem ?? "passed");
     return problem === undefined;
   }
 
@@ -62,8 +62,8 @@ export class Roster {
   problems(stops: Stop[]): RepriseError[] {
     return stops.filter(({ worker }) => worker !== undefined).map((stop) => {
       const enlisted = this.#workers.get(stop.worker);
-      const trial = enlisted && this.#trials.get(enlisted.launcher.worker.deployment.revision);
-      if (trial instanceof RepriseError && !stop.landing) return trial;
+      const tried = enlisted && this.#dryRuns.get(enlisted.launcher.worker.deployment.revision);
+      if (tried instanceof RepriseError && !stop.landing) return tried;
       // A worker that is here and still cannot run was deployed anew since it was enlisted.
       const code = enlisted ? "contract_changed" : "worker_unknown";
       return enlisted?.[stop.landing ? "landing" : "agent"] ??
@@ -71,8 +71,8 @@ export class Roster {
     });
   }
 
-  #needsTrial({ tryOut, worker }: Launcher): boolean {
-    return tryOut !== undefined && this.#trials.get(worker.deployment.revision) !== "passed";
+  #needsDryRun({ dryRun, worker }: Launcher): boolean {
+    return dryRun !== undefined && this.#dryRuns.get(worker.deployment.revision) !== "passed";
   }
 }
 

@@ -265,10 +265,10 @@ class Supervisor implements Supervision {
     });
     for (const assignment of grants.assignments) this.#launch(assignment);
     const stops: Stop[] = [];
-    for (const stop of grants.stops) if (!await roster.tryOut(this, stop)) stops.push(stop);
+    for (const stop of grants.stops) if (!await roster.dryRun(this, stop)) stops.push(stop);
     const wasDelayed = stops.length < grants.stops.length;
     if (requested === undefined) this.#stops = stops;
-    // A worker's request for another pool is made once, so one that a trial has delayed is made again.
+    // A worker's request for another pool is made once, so one that a dry run has delayed is made again.
     else if (wasDelayed) this.#requested.unshift(requested);
     if (requested || wasDelayed) this.tasks.wake();
     if (this.options.watch) this.#warnOnce(roster.problems(stops));
