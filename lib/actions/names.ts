@@ -19,7 +19,6 @@ export const TITLE_FIELDS = ["worker", "dispatch_id", "grant_id"] as const;
  */
 export const ENGINE_VARIABLE_PREFIX = "REPRISE_ENGINE_";
 
-/** The name of a worker's workflow file. */
 export function workflowFile(worker: string): string {
   return worker + LOCK_SUFFIX;
 }

@@ -7,14 +7,17 @@ import {
   call,
   countOf,
   failure,
+  type Fields,
   fieldsOf,
   listOf,
   parseEvent,
+  type Reading,
+  type Refusal,
+  type Step,
   step,
   textOf,
   usageBesideCache,
 } from "./events.ts";
-import type { Fields, Reading, Refusal, Step } from "./events.ts";
 import { given, type Loan, type Preset, type User, type Variables } from "./preset.ts";
 
 /** Without `alwaysLoad`, the model must search for the tools before it can call them. */
@@ -31,7 +34,6 @@ const KEYS = ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"];
 const OTHER_KEYS = /^(ANTHROPIC_(AUTH_TOKEN|\w+_API_KEY)|CLAUDE_CODE_SKIP_\w+_AUTH)$/;
 const SETTINGS = /^(ANTHROPIC_\w+|CLAUDE_CODE_(USE|SKIP)_\w+|CLAUDE_CONFIG_DIR|CLOUD_ML_REGION)$/;
 
-/** The preset `claude`. */
 export const claude: Preset = {
   npm: { name: "@anthropic-ai/claude-code", version: "2.1.358" },
   commands(args, isSandboxed) {

@@ -5,15 +5,18 @@ import type { Usage } from "../protocol/types/usage.ts";
 import {
   call,
   countOf,
+  type Fields,
   fieldsOf,
   listOf,
   parseEvent,
+  type Reading,
+  type Refusal,
   refusalOfStatus,
+  type Step,
   step,
   textOf,
   usageWithCache,
 } from "./events.ts";
-import type { Fields, Reading, Refusal, Step } from "./events.ts";
 import { given, type Loan, type Preset, type User, type Variables } from "./preset.ts";
 
 const SERVER = [
@@ -28,7 +31,6 @@ const LOGIN_IN_FILE = "cli_auth_credentials_store=file";
 
 const rollout = (session: string): string => `sessions/*/*/*/rollout-*-${session}.jsonl`;
 
-/** The preset `codex`. */
 export const codex: Preset = {
   npm: { name: "@openai/codex", version: "0.177.3" },
   commands(args, isSandboxed) {

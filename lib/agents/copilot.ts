@@ -2,8 +2,19 @@
 import { join } from "node:path";
 import type { Usage } from "../protocol/types/usage.ts";
 import { addUsage } from "../protocol/usage.ts";
-import { call, failure, type Fields, fieldsOf, parseEvent, step, textOf } from "./events.ts";
-import { type Reading, type Refusal, refusalOfStatus, usageWithCache } from "./events.ts";
+import {
+  call,
+  failure,
+  type Fields,
+  fieldsOf,
+  parseEvent,
+  type Reading,
+  type Refusal,
+  refusalOfStatus,
+  step,
+  textOf,
+  usageWithCache,
+} from "./events.ts";
 import { given, type Loan, type Preset, type User } from "./preset.ts";
 
 const USAGE_FILE = "copilot_usage.json";
@@ -22,7 +33,6 @@ const SETTINGS = /^(COPILOT_(PROVIDER_\w+|MODEL|HOME|OFFLINE|GH_HOST|AUTO_UPDATE
 
 const eventsFile = (session: string): string => `session-state/${session}/events.jsonl`;
 
-/** The preset `copilot`. */
 export const copilot: Preset = {
   npm: { name: "@github/copilot", version: "1.0.102" },
   commands(args) {

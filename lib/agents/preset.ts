@@ -7,7 +7,6 @@
 import type { Usage } from "../protocol/types/usage.ts";
 import type { EventReader, Fields, Refusal } from "./events.ts";
 
-/** The variables of a process. */
 export type Variables = Readonly<Record<string, string | undefined>>;
 
 /** A known coding agent. Its program has the name of the preset. */

@@ -7,7 +7,6 @@ import { findProgram } from "./environment.ts";
 import type { Sink } from "./logs.ts";
 import { identify, type ProcessIdentity, signalGroup } from "./processes.ts";
 
-/** What to run, and where. */
 export interface Start {
   command: string[];
   dir: string;
@@ -28,7 +27,6 @@ export interface Child extends Start {
   onSpawn?(process: ProcessIdentity): void;
 }
 
-/** Why a program did not succeed. */
 export interface ProgramFailure {
   /** What follows its name in a sentence, such as "exited with status 1". */
   ending: string;
@@ -39,7 +37,6 @@ export interface ProgramFailure {
   isBadLuck: boolean;
 }
 
-/** The failure of a command that ended in this way. */
 export function failureOf([name]: string[], ending: string, isBadLuck = false): ProgramFailure {
   return { ending, detail: `${name} ${ending}`, isBadLuck };
 }

@@ -45,7 +45,6 @@ const MAX_CACHE_BYTES = 4 * 2 ** 30;
 const MAX_ENTRIES = 8;
 const ENDING = ".tar";
 
-/** One run of `setup` in a sandbox. */
 export interface SandboxedSetup {
   cacheDir: string;
   /** The sandbox's home. No program has had it yet. */

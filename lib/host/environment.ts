@@ -13,7 +13,6 @@ export const CERTIFICATE_VARIABLES = [
   ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "AWS_CA_BUNDLE"],
 ].flat();
 
-/** These name the user's own proxy. */
 export const PROXY_VARIABLE = /^(HTTPS?|ALL|NO)_PROXY$/i;
 
 /** What programs need in order to run at all. */

@@ -157,7 +157,6 @@ export function readPage(path: string, from: number, growing: boolean): LogPage 
   return { bytes, offset, next_offset: offset + bytes.length, size };
 }
 
-/** The lines of a page, without their endings. */
 export function linesOf({ bytes }: LogPage): string[] {
   return bytes.length === 0 ? [] : bytes.toString().replace(/\r?\n$/, "").split(/\r?\n/);
 }

@@ -25,7 +25,6 @@ export interface ProgramRun {
   signal: AbortSignal;
 }
 
-/** One program to run. */
 export interface Program extends Pick<Child, "command" | "dir" | "input" | "dialogue"> {
   /** Variables beyond those that every program needs. None of those is a credential. */
   env?: Record<string, string>;
@@ -35,7 +34,6 @@ export interface Program extends Pick<Child, "command" | "dir" | "input" | "dial
   headBytes?: number;
 }
 
-/** One run of a worker's `setup`. */
 export interface SetupProgram extends Pick<Program, "dir" | "watch"> {
   setup: Setup;
   /** Whom it prepares the directory for. Only with `resume` has an agent had it already. */
@@ -58,7 +56,6 @@ export interface Programs {
   check(of: ProgramRun, program: CheckProgram): Promise<ProgramFailure | undefined>;
 }
 
-/** The programs of a project. */
 export function openPrograms(project: Project, workspaces: Workspaces): Programs {
   const logsOf = ({ snapshot }: ProgramRun): string[] =>
     snapshot.claims.map(({ claim_id }) => logPath(project, claim_id));

@@ -91,7 +91,6 @@ export function markOf({ dir }: Workspace, role?: Role): string {
   return `${sha256(dir).slice(0, MARK_HEX_CHARS)}-${role ?? ""}`;
 }
 
-/** The workspaces of a project, on disk. */
 export function openWorkspaces(project: Project): Workspaces {
   const { stateDir, workspaceDir, env } = project;
   const records = directoryFiles(stateDir);

@@ -8,7 +8,6 @@ import type { Authority } from "../git/port.ts";
 import { download } from "../git/reader.ts";
 import { openPrograms } from "../host/programs.ts";
 import { openWorkspaces } from "../host/workspace.ts";
-import type { BranchForge } from "../ports/branch_forge.ts";
 import { actorName } from "../project/ledger.ts";
 import {
   authorityOf,
@@ -28,15 +27,12 @@ import type { RunEvent } from "./events.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** A runtime on real repositories. Disposing of it leaves the ledger open. */
-export type ProjectRuntime = Runtime & AsyncDisposable & {
-  forge?: ProjectForge;
-  branchForge?: BranchForge;
-};
+export type ProjectRuntime = Runtime & AsyncDisposable & { forge?: ProjectForge };
 
 interface RuntimeOptions {
   clock?: Clock;
   emit?(event: RunEvent): void;
-  /** With false, the runtime has only `branchForge`, and need not load Octokit. */
+  /** With false, only branches use the forge, and Octokit need not be loaded. */
   opensForge?: boolean;
 }
 
@@ -53,7 +49,6 @@ export async function openRuntime(
       repository: settings.repository,
     }
     : undefined;
-  const branchForge = forge?.branches ?? branchForgeOf(project);
   const name = actorName(project);
   const fireSchedules = project.config.schedules &&
     (await import("../schedules/fire.ts")).scheduleFirer(project.config, { ledger, clock, name });
@@ -66,11 +61,10 @@ export async function openRuntime(
     clock,
     emit,
     forge,
-    branchForge,
     name,
     fireSchedules,
     shared: project.url !== undefined,
-    branches: openBranches(project, { forge: branchForge }),
+    branches: openBranches(project, { forge: forge?.branches ?? branchForgeOf(project) }),
     shelf: project.url === undefined ? undefined : openShelf(project),
     async followPullRequests(): Promise<void> {
       if (await ledger.read((state) => proposed.first(state)) === undefined) return;

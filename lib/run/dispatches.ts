@@ -12,7 +12,6 @@ import { claimById, dispatchById } from "../queue/state/tables.ts";
 import { warn } from "./events.ts";
 import { requestOf, type Runtime, write } from "./runtime.ts";
 
-/** What a request for grants came to. */
 export interface Grants {
   /** Only the process whose request this was may launch them, and only once. */
   assignments: Assignment[];

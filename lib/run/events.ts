@@ -19,7 +19,6 @@ import {
 } from "../queue/state/tables.ts";
 import type { Ledger } from "../store/ledger.ts";
 
-/** The Claim that an event is about. */
 export interface ClaimEvent {
   work_id: string;
   claim_id: string;
@@ -66,7 +65,6 @@ export type RunEvent =
   | ClaimEvent & { type: "suspended"; cause: string; detail?: string }
   | { type: "warning"; code?: ErrorCode; message: string; hint?: string };
 
-/** Whoever is told of a run's events. */
 interface Listener {
   emit(event: RunEvent): void;
 }
@@ -151,6 +149,7 @@ function eventsOf(state: State, claim_id: ClaimId): RunEvent[] {
 
 /** Whoever set a budget must not believe in it while the engine reports nothing that it counts. */
 function unbindingBudgets({ id, max_tokens, max_cost, spent }: WorkRecord): RunEvent[] {
+  const work = JSON.stringify(id);
   const budgets = [
     ["tokens", max_tokens, spent?.runs_without_tokens],
     ["cost", max_cost, spent?.runs_without_cost],
@@ -158,9 +157,7 @@ function unbindingBudgets({ id, max_tokens, max_cost, spent }: WorkRecord): RunE
   return budgets.filter(([, budget, lacking]) => budget !== undefined && lacking === spent?.runs)
     .map(([what]) => ({
       type: "warning",
-      message: `max-${what} does not bind Work ${
-        JSON.stringify(id)
-      }: its engine reported no ${what}`,
+      message: `max-${what} does not bind Work ${work}: its engine reported no ${what}`,
       hint: "an engine of your own reports in $REPRISE_REPORT_FILE, and a function with addUsage",
     }));
 }

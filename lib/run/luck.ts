@@ -122,7 +122,6 @@ export function checkNotRun({ name }: { name: string }, why = "it was stopped"):
   return new RepriseError("machine_fault", `The check ${name} could not be run: ${why}`);
 }
 
-/** The cancellation for a fault that is nobody's. */
 export function badLuck(detail: string, agent: Progress): Cancellation {
   return { cause: agent === "ran" ? "late_bad_luck" : "bad_luck", detail };
 }

@@ -2,10 +2,12 @@
  * One activation, from its grant to its release. It is a pipeline of four values, and no step
  * changes a value that an earlier one made:
  *
- * - The **Plan** says what is to be done and where it starts. It is for an agent or for a landing.
- * - The **Outcome** is what the untrusted part hands back: the agent's calls and its commits.
- * - The **Verdicts** are what the checks make of that, once trusted code has taken it in.
- * - The **Delivery** is how each Claim ends: a request for the ledger, and the effects that follow.
+ * 1. The **Plan** says what is to be done and where it starts (`plan.ts`). It is for an agent, or for
+ *    a landing, whose own story `landing.ts` tells.
+ * 2. The **Outcome** is what the untrusted part hands back: the agent's calls and commits (`turns.ts`).
+ * 3. The **Verdicts** are what the checks make of that (`judge.ts`), once trusted code has taken it in.
+ * 4. The **Delivery** is how each Claim ends (`agent.ts`). It is written to the ledger, its effects
+ *    follow (`publish.ts`), and each of those is read back before the Claim is settled (`settle.ts`).
  *
  * One machine, a workflow's jobs and recovery all run this file. They differ only in which values
  * are {@link Carried} here from another process.

@@ -50,7 +50,6 @@ export function finished(
   return { claim, kind: "finished", command: { kind: "finish", parameters }, effects, next };
 }
 
-/** The ending that records a cancellation. */
 export function cancelled(claim: ClaimView, why: Cancellation): Ending {
   const { cause, detail, retry_at, silent } = why;
   const op = { type: "ClaimCancellation", claim_id: claim.claim_id, cause } as const;

@@ -14,7 +14,6 @@ export function loadConfig(root: string): Config {
   return parseConfig(readConfigText(root) ?? "");
 }
 
-/** Reads the text of a config file. */
 export function parseConfig(text: string, source: string = CONFIG_FILE): Config {
   if (stripComments(text).trim() === "") return {};
   const value = parseJson(text, source, { jsonc: true });

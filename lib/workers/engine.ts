@@ -6,7 +6,7 @@ import type {
   ListedEngine,
   WorkerFile,
 } from "../protocol/types/mod.ts";
-import { invalidWorker } from "./worker.ts";
+import { cannotBatch, invalidWorker } from "./worker.ts";
 
 /** How to start an agent. The commands still hold their placeholders. */
 export type Engine = {
@@ -64,9 +64,7 @@ export function defineEngines(
       throw invalidWorker(`max-cost cannot bind, as ${preset} reports no cost`, "use max-tokens");
     }
     if (protocol !== undefined && (front["max-claims"] ?? 1) > 1) {
-      const message =
-        `max-claims is above 1, but the protocol ${protocol} takes one Claim at a time`;
-      throw invalidWorker(message, "remove max-claims");
+      throw cannotBatch(`the protocol ${protocol}`, "remove max-claims");
     }
   }
   return { engines, sandbox };

@@ -45,7 +45,6 @@ export function loadWorkers(root: string): FileWorker[] {
   return workerNames(root).map((name, _, names) => loadWorker(root, name, names));
 }
 
-/** Reads one worker file from the work tree at `root`. */
 export function loadWorker(root: string, name: string, names = workerNames(root)): FileWorker {
   if (!names.includes(name)) {
     const message = `There is no worker ${JSON.stringify(name)} in ${WORKERS_DIR}`;

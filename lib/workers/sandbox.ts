@@ -7,7 +7,6 @@ export type Sandbox = Required<SandboxSettings>;
 const HOST = /^(localhost|(?:\*\.)?[a-z\d_-]+(?:\.[a-z\d_-]+)+)(?::([1-9]\d{0,4}))?$/;
 const MAX_PORT = 65_535;
 
-/** Checks a worker's `sandbox`. */
 export function defineSandbox(given: SandboxSettings | true): Sandbox {
   const { network = [], read = [], write = [] } = given === true ? {} : given;
   return {

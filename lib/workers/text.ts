@@ -28,7 +28,6 @@ export function readText(
   }
 }
 
-/** The text with each line ending as one line feed. */
 export function withLineFeeds(text: string): string {
   return text.replace(/\r\n?/g, "\n");
 }

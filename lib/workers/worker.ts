@@ -220,16 +220,11 @@ function assertCoherent(settings: WorkerSettings, resultTool: string, resumable:
   const batches = (settings["max-claims"] ?? 1) > 1;
   const hasCheckout = settings.checkout !== false;
   if (batches && hasCheckout) {
-    throw invalidWorker(
-      "max-claims is above 1, but a worker with a checkout takes one Claim at a time",
-      "add `checkout: false`, or remove max-claims",
-    );
+    throw cannotBatch("a worker with a checkout", "add `checkout: false`, or remove max-claims");
   }
   if (batches && resumable) {
-    throw invalidWorker(
-      "max-claims is above 1, but a worker that can resume after a gate takes one Claim at a time",
-      "give engine.command with no engine.resume, or remove max-claims",
-    );
+    const hint = "give engine.command with no engine.resume, or remove max-claims";
+    throw cannotBatch("a worker that can resume after a gate", hint);
   }
   if (settings["resume-on-runners"] && !resumable) {
     throw invalidWorker(
@@ -254,4 +249,8 @@ function assertCoherent(settings: WorkerSettings, resultTool: string, resumable:
 /** The error for a worker that cannot be used. The message starts with the path of the key. */
 export function invalidWorker(message: string, hint?: string): RepriseError {
   return new RepriseError("worker_invalid", message, hint);
+}
+
+export function cannotBatch(what: string, hint: string): RepriseError {
+  return invalidWorker(`max-claims is above 1, but ${what} takes one Claim at a time`, hint);
 }

@@ -22,7 +22,6 @@ const DISPATCHER_PATH = `${WORKFLOWS_DIR}/${workflowFile(DISPATCHER)}`;
 
 type Standing = "current" | "missing" | "changed" | "stale";
 
-/** How the workflows stood. */
 export interface Compiled {
   files: { path: string; was: Standing }[];
   /** Whether the workflows themselves say where runners get Reprise. */
@@ -101,7 +100,6 @@ function write(path: string, text: string | undefined): void {
   });
 }
 
-/** Throws unless every workflow was current. */
 export function assertCurrent({ files }: Compiled): void {
   const drifted = files.filter(({ was }) => was !== "current");
   if (drifted.length === 0) return;

@@ -41,7 +41,6 @@ export function withPins(text: string, { uses }: Settings): string {
 
 const DENO_VERSION = "2.9.6";
 
-/** An expression, for the runner to evaluate. */
 export function expression(text: string): string {
   return `\${{ ${text} }}`;
 }
@@ -52,7 +51,6 @@ export const DEFAULTS = { permissions: {}, defaults: { run: { shell: "bash" } } 
 export const JOB_TOKEN = expression("github.token");
 export const POOL = expression("vars.REPRISE_POOL");
 
-/** The tokens of a step that delivers. */
 export const PUBLISHING_TOKENS = {
   REPRISE_QUEUE_TOKEN: JOB_TOKEN,
   REPRISE_CHECKOUT_TOKEN: JOB_TOKEN,

@@ -273,9 +273,8 @@ function faultOf({ name, runsOn, localFiles, deployment }: FileWorker): string |
   const { permissions = {} } = deployment.contract;
   if (name.toLowerCase() === DISPATCHER) return "the dispatcher's workflow has this name";
   if (localFiles?.length) {
-    return `local-files names ${
-      localFiles.join(", ")
-    }, and a runner's clone has no ignored files; ` +
+    const names = localFiles.join(", ");
+    return `local-files names ${names}, and a runner's clone has no ignored files; ` +
       "have `setup` write what the tests need, and give the agent its secrets in engine.env";
   }
   if (runsOn !== undefined && !/^\w[\w.:/= -]*$/.test(runsOn)) {

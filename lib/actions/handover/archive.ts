@@ -6,7 +6,6 @@ import { dirname, isAbsolute, join, relative } from "node:path";
 import { create, extract } from "tar";
 import { isWithin } from "../../host/sandbox/visible.ts";
 
-/** The most that the files of a workspace may hold. */
 export const MAX_WORKSPACE_BYTES = 2 ** 31;
 /** Launcher scripts and editable installs name their directory, and are far smaller than this. */
 const MAX_RELOCATED_BYTES = 4 * 2 ** 20;
@@ -60,7 +59,6 @@ export async function restoreArchive(file: string, move: Move, signal: AbortSign
   settleIn({ files, links }, move);
 }
 
-/** An entry in the index of a format 5 archive. */
 type Format5Member =
   | { kind: "directory"; path: string }
   | { kind: "link"; path: string; target: string }

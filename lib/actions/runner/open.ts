@@ -1,6 +1,7 @@
 /** What a stage works with when it runs as a process of its own. @module */
 
 import { join } from "node:path";
+import { forgeSettings } from "../../forge/locate.ts";
 import { anchorRef, moveAnchor, readAnchor, setBoundary } from "../../git/anchor.ts";
 import { locateRepository } from "../../git/locate.ts";
 import type { Oid, RemoteAuthority } from "../../git/port.ts";
@@ -18,7 +19,6 @@ import type { Ledger } from "../../store/ledger.ts";
 import { loadConfig } from "../../workers/config.ts";
 import { ENGINE_VARIABLE_PREFIX } from "../names.ts";
 
-/** How to open a {@link Runner}. */
 export interface RunnerOptions {
   dir: string;
   /** Workers run on GitHub Actions, and this process may be in one of its jobs. */
@@ -62,7 +62,7 @@ export async function openRunner(options: RunnerOptions): Promise<Runner> {
   const { notify } = project.config;
   if (notify) ledger.notices.listen(notifier(project, notify, (problem) => warn(runtime, problem)));
   if (onNotice) ledger.notices.listen(onNotice);
-  if (actions && runtime.branchForge === undefined) {
+  if (actions && forgeSettings(project) === undefined) {
     throw new RepriseError(
       "config_invalid",
       "--actions needs a forge, and there is none",

@@ -36,7 +36,6 @@ interface PublishOptions {
   pool?: string;
 }
 
-/** What a publication came to. */
 export interface Publication {
   claims: {
     claim_id: string;

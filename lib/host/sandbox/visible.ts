@@ -16,7 +16,6 @@ const BESIDE_BIN = ["lib", "lib64", "libexec", "include"];
 /** Beside `bin`, these mark a directory that its programs need whole: Go's, and a Python environment. */
 const INSTALLATION_MARKS = ["pkg/tool", "pyvenv.cfg"];
 
-/** The user's home directory. */
 export function homeOf({ env }: Pick<Machine, "env">): string {
   return env.HOME || env.USERPROFILE || homedir();
 }

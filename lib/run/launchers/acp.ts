@@ -21,7 +21,6 @@ import { type EngineLaunch, isResumed, type RunEnd } from "./port.ts";
 const LEAVING_MS = 3_000;
 const { agent: AGENT, client: CLIENT } = acp.methods;
 
-/** What a turn is about. */
 interface Turn {
   /** The command that starts the queue's MCP server. */
   server: string[];

@@ -15,7 +15,6 @@ export interface Recorder extends OutputLog {
   event(event: object): void;
 }
 
-/** Records into `log`. */
 export function openRecorder(log: Sink): Recorder {
   let isMidLine = false;
   let gathered: { sessionUpdate: string; text: string } | undefined;

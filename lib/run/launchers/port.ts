@@ -25,7 +25,6 @@ export interface Launch {
   continuation?: { reason: ContinuationReason; intents: unknown[] };
 }
 
-/** A launch of a worker file's engine. */
 export type EngineLaunch = Launch & { project: Project; worker: FileWorker };
 
 /** Whether the agent goes on from an earlier turn, of this run or from before a gate. */
@@ -72,7 +71,6 @@ export interface RunEnd {
   queue?: QueueView;
 }
 
-/** The end of a turn that has no calls to show. */
 export function failedRun(failure: Cancellation): RunEnd {
   return { intents: [], failure };
 }

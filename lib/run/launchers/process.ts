@@ -25,7 +25,6 @@ const PROTOCOLS = {
 
 const RENEWED = "Your login had expired, and has been renewed. Go on from where you stopped.";
 
-/** The launcher of a worker file. */
 export function processLauncher(project: Project, worker: FileWorker): Launcher {
   const { protocol = "mcp" } = worker.engine;
   const variables = worker.engines.map((engine) => engineEnvironment(project.env, engine));

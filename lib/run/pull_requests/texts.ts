@@ -18,7 +18,6 @@ const MAX_REMARK_CHARS = 3_000;
 const MAX_REMARKS = 64;
 const MAX_CHECKS = 6;
 
-/** The title of a Work's pull request. */
 export function titleFor({ task, work_id }: ProposalView): string {
   return inertLine(titleOf(task ?? "")) || inertLine(work_id);
 }

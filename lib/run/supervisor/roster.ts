@@ -16,7 +16,6 @@ const DRY_RUN_INTERVAL_MS = 60_000;
 /** A worker, and why its agents or its landings cannot start. A landing needs no program or key. */
 type Enlisted = { launcher: Launcher } & Record<Line, RepriseError | undefined>;
 
-/** The workers, as last deployed. */
 export class Roster {
   /** What they were read as. Undefined until the first {@link enlist}. */
   launchers: Launcher[] | undefined;

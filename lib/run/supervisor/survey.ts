@@ -34,7 +34,6 @@ export interface Answered {
   funded: boolean;
 }
 
-/** Looks over a queue. */
 export function survey(state: State): Survey {
   const live = Array.from(tables.liveDispatches.values(state), (id) => {
     const dispatch = tables.dispatchById(state, id);

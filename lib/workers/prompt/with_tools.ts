@@ -239,7 +239,6 @@ function aboutOffers({ base, after: pins = [] }: CheckoutView, claim: ClaimView)
   ];
 }
 
-/** What will judge the agent's work. */
 function aboutChecks({ checks }: Worker): Lines {
   return checks.length > 0 && [
     "Nothing is delivered unless these checks pass, on a fresh checkout of the commit that you " +
@@ -302,7 +301,6 @@ const SETBACKS = {
   ],
 };
 
-/** Why the agent's turn is not over. */
 function aboutContinuation(reason: ContinuationReason, { last_attempt }: ClaimView): Lines {
   switch (reason.kind) {
     case "unfinished":
