@@ -18,10 +18,9 @@ import { fetchingFrom, firstUnusableFile } from "./lfs.ts";
 import type { Finding } from "./verdict.ts";
 
 /**
- * Proves that the branch holds the prepared commit, with its tree, its parents and the contents
- * of its new Git LFS files. `source` gives the
- * queue's own repository for undefined, and must name a cache that publication does not use.
- * `download` serves a remote on a machine that has no `git`.
+ * Proves that the branch holds the prepared commit, with its tree, its parents and the contents of
+ * its new Git LFS files. `source` gives the queue's own repository for undefined, and must name a
+ * cache that publication does not use. `download` serves a remote on a machine that has no `git`.
  */
 export function branchReadback(
   source: (repository: string | undefined) => Authority,
@@ -29,9 +28,8 @@ export function branchReadback(
 ): (item: PushOutput) => Promise<Finding> {
   return async (item) => {
     try {
-      const use = (reading: BranchReading): Promise<Finding> => judge(item, reading);
       const [authority, branch] = await placeOf(source(item.repository), item);
-      const finding = await readBranch(authority, branch, use, download);
+      const finding = await readBranch(item, authority, branch, download);
       if (finding.kind !== "verified" || item.lfs_since === undefined) return finding;
       const { commit } = finding.receipt as PushReceipt;
       const path = await firstUnusableFile(authority, commit, item.lfs_since);
@@ -61,14 +59,17 @@ async function placeOf(
   return [{ kind: "remote", url, cacheDir, gitDir }, name];
 }
 
-async function judge(item: PushOutput, { head, commit }: BranchReading): Promise<Finding> {
+/** Undefined means that the destination does not give the commit. */
+type ReadCommit = GitReader["commit"];
+
+async function judge(item: PushOutput, head: Oid | undefined, read: ReadCommit): Promise<Finding> {
   const { type, repository, branch, tree } = item;
   const isPrepared = (found: CommitInfo): boolean =>
     found.tree === tree && found.parents.join() === item.parents.join();
   const isSought = (found: CommitInfo): boolean =>
     item.commit === undefined ? isPrepared(found) : found.oid === item.commit;
   // A commit cannot lie behind its own parents, so the search ends at them.
-  const found = head === undefined ? undefined : await search(commit, head, item.parents, isSought);
+  const found = head === undefined ? undefined : await search(read, head, item.parents, isSought);
 
   if (found !== undefined && isPrepared(found)) {
     const receipt = { type, ...repository && { repository }, branch, commit: found.oid, tree };
@@ -86,7 +87,7 @@ async function judge(item: PushOutput, { head, commit }: BranchReading): Promise
 
 /** Walks from `head`, nearest first. A gap in the history proves nothing, so it is thrown. */
 async function search(
-  read: BranchReading["commit"],
+  read: ReadCommit,
   head: Oid,
   ends: Oid[],
   isSought: (commit: CommitInfo) => boolean,
@@ -103,49 +104,36 @@ async function search(
   if (gap !== undefined) throw new Error(`its history cannot be read at ${gap}`);
 }
 
-/** A branch's head at one moment, and the commits behind it. */
-interface BranchReading {
-  head: Oid | undefined;
-  /** Undefined means that the destination does not give the commit. */
-  commit(oid: Oid): Promise<CommitInfo | undefined>;
-}
-
-type Use<T> = (reading: BranchReading) => Promise<T>;
-
 /** The commit sought is nearly always the head. The last depth is how Git says "all". */
 const DEPTHS_COMMITS = [1, 64, 4096, 2 ** 31 - 1];
 const MAX_CACHED_PACKS = 32;
 const GUARD_POLL_MS = 20;
 
 /** Asks the authority for the branch now. Without `git`, a remote's history is downloaded once. */
-async function readBranch<T>(
+async function readBranch(
+  item: PushOutput,
   authority: Authority,
   branch: string,
-  use: Use<T>,
   download?: Downloader,
-): Promise<T> {
-  let reader: GitReader;
-  if (authority.kind === "local") reader = readRepository(authority.gitDir);
-  else {
-    try {
-      return await readShallowly(authority, branch, use);
-    } catch (error) {
-      if (!isRepriseError(error, "git_missing") || download === undefined) throw error;
-      reader = await openIndependentReader(authority, download);
-    }
-  }
-  try {
-    return await use({ head: await reader.head(branch), commit: reader.commit });
-  } finally {
-    await reader.close();
-  }
+): Promise<Finding> {
+  const readWhole = async ({ head, commit, close }: GitReader): Promise<Finding> =>
+    await head(branch).then((oid) => judge(item, oid, commit)).finally(close);
+  if (authority.kind === "local") return await readWhole(readRepository(authority.gitDir));
+  return await readShallowly(item, authority, branch).catch(async (error) => {
+    if (!isRepriseError(error, "git_missing") || download === undefined) throw error;
+    return await readWhole(await openIndependentReader(authority, download));
+  });
 }
 
-async function readShallowly<T>(remote: RemoteAuthority, branch: string, use: Use<T>): Promise<T> {
+async function readShallowly(
+  item: PushOutput,
+  remote: RemoteAuthority,
+  branch: string,
+): Promise<Finding> {
   checkRemoteUrl(remote.url);
   const client = await systemClient(remote, {});
   const head = await remoteHead(client, branchRef(branch));
-  if (head === undefined) return await use({ head, commit: () => Promise.resolve(undefined) });
+  if (head === undefined) return await judge(item, head, () => Promise.resolve(undefined));
 
   const gitDir = `${remote.cacheDir}.shallow`;
   Deno.mkdirSync(gitDir, { recursive: true });
@@ -156,7 +144,7 @@ async function readShallowly<T>(remote: RemoteAuthority, branch: string, use: Us
    * Asks for commits without their trees, ever deeper as the search goes on. A server that sends the
    * trees anyway sends each only once, because the cache remembers them.
    */
-  async function attempt(): Promise<T> {
+  async function attempt(): Promise<Finding> {
     const call = { gitDir, config: [...fetchingFrom(client), ["fetch.unpackLimit", "1"] as const] };
     const reader = readRepository(gitDir);
     const depths = DEPTHS_COMMITS.values();
@@ -172,7 +160,7 @@ async function readShallowly<T>(remote: RemoteAuthority, branch: string, use: Us
       return await commit(oid);
     }
 
-    return await use({ head, commit }).finally(reader.close);
+    return await judge(item, head, commit).finally(reader.close);
   }
 
   const packs = listNames(`${gitDir}/objects/pack`).filter((name) => name.endsWith(".pack")).length;

@@ -1,6 +1,6 @@
 /** The steps of a durable write: a temporary file, fsync, a rename, and a directory's fsync. @module */
 
-import { dirname } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { errnoOf, exists, ifPresent } from "./files.ts";
 import type { ObjectFormat } from "./objects/format.ts";
 
@@ -30,7 +30,7 @@ export function share({ sharedMode }: Disk, path: string): void {
 }
 
 /** Makes a directory and its parents. Returns the directories that gained an entry. */
-export function makeDirectory(disk: Disk, dir: string): string[] {
+function makeDirectory(disk: Disk, dir: string): string[] {
   if (exists(dir)) return [];
   const changed = makeDirectory(disk, dirname(dir));
   try {
@@ -79,6 +79,31 @@ export function writeNew(disk: Disk, path: string, bytes: Uint8Array): Deno.FsFi
 export async function writeStaged(disk: Disk, path: string, bytes: Uint8Array): Promise<void> {
   using file = writeNew(disk, path, bytes);
   if (disk.isRepository) await file.sync();
+}
+
+/** Writes a file by a rename, which unlike Git's way leaves no lock after a kill. It is not flushed. */
+export function replaceFile(dir: string, name: string, text: string): void {
+  const [staged, path] = [join(dir, `tmp-${crypto.randomUUID()}`), join(dir, name)];
+  Deno.mkdirSync(dirname(path), { recursive: true });
+  Deno.writeTextFileSync(staged, text);
+  Deno.renameSync(staged, path);
+}
+
+/**
+ * Makes a bare repository, unless it is there. Many processes may do so at once. It also reads the
+ * objects of the directory `lender`, if given one.
+ */
+export function initBare(gitDir: string, format: ObjectFormat, lender?: string): void {
+  if (exists(join(gitDir, "HEAD"))) return;
+  for (const inner of ["refs/heads", "objects/info", "objects/pack"]) {
+    Deno.mkdirSync(join(gitDir, inner), { recursive: true });
+  }
+  const extension = format === "sha1" ? "" : `[extensions]\nobjectformat = ${format}\n`;
+  const config = `[core]\nrepositoryformatversion = ${extension ? 1 : 0}\nbare = true\n`;
+  replaceFile(gitDir, "config", config + extension);
+  if (lender) replaceFile(gitDir, "objects/info/alternates", `${resolve(lender, "objects")}\n`);
+  // `HEAD` comes last, because Git takes a directory for a repository once that is there.
+  replaceFile(gitDir, "HEAD", "ref: refs/heads/unverified\n");
 }
 
 /** Waits for all of `tasks`, so that none still runs when a failure is thrown. */

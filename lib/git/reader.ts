@@ -3,13 +3,13 @@
 import { resolve } from "node:path";
 import { shellWord } from "../protocol/text.ts";
 import { branchRef } from "./branch_name.ts";
-import { exists, onDisk } from "./files.ts";
+import { initBare } from "./disk.ts";
+import { onDisk } from "./files.ts";
 import { openLocalSource, readLayout } from "./local/repository.ts";
 import { formatOf } from "./objects/format.ts";
 import { readerOf, type Source } from "./objects/history.ts";
 import type { Authority, Download, GitReader, Oid, OpenOptions, RemoteAuthority } from "./port.ts";
 import { openCache } from "./remote/cache.ts";
-import { initRepository } from "./remote/transport.ts";
 
 /** Opens an authority for reading. */
 export async function openReader(authority: Authority, options?: OpenOptions): Promise<GitReader> {
@@ -38,9 +38,7 @@ export async function download(remote: RemoteAuthority): Promise<Download> {
     gitDir,
     async head(branch): Promise<Oid | undefined> {
       const head = await source.head(branch);
-      if (head !== undefined && !exists(`${gitDir}/HEAD`)) {
-        await onDisk(gitDir, () => initRepository(gitDir, formatOf(head)));
-      }
+      if (head !== undefined) await onDisk(gitDir, () => initBare(gitDir, formatOf(head)));
       return head;
     },
     obtain: async (oid, type) => await source.read(oid, type) !== undefined,

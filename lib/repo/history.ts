@@ -5,6 +5,7 @@
  * @module
  */
 import { join } from "node:path";
+import { initBare } from "../git/disk.ts";
 import { exists, ifPresent, listNames } from "../git/files.ts";
 import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
@@ -59,7 +60,7 @@ export async function wholeHistory(
     // One at a time, as a server that serves only heads may bring a later commit with an earlier.
     for (const commit of commits) {
       if (isAtHand(destination, commit)) continue;
-      holder.create(formatOf(commit));
+      initBare(holder.gitDir, formatOf(commit));
       await destination.fetchInto(holder, [commit]);
       holder.setRef(`${WHOLE}/${commit}`, commit);
       await tidy(holder);

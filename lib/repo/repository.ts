@@ -1,8 +1,9 @@
 /** Runs `git` in a repository that only trusted code has written, and reads its answers. @module */
 
 import type { Buffer } from "node:buffer";
-import { dirname, join, relative } from "node:path";
-import { exists, listNames, readText, storageError } from "../git/files.ts";
+import { join, relative } from "node:path";
+import { initBare, replaceFile } from "../git/disk.ts";
+import { listNames, readText, storageError } from "../git/files.ts";
 import { type ObjectFormat, parseCommit } from "../git/objects/format.ts";
 import type { CommitInfo, Oid } from "../git/port.ts";
 import { complaint, type GitCall, type GitResult, type Setting, tryGit } from "../git/program.ts";
@@ -93,18 +94,6 @@ export class Repository {
   async answer(args: string[], input?: Input): Promise<string | undefined> {
     const { code, stdout } = await this.try(args, input);
     return code === 0 ? stdout.toString() : undefined;
-  }
-
-  /** Makes the repository as a bare one, unless it is there. Many processes may do so at once. */
-  create(format: ObjectFormat): void {
-    if (exists(join(this.gitDir, "HEAD"))) return;
-    for (const inner of ["refs/heads", "objects/info", "objects/pack"]) {
-      Deno.mkdirSync(join(this.gitDir, inner), { recursive: true });
-    }
-    const extension = format === "sha1" ? "" : `[extensions]\nobjectformat = ${format}\n`;
-    const config = `[core]\nrepositoryformatversion = ${extension ? 1 : 0}\nbare = true\n`;
-    replaceFile(this.gitDir, "config", config + extension);
-    this.setRef("HEAD", "ref: refs/heads/unverified");
   }
 
   /** Writes a ref's file, with no lock. */
@@ -254,7 +243,7 @@ export function scratchRepository(
   const { path, ...disposable } = scratchDir();
   const scratch = Object.assign(repositoryAt(project, path), disposable);
   try {
-    scratch.create(format);
+    initBare(scratch.gitDir, format);
     if (source !== undefined) scratch.borrow(source);
     return scratch;
   } catch (error) {
@@ -272,14 +261,6 @@ export function objectsOf({ gitDir }: { gitDir: string }): ObjectSource {
 export function packFiles({ objectsDir }: ObjectSource, extension: string): string[] {
   const dir = join(objectsDir, "pack");
   return listNames(dir).filter((name) => name.endsWith(extension)).map((name) => join(dir, name));
-}
-
-/** Writes a file by a rename, which unlike Git's way leaves no lock after a kill. */
-export function replaceFile(dir: string, name: string, text: string): void {
-  const [staged, path] = [join(dir, `tmp-${crypto.randomUUID()}`), join(dir, name)];
-  Deno.mkdirSync(dirname(path), { recursive: true });
-  Deno.writeTextFileSync(staged, text);
-  Deno.renameSync(staged, path);
 }
 
 /** The variables that give a commit's author and its committer the same name, address or date. */

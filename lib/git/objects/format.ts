@@ -3,9 +3,9 @@
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { deflateSync } from "node:zlib";
-import type { CommitInfo, Oid, TreeEntries } from "../port.ts";
+import { type CommitInfo, type Oid, TREE_MODE, type TreeEntries } from "../port.ts";
 
-export { TREE_MODE } from "../port.ts";
+export { TREE_MODE };
 
 /** The hash that names a repository's objects. */
 export type ObjectFormat = "sha1" | "sha256";
@@ -79,6 +79,36 @@ export function parseTree(body: Buffer, format: ObjectFormat): Tree {
     tree.set(body.toString("latin1", space + 1, nul), { mode, oid });
   }
   return tree;
+}
+
+/** A path whose entry differs between two trees. It is spelled as the names of a {@link Tree} are. */
+export interface TreeChange {
+  path: string;
+  before: ReturnType<Tree["get"]>;
+  after: ReturnType<Tree["get"]>;
+}
+
+/** All that differs between two trees, each directory before its contents. The root's path is empty. */
+export function diffTrees(
+  read: (oid: Oid) => Tree,
+  older: Oid | undefined,
+  newer: Oid,
+): Iterable<TreeChange> {
+  const entriesOf = (entry: TreeChange["after"]): Tree =>
+    entry?.mode === TREE_MODE ? read(entry.oid) : new Map();
+  const differs = ({ before, after }: TreeChange): boolean =>
+    before?.oid !== after?.oid || before?.mode !== after?.mode;
+  function* within(change: TreeChange): Generator<TreeChange> {
+    yield change;
+    const [old, now] = [entriesOf(change.before), entriesOf(change.after)];
+    const prefix = change.path && `${change.path}/`;
+    for (const name of new Set([...old.keys(), ...now.keys()])) {
+      const inner = { path: prefix + name, before: old.get(name), after: now.get(name) };
+      if (differs(inner)) yield* within(inner);
+    }
+  }
+  const [before, after] = [older, newer].map((oid) => oid ? { mode: TREE_MODE, oid } : undefined);
+  return older === newer ? [] : within({ path: "", before, after });
 }
 
 /** How long the bytes will be kept, which says how much work they are worth. */

@@ -6,8 +6,8 @@
  * @module
  */
 
-import type { Buffer } from "node:buffer";
-import { formatOf, parseCommit, parseTree, TREE_MODE } from "../objects/format.ts";
+import { Buffer } from "node:buffer";
+import { diffTrees, formatOf, parseCommit, parseTree, TREE_MODE } from "../objects/format.ts";
 import type { GitObject, NamedObject, ReadObject, Tree } from "../objects/format.ts";
 import { Recent } from "../objects/recent.ts";
 import type { PackEntry } from "../objects/store.ts";
@@ -39,31 +39,14 @@ export function* changesSince(read: ReadObject, head: Oid, base?: Oid): Generato
     const object = oid === undefined ? undefined : read(oid);
     return object && parseCommit(oid!, object.body);
   };
-  const entriesOf = (placed: Placed | undefined): Tree => {
-    const object = placed?.isTree ? read(placed.oid) : undefined;
-    return object === undefined ? new Map() : parseTree(object.body, formatOf(placed!.oid));
-  };
-
-  function compare(change: Change, before: Placed | undefined, after: Placed | undefined): void {
-    if (before !== undefined) change.removed.push(before);
-    if (after !== undefined) change.added.push(after);
-    const [old, now] = [entriesOf(before), entriesOf(after)];
-    const { path } = (before ?? after)!;
-    for (const name of new Set([...old.keys(), ...now.keys()])) {
-      if (old.get(name)?.oid === now.get(name)?.oid) continue;
-      const [was, is] = [old.get(name), now.get(name)].map((entry) =>
-        entry && { oid: entry.oid, path: `${path}/${name}`, isTree: entry.mode === TREE_MODE }
-      );
-      compare(change, was, is);
-    }
-  }
-
-  const root = (oid: Oid): Placed => ({ oid, path: "", isTree: true });
+  const treeAt = (oid: Oid): Tree => parseTree(read(oid)?.body ?? Buffer.alloc(0), formatOf(oid));
   for (let commit = commitAt(head); commit !== undefined && commit.oid !== base;) {
     const parent = commitAt(commit.parents[0]);
     const change: Change = { commit: commit.oid, added: [], removed: [] };
-    if (parent?.tree !== commit.tree) {
-      compare(change, parent && root(parent.tree), root(commit.tree));
+    for (const { path, before, after } of diffTrees(treeAt, parent?.tree, commit.tree)) {
+      if (before?.oid === after?.oid) continue;
+      if (before) change.removed.push({ oid: before.oid, path, isTree: before.mode === TREE_MODE });
+      if (after) change.added.push({ oid: after.oid, path, isTree: after.mode === TREE_MODE });
     }
     yield change;
     commit = parent;

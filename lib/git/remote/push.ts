@@ -4,6 +4,7 @@ import { Buffer } from "node:buffer";
 import { hash } from "node:crypto";
 import { isRepriseError, messageOf } from "../../protocol/errors.ts";
 import { branchRef } from "../branch_name.ts";
+import { initBare } from "../disk.ts";
 import type { BuiltCommit } from "../objects/build.ts";
 import { formatOf, type NamedObject, type ReadObject } from "../objects/format.ts";
 import { storeObjects } from "../objects/store.ts";
@@ -13,7 +14,6 @@ import type { Oid, Proposal, PushOutcome } from "../port.ts";
 import { gitPush } from "../system/push.ts";
 import type { RemoteCache } from "./cache.ts";
 import { BAND, FLUSH, type HttpClient, httpFailure, packet, packets } from "./http.ts";
-import { initRepository } from "./transport.ts";
 
 /** A ref to move from `expected` to `oid`. */
 export interface RefMove {
@@ -36,7 +36,7 @@ export async function pushCommit(
   const attempt = (): Promise<PushOutcome> =>
     cache.withScratch(async (dir) => {
       const format = formatOf(oid);
-      initRepository(dir, format, expected === undefined ? undefined : client.cacheDir);
+      initBare(dir, format, expected === undefined ? undefined : client.cacheDir);
       await storeObjects({ objectsDir: `${dir}/objects`, stagingDir: dir, format }, objects);
       return await gitPush(client, dir, oid, ref, [`--force-with-lease=${ref}:${expected ?? ""}`]);
     });

@@ -2,11 +2,11 @@
 
 import { Buffer } from "node:buffer";
 import { appendFileSync } from "node:fs";
-import { resolve } from "node:path";
 import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import { initBare } from "../disk.ts";
 import { listNames } from "../files.ts";
 import { isOid } from "../locate.ts";
-import { formatOf, type ObjectFormat } from "../objects/format.ts";
+import { formatOf } from "../objects/format.ts";
 import type { Oid, OpenOptions, RemoteAuthority } from "../port.ts";
 import {
   askRemote,
@@ -56,7 +56,7 @@ export async function openTransport(
     client,
     list: (ref) => remoteHead(client, ref),
     async fetch({ ref, want, haves }, gitDir): Promise<string[]> {
-      initRepository(gitDir, formatOf(want), haves.length > 0 ? client.cacheDir : undefined);
+      initBare(gitDir, formatOf(want), haves.length > 0 ? client.cacheDir : undefined);
       for (const oid of haves) Deno.writeTextFileSync(`${gitDir}/refs/heads/${oid}`, `${oid}\n`);
       const args = ["fetch", "--progress", "--no-tags", "--no-recurse-submodules", "--"];
       // Git must keep what it fetches as a pack, however small.
@@ -66,21 +66,6 @@ export async function openTransport(
       return listNames(packs).filter((name) => name.endsWith(".pack")).map((n) => `${packs}/${n}`);
     },
   };
-}
-
-/** Makes a directory a bare repository, which also reads the objects of `cacheDir` if given one. */
-export function initRepository(dir: string, format: ObjectFormat, cacheDir?: string): void {
-  for (const inner of ["refs/heads", "objects/info", "objects/pack"]) {
-    Deno.mkdirSync(`${dir}/${inner}`, { recursive: true });
-  }
-  // `HEAD` comes last, because Git takes a directory for a repository once that is there.
-  const files = {
-    "config": "[core]\nrepositoryformatversion = 1\nbare = true\n" +
-      `[extensions]\nobjectformat = ${format}\n`,
-    "objects/info/alternates": cacheDir === undefined ? "" : `${resolve(cacheDir, "objects")}\n`,
-    "HEAD": "ref: refs/heads/unborn\n",
-  };
-  for (const [name, text] of Object.entries(files)) Deno.writeTextFileSync(`${dir}/${name}`, text);
 }
 
 /** Opens the embedded transport. */

@@ -12,9 +12,9 @@ import { forbiddenPath } from "./paths.ts";
 /** The questions that the rule asks of a repository. */
 export interface History {
   /** The best common ancestors of two commits. */
-  mergeBases(one: GitOid, other: GitOid): Promise<GitOid[]>;
+  mergeBases(one: GitOid, other: GitOid): GitOid[] | Promise<GitOid[]>;
   /** The paths whose entries differ between two commits. */
-  changedPaths(before: GitOid, after: GitOid): Promise<string[]>;
+  changedPaths(before: GitOid, after: GitOid): string[] | Promise<string[]>;
 }
 
 /** The base and the predecessors' pins that a checkout was given to merge. */

@@ -8,7 +8,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { branchRef } from "../../git/branch_name.ts";
-import { finishAll } from "../../git/disk.ts";
+import { finishAll, replaceFile } from "../../git/disk.ts";
 import type { ObjectFormat } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
 import { runGit, type Setting } from "../../git/program.ts";
@@ -20,7 +20,7 @@ import { ignoring } from "../faults.ts";
 import { obtain, type Offer, wholeHistory } from "../history.ts";
 import { filterSettings, hasLfs } from "../lfs/transfer.ts";
 import { completeCommits, ownSetting } from "../own.ts";
-import { distinct, gitEnv, replaceFile, Repository, REPRISE } from "../repository.ts";
+import { distinct, gitEnv, Repository, REPRISE } from "../repository.ts";
 import { copyHistory } from "./copy.ts";
 
 /** What to put in a checkout. */

@@ -1,12 +1,13 @@
 /** The refs of a new checkout: the base and the pins that it is offered to merge, and tags. @module */
 
 import { branchRef, isBranchName } from "../../git/branch_name.ts";
+import { replaceFile } from "../../git/disk.ts";
 import type { Oid } from "../../git/port.ts";
 import { sha256 } from "../../protocol/canonical.ts";
 import type { CheckoutView, Label } from "../../protocol/types/mod.ts";
 import { type Listing, parseRefs, tipOf } from "../destination.ts";
 import { ownCommit, ownRepository } from "../own.ts";
-import { distinct, objectsOf, replaceFile, type Repository } from "../repository.ts";
+import { distinct, objectsOf, type Repository } from "../repository.ts";
 import { collide } from "../target.ts";
 import { copyCommits } from "./copy.ts";
 

@@ -5,6 +5,7 @@
  * @module
  */
 import { join } from "node:path";
+import { replaceFile } from "../../git/disk.ts";
 import { readText } from "../../git/files.ts";
 import { checkedOutError } from "../../git/local/repository.ts";
 import { isOid } from "../../git/locate.ts";
@@ -18,7 +19,7 @@ import type { CheckoutRef, CheckoutView, ClaimView, Contract } from "../../proto
 import { type Context, type Listing, openDestination, openHome, tipOf } from "../destination.ts";
 import { addStartingCommits } from "../history.ts";
 import { ownCommit, ownHeadRef } from "../own.ts";
-import { replaceFile, scratchRepository } from "../repository.ts";
+import { scratchRepository } from "../repository.ts";
 import { assertAllowed, assertNoLink, assertOwnBranch, type Target, targetOf } from "../target.ts";
 import { afterRef, BASE_REF } from "./offers.ts";
 

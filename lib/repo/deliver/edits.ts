@@ -7,6 +7,7 @@
 
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
+import { replaceFile } from "../../git/disk.ts";
 import { ifPresent, listNames } from "../../git/files.ts";
 import { readLayout } from "../../git/local/repository.ts";
 import { formatOf, hashObject, SUBMODULE_MODE } from "../../git/objects/format.ts";
@@ -16,7 +17,7 @@ import { remove } from "../../git/remove.ts";
 import { isFileWithin, nestedGitDir, readHead, readRefs } from "../../outputs/push/head.ts";
 import { readSmall, wasMadeIn } from "../../outputs/push/head.ts";
 import { MAX_PACK_BYTES, refusal } from "../../outputs/push/limits.ts";
-import { distinct, identity, range, replaceFile, type Repository, REPRISE } from "../repository.ts";
+import { distinct, identity, range, type Repository, REPRISE } from "../repository.ts";
 import { isDirectory, withObjectsOf } from "./untrusted.ts";
 
 /** What `git init` found out about the file system. These name no program, so they can be believed. */

@@ -7,6 +7,7 @@
  */
 import { join } from "node:path";
 import { branchRef } from "../../git/branch_name.ts";
+import { replaceFile } from "../../git/disk.ts";
 import { exists } from "../../git/files.ts";
 import { isOid } from "../../git/locate.ts";
 import type { Oid } from "../../git/port.ts";
@@ -23,7 +24,7 @@ import { addStartingCommits, locate, obtain, type Offer } from "../history.ts";
 import { claimRepoOf, createClaimRepo, KEPT_BRANCH, STAGED_BRANCH } from "../kept/places.ts";
 import { STAGED_REF, START_FILE } from "../kept/places.ts";
 import { copyAllContents } from "../lfs/contents.ts";
-import { type Change, distinct, replaceFile, type Repository, scratchDir } from "../repository.ts";
+import { type Change, distinct, type Repository, scratchDir } from "../repository.ts";
 import type { Pack, Summary } from "./bundle.ts";
 import { readSummary, stagedPack, unstagedPack, writeBundle } from "./bundle.ts";
 import { newCommits, whyUnfit } from "./inspect.ts";

@@ -7,10 +7,11 @@
  */
 
 import { join } from "node:path";
+import { initBare, replaceFile } from "../../git/disk.ts";
 import { ifPresent, listNames } from "../../git/files.ts";
 import type { ObjectFormat } from "../../git/objects/format.ts";
 import type { GitCall, Setting } from "../../git/program.ts";
-import { replaceFile, Repository, scratchDir } from "../repository.ts";
+import { Repository, scratchDir } from "../repository.ts";
 import { MAX_PACKING_MS } from "./packs.ts";
 
 /** Files beside the packs could otherwise tell Git what they hold. */
@@ -30,7 +31,7 @@ export async function withObjectsOf<T>(
 ): Promise<T> {
   using dir = scratchDir();
   const scratch = new Repository({ ...call, gitDir: dir.path, timeoutMs: MAX_PACKING_MS });
-  scratch.create(format);
+  initBare(scratch.gitDir, format);
   Deno.mkdirSync(join(dir.path, "shown"));
   const objectsDir = join(agentGitDir, "objects");
   for (const name of isDirectory(objectsDir) ? listNames(objectsDir) : []) {

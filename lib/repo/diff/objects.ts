@@ -1,6 +1,7 @@
 /** Finds the objects of delivered commits, for a person who wants to look at them. @module */
 
 import { join } from "node:path";
+import { initBare } from "../../git/disk.ts";
 import { readLayout } from "../../git/local/repository.ts";
 import { formatOf, type ObjectFormat } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
@@ -59,7 +60,7 @@ export async function withObjects<T>(
 /** It borrows from the user's clone, so that only what that lacks is downloaded. */
 function prepareCache(project: Project, cache: Repository, format: ObjectFormat): void {
   if (packFiles(objectsOf(cache), ".pack").length > MAX_CACHED_PACKS) remove(cache.gitDir);
-  cache.create(format);
+  initBare(cache.gitDir, format);
   const own = objectsOf(project);
   const isWhole = !own.shallow && !isPartial(own);
   if (isWhole && readLayout(project.gitDir).format === format) cache.borrow(own);

@@ -7,7 +7,7 @@
  */
 
 import { dirname, join } from "node:path";
-import { flush } from "../../git/disk.ts";
+import { flush, initBare } from "../../git/disk.ts";
 import { exists, listNames, readText } from "../../git/files.ts";
 import { isOid } from "../../git/locate.ts";
 import { formatOf } from "../../git/objects/format.ts";
@@ -62,7 +62,7 @@ export function claimRepoOf(project: Project, claim: ClaimId): Repository {
 export function createClaimRepo(project: Project, claim: ClaimView, commit: Oid): Repository {
   enlist(project, claim.work_id, claim.claim_id);
   const claimRepo = claimRepoOf(project, claim.claim_id);
-  claimRepo.create(formatOf(commit));
+  initBare(claimRepo.gitDir, formatOf(commit));
   return claimRepo;
 }
 

@@ -5,6 +5,7 @@
  * @module
  */
 import { formatOf } from "../../git/objects/format.ts";
+import { Recent } from "../../git/objects/recent.ts";
 import type { Oid } from "../../git/port.ts";
 import { SHORT_OID_CHARS } from "../../outputs/push/undelivered.ts";
 import type { Merge, Started } from "../../ports/delivery.ts";
@@ -31,7 +32,7 @@ const MAX_PATHS_CHARS = 200;
 const MAX_MERGES_AHEAD = 256;
 
 /** The merges that were made ahead, so that a landing need not make its own again. */
-const mergesAhead = new Map<string, Promise<Merge>>();
+const mergesAhead = new Recent<string, Promise<Merge>>(MAX_MERGES_AHEAD);
 
 /** Makes a landing's commit, unsigned, in the Claim's repository. */
 export async function merge(project: Project, { claim, start }: Started): Promise<Merge> {
@@ -55,13 +56,9 @@ export function mergeAhead(
 ): Promise<Merge> {
   const onto = start.commit!;
   const key = keyOf(project, claim, onto);
-  if (!mergesAhead.has(key)) {
-    if (mergesAhead.size === MAX_MERGES_AHEAD) mergesAhead.delete(mergesAhead.keys().next().value!);
-    const making = mergeIntoHistory(project, claim, onto);
-    mergesAhead.set(key, making);
-    making.catch(() => mergesAhead.delete(key));
-  }
-  return mergesAhead.get(key)!;
+  const making = mergesAhead.get(key) ?? mergeIntoHistory(project, claim, onto);
+  making.catch(() => mergesAhead.delete(key));
+  return mergesAhead.set(key, making, 1);
 }
 
 function keyOf({ stateDir }: Project, { claim_id, landing }: ClaimView, onto: Oid): string {

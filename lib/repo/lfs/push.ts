@@ -2,6 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
+import { replaceFile } from "../../git/disk.ts";
 import { exists, readText } from "../../git/files.ts";
 import { formatOf, hashObject } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
@@ -12,7 +13,7 @@ import { MAX_PUSH_LFS_BYTES } from "../../outputs/push/limits.ts";
 import type { CheckoutView } from "../../protocol/types/mod.ts";
 import type { Destination } from "../destination.ts";
 import { attributeOf } from "../land/trees.ts";
-import { type Change, gitEnv, replaceFile, type Repository } from "../repository.ts";
+import { type Change, gitEnv, type Repository } from "../repository.ts";
 import { hasContents, pointersAmong, pointersIn, storeIn } from "./contents.ts";
 import { download, hasLfs, upload } from "./transfer.ts";
 

@@ -6,7 +6,7 @@
  */
 import { join, posix } from "node:path";
 import { exists } from "../../../git/files.ts";
-import { SUBMODULE_MODE } from "../../../git/objects/format.ts";
+import { SUBMODULE_MODE, type TreeChange } from "../../../git/objects/format.ts";
 import { isRepriseError } from "../../../protocol/errors.ts";
 import type { CheckoutView, GitOid, PushDeclaration } from "../../../protocol/types/mod.ts";
 import { isFileWithin, nestedGitDir, readHead, readReflog, readRefs, wasMadeIn } from "../head.ts";
@@ -15,8 +15,7 @@ import { assertPushBytes, MAX_PUSH_LFS_BYTES, nestedRefusal, refusal } from "../
 import { assertPaths, knownCommits } from "../merges.ts";
 import { matches } from "../paths.ts";
 import { abridged, type Leftovers, readTips, sample, SHORT_OID_CHARS } from "../undelivered.ts";
-import { ancestorsOf, type Change, changesOf, commitsBeyond, historyOf } from "./history.ts";
-import { mergeBases, type Objects, oidAt, openObjects } from "./history.ts";
+import { Objects } from "./history.ts";
 import { uncommitted } from "./status.ts";
 
 /** One more than a message names, so that it can say that there are more. */
@@ -48,7 +47,7 @@ export async function assertRepositoryKept({ path, commit }: CheckoutView): Prom
   const gitDir = join(path, ".git");
   await asFarAsReadable(() => {
     if (commit === undefined || !exists(join(gitDir, "objects"))) return;
-    using objects = openObjects(gitDir);
+    using objects = new Objects(gitDir);
     if (objects.has(commit)) return;
     throw refusal(
       `The checkout's .git has been replaced, and no longer has ${commit}, where it started`,
@@ -64,10 +63,10 @@ export async function inspectLeftovers(
 ): Promise<Leftovers> {
   const gitDir = join(checkout.path, ".git");
   const commits = await asFarAsReadable(() => {
-    using objects = openObjects(gitDir);
+    using objects = new Objects(gitDir);
     const known = [...knownCommits(checkout), ...staged ? [staged] : []];
     return [...readTips(gitDir)].flatMap(([name, tip]) =>
-      commitsBeyond(objects, [tip], known).map(({ oid, message }) =>
+      objects.commitsBeyond([tip], known).map(({ oid, message }) =>
         `${oid.slice(0, SHORT_OID_CHARS)} on ${name} ${JSON.stringify(message.split("\n")[0])}`
       )
     );
@@ -103,20 +102,20 @@ async function assertHistory(
   head: GitOid,
   declaration: PushDeclaration,
 ): Promise<void> {
-  using objects = openObjects(join(checkout.path, ".git"));
+  using objects = new Objects(join(checkout.path, ".git"));
   const start = checkout.tip ?? checkout.commit;
-  if (start !== undefined && !mergeBases(objects, start, head).includes(start)) {
+  if (start !== undefined && !objects.mergeBases(start, head).includes(start)) {
     const place = checkout.tip ? "the branch's tip" : "where the checkout started";
     const hint = `run \`git merge ${checkout.merge ?? start}\`, and call again`;
     throw refusal(`HEAD does not descend from ${start}, ${place}`, hint);
   }
   const known = knownCommits(checkout);
-  const commits = commitsBeyond(objects, [head], known).toReversed();
-  const changes = commits.flatMap((commit) => changesOf(objects, commit));
-  await assertPaths(historyOf(objects), checkout, declaration, commits, changes);
+  const commits = objects.commitsBeyond([head], known).toReversed();
+  const changes = commits.flatMap((commit) => objects.changesOf(commit));
+  await assertPaths(objects, checkout, declaration, commits, changes);
   const old = new Set(
     changes.flatMap(({ path, before }) =>
-      before && known.some((oid) => oidAt(objects, oid, path) === before.oid) ? [before.oid] : []
+      before && known.some((oid) => objects.oidAt(oid, path) === before.oid) ? [before.oid] : []
     ),
   );
   const proposal = { objects, dir: checkout.path, head, known, changes, old };
@@ -130,7 +129,7 @@ interface Proposal {
   head: string;
   /** The commits that the checkout was given. */
   known: string[];
-  changes: Change[];
+  changes: TreeChange[];
   /** What those changes replaced of the given commits. A blob that only moved, or came back, is one. */
   old: Set<string>;
 }
@@ -146,9 +145,9 @@ function assertSize({ objects, changes, old }: Proposal): void {
 /** Refuses a submodule that a clone could not fetch. Only publication can ask its remote. */
 function assertSubmodules({ objects, dir, head, changes }: Proposal): void {
   for (const { path, after } of changes) {
-    if (after?.mode !== SUBMODULE_MODE || oidAt(objects, head, path) !== after.oid) continue;
+    if (after?.mode !== SUBMODULE_MODE || objects.oidAt(head, path) !== after.oid) continue;
     const name = JSON.stringify(path);
-    if (!textAt(objects, head, ".gitmodules").includes(path)) throw nestedRefusal(path);
+    if (!objects.textAt(head, ".gitmodules").includes(path)) throw nestedRefusal(path);
     if (!isOnlyHere(join(dir, path), after.oid)) continue;
     throw refusal(
       `The submodule ${name} is at ${after.oid}, which was made here, so nobody else can fetch it`,
@@ -162,8 +161,8 @@ function assertSubmodules({ objects, dir, head, changes }: Proposal): void {
 function isOnlyHere(dir: string, commit: string): boolean {
   const gitDir = nestedGitDir(dir);
   if (gitDir === undefined || !wasMadeIn(gitDir, commit)) return false;
-  using objects = openObjects(gitDir);
-  return !ancestorsOf(objects, [...readRefs(gitDir, "refs/remotes/").values()]).has(commit);
+  using objects = new Objects(gitDir);
+  return !objects.ancestorsOf([...readRefs(gitDir, "refs/remotes/").values()]).has(commit);
 }
 
 /** Refuses a file of Git LFS that a clone could not use. */
@@ -173,11 +172,11 @@ function assertLfs({ objects, dir, head, known, changes, old }: Proposal): void 
   for (const { path, after } of changes) {
     if (!after?.mode.startsWith("100")) continue;
     const bytes = objects.blobBytes(after.oid);
-    const pointer = bytes <= MAX_POINTER_BYTES ? parsePointer(objects.blob(after.oid)) : undefined;
+    const pointer = bytes <= MAX_POINTER_BYTES ? parsePointer(objects.body(after.oid)) : undefined;
     if (pointer === undefined && (hasLfs || bytes === 0)) continue;
     const { isTracked, mentionsLfs } = attributesOf(objects, head, path);
     if (pointer && isFileWithin(contentsPath(join(dir, ".git", "lfs"), pointer), pointer.size)) {
-      if (!mentionsLfs && oidAt(objects, head, path) === after.oid) {
+      if (!mentionsLfs && objects.oidAt(head, path) === after.oid) {
         throw lfsRefusal(path, "untracked");
       }
       sizes.set(pointer.oid, pointer.size);
@@ -186,8 +185,8 @@ function assertLfs({ objects, dir, head, known, changes, old }: Proposal): void 
     } else if (isTracked && !old.has(after.oid)) {
       if (!hasLfs) throw lfsRefusal(path, "unavailable");
       // The contents of an older version are not in the checkout, and the repository has them.
-      const older = ancestorsOf(objects, known).values();
-      if (!older.some((oid) => oidAt(objects, oid, path) === after.oid)) {
+      const older = objects.ancestorsOf(known).values();
+      if (!older.some((oid) => objects.oidAt(oid, path) === after.oid)) {
         throw lfsRefusal(path, "missing");
       }
     }
@@ -203,7 +202,7 @@ function attributesOf(
   let mentionsLfs = false;
   for (let folder = path; folder !== ".";) {
     folder = posix.dirname(folder);
-    const text = textAt(objects, commit, posix.join(folder, ".gitattributes"));
+    const text = objects.textAt(commit, posix.join(folder, ".gitattributes"));
     mentionsLfs ||= text.includes("filter=lfs");
     const rules = [...text.matchAll(/^([^\s#]+)\s(?:.*\s)?([-!]filter|filter=\S+)/gm)];
     const rule = rules.findLast(([, pattern]) =>
@@ -215,9 +214,4 @@ function attributesOf(
     if (rule !== undefined) return { isTracked: rule[2] === "filter=lfs", mentionsLfs };
   }
   return { isTracked: false, mentionsLfs };
-}
-
-function textAt(objects: Objects, commit: string, path: string): string {
-  const oid = oidAt(objects, commit, path);
-  return oid === undefined ? "" : objects.blob(oid).toString();
 }

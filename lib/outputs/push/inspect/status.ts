@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { ifPresent } from "../../../git/files.ts";
 import { formatOf, hashObject, SUBMODULE_MODE } from "../../../git/objects/format.ts";
 import { nestedGitDir, readHead, readSmall } from "../head.ts";
-import { changesBetween, type Objects, openObjects } from "./history.ts";
+import { Objects } from "./history.ts";
 
 /** Each check reads the ignore files again, so a tree full of build products is only sampled. */
 const MAX_IGNORE_CHECKS = 500;
@@ -20,13 +20,13 @@ export async function* uncommitted(
   gitDir: string,
   head: string,
 ): AsyncIterable<string> {
-  using objects = openObjects(gitDir);
+  using objects = new Objects(gitDir);
   const indexedMs = Deno.statSync(join(gitDir, "index")).mtime!.getTime();
   const { entries, tree } = parseIndex(readBytes(join(gitDir, "index")), head.length / 2);
   // Just after a commit the index is known to match it, and its trees need not be read.
   const committed = tree === objects.commit(head).tree
     ? undefined
-    : new Map(changesBetween(objects, undefined, head).map((c) => [c.path, c.after!]));
+    : new Map(objects.changesBetween(undefined, head).map((c) => [c.path, c.after!]));
   const isAdded = ({ path, oid, mode }: Indexed): boolean =>
     committed !== undefined &&
     (committed.get(path)?.oid !== oid() || committed.get(path)!.mode !== mode);
