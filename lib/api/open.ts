@@ -6,7 +6,7 @@ import { assertSchema } from "../protocol/validate.ts";
 import type { FunctionWorker } from "../run/launchers/function.ts";
 import type { AskPerson } from "../run/supervisor/chores.ts";
 import { type MethodName, openContext } from "./context.ts";
-import { METHODS, QUEUE_OPTIONS, queueOn } from "./queue.ts";
+import { METHODS, QUEUE_OPTIONS, queueOn, queueThrough } from "./queue.ts";
 import type { Queue, QueueOptions, RunOptions } from "./types.ts";
 
 const WORKER_KEYS = ["name", "result", "settings", "run", "resume"];
@@ -99,27 +99,19 @@ function guarded(queue: Queue): Queue {
       return queue.applyPolicy(policy);
     },
   };
-  const methods = (Object.keys(METHODS) as MethodName[]).map((method) => [
-    method,
-    async (...args: unknown[]): Promise<unknown> => {
-      admit(method, args);
-      const result: Promise<unknown> = Reflect.apply(inner[method], inner, args);
-      pending.add(result);
-      try {
-        return await result;
-      } catch (error) {
-        throw nameSystemError(error);
-      } finally {
-        pending.delete(result);
-      }
-    },
-  ]);
-  const close = (): Promise<void> => {
-    closing.abort();
-    return closed ??= Promise.allSettled(pending).then(queue.close);
+  const call = async (method: MethodName, args: unknown[]): Promise<unknown> => {
+    admit(method, args);
+    const result: Promise<unknown> = Reflect.apply(inner[method], inner, args);
+    pending.add(result);
+    try {
+      return await result;
+    } catch (error) {
+      throw nameSystemError(error);
+    } finally {
+      pending.delete(result);
+    }
   };
-  return {
-    ...Object.fromEntries(methods),
+  return queueThrough(call, {
     async *log(id) {
       admit("log", [id]);
       for await (const commit of queue.log(id)) {
@@ -127,9 +119,11 @@ function guarded(queue: Queue): Queue {
         admit("log", [id]);
       }
     },
-    close,
-    [Symbol.asyncDispose]: close,
-  };
+    close() {
+      closing.abort();
+      return closed ??= Promise.allSettled(pending).then(queue.close);
+    },
+  });
 }
 
 /** A prompt that ignores its signal must not hold up the run, or the questions behind it. */

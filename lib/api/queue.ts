@@ -144,23 +144,28 @@ export const QUEUE_OPTIONS: JsonObject = having({}, {
   onWarning: ANY,
 });
 
+/** A queue whose plain methods all go through `call`. */
+export function queueThrough(
+  call: (name: MethodName, args: unknown[]) => Promise<unknown>,
+  { log, close }: Pick<Queue, "log" | "close">,
+): Queue {
+  const names = Object.keys(METHODS) as MethodName[];
+  const methods = names.map((name) => [name, (...args: unknown[]) => call(name, args)]);
+  return { ...Object.fromEntries(methods), log, close, [Symbol.asyncDispose]: close };
+}
+
 /** The queue of a context, which a function may open on first use. No argument is checked. */
 export function queueOn(source: QueueContext | (() => Promise<QueueContext>)): Queue {
   const open = async (): Promise<QueueContext> =>
     typeof source === "function" ? await source() : source;
-  const methods = Object.entries(METHODS).map(([name, { load }]) => [
-    name,
-    async (...args: unknown[]) => Reflect.get(await load(), name)(await open(), ...args),
-  ]);
-  const close = async (): Promise<void> => (await open()).ledger.close();
-  return {
-    ...Object.fromEntries(methods),
+  const call = async (name: MethodName, args: unknown[]): Promise<unknown> =>
+    Reflect.get(await METHODS[name].load(), name)(await open(), ...args);
+  return queueThrough(call, {
     async *log(id) {
       yield* (await history()).log(await open(), id);
     },
-    close,
-    [Symbol.asyncDispose]: close,
-  };
+    close: async () => (await open()).ledger.close(),
+  });
 }
 
 /** What to pause or resume, from the choices that a person has. With none, it is the queue's grants. */

@@ -48,6 +48,7 @@ interface Order {
 /** The operation that carries out an order, and what to say once it has. */
 type Obeyed = Received & { op: Operation };
 
+const NO_TRIGGER = "No trigger is for this event";
 const MAX_REPLY_CHARS = 2000;
 /** A forge gives a comment's time in whole seconds. */
 const ROUNDING_MS = 1000;
@@ -80,9 +81,11 @@ const ISSUE_EVENT = having({
 /** Acts on an event if the config asks for that and its sender may write to the repository. */
 export const receive: Method<"receive"> = async (context, given) => {
   const { project } = context;
+  if (!("issue" in given)) return ignored(NO_TRIGGER);
+  assertSchema(ISSUE_EVENT, given, "the event", "input_invalid");
   const event = given as IssueEvent;
-  const act = "issue" in given && actionFor(context, event);
-  if (!act) return ignored("No trigger is for this event");
+  const act = actionFor(context, event);
+  if (act === undefined) return ignored(NO_TRIGGER);
   const { repository: { full_name: repository }, sender: { login }, issue: { number } } = event;
   const settings = forgeSettings(project);
   if (settings === undefined || !sameRepository(settings.repository, repository)) {
@@ -116,7 +119,6 @@ function actionFor(
   context: QueueContext,
   event: IssueEvent,
 ): (() => Promise<Received>) | undefined {
-  assertSchema(ISSUE_EVENT, event, "the event", "input_invalid");
   const { labels = {}, comments } = context.project.config.triggers ?? {};
   const { action, label, comment } = event;
   const isOrder = firstWord(comment?.body ?? "")[0].toLowerCase() === COMMAND_WORD;

@@ -1,8 +1,8 @@
 /** `doctor --checks`: runs a worker's setup and checks on the base as a job would, and says what they lack. @module */
 
-import { isAbsolute, relative } from "node:path";
 import { exists } from "../git/files.ts";
 import { likelyLocalFiles } from "../host/local_files.ts";
+import { isWithin } from "../host/sandbox/visible.ts";
 import type { Project } from "../project/project.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { shortId } from "../protocol/text.ts";
@@ -92,7 +92,7 @@ async function remedies(project: Project, worker: Worker, output: string): Promi
   const paths = output.split("\n").filter((line) => NOT_THERE.test(line))
     .flatMap((line) => line.match(ABSOLUTE_PATH) ?? [])
     .filter((path) =>
-      exists(path) && !/^\/(usr|bin)\//.test(path) && !isInside(project.workspaceDir, path)
+      exists(path) && !/^\/(usr|bin)\//.test(path) && !isWithin(path, project.workspaceDir)
     );
   const files = (await likelyLocalFiles(project, output)).filter((path) =>
     !localFiles.includes(path)
@@ -106,9 +106,4 @@ async function remedies(project: Project, worker: Worker, output: string): Promi
     files.length > 0 && `a checkout lacks ${listed(files)}, which Git ignores: see local-files`,
   ];
   return found.filter(Boolean).join("; ") || "make it pass in a fresh clone, and commit that";
-}
-
-function isInside(dir: string, path: string): boolean {
-  const way = relative(dir, path);
-  return !way.startsWith("..") && !isAbsolute(way);
 }

@@ -7,13 +7,7 @@ import { problemOf, takeSecret } from "./kit/api.ts";
 import { propose, toast } from "./kit/dialog.tsx";
 import { dotted, spellOutHiddenCharacters } from "./kit/format.ts";
 import { Empty, ProblemNote } from "./kit/parts.tsx";
-import {
-  currentRoute,
-  enterHistoryEntry,
-  keepScrollPositions,
-  type Route,
-  to,
-} from "./kit/route.ts";
+import { currentRoute, keepScrollPositions, type Route, to } from "./kit/route.ts";
 import { SceneContext, usePoll } from "./kit/scene.ts";
 import { GatesView } from "./views/gates.tsx";
 import { GraphView } from "./views/graph.tsx";
@@ -99,7 +93,7 @@ function navigate(): void {
 }
 
 spellOutHiddenCharacters();
-keepScrollPositions();
+const enterHistoryEntry = keepScrollPositions();
 addEventListener("hashchange", navigate);
 addEventListener("keydown", onKey);
 addEventListener("click", ignoreSecondClick, { capture: true });

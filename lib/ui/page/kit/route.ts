@@ -37,31 +37,29 @@ export function adjust(query: Query): void {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
-const positions = new Map<string, number>();
-let entry: string | undefined;
-let wanted: number | undefined;
-
-/** Returns to where a person was, on Back and Forward. The browser tries before a view has loaded. */
-export function keepScrollPositions(): void {
+/**
+ * Returns to where a person was, on Back and Forward. The browser tries before a view has loaded.
+ * Call the result whenever the address has changed, before the new view is drawn.
+ */
+export function keepScrollPositions(): () => void {
+  const positions = new Map<string, number>();
+  let entry: string | undefined;
+  let wanted: number | undefined;
+  const restore = (): void => {
+    if (wanted !== undefined) scrollTo(0, wanted);
+    if (wanted === 0) wanted = undefined;
+  };
   history.scrollRestoration = "manual";
   new ResizeObserver(restore).observe(document.body);
   for (const input of ["wheel", "touchmove", "keydown", "pointerdown"]) {
     addEventListener(input, () => wanted = undefined, { passive: true });
   }
-}
-
-/** Call it when the address has changed, before the new view is drawn. */
-export function enterHistoryEntry(): void {
-  if (history.state === null) history.replaceState(crypto.randomUUID(), "");
-  if (history.state === entry) return;
-  if (entry !== undefined) positions.set(entry, scrollY);
-  entry = history.state;
-  wanted = positions.get(history.state) ?? 0;
-  requestAnimationFrame(restore);
-}
-
-function restore(): void {
-  if (wanted === undefined) return;
-  scrollTo(0, wanted);
-  if (wanted === 0) wanted = undefined;
+  return () => {
+    if (history.state === null) history.replaceState(crypto.randomUUID(), "");
+    if (history.state === entry) return;
+    if (entry !== undefined) positions.set(entry, scrollY);
+    entry = history.state;
+    wanted = positions.get(history.state) ?? 0;
+    requestAnimationFrame(restore);
+  };
 }
