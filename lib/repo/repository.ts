@@ -149,8 +149,8 @@ export class Repository {
     return this.query(["merge-base", "--all", one, ...others]);
   }
 
-  /** The contents of objects, in the order asked for. Undefined stands for none of that type. */
-  async readObjects(type: "blob" | "commit", names: string[]): Promise<(Buffer | undefined)[]> {
+  /** The contents of objects, in the order asked for. Undefined stands for none, or none of `type`. */
+  async readObjects(names: string[], type?: "blob"): Promise<(Buffer | undefined)[]> {
     if (names.length === 0) return [];
     const output = await this.bytes(["cat-file", "--batch"], names);
     let at = 0;
@@ -159,13 +159,14 @@ export class Repository {
       const [, found, size] = /^\w+ (\w+) (\d+)\n$/.exec(output.toString("latin1", at, start)) ??
         [];
       at = found === undefined ? start : start + Number(size) + 1;
-      return found === type ? output.subarray(start, at - 1) : undefined;
+      const isWanted = type === undefined ? found !== undefined : found === type;
+      return isWanted ? output.subarray(start, at - 1) : undefined;
     });
   }
 
   /** Commits as their objects have them. Git's walks would hide the parents at a shallow edge. */
   async readCommits(oids: Oid[]): Promise<(CommitInfo & { body: Buffer })[]> {
-    const bodies = await this.readObjects("commit", oids);
+    const bodies = await this.readObjects(oids);
     return bodies.map((body, index) => ({ ...parseCommit(oids[index]!, body!), body: body! }));
   }
 

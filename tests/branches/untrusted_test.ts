@@ -96,6 +96,21 @@ Deno.test("what a merge takes from the tip is not the agent's, but undoing it is
   await agent.deliver();
 });
 
+Deno.test("a file whose object is a tree is refused", async () => {
+  await using s = await scene("local");
+  const agent = await s.activate();
+  const head = await agent.commit({ a: "first" });
+  const treeWith = (name: string, oid: string) =>
+    store(
+      agent.dir,
+      "tree",
+      Buffer.concat([Buffer.from(`100644 ${name}\0`), Buffer.from(oid, "hex")]),
+    );
+  const tree = treeWith("outer", treeWith("inner", await agent.git("rev-parse", "HEAD:a")));
+  const commit = await agent.git("commit-tree", "-p", head, "-m", "Odd", tree);
+  await agent.refused(/"outer" is not sound/, { commit });
+});
+
 Deno.test("objects that are malformed, missing or under a false name are refused", async () => {
   await using s = await scene("local");
   const agent = await s.activate();

@@ -55,6 +55,21 @@ export async function newCommits(
   throw refusal(`The commit ${head} does not descend from ${start}, ${place}`);
 }
 
+/**
+ * Throws `push_refused` if a tree names another kind of object as a file. Git's checks of a pack and
+ * its walks let that pass, and the repository that got it would fail `git fsck`.
+ */
+export async function assertBlobs(claimRepo: Repository, changes: Change[]): Promise<void> {
+  const files = changes.filter(isFile);
+  const objects = await claimRepo.describe(files.map(({ blob }) => blob));
+  const odd = files.find((_, index) => objects[index]!.type !== "blob");
+  if (odd) throw refusal(`The file ${JSON.stringify(odd.path)} is not sound: it has no blob`);
+}
+
+function isFile({ modes }: Change): boolean {
+  return ![NO_MODE, SUBMODULE_MODE].includes(modes.at(-1)!);
+}
+
 /** What the agent must mend in commits that it was allowed to make, if anything. */
 export async function whyUnfit(
   claimRepo: Repository,
@@ -142,11 +157,11 @@ export async function findSecret(
     }
   };
 
-  const files = changes.filter(({ modes }) => ![NO_MODE, SUBMODULE_MODE].includes(modes.at(-1)!));
+  const files = changes.filter(isFile);
   const paths = [...new Map(files.map(({ blob, path }) => [blob, path]))];
   for (let at = 0; at < paths.length; at += BATCH_OBJECTS) {
     const batch = paths.slice(at, at + BATCH_OBJECTS);
-    const bodies = await repository.readObjects("blob", batch.map(([blob]) => blob));
+    const bodies = await repository.readObjects(batch.map(([blob]) => blob));
     for (const [index, [, path]] of batch.entries()) {
       const [body, name] = [bodies[index]!, JSON.stringify(redacted(path, given))];
       const secret = await search(body.toString(), path);
@@ -159,7 +174,7 @@ export async function findSecret(
       }
     }
   }
-  const bodies = await repository.readObjects("commit", commits);
+  const bodies = await repository.readObjects(commits);
   const words = [...bodies, message, ...files.map(({ path }) => path)];
   const secret = await search(words.join("\n").replaceAll("\0", " "), "message");
   return secret && `a commit message or a file's name has ${secret.name}`;

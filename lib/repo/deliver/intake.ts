@@ -27,7 +27,7 @@ import { copyAllContents } from "../lfs/contents.ts";
 import { type Change, distinct, type Repository, scratchDir } from "../repository.ts";
 import type { Pack, Summary } from "./bundle.ts";
 import { readSummary, stagedPack, unstagedPack, writeBundle } from "./bundle.ts";
-import { newCommits, whyUnfit } from "./inspect.ts";
+import { assertBlobs, newCommits, whyUnfit } from "./inspect.ts";
 import { readPack } from "./packs.ts";
 
 /** What is in the Claim's repository after {@link store}. */
@@ -172,6 +172,7 @@ async function findAllowed(
   const found = await findNewCommits(context, claimRepo, start, commit);
   const changes = await claimRepo.changesOf(found.commits.map(({ oid }) => oid));
   await assertPaths(claimRepo, found.start, declaration, found.commits, changes);
+  await assertBlobs(claimRepo, changes);
   return { ...found, changes };
 }
 

@@ -163,7 +163,7 @@ export async function commitRequest(
   const { parents, message } = await claimRepo.readCommit(commit);
   const changes = await forgeChanges(claimRepo, commit);
   const written = changes.filter(({ modes }) => modes[1] !== NO_MODE);
-  const contents = await claimRepo.readObjects("blob", written.map(({ blob }) => blob));
+  const contents = await claimRepo.readObjects(written.map(({ blob }) => blob));
   return {
     repository,
     branch,

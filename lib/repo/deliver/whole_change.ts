@@ -85,7 +85,7 @@ function fileReader(
   const send = async (names: string[]): Promise<(Buffer | undefined)[]> => {
     await Promise.resolve();
     batch = undefined;
-    return await repository.readObjects("blob", names);
+    return await repository.readObjects(names, "blob");
   };
   return (commit, path) => {
     // Git takes one name to a line.

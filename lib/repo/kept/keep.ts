@@ -140,15 +140,8 @@ export async function isOnlyCopy(
     .filter((commit) => !isVerified || commit !== staged);
   if (heads.length === 0) return false;
   if (!hasAllOf(join(dir, "lfs", "objects"), join(project.gitDir, "lfs", "objects"))) return true;
-  const args = [
-    "rev-list",
-    "--max-count=1",
-    "--stdin",
-    "--not",
-    "--branches",
-    "--tags",
-    "--remotes",
-  ];
+  const held = ["--branches", "--tags", "--remotes"];
+  const args = ["rev-list", "--max-count=1", "--stdin", "--not", ...held];
   return await ownRepository(project).answer(args, heads).catch(ignoring("git_missing")) !== "";
 }
 

@@ -27,7 +27,7 @@ export async function pointersAmong(
   const blobs = (await repository.describe([...new Set(objects)])).filter(({ type, bytes }) =>
     type === "blob" && bytes >= MIN_POINTER_BYTES && bytes <= MAX_POINTER_BYTES
   ).map(({ oid }) => oid);
-  return new Map((await repository.readObjects("blob", blobs)).flatMap((body, index) => {
+  return new Map((await repository.readObjects(blobs)).flatMap((body, index) => {
     const pointer = parsePointer(body!);
     return pointer === undefined ? [] : [[blobs[index]!, pointer]];
   }));
