@@ -10,7 +10,13 @@ import { expiresWithin, findLogin } from "../host/sandbox/login.ts";
 import { sandboxProblem } from "../host/sandbox/systems.ts";
 import { authorityOf, type Project, tokenOf } from "../project/project.ts";
 import { ignoredFiles, unusedQueue, type Warning } from "../project/sharing.ts";
-import { type ErrorCode, isRepriseError, orNothing, RepriseError } from "../protocol/errors.ts";
+import {
+  type ErrorCode,
+  ignoring,
+  isRepriseError,
+  orNothing,
+  RepriseError,
+} from "../protocol/errors.ts";
 import { assertNotMoved } from "../queue/operations/rule.ts";
 import * as tables from "../queue/state/tables.ts";
 import { statsOf } from "../queue/views/stats.ts";
@@ -165,11 +171,7 @@ async function ledger(context: QueueContext): Promise<Finding> {
   // If this fails, the replay says better why.
   const size = await view(context, tables.totalsOf).then((all) => all.work + all.claims, () => 0);
   const skips = size > MAX_REPLAYED_RECORDS && await hasHistory(project, ledger.head!);
-  try {
-    if (!skips) await replay(context);
-  } catch (error) {
-    if (!isRepriseError(error, "queue_missing")) throw error;
-  }
+  if (!skips) await replay(context).catch(ignoring("queue_missing"));
   const { work, moved_to } = await view(context, statsOf);
   if (ledger.head === undefined) return "there is no queue yet; the first submission creates it";
   assertNotMoved(moved_to);

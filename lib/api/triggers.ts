@@ -6,7 +6,7 @@ import { connectForge, forgeSettings } from "../forge/mod.ts";
 import { codeSpan } from "../forge/text.ts";
 import { tokenOf } from "../project/project.ts";
 import { shortened } from "../protocol/cut.ts";
-import { type ErrorCode, isRepriseError, RepriseError } from "../protocol/errors.ts";
+import { type ErrorCode, ignoring, isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { GateRecord, WorkRecord } from "../protocol/stored/records.ts";
 import type { LabelTrigger, Operation } from "../protocol/types/mod.ts";
 import { assertSchema } from "../protocol/validate.ts";
@@ -101,9 +101,7 @@ export const receive: Method<"receive"> = async (context, given) => {
   const reply = async (...sentences: (string | undefined)[]): Promise<void> => {
     const text = codeSpan(shortened(sentences.filter(Boolean).join("; "), MAX_REPLY_CHARS));
     const issue = { repository: settings.repository, number };
-    await forge.addComment(issue, marked(replyMarker(), text)).catch((error) => {
-      if (!isRepriseError(error)) throw error;
-    });
+    await forge.addComment(issue, marked(replyMarker(), text)).catch(ignoring());
   };
 
   await context.ledger.refresh();

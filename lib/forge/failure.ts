@@ -1,7 +1,7 @@
 /** Names what went wrong with a request. Above all, it says whether a write may have happened. @module */
 
 import { printable } from "../git/remote/url.ts";
-import { isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
+import { ignoring, isRepriseError, messageOf, RepriseError } from "../protocol/errors.ts";
 import { toDetail } from "../protocol/text.ts";
 
 /** The failure `forge_rate_limited`, with the end of the pause. */
@@ -87,8 +87,5 @@ export function isRejection(error: unknown): boolean {
 
 /** The result of a request, or undefined if what it names does not exist. */
 export function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
-  return request.catch((error) => {
-    if (isRepriseError(error, "forge_missing")) return undefined;
-    throw error;
-  });
+  return request.catch(ignoring("forge_missing"));
 }

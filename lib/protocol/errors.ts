@@ -28,6 +28,19 @@ export function isRepriseError<Code extends ErrorCode = ErrorCode>(
   return codes.length === 0 || codes.some((code) => code === error.code);
 }
 
+/** A handler for `catch` that returns a failure with one of the codes, or with any if none is given. */
+export function expecting(...codes: ErrorCode[]): (error: unknown) => RepriseError {
+  return (error) => {
+    if (isRepriseError(error, ...codes)) return error;
+    throw error;
+  };
+}
+
+/** Like {@link expecting}, for a failure of which nothing is needed. */
+export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
+  return (error) => void expecting(...codes)(error);
+}
+
 /** The message of anything that was thrown. */
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

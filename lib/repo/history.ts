@@ -11,10 +11,9 @@ import { formatOf } from "../git/objects/format.ts";
 import type { Oid } from "../git/port.ts";
 import { remove } from "../git/remove.ts";
 import type { Project } from "../project/project.ts";
-import { RepriseError } from "../protocol/errors.ts";
+import { expecting, ignoring, RepriseError } from "../protocol/errors.ts";
 import type { RepositoryName } from "../protocol/types/mod.ts";
 import { type Context, type Credential, type Destination, openDestination } from "./destination.ts";
-import { expecting, ignoring } from "./faults.ts";
 import { ownRepository } from "./own.ts";
 import {
   objectsOf,

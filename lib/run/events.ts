@@ -94,13 +94,6 @@ export function warning(runtime: Listener): (error: unknown) => undefined {
   };
 }
 
-/** Handles a rejection with one of these codes in silence. With no codes, any that is not a bug. */
-export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
-  return (error) => {
-    if (!isRepriseError(error, ...codes)) throw error;
-  };
-}
-
 function eventsOf(state: State, claim_id: ClaimId): RunEvent[] {
   const claim = claimById(state, claim_id);
   const { position, completion, settlement } = claim;

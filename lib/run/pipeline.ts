@@ -14,12 +14,12 @@
  *
  * @module
  */
+import { ignoring } from "../protocol/errors.ts";
 import { MAX_MENDING_ROUNDS } from "../protocol/limits.ts";
 import type { Assignment } from "../protocol/types/mod.ts";
 import { redacted } from "../safeguards/secrets.ts";
 import { type AgentWork, decideClaims, takeIn } from "./agent.ts";
 import { keepRenewed, release } from "./dispatches.ts";
-import { ignoring } from "./events.ts";
 import { isMishap, tidyShelf } from "./finished_work.ts";
 import { type Carried, type HeldJob, type Job, openHost, together, type Verdicts } from "./job.ts";
 import { judge } from "./judge.ts";

@@ -1,6 +1,7 @@
 /** Finishes what a dead run has left. `supervisor/reconciler.ts` decides which runs are dead. @module */
 
 import type { Workspace } from "../host/workspace.ts";
+import { ignoring } from "../protocol/errors.ts";
 import type { Assignment, ClaimId } from "../protocol/types/mod.ts";
 import { shareUsage } from "../protocol/usage.ts";
 import { assignmentOf } from "../queue/lifecycle/assignment.ts";
@@ -8,7 +9,7 @@ import { isOpen } from "../queue/lifecycle/claim.ts";
 import { claimById, dispatchById } from "../queue/state/tables.ts";
 import { type Loss, release } from "./dispatches.ts";
 import { sendUnsent } from "./effects.ts";
-import { ignoring, reportClaim } from "./events.ts";
+import { reportClaim } from "./events.ts";
 import type { HeldJob, Job, Outcome } from "./job.ts";
 import { usageLeftIn } from "./launchers/engine_watch.ts";
 import { keepUndelivered, removeIfSpent } from "./leftovers.ts";

@@ -1,14 +1,14 @@
 /** Grants for runs that happen somewhere else, and the workflow run that is started for each. @module */
 
 import type { DispatchOutcome } from "../../forge/port.ts";
-import { RepriseError } from "../../protocol/errors.ts";
+import { ignoring, RepriseError } from "../../protocol/errors.ts";
 import { DEFAULT_POOL } from "../../protocol/limits.ts";
 import type { Assignment, DispatchId } from "../../protocol/types/mod.ts";
 import type { RequestParameters } from "../../queue/request.ts";
 import { answeredDispatches, dispatchById } from "../../queue/state/tables.ts";
 import type { ProjectRuntime } from "../../run/assemble.ts";
 import { bindRun, type Grants, recordStep, release, requestGrants } from "../../run/dispatches.ts";
-import { ignoring, reportClaim, warn } from "../../run/events.ts";
+import { reportClaim, warn } from "../../run/events.ts";
 import { runWithFinishedWork } from "../../run/finished_work.ts";
 import type { Runtime } from "../../run/runtime.ts";
 import { deploy } from "../../run/supervisor/roster.ts";

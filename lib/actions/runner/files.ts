@@ -2,7 +2,7 @@
 
 import { dirname, join } from "node:path";
 import { ifPresent, listNames, onDiskNow } from "../../git/files.ts";
-import { type ErrorCode, RepriseError } from "../../protocol/errors.ts";
+import { type ErrorCode, ignoring, RepriseError } from "../../protocol/errors.ts";
 import {
   MAX_DETAIL_CHARS,
   MAX_DISPATCH_CLAIMS,
@@ -20,7 +20,6 @@ import type {
   Usage,
 } from "../../protocol/types/mod.ts";
 import { assertSchema } from "../../protocol/validate.ts";
-import { ignoring } from "../../run/events.ts";
 import type { Outcome, Verdicts } from "../../run/job.ts";
 import { readStream, readText } from "../../workers/text.ts";
 

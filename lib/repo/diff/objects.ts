@@ -7,9 +7,8 @@ import { formatOf, type ObjectFormat } from "../../git/objects/format.ts";
 import type { Oid } from "../../git/port.ts";
 import { remove } from "../../git/remove.ts";
 import type { Project } from "../../project/project.ts";
-import { isRepriseError, RepriseError } from "../../protocol/errors.ts";
+import { expecting, isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import type { Destination } from "../destination.ts";
-import { expecting } from "../faults.ts";
 import { isPartial } from "../own.ts";
 import { objectsOf, packFiles, type Repository, repositoryAt } from "../repository.ts";
 

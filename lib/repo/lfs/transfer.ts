@@ -7,9 +7,8 @@ import { fetchContents, LFS_REMOTE, lfsFailure, type LfsPlace } from "../../git/
 import { lfsPlace, localStore } from "../../git/system/lfs.ts";
 import type { Pointer } from "../../outputs/push/lfs.ts";
 import type { Project } from "../../project/project.ts";
-import { RepriseError } from "../../protocol/errors.ts";
+import { ignoring, RepriseError } from "../../protocol/errors.ts";
 import { type Destination, openRemote } from "../destination.ts";
-import { ignoring } from "../faults.ts";
 import { ownCommit, ownRepository, ownSetting } from "../own.ts";
 import { gitEnv, type Repository, scratchRepository } from "../repository.ts";
 import { copyContents, hasContents } from "./contents.ts";

@@ -1,4 +1,5 @@
 import { sameJson } from "../../protocol/canonical.ts";
+import { ignoring } from "../../protocol/errors.ts";
 import { DISPATCH_GRACE_MS } from "../../protocol/limits.ts";
 import { type Backoff, backoffMs } from "../../protocol/time.ts";
 import type { DispatchId } from "../../protocol/types/mod.ts";
@@ -6,7 +7,6 @@ import { isEpochOfRun } from "../../queue/lifecycle/claim.ts";
 import type { DispatchRecord } from "../../queue/state/records.ts";
 import { dispatches, numberOf } from "../../queue/state/tables.ts";
 import type { Loss } from "../dispatches.ts";
-import { ignoring } from "../events.ts";
 import type { Launcher } from "../launchers/port.ts";
 import { discardWorkspace, isSpent } from "../leftovers.ts";
 import { recoverDelivery, recoverDispatch } from "../recovery.ts";
