@@ -26,6 +26,7 @@ const CLEAR_LINE = "\r\x1b[K";
 const CLEAR_LINE_ABOVE = "\x1b[A\x1b[K";
 /** Wide characters must not wrap a status line, or it could not be cleared. */
 const [NO_WRAP, WRAP] = ["\x1b[?7l", "\x1b[?7h"];
+const COLUMN_GAP_CHARS = 2;
 const BAR_CHARS = 24;
 /** Most catching up is over before anyone could read a bar. */
 const BAR_DELAY_MS = 300;
@@ -133,14 +134,21 @@ export class Stream {
 
 /** Lines with their cells in columns. */
 export function table(rows: (Line[] | false)[], indent = ""): Line[] {
-  const present = rows.filter((row) => row !== false);
   const widths: number[] = [];
-  for (const row of present) {
-    row.forEach((cell, index) => widths[index] = Math.max(widths[index] ?? 0, textOf(cell).length));
-  }
-  const padded = (cell: Line, index: number): Line =>
-    line`${cell}${" ".repeat(widths[index]! - textOf(cell).length)}  `;
-  return present.map((row) => ({ parts: [indent, ...row.map(padded)] }));
+  const measured = rows.filter((row) => row !== false).map((row) =>
+    row.map((cell, column) => {
+      const { length } = textOf(cell);
+      widths[column] = Math.max(widths[column] ?? 0, length);
+      return { cell, length };
+    })
+  );
+  return measured.map((row) => {
+    const parts: Line[] = [indent];
+    row.forEach(({ cell, length }, column) =>
+      parts.push(cell, " ".repeat(widths[column]! - length + COLUMN_GAP_CHARS))
+    );
+    return { parts };
+  });
 }
 
 /** Returns a callback that draws a bar on a terminal, once the work has proved to take a while. */
