@@ -165,3 +165,34 @@ Deno.test("a fault that keeps a return from being examined can be handed on as i
   Deno.writeTextFileSync(path, JSON.stringify({ worker_agent_id: "agent-1", checked }));
   assert.equal((await readInput("verdicts", path)).checked.c1.rejection.cause, "input_resolution");
 });
+
+Deno.test("a report keeps its usage, whatever cause it gives and whether that is believed", async () => {
+  await using project = await testProject();
+  project.worker("w", "", { checkout: false });
+  await using queue = await openQueue({ dir: project.dir, env: project.env });
+  const rejection = { cause: "interrupted" };
+  const cases = [
+    [{ failure: { cause: "interrupted" } }, "late_bad_luck"],
+    [{ failure: { cause: "run_lost" } }, "missing_finish"],
+    [{ checked: { c3: { verdicts: [], rejection } } }, "missing_finish"],
+  ];
+  for (const [index, [said, cause]] of cases.entries()) {
+    const id = `w${index}`;
+    const at = (name: string) => join(project.outside, id, name);
+    await queue.submit({ worker: "w", id });
+    await project.json("dispatch", "--out", at("grants"));
+    const files = await project.json(
+      "activate",
+      at(`grants/d${index + 1}.json`),
+      "--out",
+      at("in"),
+    );
+    const { worker_agent_id } = (await queue.show(id)).claims[0];
+    const report = { worker_agent_id, used: { claims: [{ output_tokens: 5 }] }, ...said };
+    const outcome = writeOutcome(at("out"), [], { "report.json": JSON.stringify(report) });
+    await project.reprise("publish", files.activation, outcome);
+    const [claim] = (await queue.show(id)).claims;
+    assert.deepEqual([claim.cause, claim.usage], [cause, { output_tokens: 5 }]);
+    await queue.cancel(id);
+  }
+});

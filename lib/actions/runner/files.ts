@@ -88,16 +88,13 @@ export const FINISHED_DIR = "finished";
 export const REPORT_FILE = "report.json";
 
 /**
- * What an agent's stage may say of its own failure. A lie gains nothing: publication checks a moved
- * branch for itself, counts any bad luck as late, and charges an attempt for the others.
+ * What a stage that runs an agent's code may say of a failure. A lie gains nothing: publication checks
+ * a moved branch for itself, counts any bad luck as late, and charges an attempt for the others.
  */
-const REPORTED_CAUSES = [
+export const REPORTED_CAUSES: string[] = [
   ["engine_failed", "setup_failed", "timeout", "check_failed", "missing_finish", "output_refused"],
   ["input_resolution", "bad_luck", "late_bad_luck", "branch_moved"],
 ].flat();
-
-/** These are believed, since any engine may stop its own worker by its exit status. */
-const ENGINE_CAUSES = ["usage_limit", "bad_key", "empty_account", "budget_spent"];
 
 const definitions = {
   ...(SCHEMAS.commit as { definitions: object }).definitions,
@@ -110,24 +107,20 @@ const list = (items: object, maxItems?: number): object => ({ type: "array", max
 const closed = (required: string[], properties: object): object => (
   { type: "object", additionalProperties: false, required, properties }
 );
-const cancellation = (causes: string[], more?: object): object =>
-  closed(["cause"], {
-    cause: { enum: causes },
-    detail: { type: "string", maxLength: MAX_DETAIL_CHARS },
-    ...more,
-  });
+const cancellation = (cause: object, more?: object): object =>
+  closed(["cause"], { cause, detail: { type: "string", maxLength: MAX_DETAIL_CHARS }, ...more });
 const [ID, INTEGER, TRUE] = [{ type: "string" }, { type: "integer" }, { const: true }];
 
 /** A check has a verdict for each round of mending, or for a landing's guess and its real start. */
-const VERDICTS = {
+const verdicts = (cause: object): object => ({
   type: "object",
   additionalProperties: closed(["verdicts"], {
     verdicts: list(named("CheckVerdict"), (1 + MAX_MENDING_ROUNDS) * MAX_WORKER_CHECKS),
-    rejection: cancellation([...REPORTED_CAUSES, "target_red"]),
+    rejection: cancellation(cause),
     yields: TRUE,
     flags: list(named("Flag"), MAX_RETURN_FLAGS),
   }),
-};
+});
 
 /** Each file's shape, and a limit that leaves room for a tool to indent it. */
 const KINDS: Record<keyof Files, { schema: object; maxBytes: number; code?: ErrorCode }> = {
@@ -147,7 +140,8 @@ const KINDS: Record<keyof Files, { schema: object; maxBytes: number; code?: Erro
   report: {
     schema: closed(["worker_agent_id"], {
       worker_agent_id: ID,
-      failure: cancellation([...REPORTED_CAUSES, ...ENGINE_CAUSES, "replaced"], {
+      // A cause that publication does not believe must not cost the rest of the report.
+      failure: cancellation(named("CancellationCause"), {
         retry_at: named("Timestamp"),
         silent: TRUE,
       }),
@@ -158,7 +152,7 @@ const KINDS: Record<keyof Files, { schema: object; maxBytes: number; code?: Erro
       last_words: named("AgentReason"),
       handed_over: TRUE,
       epoch: INTEGER,
-      checked: VERDICTS,
+      checked: verdicts(named("CancellationCause")),
     }),
     maxBytes: 2 ** 21,
   },
@@ -180,7 +174,10 @@ const KINDS: Record<keyof Files, { schema: object; maxBytes: number; code?: Erro
     maxBytes: 2 ** 10,
   },
   verdicts: {
-    schema: closed(["worker_agent_id", "checked"], { worker_agent_id: ID, checked: VERDICTS }),
+    schema: closed(["worker_agent_id", "checked"], {
+      worker_agent_id: ID,
+      checked: verdicts({ enum: [...REPORTED_CAUSES, "target_red"] }),
+    }),
     maxBytes: 2 ** 21,
   },
 };

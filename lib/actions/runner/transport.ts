@@ -33,11 +33,21 @@ import { dispatchOfGrant, type Plan, remakePlan } from "../../run/plan.ts";
 import { isMendable, stagedIn } from "../../run/turns.ts";
 import { loadWorker } from "../../workers/file.ts";
 import { signBundle } from "../handover/undelivered.ts";
-import { type ActivationFile, type Judged, readReport, REPORT_FILE, writeLines } from "./files.ts";
+import {
+  type ActivationFile,
+  type Judged,
+  readReport,
+  REPORT_FILE,
+  REPORTED_CAUSES,
+  writeLines,
+} from "./files.ts";
 import { isDetached, type Runner } from "./open.ts";
 
 /** A workflow hands the verdicts on in a variable, which Linux limits to 128 KiB. */
 const MAX_VERDICTS_BYTES = 120_000;
+
+/** These are believed, since any engine may stop its own worker by its exit status. */
+const ENGINE_CAUSES = ["usage_limit", "bad_key", "empty_account", "budget_spent"];
 
 const NO_VERDICT = {
   cause: "late_bad_luck",
@@ -162,12 +172,14 @@ async function believed(
   { epoch, checkout }: Snapshot,
   failure: Cancellation | undefined,
 ): Promise<Cancellation | undefined> {
-  switch (failure?.cause) {
+  if (failure === undefined) return undefined;
+  switch (failure.cause) {
     case "replaced":
       // Only a worker that was resumed can need a replacement.
       return epoch === 0 ? { ...failure, cause: "engine_failed" } : failure;
     case "setup_failed":
     case "bad_luck":
+    case "interrupted":
       // Only the agent's own job says that no agent was paid for.
       return { ...failure, cause: "late_bad_luck" };
     case "branch_moved": {
@@ -177,7 +189,7 @@ async function believed(
       return await destination.headOf(checkout.branch) === checkout.tip ? undefined : failure;
     }
     default:
-      return failure;
+      return [...REPORTED_CAUSES, ...ENGINE_CAUSES].includes(failure.cause) ? failure : undefined;
   }
 }
 
