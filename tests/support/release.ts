@@ -29,6 +29,13 @@ async function unpack(commit: string) {
           `\`git fetch --unshallow\`. Git said: ${new TextDecoder().decode(stderr)}`,
       );
     }
+    // A release's commands run in a bare environment, in which they may not reach a registry.
+    const install = {
+      args: ["install", "--frozen", "--entrypoint", "cli.ts", "mod.ts"],
+      cwd: tree,
+    };
+    const installed = await new Deno.Command(Deno.execPath(), install).output();
+    assert.ok(installed.success, new TextDecoder().decode(installed.stderr));
     await Deno.rename(tree, dir).catch((error) => {
       if (!existsSync(join(dir, "mod.ts"))) throw error;
     });
