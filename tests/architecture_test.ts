@@ -171,3 +171,11 @@ Deno.test("help and a warm read load no heavy library", () => {
   assert.deepEqual(libraries("cli.ts"), ["commander"]);
   assert.deepEqual(libraries("lib/api/look.ts"), ["canonicalize"]);
 });
+
+Deno.test("Octokit loads only with what talks to a forge", () => {
+  const outside = [...SOURCES.keys()].filter((path) => !isWithin(path, "lib/forge"));
+  assert.deepEqual(
+    outside.filter((path) => reach([path], ["eager"]).includes("@octokit/core")).sort(),
+    ["lib/api/triggers.ts", "verify/forge.ts"],
+  );
+});

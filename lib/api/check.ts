@@ -1,6 +1,6 @@
 /** `reprise check`: validates the config and the worker files, and needs no ledger. @module */
 
-import { forgeSettings } from "../forge/mod.ts";
+import { forgeSettings } from "../forge/locate.ts";
 import { openProject, type Project } from "../project/project.ts";
 import { isRepriseError, RepriseError } from "../protocol/errors.ts";
 import type { Config, WorkDefinition } from "../protocol/types/mod.ts";

@@ -1,6 +1,6 @@
 /** What is said of a branch as soon as someone names it, and not the next morning. @module */
 
-import { forgeSettings } from "../forge/mod.ts";
+import { forgeSettings } from "../forge/locate.ts";
 import { type Project, tokenOf } from "../project/project.ts";
 import type { Warning } from "../project/sharing.ts";
 import { RepriseError } from "../protocol/errors.ts";

@@ -1,8 +1,8 @@
 /** Lets a label on an Issue submit Work, and a comment steer it. Anyone may have written their texts. @module */
 
-import { sameRepository } from "../forge/locate.ts";
+import { forgeSettings, sameRepository } from "../forge/locate.ts";
 import { marked, replyMarker } from "../forge/marker.ts";
-import { connectForge, forgeSettings } from "../forge/mod.ts";
+import { connectForge } from "../forge/mod.ts";
 import { codeSpan } from "../forge/text.ts";
 import { tokenOf } from "../project/project.ts";
 import { shortened } from "../protocol/cut.ts";

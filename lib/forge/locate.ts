@@ -30,6 +30,11 @@ export function sameRepository(a: string | undefined, b: string): boolean {
   return a?.toLowerCase() === b.toLowerCase();
 }
 
+/** Whether GitHub runs the forge, and so limits how fast content is created. */
+export function isHosted({ api_url }: ForgeSettings): boolean {
+  return /\.(github|ghe)\.com$/.test(new URL(api_url).hostname);
+}
+
 /** Where Git reaches a repository of the forge: beside the queue's remote, and in the same way. */
 export function repositoryUrl(
   { api_url }: ForgeSettings,
@@ -56,8 +61,8 @@ function homeOf(remote: string): Home | undefined {
 function defaultApi(kind: ForgeSettings["kind"], site: string | undefined): string {
   if (kind === "gitea") return `${site ?? required("api_url")}/api/v1`;
   if (site === undefined) return "https://api.github.com";
-  const isHosted = /^https:\/\/(github|[\w-]+\.ghe)\.com$/.test(site);
-  return isHosted ? site.replace("://", "://api.") : `${site}/api/v3`;
+  const hasApiHost = /^https:\/\/(github|[\w-]+\.ghe)\.com$/.test(site);
+  return hasApiHost ? site.replace("://", "://api.") : `${site}/api/v3`;
 }
 
 function checkApiUrl(url: string): string {

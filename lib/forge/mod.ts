@@ -5,6 +5,5 @@
  * @module
  */
 export { stopRuns } from "./actions.ts";
-export { forgeSettings } from "./locate.ts";
 export { connectForge, openForge, type ProjectForge } from "./open.ts";
 export type { Forge } from "./port.ts";

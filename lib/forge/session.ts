@@ -7,7 +7,7 @@ import { throttling } from "@octokit/plugin-throttling";
 import { RepriseError } from "../protocol/errors.ts";
 import { timestamp } from "../protocol/time.ts";
 import { nameFailure, RateLimited } from "./failure.ts";
-import type { ForgeSettings } from "./locate.ts";
+import { type ForgeSettings, isHosted } from "./locate.ts";
 
 /** How patient a client is. */
 export interface ClientOptions {
@@ -73,11 +73,6 @@ const UNPACED = {
     schedule: (_: unknown, job: (input: unknown) => unknown, input: unknown) => job(input),
   }),
 };
-
-/** Whether GitHub runs the forge, and so limits how fast content is created. */
-export function isHosted({ api_url }: ForgeSettings): boolean {
-  return /\.(github|ghe)\.com$/.test(new URL(api_url).hostname);
-}
 
 /** Makes a client that has no way to write. The verifier has no other. */
 export function createReader(...args: Parameters<typeof openSession>): Reader {

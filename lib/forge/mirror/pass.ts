@@ -13,8 +13,8 @@ import type { State } from "../../queue/state/layer.ts";
 import type { QueueRecord, WorkRecord } from "../../queue/state/records.ts";
 import { type Files, readSealed, writeSealed } from "../../store/files.ts";
 import { RateLimited } from "../failure.ts";
+import { isHosted } from "../locate.ts";
 import type { Forge, Place } from "../port.ts";
-import { isHosted } from "../session.ts";
 import type { Scope } from "./backing.ts";
 
 /** What the mirror needs of the ledger. */
