@@ -1,7 +1,12 @@
 import { sameJson } from "../lib/protocol/canonical.ts";
 import { messageOf } from "../lib/protocol/errors.ts";
-import type { Descriptor, InventoryItem, Operation } from "../lib/protocol/types/mod.ts";
-import type { ForgeOutput, PushOutput } from "../lib/protocol/types/mod.ts";
+import type {
+  Descriptor,
+  ForgeOutput,
+  InventoryItem,
+  Operation,
+  PushOutput,
+} from "../lib/protocol/types/mod.ts";
 import { findInLedger, type LedgerReading } from "./ledger.ts";
 import type { Delivery, Doubt, Finding, Readback } from "./verdict.ts";
 

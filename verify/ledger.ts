@@ -9,8 +9,13 @@ import type { GitReader, Oid } from "../lib/git/port.ts";
 import { oneAtATime } from "../lib/git/turns.ts";
 import { digestOf } from "../lib/protocol/canonical.ts";
 import { LEDGER_FILE, partPath } from "../lib/protocol/names.ts";
-import type { CommitId, Operation, QueueCommit } from "../lib/protocol/types/mod.ts";
-import type { ResultOutput, WorkOutput } from "../lib/protocol/types/mod.ts";
+import type {
+  CommitId,
+  Operation,
+  QueueCommit,
+  ResultOutput,
+  WorkOutput,
+} from "../lib/protocol/types/mod.ts";
 import type { Delivery, Finding } from "./verdict.ts";
 
 const LINE_FEED = 0x0a;

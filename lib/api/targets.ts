@@ -7,10 +7,15 @@ import { RepriseError } from "../protocol/errors.ts";
 import { assertNoRivals } from "../protocol/rival_branches.ts";
 import type { Contract, WorkDefinition } from "../protocol/types/mod.ts";
 import { wantedBranches } from "../queue/views/branches.ts";
-import { assertBases } from "../repo/submission.ts";
+import {
+  assertBases,
+  assertDeliverable,
+  assertTargets,
+  checkedOutTarget,
+  newTarget,
+  staleTarget,
+} from "../repo/submission.ts";
 import { openHome } from "../repo/destination.ts";
-import { assertTargets, checkedOutTarget, newTarget, staleTarget } from "../repo/submission.ts";
-import { assertDeliverable } from "../repo/submission.ts";
 import { noForgeFor, targetOnForge } from "../run/pull_requests/target.ts";
 import type { QueueContext } from "./context.ts";
 

@@ -10,8 +10,16 @@ import { isObject } from "../protocol/canonical.ts";
 import { RepriseError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/parse.ts";
 import { atPlace, lineAt, quoted } from "../workers/place.ts";
-import { assertCount, invalid, noWorker, placeAt, PRIORITY_WORDS } from "./file.ts";
-import type { BacklogFile, Entry, Parsed } from "./file.ts";
+import {
+  assertCount,
+  type BacklogFile,
+  type Entry,
+  invalid,
+  noWorker,
+  type Parsed,
+  placeAt,
+  PRIORITY_WORDS,
+} from "./file.ts";
 import { type Cells, jobsOfTable } from "./trackers.ts";
 
 /** The cells of a row under each name of the header. Some exports repeat a name for each value. */

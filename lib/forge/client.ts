@@ -2,8 +2,16 @@
 
 import { endOf } from "../protocol/cut.ts";
 import type { ForgeSettings } from "./locate.ts";
-import { exchange, openSession, request, REQUEST_TIMEOUT_MS } from "./session.ts";
-import type { Allowance, ClientOptions, Query, Reader } from "./session.ts";
+import {
+  type Allowance,
+  type ClientOptions,
+  exchange,
+  openSession,
+  type Query,
+  type Reader,
+  request,
+  REQUEST_TIMEOUT_MS,
+} from "./session.ts";
 
 type WriteMethod = "POST" | "PUT" | "PATCH" | "DELETE";
 

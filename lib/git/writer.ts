@@ -11,8 +11,14 @@ import { formatOf, type NamedObject, type ObjectFormat } from "./objects/format.
 import { readerOf } from "./objects/history.ts";
 import { makesPack, storeObjects, storePacked } from "./objects/store.ts";
 import { tidy } from "./packs/tidy.ts";
-import type { Authority, GitWriter, OpenOptions } from "./port.ts";
-import type { Proposal, Publication, RemoteAuthority } from "./port.ts";
+import type {
+  Authority,
+  GitWriter,
+  OpenOptions,
+  Proposal,
+  Publication,
+  RemoteAuthority,
+} from "./port.ts";
 import { resetCommand } from "./reader.ts";
 import { openCache } from "./remote/cache.ts";
 import { pushCommit } from "./remote/push.ts";

@@ -11,8 +11,16 @@ import type { Intent, JsonObject, Snapshot } from "../protocol/types/mod.ts";
 import { findViolation, formatViolation } from "../protocol/validate.ts";
 import { afterCall, type Delivery, sentBy } from "./delivery.ts";
 import { adviceFor } from "./schema.ts";
-import { claimIndex, FINISH, invalidCall } from "./tool.ts";
-import type { Call, StagedClaim, StagedOutput, StagingTool, Tool } from "./tool.ts";
+import {
+  type Call,
+  claimIndex,
+  FINISH,
+  invalidCall,
+  type StagedClaim,
+  type StagedOutput,
+  type StagingTool,
+  type Tool,
+} from "./tool.ts";
 import { isOffered, TOOLS } from "./tools/mod.ts";
 
 export type { DispatchRequest, StagedClaim, StagedOutput } from "./tool.ts";

@@ -2,11 +2,10 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { offerChecks } from "../../lib/api/offers.ts";
 import { openProject } from "../../lib/project/project.ts";
-import { parseWorker } from "../../lib/workers/file.ts";
+import { loadWorker, parseWorker } from "../../lib/workers/file.ts";
 import { findToolchain } from "../../lib/workers/manifests.ts";
 import { defineWorker, openQueue } from "../../mod.ts";
 import { scaffold } from "../../lib/api/scaffold.ts";
-import { loadWorker } from "../../lib/workers/file.ts";
 import { commit } from "../branches/scene.ts";
 import { tempDir, tempRepository } from "../support/git.ts";
 

@@ -5,8 +5,14 @@
  * @module
  */
 
-import type { PromiseFsClient } from "isomorphic-git";
-import { Errors, readBlob, readCommit, readTree, resolveRef } from "isomorphic-git";
+import {
+  Errors,
+  type PromiseFsClient,
+  readBlob,
+  readCommit,
+  readTree,
+  resolveRef,
+} from "isomorphic-git";
 import { ifPresent, listNames, readText } from "../../lib/git/files.ts";
 import type { Oid } from "../../lib/git/port.ts";
 import { oneAtATime } from "../../lib/git/turns.ts";

@@ -8,8 +8,15 @@
 
 import { branchRef } from "../../lib/git/branch_name.ts";
 import { exists } from "../../lib/git/files.ts";
-import { type Oid, TREE_MODE, type TreeEntries } from "../../lib/git/port.ts";
-import type { Authority, Download, GitReader, RemoteAuthority } from "../../lib/git/port.ts";
+import {
+  type Authority,
+  type Download,
+  type GitReader,
+  type Oid,
+  type RemoteAuthority,
+  TREE_MODE,
+  type TreeEntries,
+} from "../../lib/git/port.ts";
 import { isRepriseError, messageOf, RepriseError } from "../../lib/protocol/errors.ts";
 import type { MemoryBound } from "./isomorphic.ts";
 import { type Contents, hashOf, isObjectId, openWithProgram, type Store } from "./store.ts";

@@ -3,8 +3,15 @@
 import { Buffer } from "node:buffer";
 import { RepriseError } from "../../protocol/errors.ts";
 import type { GitReader, Oid, Proposal } from "../port.ts";
-import { hashObject, pathNames, TREE_MODE } from "./format.ts";
-import type { GitObject, NamedObject, ObjectFormat, Tree } from "./format.ts";
+import {
+  type GitObject,
+  hashObject,
+  type NamedObject,
+  type ObjectFormat,
+  pathNames,
+  type Tree,
+  TREE_MODE,
+} from "./format.ts";
 import { missing } from "./history.ts";
 
 const IDENTITY = "Reprise <reprise@localhost>";

@@ -20,8 +20,15 @@ import type { Oid } from "../port.ts";
 import { remove } from "../remove.ts";
 import { takingTurns } from "../turns.ts";
 import { loosePath } from "./database.ts";
-import { deflate, hashObject, objectHeader } from "./format.ts";
-import type { GitObject, Lifetime, NamedObject, ReadObject } from "./format.ts";
+import {
+  deflate,
+  type GitObject,
+  hashObject,
+  type Lifetime,
+  type NamedObject,
+  objectHeader,
+  type ReadObject,
+} from "./format.ts";
 
 /** Marks the packs that Reprise made, which are the only ones that it ever removes. */
 export const OWN_PACK_PREFIX = "pack-reprise-";

@@ -7,8 +7,13 @@
 
 import { Buffer } from "node:buffer";
 import { inflateSync } from "node:zlib";
-import { deflate, OID_BYTES } from "../objects/format.ts";
-import type { GitObject, Lifetime, ObjectFormat } from "../objects/format.ts";
+import {
+  deflate,
+  type GitObject,
+  type Lifetime,
+  type ObjectFormat,
+  OID_BYTES,
+} from "../objects/format.ts";
 import { Recent } from "../objects/recent.ts";
 import type { Oid } from "../port.ts";
 import { applyDelta, encodeSize } from "./deltas.ts";

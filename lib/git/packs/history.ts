@@ -7,8 +7,17 @@
  */
 
 import { Buffer } from "node:buffer";
-import { diffTrees, formatOf, parseCommit, parseTree, TREE_MODE } from "../objects/format.ts";
-import type { GitObject, NamedObject, ReadObject, Tree } from "../objects/format.ts";
+import {
+  diffTrees,
+  formatOf,
+  type GitObject,
+  type NamedObject,
+  parseCommit,
+  parseTree,
+  type ReadObject,
+  type Tree,
+  TREE_MODE,
+} from "../objects/format.ts";
 import { Recent } from "../objects/recent.ts";
 import type { PackEntry } from "../objects/store.ts";
 import type { CommitInfo, Oid } from "../port.ts";

@@ -13,8 +13,13 @@ import type { Disk } from "../disk.ts";
 import { listNames, onDisk, readText, storageError } from "../files.ts";
 import { isOid } from "../locate.ts";
 import { openDatabase } from "../objects/database.ts";
-import { formatOf, parseCommit } from "../objects/format.ts";
-import type { GitObject, NamedObject, ReadObject } from "../objects/format.ts";
+import {
+  formatOf,
+  type GitObject,
+  type NamedObject,
+  parseCommit,
+  type ReadObject,
+} from "../objects/format.ts";
 import type { Source } from "../objects/history.ts";
 import { discard, ingestPack, storeObjects } from "../objects/store.ts";
 import { tidy } from "../packs/tidy.ts";

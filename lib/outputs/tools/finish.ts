@@ -6,8 +6,15 @@ import { assertOutputCounts } from "../../protocol/outputs.ts";
 import type { ClaimView } from "../../protocol/types/mod.ts";
 import { type Leftovers, mustDeliver, sample, stagedCommit } from "../push/undelivered.ts";
 import { claimArguments, NAME, OUTPUT_TYPES } from "../schema.ts";
-import { FINISH, invalidCall, stagedTypes } from "../tool.ts";
-import type { Call, DispatchRequest, StagedClaim, StagingTool } from "../tool.ts";
+import {
+  type Call,
+  type DispatchRequest,
+  FINISH,
+  invalidCall,
+  type StagedClaim,
+  stagedTypes,
+  type StagingTool,
+} from "../tool.ts";
 
 type Finish = Pick<StagedClaim, "outcome" | "reason"> & { discard?: boolean };
 

@@ -4,8 +4,13 @@ import { sameJson } from "../../protocol/canonical.ts";
 import { RepriseError } from "../../protocol/errors.ts";
 import type { JsonObject, Snapshot } from "../../protocol/types/mod.ts";
 import { claimArguments } from "../schema.ts";
-import { invalidCall } from "../tool.ts";
-import type { Call, StagedClaim, StagedOutput, StagingTool } from "../tool.ts";
+import {
+  type Call,
+  invalidCall,
+  type StagedClaim,
+  type StagedOutput,
+  type StagingTool,
+} from "../tool.ts";
 
 /** GitHub takes 65,536. The rest is room for the marker by which readback finds the text. */
 const MAX_BODY_CHARS = 65_000;

@@ -12,8 +12,14 @@ import { ignoring, RepriseError } from "../../protocol/errors.ts";
 import type { CheckoutRef, CheckoutView, ClaimView } from "../../protocol/types/mod.ts";
 import type { Worker } from "../../workers/worker.ts";
 import { locateSubmodules } from "../deliver/submodules.ts";
-import { type Context, type Destination, type Listing, openDestination } from "../destination.ts";
-import { openHome, tipOf } from "../destination.ts";
+import {
+  type Context,
+  type Destination,
+  type Listing,
+  openDestination,
+  openHome,
+  tipOf,
+} from "../destination.ts";
 import { locate } from "../history.ts";
 import { claimRepoOf, keptToOffer } from "../kept/places.ts";
 import { prepareAgentsMerge } from "../land/own_change.ts";

@@ -9,8 +9,14 @@ import type { Oid } from "../../git/port.ts";
 import { remove } from "../../git/remove.ts";
 import type { Project } from "../../project/project.ts";
 import { isPartial } from "../own.ts";
-import { distinct, type ObjectSource, PACK_OBJECTS, packFiles, range } from "../repository.ts";
-import type { Repository } from "../repository.ts";
+import {
+  distinct,
+  type ObjectSource,
+  PACK_OBJECTS,
+  packFiles,
+  range,
+  type Repository,
+} from "../repository.ts";
 
 /** Pack indexes of this size list some 70,000 objects. Fewer are always quick to walk. */
 const MIN_LARGE_INDEX_BYTES = 2_000_000;

@@ -14,8 +14,14 @@ import { formatOf, hashObject, SUBMODULE_MODE } from "../../git/objects/format.t
 import type { Oid } from "../../git/port.ts";
 import type { Setting } from "../../git/program.ts";
 import { remove } from "../../git/remove.ts";
-import { isFileWithin, nestedGitDir, readHead, readRefs } from "../../outputs/push/head.ts";
-import { readSmall, wasMadeIn } from "../../outputs/push/head.ts";
+import {
+  isFileWithin,
+  nestedGitDir,
+  readHead,
+  readRefs,
+  readSmall,
+  wasMadeIn,
+} from "../../outputs/push/head.ts";
 import { MAX_PACK_BYTES, refusal } from "../../outputs/push/limits.ts";
 import { distinct, identity, range, type Repository, REPRISE } from "../repository.ts";
 import { isDirectory, withObjectsOf } from "./untrusted.ts";

@@ -8,14 +8,19 @@ import {
   assertPushBytes,
   MAX_COMMIT_PARENTS,
   MAX_PUSH_COMMITS,
+  refusal,
 } from "../../outputs/push/limits.ts";
-import { refusal } from "../../outputs/push/limits.ts";
 import { knownCommits } from "../../outputs/push/merges.ts";
 import { sample } from "../../outputs/push/undelivered.ts";
 import type { NewCommit, Screening } from "../../ports/delivery.ts";
 import type { CheckoutView } from "../../protocol/types/mod.ts";
-import { givenSecretsIn, likelySecretsIn, piecesOf, redacted } from "../../safeguards/secrets.ts";
-import type { Secret } from "../../safeguards/secrets.ts";
+import {
+  givenSecretsIn,
+  likelySecretsIn,
+  piecesOf,
+  redacted,
+  type Secret,
+} from "../../safeguards/secrets.ts";
 import { attributeOf } from "../land/trees.ts";
 import { hasContents, storeIn } from "../lfs/contents.ts";
 import { type Change, NO_MODE, range, type Repository } from "../repository.ts";

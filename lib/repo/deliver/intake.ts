@@ -13,19 +13,38 @@ import { isOid } from "../../git/locate.ts";
 import type { Oid } from "../../git/port.ts";
 import { refusal } from "../../outputs/push/limits.ts";
 import { assertPaths } from "../../outputs/push/merges.ts";
-import type { Admitted, CommitSource, Screening, StagedPush } from "../../ports/delivery.ts";
-import type { Started, TakenCommits, Unstaged } from "../../ports/delivery.ts";
+import type {
+  Admitted,
+  CommitSource,
+  Screening,
+  StagedPush,
+  Started,
+  TakenCommits,
+  Unstaged,
+} from "../../ports/delivery.ts";
 import { expecting, ignoring, isRepriseError, RepriseError } from "../../protocol/errors.ts";
 import { toDetail } from "../../protocol/text.ts";
 import type { CheckoutView } from "../../protocol/types/mod.ts";
 import { type Context, openDestination } from "../destination.ts";
 import { addStartingCommits, locate, obtain, type Offer } from "../history.ts";
-import { claimRepoOf, createClaimRepo, KEPT_BRANCH, STAGED_BRANCH } from "../kept/places.ts";
-import { STAGED_REF, START_FILE } from "../kept/places.ts";
+import {
+  claimRepoOf,
+  createClaimRepo,
+  KEPT_BRANCH,
+  STAGED_BRANCH,
+  STAGED_REF,
+  START_FILE,
+} from "../kept/places.ts";
 import { copyAllContents } from "../lfs/contents.ts";
 import { type Change, distinct, type Repository, scratchDir } from "../repository.ts";
-import type { Pack, Summary } from "./bundle.ts";
-import { readSummary, stagedPack, unstagedPack, writeBundle } from "./bundle.ts";
+import {
+  type Pack,
+  readSummary,
+  stagedPack,
+  type Summary,
+  unstagedPack,
+  writeBundle,
+} from "./bundle.ts";
 import { assertBlobs, newCommits, whyUnfit } from "./inspect.ts";
 import { readPack } from "./packs.ts";
 

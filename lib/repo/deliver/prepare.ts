@@ -6,13 +6,24 @@
  */
 import type { Oid } from "../../git/port.ts";
 import { MAX_COMMIT_PARENTS, refusal } from "../../outputs/push/limits.ts";
-import type { Admitted, EffectOutcome, Preparation, StagedPush } from "../../ports/delivery.ts";
-import type { Started } from "../../ports/delivery.ts";
+import type {
+  Admitted,
+  EffectOutcome,
+  Preparation,
+  StagedPush,
+  Started,
+} from "../../ports/delivery.ts";
 import { expecting } from "../../protocol/errors.ts";
 import { toDetail } from "../../protocol/text.ts";
 import type { CancellationCause, CheckoutView, PushOutput } from "../../protocol/types/mod.ts";
-import { type Context, type Destination, type Listing, openDestination } from "../destination.ts";
-import { openHome, tipOf } from "../destination.ts";
+import {
+  type Context,
+  type Destination,
+  type Listing,
+  openDestination,
+  openHome,
+  tipOf,
+} from "../destination.ts";
 import { claimRepoOf, flushClaimRepo, preparedRef } from "../kept/places.ts";
 import { admitLfs } from "../lfs/push.ts";
 import { distinct, type Repository } from "../repository.ts";

@@ -3,8 +3,13 @@
 import type { Oid } from "../../git/port.ts";
 import type { Timestamp } from "../../protocol/types/mod.ts";
 import { distinct, type Repository } from "../repository.ts";
-import type { ChangedFile, CommitSubject, Comparison } from "./read.ts";
-import { readFiles, readSubjects } from "./read.ts";
+import {
+  type ChangedFile,
+  type CommitSubject,
+  type Comparison,
+  readFiles,
+  readSubjects,
+} from "./read.ts";
 
 /** Commits that end at `commit`, with what is known of where they begin. All are in the repository. */
 export interface Span {

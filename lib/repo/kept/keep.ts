@@ -15,9 +15,22 @@ import { readPack, writePack } from "../deliver/packs.ts";
 import type { Context } from "../destination.ts";
 import { ownRepository } from "../own.ts";
 import { distinct, range, scratchDir } from "../repository.ts";
-import { claimDir, claimRepoOf, claimsBefore, flushClaimRepo, keptCommits } from "./places.ts";
-import { keptDirectoryFile, readMark, strikeOff, unlist, workDir } from "./places.ts";
-import { KEPT_REF, STAGED_BRANCH, STAGED_REF, START_FILE } from "./places.ts";
+import {
+  claimDir,
+  claimRepoOf,
+  claimsBefore,
+  flushClaimRepo,
+  KEPT_REF,
+  keptCommits,
+  keptDirectoryFile,
+  readMark,
+  STAGED_BRANCH,
+  STAGED_REF,
+  START_FILE,
+  strikeOff,
+  unlist,
+  workDir,
+} from "./places.ts";
 
 /**
  * Settles what becomes of an agent's work, before its checkout is deleted. If that work cannot be

@@ -7,8 +7,12 @@ import { exists, listNames, onDisk } from "../../git/files.ts";
 import type { Oid } from "../../git/port.ts";
 import { remove } from "../../git/remove.ts";
 import { isFileWithin } from "../../outputs/push/head.ts";
-import { contentsPath, MAX_POINTER_BYTES, parsePointer } from "../../outputs/push/lfs.ts";
-import type { Pointer } from "../../outputs/push/lfs.ts";
+import {
+  contentsPath,
+  MAX_POINTER_BYTES,
+  parsePointer,
+  type Pointer,
+} from "../../outputs/push/lfs.ts";
 import type { Repository } from "../repository.ts";
 
 /** No pointer is shorter, as it spells out a version and a digest. */

@@ -3,8 +3,14 @@
 import { join } from "node:path";
 import { type Setting, tryGit } from "../../git/program.ts";
 import { NO_REPOSITORY } from "../../git/system/client.ts";
-import { fetchContents, LFS_REMOTE, lfsFailure, type LfsPlace } from "../../git/system/lfs.ts";
-import { lfsPlace, localStore } from "../../git/system/lfs.ts";
+import {
+  fetchContents,
+  LFS_REMOTE,
+  lfsFailure,
+  type LfsPlace,
+  lfsPlace,
+  localStore,
+} from "../../git/system/lfs.ts";
 import type { Pointer } from "../../outputs/push/lfs.ts";
 import type { Project } from "../../project/project.ts";
 import { ignoring, RepriseError } from "../../protocol/errors.ts";

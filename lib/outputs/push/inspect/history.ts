@@ -5,8 +5,14 @@ import { join } from "node:path";
 import { constants, inflateSync } from "node:zlib";
 import { ifPresent } from "../../../git/files.ts";
 import { type Database, loosePath, openDatabase } from "../../../git/objects/database.ts";
-import { diffTrees, type TreeChange } from "../../../git/objects/format.ts";
-import { formatOf, parseCommit, parseTree, pathNames } from "../../../git/objects/format.ts";
+import {
+  diffTrees,
+  formatOf,
+  parseCommit,
+  parseTree,
+  pathNames,
+  type TreeChange,
+} from "../../../git/objects/format.ts";
 import { type CommitInfo, type Oid, TREE_MODE, type TreeEntries } from "../../../git/port.ts";
 import { readSmall } from "../head.ts";
 import type { History } from "../merges.ts";
