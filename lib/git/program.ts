@@ -199,7 +199,7 @@ export async function streamGit(
     await ended.finally(() => clearTimeout(timer));
   }
   const [status, stderr] = await ended;
-  return { status, stderr: printable(stderr, undefined), passed };
+  return { status, stderr: printable(stderr, call.credential?.token), passed };
 }
 
 /** Runs `git` and returns its output, less the final newline. A failure is thrown. */
