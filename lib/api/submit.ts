@@ -3,9 +3,8 @@
 import { basename, relative, resolve } from "node:path";
 import { OWN_FORMAT, readBacklog } from "../backlog/backlog.ts";
 import { forgeSettings } from "../forge/locate.ts";
-import { ifPresent } from "../git/files.ts";
 import { assertStrictJson } from "../protocol/canonical.ts";
-import { RepriseError } from "../protocol/errors.ts";
+import { orNothing, RepriseError } from "../protocol/errors.ts";
 import { MAX_RECORD_DEPTH_LEVELS } from "../protocol/limits.ts";
 import { definePolicy } from "../protocol/policy.ts";
 import { asShape } from "../protocol/shapes.ts";
@@ -108,7 +107,7 @@ export const submitFile: Method<"submitFile"> = async (context, path, options = 
 
 /** A file's path in the repository, which is the same in every clone, or else just its name. */
 function originOf(root: string, path: string): string {
-  const real = (path: string): string => ifPresent(() => Deno.realPathSync(path)) ?? path;
+  const real = (path: string): string => orNothing(() => Deno.realPathSync(path)) ?? path;
   const within = relative(real(root), real(path));
   return within.startsWith("..") ? basename(path) : within.replaceAll("\\", "/");
 }

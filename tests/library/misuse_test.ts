@@ -152,3 +152,12 @@ Deno.test("an undefined property of a payload is left out, as it is of a result"
   assert.deepEqual((await q.show(id)).payload, { a: 1 });
   assert.deepEqual(await q.submit({ worker: "w", payload: { a: 1 } }), { id, created: false });
 });
+
+Deno.test("a backlog's path that cannot be followed is unreadable, or only a name for its text", async () => {
+  await using q = await testQueue({ workers: [counter] });
+  const path = `${"x".repeat(300)}.md`;
+  const defaults = { worker: "counter" };
+  await assert.rejects(q.submitFile(path, { defaults }), { code: "file_unreadable" });
+  const { work } = await q.submitFile(path, { defaults, text: "- [ ] Count\n" });
+  assert.deepEqual(work.map(({ created }) => created), [true]);
+});
