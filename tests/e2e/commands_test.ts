@@ -22,7 +22,7 @@ Deno.test("init takes the target, the forge and the registries from a clone", as
     files: {
       "package.json": '{"scripts": {"test": "true"}}',
       ".npmrc":
-        "@acme:registry=https://npm.acme.example:8443/npm/\n; registry=https://old.example\n",
+        "\uFEFF@acme:registry=https://npm.acme.example:8443/npm/\n; registry=https://old.example\n",
     },
   });
   await Deno.remove(join(p.dir, ".reprise"), { recursive: true });
