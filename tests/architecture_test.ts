@@ -172,6 +172,11 @@ Deno.test("help and a warm read load no heavy library", () => {
   assert.deepEqual(libraries("lib/api/look.ts"), ["canonicalize"]);
 });
 
+Deno.test("a job that dispatches or publishes loads no archive library", () => {
+  assert.ok(reach(["lib/actions/runner/stages.ts"], ["eager"]).includes("tar"));
+  assert.ok(!reach(["lib/cli/runner.ts"], ["eager"]).includes("tar"));
+});
+
 Deno.test("Octokit loads only with what talks to a forge", () => {
   const outside = [...SOURCES.keys()].filter((path) => !isWithin(path, "lib/forge"));
   assert.deepEqual(

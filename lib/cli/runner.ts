@@ -1,4 +1,9 @@
-/** All that the commands for runners need, which they load on first use. @module */
+/**
+ * What the commands for runners need, which they load on first use. The stages that can run an agent's
+ * code are loaded apart, so that a job that publishes does not download their libraries.
+ *
+ * @module
+ */
 
 import type { Dispatched } from "../actions/runner/dispatch.ts";
 import { openRunner, type Runner, type RunnerOptions } from "../actions/runner/open.ts";
@@ -15,7 +20,6 @@ export * from "../actions/runner/dispatch.ts";
 export * from "../actions/runner/files.ts";
 export * from "../actions/runner/publish.ts";
 export * from "../actions/runner/reconcile.ts";
-export * from "../actions/runner/stages.ts";
 
 const POLL_MS = 500;
 const FIGURES_INTERVAL_MS = 60_000;

@@ -106,11 +106,12 @@ const activate = command("activate <assignment>", {
   ],
   async run(cli, path, { out, worker, earlier, actions }) {
     const stages = await import("../runner.ts");
+    const { activateStage } = await import("../../actions/runner/stages.ts");
     const assignment = await stages.readInput("assignment", inputPath(cli, path));
     await using runner = await stages.open(cli, actions);
     const dir = cli.path(out);
     const how = { worker, earlier: earlier && cli.path(earlier) };
-    const { worker_agent_id, deadline } = await stages.activateStage(runner, assignment, dir, how);
+    const { worker_agent_id, deadline } = await activateStage(runner, assignment, dir, how);
     const { dispatch_id } = assignment;
     const snapshot = join(dir, SNAPSHOT_FILE);
     const activation = join(dir, stages.ACTIVATION_FILE);
@@ -131,12 +132,13 @@ const agent = command("agent <snapshot>", {
   ],
   async run(cli, path, { out, resume, undelivered, actions }) {
     const stages = await import("../runner.ts");
+    const { agentStage } = await import("../../actions/runner/stages.ts");
     const snapshot = await stages.readInput("snapshot", inputPath(cli, path));
     await using runner = await stages.open(cli, actions, "agent");
     using interrupt = interruption();
     const ended = new AbortController();
     const copied = stages.copyToJobLog(cli.stderr, runner, snapshot, ended.signal);
-    const report = await stages.agentStage(runner, snapshot, cli.path(out), interrupt.signal, {
+    const report = await agentStage(runner, snapshot, cli.path(out), interrupt.signal, {
       resume: resume && cli.path(resume),
       undelivered: undelivered && cli.path(undelivered),
       finished: path === "-" ? undefined : cli.path(join(dirname(path), stages.FINISHED_DIR)),
@@ -160,10 +162,11 @@ const judge = command("judge <activation> <outcome>", {
   options: [required("--out <file>", "where to write the verdicts"), ACTIONS],
   async run(cli, path, outcome, { out, actions }) {
     const stages = await import("../runner.ts");
+    const { judgeStage } = await import("../../actions/runner/stages.ts");
     const activation = await stages.readInput("activation", inputPath(cli, path));
     await using runner = await stages.open(cli, actions);
     using interrupt = interruption();
-    const judged = await stages.judgeStage(runner, activation, cli.path(outcome), interrupt.signal);
+    const judged = await judgeStage(runner, activation, cli.path(outcome), interrupt.signal);
     stages.writeLines(cli.path(out), [judged]);
     const lines = Object.entries(judged.checked).map(([claim, { verdicts, rejection }]) => [
       verdicts.map(({ name, passed, output }) => [
