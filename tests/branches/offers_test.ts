@@ -188,3 +188,12 @@ Deno.test("a cold machine judges a merge by the base that activation chose", asy
   await agent.deliver({}, { by, source });
   assert.equal(await s.there("show", "topic:src/a.txt", "topic:src/one"), "new\n1");
 });
+
+Deno.test("a checkout gets more tags than a function can take arguments", async () => {
+  await using s = await scene("local");
+  const head = await moveMain(s, { "a": "1" }, "--annotate", "--message=One", "v1.0");
+  const lines = Array.from({ length: 150_000 }, (_, n) => `${head} refs/tags/build-${n}\n`);
+  await Deno.writeTextFile(`${s.gitDir}/packed-refs`, lines.join(""));
+  const agent = await s.activate();
+  assert.equal(await agent.git("rev-parse", "build-149999", "v1.0^{commit}"), `${head}\n${head}`);
+});

@@ -102,7 +102,7 @@ async function copyTags(cloned: Repository, home: Listing): Promise<[ref: string
   const commitOf = ([ref]: [string, Oid]): Oid => refs.get(ref)!;
   const present = await cloned.presentCommits([...tags].map(commitOf));
   const copied = [...tags].filter((tag) => present.has(commitOf(tag)));
-  const annotated = distinct(...copied.map(([, id]) => id)).filter((id) => !present.has(id));
+  const annotated = [...new Set(copied.map(([, id]) => id)).difference(present)];
   if (annotated.length === 0) return copied;
   if (isLocal) await copyCommits(cloned, objectsOf(project), annotated, [...present]);
   else await destination.fetchInto(cloned, annotated);

@@ -68,8 +68,9 @@ export function createClaimRepo(project: Project, claim: ClaimView, commit: Oid)
 
 /** Makes all that a Claim's repository holds, and the way to it, outlast a power cut. */
 export function flushClaimRepo(project: Project, claim: ClaimView): Promise<void> {
-  const under = (path: string): string[] =>
-    [path].concat(...listNames(path).map((name) => under(join(path, name))));
+  const under = (
+    path: string,
+  ): string[] => [path, ...listNames(path).flatMap((name) => under(join(path, name)))];
   const above = (path: string): string[] =>
     path.length > project.gitDir.length ? [dirname(path), ...above(dirname(path))] : [];
   const roots = [claimDir(project, claim.claim_id), workDir(project, claim.work_id)];

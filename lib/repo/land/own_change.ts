@@ -113,7 +113,7 @@ async function restoreLandings(
 ): Promise<{ side: Side; undone: Oid[]; conflicts: string[] }> {
   let side = target;
   const undone: Oid[] = [];
-  const conflicts: string[] = [];
+  let conflicts: string[] = [];
   const present = await merger.presentCommits(landings.map(({ commit }) => commit));
   const known = landings.filter(({ commit }) => present.has(commit))
     .map(({ commit, pin, onto }) => ({ commit, pin, from: onto ?? `${commit}^` }));
@@ -132,7 +132,7 @@ async function restoreLandings(
     const again = await merger.apply(side, { from, to: commit });
     side = await merger.rebuilt(side, [side.standIn], again.tree);
     undone.push(commit);
-    conflicts.push(...again.conflicts);
+    conflicts = conflicts.concat(again.conflicts);
   }
   return { side, undone, conflicts };
 }
