@@ -18,7 +18,7 @@ import { replayCommit } from "../../queue/rules.ts";
 import type { State } from "../../queue/state/layer.ts";
 import { parseShard, type Shard, shardPath, type ShardRef } from "../../queue/state/shards.ts";
 import { queueOf } from "../../queue/state/tables.ts";
-import { directoryFiles } from "../../store/files.ts";
+import { directoryFiles, type Files } from "../../store/files.ts";
 import { linesOf, readLive, readParts } from "../../store/live_file.ts";
 import { layerOn } from "../../store/replica.ts";
 
@@ -88,9 +88,12 @@ export class History {
   readonly #states = recent<Read>(MAX_KEPT_STATES);
   /** Neighbouring states share nearly all their shards. */
   readonly #shards = new Map<string, Shard>();
+  readonly #cache: Files;
   #reader?: Promise<GitReader>;
 
-  constructor(readonly context: QueueContext) {}
+  constructor(readonly context: QueueContext) {
+    this.#cache = directoryFiles(join(context.project.stateDir, "cache"));
+  }
 
   /** How many queue commits there are, checkpoints aside. */
   async length(): Promise<number> {
@@ -199,9 +202,8 @@ export class History {
   }
 
   #load(ref: ShardRef): Shard {
-    const cache = directoryFiles(join(this.context.project.stateDir, "cache"));
     const shard = this.#shards.get(ref.digest) ??
-      this.#adopt(ref, cache.read(`shards/${ref.digest}`));
+      this.#adopt(ref, this.#cache.read(`shards/${ref.digest}`));
     if (shard === undefined) throw new NotLoaded(ref);
     return shard;
   }
