@@ -1,4 +1,4 @@
-/** Reads what a request says, and answers one that fails. @module */
+/** Reads what a request says, and puts a failure into words. @module */
 import { Buffer } from "node:buffer";
 import { isRepriseError, messageOf, RepriseError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/parse.ts";
