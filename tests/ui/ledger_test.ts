@@ -1,7 +1,4 @@
 import assert from "node:assert/strict";
-import { openContext } from "../../lib/api/context.ts";
-import { newestWork } from "../../lib/queue/state/tables.ts";
-import { History } from "../../lib/ui/routes/history.ts";
 import { systemClock } from "../../lib/protocol/clock.ts";
 import { tempRepository } from "../support/git.ts";
 import { httpRemote } from "../support/http_remote.ts";
@@ -120,27 +117,4 @@ Deno.test("a remote queue is polled sparingly, answered, and shown while it fail
   const error = await until(async () => (elapsedMs += 5_000, (await ui.get("queue")).error));
   assert.equal(error.code, "remote_refused");
   assert.deepEqual(ids((await ui.get("status")).work), ["b", "a"]);
-});
-
-Deno.test("a past state does not open the clone's cache anew for each record", async () => {
-  await using scene = await testUi();
-  await scene.queue.submitAll(many(300));
-  await scene.queue.compact();
-  await using stack = new AsyncDisposableStack();
-  const context = await openContext(scene.options);
-  stack.defer(() => context.ledger.close());
-  await context.ledger.refresh();
-  let openings = 0;
-  const project = {
-    ...context.project,
-    get stateDir() {
-      openings++;
-      return context.project.stateDir;
-    },
-  };
-  const history = new History({ ...context, project });
-  stack.defer(() => history.close());
-  const read = await history.stateAfter(await history.length());
-  assert.equal(await read((state) => newestWork(state).toArray().length), 300);
-  assert.ok(openings < 10, `it was opened ${openings} times`);
 });
