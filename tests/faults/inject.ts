@@ -49,14 +49,16 @@ const DISK_CALLS = new RegExp(
     "write(File|TextFile)?|rename|remove|link|symlink|copyFile|chmod|utime|sync|truncate)(Sync)?$",
 );
 
+const WRAPPERS = /^lib\/git\/(files|program|remove)\.ts/;
+/** So many callers share these that a line of theirs does not tell one call from another. */
+const SHARED = /^lib\/(git\/disk|repo\/(repository|own))\.ts/;
+
 /** The places in Reprise's source that a call comes from. Tests and their agents have none. */
 function origin(): string | undefined {
-  const stack = new Error().stack!;
-  const places = [...stack.matchAll(/\/((?:lib|verify)\/[\w/]+\.ts:\d+)/g)].map(([, place]) =>
-    place
-  )
-    .filter((place) => !/^lib\/git\/(files|program|remove)\.ts/.test(place));
-  if (places.length > 0) return [...new Set(places)].slice(0, 2).join(" < ");
+  const found = new Error().stack!.matchAll(/\/((?:lib|verify)\/[\w/]+\.ts:\d+)/g);
+  const places = [...new Set(found.map(([, place]) => place))].filter((at) => !WRAPPERS.test(at));
+  const callers = places.filter((place) => !SHARED.test(place)).slice(0, 2);
+  if (places.length > 0) return [...new Set([places[0], ...callers])].join(" < ");
 }
 
 /** Intercepts until it is disposed of. Nothing is listed or failed until `isArmed` is set. */
@@ -157,7 +159,7 @@ export function intercept(fault?: Fault) {
   };
 
   const { stackTraceLimit } = Error;
-  Error.stackTraceLimit = 16;
+  Error.stackTraceLimit = 24;
   return Object.assign(state, {
     clock,
     skipTo: (time: string) => void (skippedMs += Math.max(0, Date.parse(time) - clock.now())),
