@@ -143,7 +143,7 @@ async function withChanges<T>(
         commit: last.commit,
         start: first.start && await objects.obtain(first.start) ? first.start : undefined,
         base: await baseOf(destination, objects, last),
-        earlierBases: [...await repository.presentCommits(distinct(...pushes.map((p) => p.base)))],
+        earlierBases: [...await repository.presentCommits(distinct(pushes.map((p) => p.base)))],
         since: first.submitted_at,
       });
     const whole = await changesOf(pushes[0]!, last);

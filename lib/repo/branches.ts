@@ -181,7 +181,7 @@ export async function commitRevert(
 ): Promise<{ commit: Oid; tree: Oid }> {
   const home = await openHome(project);
   const head = await home.headOf(branch);
-  using history = await openHistory(home, ...distinct(landed.commit, head));
+  using history = await openHistory(home, ...distinct([landed.commit, head]));
   const { parents } = await history.readCommit(landed.commit);
   const { tree } = await history.readCommit(onto ?? parents[0]!);
   // A revert that was cut short has left its branch.

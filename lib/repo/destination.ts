@@ -80,7 +80,7 @@ export class Destination {
       ? await ownRepository(project).run(local)
       : await askRemote(client, ["ls-remote", "--symref", "--", client.url]);
     const { refs, links, tags } = parseRefs(listing.split("\n"));
-    for (const target of distinct(...targets).filter((name) => !refs.has(branchRef(name)))) {
+    for (const target of distinct(targets).filter((name) => !refs.has(branchRef(name)))) {
       const head = await this.#remoteHeadOf(target);
       if (head !== undefined) refs.set(branchRef(target), head);
     }
@@ -250,7 +250,7 @@ const guessed = new WeakMap<Project, string[]>();
 /** Where nothing says which branch is the default, any of these is taken to be. */
 async function guessedDefaults(project: Project): Promise<string[]> {
   const names = guessed.get(project) ??
-    distinct("main", "master", "trunk", await ownSetting(project, "init.defaultBranch"));
+    distinct(["main", "master", "trunk", await ownSetting(project, "init.defaultBranch")]);
   guessed.set(project, names);
   return names;
 }

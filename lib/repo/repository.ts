@@ -205,7 +205,7 @@ export class Repository {
 
   /** Makes an unsigned commit, with a tree or with the files of another commit. */
   writeCommit(files: Oid, parents: Oid[], message: string): Promise<Oid> {
-    const options = distinct(...parents).flatMap((parent) => ["-p", parent]);
+    const options = distinct(parents).flatMap((parent) => ["-p", parent]);
     return this.run(["commit-tree", "--no-gpg-sign", ...options, `${files}^{tree}`], message);
   }
 }
@@ -286,6 +286,6 @@ export function asLines(items: string[]): string {
 }
 
 /** The ids that are there, once each. */
-export function distinct(...oids: (Oid | undefined)[]): Oid[] {
+export function distinct(oids: readonly (Oid | undefined)[]): Oid[] {
   return [...new Set(oids)].filter((oid) => oid !== undefined);
 }

@@ -96,7 +96,7 @@ async function makeForAgent(
       cloned,
       objectsOf({ gitDir: kept.where }),
       [kept.commit],
-      distinct(commit, tip),
+      distinct([commit, tip]),
     )
       .catch(ignoring("git_failed"));
   if (isOffered) {
@@ -104,7 +104,7 @@ async function makeForAgent(
     view.unverified = { claim_id: kept.claim, commit: kept.commit, ref: UNVERIFIED_REF };
   }
   await locateSubmodules(cloned, destination);
-  const mergeable = distinct(...knownCommits(view), view.unverified?.commit);
+  const mergeable = distinct([...knownCommits(view), view.unverified?.commit]);
   view.lfs_pointers = await fillLfs(cloned, destination, mergeable, nearby) || undefined;
   return asSnapshot(view);
 }
@@ -167,7 +167,7 @@ async function create(
   const { base, after = [], ...start } = planned;
   const { path, commit, tip, branch = UNNAMED_BRANCH } = start;
   const offers = await locate(context, destination, [base, ...after], "CHECKOUT");
-  const [anyOid] = distinct(commit, home.refs.values().next().value);
+  const [anyOid] = distinct([commit, home.refs.values().next().value]);
   const format = anyOid ? formatOf(anyOid) : readLayout(context.project.gitDir).format;
   const plan = { path, format, branch, author, commit, tip, earlier, offers };
   const cloned = await clone(destination, { ...checkout || {}, ...plan });

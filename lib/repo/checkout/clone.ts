@@ -60,7 +60,7 @@ export async function clone(destination: Destination, plan: ClonePlan): Promise<
   const { commit, tip, branch, depth } = plan;
   if (commit === undefined) return await init(project, plan);
   const headsWith = (offers: Offer[]): Oid[] =>
-    distinct(commit, tip, ...offers.map((offer) => offer.commit));
+    distinct([commit, tip, ...offers.map((offer) => offer.commit)]);
   let offers = plan.offers.filter((offer) => offer.commit !== commit && offer.commit !== tip);
   if (isLocal) {
     // What the user's repository lacks is known at once, and a partial clone is asked for the rest.
@@ -74,7 +74,7 @@ export async function clone(destination: Destination, plan: ClonePlan): Promise<
     if (isEnough) return await fillWorkTree(shallow, branch, commit).then(() => shallow);
   }
   const repository = await init(project, plan);
-  const source = await wholeHistory(destination, distinct(tip, commit));
+  const source = await wholeHistory(destination, distinct([tip, commit]));
   if (!isLocal) offers = await obtain(offers);
   if (source.shallow) replaceFile(repository.gitDir, "shallow", source.shallow);
   await finishAll([
@@ -95,12 +95,12 @@ async function fetchShallow(
   { commit, tip, earlier, offers }: ClonePlan,
   depth: number,
 ): Promise<boolean> {
-  const starts = distinct(commit, earlier, tip);
-  await destination.fetchShallow(repository, distinct(earlier, commit, tip), depth);
+  const starts = distinct([commit, earlier, tip]);
+  await destination.fetchShallow(repository, distinct([earlier, commit, tip]), depth);
   if (!await areRelated(repository, starts)) return false;
   if (offers.length === 0) return true;
   const heads = [...starts.map((commit) => ({ commit, destination })), ...offers];
-  const commits = distinct(...heads.map(({ commit }) => commit));
+  const commits = distinct(heads.map(({ commit }) => commit));
   const isEnough = async (): Promise<boolean> =>
     await repository.hasCommits(...commits) && await areRelated(repository, commits);
   for (const more of DEEPER_COMMITS) {

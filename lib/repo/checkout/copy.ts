@@ -32,7 +32,7 @@ export async function copyHistory(
 ): Promise<unknown> {
   if (!isPartial(source)) {
     const old = await copyOldHistory(project, repository, source, commits[0]!);
-    return await copyCommits(repository, source, commits, distinct(old));
+    return await copyCommits(repository, source, commits, distinct([old]));
   }
   // Only this walk can pass a tree that is missing.
   const walk = ["rev-list", "--stdin", "--objects", "--missing=allow-any"];

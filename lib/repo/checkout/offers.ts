@@ -36,7 +36,7 @@ export async function nameOffers(
   const refs = new Map(hasTags ? await copyTags(cloned, home) : []);
   if (!base || !home.defaults.includes(base.name)) await nameDefaults(refs, cloned, home, start);
 
-  const offered = distinct(base?.commit, ...pins.map(({ commit }) => commit));
+  const offered = distinct([base?.commit, ...pins.map(({ commit }) => commit)]);
   const present = (await cloned.presentCommits(offered.filter((oid) => oid !== start))).add(start);
   const after = pins.map(({ work_id, commit, repository }) => {
     const ref = present.has(commit) ? afterRef(work_id) : undefined;
@@ -102,7 +102,7 @@ async function copyTags(cloned: Repository, home: Listing): Promise<[ref: string
   const commitOf = ([ref]: [string, Oid]): Oid => refs.get(ref)!;
   const present = await cloned.presentCommits([...tags].map(commitOf));
   const copied = [...tags].filter((tag) => present.has(commitOf(tag)));
-  const annotated = [...new Set(copied.map(([, id]) => id)).difference(present)];
+  const annotated = distinct(copied.map(([, id]) => id)).filter((id) => !present.has(id));
   if (annotated.length === 0) return copied;
   if (isLocal) await copyCommits(cloned, objectsOf(project), annotated, [...present]);
   else await destination.fetchInto(cloned, annotated);

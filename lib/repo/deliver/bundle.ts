@@ -115,7 +115,7 @@ async function packUnstaged(
 ): Promise<void> {
   const { scratch, checkout } = packing;
   const gitDir = join(checkout.path, ".git");
-  const known = distinct(...knownCommits(checkout), staged);
+  const known = distinct([...knownCommits(checkout), staged]);
   const tips = [...readTips(gitDir)].filter(([, tip]) => !known.includes(tip));
   try {
     const commits = await commitsBeyond(scratch, tips.map(([, tip]) => tip), known);
@@ -159,7 +159,7 @@ async function pack(
 ): Promise<string | undefined> {
   const known = knownCommits(checkout);
   const fresh = range(heads, known);
-  const withOffers = range(heads, distinct(checkout.commit, checkout.tip));
+  const withOffers = range(heads, distinct([checkout.commit, checkout.tip]));
   const stores = [join(checkout.path, ".git"), scratch.gitDir];
   const path = join(dir, name);
   const isWritten = name === UNSTAGED_PACK && !await writePack(scratch, withOffers, path);

@@ -74,7 +74,7 @@ export async function commitEdits(
   // The time is the checkout's own, so that the same edits make the same commit again.
   const DATE = (Deno.lstatSync(tree.gitDir).mtime ?? new Date()).toISOString();
   const commit = await indexed.with({ env: identity({ ...REPRISE, DATE }) })
-    .writeCommit(await indexed.run(["write-tree"]), distinct(tree.head), "Uncommitted edits\n");
+    .writeCommit(await indexed.run(["write-tree"]), distinct([tree.head]), "Uncommitted edits\n");
   return { commit, paths };
 }
 

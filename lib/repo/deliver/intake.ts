@@ -113,7 +113,7 @@ async function storeBundle(
 
   const claimRepo = createClaimRepo(context.project, claim, start.commit ?? anyCommit);
   const destination = await openDestination(context, start.repository, "either");
-  const starts = distinct(start.commit, start.tip);
+  const starts = distinct([start.commit, start.tip]);
   const failure = await addStartingCommits(claimRepo, destination, starts, "least")
     .catch(expecting("input_resolution"));
   if (failure) return { unstaged: { commits, edits, fault: failure.message }, failure };
@@ -214,7 +214,7 @@ async function findNewCommits(
     return { commits: await newCommits(claimRepo, known, commit), start: known };
   };
   const destination = await openDestination(context, start.repository, "either");
-  const starts = distinct(start.commit, start.tip);
+  const starts = distinct([start.commit, start.tip]);
   if (!destination.isLocal && exists(join(claimRepo.gitDir, "shallow"))) {
     // Most pushes need nothing older than their start, and nothing of what was offered.
     const found = await beyond([]).catch(ignoring("push_refused"));

@@ -131,7 +131,7 @@ async function checkNewFiles(
   await assertSubmodules(files);
   if (!await admitLfs(files)) return {};
   const edge = delivered.flatMap(({ parents }) => parents).filter((oid) => !oids.includes(oid));
-  return { lfs_since: distinct(...edge).slice(0, MAX_COMMIT_PARENTS) };
+  return { lfs_since: distinct(edge).slice(0, MAX_COMMIT_PARENTS) };
 }
 
 /** Makes the push durable, so that another process can make it, and sees that it can still be made. */

@@ -99,7 +99,7 @@ export async function sendToUsersRemote(
     throw new RepriseError("remote_invalid", `"${target}" is not a branch of a remote`);
   }
   const { destination, branch } = there;
-  if (home.isLocal) await uploadStored(destination, source, range([commit], distinct(known)));
+  if (home.isLocal) await uploadStored(destination, source, range([commit], distinct([known])));
   const outcome = await sendToRemote(destination, source, commit, { branch, expected });
   // This brings the commit into the user's repository, for `diff` and `revert`. They can do without.
   await home.headOf(target).catch(() => {});

@@ -52,7 +52,7 @@ export async function rewritten(
   }
 
   const [parent, last] = [start.tip ?? start.commit, originals.at(-1)!];
-  const bases = distinct(start.base?.commit);
+  const bases = distinct([start.base?.commit]);
   const merged = parent ? await mergedCommits(claimRepo, parent, own, bases) : [];
   if (parent && merged.length === 0 && (await claimRepo.readCommit(parent)).tree === last.tree) {
     return { commit: parent, maker: "git" };
@@ -62,7 +62,7 @@ export async function rewritten(
   const [parents, named] = sign === "forge" ? [[], merged] : [merged, []];
   const messages = (plain.length > 0 ? plain : originals).map(({ message }) => message.trim());
   const words = namingSquashed(message?.trim() || messages.join("\n\n"), named);
-  const commit = await write(last, distinct(parent, ...parents), words);
+  const commit = await write(last, distinct([parent, ...parents]), words);
   return sign === "forge" ? await forForge(claimRepo, commit) : { commit, maker: "git" };
 }
 

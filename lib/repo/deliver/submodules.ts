@@ -83,7 +83,7 @@ export async function locateSubmodules(
 async function placesOf({ isLocal, project, client }: Destination, url: string): Promise<string[]> {
   if (!RELATIVE.test(url)) return [url];
   const bases = isLocal
-    ? distinct(await ownSetting(project, "remote.origin.url"), project.root)
+    ? distinct([await ownSetting(project, "remote.origin.url"), project.root])
     : [client.url];
   return bases.map((base) => {
     if (isPath(base)) return resolve(project.root, base, url);

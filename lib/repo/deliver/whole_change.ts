@@ -65,7 +65,7 @@ async function wholeChange(
   // Most Work returns from its first Claim, which starts at the base and needs no history.
   if (commit === base.commit) return { repository, fork: commit, paths: await pathsSince(commit) };
 
-  await addStartingCommits(repository, destination, distinct(commit, tip), "whole");
+  await addStartingCommits(repository, destination, distinct([commit, tip]), "whole");
   await obtain(await locate(context, destination, [base], "either"));
   const target = await landedOn(repository, base.commit, head, claim.landed_before ?? []);
   const [fork = base.commit] = await repository.mergeBases(target.standIn, head);

@@ -39,7 +39,7 @@ export async function ownChanges(repository: Repository, span: Span): Promise<Ow
   const { commit: to, base, earlierBases = [] } = span;
   const [merged, ...others] = base ? await repository.mergeBases(to, base, ...earlierBases) : [];
   const start = span.start ?? merged ?? await startByAuthor(repository, span);
-  const commits = await readSubjects(repository, to, distinct(start, merged, ...others));
+  const commits = await readSubjects(repository, to, distinct([start, merged, ...others]));
   // The same pin again, on a branch that has moved past it, undoes nothing.
   if (commits.length === 0) {
     return { comparison: { from: to, to }, commits, files: [], isCut: false };
@@ -49,7 +49,7 @@ export async function ownChanges(repository: Repository, span: Span): Promise<Ow
     await repository.run(["hash-object", "-t", "tree", "--stdin"]);
   const comparison = { from, to };
   let changes: OwnChanges = { comparison, commits, ...await readFiles(repository, comparison) };
-  for (const given of distinct(merged, ...others)) {
+  for (const given of distinct([merged, ...others])) {
     if (await repository.contains(from, given)) continue;
     const { files } = await readFiles(repository, { from: given, to });
     changes = await narrowed(repository, changes, pathsOf(files));

@@ -105,7 +105,7 @@ async function copyBranch(
 ): Promise<void> {
   const except = (prefix: string): string[] => branch ? [`--exclude=${prefix}${branch}`] : [];
   const args = ["rev-parse", ...except(""), "--branches", ...except("*/"), "--remotes"];
-  const own = range(distinct(commit, tip), await ownRepository(project).lines(args));
+  const own = range(distinct([commit, tip]), await ownRepository(project).lines(args));
   const claimRepo = claimRepoOf(project, claim.claim_id);
   using scratch = scratchDir();
   const pack = join(scratch.path, "branch.pack");
@@ -149,7 +149,7 @@ export async function isOnlyCopy(
 ): Promise<boolean> {
   const dir = claimDir(project, claim);
   const staged = readMark(project, claim, STAGED_REF);
-  const heads = distinct(...readRefs(dir, "refs/heads/").values(), staged)
+  const heads = distinct([...readRefs(dir, "refs/heads/").values(), staged])
     .filter((commit) => !isVerified || commit !== staged);
   if (heads.length === 0) return false;
   if (!hasAllOf(join(dir, "lfs", "objects"), join(project.gitDir, "lfs", "objects"))) return true;
