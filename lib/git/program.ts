@@ -114,6 +114,11 @@ export function spawnGit(args: readonly string[], call: GitCall = {}): Deno.Chil
   }
 }
 
+/** All that a run writes to its standard error, without the token. */
+export async function stderrOf(child: Deno.ChildProcess, { credential }: GitCall): Promise<string> {
+  return printable(await new Response(child.stderr).text(), credential?.token);
+}
+
 /** Ends a run of `git`, with the transports that it started. */
 export function stopGit(child: Deno.ChildProcess): void {
   for (const id of Deno.build.os === "windows" ? [child.pid] : [-child.pid, child.pid]) {
@@ -179,7 +184,7 @@ export async function streamGit(
   write: (chunk: Uint8Array) => unknown,
 ): Promise<{ status: Deno.CommandStatus; stderr: string; passed?: "bytes" | "ms" }> {
   const child = spawnGit(args, call);
-  const ended = Promise.all([child.status, new Response(child.stderr).text(), feed(child, call)]);
+  const ended = Promise.all([child.status, stderrOf(child, call), feed(child, call)]);
   let passed: "bytes" | "ms" | undefined;
   const stop = (at: typeof passed): void => {
     passed ??= at;
@@ -199,7 +204,7 @@ export async function streamGit(
     await ended.finally(() => clearTimeout(timer));
   }
   const [status, stderr] = await ended;
-  return { status, stderr: printable(stderr, call.credential?.token), passed };
+  return { status, stderr, passed };
 }
 
 /** Runs `git` and returns its output, less the final newline. A failure is thrown. */

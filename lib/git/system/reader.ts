@@ -2,8 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import { GIT_TIMEOUT_MS, type Oid } from "../port.ts";
-import { complaint, type GitCall, runGit, spawnGit, stopGit } from "../program.ts";
-import { printable } from "../remote/url.ts";
+import { complaint, type GitCall, runGit, spawnGit, stderrOf, stopGit } from "../program.ts";
 import { oneAtATime } from "../turns.ts";
 
 /** An object as Git gives it, which is whatever its file holds: Git does not check the hash. */
@@ -52,8 +51,7 @@ function start(call: GitCall): CatFile {
   const child = spawnGit(["cat-file", "--batch"], call);
   const questions = child.stdin.getWriter();
   const answers = child.stdout.getReader();
-  const stderr = new Response(child.stderr).text()
-    .then((text) => printable(text, call.credential?.token));
+  const stderr = stderrOf(child, call);
 
   async function more(): Promise<Uint8Array> {
     const { value } = await answers.read();
