@@ -119,8 +119,8 @@ function sandboxText(root: string, needs?: SandboxSettings): string {
 
 /** The hosts of the registries that the repository's `.npmrc` names. */
 function ownRegistries(root: string): string[] {
-  const text = ifPresent(() => Deno.readTextFileSync(join(root, ".npmrc"))) ?? "";
-  return [...text.matchAll(/^[ \t\uFEFF]*(?:@[\w.-]+:)?registry[ \t]*=[ \t]*["']?([^\s"']+)/gm)]
+  const text = new TextDecoder().decode(ifPresent(() => Deno.readFileSync(join(root, ".npmrc"))));
+  return [...text.matchAll(/^[ \t]*(?:@[\w.-]+:)?registry[ \t]*=[ \t]*["']?([^\s"']+)/gm)]
     .map(([, url]) => URL.parse(url!)?.host ?? "")
     .filter((host) => /^[\w-]+((\.[\w-]+)+(:\d+)?|:\d+)$/.test(host));
 }
