@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { deno } from "../dist/support.ts";
 import { ROOT } from "./project.ts";
 
 /** Each release, oldest first, with the format that it wrote and the root of its source tree. */
@@ -30,12 +31,7 @@ async function unpack(commit: string) {
       );
     }
     // A release's commands run in a bare environment, in which they may not reach a registry.
-    const install = {
-      args: ["install", "--frozen", "--entrypoint", "cli.ts", "mod.ts"],
-      cwd: tree,
-    };
-    const installed = await new Deno.Command(Deno.execPath(), install).output();
-    assert.ok(installed.success, new TextDecoder().decode(installed.stderr));
+    await deno(["install", "--frozen", "--entrypoint", "cli.ts", "mod.ts"], { cwd: tree });
     await Deno.rename(tree, dir).catch((error) => {
       if (!existsSync(join(dir, "mod.ts"))) throw error;
     });
